@@ -1,0 +1,29 @@
+"""Files and frames to typed columns, and result frames to files."""
+
+from surefit.tables.columns import MISSING, UNSEEN, Column, ColumnType
+from surefit.tables.frames import like_input
+from surefit.tables.options import ReadOptions
+from surefit.tables.outputs import atomic_output, check_output
+from surefit.tables.reading import read_table
+from surefit.tables.sources import input_paths
+from surefit.tables.table import Table
+from surefit.tables.words import printable, truth
+from surefit.tables.writing import check_table_path, write_table
+
+__all__ = [
+    "MISSING",
+    "UNSEEN",
+    "Column",
+    "ColumnType",
+    "ReadOptions",
+    "Table",
+    "atomic_output",
+    "check_output",
+    "check_table_path",
+    "input_paths",
+    "like_input",
+    "printable",
+    "read_table",
+    "truth",
+    "write_table",
+]

@@ -1,0 +1,55 @@
+"""A typed column, and the description of it that a model keeps."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from surefit.errors import DataError
+from surefit.notes import Note
+
+MISSING = -1
+UNSEEN = -2
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """`decimal` and `date_format` settle only what a later file leaves open, such as 1,234 or 01/02/2024."""
+
+    name: str
+    kind: Literal["number", "date", "category"]
+    levels: tuple[str, ...] = ()
+    decimal: str = "."
+    unit: str = ""
+    date_format: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "levels": list(self.levels)}
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> "ColumnType":
+        try:
+            levels = fields.get("levels", [])
+            made = cls(**{**fields, "levels": tuple(levels)})
+        except (TypeError, AttributeError):
+            raise DataError("A column's description has fields that are absent or unknown.") from None
+        texts = (made.name, made.unit, made.date_format, *made.levels)
+        if (
+            made.kind not in ("number", "date", "category")
+            or made.decimal not in (".", ",")
+            or isinstance(levels, str)
+            or not all(isinstance(text, str) for text in texts)
+            or len(set(made.levels)) < len(made.levels)
+        ):
+            raise DataError(f"The description of column {made.name!r} is not valid.")
+        return made
+
+
+@dataclass(frozen=True)
+class Column:
+    """Numbers and dates (days since 1970) are float64 with NaN for missing; categories are int32 codes."""
+
+    type: ColumnType
+    values: np.ndarray
+    notes: tuple[Note, ...] = ()

@@ -1,0 +1,195 @@
+"""From separated text to cells. polars reads the body; the csv module reads the head and irregular files."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from surefit.errors import DataError
+from surefit.notes import Note, counted
+from surefit.tables import limits, text
+from surefit.tables.footer import body_of
+from surefit.tables.header import HEAD_ROWS, Head, find_head
+from surefit.tables.identifiers import is_id_name
+from surefit.tables.numbers import Locale, shown_decimal
+from surefit.tables.sheet import Request, Sheet
+from surefit.tables.sources import Source
+from surefit.tables.words import folded, quoted
+
+_HEAD_BYTES = 2**18
+_NO_SEPARATOR = "\x1f"
+_WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,14})")
+_PLAIN = re.compile(
+    rf"{_WHOLE.pattern}|[-+]?(0|[1-9][0-9]*|(?=\.[0-9]))(?=[.eE])(\.[0-9]*)?([eE][-+]?[0-9]+)?"
+)
+
+
+def read_delimited(source: Source, request: Request) -> Sheet:
+    source, found = text.find_separator(source, request)
+    if found == " ":
+        source = text.aligned_to_tabs(source)
+    separator = "\t" if found == " " else found or _NO_SEPARATOR
+    rows, line_ends = _head_rows(source, separator)
+    limits.check_width(max(map(len, rows), default=0), source.label)
+    head = find_head(rows, request, source.label)
+    sample = rows[head.start :]
+    locale = Locale(shown_decimal(cell for row in sample for cell in row), found)
+    skipped_lines = line_ends[head.start - 1] if head.start else 0
+    types = _column_types(head, sample, locale, request)
+    # polars takes the quotes in `a, "b"` for part of the value.
+    spaced_quotes = f'{separator} "'.encode() in source.data[:_HEAD_BYTES]
+    cells = None if spaced_quotes else _read_regular(source, separator, skipped_lines, types)
+    if cells is None:
+        cells = _read_irregular(source, separator, head)
+    sheet = body_of(cells, head, request, source.label, locale)
+    _check_surplus(sheet, len(head.names))
+    _check_lengths(sheet)
+    sheet = replace(sheet, columns=sheet.columns[: len(head.names)])
+    return _with_short_rows_noted(sheet, source, separator, skipped_lines - head.start)
+
+
+def _records(content: str, separator: str, label: str, whole: bool) -> Iterator[tuple[list[str], int]]:
+    """Each row with the number of its last line."""
+    # A line after the end shows whether a quote was left open, which the csv module lets pass.
+    end = "\x1e"
+    reader = csv.reader(
+        io.StringIO(content.removesuffix("\n") + "\n" + end, newline=""),
+        delimiter=separator,
+        skipinitialspace=True,
+    )
+    line, previous_limit = 0, csv.field_size_limit(limits.CELL_LENGTH)
+    try:
+        for row in reader:
+            if row and row[-1].endswith(end):
+                if whole and row != [end]:
+                    raise DataError(f"A quote in line {line + 1:,} of {label} is never closed. Close it.")
+                return
+            line = reader.line_num
+            yield row, line
+    except csv.Error:
+        raise DataError(
+            f"A cell in line {line + 1:,} of {label} is longer than the limit of "
+            f"{limits.CELL_LENGTH:,} characters. Check the line's quotes, and --separator."
+        ) from None
+    finally:
+        csv.field_size_limit(previous_limit)
+
+
+def _head_rows(source: Source, separator: str) -> tuple[list[list[str]], list[int]]:
+    size = _HEAD_BYTES
+    while True:
+        whole = size >= len(source.data)
+        content = source.data[:size].decode(errors="replace")
+        if not whole:
+            content = content[: content.rfind("\n") + 1]
+        records = list(islice(_records(content, separator, source.label, whole), HEAD_ROWS))
+        if whole or len(records) >= 10:
+            return [row for row, _ in records], [line for _, line in records]
+        size *= 8
+
+
+def _column_types(
+    head: Head, sample: list[list[str]], locale: Locale, request: Request
+) -> list[type[pl.DataType]]:
+    """A guess at which columns polars can parse as it reads. One later cell that disagrees undoes it."""
+    as_text = {folded(name) for name in request.as_text}
+    decimal = request.options.decimal or locale.decimal or ("." if locale.separator == "," else None)
+    pattern, number = (_PLAIN, pl.Float64) if decimal == "." else (_WHOLE, pl.Int64)
+    types: list[type[pl.DataType]] = []
+    for index, name in enumerate(head.names):
+        cells = [row[index] for row in sample if index < len(row) and row[index]]
+        kept = folded(name) in as_text or is_id_name(name)
+        types.append(number if cells and not kept and all(map(pattern.fullmatch, cells)) else pl.String)
+    return types + [pl.String] * (max(map(len, sample), default=0) - len(types))
+
+
+def _read_regular(
+    source: Source, separator: str, skipped_lines: int, types: list[type[pl.DataType]]
+) -> pl.DataFrame | None:
+    for attempt in dict.fromkeys([tuple(types), (pl.String,) * len(types)]):
+        try:
+            return pl.read_csv(
+                source.for_polars,
+                has_header=False,
+                separator=separator,
+                skip_lines=skipped_lines,
+                schema={f"column_{index}": dtype for index, dtype in enumerate(attempt)},
+                missing_columns="insert",
+                glob=False,
+            )
+        except pl.exceptions.PolarsError:
+            continue
+    return None
+
+
+def _read_irregular(source: Source, separator: str, head: Head) -> pl.DataFrame:
+    """Rows of any length, and quotes in the middle of a cell. Cells past the header's share one column."""
+    width = len(head.names)
+    schema = {f"column_{index}": pl.String for index in range(width + 1)}
+    records = islice(_records(text.decoded(source), separator, source.label, True), head.start, None)
+    batches = [pl.DataFrame(schema=schema)]
+    while rows := [
+        [*row[:width], *[""] * (width - len(row)), " ".join(row[width:])]
+        for row, _ in islice(records, 50_000)
+    ]:
+        batches.append(pl.DataFrame(rows, schema=schema, orient="row"))
+    return pl.concat(batches).select(pl.all().replace("", None))
+
+
+def _check_surplus(sheet: Sheet, width: int) -> None:
+    for column in sheet.columns[width:]:
+        if len(rows := (column.str.strip_chars() != "").arg_true()):
+            raise DataError(
+                f"Row {sheet.row_number(rows[0]):,} of {sheet.label} has more cells than the table's "
+                f"{counted(width, 'column')}: {quoted(column[rows[0]])} is left over. Put quotes around "
+                "a value that holds the separator, or give --separator."
+            )
+
+
+def _check_lengths(sheet: Sheet) -> None:
+    for column in sheet.columns:
+        if column.dtype == pl.String and (column.str.len_bytes() > limits.CELL_LENGTH).any():
+            for row in (column.str.len_chars() > limits.CELL_LENGTH).arg_true():
+                raise DataError(
+                    f"A cell in row {sheet.row_number(row):,} of {sheet.label} is longer than the limit of "
+                    f"{limits.CELL_LENGTH:,} characters. Check the row's quotes, and --separator."
+                )
+
+
+def _with_short_rows_noted(sheet: Sheet, source: Source, separator: str, line_offset: int) -> Sheet:
+    """A row that ends early may have lost a cell anywhere, and both parsers pad it without a word."""
+    last = max((index for index, name in enumerate(sheet.names) if name), default=0)
+    if not last or not sheet.columns[last].has_nulls() or sheet.row_numbers is None:
+        return sheet
+    numbers = sheet.row_numbers[sheet.columns[last].is_null().to_numpy()]
+    data = np.frombuffer(source.data, np.uint8)
+    starts = np.concatenate([[0], np.flatnonzero(data == ord("\n")) + 1, [len(data)]])
+    if b'"' in source.data and any(
+        column.dtype == pl.String and column.str.contains("\n", literal=True).any()
+        for column in sheet.columns
+    ):
+        return sheet  # Rows are no longer lines.
+    mark = separator.encode()
+    lines = (
+        (number, source.data[starts[at - 1] : starts[at]])
+        for number in numbers
+        for at in [number + line_offset]
+    )
+    short = [number for number, line in lines if line.strip() and line.count(mark) < last]
+    if not short:
+        return sheet
+    if sheet.locale.separator == " ":
+        raise DataError(
+            f"Row {short[0]:,} of {sheet.label} has too few cells, and spaces do not show which is absent. "
+            "Write NA in empty cells, or give --separator."
+        )
+    message = (
+        f"{sheet.label} has {counted(len(short), 'row')} with too few cells, first row {short[0]:,}. "
+        "The last columns were taken as missing there."
+    )
+    return replace(sheet, notes=(*sheet.notes, Note("layout", (sheet.names[last],), message)))

@@ -1,0 +1,156 @@
+"""Which rows below the header are not data: blank rows, footnotes and totals."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from surefit.notes import Note, counted
+from surefit.tables.header import Head, Row, filled, is_value, is_word
+from surefit.tables.numbers import Locale, loose_numbers
+from surefit.tables.sheet import Request, Sheet
+from surefit.tables.words import PADDING, quoted
+
+_TAIL_ROWS = 50
+_SAMPLE_ROWS = 20
+_FOOTNOTE = re.compile(
+    r"(data |数据|资料)?(sources?|notes?|quelle|fuente|来源|备?注|说明)\s*[:：]|[*†#]+ ?[^\W\d]+ |©|```|\(\d+ rows?",
+    re.IGNORECASE,
+)
+_SUMMARY = re.compile(
+    r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt\w*|average|mean|all|overall|итого|всего)"
+    r"(\W.{0,30})?|(合计|总计|合計|總計|小计|平均值?)[:：]?",
+    re.IGNORECASE,
+)
+
+
+def body_of(cells: pl.DataFrame, head: Head, request: Request, label: str, locale: Locale) -> Sheet:
+    """The rows of data among the `cells` below a header."""
+    blank = _blank_rows(cells)
+    rows = np.flatnonzero(~blank)
+    end = len(rows) - _count_footnotes(cells, rows)
+    notes = list(head.notes)
+    if end < len(rows):
+        first = filled(_texts(cells[int(rows[end])])[0])[0]
+        message = f"Left out {counted(len(rows) - end, 'row')} of footnotes in {label}, from {quoted(first)}."
+        notes.append(Note("dropped_rows", (), message))
+    summaries = _count_summaries(cells, rows[:end], request.options.decimal or locale.decimal)
+    for row in rows[end - summaries : end]:
+        message = f"Left out row {head.start + row + 1:,} of {label}, which totals the rows above it."
+        notes.append(Note("dropped_rows", (), message))
+    kept = rows[: end - summaries]
+    left_out = len(rows) - len(kept)
+    if not left_out and len(kept) > 1 and (word := _summary_label(cells, kept)):
+        message = (
+            f"Row {head.start + kept[-1] + 1:,} of {label} says {quoted(word)} but does not add up the "
+            "others, so it was kept. Delete it if it is not data."
+        )
+        notes.append(Note("layout", (), message))
+    if request.scoring and len(kept):
+        kept = np.arange(kept[-1] + 1)
+    body = cells.head(len(kept)) if not len(kept) or kept[-1] + 1 == len(kept) else cells[kept]
+    numbers = kept + head.start + 1
+    return Sheet(
+        label,
+        head.names,
+        body.get_columns(),
+        len(kept),
+        numbers,
+        left_out,
+        head.headerless,
+        locale,
+        tuple(notes),
+    )
+
+
+def _blank_rows(cells: pl.DataFrame) -> np.ndarray:
+    blank = np.ones(cells.height, bool)
+    # Numbers come first: one full column of them settles it at no cost.
+    for column in sorted(cells.get_columns(), key=lambda column: column.dtype == pl.String):
+        empty = column.is_null()
+        if column.dtype == pl.String:
+            empty |= column.str.strip_chars(PADDING) == ""
+        blank &= empty.to_numpy()
+        if not blank.any():
+            break
+    return blank
+
+
+def _texts(cells: pl.DataFrame) -> list[Row]:
+    return [["" if cell is None else str(cell).strip(PADDING) for cell in row] for row in cells.rows()]
+
+
+def _holds_values(sample: list[Row], index: int) -> bool:
+    cells = [row[index] for row in sample if row[index]]
+    return sum(map(is_value, cells)) > sum(map(is_word, cells))
+
+
+def _count_footnotes(cells: pl.DataFrame, rows: np.ndarray) -> int:
+    if len(rows) < 2 or not any(map(is_word, filled(_texts(cells[int(rows[-1])])[0])[:1])):
+        return 0
+    tail = rows[1:][-_TAIL_ROWS:]
+    sample = _texts(cells[rows[: min(_SAMPLE_ROWS, (len(rows) + 1) // 2)]])
+    gaps = np.diff(rows[-len(tail) - 1 :]) > 1
+    count = 0
+    for back, (row, after_gap) in enumerate(zip(_texts(cells[tail])[::-1], gaps[::-1], strict=True), 1):
+        first, *others = [index for index, cell in enumerate(row) if cell]
+        cell, above = row[first], [data[first] for data in sample]
+        if not is_word(cell) or _SUMMARY.fullmatch(cell):
+            break
+        marked = _FOOTNOTE.match(cell) and not any(map(_FOOTNOTE.match, above))
+        lone = not others and sum(map(any, zip(*sample, strict=True))) > 1
+        out_of_place = _holds_values(sample, first) and len(re.findall(r"[^\W\d]", cell)) > 2
+        prose = len(cell.split()) > max(len(text.split()) for text in above) + (0 if after_gap else 2)
+        if marked or ((lone or (after_gap and not others)) and (out_of_place or prose)):
+            count = back
+        elif any(is_value(row[index]) and _holds_values(sample, index) for index in others) or not lone:
+            break
+    return count
+
+
+def _summary_label(cells: pl.DataFrame, rows: np.ndarray) -> str | None:
+    """The last row's word for a total, unless it is one of its column's ordinary values."""
+    for index, cell in enumerate(_texts(cells[int(rows[-1])])[0]):
+        if _SUMMARY.fullmatch(cell):
+            column = cells.to_series(index)
+            return cell if (column == column[int(rows[-1])]).sum() == 1 else None
+    return None
+
+
+def _count_summaries(cells: pl.DataFrame, rows: np.ndarray, decimal: str | None) -> int:
+    labelled = 0
+    while labelled < min(4, len(rows) - 2) and _summary_label(cells, rows[: len(rows) - labelled]):
+        labelled += 1
+    for count in range(labelled, 0, -1):
+        if _is_summary(cells, rows[:-count], int(rows[-count]), decimal):
+            return count
+    # Fewer rows add up by chance: 1, 2, 3.
+    return int(len(rows) > 4 and _is_bare_total(cells, rows[:-1], int(rows[-1]), decimal))
+
+
+def _is_summary(cells: pl.DataFrame, above: np.ndarray, row: int, decimal: str | None) -> bool:
+    for index, cell in enumerate(_texts(cells[row])[0]):
+        if _SUMMARY.fullmatch(cell) and _holds_values(_texts(cells[above[:_SAMPLE_ROWS]]), index):
+            return True
+        if is_value(cell):
+            values = loose_numbers(cells.to_series(index), decimal)
+            known = values[above][np.isfinite(values[above])]
+            # A spreadsheet adds the numbers that it holds, and saves them rounded.
+            if np.ptp(known) if len(known) else False:
+                if np.isclose(values[row], [known.sum(), known.mean()], rtol=2e-3, atol=0).any():
+                    return True
+    return False
+
+
+def _is_bare_total(cells: pl.DataFrame, above: np.ndarray, row: int, decimal: str | None) -> bool:
+    texts = _texts(cells[row])[0]
+    if any(map(is_word, texts)):
+        return False
+    sums = 0
+    for index in (index for index, cell in enumerate(texts) if is_value(cell)):
+        values = loose_numbers(cells.to_series(index), decimal)
+        known = values[above][np.isfinite(values[above])]
+        if not np.isclose(values[row], known.sum(), rtol=1e-9, atol=0):
+            return False
+        sums += np.count_nonzero(known) > 2 and values[row] != 0
+    return sums > 1 or (sums == 1 and len(above) > 8 and not all(texts))

@@ -1,0 +1,91 @@
+"""From a column's cells to a typed column: by what they hold, or by a model's type."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from surefit.tables.cells import Cells
+from surefit.tables.columns import Column, ColumnType
+from surefit.tables.dates import days_of, parse_dates
+from surefit.tables.levels import as_category, as_known_category
+from surefit.tables.quantities import as_dates, as_numbers, dated_column, finite, plain_numbers
+
+_DATE_NAME = re.compile(r"(?i:(\b|_)(date|datum|day)(\b|_))|[a-z]Date|日期")
+_COMPACT_DATES = (19000101, 21001231)
+
+
+def infer_column(cells: Cells, categorical: bool) -> Column:
+    cells = _usable(cells)
+    dtype = cells.series.dtype
+    if categorical or dtype in (pl.Boolean, pl.Enum, pl.Categorical):
+        return as_category(cells)
+    if dtype in (pl.Date, pl.Datetime):
+        return dated_column(cells.name, days_of(cells.series).to_numpy())
+    numbers = cells.series if dtype.is_numeric() else plain_numbers(cells, None)
+    if numbers is None:
+        return as_dates(cells) or as_numbers(cells) or as_category(cells)
+    values = finite(cells, _floats(numbers))
+    plain = ColumnType(cells.name, "number", decimal=cells.options.decimal or cells.locale.decimal or ".")
+    return _compact_dates(cells, values) or Column(plain, values)
+
+
+def convert_column(cells: Cells, trained: ColumnType) -> Column:
+    cells = _usable(cells)
+    dtype = cells.series.dtype
+    if trained.kind == "category":
+        return as_known_category(cells, trained)
+    if trained.kind == "date" and dtype in (pl.Date, pl.Datetime):
+        return Column(trained, days_of(cells.series).to_numpy())
+    if trained.kind == "date":
+        column = as_dates(_as_text(cells), trained)
+    else:
+        typed = dtype.is_numeric() or dtype == pl.Boolean
+        numbers = cells.series if typed else plain_numbers(cells, trained)
+        column = (
+            as_numbers(cells, trained)
+            if numbers is None
+            else Column(trained, finite(cells, _floats(numbers)))
+        )
+    assert column is not None  # With a model's type, cells that do not fit it raise.
+    return column
+
+
+def _usable(cells: Cells) -> Cells:
+    series = cells.series
+    if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Object):
+        raise cells.error(
+            "holds lists, records or other objects, not single values. Flatten it, or give it to --exclude."
+        )
+    if series.dtype == pl.Duration:
+        return replace(cells, series=days_of(series))
+    if series.dtype == pl.Decimal:
+        return replace(cells, series=series.cast(pl.String).cast(pl.Float64))
+    if series.dtype in (pl.Time, pl.Null):
+        return replace(cells, series=series.cast(pl.String))
+    return cells
+
+
+def _floats(numbers: pl.Series) -> np.ndarray:
+    return numbers.cast(pl.Float64).to_numpy()
+
+
+def _as_text(cells: Cells) -> Cells:
+    if not cells.series.dtype.is_numeric():
+        return cells
+    return replace(cells, series=cells.series.cast(pl.String).str.strip_suffix(".0"))
+
+
+def _compact_dates(cells: Cells, values: np.ndarray) -> Column | None:
+    """20240131 is a date if the column's name or --date-format says so."""
+    form = cells.options.date_format or ""
+    if not re.fullmatch(r"(%[a-zA-Z]){2,}", form):
+        if form != "ymd" and not _DATE_NAME.search(cells.name):
+            return None
+        form = "ymd"
+        if (values < _COMPACT_DATES[0]).any() or (values > _COMPACT_DATES[1]).any():
+            return None
+    cells = _as_text(cells)
+    days = parse_dates(cells.texts, form)
+    return None if days.has_nulls() or not len(days) else dated_column(cells.name, cells.spread(days), form)

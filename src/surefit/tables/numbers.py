@@ -1,0 +1,93 @@
+"""Numbers as people write them: decimal commas, thousands, currencies, percentages and units."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from surefit.tables.words import PADDING
+
+_LOOKALIKES = dict(
+    zip("０１２３４５６７８９．，＋－％（）￥−–’\xa0\u202f\u2009", "0123456789.,+-%()¥--'   ", strict=True)
+)
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫]|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD)"
+_JOINED_UNIT = r"%|元|万元?|㎡|m[²³]|[kcm]m|[km]?g|lbs?|ml|°[CF]?|℃"
+_NUMBER = (
+    rf"^(?<before>[-+(]?) ?(?<currency>{_CURRENCY}?) ?(?<inner>[-+(]?)"
+    r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?:[eE](?<exponent>[-+]?[0-9]{1,3}))?(?<close>[-)]?)"
+    rf"(?<unit> ?(?:{_CURRENCY}|{_JOINED_UNIT})| \p{{L}}[\p{{L}}/.²³]{{0,9}}[23]?|)(?<after>[-)]?)$"
+)
+_SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
+_SHOWS = {
+    mark: re.compile(
+        rf"[-+($€£ ]*(?:(?:0|\d{{4,}})?\{mark}\d+|\d+\{mark}(?:\d\d?|\d{{4,}})"
+        rf"|\d+(?:[{other} '\xa0\u202f]\d{{3}})+\{mark}\d+)(?:[eE][-+]?\d+)?[-)%€ \xa0]*"
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+@dataclass(frozen=True)
+class Locale:
+    """What a file as a whole says about 1.234 and 1,234."""
+
+    decimal: str | None = None
+    separator: str = ""
+
+    def settle(self, seen: str, trained: str | None) -> str | None:
+        """The decimal mark of a column whose only mark, `seen`, is always before three digits."""
+        if self.separator == ",":
+            # Quoted cells such as "1,2" may be lists, so they cannot turn 1.234 into a thousand.
+            return "." if self.decimal != "," else "," if seen == "," else None
+        if self.decimal:
+            return self.decimal
+        if self.separator == ";":
+            return "," if trained == "," else None
+        if seen == ".":
+            return None if trained == "," else "."
+        return trained
+
+
+def shown_decimal(cells: Iterable[str]) -> str | None:
+    """The decimal mark that some of these cells prove and none contradicts."""
+    distinct = set(cells)
+    marks = [mark for mark, shows in _SHOWS.items() if any(shows.fullmatch(c) for c in distinct if mark in c)]
+    return marks[0] if len(marks) == 1 else None
+
+
+def parse_numbers(texts: pl.Series) -> pl.DataFrame:
+    """For each trimmed text, its value with either decimal mark (columns '.' and ',') and its `unit`."""
+    part = pl.col
+    parts = texts.str.replace_many(_LOOKALIKES).str.extract_groups(_NUMBER).struct.unnest()
+    signs = pl.concat_str("before", "inner", "close", "after")
+    unit = pl.concat_str("currency", part("unit").str.strip_chars())
+    # Moving the exponent keeps 7.1% exactly 0.071, which dividing by 100 does not.
+    exponent = part("exponent").cast(pl.Int32).fill_null(0) - 2 * (unit == "%").cast(pl.Int32)
+
+    def value(mark: str, other: str) -> pl.Expr:
+        # India groups by two digits before the last three.
+        grouped = "|".join(rf"[1-9]\d{{0,2}}(?:[{gap}]\d{{3}})+" for gap in (other, " ", "'"))
+        grouped += r"|[1-9]\d?(?:,\d\d)+,\d{3}" if other == "," else ""
+        valid = part("digits").str.contains(rf"^(?:{grouped}|\d*)(?:\{mark}\d*)?$")
+        digits = part("digits").str.replace_all(f"[{other} ']", "").str.replace(mark, ".", literal=True)
+        size = pl.concat_str(digits, pl.lit("e"), exponent).cast(pl.Float64, strict=False)
+        return pl.when(valid).then(size * signs.replace_strict(_SIGNS, default=None)).alias(mark)
+
+    return parts.select(value(".", ","), value(",", "."), unit=unit)
+
+
+def loose_numbers(cells: pl.Series, decimal: str | None) -> np.ndarray:
+    """The cells as numbers, with NaN for any that is not one."""
+    values = cells.cast(pl.Float64, strict=False)
+    if cells.dtype == pl.String and (decimal == "," or values.null_count() > cells.null_count()):
+        parsed = parse_numbers(cells.str.strip_chars(PADDING))
+        values = parsed[decimal or "."].fill_null(parsed["." if decimal == "," else ","])
+    return values.to_numpy()
+
+
+def spelt(number: float | int) -> str:
+    """A number as a level or a name: 4, not 4.0."""
+    whole = isinstance(number, int) or (number.is_integer() and abs(number) < 1e16)
+    return str(int(number)) if whole else repr(number)

@@ -1,0 +1,66 @@
+"""The user's overrides for reading a file."""
+
+import re
+from dataclasses import dataclass
+
+from surefit.errors import OptionError
+
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
+_DECIMALS = {".": ".", ",": ",", "point": ".", "comma": ","}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Whatever is None is detected."""
+
+    sheet: str | int | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    date_format: str | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.sheet, bool) or not isinstance(self.sheet, str | int | None):
+            raise OptionError(f"--sheet takes a sheet's name or its number from 1, not {self.sheet!r}.")
+        if not isinstance(self.header, bool | None):
+            raise OptionError(f"header is True or False (--header or --no-header), not {self.header!r}.")
+        for name, check in _CHECKS.items():
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, check(str(value)))
+
+
+def _separator(given: str) -> str:
+    mark = _SEPARATORS.get(given.lower(), given)
+    if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0':
+        raise OptionError(f"--separator takes one punctuation mark, 'tab' or 'space', not {given!r}.")
+    return mark
+
+
+def _encoding(given: str) -> str:
+    try:
+        "a".encode(given)
+    except (LookupError, ValueError):
+        raise OptionError(
+            f"--encoding {given!r} is not known. Usual ones are utf-8, utf-16, cp1252 and gbk."
+        ) from None
+    return given
+
+
+def _decimal(given: str) -> str:
+    if given.lower() not in _DECIMALS:
+        raise OptionError(f"--decimal takes '.' or ',', not {given!r}.")
+    return _DECIMALS[given.lower()]
+
+
+def _date_format(given: str) -> str:
+    """A strftime pattern, or the order 'dmy', 'mdy' or 'ymd', to which DD/MM/YYYY and its like reduce."""
+    if re.search("%[YyFDs]", given):
+        return given
+    order = "".join(dict.fromkeys(re.sub(r"[-/. ]", "", given.lower())))
+    if order not in ("dmy", "mdy", "ymd"):
+        raise OptionError(f"--date-format takes dmy, mdy, ymd or a pattern such as %d/%m/%Y, not {given!r}.")
+    return order
+
+
+_CHECKS = {"separator": _separator, "encoding": _encoding, "decimal": _decimal, "date_format": _date_format}

@@ -1,0 +1,77 @@
+"""Writing a file so that nothing is lost."""
+
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from surefit.errors import OutputError
+from surefit.tables.words import first_line, printable
+
+
+def check_output(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuse, before any work, a path that cannot or must not be written."""
+    name = printable(str(path))
+    try:
+        if path.is_dir():
+            raise OutputError(f"{name} is a folder. Name a file in it.")
+        if is_stream(path):
+            return
+        if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
+            raise OutputError(f"{name} is also an input, and would be overwritten. Choose another name.")
+        folder = Path(os.path.realpath(path)).parent
+        if not folder.is_dir():
+            raise OutputError(f"Cannot write {name}: its folder does not exist. Create it first.")
+        if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+            raise OutputError(f"Cannot write {name}: permission denied. Choose another place.")
+    except OSError as error:
+        raise _failure(path, error) from None
+
+
+def is_stream(path: Path) -> bool:
+    """Whether the path is a device, a pipe or an open descriptor, which must be written in place."""
+    if re.fullmatch(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+", path.as_posix()):
+        return True
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+@contextmanager
+def atomic_output(path: Path) -> Iterator[BinaryIO]:
+    """A file that replaces `path` only once it is whole."""
+    try:
+        if is_stream(path):
+            # Appending leaves alone what a shell's >> has already put there.
+            with path.open("ab") as stream:
+                yield stream
+        else:
+            with _replacement(Path(os.path.realpath(path))) as file:
+                yield file
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise _failure(path, error) from None
+
+
+@contextmanager
+def _replacement(target: Path) -> Iterator[BinaryIO]:
+    partial = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
+    try:
+        with partial.open("xb") as file:
+            with suppress(FileNotFoundError):
+                partial.chmod(stat.S_IMODE(target.stat().st_mode))
+            yield file
+            if not file.closed:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _failure(path: Path, error: OSError) -> OutputError:
+    reason = error.strerror or first_line(error)
+    return OutputError(f"Cannot write {printable(str(path))}: {reason}. Any earlier file is unchanged.")

@@ -1,0 +1,186 @@
+"""One or more sheets as a single table whose columns are typed on demand."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from surefit.errors import DataError
+from surefit.notes import listed
+from surefit.tables.cells import Cells
+from surefit.tables.columns import Column, ColumnType
+from surefit.tables.identifiers import is_identifier
+from surefit.tables.meaning import convert_column, infer_column
+from surefit.tables.numbers import Locale
+from surefit.tables.options import ReadOptions
+from surefit.tables.sheet import Sheet
+from surefit.tables.words import PADDING, folded, printable, quoted, trimmed
+
+
+class _Names:
+    """Finds names, minding letter case and outer spaces only between two that differ in nothing else."""
+
+    def __init__(self) -> None:
+        self.places: dict[str, list[int]] = {}
+        self._alike: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, name: str, place: int) -> None:
+        if name not in self.places:
+            self._alike[folded(name)].append(name)
+        self.places.setdefault(name, []).append(place)
+
+    def find(self, name: str) -> str | None:
+        if name in self.places:
+            return name
+        alike = self._alike.get(folded(name), [])
+        if len(alike) > 1:
+            alike = [other for other in alike if trimmed(other) == trimmed(name)]
+        return alike[0] if len(alike) == 1 else None
+
+
+def _names_of(sheet: Sheet) -> _Names:
+    """A column without a name gets one, or is left out if it is empty too."""
+    names, taken = _Names(), set(map(folded, sheet.names))
+    for place, name in enumerate(sheet.names):
+        if not trimmed(name):
+            column = sheet.columns[place]
+            if column.dtype == pl.String:
+                column = column.str.strip_chars(PADDING).replace("", None)
+            if column.null_count() == len(column) and not (sheet.headerless and place + 1 < len(sheet.names)):
+                continue
+            name = f"c{place + 1}" if sheet.headerless or names.places else "row"
+            while name in taken:
+                name += "_"
+        names.add(name, place)
+    return names
+
+
+class Table:
+    def __init__(self, sheets: Sequence[Sheet], options: ReadOptions) -> None:
+        self._options = options
+        self._parts = [(sheet, _names_of(sheet)) for sheet in sheets]
+        self._names = _Names()
+        for index, (_, names) in enumerate(self._parts):
+            for name in names.places:
+                if index == 0 or self._names.find(name) is None:
+                    self._names.add(name, index)
+        self.names = tuple(self._names.places)
+        self.height = sum(sheet.height for sheet in sheets)
+        self.rows_read = self.height + sum(sheet.left_out for sheet in sheets)
+        self.notes = tuple(note for sheet in sheets for note in sheet.notes)
+
+    def find(self, name: str) -> str | None:
+        """The table's own spelling of a name."""
+        return self._names.find(name)
+
+    def resolve(self, name: str) -> str:
+        if (found := self.find(name)) is not None:
+            return found
+        sheet = self._parts[0][0]
+        close = difflib.get_close_matches(folded(name), list(map(folded, self.names)), n=3)
+        nearest = [quoted(other) for other in self.names if folded(other) in close]
+        message = f"There is no column {quoted(name)} in {sheet.label}."
+        if nearest:
+            message += f" Did you mean {' or '.join(nearest[:3])}?"
+        message += f" The columns are {listed((printable(other[:60]) for other in self.names), 20)}."
+        if sheet.headerless:
+            message += " If the first row holds the names, give --header."
+        elif sheet.row_numbers is not None and len(self.names) == 1:
+            message += " If that should be several, give --separator."
+        elif sheet.row_numbers is not None and name[:1] == "c" and name[1:].isdecimal():
+            message += " If the first row is data, give --no-header."
+        elif sheet.locale.separator and not all(text.isascii() for text in (name, *self.names)):
+            message += " If the names look garbled, give --encoding."
+        raise DataError(message)
+
+    def where(self, row: int) -> str:
+        """Such as 'row 17' or 'row 17 of b.csv', for a row counted from 0."""
+        for sheet, _ in self._parts:
+            if row < sheet.height:
+                return f"row {sheet.row_number(row)}" + (f" of {sheet.label}" if len(self._parts) > 1 else "")
+            row -= sheet.height
+        raise IndexError(row)
+
+    def raw(self, name: str) -> pl.Series:
+        """The cells as given. Numbers in a text file keep their spelling if named like an id or in `as_text`."""
+        pieces = self._pieces(name)
+        return _joined([piece.series for piece in pieces]).alias(pieces[0].name)
+
+    def is_identifier(self, name: str) -> bool:
+        sheet, names = self._parts[0]
+        places = names.places.get(self.resolve(name), [])
+        if len(places) != 1:
+            return False
+        if sheet.headerless or trimmed(sheet.names[places[0]]):
+            return is_identifier(self._cells(name), self.resolve(name))
+        # Row names start again in each file.
+        return is_identifier(self._pieces(name)[0], "")
+
+    def column(self, name: str, *, categorical: bool = False) -> Column:
+        """The column, with the type that all of its cells show."""
+        return infer_column(self._cells(name, numeric=not categorical), categorical)
+
+    def column_as(self, type: ColumnType) -> Column:
+        """The column of that name, read by a model's type."""
+        return convert_column(self._cells(type.name, numeric=type.kind == "number"), type)
+
+    def _pieces(self, name: str) -> list[Cells]:
+        """The column's cells in each sheet."""
+        name, pieces, start = self.resolve(name), [], 0
+        for sheet, names in self._parts:
+            if (found := names.find(name)) is None:
+                raise DataError(
+                    f"There is no column {quoted(name)} in {sheet.label}, though another file has it. "
+                    "Add it there, or give it to --exclude."
+                )
+            if len(places := names.places[found]) > 1:
+                raise DataError(
+                    f"Columns {listed(place + 1 for place in places)} of {sheet.label} have the same name, "
+                    f"{quoted(name)}. Rename them, or give the name to --exclude."
+                )
+
+            def where(row: int, start: int = start) -> str:
+                return self.where(start + row)
+
+            pieces.append(Cells(name, sheet.columns[places[0]], self._options, sheet.locale, where))
+            start += sheet.height
+        return pieces
+
+    def _cells(self, name: str, numeric: bool = False) -> Cells:
+        pieces = self._pieces(name)
+        if len(pieces) == 1:
+            return pieces[0]
+        locales = {piece.locale for piece in pieces}
+        series = [piece.series for piece in pieces]
+        if numeric and any(locale.decimal == "," or locale.separator == ";" for locale in locales):
+            series = _each_in_its_locale(pieces) or series
+        return replace(
+            pieces[0], series=_joined(series), locale=locales.pop() if len(locales) == 1 else Locale()
+        )
+
+
+def _each_in_its_locale(pieces: list[Cells]) -> list[pl.Series] | None:
+    """The pieces as numbers, if they are, since 1.200 can mean one thing in each file."""
+    if len({piece.locale for piece in pieces}) == 1:
+        return None
+    columns = [infer_column(piece, categorical=False) for piece in pieces]
+    if any(column.type.kind != "number" for column in columns):
+        return None
+    return [pl.Series(column.values) for column in columns]
+
+
+def _joined(pieces: list[pl.Series]) -> pl.Series:
+    dtypes = {piece.dtype for piece in pieces if piece.null_count() < len(piece)} or {pieces[0].dtype}
+    if len(dtypes) == 1:
+        common = dtypes.pop()
+    elif all(dtype.is_numeric() for dtype in dtypes):
+        common = pl.Int128() if all(dtype.is_integer() for dtype in dtypes) else pl.Float64()
+    elif odd := [
+        piece for piece in pieces if piece.dtype.is_nested() or piece.dtype in (pl.Binary, pl.Object)
+    ]:
+        return odd[0]
+    else:
+        common = pl.String()
+    return pieces[0] if len(pieces) == 1 else pl.concat([piece.cast(common) for piece in pieces])

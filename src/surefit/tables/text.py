@@ -1,0 +1,119 @@
+"""From a text file's bytes to UTF-8, and to the separator between its cells."""
+
+import codecs
+import re
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from surefit.errors import DataError
+from surefit.tables.sheet import Request
+from surefit.tables.sources import Source
+from surefit.tables.words import folded
+
+_SAMPLE_BYTES = 2**16
+_SAMPLE_LINES = 60
+# What spreadsheets and editors save. Offered rarer ones too, chardet picks them for short files.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949"),
+)
+_SEP_LINE = re.compile(rb'"?sep=([^\r\n])"?[,;\t]*\r?\n', re.IGNORECASE)
+_CELL = re.compile(r'"(?:[^"]|"")*"(?!\S)|[^ \t]+')
+_CELL_WITH_SPACES = re.compile(r"[^ \t]+(?: [^ \t]+)*")
+
+
+def as_utf8(source: Source, encoding: str | None) -> tuple[Source, str]:
+    """The source in UTF-8 with usual line ends, and the encoding that it had."""
+    encoding = codecs.lookup(encoding or _encoding(source)).name
+    if encoding != "utf-8" or source.data[:3] == codecs.BOM_UTF8:
+        source = with_text(source, decoded(source, encoding).lstrip("\ufeff"))
+    if re.search(rb"\r[^\n]", source.data[:_SAMPLE_BYTES]):
+        source = replace(source, data=re.sub(rb"\r+\n|\r", b"\n", source.data), path=None)
+    return source, encoding
+
+
+def with_text(source: Source, text: str) -> Source:
+    return replace(source, data=text.encode(errors="replace"), path=None)
+
+
+def decoded(source: Source, encoding: str = "utf-8") -> str:
+    try:
+        return str(source.data, encoding)
+    except UnicodeError as error:
+        line = source.data[: getattr(error, "start", 0)].count(b"\n") + 1
+        raise DataError(
+            f"Line {line:,} of {source.label} is not {encoding} text. "
+            "Name the file's encoding with --encoding, such as cp1252 or gbk."
+        ) from None
+
+
+def _encoding(source: Source) -> str:
+    # ASCII needs no decoding, and importing chardet takes longer than a small fit.
+    if np.frombuffer(source.data, np.int8).min(initial=1) > 0:
+        return "utf-8"
+    import chardet
+
+    data = source.data[:]
+    found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS, compat_names=False)
+    if found["encoding"] is None:
+        raise DataError(
+            f"{source.label} is not text, or a table in a format that surefit reads. "
+            "Save it as CSV, Excel or Parquet or, if it is text, give --encoding."
+        )
+    return found["encoding"]
+
+
+def sample_lines(source: Source) -> list[str]:
+    lines = source.data[:_SAMPLE_BYTES].decode(errors="replace").split("\n")
+    whole = lines[:-1] if len(source.data) > _SAMPLE_BYTES and len(lines) > 1 else lines
+    return [line.rstrip("\r") for line in whole if line.strip()][:_SAMPLE_LINES]
+
+
+def find_separator(source: Source, request: Request) -> tuple[Source, str]:
+    """The source without its `sep=` line, and its separator: ' ' if aligned, '' for a single column."""
+    if declared := _SEP_LINE.match(source.data[:64]):
+        source = replace(source, data=source.data[declared.end() - 1 :], path=None)
+        return source, request.options.separator or declared[1].decode(errors="replace")
+    if request.options.separator:
+        return source, request.options.separator
+    lines = sample_lines(source)
+    if not lines or _heads_one_column(lines, request):
+        return source, ""
+    unquoted = re.sub(r'"[^"]*"', "q", "\n".join(lines)).split("\n")
+    marks = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in unquoted) >= len(unquoted)]
+    if len(marks) > 1:
+        import clevercsv
+
+        dialect = clevercsv.Detector().detect("\n".join(lines)[: _SAMPLE_BYTES // 4], delimiters=marks)
+        if dialect is None or not dialect.delimiter:
+            raise DataError(f"Cannot tell what separates the cells of {source.label}. Give --separator.")
+        return source, dialect.delimiter
+    if marks:
+        return source, marks[0]
+    return source, " " if 2 * sum(" " in line.strip() for line in unquoted) > len(unquoted) else ""
+
+
+def _heads_one_column(lines: list[str], request: Request) -> bool:
+    """Whether the first line is one whole name, so that commas and spaces below belong to the values."""
+    name = folded(lines[0]).strip('"')
+    return name in map(folded, request.expected) and not any(name in _cells(line) for line in lines[1:])
+
+
+def _cells(line: str) -> list[str]:
+    return [cell.strip(' "') for cell in re.split(r"[,;\t|]|  +", folded(line))] + folded(line).split()
+
+
+def aligned_to_tabs(source: Source) -> Source:
+    """Columns lined up with spaces, as tab-separated text."""
+    sample = sample_lines(source)
+
+    def regularity(cell: re.Pattern[str]) -> int:
+        widths = Counter(len(cell.findall(line.removeprefix("#"))) for line in sample)
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    # Where wide gaps alone give regular rows, a single space is part of a name such as New York.
+    cell = max(_CELL, _CELL_WITH_SPACES, key=regularity)
+    lines = decoded(source).replace("\r\n", "\n").split("\n")
+    return with_text(source, "\n".join("\t".join(cell.findall(line.removeprefix("# "))) for line in lines))

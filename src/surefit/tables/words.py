@@ -1,0 +1,66 @@
+"""What single words mean: yes and no, missing values, and when two spellings are one."""
+
+import re
+import unicodedata
+
+_TRUE = {"1", "true", "t", "yes", "y", "是", "有", "真", "ja", "wahr", "oui", "vrai", "si", "sí", "sì", "sim"}
+_TRUE |= {"verdadero", "да", "はい", "positive", "pos"}
+_FALSE = {
+    "0",
+    "false",
+    "f",
+    "no",
+    "n",
+    "否",
+    "无",
+    "假",
+    "nein",
+    "falsch",
+    "non",
+    "faux",
+    "não",
+    "nee",
+    "nej",
+}
+_FALSE |= {"falso", "нет", "いいえ", "negative", "neg"}
+
+# In lower case. All of them are missing among numbers or dates; levels.py spares some among words.
+MARKERS = frozenset(
+    {"", "na", "n/a", "n.a.", "n.a", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "\\n"}
+    | {"?", ".", "..", "...", "-", "--", "---", "–", "—", "(blank)", "k.a.", "缺失"}
+    | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
+    | {"#error!", "#nv", "#wert!", "#zahl!", "#bezug!", "#valeur!", "#n/d"}
+)
+# Spaces of every width, and what exports leave beside a value unseen.
+PADDING = " \t\r\n\v\f\0\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+UNPRINTABLE = "[\\x00-\\x1f\\x7f-\\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"
+
+
+def truth(level: str) -> bool | None:
+    """Whether a level means yes or no, if it means either."""
+    word = folded(level)
+    return True if word in _TRUE else False if word in _FALSE else None
+
+
+def trimmed(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip(PADDING))
+
+
+def folded(text: str) -> str:
+    return trimmed(text).casefold()
+
+
+def printable(text: str) -> str:
+    """The text with its control and bidirectional characters made visible."""
+    return re.sub(UNPRINTABLE, lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def quoted(cell: object) -> str:
+    """A name or a cell as a message shows it."""
+    text = str(cell)
+    return f"'{printable(text if len(text) <= 60 else text[:57] + '...')}'"
+
+
+def first_line(error: BaseException) -> str:
+    """A library's reason, without its advice to programmers."""
+    return printable((str(error).strip() or type(error).__name__).splitlines()[0][:200]).rstrip(".")

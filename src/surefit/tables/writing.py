@@ -1,0 +1,122 @@
+"""A result frame as CSV, TSV, Parquet or Excel."""
+
+import io
+import math
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from surefit.errors import OutputError
+from surefit.tables.outputs import atomic_output, is_stream
+from surefit.tables.words import UNPRINTABLE, printable
+
+_SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
+_BATCH_ROWS = 100_000
+_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CELL_LENGTH = 1_048_575, 16_384, 32_767
+_FORMULA = r"^\s*[-=+@]|^[\t\r]"
+_HARMLESS = r"^\s*([-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?%?|[-+]+)\s*$"
+
+
+def check_table_path(path: Path) -> None:
+    if path.suffix.lower() not in (*_SEPARATORS, ".parquet", ".xlsx") and not is_stream(path):
+        raise OutputError(
+            f"Cannot write a table as {printable(path.name)}. End the name in .csv, .tsv, .parquet or .xlsx."
+        )
+
+
+def write_table(frame: pl.DataFrame, path: Path | None) -> None:
+    """Write in the format that the suffix names, or as CSV to stdout."""
+    if path is None:
+        _write_stdout(frame)
+        return
+    check_table_path(path)
+    suffix = path.suffix.lower()
+    with atomic_output(path) as file:
+        if suffix == ".xlsx":
+            file.write(_workbook(frame))
+        elif suffix == ".parquet":
+            # Through memory, since polars reports a full disk as one of its own errors.
+            frame.write_parquet(packed := io.BytesIO())
+            file.write(packed.getbuffer())
+        else:
+            file.writelines(
+                part.encode() for part in _csv(frame, _SEPARATORS.get(suffix, ","), file.isatty())
+            )
+
+
+def _write_stdout(frame: pl.DataFrame) -> None:
+    terminal = sys.stdout.isatty()
+    try:
+        sys.stdout.flush()
+        for part in _csv(frame, ",", terminal):
+            if not hasattr(sys.stdout, "buffer"):
+                sys.stdout.write(part)
+                continue
+            data = memoryview(part.encode(sys.stdout.encoding if terminal else "utf-8", "backslashreplace"))
+            while data:  # An unbuffered stream may take only a part.
+                data = data[sys.stdout.buffer.write(data) :]
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise OutputError(f"Cannot write to standard output: {error.strerror}.") from None
+
+
+def _csv(frame: pl.DataFrame, separator: str, terminal: bool) -> Iterator[str]:
+    names = _inert(pl.Series(frame.columns, dtype=pl.String), terminal)
+    yield names.to_frame().transpose().write_csv(include_header=False, separator=separator)
+    for batch in frame.iter_slices(_BATCH_ROWS):
+        columns = [_inert(column, terminal) for column in batch.get_columns()]
+        yield pl.DataFrame(columns).write_csv(include_header=False, separator=separator)
+
+
+def _inert(column: pl.Series, terminal: bool) -> pl.Series:
+    """Text that a spreadsheet would run gets a leading apostrophe, its own sign for 'this is text'."""
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column
+    column = column.cast(pl.String).replace("", None)
+    if terminal and column.str.contains(UNPRINTABLE).any():
+        column = pl.Series(column.name, [cell and printable(cell) for cell in column], pl.String)
+    formula = (column.str.contains(_FORMULA) & ~column.str.contains(_HARMLESS)).fill_null(False)
+    return ("'" + column).zip_with(formula, column).alias(column.name) if formula.any() else column
+
+
+class _Exact(float):
+    """XlsxWriter formats a number to 16 digits, and a float can need 17."""
+
+    def __format__(self, _: str) -> str:
+        return repr(float(self))
+
+
+def _workbook(frame: pl.DataFrame) -> bytes:
+    import xlsxwriter
+
+    if frame.height > _EXCEL_ROWS or frame.width > _EXCEL_COLUMNS:
+        raise OutputError(
+            f"An Excel sheet holds {_EXCEL_ROWS:,} rows and {_EXCEL_COLUMNS:,} columns, and the result has "
+            f"{frame.height:,} and {frame.width:,}. Write .csv or .parquet."
+        )
+    packed = io.BytesIO()
+    with xlsxwriter.Workbook(packed, {"in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        for place, column in enumerate(frame.get_columns()):
+            for row, cell in enumerate([column.name, *column.to_list()]):
+                if cell is None or cell == "" or cell != cell:
+                    continue
+                if isinstance(cell, bool):
+                    sheet.write_boolean(row, place, cell)
+                elif isinstance(cell, float) and math.isfinite(cell):
+                    sheet.write_number(row, place, _Exact(cell))
+                elif isinstance(cell, int) and abs(cell) < 10**15:  # Excel would round a longer one.
+                    sheet.write_number(row, place, cell)
+                elif len(str(cell)) > _EXCEL_CELL_LENGTH:
+                    raise OutputError(
+                        f"An Excel cell holds {_EXCEL_CELL_LENGTH:,} characters, and one in row {row + 1:,} "
+                        "is longer. Write .csv or .parquet."
+                    )
+                else:
+                    sheet.write_string(row, place, str(cell))
+    return packed.getvalue()
