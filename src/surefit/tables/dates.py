@@ -38,7 +38,7 @@ _UNMISTAKABLE = (
 _ORDERED = {
     "dmy": rf"{_DAY}[-/.] ?{_MONTH}[-/.] ?{_YEAR}",
     "mdy": rf"{_MONTH}[-/.] ?{_DAY}[-/.] ?{_YEAR}",
-    "ymd": rf"{_YEAR}[-/.]?(?<month>\d\d)[-/.]?(?<day>\d\d)",
+    "ymd": rf"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}",
 }
 _WHOLE_MONTHS = (
     rf"{_FULL_YEAR}(?:[-/]|年)(?<month>\d\d|\d月|\d\d月)",
@@ -60,9 +60,7 @@ def days_of(moments: pl.Series) -> pl.Series:
 
 def parse_dates(texts: pl.Series, form: str) -> pl.Series:
     """Days for each trimmed text, or null. `form` is dmy, mdy, ymd or a strftime pattern."""
-    days = (
-        _by_pattern(texts, form) if "%" in form else pl.repeat(None, len(texts), dtype=pl.Float64, eager=True)
-    )
+    days = _by_pattern(texts, form if "%" in form else "%Y%m%d" if form == "ymd" else "%Y-%m-%d")
     lowered = texts.str.to_lowercase().str.replace_all("[\xa0\u202f]", " ")
     ordered = [_ORDERED[form]] if form in _ORDERED else []
     for pattern in (*_UNMISTAKABLE, *ordered):
@@ -85,8 +83,11 @@ def _by_pattern(texts: pl.Series, pattern: str) -> pl.Series:
         raise OptionError(
             f"--date-format {quoted(pattern)} is not a usable pattern. Give dmy, mdy or one such as %d/%m/%Y."
         ) from None
-    # %Y takes the 24 of 01/02/24 for the year 24.
-    return days_of(moments).set((moments.dt.year() < 1000).fill_null(False), None)
+    # %Y takes the 24 of 01/02/24 for the year 24, and %m%d takes 111 for a date.
+    doubtful = moments.dt.year() < 1000
+    if pattern == "%Y%m%d":
+        doubtful |= texts.str.len_bytes() != 8
+    return days_of(moments).set(doubtful.fill_null(False), None)
 
 
 def _by_parts(texts: pl.Series, pattern: str) -> pl.Series:

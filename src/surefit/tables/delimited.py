@@ -4,22 +4,20 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 
-import numpy as np
 import polars as pl
 
 from surefit.errors import DataError
-from surefit.notes import Note, counted
 from surefit.tables import limits, text
 from surefit.tables.footer import body_of
 from surefit.tables.header import HEAD_ROWS, Head, find_head
 from surefit.tables.identifiers import is_id_name
-from surefit.tables.numbers import Locale, shown_decimal
+from surefit.tables.numbers import Locale, looks_grouped, shown_decimal
+from surefit.tables.rows import checked, line_starts
 from surefit.tables.sheet import Request, Sheet
 from surefit.tables.sources import Source
-from surefit.tables.words import folded, quoted
+from surefit.tables.words import folded
 
 _HEAD_BYTES = 2**18
 _NO_SEPARATOR = "\x1f"
@@ -35,22 +33,27 @@ def read_delimited(source: Source, request: Request) -> Sheet:
         source = text.aligned_to_tabs(source)
     separator = "\t" if found == " " else found or _NO_SEPARATOR
     rows, line_ends = _head_rows(source, separator)
-    limits.check_width(max(map(len, rows), default=0), source.label)
+    _check_size(source, max(map(len, rows), default=0))
     head = find_head(rows, request, source.label)
     sample = rows[head.start :]
-    locale = Locale(shown_decimal(cell for row in sample for cell in row), found)
+    locale = Locale(shown_decimal(cell for row in sample for cell in row), found, doubtful=found == ";")
     skipped_lines = line_ends[head.start - 1] if head.start else 0
     types = _column_types(head, sample, locale, request)
     # polars takes the quotes in `a, "b"` for part of the value.
     spaced_quotes = f'{separator} "'.encode() in source.data[:_HEAD_BYTES]
     cells = None if spaced_quotes else _read_regular(source, separator, skipped_lines, types)
+    regular = cells is not None
     if cells is None:
         cells = _read_irregular(source, separator, head)
     sheet = body_of(cells, head, request, source.label, locale)
-    _check_surplus(sheet, len(head.names))
-    _check_lengths(sheet)
-    sheet = replace(sheet, columns=sheet.columns[: len(head.names)])
-    return _with_short_rows_noted(sheet, source, separator, skipped_lines - head.start)
+    return checked(sheet, source, separator, skipped_lines - head.start, regular)
+
+
+def _check_size(source: Source, width: int) -> None:
+    limits.check_width(width, source.label)
+    # Short rows are padded, so a wide header can make a small file vast.
+    if width > 1000 and (lines := len(line_starts(source))) * width > len(source.data):
+        limits.check_matrix(lines, width, source.label)
 
 
 def _records(content: str, separator: str, label: str, whole: bool) -> Iterator[tuple[list[str], int]]:
@@ -104,6 +107,7 @@ def _column_types(
     for index, name in enumerate(head.names):
         cells = [row[index] for row in sample if index < len(row) and row[index]]
         kept = folded(name) in as_text or is_id_name(name)
+        kept = kept or (not locale.decimal and looks_grouped(cells))
         types.append(number if cells and not kept and all(map(pattern.fullmatch, cells)) else pl.String)
     return types + [pl.String] * (max(map(len, sample), default=0) - len(types))
 
@@ -111,7 +115,8 @@ def _column_types(
 def _read_regular(
     source: Source, separator: str, skipped_lines: int, types: list[type[pl.DataType]]
 ) -> pl.DataFrame | None:
-    for attempt in dict.fromkeys([tuple(types), (pl.String,) * len(types)]):
+    as_text: list[type[pl.DataType]] = [pl.String] * len(types)
+    for attempt in [types] if types == as_text else [types, as_text]:
         try:
             return pl.read_csv(
                 source.for_polars,
@@ -139,57 +144,3 @@ def _read_irregular(source: Source, separator: str, head: Head) -> pl.DataFrame:
     ]:
         batches.append(pl.DataFrame(rows, schema=schema, orient="row"))
     return pl.concat(batches).select(pl.all().replace("", None))
-
-
-def _check_surplus(sheet: Sheet, width: int) -> None:
-    for column in sheet.columns[width:]:
-        if len(rows := (column.str.strip_chars() != "").arg_true()):
-            raise DataError(
-                f"Row {sheet.row_number(rows[0]):,} of {sheet.label} has more cells than the table's "
-                f"{counted(width, 'column')}: {quoted(column[rows[0]])} is left over. Put quotes around "
-                "a value that holds the separator, or give --separator."
-            )
-
-
-def _check_lengths(sheet: Sheet) -> None:
-    for column in sheet.columns:
-        if column.dtype == pl.String and (column.str.len_bytes() > limits.CELL_LENGTH).any():
-            for row in (column.str.len_chars() > limits.CELL_LENGTH).arg_true():
-                raise DataError(
-                    f"A cell in row {sheet.row_number(row):,} of {sheet.label} is longer than the limit of "
-                    f"{limits.CELL_LENGTH:,} characters. Check the row's quotes, and --separator."
-                )
-
-
-def _with_short_rows_noted(sheet: Sheet, source: Source, separator: str, line_offset: int) -> Sheet:
-    """A row that ends early may have lost a cell anywhere, and both parsers pad it without a word."""
-    last = max((index for index, name in enumerate(sheet.names) if name), default=0)
-    if not last or not sheet.columns[last].has_nulls() or sheet.row_numbers is None:
-        return sheet
-    numbers = sheet.row_numbers[sheet.columns[last].is_null().to_numpy()]
-    data = np.frombuffer(source.data, np.uint8)
-    starts = np.concatenate([[0], np.flatnonzero(data == ord("\n")) + 1, [len(data)]])
-    if b'"' in source.data and any(
-        column.dtype == pl.String and column.str.contains("\n", literal=True).any()
-        for column in sheet.columns
-    ):
-        return sheet  # Rows are no longer lines.
-    mark = separator.encode()
-    lines = (
-        (number, source.data[starts[at - 1] : starts[at]])
-        for number in numbers
-        for at in [number + line_offset]
-    )
-    short = [number for number, line in lines if line.strip() and line.count(mark) < last]
-    if not short:
-        return sheet
-    if sheet.locale.separator == " ":
-        raise DataError(
-            f"Row {short[0]:,} of {sheet.label} has too few cells, and spaces do not show which is absent. "
-            "Write NA in empty cells, or give --separator."
-        )
-    message = (
-        f"{sheet.label} has {counted(len(short), 'row')} with too few cells, first row {short[0]:,}. "
-        "The last columns were taken as missing there."
-    )
-    return replace(sheet, notes=(*sheet.notes, Note("layout", (sheet.names[last],), message)))

@@ -1,6 +1,7 @@
 """Which rows below the header are not data: blank rows, footnotes and totals."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -13,15 +14,16 @@ from surefit.tables.words import PADDING, quoted
 
 _TAIL_ROWS = 50
 _SAMPLE_ROWS = 20
+_SUBTOTAL_ROWS = 1000
 _FOOTNOTE = re.compile(
-    r"(data |数据|资料)?(sources?|notes?|quelle|fuente|来源|备?注|说明)\s*[:：]|[*†#]+ ?[^\W\d]+ |©|```|\(\d+ rows?",
+    r"(data |数据|资料)?(sources?|notes?|quelle|fuente|来源|备?注|说明)\s*[:：]"
+    r"|[*†#]+ ?[^\W\d]+ |©|```|\(\d+ rows?",
     re.IGNORECASE,
 )
-_SUMMARY = re.compile(
-    r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt\w*|average|mean|all|overall|итого|всего)"
-    r"(\W.{0,30})?|(合计|总计|合計|總計|小计|平均值?)[:：]?",
-    re.IGNORECASE,
-)
+_TOTAL = r"(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt\w*|итого|всего|[合总總小][计計])"
+_AVERAGE = r"(?:average|mean|mittelwert|moyenne|平均值?)"
+_SUMMARY = re.compile(rf"(?:{_TOTAL}|(?P<average>{_AVERAGE})|all|overall)(\W.{{0,30}})?", re.IGNORECASE)
+_SUBTOTAL = rf"(?i)^\s*(\S+ )?{_TOTAL}[:：]?\s*$"
 
 
 def body_of(cells: pl.DataFrame, head: Head, request: Request, label: str, locale: Locale) -> Sheet:
@@ -40,12 +42,7 @@ def body_of(cells: pl.DataFrame, head: Head, request: Request, label: str, local
         notes.append(Note("dropped_rows", (), message))
     kept = rows[: end - summaries]
     left_out = len(rows) - len(kept)
-    if not left_out and len(kept) > 1 and (word := _summary_label(cells, kept)):
-        message = (
-            f"Row {head.start + kept[-1] + 1:,} of {label} says {quoted(word)} but does not add up the "
-            "others, so it was kept. Delete it if it is not data."
-        )
-        notes.append(Note("layout", (), message))
+    notes += _subtotal_notes(cells, kept, head, label)
     if request.scoring and len(kept):
         kept = np.arange(kept[-1] + 1)
     body = cells.head(len(kept)) if not len(kept) or kept[-1] + 1 == len(kept) else cells[kept]
@@ -61,6 +58,19 @@ def body_of(cells: pl.DataFrame, head: Head, request: Request, label: str, local
         locale,
         tuple(notes),
     )
+
+
+def _subtotal_notes(cells: pl.DataFrame, kept: np.ndarray, head: Head, label: str) -> list[Note]:
+    """Rows that call themselves totals but could not be shown to be. They may be data, so they stay."""
+    rows = np.union1d(kept[:_SUBTOTAL_ROWS], kept[-_TAIL_ROWS:])
+    for column in cells.select(pl.col(pl.String)).get_columns():
+        for at in column.gather(rows).str.contains(_SUBTOTAL).arg_true().head(1):
+            message = (
+                f"Row {head.start + rows[at] + 1:,} of {label} says {quoted(column[int(rows[at])])} but does "
+                "not add up all the others, so it was kept. Delete such rows if they are not data."
+            )
+            return [Note("layout", (), message)]
+    return []
 
 
 def _blank_rows(cells: pl.DataFrame) -> np.ndarray:
@@ -129,17 +139,31 @@ def _count_summaries(cells: pl.DataFrame, rows: np.ndarray, decimal: str | None)
 
 
 def _is_summary(cells: pl.DataFrame, above: np.ndarray, row: int, decimal: str | None) -> bool:
-    for index, cell in enumerate(_texts(cells[row])[0]):
-        if _SUMMARY.fullmatch(cell) and _holds_values(_texts(cells[above[:_SAMPLE_ROWS]]), index):
-            return True
+    texts, sample = _texts(cells[row])[0], _texts(cells[above[:_SAMPLE_ROWS]])
+    index, word = next(
+        (index, found) for index, cell in enumerate(texts) if (found := _SUMMARY.fullmatch(cell))
+    )
+    if _holds_values(sample, index):
+        return True
+    sums, means = [], []
+    for value, known in _against_rows_above(cells, above, row, decimal):
+        # A spreadsheet adds the numbers that it holds, and saves them rounded.
+        sums.append(np.count_nonzero(known) > 1 and abs(value - known.sum()) <= 2e-3 * abs(value))
+        means.append(len(known) > 1 and abs(value - known.mean()) <= 0.02 * np.ptp(known))
+    if word["average"]:
+        return bool(means) and all(means)
+    return any(sums) and 2 * np.count_nonzero(np.logical_or(sums, means)) >= len(sums)
+
+
+def _against_rows_above(
+    cells: pl.DataFrame, above: np.ndarray, row: int, decimal: str | None
+) -> Iterator[tuple[float, np.ndarray]]:
+    """Each number in a row, with the numbers above it."""
+    for column, cell in zip(cells.get_columns(), _texts(cells[row])[0], strict=True):
         if is_value(cell):
-            values = loose_numbers(cells.to_series(index), decimal)
-            known = values[above][np.isfinite(values[above])]
-            # A spreadsheet adds the numbers that it holds, and saves them rounded.
-            if np.ptp(known) if len(known) else False:
-                if np.isclose(values[row], [known.sum(), known.mean()], rtol=2e-3, atol=0).any():
-                    return True
-    return False
+            values = loose_numbers(column, decimal)
+            known = values[above]
+            yield values[row], known[np.abs(known) < 1e300]
 
 
 def _is_bare_total(cells: pl.DataFrame, above: np.ndarray, row: int, decimal: str | None) -> bool:
@@ -147,10 +171,8 @@ def _is_bare_total(cells: pl.DataFrame, above: np.ndarray, row: int, decimal: st
     if any(map(is_word, texts)):
         return False
     sums = 0
-    for index in (index for index, cell in enumerate(texts) if is_value(cell)):
-        values = loose_numbers(cells.to_series(index), decimal)
-        known = values[above][np.isfinite(values[above])]
-        if not np.isclose(values[row], known.sum(), rtol=1e-9, atol=0):
+    for value, known in _against_rows_above(cells, above, row, decimal):
+        if not np.isclose(value, known.sum(), rtol=1e-9, atol=0):
             return False
-        sums += np.count_nonzero(known) > 2 and values[row] != 0
+        sums += int(np.count_nonzero(known) > 2 and value != 0)
     return sums > 1 or (sums == 1 and len(above) > 8 and not all(texts))

@@ -100,7 +100,7 @@ def read_matlab(source: Source, _: Request) -> Sheet:
         raise DataError(f"X and y in {source.label} must hold real numbers.")
     if target and target[0].shape not in ((len(features), 1), (1, len(features))):
         raise DataError(
-            f"In {source.label}, X has {len(features):,} rows but y is {' by '.join(map(str, target[0].shape))}. "
+            f"In {source.label}, X has {len(features):,} rows but y has the shape {target[0].shape}. "
             "y needs one value for each row of X."
         )
     return _matrix_sheet(source.label, features, target[0].ravel() if target else None, 1)

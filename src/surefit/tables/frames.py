@@ -103,7 +103,9 @@ def _from_pandas(column: Any) -> pl.Series:
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
         values = _from_numpy(column.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0)))
         return values.set(pl.Series(column.isna().to_numpy()), None)
-    return from_objects(np.where(column.isna(), None, column.to_numpy(object)).tolist())
+    values = column.to_numpy(object, copy=True)
+    values[column.isna().to_numpy()] = None
+    return from_objects(values.tolist())
 
 
 def from_objects(values: list[Any]) -> pl.Series:
@@ -116,12 +118,20 @@ def from_objects(values: list[Any]) -> pl.Series:
             return pl.Series([value and value.encode(errors="replace").decode() for value in values])
     if any(issubclass(kind, list | tuple | set | dict | bytes | np.ndarray) for kind in kinds):
         return pl.Series([None if value is None else b"" for value in values], dtype=pl.Binary)
+    if any(issubclass(kind, np.integer | np.floating | np.bool_) for kind in kinds):
+        return from_objects([_unboxed(value) for value in values])
     if kinds <= {int, float} or kinds == {bool}:
         try:
             return pl.Series(values, dtype=pl.Float64 if float in kinds else None)
         except (OverflowError, TypeError):
             pass
     return pl.Series([None if value is None else _text(value) for value in values], dtype=pl.String)
+
+
+def _unboxed(value: Any) -> Any:
+    if isinstance(value, np.floating):
+        return float(value)
+    return value.item() if isinstance(value, np.integer | np.bool_) else value
 
 
 def _text(value: Any) -> str:

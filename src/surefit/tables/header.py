@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from surefit.errors import DataError
 from surefit.notes import Note, counted
+from surefit.tables.numbers import UNIT
 from surefit.tables.sheet import Request
 from surefit.tables.words import MARKERS, PADDING, folded, quoted, trimmed
 
@@ -124,11 +125,12 @@ def _header_row(rows: list[Row], profile: Profile, request: Request) -> int | No
         first = next(index for index, row in enumerate(rows) if profile.is_wide(row))
         return first if request.options.header else None
 
-    def merit(index: int) -> tuple[int, int, bool, int]:
+    def merit(index: int) -> tuple[int, bool, int, bool, int]:
         row = rows[index]
         distinct = len({*filled(row)}) + (not row[0] and index == candidates[0] and all(row[1:]))
         after_gap = bool(profile.value_columns) and index > 0 and not any(rows[index - 1])
-        return hits[index], distinct, after_gap and all(map(is_word, filled(row))), -index
+        wordy = all(map(is_word, filled(row)))
+        return hits[index], profile.could_name(row), distinct, after_gap and wordy, -index
 
     if not profile.value_columns and not any(hits):
         return candidates[0]
@@ -155,7 +157,9 @@ def _is_units(row: Row, profile: Profile) -> bool:
     ):
         return False
     # A single word may as well be a faulty first value, which must be reported.
-    return sum(map(is_word, cells)) > 1 or all(cell[0] in "([（" for cell in cells)
+    return sum(map(is_word, cells)) > 1 or all(
+        cell[0] in "([（" or re.fullmatch(UNIT, cell) for cell in cells
+    )
 
 
 def _has_row_names(names: list[str], body: list[Row]) -> bool:
@@ -166,7 +170,7 @@ def _has_row_names(names: list[str], body: list[Row]) -> bool:
     if len(set(first)) < len(first) or not any(row[-1] for row in body):
         return False
     counts = all(cell.isdecimal() and len(cell) < 10 for cell in first) and first[0] in ("0", "1")
-    return counts or (all(map(is_word, first)) and all(is_value(row[1]) or row[1] for row in body))
+    return counts or all(map(is_word, first))
 
 
 def _title_notes(rows: list[Row], label: str) -> tuple[Note, ...]:

@@ -14,8 +14,8 @@ from surefit.tables.columns import MISSING, UNSEEN, Column, ColumnType
 from surefit.tables.numbers import spelt
 from surefit.tables.words import MARKERS, folded, quoted, trimmed, truth
 
-# Missing among numbers, but among words they can be an answer, sodium or a name.
-_ALSO_WORDS = {"none", "nil", "missing", "nat"}
+# Missing among numbers, but among words they are answers.
+_ALSO_WORDS = {"none", "nil", "missing"}
 _NUMERAL = re.compile(r"[-+]?([0-9]{1,40}\.?[0-9]{0,40}|\.[0-9]{1,40})([eE][-+]?[0-9]{1,2})?")
 _PADDED = re.compile(r"0[0-9]+")
 _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?$")
@@ -97,7 +97,8 @@ def _marker_test(words: Iterable[str]) -> Callable[[str], bool]:
     others = [word for word in words if word.lower() not in MARKERS]
     if all(map(_NUMERAL.fullmatch, others)) and others:
         return lambda text: text.lower() in MARKERS
-    spared = {"Na", "Nan"}
+    # Sodium, and names.
+    spared = {"Na", "Nan", "Nat", "NAT", "nat"}
     if others and all(re.fullmatch("[A-Z]{2,5}", word) for word in others) and None in map(truth, others):
         spared.add("NA")
     if any(set(word) == {"+"} for word in others):

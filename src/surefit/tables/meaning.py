@@ -23,7 +23,7 @@ def infer_column(cells: Cells, categorical: bool) -> Column:
         return as_category(cells)
     if dtype in (pl.Date, pl.Datetime):
         return dated_column(cells.name, days_of(cells.series).to_numpy())
-    numbers = cells.series if dtype.is_numeric() else plain_numbers(cells, None)
+    numbers = cells.series if dtype.is_numeric() else plain_numbers(cells)
     if numbers is None:
         return as_dates(cells) or as_numbers(cells) or as_category(cells)
     values = finite(cells, _floats(numbers))
@@ -42,7 +42,7 @@ def convert_column(cells: Cells, trained: ColumnType) -> Column:
         column = as_dates(_as_text(cells), trained)
     else:
         typed = dtype.is_numeric() or dtype == pl.Boolean
-        numbers = cells.series if typed else plain_numbers(cells, trained)
+        numbers = cells.series if typed else plain_numbers(cells)
         column = (
             as_numbers(cells, trained)
             if numbers is None
@@ -83,7 +83,7 @@ def _compact_dates(cells: Cells, values: np.ndarray) -> Column | None:
     if not re.fullmatch(r"(%[a-zA-Z]){2,}", form):
         if form != "ymd" and not _DATE_NAME.search(cells.name):
             return None
-        form = "ymd"
+        form = "%Y%m%d"
         if (values < _COMPACT_DATES[0]).any() or (values > _COMPACT_DATES[1]).any():
             return None
     cells = _as_text(cells)

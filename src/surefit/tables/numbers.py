@@ -1,7 +1,7 @@
 """Numbers as people write them: decimal commas, thousands, currencies, percentages and units."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,10 +14,11 @@ _LOOKALIKES = dict(
 )
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫]|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD)"
 _JOINED_UNIT = r"%|元|万元?|㎡|m[²³]|[kcm]m|[km]?g|lbs?|ml|°[CF]?|℃"
+UNIT = rf"{_CURRENCY}|{_JOINED_UNIT}"
 _NUMBER = (
     rf"^(?<before>[-+(]?) ?(?<currency>{_CURRENCY}?) ?(?<inner>[-+(]?)"
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?:[eE](?<exponent>[-+]?[0-9]{1,3}))?(?<close>[-)]?)"
-    rf"(?<unit> ?(?:{_CURRENCY}|{_JOINED_UNIT})| \p{{L}}[\p{{L}}/.²³]{{0,9}}[23]?|)(?<after>[-)]?)$"
+    rf"(?<unit> ?(?:{UNIT})| \p{{L}}[\p{{L}}/.²³]{{0,9}}[23]?|)(?<after>[-)]?)$"
 )
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 _SHOWS = {
@@ -35,19 +36,35 @@ class Locale:
 
     decimal: str | None = None
     separator: str = ""
+    # Semicolons, and numbers that a workbook holds as text, are signs of a decimal comma.
+    doubtful: bool = False
 
-    def settle(self, seen: str, trained: str | None) -> str | None:
+    def settle(self, seen: str, trained: str | None = None) -> str | None:
         """The decimal mark of a column whose only mark, `seen`, is always before three digits."""
         if self.separator == ",":
             # Quoted cells such as "1,2" may be lists, so they cannot turn 1.234 into a thousand.
             return "." if self.decimal != "," else "," if seen == "," else None
         if self.decimal:
             return self.decimal
-        if self.separator == ";":
+        if self.doubtful:
             return "," if trained == "," else None
         if seen == ".":
             return None if trained == "," else "."
         return trained
+
+
+def may_be_thousands(texts: pl.Series) -> bool:
+    """Whether every text would also be a whole number if its point marked thousands."""
+    pattern = r"^[-+]?(\d{1,3}|[1-9]\d{0,2}\.\d{3})$"
+    fits = all(part.str.contains(pattern).all() for part in (texts.head(50), texts))
+    return fits and texts.str.contains(".", literal=True).any()
+
+
+def looks_grouped(texts: Collection[str]) -> bool:
+    """1.200 beside 850: as decimals, they would have been 1.2 and 850, or 1.200 and 850.000."""
+    return any(re.search(r"\.\d\d0", text) for text in texts) and any(
+        "." not in text and text.strip("0") for text in texts
+    )
 
 
 def shown_decimal(cells: Iterable[str]) -> str | None:

@@ -7,40 +7,48 @@ from surefit.notes import Note, counted
 from surefit.tables.cells import Cells
 from surefit.tables.columns import Column, ColumnType
 from surefit.tables.dates import LOOKS_LIKE_DATE, parse_dates
-from surefit.tables.numbers import parse_numbers
-from surefit.tables.words import quoted
+from surefit.tables.numbers import looks_grouped, may_be_thousands, parse_numbers
+from surefit.tables.words import MARKERS, PADDING, quoted
 
 _MANY_VALUES = 20
-_OPEN_TO_BOTH = r"^[-+]?[1-9]\d{0,2}(\.\d{3})?$"
 _ORDER_NAMES = {"dmy": " (day first)", "mdy": " (month first)"}
 
 
-def plain_numbers(cells: Cells, trained: ColumnType | None) -> pl.Series | None:
-    """The common case, in one cast: every cell is a number as a program writes it."""
-    series = cells.series
-    if series.dtype != pl.String or cells.options.decimal == ",":
+def plain_numbers(cells: Cells) -> pl.Series | None:
+    """The common case, without a pattern: each cell is a marker, or a number as a program writes it."""
+    if cells.series.dtype != pl.String:
         return None
-    if series.head(10).cast(pl.Float64, strict=False).null_count() > series.head(10).null_count():
-        return None
-    values = series.cast(pl.Float64, strict=False)
-    if values.null_count() > series.null_count():
-        return None
-    settled = cells.options.decimal or cells.locale.settle(".", trained.decimal if trained else None)
-    return values if settled == "." or not series.str.contains(_OPEN_TO_BOTH).all() else None
+    comma = (cells.options.decimal or cells.locale.decimal) == ","
+    for texts in (cells.series.head(20), cells.series):
+        if comma and texts.str.contains(".", literal=True).any():
+            return None
+        texts = texts.str.strip_chars(PADDING)
+        values = (texts.str.replace(",", ".", literal=True) if comma else texts).cast(
+            pl.Float64, strict=False
+        )
+        if values.null_count() > texts.null_count():
+            words = texts.filter(values.is_null()).drop_nulls().str.to_lowercase()
+            if not words.is_in(list(MARKERS)).all():
+                return None
+    return None if may_be_thousands(texts.filter(values.is_not_nan())) else values
 
 
 def finite(cells: Cells, values: np.ndarray) -> np.ndarray:
     if (infinite := np.isinf(values)).any():
-        raise cells.error(
-            f"has the infinite value {cells.at(int(infinite.argmax()))}. Correct it, or leave the cell empty."
-        )
+        raise _infinity(cells, cells.at(int(infinite.argmax())))
     return values
+
+
+def _infinity(cells: Cells, place: str) -> Exception:
+    return cells.error(f"has the infinite value {place}. Correct it, or leave the cell empty.")
 
 
 def _is_mostly(cells: Cells, parsed: pl.Series) -> bool:
     """Whether the cells that did not parse are faults among values, and the column no category."""
     values, words = int(parsed.sum()), int((~parsed).sum())
-    return cells.rows_with(parsed) > cells.rows_with(~parsed) or values > max(_MANY_VALUES, 2 * words)
+    return cells.rows_with(parsed) >= max(cells.rows_with(~parsed), 1) or values > max(
+        _MANY_VALUES, 2 * words
+    )
 
 
 def _fault(
@@ -48,10 +56,10 @@ def _fault(
 ) -> Exception:
     count = cells.rows_with(failed)
     others = f" ({counted(count, 'such cell')} in all)" if count > 1 else ""
-    otherwise = "" if trained else " Or give the column to --categorical or --exclude."
+    otherwise = "" if trained else ", or give the column to --categorical or --exclude"
     return cells.error(
         f"holds {noun}s{' in the model' if trained else ''}, but {cells.first(failed)} is not one{others}. "
-        f"Correct it or leave the cell empty{remedy}.{otherwise}"
+        f"Correct it or leave the cell empty{remedy}{otherwise}."
     )
 
 
@@ -70,20 +78,24 @@ def as_numbers(cells: Cells, trained: ColumnType | None = None) -> Column | None
             raise _fault(cells, ~readable, "number", trained)
         return None
     if infinite.any():
-        raise cells.error(
-            f"has the infinite value {cells.first(infinite)}. Correct it, or leave the cell empty."
-        )
+        raise _infinity(cells, cells.first(infinite))
     decimal = _decimal_mark(cells, parsed, unit, trained)
     _check_units(cells, parsed, decimal, unit, trained)
     values = finite(cells, cells.spread(parsed[decimal]))
-    notes: tuple[Note, ...] = ()
-    reworded = texts.cast(pl.Float64, strict=False).ne_missing(parsed[decimal])
-    if reworded.any():
-        telling = reworded & parsed["."].ne_missing(parsed[","])
-        at = (telling if telling.any() else reworded).arg_true()[0]
-        message = f"{cells.name} was read as numbers: {quoted(texts[at])} is {parsed[decimal][at]:.15g}."
-        notes = (Note("number", (cells.name,), message),)
-    return Column(trained or ColumnType(cells.name, "number", decimal=decimal, unit=unit), values, notes)
+    found = trained or ColumnType(cells.name, "number", decimal=decimal, unit=unit)
+    return Column(found, values, _reading_notes(cells, parsed, decimal))
+
+
+def _reading_notes(cells: Cells, parsed: pl.DataFrame, decimal: str) -> tuple[Note, ...]:
+    """Shows how one cell was read, unless they are plain numbers that a program wrote."""
+    reworded = cells.texts.cast(pl.Float64, strict=False).ne_missing(parsed[decimal])
+    telling = parsed["."].ne_missing(parsed[","])
+    sure = cells.options.decimal or cells.locale.decimal or cells.locale.separator == ","
+    if not reworded.any() and (sure or not telling.any()):
+        return ()
+    at = (telling if telling.any() else reworded).arg_true()[0]
+    message = f"{cells.name} was read as numbers: {quoted(cells.texts[at])} is {parsed[decimal][at]:.15g}."
+    return (Note("number", (cells.name,), message),)
 
 
 def _usual_unit(cells: Cells, parsed: pl.DataFrame) -> str:
@@ -113,6 +125,8 @@ def _decimal_mark(cells: Cells, parsed: pl.DataFrame, unit: str, trained: Column
         return cells.locale.decimal or "."
     seen = "." if "." in cells.texts.filter(differs)[0] else ","
     mark = cells.locale.settle(seen, trained.decimal if trained else None)
+    if seen == mark == "." and not cells.locale.decimal and looks_grouped(cells.texts.to_list()):
+        mark = None
     if mark is None and unit in ("$", "£", "¥", "₹"):
         return "."
     if mark is None:
@@ -147,23 +161,21 @@ def as_dates(cells: Cells, trained: ColumnType | None = None) -> Column | None:
     texts, given = cells.texts, cells.options.date_format
     if not trained and not given and not _is_mostly(cells, texts.str.contains(LOOKS_LIKE_DATE)):
         return None
-    learnt = trained.date_format if trained else ""
-    forms = [given] if given else list(dict.fromkeys(filter(None, [learnt, "dmy", "mdy"])))
+    # Nobody writes the month first with points.
+    dotted = texts.str.contains(r"^\d\d?\. ?\d\d?\. ?\d{4}").any()
+    preferred = given or ("dmy" if dotted else trained.date_format if trained else "")
+    forms = [given] if given else list(dict.fromkeys(filter(None, [preferred, "dmy", "mdy"])))
     readings = {form: parse_dates(texts, form) for form in forms}
     form = min(forms, key=lambda form: readings[form].null_count())
     days = readings[form]
     if days.has_nulls() or not (trained or len(days)):
-        dated = days.is_not_null() | (
-            parse_dates(texts, "dmy").is_not_null() | parse_dates(texts, "mdy").is_not_null()
-        )
-        if trained or _is_mostly(cells, dated):
+        dated = pl.DataFrame([days, *(parse_dates(texts, order).alias(order) for order in ("dmy", "mdy"))])
+        if trained or _is_mostly(cells, dated.max_horizontal().is_not_null()):
             raise _fault(cells, days.is_null(), "date", trained, ", or describe the dates with --date-format")
         return None
-    if not given and form != learnt:
+    if form != preferred:
         differs = readings["dmy"].ne_missing(readings["mdy"])
-        # Nobody writes the month first with points.
-        open_to_both = not readings["dmy"].has_nulls() and not readings["mdy"].has_nulls()
-        if open_to_both and not texts.filter(differs).str.contains(r"^\d+\. ?\d+\. ?\d{4}").all():
+        if differs.any() and not readings["dmy"].has_nulls() and not readings["mdy"].has_nulls():
             raise cells.error(
                 f"has dates such as {cells.first(differs)}, where the day or the month could come first. "
                 "Give --date-format dmy or --date-format mdy."

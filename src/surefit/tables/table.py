@@ -104,7 +104,7 @@ class Table:
         raise IndexError(row)
 
     def raw(self, name: str) -> pl.Series:
-        """The cells as given. Numbers in a text file keep their spelling if named like an id or in `as_text`."""
+        """The cells as given. A number keeps its spelling under an id-like name or one in `as_text`."""
         pieces = self._pieces(name)
         return _joined([piece.series for piece in pieces]).alias(pieces[0].name)
 
@@ -154,7 +154,7 @@ class Table:
             return pieces[0]
         locales = {piece.locale for piece in pieces}
         series = [piece.series for piece in pieces]
-        if numeric and any(locale.decimal == "," or locale.separator == ";" for locale in locales):
+        if numeric and any(locale.decimal == "," or locale.doubtful for locale in locales):
             series = _each_in_its_locale(pieces) or series
         return replace(
             pieces[0], series=_joined(series), locale=locales.pop() if len(locales) == 1 else Locale()

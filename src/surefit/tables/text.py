@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -79,30 +80,32 @@ def find_separator(source: Source, request: Request) -> tuple[Source, str]:
     if request.options.separator:
         return source, request.options.separator
     lines = sample_lines(source)
-    if not lines or _heads_one_column(lines, request):
-        return source, ""
-    unquoted = re.sub(r'"[^"]*"', "q", "\n".join(lines)).split("\n")
-    marks = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in unquoted) >= len(unquoted)]
-    if len(marks) > 1:
-        import clevercsv
+    marks = _candidates(lines, request.expected)
+    if len(marks) < 2:
+        return source, "".join(marks)
+    import clevercsv
 
-        dialect = clevercsv.Detector().detect("\n".join(lines)[: _SAMPLE_BYTES // 4], delimiters=marks)
-        if dialect is None or not dialect.delimiter:
-            raise DataError(f"Cannot tell what separates the cells of {source.label}. Give --separator.")
-        return source, dialect.delimiter
-    if marks:
-        return source, marks[0]
-    return source, " " if 2 * sum(" " in line.strip() for line in unquoted) > len(unquoted) else ""
+    dialect = clevercsv.Detector().detect("\n".join(lines)[: _SAMPLE_BYTES // 4], delimiters=marks)
+    if dialect is None or not dialect.delimiter:
+        raise DataError(f"Cannot tell what separates the cells of {source.label}. Give --separator.")
+    return source, dialect.delimiter
 
 
-def _heads_one_column(lines: list[str], request: Request) -> bool:
-    """Whether the first line is one whole name, so that commas and spaces below belong to the values."""
-    name = folded(lines[0]).strip('"')
-    return name in map(folded, request.expected) and not any(name in _cells(line) for line in lines[1:])
+def _candidates(lines: list[str], expected: Sequence[str]) -> list[str]:
+    """The marks that occur throughout and, if any does, set apart a name that the model needs."""
+    names = set(map(folded, expected))
 
+    def names_a_cell(mark: str) -> bool:
+        cells = (cell for line in lines if mark in line.strip() for cell in line.split(mark))
+        return any(folded(cell).strip('"') in names for cell in cells)
 
-def _cells(line: str) -> list[str]:
-    return [cell.strip(' "') for cell in re.split(r"[,;\t|]|  +", folded(line))] + folded(line).split()
+    bare = [line.strip(" ") for line in re.sub(r'"[^"\n]*"', "q", "\n".join(lines)).split("\n")]
+    marks = [mark for mark in ",;\t| " if 3 * sum(mark in line for line in bare) >= len(bare)]
+    if named := [mark for mark in marks if names and names_a_cell(mark)]:
+        marks = named
+    elif any(folded(line).strip('"') in names for line in lines):
+        return []
+    return [mark for mark in marks if mark != " "] or marks
 
 
 def aligned_to_tabs(source: Source) -> Source:

@@ -5,8 +5,10 @@ import re
 import zipfile
 import zlib
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from surefit.errors import DataError
@@ -15,10 +17,10 @@ from surefit.tables import limits
 from surefit.tables.footer import body_of
 from surefit.tables.header import HEAD_ROWS, find_head
 from surefit.tables.identifiers import is_id_name
-from surefit.tables.numbers import Locale
+from surefit.tables.numbers import Locale, may_be_thousands, shown_decimal
 from surefit.tables.sheet import Request, Sheet
 from surefit.tables.sources import Source
-from surefit.tables.words import first_line, folded, quoted
+from surefit.tables.words import MARKERS, first_line, folded, quoted
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 
@@ -42,11 +44,22 @@ def read_workbook(source: Source, request: Request) -> Sheet:
     head = find_head(_rows(grid), request, label)
     sheet = body_of(grid.slice(head.start), head, request, label, Locale())
     as_text = set(map(folded, request.as_text))
-    columns = [
-        column if name and (is_id_name(name) or folded(name) in as_text) else _typed(column)
-        for name, column in zip(sheet.names, sheet.columns, strict=True)
-    ]
-    return replace(sheet, columns=columns, notes=(*notes, *sheet.notes))
+
+    @cache
+    def numeric_cells() -> pl.DataFrame:
+        # Read as true or false, a number has a value and a text has none.
+        return _load(book, name, "boolean").to_polars()[np.asarray(sheet.row_numbers) - 1]
+
+    columns = []
+    for place, (title, column) in enumerate(zip(sheet.names, sheet.columns, strict=True)):
+        values = column.set(column.str.to_lowercase().is_in(list(MARKERS)).fill_null(False), None)
+        kept = bool(title) and (is_id_name(title) or folded(title) in as_text)
+        if not kept and may_be_thousands(values):
+            kept = (values.str.contains(r"\.") & numeric_cells().to_series(place).is_null()).any()
+        columns.append(column if kept or (typed := _typed(values)) is None else typed)
+    texts = (cell for column in columns if column.dtype == pl.String for cell in column.head(HEAD_ROWS))
+    locale = Locale(shown_decimal(cell for cell in texts if cell and "," in cell), doubtful=True)
+    return replace(sheet, columns=columns, locale=locale, notes=(*notes, *sheet.notes))
 
 
 def _check_size(data: bytes, label: str) -> None:
@@ -62,7 +75,7 @@ def _check_size(data: bytes, label: str) -> None:
                 if height * width > limits.SHEET_CELLS:
                     raise DataError(
                         f"A sheet of {label} spans {height:,} rows by {width:,} columns, and the limit is "
-                        f"{limits.SHEET_CELLS:,} cells. Delete stray cells far from the table, or save it as CSV."
+                        f"{limits.SHEET_CELLS:,} cells. Delete stray cells far from the table."
                     )
 
 
@@ -123,8 +136,10 @@ def _grid(book: Any, name: str) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _typed(column: pl.Series) -> pl.Series:
-    """Cells that were numbers go back to being numbers, which no decimal mark can change."""
+def _typed(column: pl.Series) -> pl.Series | None:
+    """The column as booleans, or as numbers that no decimal mark can change, if that is what it held."""
+    if column.drop_nulls().is_in(["true", "false"]).all() and column.count():
+        return column == "true"
     numbers = column.cast(pl.Float64, strict=False)
-    typed_as_text = column.str.contains(r"^0\d|\.\d*0$|^\d{16,}$").any()
-    return column if typed_as_text or numbers.null_count() > column.null_count() else numbers
+    codes = column.str.contains(r"^0\d|^\d{16,}$").any()
+    return None if codes or numbers.null_count() > column.null_count() or not column.count() else numbers
