@@ -36,12 +36,16 @@ def workbook(**sheets):
         *((name, ["Zürich", "北京"]) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32")),
         ("cp1252", ["Zürich", "São Paulo", "Orléans"]),
         ("gbk", ["北京市朝阳区", "上海市浦东新区"]),
-        ("cp1251", ["Москва", "Новосибирск"]),
     ],
 )
 def test_encodings(read, contents, encoding, towns):
     text = "town,y\r\n" + "".join(f"{town},{n}\r\n" for n, town in enumerate(towns * 3))
     assert contents(read(text.encode(encoding)))["town"] == towns * 3
+
+
+def test_a_guessed_encoding_is_shown_and_can_be_overridden(read, contents):
+    assert "cp1252 text, as in 'Zürich'" in read("town,y\nZürich,1\n".encode("cp1252")).notes[0].message
+    assert contents(read("town,y\nМосква,1\n".encode("cp1251"), encoding="cp1251"))["town"] == ["Москва"]
 
 
 def test_an_accent_late_in_a_file(read):
@@ -102,6 +106,11 @@ def test_workbook_cells_keep_their_values(read, contents):
     assert (table.raw("id").to_list(), table.where(0)) == (["007", "8"], "row 3")
     with pytest.raises(DataError, match="--decimal"):
         read(workbook(data=rows)).column("text")
+
+
+def test_a_workbook_keeps_words_that_look_missing(read, contents):
+    rows = [["region", "veneer"], ["NA", "None"], ["EU", "Brick"]]
+    assert contents(read(workbook(data=rows))) == {"region": ["NA", "EU"], "veneer": ["None", "Brick"]}
 
 
 def test_choosing_a_sheet(read, contents):

@@ -65,7 +65,7 @@ def test_the_file_settles_a_mark_before_three_digits(read, contents):
     assert contents(read("a;b\n1.200;0.5\n2.345;1\n"))["a"] == [1.2, 2.345]
     assert contents(read('a,b\n"1,200",1.234\n"2,345",2\n')) == {"a": [1200, 2345], "b": [1.234, 2]}
     assert contents(read("a;b\n1.200;1\n", decimal=","))["a"] == [1200]
-    for text in ("a;b\n1.234;1\n", "a,b\n1.200,1\n850,2\n"):
+    for text in ("a;b\n1.234;1\n", "a,b\n1.200,1\n850,2\n", 'a,b\n$1.234,"0,5"\n'):
         with pytest.raises(DataError, match="--decimal"):
             read(text).column("a")
 
@@ -106,6 +106,7 @@ def test_times_months_and_given_formats():
     [
         (["Rome", "paris ", "Paris", "ROME", "Rome"], ("Paris", "Rome"), [1, 0, 0, 1, 1]),
         (["Zu\u0308rich", "Zürich"], ("Zürich",), [0, 0]),
+        (["Rome", "Ｒｏｍｅ"], ("Rome",), [0, 0]),
         (["AA", "Aa", "aa", "aa "], ("AA", "Aa", "aa"), [0, 1, 2, 2]),
         (["Y", "y", "N", "Y"], ("N", "Y"), [1, 1, 0, 1]),
         (["No", "NO", "yes", "No"], ("No", "yes"), [0, 0, 1, 0]),

@@ -31,9 +31,11 @@ def typed(columns):
     return columns | {"sold": [(day - EPOCH).days for day in columns["sold"]]}
 
 
-def spellers(rng):
+def spellers(rng, separator):
     """How each column is written, in one locale."""
-    marks = str.maketrans(*rng.choice([(",.", ",."), (",.", ".,"), (",.", "\xa0,"), (",.", "'.")]))
+    # Between commas, 848.244 is refused as ambiguous even beside "1.234,5".
+    locales = [",.", "\xa0,", "'."] + [".,"] * (separator != ",")
+    marks = str.maketrans(",.", rng.choice(locales))
     grouping, currency = rng.choice(["", ","]), rng.choice(["{}", "${}", "{} €"])
     dates = rng.choice(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%Y-%m-%d 00:00:00"])
     missing, negative = rng.choice(["", "NA", "n/a", "#N/A", "-"]), rng.choice(["-{}", "({})", "{}-"])
@@ -65,12 +67,12 @@ def laid_out(rng, columns, spell):
 def as_text(rng, columns):
     writer = csv.writer(
         text := io.StringIO(),
-        delimiter=rng.choice(",;\t|"),
+        delimiter=(separator := rng.choice(",;\t|")),
         quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
         lineterminator=rng.choice(["\n", "\r\n", "\r"]),
     )
     trailing = rng.choice([[], [""]])
-    writer.writerows(row + trailing for row in laid_out(rng, columns, spellers(rng)))
+    writer.writerows(row + trailing for row in laid_out(rng, columns, spellers(rng, separator)))
     data = text.getvalue().encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
     return gzip.compress(data) if rng.random() < 0.2 else data
 

@@ -11,7 +11,7 @@ import polars as pl
 from surefit.errors import DataError
 from surefit.tables import limits, text
 from surefit.tables.footer import body_of
-from surefit.tables.header import HEAD_ROWS, Head, find_head
+from surefit.tables.header import HEAD_ROWS, Head, find_head, with_row_names
 from surefit.tables.identifiers import is_id_name
 from surefit.tables.numbers import Locale, looks_grouped, shown_decimal
 from surefit.tables.rows import checked, line_starts
@@ -36,6 +36,9 @@ def read_delimited(source: Source, request: Request) -> Sheet:
     _check_size(source, max(map(len, rows), default=0))
     head = find_head(rows, request, source.label)
     sample = rows[head.start :]
+    # Otherwise an extra cell in every row more likely comes from an unquoted 1,200.
+    if separator == "\t" or b'\n"' in source.data[:_HEAD_BYTES]:
+        head = with_row_names(head, sample)
     locale = Locale(shown_decimal(cell for row in sample for cell in row), found, doubtful=found == ";")
     skipped_lines = line_ends[head.start - 1] if head.start else 0
     types = _column_types(head, sample, locale, request)

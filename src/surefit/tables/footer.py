@@ -152,7 +152,7 @@ def _is_summary(cells: pl.DataFrame, above: np.ndarray, row: int, decimal: str |
         means.append(len(known) > 1 and abs(value - known.mean()) <= 0.02 * np.ptp(known))
     if word["average"]:
         return bool(means) and all(means)
-    return any(sums) and 2 * np.count_nonzero(np.logical_or(sums, means)) >= len(sums)
+    return any(sums) and 2 * int(np.logical_or(sums, means).sum()) >= len(sums)
 
 
 def _against_rows_above(

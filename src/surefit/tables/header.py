@@ -1,7 +1,7 @@
 """Which of a sheet's first rows names the columns, and where the data starts."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from surefit.errors import DataError
@@ -16,7 +16,7 @@ _VALUE = re.compile(
     r"[-+−(\s$€£¥￥₹]*[.,]?\d[-+\d.,:/'’\seETZ]*[%$€£)\s]*|[-+]?inf", re.ASCII | re.IGNORECASE
 )
 _DEFAULT_NAME = re.compile(r"c[1-9]\d*")
-_UNIT = re.compile(r"[(\[（].*[)\]）]|\D{1,12}[23]?|:?-+:?")
+_UNIT = re.compile(r"[(\[（].*[)\]）]|\D{1,12}[23]?")
 
 Row = list[str]
 
@@ -102,9 +102,19 @@ def find_head(raw_rows: list[Row], request: Request, label: str) -> Head:
             f"Row {start + 1} of {label} ({quoted(', '.join(filled(rows[start])))}) was skipped as units."
         )
         notes, start = (*notes, Note("layout", (), message)), start + 1
-    if _has_row_names(names, [row for row in rows[start:] if profile.is_wide(row)]):
-        names.insert(0, "")
     return Head(names, start, False, notes)
+
+
+def with_row_names(head: Head, rows: list[Row]) -> Head:
+    """R's write.table, and a printed frame, have no cell above the row names."""
+    body = [row for row in rows if 2 * len(filled(row)) > len(head.names)]
+    if not body or not all(head.names) or any(len(row) != len(head.names) + 1 for row in body):
+        return head
+    first = [row[0] for row in body]
+    if len(set(first)) < len(first) or not any(row[-1] for row in body):
+        return head
+    message = "The header is one name short, so the first column was taken as row names."
+    return replace(head, names=["", *head.names], notes=(*head.notes, Note("layout", (), message)))
 
 
 def _header_row(rows: list[Row], profile: Profile, request: Request) -> int | None:
@@ -147,30 +157,13 @@ def _counts_columns(row: Row, rows: list[Row]) -> bool:
 
 
 def _is_units(row: Row, profile: Profile) -> bool:
-    cells = profile.value_cells(row)
     if filled(row) and all(re.fullmatch(r":?-{3,}:?", cell) for cell in filled(row)):
-        return True
-    if (
-        not any(map(is_word, cells))
-        or any(map(is_value, filled(row)))
-        or not all(map(_UNIT.fullmatch, cells))
-    ):
+        return True  # The rule under a Markdown header.
+    words = list(filter(is_word, profile.value_cells(row)))
+    if not words or any(map(is_value, filled(row))) or not all(map(_UNIT.fullmatch, words)):
         return False
     # A single word may as well be a faulty first value, which must be reported.
-    return sum(map(is_word, cells)) > 1 or all(
-        cell[0] in "([（" or re.fullmatch(UNIT, cell) for cell in cells
-    )
-
-
-def _has_row_names(names: list[str], body: list[Row]) -> bool:
-    """R's write.table, and a printed frame, have no cell above the row names."""
-    if not body or not all(names) or any(len(row) != len(names) + 1 for row in body):
-        return False
-    first = [row[0] for row in body]
-    if len(set(first)) < len(first) or not any(row[-1] for row in body):
-        return False
-    counts = all(cell.isdecimal() and len(cell) < 10 for cell in first) and first[0] in ("0", "1")
-    return counts or all(map(is_word, first))
+    return len(words) > 1 or words[0][0] in "([（" or re.fullmatch(UNIT, words[0]) is not None
 
 
 def _title_notes(rows: list[Row], label: str) -> tuple[Note, ...]:

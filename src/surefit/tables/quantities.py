@@ -23,9 +23,8 @@ def plain_numbers(cells: Cells) -> pl.Series | None:
         if comma and texts.str.contains(".", literal=True).any():
             return None
         texts = texts.str.strip_chars(PADDING)
-        values = (texts.str.replace(",", ".", literal=True) if comma else texts).cast(
-            pl.Float64, strict=False
-        )
+        texts = texts.str.replace(",", ".", literal=True) if comma else texts
+        values = texts.cast(pl.Float64, strict=False)
         if values.null_count() > texts.null_count():
             words = texts.filter(values.is_null()).drop_nulls().str.to_lowercase()
             if not words.is_in(list(MARKERS)).all():
@@ -108,7 +107,7 @@ def _decimal_mark(cells: Cells, parsed: pl.DataFrame, unit: str, trained: Column
     if given := cells.options.decimal:
         if parsed[given].has_nulls():
             raise cells.error(
-                f"has {cells.first(parsed[given].is_null())}, which is not a number with --decimal '{given}'. "
+                f"has {cells.first(parsed[given].is_null())}, which does not fit --decimal '{given}'. "
                 "Correct the cell or the option."
             )
         return given
@@ -127,7 +126,7 @@ def _decimal_mark(cells: Cells, parsed: pl.DataFrame, unit: str, trained: Column
     mark = cells.locale.settle(seen, trained.decimal if trained else None)
     if seen == mark == "." and not cells.locale.decimal and looks_grouped(cells.texts.to_list()):
         mark = None
-    if mark is None and unit in ("$", "£", "¥", "₹"):
+    if mark is None and seen == "," and unit in ("$", "£", "¥", "₹"):
         return "."
     if mark is None:
         raise cells.error(
@@ -145,14 +144,14 @@ def _check_units(
     bare_counts = (units == "%").any()
     marked = (units != "") | ((parsed[decimal] != 0) & bare_counts)
     if units.filter(marked).n_unique() > 1:
-        one = units.filter(marked)[0]
+        like_first = units == units.filter(marked)[0]
         raise cells.error(
-            f"mixes units: {cells.first(marked & (units == one))} and {cells.first(marked & (units != one))}. "
+            f"mixes units: {cells.first(marked & like_first)} and {cells.first(marked & ~like_first)}. "
             "Write them all in one unit."
         )
     if trained and unit and trained.unit and unit != trained.unit:
         raise cells.error(
-            f"was in {quoted(trained.unit)} when the model was fitted, but has {cells.first(units == unit)}. "
+            f"was in {quoted(trained.unit)} in the model, but has {cells.first(units == unit)}. "
             "Convert it, or remove the unit if it is the same."
         )
 

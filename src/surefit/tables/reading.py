@@ -1,5 +1,6 @@
 """The way in: choose a reader by what a file holds, whatever its name."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,6 +14,7 @@ from surefit.tables.options import ReadOptions
 from surefit.tables.sheet import Request, Sheet
 from surefit.tables.sources import Source, load, named_files
 from surefit.tables.table import Table
+from surefit.tables.words import quoted
 from surefit.tables.workbooks import read_workbook
 
 _SIGNATURES = {
@@ -69,5 +71,13 @@ def _read_file(source: Source, request: Request) -> Sheet:
         sheet = read_delimited(source, request)
     if request.options.encoding or encoding.startswith("utf"):
         return sheet
-    message = f"{source.label} was read as {encoding} text. If letters look wrong, give --encoding."
+    message = (
+        f"{source.label} was read as {encoding} text{_example(source)}. If that is wrong, give --encoding."
+    )
     return replace(sheet, notes=(Note("encoding", (), message), *sheet.notes))
+
+
+def _example(source: Source) -> str:
+    """The first word outside ASCII, from which a reader can see at once whether the encoding is right."""
+    found = re.search(rb"[A-Za-z]{0,12}[\x80-\xff][A-Za-z\x80-\xff]{0,40}", source.data[: 2**16])
+    return f", as in {quoted(found[0].decode(errors='ignore'))}" if found else ""

@@ -15,11 +15,8 @@ from surefit.tables.words import folded
 
 _SAMPLE_BYTES = 2**16
 _SAMPLE_LINES = 60
-# What spreadsheets and editors save. Offered rarer ones too, chardet picks them for short files.
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949"),
-)
+# A table holds few words. Offered more code pages, chardet mistakes Windows-1252 for them half the time.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gb18030")
 _SEP_LINE = re.compile(rb'"?sep=([^\r\n])"?[,;\t]*\r?\n', re.IGNORECASE)
 _CELL = re.compile(r'"(?:[^"]|"")*"(?!\S)|[^ \t]+')
 _CELL_WITH_SPACES = re.compile(r"[^ \t]+(?: [^ \t]+)*")
@@ -85,7 +82,8 @@ def find_separator(source: Source, request: Request) -> tuple[Source, str]:
         return source, "".join(marks)
     import clevercsv
 
-    dialect = clevercsv.Detector().detect("\n".join(lines)[: _SAMPLE_BYTES // 4], delimiters=marks)
+    sample = "\n".join(lines)[: _SAMPLE_BYTES // 4].replace("\0", "")
+    dialect = clevercsv.Detector().detect(sample, delimiters=marks)
     if dialect is None or not dialect.delimiter:
         raise DataError(f"Cannot tell what separates the cells of {source.label}. Give --separator.")
     return source, dialect.delimiter

@@ -32,7 +32,8 @@ MARKERS = frozenset(
     | {"#error!", "#nv", "#wert!", "#zahl!", "#bezug!", "#valeur!", "#n/d"}
 )
 # Spaces of every width, and what exports leave beside a value unseen.
-PADDING = " \t\r\n\v\f\0\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+PADDING = " \t\r\n\v\f\0\x1a\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 UNPRINTABLE = "[\\x00-\\x1f\\x7f-\\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"
 
 
@@ -47,7 +48,8 @@ def trimmed(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    return trimmed(text).casefold()
+    text = trimmed(text)
+    return (text if text.isascii() else text.translate(_FULL_WIDTH)).casefold()
 
 
 def printable(text: str) -> str:
