@@ -1,0 +1,46 @@
+"""Linear, polynomial and logistic regression that is right by default and fast."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from surefit.errors import (
+    DataError,
+    FitError,
+    FitWarning,
+    ModelFileError,
+    OptionError,
+    OutputError,
+    SurefitError,
+)
+
+if TYPE_CHECKING:
+    from surefit.api import Model, cost, fit, load
+    from surefit.estimators import LinearRegression, LogisticRegression
+
+__version__ = "0.1.0"
+__all__ = [
+    "DataError",
+    "FitError",
+    "FitWarning",
+    "LinearRegression",
+    "LogisticRegression",
+    "Model",
+    "ModelFileError",
+    "OptionError",
+    "OutputError",
+    "SurefitError",
+    "cost",
+    "fit",
+    "load",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # scikit-learn takes a second to import, and the command never needs it.
+    if name not in __all__:
+        raise AttributeError(f"module 'surefit' has no attribute {name!r}")
+    return getattr(import_module("surefit.estimators" if name.endswith("Regression") else "surefit.api"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -20,9 +20,7 @@ def read(saved):
     """Reads text or bytes as a file. Other keywords are reading options."""
 
     def read_saved(content, expected=(), as_text=(), scoring=False, **options):
-        return read_table(
-            saved(content), ReadOptions(**options), expected=expected, as_text=as_text, scoring=scoring
-        )
+        return read_table(saved(content), ReadOptions(**options), expected=expected, as_text=as_text, scoring=scoring)
 
     return read_saved
 

@@ -54,9 +54,7 @@ def test_names_can_be_numbers(read):
     assert read("a,b\nc,d\n", header=False).height == 2
 
 
-@pytest.mark.parametrize(
-    "text", [",x,y\n0,1.5,10\n1,2.5,30\n2,4,20\n", '"x" "y"\n"1" 1.5 10\n"2" 2.5 30\n"3" 4 20\n']
-)
+@pytest.mark.parametrize("text", [",x,y\n0,1.5,10\n1,2.5,30\n2,4,20\n", '"x" "y"\n"1" 1.5 10\n"2" 2.5 30\n"3" 4 20\n'])
 def test_row_names_are_an_identifier(read, contents, text):
     table = read(text)
     assert [table.is_identifier(name) for name in table.names] == [True, False, False]
@@ -76,9 +74,7 @@ def test_one_column_keeps_its_commas_and_spaces(read, contents):
     assert contents(read("home town\nNew York\n", ["home town"])) == {"home town": ["New York"]}
 
 
-@pytest.mark.parametrize(
-    "last", ["Total,10,26", "合计,10,26", ",10,26", "Mean,2.5,6.5", "Sum,10,26\nMean,2.5,6.5"]
-)
+@pytest.mark.parametrize("last", ["Total,10,26", "合计,10,26", ",10,26", "Mean,2.5,6.5", "Sum,10,26\nMean,2.5,6.5"])
 def test_totals_are_left_out_and_counted(read, last):
     table = read(f"g,x,y\na,1,5\nb,2,8\na,3,6\nb,4,7\n{last}\n")
     assert (table.height, table.rows_read) == (4, 5 + last.count("\n"))

@@ -210,9 +210,7 @@ def test_identifiers(name, cells, expected):
 
 
 def test_truth():
-    assert [truth(word) for word in ("YES", "是", "1", "Non", "0", "maybe")] == [True] * 3 + [False] * 2 + [
-        None
-    ]
+    assert [truth(word) for word in ("YES", "是", "1", "Non", "0", "maybe")] == [True] * 3 + [False] * 2 + [None]
 
 
 def test_a_type_round_trips_through_json():

@@ -57,9 +57,7 @@ def laid_out(rng, columns, spell):
     if rng.random() < 0.3:
         total = {"town": "Total", "price": spell["price"](sum(columns["price"]))}
         rows.append([total.get(name, "") for name in columns])
-    above = rng.choice(
-        [[], [["Homes sold"], blank], [["Report", "Homes"], ["Exported", "2025-03-01"], blank]]
-    )
+    above = rng.choice([[], [["Homes sold"], blank], [["Report", "Homes"], ["Exported", "2025-03-01"], blank]])
     below = rng.choice([[], [blank, blank], [blank, ["Source: land registry"]]])
     return [*above, list(columns), *rows, *below]
 

@@ -68,10 +68,7 @@ def parse_dates(texts: pl.Series, form: str) -> pl.Series:
             days = days.fill_null(_by_parts(lowered, pattern))
     for pattern in _WHOLE_MONTHS:
         # All or none: 2010-11, 2011-12, 2012-13 are seasons.
-        if (
-            days.null_count() == len(days)
-            and not (months := _by_parts(lowered, pattern + "(?<day>)")).has_nulls()
-        ):
+        if days.null_count() == len(days) and not (months := _by_parts(lowered, pattern + "(?<day>)")).has_nulls():
             days = months
     return days
 

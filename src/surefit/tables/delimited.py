@@ -22,9 +22,7 @@ from surefit.tables.words import folded
 _HEAD_BYTES = 2**18
 _NO_SEPARATOR = "\x1f"
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,14})")
-_PLAIN = re.compile(
-    rf"{_WHOLE.pattern}|[-+]?(0|[1-9][0-9]*|(?=\.[0-9]))(?=[.eE])(\.[0-9]*)?([eE][-+]?[0-9]+)?"
-)
+_PLAIN = re.compile(rf"{_WHOLE.pattern}|[-+]?(0|[1-9][0-9]*|(?=\.[0-9]))(?=[.eE])(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 
 
 def read_delimited(source: Source, request: Request) -> Sheet:
@@ -99,9 +97,7 @@ def _head_rows(source: Source, separator: str) -> tuple[list[list[str]], list[in
         size *= 8
 
 
-def _column_types(
-    head: Head, sample: list[list[str]], locale: Locale, request: Request
-) -> list[type[pl.DataType]]:
+def _column_types(head: Head, sample: list[list[str]], locale: Locale, request: Request) -> list[type[pl.DataType]]:
     """A guess at which columns polars can parse as it reads. One later cell that disagrees undoes it."""
     as_text = {folded(name) for name in request.as_text}
     decimal = request.options.decimal or locale.decimal or ("." if locale.separator == "," else None)
@@ -142,8 +138,7 @@ def _read_irregular(source: Source, separator: str, head: Head) -> pl.DataFrame:
     records = islice(_records(text.decoded(source), separator, source.label, True), head.start, None)
     batches = [pl.DataFrame(schema=schema)]
     while rows := [
-        [*row[:width], *[""] * (width - len(row)), " ".join(row[width:])]
-        for row, _ in islice(records, 50_000)
+        [*row[:width], *[""] * (width - len(row)), " ".join(row[width:])] for row, _ in islice(records, 50_000)
     ]:
         batches.append(pl.DataFrame(rows, schema=schema, orient="row"))
     return pl.concat(batches).select(pl.all().replace("", None))

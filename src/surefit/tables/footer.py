@@ -140,9 +140,7 @@ def _count_summaries(cells: pl.DataFrame, rows: np.ndarray, decimal: str | None)
 
 def _is_summary(cells: pl.DataFrame, above: np.ndarray, row: int, decimal: str | None) -> bool:
     texts, sample = _texts(cells[row])[0], _texts(cells[above[:_SAMPLE_ROWS]])
-    index, word = next(
-        (index, found) for index, cell in enumerate(texts) if (found := _SUMMARY.fullmatch(cell))
-    )
+    index, word = next((index, found) for index, cell in enumerate(texts) if (found := _SUMMARY.fullmatch(cell)))
     if _holds_values(sample, index):
         return True
     sums, means = [], []

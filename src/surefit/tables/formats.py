@@ -80,13 +80,9 @@ def read_matlab(source: Source, _: Request) -> Sheet:
         shapes = {name: shape for name, shape, _ in whosmat(io.BytesIO(source.data))}
         wanted = [next((name for name in pair if name in shapes), "") for pair in ("Xx", "yY")]
         if not wanted[0] or len(shapes[wanted[0]]) != 2:
-            raise DataError(
-                f"{source.label} needs a matrix X and a vector y, but holds {listed(map(quoted, shapes))}."
-            )
+            raise DataError(f"{source.label} needs a matrix X and a vector y, but holds {listed(map(quoted, shapes))}.")
         for name in filter(None, wanted):
-            limits.check_matrix(
-                max(shapes[name]), int(np.prod(shapes[name])) // max(*shapes[name], 1), source.label
-            )
+            limits.check_matrix(max(shapes[name]), int(np.prod(shapes[name])) // max(*shapes[name], 1), source.label)
         stored = loadmat(io.BytesIO(source.data), variable_names=wanted)
         arrays = [stored[name] for name in wanted if name]
         features, *target = (np.asarray(a.toarray() if hasattr(a, "toarray") else a) for a in arrays)
@@ -126,9 +122,7 @@ def read_libsvm(source: Source, request: Request) -> Sheet:
         ) from None
     first = 0 if 0 in matrix.indices or (request.scoring and "x0" in request.expected) else 1
     # A feature that is zero throughout does not appear in the file.
-    known = [
-        int(found[1]) for name in request.expected if request.scoring and (found := _FEATURE.fullmatch(name))
-    ]
+    known = [int(found[1]) for name in request.expected if request.scoring and (found := _FEATURE.fullmatch(name))]
     width = max([matrix.shape[1] - 1, *known]) + 1
     limits.check_matrix(len(target), width - first, source.label)
     matrix.resize(len(target), width)

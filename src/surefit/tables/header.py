@@ -12,9 +12,7 @@ from surefit.tables.words import MARKERS, PADDING, folded, quoted, trimmed
 
 HEAD_ROWS = 100
 _PROFILE_ROWS = 12
-_VALUE = re.compile(
-    r"[-+−(\s$€£¥￥₹]*[.,]?\d[-+\d.,:/'’\seETZ]*[%$€£)\s]*|[-+]?inf", re.ASCII | re.IGNORECASE
-)
+_VALUE = re.compile(r"[-+−(\s$€£¥￥₹]*[.,]?\d[-+\d.,:/'’\seETZ]*[%$€£)\s]*|[-+]?inf", re.ASCII | re.IGNORECASE)
 _DEFAULT_NAME = re.compile(r"c[1-9]\d*")
 _UNIT = re.compile(r"[(\[（].*[)\]）]|\D{1,12}[23]?")
 
@@ -98,9 +96,7 @@ def find_head(raw_rows: list[Row], request: Request, label: str) -> Head:
     names[0] = names[0].removeprefix("# ") if not re.match(r"# of\b", names[0]) else names[0]
     notes, start = _title_notes(rows[:at], label), at + 1
     if start + 1 < len(rows) and _is_units(rows[start], profile):
-        message = (
-            f"Row {start + 1} of {label} ({quoted(', '.join(filled(rows[start])))}) was skipped as units."
-        )
+        message = f"Row {start + 1} of {label} ({quoted(', '.join(filled(rows[start])))}) was skipped as units."
         notes, start = (*notes, Note("layout", (), message)), start + 1
     return Head(names, start, False, notes)
 
@@ -151,9 +147,7 @@ def _counts_columns(row: Row, rows: list[Row]) -> bool:
     """pandas names the columns of a bare array 0, 1, 2."""
     names = row[1:] if row and not row[0] else row
     counts = len(names) > 1 and names == [str(index) for index in range(len(names))]
-    return (
-        counts and row is rows[0] and all("." in cell for later in rows[1:4] for cell in later[1:-1] or later)
-    )
+    return counts and row is rows[0] and all("." in cell for later in rows[1:4] for cell in later[1:-1] or later)
 
 
 def _is_units(row: Row, profile: Profile) -> bool:

@@ -116,11 +116,7 @@ def _numeral_levels(words: list[str]) -> dict[str, str]:
     """4.0 is 4, but a code such as 007 keeps its zeros."""
 
     def level(word: str) -> str:
-        return (
-            word
-            if _PADDED.fullmatch(word)
-            else spelt(int(word) if word.lstrip("-").isdigit() else float(word))
-        )
+        return word if _PADDED.fullmatch(word) else spelt(int(word) if word.lstrip("-").isdigit() else float(word))
 
     return {word: level(word) for word in words}
 

@@ -43,11 +43,7 @@ def convert_column(cells: Cells, trained: ColumnType) -> Column:
     else:
         typed = dtype.is_numeric() or dtype == pl.Boolean
         numbers = cells.series if typed else plain_numbers(cells)
-        column = (
-            as_numbers(cells, trained)
-            if numbers is None
-            else Column(trained, finite(cells, _floats(numbers)))
-        )
+        column = as_numbers(cells, trained) if numbers is None else Column(trained, finite(cells, _floats(numbers)))
     assert column is not None  # With a model's type, cells that do not fit it raise.
     return column
 

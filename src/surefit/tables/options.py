@@ -41,9 +41,7 @@ def _encoding(given: str) -> str:
     try:
         "a".encode(given)
     except (LookupError, ValueError):
-        raise OptionError(
-            f"--encoding {given!r} is not known. Usual ones are utf-8, utf-16, cp1252 and gbk."
-        ) from None
+        raise OptionError(f"--encoding {given!r} is not known. Usual ones are utf-8, utf-16, cp1252 and gbk.") from None
     return given
 
 

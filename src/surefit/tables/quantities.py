@@ -45,14 +45,10 @@ def _infinity(cells: Cells, place: str) -> Exception:
 def _is_mostly(cells: Cells, parsed: pl.Series) -> bool:
     """Whether the cells that did not parse are faults among values, and the column no category."""
     values, words = int(parsed.sum()), int((~parsed).sum())
-    return cells.rows_with(parsed) >= max(cells.rows_with(~parsed), 1) or values > max(
-        _MANY_VALUES, 2 * words
-    )
+    return cells.rows_with(parsed) >= max(cells.rows_with(~parsed), 1) or values > max(_MANY_VALUES, 2 * words)
 
 
-def _fault(
-    cells: Cells, failed: pl.Series, noun: str, trained: ColumnType | None, remedy: str = ""
-) -> Exception:
+def _fault(cells: Cells, failed: pl.Series, noun: str, trained: ColumnType | None, remedy: str = "") -> Exception:
     count = cells.rows_with(failed)
     others = f" ({counted(count, 'such cell')} in all)" if count > 1 else ""
     otherwise = "" if trained else ", or give the column to --categorical or --exclude"
@@ -136,9 +132,7 @@ def _decimal_mark(cells: Cells, parsed: pl.DataFrame, unit: str, trained: Column
     return mark
 
 
-def _check_units(
-    cells: Cells, parsed: pl.DataFrame, decimal: str, unit: str, trained: ColumnType | None
-) -> None:
+def _check_units(cells: Cells, parsed: pl.DataFrame, decimal: str, unit: str, trained: ColumnType | None) -> None:
     units = parsed["unit"]
     # A bare 12 beside $15 is dollars; beside 15% it could be 12% or 1200%.
     bare_counts = (units == "%").any()

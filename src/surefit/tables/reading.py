@@ -71,9 +71,7 @@ def _read_file(source: Source, request: Request) -> Sheet:
         sheet = read_delimited(source, request)
     if request.options.encoding or encoding.startswith("utf"):
         return sheet
-    message = (
-        f"{source.label} was read as {encoding} text{_example(source)}. If that is wrong, give --encoding."
-    )
+    message = f"{source.label} was read as {encoding} text{_example(source)}. If that is wrong, give --encoding."
     return replace(sheet, notes=(Note("encoding", (), message), *sheet.notes))
 
 

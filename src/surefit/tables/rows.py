@@ -22,9 +22,7 @@ def checked(sheet: Sheet, source: Source, separator: str, line_offset: int, regu
     texts = {place: column for place, column in enumerate(sheet.columns) if column.dtype == pl.String}
     for column in texts.values():
         _check_lengths(sheet, column)
-    broken = {
-        place: column for place, column in texts.items() if column.str.contains("\n", literal=True).any()
-    }
+    broken = {place: column for place, column in texts.items() if column.str.contains("\n", literal=True).any()}
     # With line breaks inside cells, rows can no longer be found by their lines.
     doubt = _swallowed(sheet, broken, separator) if broken else _short(sheet, source, separator, line_offset)
     if doubt and broken and not regular:
@@ -36,8 +34,7 @@ def line_starts(source: Source) -> np.ndarray:
     """Where each line starts, and then where the file ends."""
     data = np.frombuffer(source.data, np.uint8)
     starts = [
-        np.flatnonzero(data[at : at + _CHUNK_BYTES] == ord("\n")) + at + 1
-        for at in range(0, len(data), _CHUNK_BYTES)
+        np.flatnonzero(data[at : at + _CHUNK_BYTES] == ord("\n")) + at + 1 for at in range(0, len(data), _CHUNK_BYTES)
     ]
     return np.concatenate([[0], *starts, [len(data)]])
 
@@ -86,9 +83,7 @@ def _short(sheet: Sheet, source: Source, separator: str, line_offset: int) -> st
     starts, mark = line_starts(source), separator.encode()
     spans = (starts.take(numbers + line_offset - back, mode="clip").tolist() for back in (1, 0))
     lines = (source.data[start:end] for start, end in zip(*spans, strict=True))
-    short = [
-        row for row, line in zip(numbers, lines, strict=True) if line.count(mark) < last and line.strip()
-    ]
+    short = [row for row, line in zip(numbers, lines, strict=True) if line.count(mark) < last and line.strip()]
     if not short:
         return None
     if sheet.locale.separator == " ":

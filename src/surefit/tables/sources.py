@@ -100,6 +100,4 @@ def _gunzip(source: Source) -> bytes:
                 stream.seek(0)
             return stream.read()
     except (OSError, EOFError, zlib.error):
-        raise DataError(
-            f"{source.label} is a gzip file that is damaged or cut short. Copy it again."
-        ) from None
+        raise DataError(f"{source.label} is a gzip file that is damaged or cut short. Copy it again.") from None

@@ -156,9 +156,7 @@ class Table:
         series = [piece.series for piece in pieces]
         if numeric and any(locale.decimal == "," or locale.doubtful for locale in locales):
             series = _each_in_its_locale(pieces) or series
-        return replace(
-            pieces[0], series=_joined(series), locale=locales.pop() if len(locales) == 1 else Locale()
-        )
+        return replace(pieces[0], series=_joined(series), locale=locales.pop() if len(locales) == 1 else Locale())
 
 
 def _each_in_its_locale(pieces: list[Cells]) -> list[pl.Series] | None:
@@ -177,9 +175,7 @@ def _joined(pieces: list[pl.Series]) -> pl.Series:
         common = dtypes.pop()
     elif all(dtype.is_numeric() for dtype in dtypes):
         common = pl.Int128() if all(dtype.is_integer() for dtype in dtypes) else pl.Float64()
-    elif odd := [
-        piece for piece in pieces if piece.dtype.is_nested() or piece.dtype in (pl.Binary, pl.Object)
-    ]:
+    elif odd := [piece for piece in pieces if piece.dtype.is_nested() or piece.dtype in (pl.Binary, pl.Object)]:
         return odd[0]
     else:
         common = pl.String()

@@ -111,9 +111,7 @@ def _choose_sheet(book: Any, request: Request, label: str) -> tuple[str, tuple[N
             hits[name] = max(len(expected.intersection(map(folded, row))) for row in _rows(sheet.to_polars()))
     best = [name for name in hits if hits[name] == max(hits.values())] or names[:1]
     if len(best) > 1:
-        raise DataError(
-            f"{label} has several sheets: {listed(map(quoted, best), 20)}. Choose one with --sheet."
-        )
+        raise DataError(f"{label} has several sheets: {listed(map(quoted, best), 20)}. Choose one with --sheet.")
     message = f"Read the sheet {quoted(best[0])} of {label}; --sheet chooses another."
     return best[0], (Note("layout", (), message),) if len(hits) > 1 else ()
 

@@ -41,9 +41,7 @@ def write_table(frame: pl.DataFrame, path: Path | None) -> None:
             frame.write_parquet(packed := io.BytesIO())
             file.write(packed.getbuffer())
         else:
-            file.writelines(
-                part.encode() for part in _csv(frame, _SEPARATORS.get(suffix, ","), file.isatty())
-            )
+            file.writelines(part.encode() for part in _csv(frame, _SEPARATORS.get(suffix, ","), file.isatty()))
 
 
 def _write_stdout(frame: pl.DataFrame) -> None:

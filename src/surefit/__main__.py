@@ -1,0 +1,3 @@
+from surefit.cli import main
+
+main()

@@ -1,0 +1,94 @@
+"""Fitting a table, and what can be done with the fitted model."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from surefit.core.threads import computing
+from surefit.errors import FitWarning
+from surefit.fitting.columns import task_from_table
+from surefit.fitting.decisions import WARNED
+from surefit.fitting.options import split_options
+from surefit.fitting.pipeline import run
+from surefit.model import evaluation, file, scoring
+from surefit.model.result import Result
+from surefit.notes import Note
+from surefit.report.terminal import summary
+from surefit.tables import ReadOptions, check_output, input_paths, like_input, printable
+
+
+class Model:
+    """A fitted model, with all that it needs to read and score new rows. It holds no training row."""
+
+    def __init__(self, result: Result, sources: Iterable[Path] = ()) -> None:
+        self.result = result
+        self._sources = tuple(path.absolute() for path in sources)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def summary(self, all_terms: bool = False) -> str:
+        """The text that the command prints. A long table shows its strongest terms, unless `all_terms`."""
+        return summary(self.to_dict(), all_terms)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return self.result.to_dict()
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return self.result.notes
+
+    def predict(self, data: Any, interval: float | None = None, strict: bool = False, **reading: Any) -> Any:
+        """One row for each row of `data`, as a frame of the same kind (polars for a path).
+
+        `interval` is a level such as 0.95. Unseen levels, new missing values and values far outside the
+        training range are named in the column `flags`; with `strict` they are an error.
+        """
+        with computing():
+            table = scoring.read_for(self.result, data, ReadOptions(**reading))
+            return like_input(scoring.predict(self.result, table, interval, strict)[0], data)
+
+    def evaluate(self, data: Any, **reading: Any) -> dict[str, Any]:
+        """The model's measures on rows that have the target."""
+        with computing():
+            return evaluation.evaluate(self.result, data, ReadOptions(**reading))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        check_output(Path(path), self._sources)
+        file.save(self.result, Path(path))
+
+
+def fit(data: Any, target: str | None = None, **options: Any) -> Model:
+    """Fit a linear or logistic model to a table.
+
+    `data` is a path, a glob, a list of paths, or a pandas, polars or Arrow frame. The options are those of
+    `surefit fit --help`, with _ for -: `features`, `exclude`, `categorical`, `formula`, `degree`, `model`,
+    `positive`, `multiclass`, `intercept`, `l2`, `l1`, `scale`, `solver`, `learning_rate`, `max_iter`, `tol`,
+    `weights`, `counts`, `missing`, `errors`, `cluster`, `firth`, `select`, `threshold`, `folds`, `test`,
+    `inference`, `threads`, and for files `sheet`, `separator`, `encoding`, `decimal`, `header` and
+    `date_format`.
+
+    Raises a `SurefitError` for bad input, and warns with `FitWarning` of a decision that changes the estimate.
+    """
+    checked, reading = split_options({"target": target, **options})
+    with computing(checked.threads):
+        result = run(task_from_table(data, checked, reading))
+        test = None if checked.test is None else evaluation.evaluate(result, checked.test, reading)
+    warn_of(result.notes)
+    sources = [path for each in (data, checked.test) if each is not None for path in input_paths(each)]
+    return Model(replace(result, facts=result.facts | {"test": test}), sources)
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Read a model that `Model.save` or `surefit fit --out` wrote."""
+    return Model(file.load(Path(path)))
+
+
+def warn_of(notes: Iterable[Note]) -> None:
+    for note in notes:
+        if note.kind in WARNED:
+            warnings.warn(printable(note.message), FitWarning, stacklevel=3)

@@ -1,0 +1,153 @@
+"""The commands. Each imports what it needs when it runs, so that --help is quick."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from surefit import __version__
+from surefit.cli import flags
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            # Click would turn a reader that has seen enough into exit status 1.
+            sys.stdout = None  # type: ignore[assignment]
+            raise SystemExit(0) from None
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def surefit() -> None:
+    """Linear, polynomial and logistic regression, from a file to a model and its predictions.
+
+    \b
+    Example:
+      surefit fit homes.csv --target price --out homes.json
+      surefit predict homes.json new.csv --out prices.csv
+    """
+
+
+def _print_json(result: dict[str, Any]) -> None:
+    click.echo(json.dumps(result, indent=2, allow_nan=False))
+
+
+def _print_model(model: Any, as_json: bool, all_terms: bool) -> None:
+    if as_json:
+        _print_json(model.to_dict())
+    else:
+        click.echo(model.summary(all_terms))
+
+
+@surefit.command()
+@flags.data
+@flags.fitting
+@flags.reading
+@click.option("--out", metavar="MODEL.json", type=Path, help="Save the model.")
+@flags.as_json
+@flags.all_terms
+def fit(data: tuple[str, ...], out: Path | None, as_json: bool, all_terms: bool, **options: Any) -> None:
+    """Fit a model to the table in DATA: files, a glob, or - for standard input.
+
+    \b
+    Examples:
+      surefit fit homes.csv --target price --out homes.json
+      surefit fit loans.xlsx --target defaulted --exclude name --threshold cost:1,5
+      surefit fit homes.csv --formula "log(price) ~ ." --l2 auto
+    """
+    from surefit import api
+    from surefit.tables import check_output, input_paths
+
+    if out:
+        check_output(out, input_paths([*data, *filter(None, [options["test"]])]))
+    model = api.fit(list(data), **options)
+    if out:
+        model.save(out)
+    _print_model(model, as_json, all_terms)
+
+
+@surefit.command()
+@flags.saved_model
+@flags.data
+@click.option("--out", metavar="FILE", type=Path, help="A .csv, .tsv, .parquet or .xlsx file.  [CSV on stdout]")
+@click.option("--interval", metavar="LEVEL", type=float, help="Add intervals at this level, such as 0.95.")
+@click.option("--strict", is_flag=True, help="Refuse unseen levels, new missing values and extrapolation.")
+@flags.reading
+def predict(
+    model_path: str,
+    data: tuple[str, ...],
+    out: Path | None,
+    interval: float | None,
+    strict: bool,
+    **reading: Any,
+) -> None:
+    """Predict each row of DATA, in order. Columns are matched by name.
+
+    \b
+    Example:
+      surefit predict homes.json new.csv --interval 0.95 --out prices.xlsx
+    """
+    from surefit.core.threads import computing
+    from surefit.model import file, scoring
+    from surefit.tables import (
+        ReadOptions,
+        check_output,
+        check_table_path,
+        input_paths,
+        printable,
+        write_table,
+    )
+
+    if out:
+        check_output(out, [Path(model_path), *input_paths(list(data))])
+        check_table_path(out)
+    result = file.load(Path(model_path))
+    with computing():
+        table = scoring.read_for(result, list(data), ReadOptions(**reading))
+        predictions, notes = scoring.predict(result, table, interval, strict)
+    for note in notes:
+        click.echo(f"surefit: {printable(note.message)}", err=True)
+    write_table(predictions, out)
+
+
+@surefit.command()
+@flags.saved_model
+@flags.data
+@flags.as_json
+@flags.reading
+def evaluate(model_path: str, data: tuple[str, ...], as_json: bool, **reading: Any) -> None:
+    """Measure a model on rows that have the target.
+
+    \b
+    Example:
+      surefit evaluate homes.json sold-since.csv
+    """
+    from surefit import api
+    from surefit.report.terminal import evaluation
+
+    measures = api.load(model_path).evaluate(list(data), **reading)
+    if as_json:
+        _print_json(measures)
+    else:
+        click.echo(evaluation(measures))
+
+
+@surefit.command()
+@flags.saved_model
+@flags.as_json
+@flags.all_terms
+def show(model_path: str, as_json: bool, all_terms: bool) -> None:
+    """Print a saved model's summary.
+
+    \b
+    Example:
+      surefit show homes.json --all
+    """
+    from surefit import api
+
+    _print_model(api.load(model_path), as_json, all_terms)

@@ -1,0 +1,76 @@
+"""The flags that commands share or pass on. Their values are checked where Python's keywords are."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def _together(*flags: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for each in reversed(flags):
+            command = each(command)
+        return command
+
+    return decorate
+
+
+def _value(name: str, kind: str, help: str) -> Decorator:
+    return click.option(name, metavar=kind, help=help)
+
+
+def _names(name: str, help: str) -> Decorator:
+    return click.option(name, metavar="A,B", multiple=True, callback=lambda _, __, given: given or None, help=help)
+
+
+def _switch(names: str, help: str) -> Decorator:
+    return click.option(names, is_flag=True, default=None, help=help)
+
+
+data = click.argument("data", nargs=-1, required=True, type=click.Path(readable=False, allow_dash=True))
+saved_model = click.argument("model_path", metavar="MODEL", type=click.Path(readable=False))
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+all_terms = click.option("--all", "all_terms", is_flag=True, help="Show every term of a long table.")
+
+reading = _together(
+    _value("--sheet", "NAME", "The sheet of a workbook, by name or by number from 1."),
+    _value("--separator", "CHAR", "Between the cells of a text file, or 'tab' or 'space'.  [detected]"),
+    _value("--encoding", "NAME", "Of a text file, such as cp1252.  [detected]"),
+    _value("--decimal", ".|,", "The decimal mark.  [detected]"),
+    _switch("--header/--no-header", "Whether the first row holds the names.  [detected]"),
+    _value("--date-format", "FORMAT", "dmy, mdy, ymd, or a pattern such as %d/%m/%Y.  [detected]"),
+)
+
+fitting = _together(
+    _value("--target", "COLUMN", "What to predict. A file with no header has the columns c1, c2, ..."),
+    _names("--features", "The columns to predict from.  [all others]"),
+    _names("--exclude", "Columns to leave out."),
+    _names("--categorical", "Numeric columns to treat as categories."),
+    _value("--formula", "TEXT", "Such as 'log(price) ~ area + area^2 + C(zip)', for --target and --features."),
+    _value("--degree", "N|auto", "Add all powers and products of the numeric columns up to this degree.  [1]"),
+    _value("--model", "linear|logistic", "The kind of model.  [from the target]"),
+    _value("--positive", "CLASS", "The class that a binary model predicts.  [1, true or yes; else the rarer]"),
+    _value("--multiclass", "multinomial|ovr", "One softmax model, or one binary model a class.  [multinomial]"),
+    _switch("--intercept/--no-intercept", "Whether the model has an intercept.  [it has]"),
+    _value("--l2", "X|auto|TERM=X,...", "The ridge penalty; 0 forbids any.  [none unless needed]"),
+    _value("--l1", "X|auto", "The lasso penalty, which sets coefficients to 0.  [0]"),
+    _value("--scale", "std|range|none", "The units in which penalties and gradient descent act.  [std]"),
+    _value("--solver", "NAME", "auto, normal, newton, gd, cg, bfgs or lbfgs.  [auto]"),
+    _value("--learning-rate", "X", "For gd.  [the best of 0.001, 0.003 ... 3]"),
+    _value("--max-iter", "N", "Stop after this many iterations."),
+    _value("--tol", "X", "Stop once an iteration lowers the cost by less; 0 runs all --max-iter steps."),
+    _value("--weights", "COLUMN", "Relative weights; 0 leaves a row out."),
+    _value("--counts", "COLUMN", "How many rows each row stands for."),
+    _value("--missing", "fill|drop", "What to do with a row that lacks a feature.  [fill]"),
+    _value("--errors", "classical|hc3", "The kind of standard errors.  [classical]"),
+    _value("--cluster", "COLUMN", "Cluster the standard errors, and the folds, by this column."),
+    _switch("--firth", "Firth's bias-reduced binary fit, with profile intervals."),
+    _value("--select", "backward|forward", "Choose the features stepwise, by AIC."),
+    _value("--threshold", "P|f1|youden|cost:FP,FN", "Predict the positive class from this probability.  [0.5]"),
+    _value("--folds", "K", "Validate by K folds.  [leave-one-out where that is sound]"),
+    _value("--test", "FILE", "Also measure the model on this file."),
+    _switch("--inference/--no-inference", "Whether to work out standard errors and measures.  [yes]"),
+    _value("--threads", "N", "How many to use; the result is the same.  [all cores]"),
+)

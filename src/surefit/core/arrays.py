@@ -1,0 +1,20 @@
+"""Names for the arrays that the engine passes around."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Array = NDArray[Any]
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view: the user's data cannot be written to, and kernels compile for one array type."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,114 @@
+"""A block of rows of the design matrix, and how a data set is cut into blocks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from math import ceil
+
+import numpy as np
+
+from surefit.core.arrays import Array, Floats, Integers, frozen
+from surefit.core.source import MemorySource, Source
+from surefit.core.storage import Dense, Sparse
+
+TUNED_CELLS = 500_000  # below this, loading the kernels takes far longer than the fit
+BLOCK_CELLS = (125_000, 2_000_000)
+DOUBLED_CELLS = 250_000  # up to here, least squares is refined in double-double
+MOST_HESSIAN_SIDE = 6000  # 288 MB a matrix
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The size of a design matrix. Its terms are the intercept, the dense columns, then the sparse ones."""
+
+    rows: int
+    dense: int
+    sparse: int = 0
+    entries: int = 0  # stored in the sparse columns
+
+    @property
+    def terms(self) -> int:
+        return 1 + self.dense + self.sparse
+
+    @property
+    def cells(self) -> int:
+        return self.rows * (1 + self.dense) + self.entries
+
+    @property
+    def large(self) -> bool:
+        return self.cells >= TUNED_CELLS
+
+    def spans(self) -> list[tuple[int, int]]:
+        """Equal blocks. They depend on the shape alone, so the number of threads cannot change a sum."""
+        count = ceil(self.cells / np.clip(self.cells / 16, *BLOCK_CELLS)) if self.large else 1
+        if self.terms <= MOST_HESSIAN_SIDE:
+            # A block must be worth the Hessian that it hands over.
+            count = min(count, max(2, self.cells // (2 * self.terms**2)))
+        count = max(1, min(count + count % 2 * (count > 1), self.rows))
+        return list(pairwise(self.rows * index // count for index in range(count + 1)))
+
+
+@dataclass(frozen=True)
+class Block:
+    dense: Dense
+    sparse: Sparse | None
+    target: Array  # float64, or each row's class number
+    weights: Floats | None = None  # all positive
+    groups: Integers | None = None  # each row's cluster
+    start: int = 0  # the first row's position in the source
+    rounding: Floats | None = None  # (rows, dense width): what float64 lost of each computed cell
+
+    @property
+    def rows(self) -> int:
+        return self.dense.rows
+
+    @property
+    def shape(self) -> Shape:
+        if self.sparse is None:
+            return Shape(self.rows, self.dense.width)
+        return Shape(self.rows, self.dense.width, self.sparse.width, self.sparse.entries)
+
+    def between(self, start: int, stop: int) -> "Block":
+        return Block(
+            self.dense.between(start, stop),
+            self.sparse and self.sparse.between(start, stop),
+            self.target[start:stop],
+            None if self.weights is None else self.weights[start:stop],
+            None if self.groups is None else self.groups[start:stop],
+            self.start + start,
+            None if self.rounding is None else self.rounding[start:stop],
+        )
+
+    def take(self, rows: Integers, read: Callable[[Dense, Integers], Array] = Dense.read) -> "Block":
+        return Block(
+            Dense.of_array(read(self.dense, rows)),
+            self.sparse and self.sparse.take(rows),
+            frozen(self.target[rows]),
+            None if self.weights is None else frozen(self.weights[rows]),
+            None if self.groups is None else self.groups[rows],
+            self.start,
+        )
+
+    @staticmethod
+    def join(blocks: Sequence["Block"]) -> "Block":
+        """Blocks that came from `take`, one below another."""
+        sparse = [block.sparse for block in blocks if block.sparse]
+        weights = [block.weights for block in blocks if block.weights is not None]
+        return Block(
+            Dense.of_array(np.concatenate([block.dense.read() for block in blocks])),
+            Sparse.join(sparse) if sparse else None,
+            frozen(np.concatenate([block.target for block in blocks])),
+            frozen(np.concatenate(weights)) if weights else None,
+        )
+
+    def split(self) -> "Rows":
+        return Rows(MemorySource.of([self.between(*span) for span in self.shape.spans()]), self.shape)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A whole design matrix with its target."""
+
+    blocks: Source[Block]
+    shape: Shape
+    kept: bool = True  # whether the blocks stay in memory between passes

@@ -1,0 +1,48 @@
+"""The design matrix as the objective sees it: its blocks, in working units."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from surefit.core.arrays import Floats
+from surefit.core.block import Rows
+from surefit.core.matrix import Matrix, Units
+from surefit.core.source import add
+
+S = TypeVar("S")
+
+
+class Design:
+    def __init__(self, rows: Rows, units: Units, tuned: bool) -> None:
+        self.rows, self.shape, self.units, self.tuned = rows, rows.shape, units, tuned
+        self.passes = 0
+        kind: type[Matrix] = Matrix
+        if tuned:
+            from surefit.core.tuned import TunedMatrix as kind
+        self._matrices = rows.blocks.map(lambda block: kind(block, units))
+        if rows.kept:
+            self._matrices = self._matrices.keep()
+
+    def reduce(self, summarise: Callable[[Matrix], S], merge: Callable[[S, S], S] = add) -> S:
+        self.passes += 1
+        return self._matrices.reduce(summarise, merge)
+
+    def by_term(self, dense: Floats, others: float) -> Floats:
+        return np.concatenate([[others], dense, np.full(self.shape.sparse, others)])
+
+    @cached_property
+    def factors(self) -> Floats:
+        """A coefficient in the user's units is its working value times this."""
+        return self.by_term(self.units.factor, 1.0)
+
+    @cached_property
+    def offsets(self) -> Floats:
+        """What each term was shifted by, in working units."""
+        return self.by_term(self.units.shift * self.units.factor, 0.0)
+
+    @cached_property
+    def gram(self) -> Floats:
+        """XᵀWX with the rows' own weights."""
+        return self.reduce(lambda matrix: matrix.gram(matrix.block.weights))

@@ -1,0 +1,108 @@
+"""Factorising a Hessian: its inverse, and the columns that are combinations of earlier ones.
+
+Cholesky comes first. Forming XᵀWX squares the condition number, so a column that is nearly a combination
+of earlier ones cannot be judged from it. For those columns alone, what is left of them is computed from
+the rows and orthogonalised again. That is Gram-Schmidt QR with reorthogonalisation, and it is as
+accurate as QR without ever making sparse or coded columns dense.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from surefit.core.arrays import Floats, Mask
+
+COLLINEAR = 1e-10  # a column with less than this share of its length left is a combination of others
+_UNRESOLVED = 1e-13  # Cholesky cannot tell a smaller squared share from zero
+
+# Directions V, as columns, to H·V and Vᵀ·H·V, computed from the rows.
+Probe = Callable[[Floats], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True)
+class Factor:
+    root: Floats  # upper triangular, with root · rootᵀ the inverse of H on the columns that were kept
+    dropped: Mask
+    null: Floats  # a column v for each dropped one, with H·v = 0 and 1 in its own place
+    amplification: float  # about the condition number of H, scaled to a unit diagonal
+
+    def solve(self, gradient: Floats) -> Floats:
+        return self.root @ (gradient @ self.root)
+
+
+def factorise(hessian: Floats, noise: Floats, probe: Probe | None, most_amplification: float) -> Factor:
+    """`noise` is the length that rounding of the stored values could give each column.
+
+    A column is looked at again if it amplifies errors by more than `most_amplification`. With no `probe`
+    it is dropped instead. The Hessian is overwritten.
+    """
+    squares = np.diag(hessian).copy()
+    empty = ~(squares > 0)
+    lengths = np.sqrt(np.where(empty, 1.0, squares))
+    hessian /= lengths
+    hessian /= lengths[:, None]
+    noise = noise / lengths
+    basis, left, kept = _orthogonalise(hessian, np.maximum(noise**2, _UNRESOLVED))
+    sizes = np.einsum("ij,ij->j", basis, basis)
+    doubtful = ~empty & ~(left * most_amplification > sizes)
+    if noise.max(initial=0) > COLLINEAR:
+        doubtful |= ~empty & (left <= (noise @ np.abs(basis)) ** 2)
+    if probe is None:
+        kept &= ~doubtful
+    elif doubtful.any():
+        basis, left, kept = _look_again(hessian, basis, doubtful, noise, lengths, probe, most_amplification)
+        sizes = np.einsum("ij,ij->j", basis, basis)
+    inverse = np.divide(1, left, out=np.zeros_like(left), where=kept)
+    basis /= lengths[:, None]
+    null = basis[:, ~kept] * lengths[~kept]
+    basis *= np.sqrt(inverse)
+    return Factor(basis, ~kept, null, float((sizes * inverse).max(initial=1.0)))
+
+
+def _look_again(
+    hessian: Floats, basis: Floats, doubtful: Mask, noise: Floats, lengths: Floats, probe: Probe, most: float
+) -> tuple[Floats, Floats, Mask]:
+    for _ in range(4):
+        remainders = basis[:, doubtful]
+        cross, own = probe(remainders / lengths[:, None])
+        measured = hessian.copy()
+        measured[:, doubtful] = cross / lengths[:, None]
+        measured[doubtful] = measured[:, doubtful].T
+        measured[np.ix_(doubtful, doubtful)] = own
+        squares = np.maximum(np.diag(measured), 1e-300)
+        norms = np.sqrt(squares)
+        floors = (COLLINEAR + noise @ np.abs(basis)) ** 2 / squares
+        second, left, kept = _orthogonalise(measured / norms / norms[:, None], np.maximum(floors, _UNRESOLVED))
+        unsettled = np.where(kept, left * most < (second**2).sum(axis=0), floors < _UNRESOLVED)
+        unsettled &= squares > 1e-300
+        second *= norms / norms[:, None]
+        basis = np.where(doubtful[:, None], 0.0, second) + remainders @ second[doubtful]
+        if not unsettled.any():
+            break
+        doubtful = doubtful | unsettled
+    return basis, left * squares, kept
+
+
+def _orthogonalise(gram: Floats, floors: Floats) -> tuple[Floats, Floats, Mask]:
+    """For each column in turn: the combination that is left of it after the kept earlier ones (a column of
+    a unit upper triangle), that remainder's squared length, and whether this exceeds its floor."""
+    size = len(gram)
+    if size <= 1:
+        return np.ones((size, size)), np.diag(gram).copy(), np.diag(gram) > floors
+    upper, failed = lapack.dpotrf(gram.T)
+    diagonal = np.diag(upper).copy()
+    if not failed and (diagonal**2 > floors).all():
+        inverse, _ = lapack.dtrtri(upper, overwrite_c=True)
+        inverse *= diagonal
+        return inverse, diagonal**2, np.ones(size, bool)
+    half = size // 2
+    first, first_left, first_kept = _orthogonalise(gram[:half, :half], floors[:half])
+    overlap = first[:, first_kept].T @ gram[:half, half:]
+    shares = overlap / first_left[first_kept, None]
+    second, second_left, second_kept = _orthogonalise(gram[half:, half:] - overlap.T @ shares, floors[half:])
+    basis = np.zeros((size, size))
+    basis[:half, :half], basis[half:, half:] = first, second
+    basis[:half, half:] = -first[:, first_kept] @ (shares @ second)
+    return basis, np.concatenate([first_left, second_left]), np.concatenate([first_kept, second_kept])

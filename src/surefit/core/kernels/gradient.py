@@ -1,0 +1,149 @@
+"""Scores, losses and the gradient, fused so that each row is read from memory once."""
+
+from typing import Any
+
+from surefit.core.arrays import Floats
+from surefit.core.families import LOGISTIC, SQUARED
+from surefit.core.kernels.compiler import kernel, part, routine
+from surefit.core.kernels.elementary import exp_of_negative, log
+from surefit.core.kernels.simd import (
+    absolute,
+    after,
+    fold,
+    if_equal,
+    if_less,
+    load,
+    load_quad,
+    maximum,
+    pointer,
+    store,
+    wide,
+)
+from surefit.core.kernels.tiles import TILE, entry, fetch_ahead, keep_alive, lane_sum, lanes_of, pack, scratch
+
+
+@part
+def _dense_scores(columns: Any, row: int, tile: Any, theta: Any, halves: int) -> Any:
+    table, width = pointer(columns[0]), len(columns[1])
+    total = wide(theta[0])
+    for column in range(width):
+        total = total + load(tile, column * TILE) * theta[1 + column]
+        for half in range(halves):
+            fetch_ahead(table, width, column, row, half)
+    return total
+
+
+@part
+def _add_sparse_scores(entries: Any, values: Any, row: int, count: int, theta: Any, scores: Any) -> None:
+    if entries is not None:
+        starts, columns = pointer(entries[0]), pointer(entries[1])
+        for lane in range(count):
+            total = 0.0
+            for at in range(starts[row + lane], starts[row + lane + 1]):
+                total += theta[columns[at]] * entry(values, at)
+            scores[lane] += total
+
+
+@part
+def _add_sparse_gradient(entries: Any, values: Any, row: int, count: int, residuals: Any, result: Any) -> None:
+    if entries is not None:
+        starts, columns = pointer(entries[0]), pointer(entries[1])
+        for lane in range(count):
+            residual = residuals[lane]
+            for at in range(starts[row + lane], starts[row + lane + 1]):
+                result[columns[at]] += residual * entry(values, at)
+
+
+@routine
+def _to_residuals(family: int, outputs: int, scores: Any, target: Any, weights: Any) -> Any:
+    """Replace a tile's scores by its weighted residuals, and return its weighted losses in four lanes."""
+    y, w, z = load(target, 0), load(weights, 0), load(scores, 0)
+    if family == SQUARED:
+        store(scores, 0, (z - y) * w)
+        return fold((z - y) * w * (z - y)) * 0.5
+    if family == LOGISTIC:
+        sign = 1.0 - y * 2.0
+        small = exp_of_negative(0.0 - absolute(z))
+        total, lead = small + 1.0, maximum(0.0, sign * z)
+        store(scores, 0, sign * w * if_less(sign * z, 0.0, small, 1.0) / total)
+    else:
+        for output in range(1, outputs):
+            z = maximum(load(scores, output * TILE), z)
+        total, others, lead = wide(0.0), wide(0.0), wide(0.0)
+        for output in range(outputs):
+            lowered = load(scores, output * TILE) - z
+            power = exp_of_negative(lowered)
+            store(scores, output * TILE, power)
+            total = total + power
+            others = others + if_equal(y, float(output), 0.0, power)
+            lead = lead - if_equal(y, float(output), lowered, 0.0)
+        share = w / total
+        for output in range(outputs):
+            store(
+                scores,
+                output * TILE,
+                if_equal(y, float(output), 0.0 - others, load(scores, output * TILE)) * share,
+            )
+    return fold((lead + log(total)) * w)
+
+
+@kernel
+def loss_and_gradient(
+    columns: Any,
+    entries: Any,
+    values: Any,
+    target: Any,
+    weights: Floats,
+    family: int,
+    theta: Floats,
+    result: Floats,
+) -> float:
+    """Add the gradient to `result`, which is (outputs, terms) as `theta` is, and return the loss."""
+    table, width, rows = pointer(columns[0]), len(columns[1]), len(target)
+    outputs, terms = theta.shape
+    space, tile = scratch((width + outputs + 2) * TILE + 4 * outputs * (width + 1) + 4)
+    scores = after(tile, width * TILE)
+    tile_target, tile_weights = after(scores, outputs * TILE), after(scores, (outputs + 1) * TILE)
+    loss = after(tile_weights, TILE)
+    sums = after(loss, 4)  # four lanes for each output and dense term
+    for row in range(0, rows, TILE):
+        count = min(TILE, rows - row)
+        pack(columns, row, count, tile, TILE)
+        for output in range(outputs):
+            own = after(pointer(theta), output * terms)
+            store(scores, output * TILE, _dense_scores(columns, row, tile, own, 1))
+            _add_sparse_scores(entries, values, row, count, after(own, 1 + width), after(scores, output * TILE))
+        store(tile_target, 0, lanes_of(target, row, count, tile_target))
+        store(tile_weights, 0, lanes_of(weights, row, count, tile_weights))
+        store(loss, 0, load_quad(loss, 0) + _to_residuals(family, outputs, scores, tile_target, tile_weights))
+        for output in range(outputs):
+            residuals, own = load(scores, output * TILE), after(sums, 4 * output * (width + 1))
+            store(own, 0, load_quad(own, 0) + fold(residuals))
+            for column in range(width):
+                at = 4 * (column + 1)
+                store(own, at, load_quad(own, at) + fold(load(tile, column * TILE) * residuals))
+                fetch_ahead(table, width, column, row, 1)
+            own = after(pointer(result), output * terms + 1 + width)
+            _add_sparse_gradient(entries, values, row, count, after(scores, output * TILE), own)
+    for output in range(outputs):
+        for term in range(width + 1):
+            result[output, term] = lane_sum(sums, 4 * (output * (width + 1) + term))
+    total = lane_sum(loss, 0)
+    keep_alive(space)
+    return total
+
+
+@kernel
+def scores(columns: Any, entries: Any, values: Any, rows: int, theta: Floats, result: Floats) -> None:
+    """X·θ for each output, into an (outputs, padded rows) array."""
+    width = len(columns[1])
+    space, tile = scratch(width * TILE)
+    for row in range(0, rows, TILE):
+        count = min(TILE, rows - row)
+        pack(columns, row, count, tile, TILE)
+        for output in range(len(theta)):
+            own = after(pointer(theta), output * theta.shape[1])
+            place = after(pointer(result), output * result.shape[1] + row)
+            store(place, 0, _dense_scores(columns, row, tile, own, 2))
+            _add_sparse_scores(entries, values, row, count, after(own, 1 + width), place)
+    keep_alive(space)

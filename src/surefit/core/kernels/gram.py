@@ -1,0 +1,93 @@
+"""XᵀWX, for dense columns from tiles and for sparse ones from their entries."""
+
+from typing import Any
+
+import numpy as np
+
+from surefit.core.arrays import Floats
+from surefit.core.kernels.compiler import kernel, part
+from surefit.core.kernels.simd import after, evens, highs, load_quad, lows, odds, pointer, quad, store
+from surefit.core.kernels.tiles import TILE, entry, fetch_ahead, keep_alive, pack_rooted, scratch
+
+_DEPTH = 4 * TILE  # rows between two sums across lanes
+_PITCH = _DEPTH + 8
+
+
+@part
+def _add_totals(result: Any, at: int, a: Any, b: Any, c: Any, d: Any) -> None:
+    """Add the lane sums of four vectors to four neighbouring places."""
+    left, right = evens(a, b) + odds(a, b), evens(c, d) + odds(c, d)
+    store(result, at, load_quad(result, at) + (lows(left, right) + highs(left, right)))
+
+
+@part
+def _add_products(left: Any, right: Any, depth: int, result: Any, side: int) -> None:
+    """The products of three columns with four: twelve sums that stay in registers."""
+    a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = quad(0.0)
+    for row in range(0, depth, 4):
+        a, b, c = load_quad(left, row), load_quad(left, _PITCH + row), load_quad(left, 2 * _PITCH + row)
+        x = load_quad(right, row)
+        a0, b0, c0 = a0 + a * x, b0 + b * x, c0 + c * x
+        x = load_quad(right, _PITCH + row)
+        a1, b1, c1 = a1 + a * x, b1 + b * x, c1 + c * x
+        x = load_quad(right, 2 * _PITCH + row)
+        a2, b2, c2 = a2 + a * x, b2 + b * x, c2 + c * x
+        x = load_quad(right, 3 * _PITCH + row)
+        a3, b3, c3 = a3 + a * x, b3 + b * x, c3 + c * x
+    _add_totals(result, 0, a0, a1, a2, a3)
+    _add_totals(result, side, b0, b1, b2, b3)
+    _add_totals(result, 2 * side, c0, c1, c2, c3)
+
+
+@kernel
+def dense_gram(columns: Any, rows: int, weights: Floats, last: Floats) -> Floats:
+    table, width = pointer(columns[0]), len(columns[1])
+    terms = 1 + width + (len(last) > 0)
+    side = terms + 3  # the last products overhang into columns of zeros
+    space, tile = scratch(side * (_PITCH + side))
+    upper = after(tile, side * _PITCH)
+    fetches = 1 + 8 * width * 24 // terms**2  # spreads the next rows' loads over this depth's products
+    for start in range(0, rows, _DEPTH):
+        depth = 0
+        for row in range(start, min(start + _DEPTH, rows), TILE):
+            pack_rooted(columns, row, min(TILE, rows - row), weights, last, after(tile, depth), _PITCH)
+            depth += TILE
+        column, row = 0, start + _DEPTH - TILE
+        for i in range(0, terms, 3):
+            for j in range(i, terms, 4):
+                _add_products(after(tile, i * _PITCH), after(tile, j * _PITCH), depth, after(upper, i * side + j), side)
+                for _ in range(fetches // 2 + 1):
+                    if width and row < start + 2 * _DEPTH - TILE:
+                        fetch_ahead(table, width, column, row, 0)
+                        fetch_ahead(table, width, column, row, 1)
+                        column, row = (column + 1, row) if column + 1 < width else (0, row + TILE)
+    result = np.empty((terms, terms))
+    for i in range(terms):
+        for j in range(i, terms):
+            result[i, j] = result[j, i] = upper[i * side + j]
+    keep_alive(space)
+    return result
+
+
+@kernel
+def sparse_gram(entries: Any, values: Any, rooted: Floats, split: int, result: Floats, cross: Floats) -> None:
+    """Add the sparse terms' products to `result` from (split, split) on, and those with `rooted` to `cross`.
+
+    `rooted` is the dense terms times the root of the weights, so its first row is that root.
+    """
+    starts, columns, side = pointer(entries[0]), pointer(entries[1]), len(result)
+    square = after(pointer(result), split * side + split)
+    for row in range(rooted.shape[1]):
+        root = rooted[0, row]
+        for at in range(starts[row], starts[row + 1]):
+            value, own = root * entry(values, at), after(pointer(cross), columns[at] * len(rooted))
+            for term in range(len(rooted)):
+                own[term] += value * rooted[term, row]
+            own = after(square, columns[at] * side)
+            for other in range(at, starts[row + 1]):
+                own[columns[other]] += value * root * entry(values, other)
+    # A row's entries are in rising order, so that was the upper triangle.
+    for first in range(0, len(cross), 16):
+        for j in range(first, len(cross)):
+            for i in range(first, min(first + 16, j)):
+                square[j * side + i] = square[i * side + j]

@@ -1,0 +1,145 @@
+"""A block in working units, with the few products that every fit is made of, in plain NumPy."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surefit.core import doubled
+from surefit.core.arrays import Array, Floats
+from surefit.core.block import Block
+from surefit.core.families import Family
+
+
+@dataclass(frozen=True)
+class Units:
+    """A dense column x is worked with as (x − shift) · factor, so that offsets and units cost no digits.
+
+    The shift is a typical value of the column, and the factor a power of two, which rounds nothing.
+    """
+
+    shift: Floats
+    factor: Floats
+
+
+@dataclass
+class Sums:
+    """By term, in working units: Σ w·x, Σ w·x², and the extremes."""
+
+    first: Floats
+    second: Floats
+    low: Floats
+    high: Floats
+
+    def merge(self, other: "Sums") -> "Sums":
+        self.first += other.first
+        self.second += other.second
+        self.low, self.high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return self
+
+    def beside(self, other: "Sums") -> "Sums":
+        return Sums(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+
+class Matrix:
+    """X is (rows, terms) with ones for the intercept. Coefficients are (outputs, terms)."""
+
+    def __init__(self, block: Block, units: Units) -> None:
+        self.block, self.units = block, units
+        self.split = 1 + block.dense.width  # the first sparse term
+        self.terms = self.split + (block.sparse.width if block.sparse else 0)
+
+    def weighted(self, values: Floats) -> Floats:
+        return values if self.block.weights is None else values * self.block.weights
+
+    def dense(self) -> Floats:
+        """The intercept and the dense terms, as (terms, rows). Not to be written to."""
+        return self._dense
+
+    def sparse(self) -> Any:
+        return self._sparse
+
+    @cached_property
+    def _dense(self) -> Floats:
+        columns = np.ones((self.split, self.block.rows))
+        np.subtract(self.block.dense.read().T, self.units.shift[:, None], out=columns[1:])
+        columns[1:] *= self.units.factor[:, None]
+        return columns
+
+    @cached_property
+    def _sparse(self) -> Any:
+        return self.block.sparse and self.block.sparse.csr()
+
+    def scores(self, coefficients: Floats) -> Floats:
+        """(outputs, rows): X·θ for each output."""
+        scores = coefficients[:, : self.split] @ self.dense()
+        if self.block.sparse:
+            scores += (self.sparse() @ coefficients[:, self.split :].T).T
+        return scores
+
+    def transposed(self, values: Floats) -> Floats:
+        """(outputs, terms): Xᵀ·v for each row v of `values`."""
+        dense = values @ self.dense().T
+        return np.hstack([dense, values @ self.sparse()]) if self.block.sparse else dense
+
+    def gradient(self, coefficients: Floats, family: Family) -> tuple[float, Floats]:
+        """The weighted sum of the rows' losses, and its gradient."""
+        losses, residuals = family.losses(self.scores(coefficients), self.block.target)
+        return float(self.weighted(losses).sum()), self.transposed(self.weighted(residuals))
+
+    def gram(self, weights: Floats | None, last: Floats | None = None) -> Floats:
+        """XᵀWX, with `last` as one more column of X."""
+        columns = self.dense() if last is None else np.vstack([self.dense(), last])
+        rooted = columns if weights is None else columns * np.sqrt(weights)
+        dense = rooted @ rooted.T
+        if not self.block.sparse:
+            return dense
+        sparse = self.sparse()
+        heavy = sparse if weights is None else sparse.multiply(weights[:, None]).tocsr()
+        gram = np.empty((len(dense) + sparse.shape[1],) * 2)
+        gram[self.split : self.terms, self.split : self.terms] = (sparse.T @ heavy).toarray()
+        return self._bordered(gram, dense, (columns @ heavy).T)
+
+    def _bordered(self, gram: Floats, dense: Floats, cross: Floats) -> Floats:
+        """Fill in what lies around the sparse terms' own square."""
+        outer = np.r_[: self.split, self.terms : len(gram)]
+        gram[np.ix_(outer, outer)] = dense
+        gram[self.split : self.terms, outer] = cross
+        gram[outer, self.split : self.terms] = cross.T
+        return gram
+
+    def quadratic(self, forms: Iterable[Floats]) -> Iterator[Floats]:
+        """xᵀ·C·x of each row x, for each symmetric C."""
+        columns = np.vstack([self.dense(), self.sparse().T.toarray()]) if self.block.sparse else self.dense()
+        return (np.einsum("ij,ij->j", form @ columns, columns) for form in forms)
+
+    def sums(self, emphasis: Floats) -> tuple[Sums, Array]:
+        """The terms' sums, and how far out each row lies: Σ emphasis · x² over the dense columns."""
+        columns = self.dense()
+        heavy = self.weighted(columns)
+        sums = Sums(heavy.sum(axis=1), (heavy * columns).sum(axis=1), columns.min(axis=1), columns.max(axis=1))
+        if self.block.sparse:
+            sparse, weights = self.sparse(), self.weighted(np.ones(self.block.rows))
+            low, high = (extreme(axis=0).toarray().ravel() for extreme in (sparse.min, sparse.max))
+            sums = sums.beside(Sums(weights @ sparse, weights @ sparse.power(2), low, high))
+        return sums, emphasis @ columns[1:] ** 2
+
+    def exact_least_squares_gradient(self, coefficients: Floats) -> tuple[float, Floats]:
+        """`gradient` for the linear family in double-double, from the cells as they were before rounding."""
+        block, units = self.block, self.units
+        high, low = np.zeros((2, block.rows, self.terms))
+        high[:, 0] = 1
+        shifted, lost = doubled.exact_sum(block.dense.read().astype(np.float64), -units.shift)
+        high[:, 1 : self.split] = shifted * units.factor
+        low[:, 1 : self.split] = (lost if block.rounding is None else lost + block.rounding) * units.factor
+        if block.sparse:
+            high[:, self.split :] = self.sparse().toarray()
+        scores, score_errors = doubled.total(doubled.multiply((high, low), (coefficients, np.zeros(1))), 1)
+        residuals, residual_errors = doubled.exact_sum(scores, -block.target)
+        plain = heavy = doubled.exact_sum(residuals, residual_errors + score_errors)
+        if block.weights is not None:
+            heavy = doubled.multiply(plain, (block.weights, np.zeros(1)))
+        gradient, _ = doubled.total(doubled.multiply((high, low), (heavy[0][:, None], heavy[1][:, None])), 0)
+        return 0.5 * float(plain[0] @ heavy[0]), gradient[None]

@@ -1,0 +1,214 @@
+"""The objective m·J(θ) as reductions over the blocks. The penalty is added once, after merging."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from surefit.core.arrays import EPSILON, Array, Floats, Integers, Mask
+from surefit.core.block import MOST_HESSIAN_SIDE
+from surefit.core.design import Design
+from surefit.core.factor import Factor, factorise
+from surefit.core.families import Family, Linear
+from surefit.core.matrix import Matrix
+from surefit.core.survey import ROUNDING, Survey
+
+STEADY = 0.5  # a change of score over which a row's curvature is about constant
+
+# A block to the weights of its rows, once for each of the family's contrasts.
+Weighing = Callable[[Matrix], Iterable[Floats]]
+
+
+@dataclass(frozen=True)
+class Point:
+    theta: Floats
+    cost: float
+    gradient: Floats
+
+
+@dataclass(frozen=True)
+class Objective:
+    """θ is flat: the free terms in order, and within each term the family's free outputs."""
+
+    survey: Survey
+    family: Family
+    terms: Integers  # the free terms, in the order that decides which of two collinear ones stays
+    penalty: Floats  # l2 of every term, in working units
+    precise: bool  # whether to end at rounding error, with a factor good enough for standard errors
+    held: Mask | None = None  # entries of θ that an L1 penalty holds at zero, and the factor leaves out
+    _latest: list[tuple[Floats, Factor]] = field(default_factory=list, init=False, repr=False)
+
+    @property
+    def design(self) -> Design:
+        return self.survey.design
+
+    @cached_property
+    def outputs(self) -> int:
+        return self.family.basis.shape[1]
+
+    @property
+    def size(self) -> int:
+        return len(self.terms) * self.outputs
+
+    @property
+    def has_intercept(self) -> bool:
+        return bool(len(self.terms) and self.terms[0] == 0)
+
+    @property
+    def has_hessian(self) -> bool:
+        return self.design.shape.terms * self.outputs <= MOST_HESSIAN_SIDE
+
+    @cached_property
+    def ridge(self) -> Floats:
+        return self.each(self.penalty)
+
+    @cached_property
+    def sampled(self) -> "Objective | None":
+        """The same objective, estimated from the survey's sample."""
+        if self.survey.sample is None or not self.has_hessian:
+            return None
+        return replace(self, survey=replace(self.survey, design=self.survey.sample, sample=None), precise=False)
+
+    def each(self, by_term: Array) -> Array:
+        """A value for every term, as one for every entry of θ."""
+        return np.repeat(by_term[self.terms], self.outputs)
+
+    def coefficients(self, theta: Floats) -> Floats:
+        """(the family's outputs, all terms)."""
+        coefficients = np.zeros((len(self.family.basis), self.design.shape.terms))
+        coefficients[:, self.terms] = self.family.basis @ theta.reshape(-1, self.outputs).T
+        return coefficients
+
+    def evaluate(self, theta: Floats, exactly: bool = False) -> Point:
+        """`exactly` is for least squares, in double-double."""
+        coefficients = self.coefficients(theta)
+        if exactly:
+            loss, gradient = self.design.reduce(lambda matrix: matrix.exact_least_squares_gradient(coefficients))
+        else:
+            loss, gradient = self.design.reduce(lambda matrix: matrix.gradient(coefficients, self.family))
+        pull = self.ridge * theta
+        free = (gradient[:, self.terms].T @ self.family.basis).ravel()
+        return Point(theta, loss + 0.5 * float(pull @ theta), free + pull)
+
+    def distance(self, point: Point, decrement: float) -> float:
+        """A Newton decrement gᵀH⁻¹g as a squared number of standard errors."""
+        weight, rows = self.survey.moments.weight, self.design.shape.rows
+        if not isinstance(self.family, Linear):
+            return decrement / min(1.0, weight / rows)
+        moments = self.survey.moments
+        # Rounding θ to float64 leaves this much, even of a perfect fit.
+        resolution = (8 * EPSILON) ** 2 * weight * point.theta**2 @ self.each(moments.variance + moments.mean**2)
+        return 0.0 if decrement <= resolution else decrement / max(2 * point.cost / max(weight, rows), 1e-300)
+
+    def curvature(self, theta: Floats, rough: bool = False) -> Factor:
+        """The factorised Hessian. A `rough` one drops a doubtful column without another look at the rows."""
+        # Scores that differ by less than this give a large fit the same Hessian for every purpose.
+        same = 1e-7 if self.design.tuned else 0.0
+        if not self._latest or self.reach(theta - self._latest[0][0]) > same:
+            self._latest.clear()
+            self._latest.append((theta, self.factor_of(self._weighing(theta), self._grams(theta), rough)))
+        return self._latest[0][1]
+
+    def hessian(self, theta: Floats) -> Floats:
+        return self._with_ridge(self.assemble(self._grams(theta)))
+
+    def _weighing(self, theta: Floats) -> Weighing:
+        coefficients = self.coefficients(theta)
+        return lambda matrix: map(matrix.weighted, self.family.curvature(matrix.scores(coefficients)))
+
+    def _grams(self, theta: Floats) -> Floats:
+        if isinstance(self.family, Linear) or not theta[self.outputs * self.has_intercept :].any():
+            # Every row has the same curvature, so one Gram matrix serves all pairs of classes.
+            weights = np.array(list(self.family.curvature(self.coefficients(theta)[:, :1])))
+            return weights[:, :, None] * self.design.gram
+        return self.grams(self._weighing(theta))
+
+    def grams(self, weighing: Weighing) -> Floats:
+        """XᵀUX for each contrast."""
+        return self.design.reduce(lambda matrix: _stacked([matrix.gram(u) for u in weighing(matrix)]))
+
+    def assemble(self, grams: Floats) -> Floats:
+        """Σ XᵀUX ⊗ c·cᵀ over the contrasts c, on the entries of θ."""
+        if not np.array_equal(self.terms, np.arange(grams.shape[1])):
+            grams = grams.take(self.terms, axis=1).take(self.terms, axis=2)
+        if self.outputs == 1:
+            return grams[0]
+        squares = self.family.contrasts[:, :, None] * self.family.contrasts[:, None, :]
+        return np.tensordot(grams, squares, (0, 0)).transpose(0, 2, 1, 3).reshape(self.size, self.size)
+
+    def _with_ridge(self, hessian: Floats) -> Floats:
+        hessian.flat[:: self.size + 1] += self.ridge
+        return hessian
+
+    def factor_of(self, weighing: Weighing, grams: Floats, rough: bool = False) -> Factor:
+        noise = self.each(np.abs(self.design.offsets)) * ROUNDING * np.sqrt(grams[:, 0, 0].sum())
+        hessian = self._with_ridge(self.assemble(grams))
+        if self.held is not None:
+            hessian[self.held] = hessian[:, self.held] = 0
+        probe = None if rough else lambda directions: self._probe(weighing, directions)
+        return factorise(hessian, noise, probe, 1e5 if self.precise else 1e10)
+
+    def _probe(self, weighing: Weighing, directions: Floats) -> tuple[Floats, Floats]:
+        count = directions.shape[1]
+        by_term = directions.reshape(len(self.terms), self.outputs, count)
+
+        def summarise(matrix: Matrix) -> tuple[Floats, Floats]:
+            cross, own = np.zeros(by_term.shape), np.zeros((count, count))
+            coefficients = np.zeros((count, matrix.terms))
+            for contrast, weights in zip(self.family.contrasts, weighing(matrix), strict=True):
+                coefficients[:, self.terms] = (contrast @ by_term).T
+                scores = matrix.scores(coefficients)
+                heavy = scores * weights
+                cross += matrix.transposed(heavy).T[self.terms, None, :] * contrast[:, None]
+                own += heavy @ scores.T
+            return cross.reshape(directions.shape), own
+
+        cross, own = self.design.reduce(summarise)
+        pull = self.ridge[:, None] * directions
+        if self.held is not None:
+            cross[self.held] = 0
+        return cross + pull, own + directions.T @ pull
+
+    def reach(self, step: Floats) -> float:
+        """A bound, from the terms' extremes alone, on how far a step moves any score against another."""
+        moments = self.survey.moments
+        if isinstance(self.family, Linear):
+            return 0.0
+        assert moments.low is not None and moments.high is not None
+        moves = np.abs(self.coefficients(step)) @ np.maximum(moments.high, -moments.low)
+        return float(moves.max()) * min(len(moves), 2)
+
+    def movement(self, theta: Floats, step: Floats) -> tuple[float, float]:
+        """How far a step moves any score, and how much of stepᵀ·H·step is owed to rows moved past STEADY."""
+        here, change = self.coefficients(theta), self.coefficients(step)
+        contrasts = self.family.contrasts @ self.family.basis.T
+
+        def summarise(matrix: Matrix) -> tuple[float, float]:
+            changes = matrix.scores(change)
+            farthest = float((np.ptp(changes, axis=0) if len(changes) > 1 else np.abs(changes)).max())
+            owed = 0.0
+            if farthest > STEADY:
+                for contrast, weights in zip(contrasts, self.family.curvature(matrix.scores(here)), strict=True):
+                    squares = (contrast @ changes) ** 2
+                    owed += float(matrix.weighted(weights) @ np.where(squares > STEADY**2, squares, 0.0))
+            return farthest, owed
+
+        return self.design.reduce(summarise, lambda a, b: (max(a[0], b[0]), a[1] + b[1]))
+
+    def pass_work(self) -> float:
+        """About the processor cycles of `evaluate`. Only its ratio to `hessian_work` is used."""
+        shape = self.design.shape
+        dense = shape.rows * ((1 + shape.dense) * (1.2 + 0.3 * self.outputs) + 10 * self.outputs)
+        return dense + 5.0 * shape.entries * self.outputs + 60.0 * self.size
+
+    def hessian_work(self) -> float:
+        shape = self.design.shape
+        dense, sparse = 1 + shape.dense, shape.entries / shape.rows
+        a_row = dense * (dense / 13 + 1) + 2 * sparse * (dense + sparse) + 30
+        grams = len(self.family.contrasts) * shape.rows * a_row
+        return self.pass_work() + grams + self.size**2 * (self.size / 9 + 100)
+
+
+def _stacked(grams: list[Floats]) -> Floats:
+    return grams[0][None] if len(grams) == 1 else np.array(grams)

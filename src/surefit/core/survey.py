@@ -1,0 +1,160 @@
+"""The first read of the rows: working units, moments, and either the normal equation or a sample."""
+
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from surefit.core.arrays import EPSILON, Floats, Mask
+from surefit.core.block import Block, Rows
+from surefit.core.design import Design
+from surefit.core.matrix import Matrix, Sums, Units
+from surefit.core.storage import Dense
+
+PILOT_ROWS = 2048
+ROUNDING = 4 * EPSILON  # what a stored value may be off by, relative to its size
+
+
+class NotFinite(Exception):
+    """A sum over the rows was not finite. The caller knows the names with which to say why."""
+
+
+@dataclass(frozen=True)
+class Moments:
+    """By term, in working units. The extremes are None where a Gram matrix stood in for the survey."""
+
+    weight: float
+    mean: Floats
+    variance: Floats
+    low: Floats | None = None
+    high: Floats | None = None
+
+    @staticmethod
+    def of_sums(first: Floats, second: Floats, *extremes: Floats) -> "Moments":
+        # Shifts lie within a standard deviation of the mean, so the subtraction loses nothing.
+        mean, square = first / first[0], second / first[0]
+        if not np.isfinite(square).all():
+            raise NotFinite
+        variance = square - mean**2
+        return Moments(float(first[0]), mean, np.where(variance > 64 * EPSILON * square, variance, 0.0), *extremes)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What one read of the rows tells, before any coefficient is tried."""
+
+    design: Design
+    moments: Moments
+    constant: Mask
+    sample: Design | None = None  # weighted to stand for all rows
+    normal: "NormalEquation | None" = None
+
+
+@dataclass(frozen=True)
+class NormalEquation:
+    """Xᵀ(y − level) and Σ(y − level)², beside the design's Gram matrix."""
+
+    level: float
+    cross: Floats
+    square: float
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """A glance at rows from all over the source, which fixes the working units."""
+
+    units: Units
+    emphasis: Floats  # 1 / (columns · mean square): an ordinary row lies at distance 1
+    level: float  # a typical target
+    rows: int
+
+    @staticmethod
+    def of(rows: Rows) -> "Pilot":
+        shape = rows.shape
+        share = min(PILOT_ROWS, max(shape.rows // 64, 256)) / shape.rows if shape.large else 1.0
+        read = Dense.read
+        if shape.large:
+            from surefit.core.tuned import gather as read  # type: ignore[assignment]
+
+        def glance(block: Block) -> tuple[list[Floats], list[Floats]]:
+            if share >= 1:
+                return [block.dense.read()], [block.target]
+            count = ceil(share * block.rows)
+            chosen = (np.arange(count) * 0.6180339887498949 % 1 * block.rows).astype(np.int64)
+            return [read(block.dense, chosen)], [block.target[chosen]]
+
+        values, targets = (np.concatenate(parts, dtype=np.float64) for parts in rows.blocks.reduce(glance))
+        shift, level = _middle(values), _middle(targets)
+        values -= shift
+        extent = np.abs(values).max(axis=0)
+        factor = np.ldexp(1.0, -np.frexp(np.where(extent > 0, extent, shift))[1].clip(-1000, 1000))
+        values *= factor
+        squares = np.einsum("ij,ij->j", values, values) * (shape.dense / len(values))
+        return Pilot(Units(shift, factor), 1 / np.maximum(squares, 1e-200), float(level), len(values))
+
+
+def _middle(values: Floats) -> Floats:
+    """Nearly the median. It is one of the values, so flags and whole numbers stay exact."""
+    few = np.sort(values[:: len(values) // 128 + 1], axis=0)
+    return few[(len(few) - 1) // 2]
+
+
+def survey(rows: Rows, *, intercept: bool, normal: bool, extremes: bool, class_totals: Floats | None = None) -> Survey:
+    """Read the rows once, where that is enough.
+
+    `normal` asks for the normal equation, `extremes` for each term's range, and `class_totals` for a sample
+    if the rows are too many for exact Hessians.
+    """
+    pilot = Pilot.of(rows)
+    design = Design(rows, pilot.units, rows.shape.large)
+    moments = drawn = equation = None
+    if extremes or not normal or not intercept:
+        moments, drawn = _moments_and_sample(design, pilot, class_totals)
+    offsets = design.offsets
+    if moments and not intercept:
+        # Without an intercept a shift would change the model.
+        design = Design(rows, Units(np.zeros(rows.shape.dense), pilot.units.factor), design.tuned)
+        design.passes = 1
+        assert moments.low is not None and moments.high is not None
+        moved = (moments.mean + offsets, moments.variance, moments.low + offsets, moments.high + offsets)
+        moments = Moments(moments.weight, *moved)
+    if normal:
+        equation = _normal_equation(design, pilot.level if intercept else 0.0)
+        moments = moments or Moments.of_sums(design.gram[0], np.diag(design.gram))
+    assert moments is not None
+    constant = moments.variance <= (ROUNDING * offsets) ** 2
+    return Survey(design, moments, constant, drawn and Design(drawn, design.units, True), equation)
+
+
+def _normal_equation(design: Design, level: float) -> NormalEquation:
+    whole = design.reduce(lambda matrix: matrix.gram(matrix.block.weights, matrix.block.target - level))
+    if not np.isfinite(np.diag(whole)).all():
+        raise NotFinite
+    design.gram = whole[:-1, :-1]
+    return NormalEquation(level, whole[-1, :-1], float(whole[-1, -1]))
+
+
+def sample_rows(design: Design) -> int:
+    """Enough rows for a Hessian that shrinks the error some tenfold an iteration."""
+    shape = design.shape
+    return max(min(30_000, shape.rows // 8), 12 * (1 + shape.dense) + 60 * shape.sparse)
+
+
+def _moments_and_sample(design: Design, pilot: Pilot, totals: Floats | None) -> tuple[Moments, Rows | None]:
+    rates = None
+    if totals is not None and design.tuned and 3 * sample_rows(design) <= design.shape.rows:
+        from surefit.core.tuned import draw
+
+        # Half of the sample is shared equally among the classes, and half goes to rows that lie far out.
+        balance = (1 + totals.mean() / totals) / 2
+        rates = balance * sample_rows(design) / totals.sum() / (2 if design.shape.dense else 1)
+    # A column that was constant in the pilot is about that rare where it differs.
+    rare_distance = 2 * pilot.rows / max(design.shape.dense, 1)
+
+    def summarise(matrix: Matrix) -> tuple[Sums, list[Block]]:
+        sums, distances = matrix.sums(pilot.emphasis)
+        return sums, [] if rates is None else [draw(matrix.block, distances, rates, rare_distance)]
+
+    sums, parts = design.reduce(summarise, lambda a, b: (a[0].merge(b[0]), a[1] + b[1]))
+    moments = Moments.of_sums(sums.first, sums.second, sums.low, sums.high)
+    return moments, Block.join(parts).split() if parts else None

@@ -1,0 +1,100 @@
+"""The products of `Matrix` on the compiled kernels. Only large data imports this module."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from surefit.core.arrays import Array, Floats, Integers, frozen
+from surefit.core.block import Block
+from surefit.core.families import Family
+from surefit.core.kernels import gradient, gram, moments, quadratic, sampling, tiles
+from surefit.core.matrix import Matrix, Sums, Units
+from surefit.core.storage import Dense
+
+BLAS_COLUMNS = 200  # from this width on, BLAS beats the Gram kernel
+
+
+class TunedMatrix(Matrix):
+    """Reads the block in place on every call, and keeps no copy of it."""
+
+    def __init__(self, block: Block, units: Units) -> None:
+        super().__init__(block, units)
+        self.columns = tiles.describe(block.dense, units.shift, units.factor)
+        self.entries = block.sparse and (block.sparse.starts, block.sparse.columns)
+        self.values = block.sparse and block.sparse.values
+
+    def dense(self) -> Floats:
+        return self._unpacked(None, None)
+
+    def _unpacked(self, weights: Floats | None, last: Floats | None) -> Floats:
+        rows = self.block.rows
+        columns = np.empty((self.split + (last is not None), tiles.padded(rows)))
+        tiles.unpack(self.columns, rows, _optional(weights), _optional(last), columns)
+        return columns[:, :rows]
+
+    def sparse(self) -> Any:
+        return self.block.sparse and self.block.sparse.csr()
+
+    def scores(self, coefficients: Floats) -> Floats:
+        scores = np.empty((len(coefficients), tiles.padded(self.block.rows)))
+        theta = np.array(coefficients, order="C")
+        gradient.scores(self.columns, self.entries, self.values, self.block.rows, theta, scores)
+        return scores[:, : self.block.rows]
+
+    def gradient(self, coefficients: Floats, family: Family) -> tuple[float, Floats]:
+        block, result = self.block, np.zeros(coefficients.shape)
+        data = (self.columns, self.entries, self.values, block.target, _optional(block.weights))
+        return gradient.loss_and_gradient(*data, family.code, coefficients, result), result
+
+    def gram(self, weights: Floats | None, last: Floats | None = None) -> Floats:
+        if self.block.sparse or self.split >= BLAS_COLUMNS:
+            rooted = self._unpacked(weights, last)
+            dense = rooted @ rooted.T
+        else:
+            dense = gram.dense_gram(self.columns, self.block.rows, _optional(weights), _optional(last))
+        if not self.block.sparse:
+            return dense
+        width = self.block.sparse.width
+        result, cross = np.zeros((len(dense) + width,) * 2), np.zeros((width, len(dense)))
+        gram.sparse_gram(self.entries, self.values, rooted, self.split, result, cross)
+        return self._bordered(result, dense, cross)
+
+    def quadratic(self, forms: Iterable[Floats]) -> Iterator[Floats]:
+        for form in forms:
+            result = np.empty(tiles.padded(self.block.rows))
+            quadratic.by_row(self.columns, self.entries, self.values, self.block.rows, form, result)
+            yield result[: self.block.rows]
+
+    def sums(self, emphasis: Floats) -> tuple[Sums, Array]:
+        block, weights = self.block, _optional(self.block.weights)
+        distances = np.empty(tiles.padded(block.rows), np.float32)
+        sums = Sums(*moments.dense_sums(self.columns, block.rows, weights, emphasis, distances))
+        if block.sparse:
+            sparse = moments.sparse_sums(self.entries, self.values, weights, block.sparse.width)
+            sums = sums.beside(Sums(*sparse))
+        return sums, distances[: block.rows]
+
+
+def gather(dense: Dense, rows: Integers) -> Floats:
+    """`Dense.read` without a Python step for each column."""
+    result = np.empty((len(rows), dense.width))
+    sampling.gather(dense.table, rows + dense.start, result)
+    return result
+
+
+def draw(block: Block, distances: Array, rates: Floats, most_distance: float) -> Block:
+    """A weighted sample of the block. A row's chance is rates[its class] · weight · (1 + distance)."""
+    weights = _optional(block.weights)
+    rows, chances = sampling.draw(distances, block.target, weights, rates, most_distance, block.start)
+    drawn = block.take(rows, gather)
+    return replace(drawn, weights=(1.0 if drawn.weights is None else drawn.weights) / chances)
+
+
+_ABSENT = frozen(np.empty(0))
+
+
+def _optional(values: Floats | None) -> Floats:
+    """An empty array stands for None, so that one compiled kernel serves both cases."""
+    return _ABSENT if values is None else frozen(np.ascontiguousarray(values))

@@ -1,0 +1,105 @@
+"""X, y and sample_weight as scikit-learn's users pass them, without copying X."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d, validate_data
+
+from surefit.core.arrays import Array, Floats
+from surefit.errors import DataError, SurefitError
+
+
+@contextmanager
+def as_our_errors() -> Iterator[None]:
+    try:
+        yield
+    except SurefitError:
+        raise
+    except ValueError as error:
+        raise DataError(str(error)) from error
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(X, "columns") and not isinstance(X, np.ndarray)
+
+
+def check_features(estimator: Any, X: Any, reset: bool) -> Any:
+    """A frame as it is, a 2-D numeric array, or a CSR matrix whose entries are sorted and distinct.
+
+    Values that are not finite are left for the engine, which finds them in a pass that it makes anyway.
+    """
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"
+    if not (plain or is_frame(X)):
+        if np.ma.is_masked(X):
+            raise DataError("X has masked values. Fill or drop them, or pass a data frame to have them filled.")
+        X = check_array(X, accept_sparse="csr", ensure_all_finite=False, estimator=estimator, input_name="X")
+    if issparse(X):
+        X = X if X.dtype in (np.float64, np.float32) else X.astype(np.float64)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+    if plain and reset:
+        # All that `validate_data` would do for an array, in a hundredth of its time.
+        vars(estimator).pop("feature_names_in_", None)
+        estimator.n_features_in_ = X.shape[1]
+        return X
+    return validate_data(estimator, X, reset=reset, skip_check_array=True)
+
+
+def numeric_columns(frame: Any) -> list[Array] | None:
+    """The frame's columns in place, if all of them are plain numbers."""
+    if hasattr(frame, "iloc"):
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in frame.dtypes):
+            return [column.to_numpy() for _, column in frame.items()]
+    elif hasattr(frame, "get_columns") and all(dtype.is_float() or dtype.is_integer() for dtype in frame.dtypes):
+        return [column.to_numpy() for column in frame.get_columns()]
+    return None
+
+
+def check_target(y: Any, X: Any, estimator: Any) -> Array:
+    if y is None:
+        raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"):
+        y = column_or_1d(y, warn=True)
+    if len(y) != X.shape[0]:
+        check_consistent_length(X, y)
+    if not len(y):
+        raise DataError("There are no rows to fit.")
+    return y
+
+
+def number_classes(y: Array) -> tuple[Array, Array]:
+    """The sorted classes, and each row's number among them."""
+    if y.dtype.kind in "biuf":
+        # Most targets are a few small whole numbers, which need no sorting.
+        low, high = y.min().item(), y.max().item()
+        if 0 <= high - low < 256 and low % 1 == 0:
+            offsets = (y - y.dtype.type(low) if low else y).astype(np.uint8)
+            if y.dtype.kind != "f" or np.array_equal(offsets + float(low), y):
+                present = (
+                    np.arange(high - low + 1, dtype=int) if high - low < 2 else np.flatnonzero(np.bincount(offsets))
+                )
+                if len(present) <= high - low:
+                    offsets = np.searchsorted(present, np.arange(256)).astype(np.uint8)[offsets]
+                return (present + low).astype(y.dtype), offsets
+    y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+    check_classification_targets(y)
+    return np.unique(y, return_inverse=True)
+
+
+def check_weights(sample_weight: Any, rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    weights = check_array(weights, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight")
+    if weights.shape != (rows,):
+        raise DataError(f"sample_weight has the shape {weights.shape}, but there are {rows:,} rows.")
+    if weights.min() < 0:
+        raise DataError(f"sample_weight is negative in row {int(weights.argmin()) + 1:,}. Weights are 0 or more.")
+    if not weights.any():
+        raise DataError("Every sample weight is zero, so there are no rows to fit.")
+    return weights

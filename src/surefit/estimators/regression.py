@@ -1,0 +1,182 @@
+"""`LinearRegression` and `LogisticRegression`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.class_weight import compute_class_weight
+
+from surefit.core.arrays import Array, Floats, frozen
+from surefit.errors import DataError
+from surefit.estimators.arguments import number_classes
+from surefit.estimators.base import Regression
+from surefit.fitting.targets import check_classes
+from surefit.model.target import Target
+from surefit.tables import ColumnType
+from surefit.terms.dataset import Outcome
+
+_SHARED = """
+    Parameters
+    ----------
+    l2 : float, "auto" or dict of term to float, default=None
+        The ridge penalty. With `scale="none"` it is `Ridge`'s alpha and 1/C. None is no penalty unless a term
+        needs one, and 0 forbids any.
+    l1 : float or "auto", default=0
+        The lasso penalty, on the sum of the losses as `l2` is.
+    degree : int or "auto", default=1
+        Adds all powers and products of the numeric columns up to this degree.
+    scale : {"std", "range", "none"}, default="std"
+        The units in which penalties and gradient descent act. `coef_` is always in the units of X.
+    fit_intercept : bool, default=True
+    solver : {"auto", "normal", "newton", "gd", "cg", "bfgs", "lbfgs"}, default="auto"
+    learning_rate, max_iter, tol : default=None
+        By default the rate of "gd" is chosen, and every solver runs to the optimum.
+    select : {"backward", "forward"}, default=None
+        Stepwise selection by AIC.
+    inference : bool, default=False
+        Whether `model_` gets standard errors and out-of-sample figures.
+    errors : {"classical", "hc3"}, default="classical"
+    threads : int, default=None
+        All cores by default. The result does not depend on it.
+    {own}
+    Attributes
+    ----------
+    coef_, intercept_ : {shapes}
+    term_names_ : what each entry of `coef_` multiplies
+    n_iter_, converged_, cost_history_ : the solver's course, with J before the first iteration and after each
+    l2_, l1_, degree_ : the values that were used
+    model_ : surefit.Model, to print or save
+    """
+
+
+class LinearRegression(RegressorMixin, Regression):
+    __doc__ = "Least squares, with optional penalties and polynomial terms.\n" + _SHARED.replace("{own}", "").replace(
+        "{shapes}", "of shape (terms,), and a float"
+    )
+
+    def __init__(
+        self,
+        *,
+        l2: float | str | Mapping[str, float] | None = None,
+        l1: float | str = 0.0,
+        degree: int | str = 1,
+        scale: str = "std",
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        learning_rate: float | None = None,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        select: str | None = None,
+        inference: bool = False,
+        errors: str = "classical",
+        threads: int | None = None,
+    ) -> None:
+        self.l2, self.l1, self.degree, self.scale, self.fit_intercept = l2, l1, degree, scale, fit_intercept
+        self.solver, self.learning_rate, self.max_iter, self.tol = solver, learning_rate, max_iter, tol
+        self.select, self.inference, self.errors, self.threads = select, inference, errors, threads
+
+    def _outcome(self, y: Array, weights: Floats | None, name: str) -> tuple[Target, Outcome]:
+        values = frozen(np.ascontiguousarray(y, np.float64))
+        return Target(ColumnType(name, "number")), Outcome(values, None if weights is None else frozen(weights))
+
+    def predict(self, X: Any) -> Floats:
+        return self._scores(X)[0]
+
+
+class LogisticRegression(ClassifierMixin, Regression):
+    __doc__ = "Binary, multinomial or one-vs-all logistic regression.\n" + _SHARED.replace(
+        "{own}",
+        """multiclass : {"multinomial", "ovr"}, default="multinomial"
+    class_weight : dict or "balanced", default=None
+    threshold : float, "f1", "youden" or "cost:FP,FN", default=None
+        `predict` gives `classes_[1]` from this probability; None is 0.5. A rule needs `inference=True`.
+    firth : bool, default=False
+        Firth's bias-reduced fit of two classes.
+""",
+    ).replace("{shapes}", "of shapes (1, terms) and (1,), or with a row for each of 3 or more classes")
+    _option_names = (*Regression._option_names, "multiclass", "threshold", "firth")
+
+    def __init__(
+        self,
+        *,
+        l2: float | str | Mapping[str, float] | None = None,
+        l1: float | str = 0.0,
+        degree: int | str = 1,
+        scale: str = "std",
+        fit_intercept: bool = True,
+        multiclass: str = "multinomial",
+        class_weight: Mapping[Any, float] | str | None = None,
+        threshold: float | str | None = None,
+        firth: bool = False,
+        solver: str = "auto",
+        learning_rate: float | None = None,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        select: str | None = None,
+        inference: bool = False,
+        errors: str = "classical",
+        threads: int | None = None,
+    ) -> None:
+        self.l2, self.l1, self.degree, self.scale, self.fit_intercept = l2, l1, degree, scale, fit_intercept
+        self.multiclass, self.class_weight, self.threshold, self.firth = (
+            multiclass,
+            class_weight,
+            threshold,
+            firth,
+        )
+        self.solver, self.learning_rate, self.max_iter, self.tol = solver, learning_rate, max_iter, tol
+        self.select, self.inference, self.errors, self.threads = select, inference, errors, threads
+
+    def _outcome(self, y: Array, weights: Floats | None, name: str) -> tuple[Target, Outcome]:
+        classes, numbers = number_classes(y)
+        if self.class_weight is not None:
+            by_class = compute_class_weight(
+                self.class_weight, classes=classes, y=classes[numbers], sample_weight=weights
+            )
+            weights = np.nan_to_num(by_class, posinf=0)[numbers] * (1.0 if weights is None else weights)
+            if not weights.min() >= 0 or not weights.any():
+                raise DataError("class_weight must be 0 or more for every class, and above 0 for some.")
+        # A class of no weight is not fitted, and has probability 0.
+        fitted = np.arange(len(classes)) if weights is None else np.flatnonzero(np.bincount(numbers, weights))
+        labels = tuple(f"{label:.0f}" if isinstance(label, float) else str(label) for label in classes[fitted].tolist())
+        check_classes(name, labels)
+        if len(fitted) < len(classes):
+            numbers = np.searchsorted(fitted, numbers)
+        self.classes_, self._fitted_classes = classes, fitted
+        target = Target(ColumnType(name, "category", labels), (), labels, labels[1] if len(labels) == 2 else None)
+        if classes.dtype.kind in "biuf":
+            target = replace(target, labels="boolean" if classes.dtype.kind == "b" else "number")
+        return target, Outcome(
+            frozen(numbers.astype(np.uint8, copy=False)), None if weights is None else frozen(weights)
+        )
+
+    def _by_class(self, values: Floats, absent: float) -> Floats:
+        if len(values) == len(self.classes_):
+            return values.T
+        full = np.full((values.shape[1], len(self.classes_)), absent)
+        full[:, self._fitted_classes] = values.T
+        return full
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log-odds of `classes_[1]`, or (rows, classes) scores for three or more."""
+        scores = self._scores(X)
+        if len(self.classes_) == 2:
+            return scores[0]
+        if self.model_.result.predictor.kind == "multinomial":
+            # As X @ coef_.T + intercept_ gives them, where the first class is the reference.
+            scores = scores - scores[0] if not (self.coef_[0].any() or self.intercept_[0]) else scores
+        return self._by_class(np.concatenate([0 * scores, scores]) if len(scores) == 1 else scores, -np.inf)
+
+    def predict_proba(self, X: Any) -> Floats:
+        scores = self._scores(X)
+        return self._by_class(self.model_.result.predictor.probabilities(scores), 0.0)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        scores = self._scores(X)
+        return self._by_class(self.model_.result.predictor.log_probabilities(scores), -np.inf)
+
+    def predict(self, X: Any) -> Array:
+        scores = self._scores(X)
+        return self.classes_[self._fitted_classes][self.model_.result.predictor.decide(scores)]

@@ -1,0 +1,42 @@
+"""Choosing the degree of the polynomial by the leave-one-out loss."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surefit.core.block import MOST_HESSIAN_SIDE
+from surefit.errors import OptionError
+from surefit.fitting.fit import Fit, fit
+from surefit.fitting.task import Task
+from surefit.terms.effects import MOST_DEGREE, count_products
+from surefit.terms.features import TableFeatures
+
+MOST_SEARCHED_TERMS = 1500
+_PATIENCE = 3  # degrees without a gain; a symmetric curve gains only at every other one
+
+
+def fit_task(task: Task, final: bool = True) -> Fit:
+    if task.options.degree != "auto":
+        return fit(task, final)
+    assert isinstance(task.features, TableFeatures)
+    numbers, outputs = task.features.numbers, max(len(task.target.classes) - 1, 1)
+    first = fit(_at_degree(task, 1), final=False)
+    if not first.parts[0].problem.has_hessian:
+        raise OptionError(f"--degree auto takes up to {MOST_HESSIAN_SIDE:,} coefficients. Give a degree.")
+    least, unsound_at_first = np.sum([part.leave_one_out() for part in first.parts], axis=0)
+    best, noise = first, 1e-12 * least
+    for degree in range(2, MOST_DEGREE + 1):
+        too_many = count_products(numbers, degree) * outputs > MOST_SEARCHED_TERMS
+        if not numbers or too_many or degree > int(best.task.options.degree) + _PATIENCE:
+            break
+        found = fit(_at_degree(task, degree), final=False)
+        loss, unsound = np.sum([part.leave_one_out() for part in found.parts], axis=0)
+        if unsound > unsound_at_first + (0 if task.kind == "linear" else 0.01 * task.rows):
+            break
+        if loss < least * (1 - 1e-9) - noise:
+            best, least = found, loss
+    return fit(best.task) if final else best
+
+
+def _at_degree(task: Task, degree: int) -> Task:
+    return replace(task, options=replace(task.options, degree=degree))

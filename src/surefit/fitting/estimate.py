@@ -1,0 +1,215 @@
+"""Estimating one problem: settle which terms can be estimated and how, then solve."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from surefit.core.arrays import Floats, Mask
+from surefit.core.families import Linear
+from surefit.core.matrix import Matrix
+from surefit.core.objective import Objective
+from surefit.errors import FitError
+from surefit.fitting.problem import Problem
+from surefit.notes import listed
+from surefit.solvers.choice import Settings, limits_for, shuns_hessian, solve
+from surefit.solvers.lasso import solve_lasso
+from surefit.solvers.solution import Solution
+from surefit.stats.covariance import Influence
+from surefit.stats.separation import Separated, check_separation, one_sided_terms
+
+RESCUE = 1.0  # the l2 of a term that has no finite or unique estimate without one
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What has been decided for each term."""
+
+    l2: Floats
+    allowed: Mask  # False for those that selection left out, and for an intercept that is not wanted
+    reference: Mask
+    collinear: Mask
+    separated: Mask
+    underdetermined: Mask
+
+    @property
+    def active(self) -> Mask:
+        return self.allowed & ~self.reference & ~self.collinear
+
+    @property
+    def free(self) -> Mask:
+        """Active and unpenalised."""
+        return self.active & (self.l2 == 0)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    problem: Problem
+    terms: Terms
+    l1: float
+    objective: Objective
+    solution: Solution
+
+    @property
+    def loss(self) -> float:
+        """The sum of the rows' losses: the cost without its L1 and L2 penalties."""
+        theta = self.solution.theta
+        penalty = self.objective.ridge @ theta**2 / 2 + _pull(self.problem, self.objective, self.l1) @ np.abs(theta)
+        return max(self.solution.costs[-1] - float(penalty), 0.0)
+
+    @cached_property
+    def influence(self) -> Influence:
+        objective, theta = self.objective, self.solution.theta
+        if self.l1:
+            objective = replace(objective, held=(theta == 0) & (_pull(self.problem, objective, self.l1) > 0))
+        return Influence(objective, theta, objective.curvature(theta), self.problem.counted)
+
+    def leave_one_out(self) -> tuple[float, int]:
+        """The sum of the rows' losses when each is left out, and for how many rows that is unsound."""
+        influence, family = self.influence, self.objective.family
+
+        def summarise(matrix: Matrix) -> tuple[float, int]:
+            _, scores, _, leverage = influence.without_each(matrix)
+            losses = matrix.weighted(family.losses(scores, matrix.block.target)[0])
+            return float(losses.sum()), int((leverage > influence.most_leverage).sum())
+
+        return self.objective.design.reduce(summarise)
+
+
+def estimate(
+    problem: Problem,
+    l2: Floats,
+    l1: float = 0.0,
+    *,
+    final: bool,
+    allowed: Mask | None = None,
+    near: Estimate | None = None,
+) -> Estimate:
+    """One that is not `final` is a step of a search: it takes the quickest solver, starting `near` another."""
+    options, layout = problem.options, problem.layout
+    precise = final and (options.inference or not problem.survey.design.tuned)
+    settings = options.settings if final else Settings()
+    allowed = np.ones(layout.terms, bool) if allowed is None else allowed.copy()
+    allowed[0] = layout.intercept
+    none = np.zeros(layout.terms, bool)
+    # Beside an intercept a constant column can only be 0, under any penalty.
+    constant = problem.survey.constant & (layout.intercept | (problem.survey.moments.mean == 0))
+    constant[0] = False
+    terms = Terms(l2, allowed, none, constant & allowed, none, none)
+    if l1:
+        objective = problem.objective(l2, terms.active, precise)
+        limits = limits_for(objective, "newton" if objective.has_hessian else "fista", settings)
+        solution = solve_lasso(objective, _pull(problem, objective, l1), _start(problem, objective, near), limits)
+        return Estimate(problem, terms, l1, objective, solution)
+    terms, objective = _settle(problem, terms, precise)
+    if options.firth and settings.solver == "auto":
+        settings = replace(settings, solver="lbfgs")
+    while _may_separate(problem, terms):
+        try:
+            solution = _watched(objective, _start(problem, objective, near))
+        except Separated as found:
+            terms = _separated(problem, terms, _responsible(problem, found))
+            objective = problem.objective(terms.l2, terms.active, precise)
+        else:
+            if settings == Settings():
+                return Estimate(problem, terms, 0.0, objective, solution)
+            break
+    units = problem.units(objective) if settings.solver == "gd" else None
+    return Estimate(problem, terms, 0.0, objective, solve(objective, _start(problem, objective, near), settings, units))
+
+
+def _pull(problem: Problem, objective: Objective, l1: float) -> Floats:
+    return objective.each(l1 * problem.scales * (np.arange(problem.layout.terms) > 0))
+
+
+def _start(problem: Problem, objective: Objective, near: Estimate | None) -> Floats:
+    if near is None or not np.array_equal(near.objective.terms, objective.terms):
+        return problem.start(objective)
+    return near.solution.theta
+
+
+def _may_separate(problem: Problem, terms: Terms) -> bool:
+    return not isinstance(problem.family, Linear) and not problem.options.firth and bool(terms.free[1:].any())
+
+
+def _settle(problem: Problem, terms: Terms, precise: bool) -> tuple[Terms, Objective]:
+    """All that can be known before solving. The order matters: a separated level cannot be the reference,
+    and a column that is left out as collinear is not to blame for a separation."""
+    layout, options = problem.layout, problem.options
+
+    def with_references(terms: Terms) -> Terms:
+        hidden = layout.references((terms.l2 == 0) & terms.allowed, terms.allowed)
+        return replace(terms, reference=hidden & ~terms.collinear)
+
+    def with_one_sided(terms: Terms, among: Mask) -> Terms:
+        if not _may_separate(problem, terms) or not among.any():
+            return terms
+        found = one_sided_terms(problem.objective(terms.l2, terms.active & among, precise))
+        return _separated(problem, terms, found)
+
+    if with_references(terms).free.sum() > problem.rows and options.l2 != 0 and not options.firth:
+        rescued = terms.free & (np.arange(layout.terms) > 0)
+        terms = replace(terms, l2=np.where(rescued, RESCUE, terms.l2), underdetermined=rescued)
+    levels = layout.mask(slots for slots in layout.categorical if slots.effect.degree == 1)
+    terms = with_references(with_one_sided(terms, levels))
+    objective = problem.objective(terms.l2, terms.active, precise)
+    if (dropped := _collinear(problem, objective)).any():
+        terms = replace(terms, collinear=terms.collinear | dropped)
+    settled = with_one_sided(terms, ~levels)
+    if dropped.any() or settled is not terms:
+        objective = problem.objective(settled.l2, settled.active, precise)
+    return settled, objective
+
+
+def _collinear(problem: Problem, objective: Objective) -> Mask:
+    dropped = np.zeros(problem.layout.terms, bool)
+    if objective.has_hessian and not shuns_hessian(objective):
+        start, sampled = problem.start(objective), objective.sampled
+        # Columns that are independent in a sample are so in all rows.
+        if sampled is None or sampled.curvature(start, rough=True).dropped.any():
+            dropped[objective.terms] = objective.curvature(start).dropped.reshape(-1, objective.outputs).any(axis=1)
+    return dropped
+
+
+def _separated(problem: Problem, terms: Terms, found: Mask) -> Terms:
+    if not found.any():
+        return terms
+    if problem.options.l2 == 0:
+        remedy = " or use --firth" if problem.family.basis.shape == (1, 1) else ""
+        raise FitError(
+            f"The classes are separated by {listed(problem.layout.named(found))}, so no finite unpenalised "
+            f"estimate exists. Leave out --l2 0 to have just those terms penalised{remedy}."
+        )
+    return replace(terms, l2=np.where(found, RESCUE, terms.l2), separated=terms.separated | found)
+
+
+def _watched(objective: Objective, start: Floats) -> Solution:
+    return solve(objective, start, Settings(), watch=partial(check_separation, objective))
+
+
+def _responsible(problem: Problem, found: Separated) -> Mask:
+    """The fewest of the direction's strongest terms that separate as many rows by themselves."""
+    ranked = np.argsort(-found.strength, kind="stable")[: np.count_nonzero(found.strength)]
+
+    def strongest(count: int) -> Mask:
+        chosen = np.zeros(problem.layout.terms, bool)
+        chosen[ranked[:count]] = True
+        return chosen
+
+    def suffices(count: int) -> bool:
+        active = strongest(count)
+        active[0] = problem.layout.intercept
+        objective = problem.objective(np.zeros(len(active)), active, precise=False)
+        try:
+            _watched(objective, problem.start(objective))
+        except Separated as again:
+            return again.margins >= found.margins
+        return False
+
+    if not problem.has_hessian:
+        return strongest(len(ranked))
+    enough = 1
+    while enough < len(ranked) and not suffices(enough):
+        enough *= 2
+    return strongest(bisect_left(range(len(ranked)), True, enough // 2 + 1, min(enough, len(ranked)), key=suffices))

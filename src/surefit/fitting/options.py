@@ -1,0 +1,251 @@
+"""The options of a fit, checked once. Messages name them as flags; a keyword is the same with _ for -."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from math import isfinite
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from surefit.errors import OptionError
+from surefit.model.predictor import Kind
+from surefit.notes import listed
+from surefit.solvers.choice import SOLVERS, Settings
+from surefit.tables import ReadOptions
+from surefit.terms.effects import MOST_DEGREE
+
+CHOICES = {
+    "model": ("linear", "logistic"),
+    "multiclass": ("multinomial", "ovr"),
+    "scale": ("std", "range", "none"),
+    "solver": SOLVERS,
+    "missing": ("fill", "drop"),
+    "errors": ("classical", "hc3"),
+    "select": ("backward", "forward"),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    target: str | None = None
+    features: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    formula: str | None = None
+    degree: int | str = 1
+    model: str | None = None
+    positive: str | None = None
+    multiclass: str | None = None
+    intercept: bool = True
+    l2: float | str | Mapping[str, float] | None = None
+    l1: float | str = 0.0
+    scale: str = "std"
+    solver: str = "auto"
+    learning_rate: float | None = None
+    max_iter: int | None = None
+    tol: float | None = None
+    weights: str | None = None
+    counts: str | None = None
+    missing: str = "fill"
+    errors: str = "classical"
+    cluster: str | None = None
+    firth: bool = False
+    select: str | None = None
+    threshold: float | str | None = None
+    folds: int | None = None
+    test: Any = None
+    inference: bool = True
+    threads: int | None = None
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(self.solver, self.learning_rate, self.max_iter, self.tol)
+
+    @property
+    def penalised(self) -> bool:
+        return bool(self.l1) or (any(self.l2.values()) if isinstance(self.l2, Mapping) else bool(self.l2))
+
+    def check_model(self, kind: Kind, target: str) -> None:
+        """Refuse the options that do not fit this kind of model."""
+        binary_only = {"positive": self.positive, "threshold": self.threshold, "firth": self.firth or None}
+        given = [name for name, value in binary_only.items() if value is not None and kind != "binary"]
+        if kind == "linear" and (given or self.multiclass):
+            raise OptionError(
+                f"{flag((*given, 'multiclass')[0])} is for a logistic model, and {target} gets a linear one. "
+                "Leave it out, or give --model logistic."
+            )
+        if given:
+            raise OptionError(f"{flag(given[0])} is for two classes, and {target} has more. Leave it out.")
+        if kind != "linear" and self.solver == "normal":
+            raise OptionError(
+                f"--solver normal solves only linear models, and {target} gets a logistic one. "
+                "Use --solver newton or auto."
+            )
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def split_options(given: Mapping[str, Any]) -> tuple[Options, ReadOptions]:
+    reading = {field.name for field in fields(ReadOptions)}
+    own = {name: value for name, value in given.items() if name not in reading}
+    return make_options(own, reading), ReadOptions(**{name: given[name] for name in reading & set(given)})
+
+
+def make_options(given: Mapping[str, Any], also_known: Iterable[str] = ()) -> Options:
+    """None stands for the default. Text is taken as the command line gives it."""
+    for name in given.keys() - _READERS.keys():
+        near = difflib.get_close_matches(name, [*_READERS, *also_known], 1)
+        raise OptionError(f"There is no option '{name}'." + (f" Did you mean '{near[0]}'?" if near else ""))
+    options = Options(**{name: _READERS[name](name, value) for name, value in given.items() if value is not None})
+    for wrong, message in _conflicts(options):
+        if wrong:
+            raise OptionError(message)
+    return options
+
+
+def _conflicts(o: Options) -> list[tuple[object, str]]:
+    robust, rule = o.errors != "classical" or o.cluster, isinstance(o.threshold, str)
+    return [
+        (
+            o.formula and (o.target or o.features is not None or o.degree != 1),
+            "--formula takes the place of --target, --features and --degree. Give one or the other.",
+        ),
+        (o.weights and o.counts, "Give --weights or --counts, not both."),
+        (o.learning_rate and o.solver != "gd", "--learning-rate is for gradient descent. Add --solver gd."),
+        (
+            o.solver == "normal" and (o.max_iter or o.tol is not None),
+            "--solver normal does not iterate. Leave out --max-iter and --tol, or choose another solver.",
+        ),
+        (
+            o.l1 and o.solver not in ("auto", "newton"),
+            f"--solver {o.solver} cannot take --l1. Use --solver auto.",
+        ),
+        (
+            o.l1 == "auto" and o.l2 == "auto",
+            "Only one of --l1 and --l2 can be auto. Give the other a number.",
+        ),
+        (o.l1 and robust, "--l1 gives no standard errors. Leave out --errors and --cluster, or --l1."),
+        (o.errors == "hc3" and o.cluster, "Give --errors hc3 or --cluster, not both."),
+        (o.firth and o.penalised, "--firth is a penalty of its own. Leave out --l1 and --l2."),
+        (o.firth and robust, "--firth has profile intervals. Leave out --errors and --cluster."),
+        (o.firth and o.select, "--select compares AICs, which --firth does not give. Leave one out."),
+        (
+            o.select and o.penalised,
+            "--select compares unpenalised fits. Leave it out, or use --l1 to select.",
+        ),
+        (
+            o.degree == "auto" and (isinstance(o.l2, Mapping) or o.select),
+            "--degree auto cannot go with --select or with a penalty for each term. Give a degree.",
+        ),
+        (
+            not o.inference and (robust or o.folds or rule),
+            "--errors, --cluster, --folds and a threshold chosen by rule need inference. Turn it on.",
+        ),
+    ]
+
+
+def _refuse(name: str, wanted: str, value: object) -> OptionError:
+    return OptionError(f"{flag(name)} takes {wanted}, not {value!r}.")
+
+
+def _real(name: str, value: Any, wanted: str = "a number from 0", most: float = np.inf) -> float:
+    try:
+        number = float(value) if isinstance(value, Real | str) and not isinstance(value, bool) else np.nan
+    except ValueError:
+        number = np.nan
+    if not (isfinite(number) and 0 <= number <= most):
+        raise _refuse(name, wanted, value)
+    return number
+
+
+def _whole(name: str, value: Any, least: int = 1, most: float = np.inf, wanted: str = "") -> int:
+    whole = isinstance(value, Integral) or (isinstance(value, str) and value.isdecimal())
+    if not whole or isinstance(value, bool) or not least <= int(value) <= most:
+        raise _refuse(name, wanted or f"a whole number from {least}", value)
+    return int(value)
+
+
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def _degree(name: str, value: Any) -> int | str:
+    return value if _is_auto(value) else _whole(name, value, 1, MOST_DEGREE, f"1 to {MOST_DEGREE} or auto")
+
+
+def _l1(name: str, value: Any) -> float | str:
+    return value if _is_auto(value) else _real(name, value, "a number from 0 or auto")
+
+
+def _l2(name: str, value: Any) -> float | str | dict[str, float]:
+    wanted = "a number from 0, auto, or one for each term, as in x^3=1000,x^4=1000"
+    if isinstance(value, str) and "=" in value:
+        # A comma ends a pair only after its number, so a term's name may hold commas.
+        first, *middle, last = value.split("=")
+        pieces = [piece.partition(",") for piece in middle]
+        terms, amounts = [first, *(piece[2] for piece in pieces)], [*(piece[0] for piece in pieces), last]
+        value = dict(zip(map(str.strip, terms), amounts, strict=True))
+    if isinstance(value, Mapping):
+        return {str(term): _real(name, amount, wanted) for term, amount in value.items()}
+    return value if _is_auto(value) else _real(name, value, wanted)
+
+
+def _rate(name: str, value: Any) -> float:
+    if not (rate := _real(name, value, "a number above 0")):
+        raise _refuse(name, "a number above 0", value)
+    return rate
+
+
+def _threshold(name: str, value: Any) -> float | str:
+    wanted = "a probability, f1, youden or cost:FP,FN (as in cost:1,5)"
+    if isinstance(value, str) and value.startswith("cost:"):
+        costs = [_real(name, cost, wanted) for cost in value[5:].split(",")]
+        if len(costs) != 2 or not all(costs):
+            raise _refuse(name, wanted, value)
+        return value
+    return value if isinstance(value, str) and value in ("f1", "youden") else _real(name, value, wanted, 1)
+
+
+def _choice(name: str, value: Any) -> str:
+    if not isinstance(value, str) or value not in CHOICES[name]:
+        raise _refuse(name, listed(CHOICES[name]).replace(" and ", " or "), value)
+    return value
+
+
+def _switch(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise _refuse(name, "True or False", value)
+    return bool(value)
+
+
+def _text(name: str, value: Any) -> str:
+    if not isinstance(value, str | Real | np.bool_):
+        raise _refuse(name, "one name", value)
+    return str(value)
+
+
+def _names(name: str, value: Any) -> tuple[str, ...]:
+    return tuple(
+        _text(name, each) for each in (value if np.iterable(value) and not isinstance(value, str) else [value])
+    )
+
+
+_READERS: dict[str, Any] = {
+    **dict.fromkeys(("target", "formula", "positive", "weights", "counts", "cluster"), _text),
+    **dict.fromkeys(("features", "exclude", "categorical"), _names),
+    **dict.fromkeys(("intercept", "firth", "inference"), _switch),
+    **dict.fromkeys(("max_iter", "threads"), _whole),
+    **dict.fromkeys(CHOICES, _choice),
+    "degree": _degree,
+    "l1": _l1,
+    "l2": _l2,
+    "learning_rate": _rate,
+    "tol": _real,
+    "threshold": _threshold,
+    "folds": lambda name, value: _whole(name, value, 2),
+    "test": lambda _, value: value,
+}

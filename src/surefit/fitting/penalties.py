@@ -1,0 +1,151 @@
+"""Choosing a penalty by the leave-one-out loss, on a scale that has no edge."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import inf, log10
+
+import numpy as np
+
+from surefit.core.arrays import Floats, Mask
+from surefit.core.block import Block
+from surefit.core.matrix import Matrix
+from surefit.fitting.estimate import Estimate, estimate
+from surefit.fitting.problem import Problem
+
+_HELD_OUT = 5  # with no Hessian for leverages, one row in this many is held out instead
+
+
+@dataclass(frozen=True)
+class _Trial:
+    loss: float
+    freedom: float  # the share of the coefficients that the penalty leaves free; NaN if it is not known
+    sound: bool
+
+
+class _Search:
+    """The out-of-sample loss at 10^exponent. Each fit starts from the nearest one so far."""
+
+    def __init__(self, problems: Sequence[Problem], fit: Callable[[Problem, float, Estimate | None], Estimate]) -> None:
+        self.fit, self.whole = fit, problems
+        self.exact = problems[0].has_hessian
+        self.problems = problems if self.exact else [_without_held_out(problem) for problem in problems]
+        self.trials: dict[float, _Trial] = {}
+        self.parts: dict[float, list[Estimate]] = {}
+
+    def __call__(self, exponent: float) -> float:
+        if exponent not in self.trials:
+            nearest = min(self.parts, key=lambda other: abs(other - exponent), default=None)
+            starts = [None] * len(self.problems) if nearest is None else self.parts[nearest]
+            parts = [self.fit(each, 10**exponent, near) for each, near in zip(self.problems, starts, strict=True)]
+            found = list(map(_leave_one_out, parts) if self.exact else map(_held_out, parts, self.whole))
+            freedom = float(np.mean([trial.freedom for trial in found]))
+            self.trials[exponent] = _Trial(sum(t.loss for t in found), freedom, all(t.sound for t in found))
+            # Only θ is needed again, so the factors are let go.
+            self.parts[exponent] = [replace(part, objective=replace(part.objective)) for part in parts]
+        return self.trials[exponent].loss
+
+    def descend(self, top: float, step: float, patience: int, most: int) -> None:
+        """Lower the penalty until it no longer matters, or the loss has kept rising."""
+        rises = 0
+        for index in range(most):
+            exponent = top - index * step
+            self(exponent)
+            trial, earlier = self.trials[exponent], self.trials.get(top - (index - 1) * step)
+            if index and not trial.sound:
+                self.trials[exponent] = replace(trial, loss=inf)
+                break
+            least = min(each.loss for each in self.trials.values())
+            rises = rises + 1 if earlier and trial.loss > max(earlier.loss, 1.002 * least) else 0
+            level = earlier is not None and abs(trial.loss - earlier.loss) <= 1e-6 * trial.loss
+            if rises >= patience or (level and trial.freedom > 0.999):
+                break
+
+    @property
+    def best(self) -> float:
+        return min(self.trials, key=lambda exponent: (self.trials[exponent].loss, -exponent))
+
+    def refine(self, step: float, rounds: int) -> float:
+        """Close in on the best exponent by parabolas through it and its neighbours."""
+        for _ in range(rounds):
+            best = self.best
+            below = max((each for each in self.trials if each < best), default=None)
+            above = min((each for each in self.trials if each > best), default=None)
+            if below is None or above is None or above - below < step / 50:
+                break
+            left, right = best - below, above - best
+            fall, rise = self(below) - self(best), self(above) - self(best)
+            move = (right**2 * fall - left**2 * rise) / (2 * (right * fall + left * rise) or inf)
+            if not abs(move) >= 0.1 * min(left, right) or max(left, right) > 5 * min(left, right):
+                move = 0.38 * (right if right > left else -left)
+            self(best + move)
+            if not self.trials[best + move].sound:
+                self.trials[best + move] = replace(self.trials[best + move], loss=inf)
+        return float(10**self.best)
+
+
+def choose_l2(problems: Sequence[Problem], l1: float) -> float:
+    search = _Search(problems, lambda each, l2, near: estimate(each, each.by_term(l2), l1, final=False, near=near))
+    first, moments = problems[0], problems[0].survey.moments
+    # The penalty at which each term alone would be shrunk by about half.
+    squares = moments.variance + (0 if first.layout.intercept else moments.mean**2)
+    halving = (moments.weight * squares / first.scales**2)[1:]
+    halving = halving[halving > 0]
+    if not len(halving):
+        return 1.0
+    top = float(np.ceil(log10(halving.max())))
+    search.descend(top, 1.0, 3 if search.exact else 1, int(top - log10(halving.min())) + 16)
+    while search.best == max(search.trials) and search.best < log10(halving.sum()) + 4:
+        search(search.best + 1)
+    return search.refine(1.0, 6 if search.exact else 2)
+
+
+def choose_l1(problems: Sequence[Problem], l2: Floats) -> float:
+    search = _Search(problems, lambda each, l1, near: estimate(each, l2, l1, final=False, near=near))
+    largest = max(map(_emptying_l1, problems))
+    if not largest:
+        return 1.0
+    # The loss jumps whenever a term enters, so a fine ladder does better than interpolation.
+    search.descend(log10(largest * 1.0001), 0.1 if search.exact else 0.25, 8 if search.exact else 2, 60)
+    return float(10**search.best)
+
+
+def _emptying_l1(problem: Problem) -> float:
+    """The least l1 at which every coefficient is zero."""
+    active = ~problem.survey.constant
+    active[0] = problem.layout.intercept
+    objective = problem.objective(np.zeros(len(active)), active, precise=False)
+    slopes = objective.evaluate(problem.start(objective)).gradient / objective.each(problem.scales)
+    return float(np.abs(slopes[objective.outputs * objective.has_intercept :]).max(initial=0))
+
+
+def _leave_one_out(part: Estimate) -> _Trial:
+    loss, unsound = part.leave_one_out()
+    # A few rows of high leverage, such as a level's only one, barely move the total.
+    sound = unsound <= 0.01 * part.objective.design.shape.rows + 1
+    return _Trial(loss, part.influence.freedom / max(part.influence.root.shape[1], 1), sound)
+
+
+def _is_held_out(block: Block) -> Mask:
+    return np.arange(block.start, block.start + block.rows) * 0.6180339887498949 % 1 < 1 / _HELD_OUT
+
+
+def _without_held_out(problem: Problem) -> Problem:
+    """The held-out rows weigh next to nothing, and the others make up for them."""
+
+    def reweigh(block: Block) -> Block:
+        weights = np.where(_is_held_out(block), 1e-12, _HELD_OUT / (_HELD_OUT - 1))
+        return replace(block, weights=weights if block.weights is None else weights * block.weights)
+
+    rows = problem.survey.design.rows
+    rows = replace(rows, blocks=rows.blocks.map(reweigh))
+    return Problem(rows, problem.layout, problem.family, problem.options, problem.counted)
+
+
+def _held_out(part: Estimate, whole: Problem) -> _Trial:
+    coefficients = part.objective.coefficients(part.solution.theta)
+
+    def summarise(matrix: Matrix) -> float:
+        losses = whole.family.losses(matrix.scores(coefficients), matrix.block.target)[0]
+        return float(matrix.weighted(losses) @ _is_held_out(matrix.block))
+
+    return _Trial(whole.survey.design.reduce(summarise), np.nan, part.solution.converged)

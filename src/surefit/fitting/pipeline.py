@@ -1,0 +1,138 @@
+"""From a task to its result: fit, infer, validate, choose the threshold, and say what was found."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from surefit.core.arrays import Array, Floats
+from surefit.fitting.coefficients import Reading, shift_of
+from surefit.fitting.decisions import decisions
+from surefit.fitting.degree import fit_task
+from surefit.fitting.fit import Fit
+from surefit.fitting.inference import Inference, can_infer
+from surefit.fitting.judgement import judge
+from surefit.fitting.marginal import marginal_effects
+from surefit.fitting.task import Task
+from surefit.model.intervals import MOST_STORED
+from surefit.model.result import FIGURES, Result, Uncertainty
+from surefit.terms.encoding import Encoding, PlainEncoding
+
+
+def run(task: Task) -> Result:
+    options = task.options
+    options.check_model(task.kind, task.target.type.name)
+    automatic = (name for name in ("degree", "l1", "l2") if getattr(options, name) == "auto")
+    task = replace(task, chosen=frozenset(automatic))
+    found = fit_task(task)
+    settings = _settings(found)
+    readings = [Reading(found, part) for part in found.parts]
+    inferences = list(map(Inference, readings)) if all(map(can_infer, readings)) else []
+    baseline = _baseline(found)
+    judgement = judge(task, found, baseline, inferences)
+    facts = settings | task.facts | judgement.facts
+    facts["intervals"] = inferences[0].method if inferences else None
+    facts["categories"] = list(_categories(found, inferences))
+    facts["marginal_effects"] = marginal_effects(found) if inferences and task.kind != "linear" else None
+    return Result(
+        task.target,
+        _encoding(found),
+        replace(found.predictor, shift=shift_of(found), threshold=judgement.threshold),
+        _table(readings, inferences),
+        baseline,
+        facts,
+        (*task.notes, *decisions(found), *judgement.notes),
+        tuple(
+            tuple(np.divide(part.solution.costs, part.problem.survey.moments.weight).tolist()) for part in found.parts
+        ),
+        _uncertainty(inferences),
+        task.identifiers,
+    )
+
+
+def _encoding(found: Fit) -> Encoding:
+    if not isinstance(found.encoding, PlainEncoding):
+        return found.encoding
+    survey = found.parts[0].problem.survey
+    return found.encoding.with_means((survey.moments.mean / survey.design.factors)[1:] + shift_of(found))
+
+
+def _baseline(found: Fit) -> tuple[float, ...]:
+    totals = [part.problem.totals for part in found.parts if part.problem.totals is not None]
+    if totals:
+        weights = totals[0] if len(totals) == 1 else np.array(totals)[:, 1]
+        return tuple((weights / weights.sum()).tolist())
+    survey, outcome = found.parts[0].problem.survey, found.task.features.outcome
+    if survey.normal is None or not found.encoding.layout.intercept:
+        mean = float(np.average(outcome.target, weights=outcome.weights))
+        return mean, float(np.sqrt(np.average((outcome.target - mean) ** 2, weights=outcome.weights)))
+    offset, square = (
+        survey.normal.cross[0] / survey.moments.weight,
+        survey.normal.square / survey.moments.weight,
+    )
+    return float(survey.normal.level + offset), float(np.sqrt(max(square - offset**2, 0.0)))
+
+
+def _settings(found: Fit) -> dict[str, Any]:
+    options, parts = found.task.options, found.parts
+    solutions, rescued = [part.solution for part in parts], parts[0].terms.underdetermined
+    solver = {
+        "name": solutions[0].name,
+        "converged": all(solution.converged for solution in solutions),
+        "iterations": max(solution.iterations for solution in solutions),
+        "passes": sum(part.objective.design.passes for part in parts),
+        "cost": sum(part.solution.costs[-1] / part.problem.survey.moments.weight for part in parts),
+        "learning_rate": solutions[0].learning_rate,
+    }
+    return {
+        "rows": {"read": found.task.rows, "used": found.task.rows},
+        "l2": options.l2 or float(parts[0].terms.l2[rescued].max(initial=0)),
+        "l1": options.l1,
+        "degree": options.degree,
+        "scale": options.scale,
+        "firth": options.firth,
+        "chosen": sorted(found.task.chosen),
+        "solver": solver,
+    }
+
+
+def _table(readings: list[Reading], inferences: list[Inference]) -> dict[str, Array]:
+    """Class after class, with the terms in the user's order."""
+    order = readings[0].found.encoding.layout.order
+    outputs, places = np.nonzero(np.concatenate([reading.shown for reading in readings])[:, order])
+    table: dict[str, Array] = {"output": outputs, "term": order[places]}
+    figures = [each.figures() for each in inferences] or [{"estimate": reading.estimates} for reading in readings]
+    for name in FIGURES:
+        known = name in figures[0]
+        table[name] = (
+            np.concatenate([each[name] for each in figures])[outputs, table["term"]]
+            if known
+            else np.full(len(outputs), np.nan)
+        )
+    return table
+
+
+def _categories(found: Fit, inferences: list[Inference]) -> Iterator[dict[str, Any]]:
+    encoding = found.encoding
+    for index, part in enumerate(found.parts):
+        for slots in encoding.layout.categorical:
+            entry: dict[str, Any] = {"name": slots.effect.name(), "reference": None, "counts": None}
+            entry["class"] = found.task.target.classes[index] if found.task.kind == "ovr" else None
+            if slots.effect.degree == 1:
+                category, references = (
+                    encoding.category(slots.effect.categories[0]),
+                    part.terms.reference[slots.terms],
+                )
+                entry["counts"] = dict(zip(category.levels, category.counts, strict=True))
+                entry["reference"] = category.levels[int(references.argmax())] if references.any() else None
+            yield entry | (inferences[index].category(slots) if inferences else {"test": None, "vif": None})
+
+
+def _uncertainty(inferences: list[Inference]) -> Uncertainty | None:
+    rank = max((each.root.shape[2] for each in inferences), default=0)
+    if not inferences or rank * sum(each.root[:, :, 0].size for each in inferences if rank) > MOST_STORED:
+        return None
+    roots: list[Floats] = [np.pad(each.root, ((0, 0), (0, 0), (0, rank - each.root.shape[2]))) for each in inferences]
+    first, root = inferences[0], np.concatenate(roots)
+    return Uncertainty(root, 0.0 if first.freedom is None else first.variance, first.freedom)

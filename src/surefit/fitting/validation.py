@@ -1,0 +1,100 @@
+"""Out-of-sample scores: leave-one-out where that is sound, and otherwise folds that redo every step."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from surefit.core.arrays import Floats
+from surefit.core.matrix import Matrix
+from surefit.core.source import MemorySource, Source
+from surefit.errors import OptionError, SurefitError
+from surefit.fitting.degree import fit_task
+from surefit.fitting.estimate import Estimate
+from surefit.fitting.fit import Fit
+from surefit.fitting.folds import split, too_rare, units
+from surefit.fitting.task import Task
+from surefit.model.assessment import Scored
+from surefit.notes import Note, listed
+
+
+@dataclass(frozen=True)
+class Validation:
+    blocks: Source[Scored] | None  # None if the rows are too few
+    method: str = ""
+    reason: str | None = None  # why not leave-one-out
+    notes: tuple[Note, ...] = ()
+
+
+def training_scores(found: Fit) -> Source[Scored]:
+    def scores(part: Estimate) -> list[Floats]:
+        coefficients = part.objective.coefficients(part.solution.theta)
+        return part.objective.design.reduce(lambda matrix: [matrix.scores(coefficients)])
+
+    return _beside_truth(found, list(map(scores, found.parts)))
+
+
+def _beside_truth(found: Fit, by_part: list[list[Floats]]) -> Source[Scored]:
+    outcome, blocks, start = found.task.features.outcome, [], 0
+    for parts in zip(*by_part, strict=True):
+        own = outcome.take(slice(start, start := start + parts[0].shape[1]))
+        blocks.append(Scored(parts[0] if len(parts) == 1 else np.concatenate(parts), own.target, own.weights))
+    return MemorySource.of(blocks)
+
+
+def validate(task: Task, found: Fit) -> Validation:
+    """`task` is as the user gave it, with whatever is `auto` still open."""
+    outcome, name = task.features.outcome, task.target.type.name
+    rare = [task.target.numbered[k] for k in np.flatnonzero(too_rare(outcome, len(task.target.classes), task.counted))]
+    notes: tuple[Note, ...] = ()
+    if rare:
+        unit = "row" if outcome.groups is None else "cluster"
+        message = f"Too rare to validate, with one {unit}: {listed(rare)}. The out-of-sample figures leave that out."
+        notes = (Note("rare_class", (name,), f"{message} Gather more, or merge it into another class."),)
+    reason = "a class is too rare to leave out" if rare else _why_folds(task, found)
+    if reason is None:
+        found_scores = [_left_out(part) for part in found.parts]
+        if not any(unsound for _, unsound in found_scores):
+            return Validation(_beside_truth(found, [scores for scores, _ in found_scores]), "leave-one-out")
+        reason = "some rows have a leverage near 1"
+    most = units(outcome, task.counted)
+    if (task.options.folds or 0) > most:
+        kind = "rows" if outcome.groups is None else "clusters"
+        raise OptionError(f"--folds {task.options.folds} is more than the {most:,} {kind}. Give fewer.")
+    folds = task.options.folds or min(5 if found.parts[0].objective.design.tuned else 10, most)
+    try:
+        blocks = _held_out(task, folds) if folds > 1 else []
+    except SurefitError as error:
+        message = f"There are no out-of-sample figures, because a fold could not be fitted. {error}"
+        return Validation(None, notes=(*notes, Note("validation", (), message)))
+    style = "grouped " if outcome.groups is not None else "stratified " if task.target.classes else ""
+    return Validation(MemorySource.of(blocks) if blocks else None, f"{style}{folds}-fold", reason or None, notes)
+
+
+def _why_folds(task: Task, found: Fit) -> str | None:
+    options = task.options
+    reasons = [
+        (options.folds, ""),
+        (options.cluster, "the rows of a cluster are not independent"),
+        (options.select or options.l1, "the features were selected"),
+        (options.firth, "Firth's penalty changes with every row"),
+        (not found.parts[0].problem.has_hessian, "there are too many terms for leverages"),
+    ]
+    return next((reason for applies, reason in reasons if applies), None)
+
+
+def _left_out(part: Estimate) -> tuple[list[Floats], int]:
+    influence = part.influence
+
+    def summarise(matrix: Matrix) -> tuple[list[Floats], int]:
+        _, scores, _, leverage = influence.without_each(matrix)
+        return [scores], int((leverage > influence.most_leverage).sum())
+
+    return part.objective.design.reduce(summarise)
+
+
+def _held_out(task: Task, folds: int) -> list[Scored]:
+    blocks = []
+    for training, held in split(task.features, len(task.target.classes), task.counted, folds):
+        scores = fit_task(replace(task, features=training), final=False).scores(held)
+        blocks.append(Scored(scores, held.outcome.target, held.outcome.weights))
+    return blocks

@@ -1,0 +1,137 @@
+"""A plain verdict on over- and underfitting, and on a feature that gives the target away."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from surefit.core.arrays import Array, Floats
+from surefit.errors import SurefitError
+from surefit.fitting.fit import Fit, fit
+from surefit.fitting.folds import SEED, spread_rows
+from surefit.fitting.task import Task
+from surefit.notes import Note, listed
+from surefit.stats.measures import Measures
+from surefit.terms.effects import MOST_DEGREE, count_products
+from surefit.terms.features import TableFeatures
+
+_TRIAL_ROWS, _TRIAL_TERMS = 3000, 120  # the most that a trial of a more flexible model may have
+
+
+def _loss(measures: Measures) -> float:
+    return float(measures["rmse"] ** 2 if "rmse" in measures else measures["log_loss"])
+
+
+def verdict(found: Fit, training: Measures, validation: Measures) -> Note | None:
+    """None if the model neither overfits nor underfits, as far as can be told."""
+    task, options = found.task, found.task.options
+    name, key = ("RMSE", "rmse") if task.kind == "linear" else ("log loss", "log_loss")
+    inside, outside, baseline = _loss(training), _loss(validation), _loss(training["baseline"])
+    figures = f"{name} is {training[key]:.4g} on the training rows and {validation[key]:.4g} out of sample"
+    if outside > 1.25 * inside and outside - inside > 0.03 * baseline:
+        remedies = ["--l2 auto"] * (not options.firth and "l2" not in task.chosen)
+        remedies += ["--degree auto"] * (options.degree != 1 and "degree" not in task.chosen)
+        remedies += ["--l1 auto"] * (not remedies and not options.l1 and not options.firth)
+        advice = f"Try {' or '.join(remedies)}, or more rows." if remedies else "More rows would help most."
+        return Note("overfit", (), f"The model overfits: {figures}. {advice}")
+    if not found.encoding.effects or not baseline > 0:
+        return None
+    if outside > 1e-12 * baseline and (better := next(_better_options(found), None)):
+        return Note("underfit", (), f"The model underfits: {figures}. {better}")
+    if outside > 0.99 * baseline:
+        advice = "The features may say little about it; try others, or their products (--degree 2)."
+        comparison = f"against {training['baseline'][key]:.4g} with no features"
+        return Note("underfit", (), f"The model barely predicts the target: {figures}, {comparison}. {advice}")
+    return None
+
+
+def _better_options(found: Fit) -> Iterator[str]:
+    """Underfitting is shown, not guessed: a more flexible model must do clearly better out of sample."""
+    task, options, features = found.task, found.task.options, found.task.features
+    if options.l1 or options.select or options.firth or features.outcome.groups is not None:
+        return
+    most_terms = _TRIAL_TERMS // max(len(task.target.classes) - 1, 1) - found.encoding.layout.terms
+    trials: list[tuple[str, dict[str, object]]] = []
+    if isinstance(options.l2, float) and options.l2 and "l2" not in task.chosen and most_terms > 0:
+        trials.append(("a weaker penalty; try --l2 auto", {"l2": options.l2 / 100}))
+    if isinstance(features, TableFeatures) and not options.formula and "degree" not in task.chosen:
+        for degree in range(int(options.degree) + 1, min(int(options.degree) + 2, MOST_DEGREE) + 1):
+            added = count_products(features.numbers, degree) - count_products(features.numbers, int(options.degree))
+            if 0 < added <= min(most_terms, task.rows / 2):
+                trials.append((f"--degree {degree}; try that or --degree auto", {"degree": degree}))
+    if trials and task.rows > _TRIAL_ROWS:
+        task = replace(task, features=features.take(spread_rows(task.rows, _TRIAL_ROWS)))
+    present = _left_out_losses(task, {}) if trials else None
+    for description, changes in trials if present is not None else ():
+        if (losses := _left_out_losses(task, changes)) is not None and present is not None:
+            gains = present - losses
+            share = gains.sum() / present.sum()
+            if share > 0.5 or (share > 0.1 and gains.mean() > 2 * gains.std() / np.sqrt(len(gains))):
+                yield f"Its out-of-sample loss falls by {min(share, 0.99):.0%} with {description}."
+
+
+def _left_out_losses(task: Task, changes: dict[str, object]) -> Floats | None:
+    if task.target.classes and not np.bincount(task.features.outcome.target, None, len(task.target.classes)).all():
+        return None
+    # A slight penalty spares a trial the search for separation.
+    slight = {"l2": 0.01} if task.target.classes and not task.options.penalised else {}
+    try:
+        parts = fit(replace(task, options=replace(task.options, **slight | changes)), final=False).parts  # type: ignore[arg-type]
+    except SurefitError:
+        return None
+    losses = []
+    for part in parts:
+        for matrix in part.objective.design.reduce(lambda matrix: [matrix]):
+            _, scores, _, leverage = part.influence.without_each(matrix)
+            own = matrix.weighted(part.objective.family.losses(scores, matrix.block.target)[0])
+            losses.append(np.where(leverage > 1 - 1e-6, own.max(), own))
+    return np.concatenate(losses).reshape(len(parts), -1).sum(axis=0)
+
+
+def giveaways(found: Fit, validation: Measures) -> Note | None:
+    """Looked for only when the model is nearly perfect, and has other features to fall back on."""
+    task, features = found.task, found.task.features
+    if not isinstance(features, TableFeatures) or len(found.encoding.inputs) < 2 or task.rows < 20:
+        return None
+    nearly_perfect = validation["r2"] > 0.98 if task.kind == "linear" else validation["auc"] > 0.98
+    if not nearly_perfect:
+        return None
+    data = features.data.take(np.random.default_rng(SEED).permutation(spread_rows(task.rows, 20_000)))
+    check = _foretells_number if task.kind == "linear" else _foretells_class
+    names = tuple(
+        name
+        for name in found.encoding.inputs
+        if check(data.columns[name].values, data.columns[name].type.kind == "category", data.outcome.target)
+    )
+    if not names:
+        return None
+    message = f"By itself, {listed(names).replace(' and ', ' or ')} all but gives {task.target.type.name} away."
+    return Note("leakage", names, f"{message} If it is not known at the time of predicting, use --exclude.")
+
+
+def _foretells_number(values: Array, category: bool, target: Floats) -> bool:
+    if category:
+        levels, places = np.unique(values, return_inverse=True)
+        means = np.bincount(places, target) / np.bincount(places)
+        return 5 * len(levels) <= len(target) and np.var(target - means[places]) < 0.005 * np.var(target)
+    known = ~np.isnan(values)
+    if known.mean() < 0.9:
+        return False
+    # By ranks too, since the log or the square of the target gives it away just as well.
+    pairs = [
+        (values[known], target[known]),
+        tuple(each[known].argsort().argsort() for each in (values, target)),
+    ]
+    return any(np.corrcoef(*pair)[0, 1] ** 2 > least for pair, least in zip(pairs, (0.995, 0.9995), strict=True))
+
+
+def _foretells_class(values: Array, category: bool, target: Array) -> bool:
+    """Sorted by such a column, the class hardly ever changes."""
+    order = np.argsort(values, kind="stable")
+    changes = target[order][1:] != target[order][:-1]
+    counts = np.bincount(target)
+    if category:
+        changes &= values[order][1:] == values[order][:-1]
+    stray = int(changes.sum()) - (0 if category else np.count_nonzero(counts) - 1)
+    minority = len(target) - counts.max()
+    return minority >= 5 and stray <= 0.02 * minority and (not category or 5 * len(np.unique(values)) <= len(target))

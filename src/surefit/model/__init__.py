@@ -1,0 +1,1 @@
+"""The immutable result of a fit, prediction from it, and the model file."""

@@ -1,0 +1,61 @@
+"""From rows of the design matrix to scores, probabilities and classes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from surefit.core.arrays import Array, Floats
+from surefit.core.block import Rows
+from surefit.core.design import Design
+from surefit.core.families import Binary, Multinomial
+from surefit.core.matrix import Matrix, Units
+
+Kind = Literal["linear", "binary", "multinomial", "ovr"]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A score is Σ coefficient · (term − shift), in which a large offset cancels nothing."""
+
+    kind: Kind
+    shift: Floats  # of the numeric terms
+    coefficients: Floats  # (outputs, terms)
+    threshold: float = 0.5
+
+    def over(self, rows: Rows, compute: Callable[[Matrix], Array]) -> Array:
+        """A (…, rows) array from its parts for each block, with the blocks shifted."""
+        units = Units(self.shift[: rows.shape.dense], np.ones(rows.shape.dense))
+        parts = Design(rows, units, rows.shape.large).reduce(lambda matrix: [compute(matrix)])
+        return np.concatenate(parts, axis=-1)
+
+    def scores(self, rows: Rows, widen: Callable[[Floats], Floats] = np.copy) -> Floats:
+        coefficients = widen(self.coefficients)
+        # A sparse matrix cannot be shifted, so its share goes into the intercept.
+        unshifted = slice(1 + rows.shape.dense, 1 + len(self.shift))
+        coefficients[:, 0] -= coefficients[:, unshifted] @ self.shift[rows.shape.dense :]
+        return self.over(rows, lambda matrix: matrix.scores(coefficients))
+
+    def probabilities(self, scores: Floats) -> Floats:
+        """(classes, rows)."""
+        if self.kind == "binary":
+            return Binary().probabilities(scores)
+        return Multinomial(len(scores)).probabilities(self._unnormalised(scores))
+
+    def log_probabilities(self, scores: Floats) -> Floats:
+        if self.kind == "binary":
+            return np.minimum(np.concatenate([-scores, scores]), 0) - np.log1p(np.exp(-np.abs(scores)))
+        logs = self._unnormalised(scores)
+        logs = logs - logs.max(axis=0)
+        return logs - np.log(np.exp(logs).sum(axis=0))
+
+    def _unnormalised(self, scores: Floats) -> Floats:
+        """One-vs-all divides the binary models' probabilities by their sum."""
+        return -np.logaddexp(0, -scores) if self.kind == "ovr" else scores
+
+    def decide(self, scores: Floats) -> Array:
+        """Each row's class number."""
+        if self.kind != "binary":
+            return scores.argmax(axis=0)
+        return (self.probabilities(scores)[1] >= self.threshold).view(np.uint8)

@@ -1,0 +1,62 @@
+"""Numbers and tables as plain text."""
+
+import textwrap
+from collections.abc import Sequence
+from math import floor, log10
+
+from rich.cells import cell_len
+
+from surefit.tables import printable
+
+WIDTH = 100
+_WIDEST_NAME = 48
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    if value is None:
+        return ""
+    if value == 0 or not 1e-4 <= abs(value) < 1e10:
+        return f"{value:.{digits - 1}e}" if value else "0"
+    return f"{value:,.{max(digits - 1 - floor(log10(abs(float(f'{value:.{digits}g}')))), 0)}f}"
+
+
+def count(value: float) -> str:
+    return f"{value:,.0f}" if float(value).is_integer() else number(value)
+
+
+def p_value(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:.3f}" if value >= 0.001 else f"{value:.0e}" if value >= 1e-99 else "<1e-99"
+
+
+def grid(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Names to the left and figures to the right, lined up by their width on screen. Empty columns go.
+
+    A row of one cell is a heading, and may run across the others.
+    """
+    cells = [[printable(cell) for cell in row] for row in rows]
+    body = [[_shortened(row[0]), *row[1:]] if len(row) > 1 else row for row in cells]
+    full = [row for row in body if len(row) > 1]
+    kept = [at for at in range(len(full[0])) if at == 0 or any(row[at] for row in full[1:])]
+    widths = {at: max(cell_len(row[at]) for row in full) for at in kept}
+
+    def line(row: list[str]) -> str:
+        gaps = {at: " " * (widths[at] - cell_len(row[at])) for at in kept}
+        return "  ".join(gaps[at] + row[at] if at else row[at] + gaps[at] for at in kept).rstrip()
+
+    return [line(row) if len(row) > 1 else row[0] for row in body]
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= _WIDEST_NAME else f"{name[:20]}…{name[21 - _WIDEST_NAME :]}"
+
+
+def paragraph(text: str, bullet: str = "") -> list[str]:
+    return textwrap.wrap(
+        printable(text),
+        WIDTH,
+        initial_indent=bullet,
+        subsequent_indent=" " * len(bullet),
+        break_on_hyphens=False,
+    )

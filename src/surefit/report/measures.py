@@ -1,0 +1,48 @@
+"""Measures side by side, and the confusion matrix."""
+
+from typing import Any
+
+from surefit.report.cells import count, grid, number
+
+LABELS = {
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "log_loss": "Log loss",
+    "accuracy": "Accuracy",
+    "auc": "AUC",
+    "brier": "Brier score",
+    "precision": "Precision",
+    "recall": "Recall",
+}
+_MOST_CLASSES = 10
+
+
+def measure_lines(columns: dict[str, dict[str, Any]]) -> list[str]:
+    """Each set of measures in a column, with standard errors except for training, and the last one's baseline."""
+    baseline = list(columns.values())[-1]["baseline"]
+    rows = [["", *columns, "No features"]]
+    for key, label in LABELS.items():
+        if key in baseline:
+            cells = [_cell(measures, key, name != "Training") for name, measures in columns.items()]
+            rows.append([label, *cells, _figure(key, baseline[key])])
+    return grid(rows)
+
+
+def _figure(key: str, value: float | None) -> str:
+    if value is None:
+        return "-"
+    return number(value) if key in ("rmse", "mae") or abs(value) >= 100 else f"{round(value, 4) + 0.0:.4f}"
+
+
+def _cell(measures: dict[str, Any], key: str, with_error: bool) -> str:
+    error = measures["std_errors"][key] if with_error else None
+    return _figure(key, measures[key]) + ("" if error is None else f" ± {_figure(key, error)}")
+
+
+def confusion_lines(measures: dict[str, Any], title: str) -> list[str]:
+    confusion = measures.get("confusion")
+    if not confusion or len(confusion) > _MOST_CLASSES:
+        return []
+    rows = [[f"Actual {label}", *map(count, row.values())] for label, row in confusion.items()]
+    return grid([[title, *(f"Predicted {label[:20]}" for label in confusion)], *rows])

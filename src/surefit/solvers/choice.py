@@ -1,0 +1,95 @@
+"""From a solver's name to a solution, and what `auto` means."""
+
+from dataclasses import dataclass
+
+from surefit.core.arrays import Floats
+from surefit.core.block import MOST_HESSIAN_SIDE
+from surefit.core.families import Linear
+from surefit.core.objective import Objective, Point
+from surefit.errors import OptionError
+from surefit.solvers.descent import Limits, LineSearchMethod, descend
+from surefit.solvers.directions import BFGS, ConjugateGradient, LimitedBFGS, Metric, Steepest
+from surefit.solvers.gradient_descent import gradient_descent
+from surefit.solvers.guide import Guide, Watch
+from surefit.solvers.normal import solve_normal
+from surefit.solvers.solution import Solution
+
+DIRECTIONS = {"newton": Steepest, "cg": ConjugateGradient, "bfgs": BFGS, "lbfgs": LimitedBFGS}
+SOLVERS = ("auto", "normal", "gd", *DIRECTIONS)
+_PATIENCE = 300  # iterations before a solver that was asked for by name is helped with a Hessian
+
+
+@dataclass(frozen=True)
+class Settings:
+    solver: str = "auto"
+    learning_rate: float | None = None
+    max_iter: int | None = None
+    tol: float | None = None
+
+
+def shuns_hessian(objective: Objective) -> bool:
+    """Whether a penalty on every term makes a costly Hessian needless."""
+    penalised = objective.ridge[objective.outputs * objective.has_intercept :].all()
+    costly = objective.size > 1000 and objective.hessian_work() > 100 * objective.pass_work()
+    return bool(penalised and costly and objective.survey.normal is None)
+
+
+def automatic(objective: Objective) -> str:
+    if not objective.has_hessian:
+        return "lbfgs"
+    if isinstance(objective.family, Linear):
+        return "normal" if objective.survey.normal else "lbfgs"
+    return "lbfgs" if objective.design.tuned or objective.size > 1000 else "newton"
+
+
+def solve(
+    objective: Objective,
+    start: Floats,
+    settings: Settings,
+    units: Metric | None = None,
+    watch: Watch | None = None,
+) -> Solution:
+    """`units` is the scaling in which gradient descent acts."""
+    name = automatic(objective) if settings.solver == "auto" else settings.solver
+    if name in ("normal", "newton", "bfgs") and not objective.has_hessian:
+        raise OptionError(
+            f"--solver {name} needs a square matrix of the {objective.size:,} coefficients, and the limit is "
+            f"{MOST_HESSIAN_SIDE:,}. Use --solver auto."
+        )
+    if name == "normal":
+        return solve_normal(objective)
+    limits = limits_for(objective, name, settings)
+    if name == "gd":
+        assert units is not None
+        return gradient_descent(objective, units, settings.learning_rate, limits)
+    hurried = name == "lbfgs" and (settings.solver == "auto" or objective.design.tuned)
+    guide = Guide(objective, start, watch, patience=0 if hurried else _PATIENCE)
+    point = _head_start(objective, start, guide) if hurried else objective.evaluate(start)
+    return descend(LineSearchMethod(name, DIRECTIONS[name], guide), point, limits)
+
+
+def limits_for(objective: Objective, name: str, settings: Settings) -> Limits:
+    usual = {"newton": 300, "gd": 10_000 if objective.design.tuned else 200_000}.get(name, 5000)
+    if settings.tol is None or (settings.tol == 0 and settings.max_iter is None):
+        return Limits(settings.max_iter or usual)
+    return Limits(settings.max_iter or usual, settings.tol * objective.survey.moments.weight)
+
+
+def _head_start(objective: Objective, start: Floats, guide: Guide) -> Point:
+    """Begin at the optimum of the sample, in the metric of its Hessian."""
+    sampled = objective.sampled
+    if sampled is None or shuns_hessian(objective):
+        if objective.has_hessian and not shuns_hessian(objective):
+            guide.adopt(objective, start)
+        return objective.evaluate(start)
+    # The sample's optimum is itself this far from the true one, so it is not worth reaching exactly.
+    error = objective.size * objective.design.shape.rows / sampled.design.shape.rows
+    rough = Guide(sampled, start, goal=error / 30, vouch=False)
+    rough.adopt(sampled, start)
+    first = sampled.evaluate(start)
+    theta = descend(LineSearchMethod("lbfgs", LimitedBFGS, rough), first, Limits(30)).theta
+    point = objective.evaluate(theta)
+    if not point.cost < 1.05 * first.cost:
+        point = objective.evaluate(start)
+    guide.adopt(sampled, point.theta)
+    return point

@@ -1,0 +1,88 @@
+"""The one descent loop: a direction, a way to choose the step's length, and a guide."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from surefit.core.arrays import Floats
+from surefit.core.doubled import exact_sum
+from surefit.core.factor import Factor
+from surefit.core.objective import Point
+from surefit.solvers.directions import Steepest
+from surefit.solvers.guide import Guide
+from surefit.solvers.line_search import search_line
+from surefit.solvers.solution import Solution
+
+
+@dataclass(frozen=True)
+class Limits:
+    iterations: int
+    least_gain: float | None = None  # stop once an iteration lowers m·J by less; 0 runs every iteration
+
+
+class Method(Protocol):
+    name: str
+    guide: Guide
+
+    def last_step(self, point: Point) -> Floats | None:
+        """If the optimum has been reached, what is still to be added to θ."""
+
+    def advance(self, point: Point) -> Point | None:
+        """The next point, or None if there is no way on."""
+
+
+def descend(method: Method, point: Point, limits: Limits) -> Solution:
+    costs, nothing = [point.cost], np.zeros_like(point.theta)
+    while len(costs) <= limits.iterations:
+        step = method.last_step(point)
+        if step is not None and limits.least_gain != 0:
+            if step.any():
+                costs.append(max(point.cost + float(point.gradient @ step) / 2, 0.0))
+            return Solution(method.name, *exact_sum(point.theta, step), costs, True)
+        following = method.advance(point)
+        if following is None and limits.least_gain != 0:
+            break
+        point = following or point
+        costs.append(point.cost)
+        if limits.least_gain and costs[-2] - costs[-1] < limits.least_gain:
+            break
+    return Solution(method.name, point.theta, nothing, costs, method.guide.is_close(point))
+
+
+class LineSearchMethod:
+    """Newton, conjugate gradient, BFGS and L-BFGS. Newton takes the exact Hessian at every point."""
+
+    def __init__(self, name: str, direction: type[Steepest], guide: Guide) -> None:
+        self.name, self.guide = name, guide
+        self.direction = direction(guide.metric)
+        self.step = np.empty(0)
+        self.stuck = False
+
+    def last_step(self, point: Point) -> Floats | None:
+        guide = self.guide
+        if self.name == "newton":
+            guide.adopt(guide.objective, point.theta)
+        self._aim(point)
+        arrived = guide.arrived(point, self.step, self.stuck)
+        if guide.metric is not self.direction.metric:
+            self._aim(point)
+        if not arrived:
+            return None
+        return self.step if isinstance(guide.metric, Factor) else np.zeros_like(self.step)
+
+    def advance(self, point: Point) -> Point | None:
+        following = search_line(self.guide.objective, point, self.step, self.direction.flatness)
+        if following is None:
+            # The guide gets one more look, with a fresh direction, before the descent gives up.
+            was_stuck, self.stuck = self.stuck, True
+            self.direction = type(self.direction)(self.guide.metric)
+            return None if was_stuck else point
+        self.stuck = False
+        self.direction.learn(following.theta - point.theta, following.gradient - point.gradient)
+        return following
+
+    def _aim(self, point: Point) -> None:
+        if self.direction.metric is not self.guide.metric:
+            self.direction = type(self.direction)(self.guide.metric)
+        self.step = self.direction.step(point.gradient)

@@ -1,0 +1,83 @@
+"""Batch gradient descent as the course teaches it: θ ← θ − α·∇J from θ = 0, in scaled units."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
+from math import inf
+
+import numpy as np
+
+from surefit.core.arrays import Floats
+from surefit.core.families import Linear
+from surefit.core.objective import Objective, Point
+from surefit.errors import FitError
+from surefit.solvers.descent import Limits, descend
+from surefit.solvers.directions import Metric
+from surefit.solvers.guide import Guide
+from surefit.solvers.solution import Solution
+
+LADDER = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
+TRIAL_STEPS = 30
+_MOST_RISES = 1000  # the log loss may overshoot at first and still settle
+
+
+class _Diverged(Exception):
+    pass
+
+
+class _FixedSteps:
+    name = "gd"
+
+    def __init__(self, objective: Objective, units: Metric, rate: float, first: Point) -> None:
+        self.objective, self.units = objective, units
+        self.length = rate / objective.survey.moments.weight
+        self.guide = Guide(objective, first.theta, patience=inf, goal=1e-12 if objective.precise else 1e-8)
+        self.noise = 1e-12 * first.cost
+        # On a quadratic, one rise proves that the cost will grow without limit.
+        self.rises_left = 1 if isinstance(objective.family, Linear) else _MOST_RISES
+
+    def last_step(self, point: Point) -> Floats | None:
+        return np.zeros_like(point.theta) if self.guide.arrived(point, None) else None
+
+    def advance(self, point: Point) -> Point:
+        following = self.objective.evaluate(point.theta - self.length * self.units.solve(point.gradient))
+        self.rises_left -= following.cost > point.cost + self.noise
+        if not self.rises_left or not np.isfinite(following.cost):
+            raise _Diverged
+        return following
+
+
+def gradient_descent(objective: Objective, units: Metric, rate: float | None, limits: Limits) -> Solution:
+    """With no `rate`, take the one of the ladder that lowers the cost most, and steadily, in a short trial."""
+    first = objective.evaluate(np.zeros(objective.size))
+    trials = () if rate else tuple((each, _trial(objective, units, each, first)) for each in LADDER)
+    steady = [(costs[-1], each) for each, costs in trials if len(costs) > TRIAL_STEPS and _falls(costs, first)]
+    for _, candidate in [(0.0, rate)] if rate else sorted(steady):
+        try:
+            solution = descend(_FixedSteps(objective, units, candidate, first), first, limits)
+        except _Diverged:
+            continue
+        if solution.converged or (solution.costs[-1] <= first.cost and _falls(solution.costs[-3:], first)):
+            return replace(solution, learning_rate=candidate, trials=trials)
+    if rate:
+        raise FitError(
+            f"Gradient descent diverges: with learning rate {rate:g} the cost rises. Use a smaller "
+            "--learning-rate, or leave it out to have one chosen, and scale the features (--scale std)."
+        )
+    raise FitError(
+        f"Gradient descent diverges with every learning rate from {LADDER[0]:g} to {LADDER[-1]:g}. "
+        "Scale the features (--scale std), give a smaller --learning-rate, or use --solver auto."
+    )
+
+
+def _trial(objective: Objective, units: Metric, rate: float, point: Point) -> list[float]:
+    method, costs = _FixedSteps(objective, units, rate, point), [point.cost]
+    with suppress(_Diverged):
+        for _ in range(TRIAL_STEPS):
+            point = method.advance(point)
+            costs.append(point.cost)
+    return costs
+
+
+def _falls(costs: list[float], first: Point) -> bool:
+    return all(later <= earlier + 1e-12 * first.cost for earlier, later in pairwise(costs))

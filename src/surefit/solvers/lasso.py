@@ -1,0 +1,123 @@
+"""The lasso and the elastic net: the objective plus Σ pull·|θ|, with exact zeros."""
+
+from math import sqrt
+
+import numpy as np
+from scipy.linalg import lapack
+
+from surefit.core.arrays import Floats
+from surefit.core.objective import Objective, Point
+from surefit.solvers.descent import Limits
+from surefit.solvers.directions import Scaling
+from surefit.solvers.solution import CLOSE, EXACT, Solution
+
+_DAMPING = 1e-10  # makes a singular Hessian solvable; being centred on θ, it biases nothing
+
+
+def solve_lasso(objective: Objective, pull: Floats, start: Floats, limits: Limits) -> Solution:
+    if objective.has_hessian:
+        return _proximal_newton(objective, pull, start, limits)
+    return _proximal_gradient(objective, pull, start, limits)
+
+
+def _total(point: Point, pull: Floats) -> float:
+    return point.cost + float(pull @ np.abs(point.theta))
+
+
+def _proximal_newton(objective: Objective, pull: Floats, start: Floats, limits: Limits) -> Solution:
+    """Each iteration solves the lasso of the quadratic model exactly, and backtracks along the step."""
+    point = objective.evaluate(start)
+    costs, previous = [_total(point, pull)], np.inf
+    goal = EXACT if objective.precise else CLOSE
+    while True:
+        hessian = objective.hessian(point.theta)
+        target = _quadratic_lasso(hessian, point.gradient, pull, point.theta)
+        step = target - point.theta
+        distance = objective.distance(point, float(step @ hessian @ step))
+        arrived = distance <= goal or previous / 2 < distance <= CLOSE
+        stopped = len(costs) > 1 and limits.least_gain and costs[-2] - costs[-1] < limits.least_gain
+        if len(costs) > limits.iterations or stopped:
+            return Solution("newton", point.theta, 0 * step, costs, distance <= CLOSE)
+        gain = float(point.gradient @ step + pull @ (np.abs(target) - np.abs(point.theta)))
+        if arrived and limits.least_gain != 0:
+            return Solution("newton", target, 0 * step, [*costs, max(costs[-1] + gain / 2, 0.0)], True)
+        for halvings in range(50):
+            following = objective.evaluate(point.theta + step / 2**halvings if halvings else target)
+            if _total(following, pull) <= costs[-1] * (1 + 1e-12) + 1e-4 * gain / 2**halvings:
+                break
+        point, previous = following, distance
+        costs.append(_total(point, pull))
+
+
+def _quadratic_lasso(hessian: Floats, gradient: Floats, pull: Floats, start: Floats) -> Floats:
+    """Minimise g·d + ½dᵀHd + Σ pull·|start + d| by an active set: with the signs fixed, it is a linear solve."""
+    lengths = np.sqrt(np.maximum(np.diag(hessian), 1e-300))
+    hessian = hessian / lengths / lengths[:, None]
+    hessian.flat[:: len(hessian) + 1] += _DAMPING
+    theta, slope, pull = start * lengths, gradient / lengths, pull / lengths
+    signs, admitted = np.sign(theta), 8
+    settled = False
+    for _ in range(100 + 20 * len(theta)):
+        excess = np.where(signs == 0, np.abs(slope) - pull * (1 + 1e-10), 0.0) * (pull > 0)
+        if settled:
+            entering = np.argsort(-excess)[: min(admitted, np.count_nonzero(excess > 0))]
+            if not len(entering):
+                break
+            signs[entering] = -np.sign(slope[entering])
+        active = np.flatnonzero((signs != 0) | (pull == 0))
+        if not len(active):
+            settled = True
+            continue
+        inner, here, own = hessian[np.ix_(active, active)], theta[active], signs[active] * (pull[active] > 0)
+        force = slope[active] + pull[active] * own
+        step = -lapack.dposv(inner, force)[1]
+        crossing = own * (here + step) < 0
+        was_settled, settled = settled, not crossing.any()
+        if settled:
+            admitted *= 2
+        else:
+            # Clipping every term that crosses zero is quick, and stopping at the first one is sure.
+            clipped = np.where(crossing, -here, step)
+            if not force @ clipped + clipped @ inner @ clipped / 2 < 0:
+                reach = np.where(crossing, -here / np.where(crossing, step, 1.0), np.inf)
+                crossing = reach == reach.min()
+                clipped = np.where(crossing, -here, reach.min() * step)
+                if was_settled and admitted == 1 and not clipped.any():
+                    break
+                admitted = max(admitted // 4, 1)
+            step = clipped
+            signs[active[crossing]] = 0
+        theta[active] += step
+        slope += step @ hessian[active]
+    return theta / lengths
+
+
+def _proximal_gradient(objective: Objective, pull: Floats, start: Floats, limits: Limits) -> Solution:
+    """Accelerated steps in the diagonal metric (FISTA with restarts), for more terms than a Hessian allows."""
+    metric = Scaling.diagonal(objective, start)
+    outputs, centres = objective.outputs, metric.centres[:, 0]
+    ease = np.repeat(metric.inverse_squares, outputs)
+    point = ahead = objective.evaluate(start)
+    theta, costs, length, momentum = start, [_total(point, pull)], 1.0, 1.0
+    converged = False
+    while len(costs) <= limits.iterations and not (converged and limits.least_gain != 0):
+        by_term = ahead.gradient.reshape(-1, outputs)
+        slope = (by_term - metric.centres * by_term[0]).ravel()
+        moved = ahead.theta - length * ease * slope
+        step = np.sign(moved) * np.maximum(np.abs(moved) - length * ease * pull, 0) - ahead.theta
+        size = float(step**2 @ np.divide(1, ease, out=np.zeros_like(ease), where=ease > 0))
+        onward = float(step @ (np.where(ease > 0, ahead.theta + step - theta, 0) / np.maximum(ease, 1e-300)))
+        step[:outputs] -= centres @ step.reshape(-1, outputs)
+        point = objective.evaluate(ahead.theta + step)
+        if not step @ (point.gradient - ahead.gradient) <= size / length * (1 + 1e-9) and length > 1e-12:
+            length /= 2
+            continue
+        costs.append(_total(point, pull))
+        converged = objective.distance(point, size / length**2) <= CLOSE * 1e-4
+        following = 1.0 if onward < 0 else (1 + sqrt(1 + 4 * momentum**2)) / 2
+        carry = 0.0 if onward < 0 else (momentum - 1) / following
+        ahead = objective.evaluate(point.theta + carry * (point.theta - theta)) if carry else point
+        theta, momentum, length = point.theta, following, length * 1.05
+        if limits.least_gain and 0 <= costs[-2] - costs[-1] < limits.least_gain:
+            break
+    return Solution("fista", theta, 0 * theta, costs, converged)

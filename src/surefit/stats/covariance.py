@@ -1,0 +1,170 @@
+"""The covariance of an estimate, always as a root R with covariance R·Rᵀ, and each row's leverage."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, combinations_with_replacement
+
+import numpy as np
+
+from surefit.core.arrays import Floats
+from surefit.core.factor import Factor
+from surefit.core.families import Linear
+from surefit.core.matrix import Matrix
+from surefit.core.objective import Objective
+
+_ROOT_COLUMNS = 128  # at a time, which bounds the memory of X·R
+PINNED = 1e-7  # a row whose leverage is within this of 1 has a coefficient to itself
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The covariance of the scores of any row, from the root of the coefficients' covariance."""
+
+    root: Floats  # (outputs, terms, rank)
+    delicate: bool = True  # whether R·Rᵀ would lose too many digits
+
+    @cached_property
+    def _products(self) -> dict[tuple[int, int], Floats]:
+        pairs = combinations_with_replacement(range(len(self.root)), 2)
+        products = {(a, b): self.root[a] @ self.root[b].T for a, b in pairs}
+        return {pair: (product + product.T) / 2 for pair, product in products.items()}
+
+    def of(self, matrix: Matrix) -> Floats:
+        """(rows, outputs, outputs)."""
+        outputs, _, rank = self.root.shape
+        result = np.zeros((matrix.block.rows, outputs, outputs))
+        if self.delicate:
+            for first in range(0, rank, _ROOT_COLUMNS):
+                scores = [matrix.scores(own[:, first : first + _ROOT_COLUMNS].T) for own in self.root]
+                for a, b in combinations_with_replacement(range(outputs), 2):
+                    result[:, a, b] += np.einsum("ij,ij->j", scores[a], scores[b])
+        else:
+            for (a, b), forms in zip(self._products, matrix.quadratic(self._products.values()), strict=True):
+                result[:, a, b] = forms
+        for a, b in combinations(range(outputs), 2):
+            result[:, b, a] = result[:, a, b]
+        return result
+
+
+@dataclass(frozen=True)
+class Influence:
+    """A fit's inverse Hessian, and what leaving a row out would do to that row."""
+
+    objective: Objective
+    theta: Floats
+    factor: Factor
+    counted: bool  # whether a weight stands for repeated rows, of which one is left out
+
+    @cached_property
+    def root(self) -> Floats:
+        return self.factor.root[:, ~self.factor.dropped]
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        return self.objective.coefficients(self.theta)
+
+    @cached_property
+    def rows(self) -> float:
+        return self.objective.survey.moments.weight if self.counted else self.objective.design.shape.rows
+
+    @cached_property
+    def freedom(self) -> float:
+        """The effective number of coefficients: the trace of the hat matrix."""
+        return self.root.shape[1] - float(self.objective.ridge @ np.einsum("ij,ij->i", self.root, self.root))
+
+    @cached_property
+    def spread(self) -> Spread:
+        return Spread(self.by_term(self.root), self.factor.amplification > 1e7 or not self.objective.design.tuned)
+
+    @property
+    def most_leverage(self) -> float:
+        """Past this, `without_each` no longer stands for a refit."""
+        return 1 - PINNED if isinstance(self.objective.family, Linear) else 0.9
+
+    def by_term(self, root: Floats) -> Floats:
+        """A root for θ as (free outputs, all terms, rank)."""
+        objective = self.objective
+        full = np.zeros((objective.outputs, objective.design.shape.terms, root.shape[1]))
+        full[:, objective.terms] = root.reshape(len(objective.terms), objective.outputs, -1).transpose(1, 0, 2)
+        return full
+
+    def without_each(self, matrix: Matrix) -> tuple[Floats, Floats, Floats, Floats]:
+        """By row: the scores; those after one Newton step without the row; the residuals of that step,
+        (I − W·Q)⁻¹·r with Q = x·H⁻¹·xᵀ; and the leverage. For least squares the step is exact."""
+        family, scores = self.objective.family, matrix.scores(self.coefficients)
+        spread = self.spread.of(matrix)
+        if not self.counted and matrix.block.weights is not None:
+            spread *= matrix.block.weights[:, None, None]
+        residuals = family.basis.T @ family.losses(scores, matrix.block.target)[1]
+        weights = np.array(list(family.curvature(scores)))
+        if len(residuals) == 1:
+            leverage = weights[0] * spread[:, 0, 0]
+            residuals = residuals / np.maximum(1 - leverage, PINNED)
+            return scores, scores + spread[:, 0, 0] * residuals, residuals, leverage
+        hat = np.tensordot(weights, family.contrasts[:, :, None] * family.contrasts[:, None, :], (0, 0)) @ spread
+        leverage = np.einsum("iaa->i", hat)
+        # The trace only bounds the largest eigenvalue, which is the one that can make the step unsound.
+        high = leverage > 0.5
+        leverage[high] = np.linalg.eigvals(hat[high]).real.max(axis=1)
+        hat[leverage > 1 - PINNED] *= 1 - PINNED
+        solved = np.linalg.solve(np.eye(len(residuals)) - hat, residuals.T[:, :, None])
+        return scores, scores + family.basis @ (spread @ solved)[:, :, 0].T, solved[:, :, 0].T, leverage
+
+
+def hc3_root(influence: Influence, variance: float) -> Floats:
+    """H⁻¹·(Σ of the rows' leave-one-out gradients, squared)·H⁻¹."""
+    objective, family = influence.objective, influence.objective.family
+
+    def pieces(matrix: Matrix) -> Iterator[Floats]:
+        _, _, residuals, leverage = influence.without_each(matrix)
+        weights = matrix.weighted(np.ones(len(leverage)))
+        heavy = weights if influence.counted else weights**2
+        if isinstance(family, Linear):
+            # A pinned row's residual says nothing of its error, so the pooled variance stands in.
+            pooled = variance * (1.0 if influence.counted else 1 / weights)
+            yield heavy * np.where(leverage > 1 - PINNED, pooled, residuals[0] ** 2)
+        elif len(residuals) == 1:
+            yield heavy * residuals[0] ** 2
+        else:
+            # Residuals sum to zero over the classes, so r·rᵀ = −Σ rₐ·r_b·(eₐ − e_b)(eₐ − e_b)ᵀ.
+            by_class = family.basis @ residuals
+            yield from (-heavy * by_class[a] * by_class[b] for a, b in combinations(range(len(by_class)), 2))
+
+    def signed_gram(matrix: Matrix, weights: Floats) -> Floats:
+        gram = matrix.gram(np.maximum(weights, 0))
+        return gram - matrix.gram(np.maximum(-weights, 0)) if weights.min() < 0 else gram
+
+    grams = objective.design.reduce(lambda matrix: np.array([signed_gram(matrix, u) for u in pieces(matrix)]))
+    return _sandwich(influence.root, influence.root.T @ objective.assemble(grams) @ influence.root)
+
+
+def cluster_root(influence: Influence, clusters: int) -> Floats:
+    """H⁻¹·(Σ of the clusters' gradients, squared)·H⁻¹, with the small-sample factors of HC1."""
+    from scipy.sparse import csr_array, hstack
+
+    objective, family = influence.objective, influence.objective.family
+
+    def summarise(matrix: Matrix) -> list[tuple[Floats, Floats]]:
+        block = matrix.block
+        assert block.groups is not None
+        present, places = np.unique(block.groups, return_inverse=True)
+        residuals = family.losses(matrix.scores(influence.coefficients), block.target)[1]
+        sums = []
+        for own in matrix.weighted(family.basis.T @ residuals):
+            gather = csr_array((own, (places, np.arange(block.rows))))
+            dense = gather @ matrix.dense().T
+            sums.append(hstack([csr_array(dense), gather @ matrix.sparse()]).toarray() if block.sparse else dense)
+        return [(present, np.stack(sums, axis=2)[:, objective.terms].reshape(len(present), -1))]
+
+    gradients = np.zeros((clusters, objective.size))
+    for present, sums in objective.design.reduce(summarise):
+        gradients[present] += sums
+    whitened, rows = gradients @ influence.root, influence.rows
+    correction = clusters / (clusters - 1) * (rows - 1) / (rows - influence.freedom)
+    return _sandwich(influence.root, correction * whitened.T @ whitened)
+
+
+def _sandwich(root: Floats, filling: Floats) -> Floats:
+    values, vectors = np.linalg.eigh(filling)
+    return root @ (vectors * np.sqrt(np.maximum(values, 0)))

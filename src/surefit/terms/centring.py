@@ -1,0 +1,72 @@
+"""Powers are taken of centred variables, and the coefficients are turned back exactly.
+
+Of years or of Filip's x, the raw powers are so nearly collinear that rounding them costs half the digits.
+The centred powers span the same model.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from itertools import product
+from math import comb, frexp, isfinite, ldexp, prod
+
+import numpy as np
+
+from surefit.core.arrays import Floats
+from surefit.terms.effects import Effect, Variable
+from surefit.terms.inputs import Input, Number
+from surefit.terms.layout import Layout
+
+Centres = Mapping[Variable, float]
+
+
+def choose_centres(effects: Sequence[Effect], inputs: Mapping[str, Input], intercept: bool) -> Centres:
+    """For each variable that has products, and all of whose lower terms are in the model."""
+    present = {*effects, Effect()} if intercept else set(effects)
+    wanted = {variable for effect in effects if effect.degree > 1 for variable, _ in effect.numbers}
+    for effect in effects:
+        for variable, power in effect.numbers:
+            if effect.categories or effect.with_power(variable, power - 1) not in present:
+                wanted.discard(variable)
+    centres = {}
+    for variable in (variable for effect in effects for variable, _ in effect.numbers if variable in wanted):
+        found = inputs[variable.column]
+        if isinstance(found, Number) and not found.flag and found.low != found.high:
+            low, mean, high = variable.apply(np.array([found.low, found.mean, found.high]))
+            if isfinite(high - low) and high > low:
+                # A round centre leaves whole numbers whole.
+                grid = ldexp(1.0, frexp(min(high - low, abs(mean) or 1.0))[1] - 6)
+                centres[variable] = round(mean / grid) * grid
+    return centres
+
+
+def _expansion(layout: Layout, centres: Centres) -> Iterator[tuple[int, int, Fraction]]:
+    """(raw term, centred term, multiplier), from (x − c)ᵏ = Σ C(k, j)·(−c)ᵏ⁻ʲ·xʲ for j < k."""
+    places = {slots.effect: int(slots.terms) for slots in layout.slots if not slots.levels} | {Effect(): 0}
+    for effect, term in places.items():
+        centred = [(variable, power) for variable, power in effect.factors if variable in centres]
+        for lowered in product(*(range(power + 1) for _, power in centred)):
+            raw, multipliers = effect, []
+            for (variable, power), low in zip(centred, lowered, strict=True):
+                raw = raw.with_power(variable, low)
+                multipliers.append(comb(power, low) * Fraction(-centres[variable]) ** (power - low))
+            if raw != effect:
+                yield places[raw], term, Fraction(prod(multipliers))
+
+
+def uncentre(layout: Layout, centres: Centres, high: Floats, low: Floats | None = None) -> Floats:
+    """(…, terms) coefficients of centred terms as those of raw ones; exactly, if their `low` parts are given."""
+    if not centres:
+        return high
+    expansion = list(_expansion(layout, centres))
+    raw = high.copy()
+    if low is None:
+        for target, source, multiplier in expansion:
+            raw[..., target] += float(multiplier) * high[..., source]
+        return raw
+    for row, (highs, lows) in enumerate(zip(high, low, strict=True)):
+        exact = [Fraction(a) + Fraction(b) for a, b in zip(highs[: layout.dense + 1], lows, strict=False)]
+        totals = exact.copy()
+        for target, source, multiplier in expansion:
+            totals[target] += multiplier * exact[source]
+        raw[row, : len(totals)] = list(map(float, totals))
+    return raw

@@ -1,0 +1,126 @@
+"""Effects: the products of columns that a model is made of. One with a category has a term for each level."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
+from math import comb
+from typing import Literal
+
+import numpy as np
+
+from surefit.core.arrays import Floats
+from surefit.errors import OptionError
+
+MOST_DEGREE = 30
+MOST_PRODUCTS = 20_000
+
+FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
+    "log": np.log,
+    "log1p": np.log1p,
+    "sqrt": np.sqrt,
+    "exp": np.exp,
+}
+INVERSES: dict[str, Callable[[Floats], Floats]] = {
+    "log": np.exp,
+    "log1p": np.expm1,
+    "sqrt": lambda root: np.maximum(root, 0) ** 2,
+    "exp": np.log,
+}
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A column as a number, as a category, or as the indicator that it is missing."""
+
+    column: str
+    role: Literal["number", "category", "missing"] = "number"
+    functions: tuple[str, ...] = ()  # the innermost first
+
+    @property
+    def name(self) -> str:
+        name = f"{self.column}[missing]" if self.role == "missing" else self.column
+        for function in self.functions:
+            name = f"{function}({name})"
+        return name
+
+    def apply(self, values: Floats) -> Floats:
+        for function in self.functions:
+            values = FUNCTIONS[function](values)
+        return values
+
+    def undo(self, values: Floats) -> Floats:
+        for function in reversed(self.functions):
+            values = INVERSES[function](values)
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """Variables with their powers, in the order in which they were written. No factors is the intercept."""
+
+    factors: tuple[tuple[Variable, int], ...] = ()
+
+    @staticmethod
+    def of(*variables: Variable) -> "Effect":
+        return Effect(tuple(Counter(variables).items()))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Effect) and set(self.factors) == set(other.factors)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.factors))
+
+    def __mul__(self, other: "Effect") -> "Effect":
+        powers = Counter(dict(self.factors)) + Counter(dict(other.factors))
+        return Effect(tuple((v, power if v.role == "number" else 1) for v, power in powers.items()))
+
+    @property
+    def degree(self) -> int:
+        return sum(power for _, power in self.factors)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(variable.column for variable, _ in self.factors))
+
+    @property
+    def categories(self) -> tuple[Variable, ...]:
+        return tuple(variable for variable, _ in self.factors if variable.role == "category")
+
+    @property
+    def numbers(self) -> tuple[tuple[Variable, int], ...]:
+        return tuple(factor for factor in self.factors if factor[0].role != "category")
+
+    def name(self, levels: Sequence[str] = ()) -> str:
+        """With `levels`, the name of the term that has those levels of the categories."""
+        chosen = dict(zip(self.categories, levels, strict=False))
+        parts = (
+            f"{v.name}[{chosen[v]}]" if v in chosen else v.name if power == 1 else f"{v.name}^{power}"
+            for v, power in self.factors
+        )
+        return "*".join(parts) or "intercept"
+
+    def with_power(self, variable: Variable, power: int) -> "Effect":
+        changed = ((v, power if v == variable else old) for v, old in self.factors)
+        return replace(self, factors=tuple(factor for factor in changed if factor[1]))
+
+    def parents(self) -> Iterator["Effect"]:
+        """The effects of one degree less that this one is a multiple of."""
+        return (self.with_power(variable, power - 1) for variable, power in self.factors)
+
+
+def count_products(numbers: int, degree: int) -> int:
+    return comb(numbers + degree, degree) - 1
+
+
+def polynomial(main: Sequence[Effect], degree: int) -> list[Effect]:
+    """The main effects, then all powers and products of the numeric ones up to a total degree."""
+    numbers = [effect.factors[0][0] for effect in main if not effect.categories]
+    if degree > 1 and count_products(len(numbers), degree) > MOST_PRODUCTS:
+        raise OptionError(
+            f"--degree {degree} on {len(numbers):,} numeric columns makes "
+            f"{count_products(len(numbers), degree):,} terms, and the limit is {MOST_PRODUCTS:,}. "
+            "Lower the degree, or name fewer --features."
+        )
+    higher = (combinations_with_replacement(numbers, size) for size in range(2, degree + 1))
+    return [*main, *(Effect.of(*product) for products in higher for product in products)]

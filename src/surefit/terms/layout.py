@@ -1,0 +1,135 @@
+"""Where each effect's terms stand in the design matrix, and what they are called."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from surefit.core.arrays import Integers, Mask
+from surefit.errors import OptionError
+from surefit.terms.effects import Effect, Variable
+from surefit.terms.inputs import Category, Input
+
+MOST_TERMS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Slots:
+    effect: Effect
+    terms: Integers  # with an axis for each category
+    levels: tuple[tuple[str, ...], ...]
+
+
+class Layout:
+    """The intercept is term 0, even if the model has none. Numeric terms follow, and then those of categories."""
+
+    def __init__(self, effects: Sequence[Effect], inputs: Mapping[str, Input], intercept: bool) -> None:
+        self._effects, self._inputs, self.intercept = effects, inputs, intercept
+        self.dense = sum(not effect.categories for effect in effects)
+        sizes = {effect: prod(map(len, self._levels(effect))) for effect in effects}
+        self.terms = 1 + sum(sizes.values())
+        if self.terms > MOST_TERMS:
+            largest = max(sizes, key=sizes.__getitem__)
+            raise OptionError(
+                f"The model would have {self.terms:,} terms, {sizes[largest]:,} of them from {largest.name()}, "
+                f"and the limit is {MOST_TERMS:,}. Leave that out with --exclude, or merge its rare levels."
+            )
+
+    def _levels(self, effect: Effect) -> tuple[tuple[str, ...], ...]:
+        found = (self._inputs[variable.column] for variable in effect.categories)
+        return tuple(each.levels for each in found if isinstance(each, Category))
+
+    @cached_property
+    def slots(self) -> list[Slots]:
+        """In the user's order."""
+        slots, free = [], [1, 1 + self.dense]
+        for effect in self._effects:
+            levels = self._levels(effect)
+            shape, part = tuple(map(len, levels)), bool(levels)
+            slots.append(Slots(effect, free[part] + np.arange(prod(shape)).reshape(shape), levels))
+            free[part] += prod(shape)
+        return slots
+
+    @cached_property
+    def categorical(self) -> list[Slots]:
+        return [slots for slots in self.slots if slots.levels]
+
+    @cached_property
+    def order(self) -> Integers:
+        """All terms in the user's order, in which the later of two collinear terms gives way."""
+        return np.concatenate([[0], *(slots.terms.ravel() for slots in self.slots)])
+
+    @cached_property
+    def indicators(self) -> Mask:
+        """The terms that are never rescaled."""
+        marks = np.zeros(self.terms, bool)
+        for slots in self.slots:
+            marks[slots.terms] = all(variable.role != "number" for variable, _ in slots.effect.factors)
+        return marks
+
+    @cached_property
+    def names(self) -> list[str]:
+        names = ["intercept"] * self.terms
+        for slots in self.slots:
+            for place, term in np.ndenumerate(slots.terms):
+                names[term] = slots.effect.name([own[at] for own, at in zip(slots.levels, place, strict=True)])
+        return names
+
+    def named(self, terms: Mask) -> list[str]:
+        return [self.names[term] for term in self.order[terms[self.order]]]
+
+    def columns(self, terms: Mask) -> tuple[str, ...]:
+        """The user's columns that these terms are made from."""
+        found = (slots.effect.columns for slots in self.slots if terms[slots.terms].any())
+        return tuple(dict.fromkeys(column for columns in found for column in columns))
+
+    def mask(self, chosen: Iterable[Slots]) -> Mask:
+        marks = np.zeros(self.terms, bool)
+        for slots in chosen:
+            marks[slots.terms] = True
+        return marks
+
+    def references(self, unpenalised: Mask, allowed: Mask) -> Mask:
+        """The unpenalised terms that are left out because a simpler effect already stands for them.
+
+        As in R, a category gives up a level wherever the effect without it is in the model. The level is
+        its first unpenalised one.
+        """
+        hidden = np.zeros(self.terms, bool)
+        if not self.categorical:
+            return hidden
+        present = {slots.effect: slots for slots in self.slots if allowed[slots.terms].any()}
+        has_constant = self.intercept
+        for slots in self.categorical:
+            for axis, variable in enumerate(slots.effect.categories):
+                rest = slots.effect.with_power(variable, 0)
+                if rest in present or (has_constant and not rest.factors):
+                    own = present.get(Effect.of(variable))
+                    level = 0 if own is None else int(np.argmax(unpenalised[own.terms]))
+                    hidden[slots.terms.take(level, axis)] = True
+            # With no intercept, the first category's levels add up to one.
+            has_constant |= slots.effect.degree == 1 and bool(unpenalised[slots.terms].all())
+        return hidden & unpenalised
+
+
+class PlainLayout(Layout):
+    """A term for each column of a matrix. With 100,000 of them, nothing is named until it is asked for."""
+
+    def __init__(self, columns: int, names: Sequence[str] | None, intercept: bool) -> None:
+        self._names, self.intercept = names, intercept
+        self.dense, self.terms = columns, 1 + columns
+        self.categorical, self.order, self.indicators = [], np.arange(self.terms), np.zeros(self.terms, bool)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return ["intercept", *(self._names or (f"x{column}" for column in range(self.dense)))]
+
+    @cached_property
+    def slots(self) -> list[Slots]:
+        names = enumerate(self.names[1:], start=1)
+        return [Slots(Effect(((Variable(name), 1),)), np.array(term), ()) for term, name in names]
+
+    def columns(self, terms: Mask) -> tuple[str, ...]:
+        return tuple(self.names[1 + column] for column in np.flatnonzero(terms[1:]))
