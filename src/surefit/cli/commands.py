@@ -17,7 +17,7 @@ class _Group(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             # Click would turn a reader that has seen enough into exit status 1.
-            sys.stdout = None  # type: ignore[assignment]
+            sys.stdout = None
             raise SystemExit(0) from None
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from surefit.core.arrays import Floats, Mask
 
@@ -29,7 +29,7 @@ class Factor:
     amplification: float  # about the condition number of H, scaled to a unit diagonal
 
     def solve(self, gradient: Floats) -> Floats:
-        return self.root @ (gradient @ self.root)
+        return blas.dtrmv(self.root, blas.dtrmv(self.root, gradient, trans=1)) if len(gradient) else gradient.copy()
 
 
 def factorise(hessian: Floats, noise: Floats, probe: Probe | None, most_amplification: float) -> Factor:
@@ -58,7 +58,7 @@ def factorise(hessian: Floats, noise: Floats, probe: Probe | None, most_amplific
     basis /= lengths[:, None]
     null = basis[:, ~kept] * lengths[~kept]
     basis *= np.sqrt(inverse)
-    return Factor(basis, ~kept, null, float((sizes * inverse).max(initial=1.0)))
+    return Factor(np.asfortranarray(basis), ~kept, null, float((sizes * inverse).max(initial=1.0)))
 
 
 def _look_again(

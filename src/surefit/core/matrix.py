@@ -102,6 +102,10 @@ class Matrix:
         gram[self.split : self.terms, self.split : self.terms] = (sparse.T @ heavy).toarray()
         return self._bordered(gram, dense, (columns @ heavy).T)
 
+    def rough_gram(self, weights: Floats | None) -> Floats:
+        """Of a dense block, to single precision."""
+        return self.gram(weights)
+
     def _bordered(self, gram: Floats, dense: Floats, cross: Floats) -> Floats:
         """Fill in what lies around the sparse terms' own square."""
         outer = np.r_[: self.split, self.terms : len(gram)]

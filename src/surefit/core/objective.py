@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from surefit.core.arrays import EPSILON, Array, Floats, Integers, Mask
-from surefit.core.block import MOST_HESSIAN_SIDE
+from surefit.core.block import BLAS_COLUMNS, MOST_HESSIAN_SIDE
 from surefit.core.design import Design
 from surefit.core.factor import Factor, factorise
 from surefit.core.families import Family, Linear
@@ -37,6 +37,7 @@ class Objective:
     penalty: Floats  # l2 of every term, in working units
     precise: bool  # whether to end at rounding error, with a factor good enough for standard errors
     held: Mask | None = None  # entries of θ that an L1 penalty holds at zero, and the factor leaves out
+    is_sample: bool = False
     _latest: list[tuple[Floats, Factor]] = field(default_factory=list, init=False, repr=False)
 
     @property
@@ -68,7 +69,9 @@ class Objective:
         """The same objective, estimated from the survey's sample."""
         if self.survey.sample is None or not self.has_hessian:
             return None
-        return replace(self, survey=replace(self.survey, design=self.survey.sample, sample=None), precise=False)
+        return replace(
+            self, survey=replace(self.survey, design=self.survey.sample, sample=None), precise=False, is_sample=True
+        )
 
     def each(self, by_term: Array) -> Array:
         """A value for every term, as one for every entry of θ."""
@@ -101,14 +104,30 @@ class Objective:
         resolution = (8 * EPSILON) ** 2 * weight * point.theta**2 @ self.each(moments.variance + moments.mean**2)
         return 0.0 if decrement <= resolution else decrement / max(2 * point.cost / max(weight, rows), 1e-300)
 
-    def curvature(self, theta: Floats, rough: bool = False) -> Factor:
-        """The factorised Hessian. A `rough` one drops a doubtful column without another look at the rows."""
+    def curvature(self, theta: Floats) -> Factor:
+        """The factorised Hessian."""
         # Scores that differ by less than this give a large fit the same Hessian for every purpose.
-        same = 1e-7 if self.design.tuned else 0.0
-        if not self._latest or self.reach(theta - self._latest[0][0]) > same:
+        if not self._latest or not self._is_near(theta, self._latest[0][0], 1e-7 if self.design.tuned else 0.0):
             self._latest.clear()
-            self._latest.append((theta, self.factor_of(self._weighing(theta), self._grams(theta), rough)))
+            self._latest.append((theta, self._factorised(theta)))
         return self._latest[0][1]
+
+    def _is_near(self, theta: Floats, other: Floats, reach: float) -> bool:
+        if isinstance(self.family, Linear) or theta is other:
+            return True
+        return self.reach(theta - other) <= reach if reach else bool((theta == other).all())
+
+    def _factorised(self, theta: Floats) -> Factor:
+        weighing = self._weighing(theta)
+        if not self.is_sample:
+            return self.factor_of(weighing, self._grams(theta))
+        # A sample only steers. Single precision will do if it resolves every column, and a column that
+        # even double precision leaves in doubt is dropped, for all the rows to settle.
+        if self.design.shape.dense >= BLAS_COLUMNS and not self.design.shape.sparse:
+            factor = self.factor_of(None, self._grams(theta, rough=True), 1e4)
+            if not factor.dropped.any():
+                return factor
+        return self.factor_of(None, self._grams(theta), 1e10)
 
     def hessian(self, theta: Floats) -> Floats:
         return self._with_ridge(self.assemble(self._grams(theta)))
@@ -117,16 +136,19 @@ class Objective:
         coefficients = self.coefficients(theta)
         return lambda matrix: map(matrix.weighted, self.family.curvature(matrix.scores(coefficients)))
 
-    def _grams(self, theta: Floats) -> Floats:
+    def _grams(self, theta: Floats, rough: bool = False) -> Floats:
         if isinstance(self.family, Linear) or not theta[self.outputs * self.has_intercept :].any():
             # Every row has the same curvature, so one Gram matrix serves all pairs of classes.
             weights = np.array(list(self.family.curvature(self.coefficients(theta)[:, :1])))
-            return weights[:, :, None] * self.design.gram
-        return self.grams(self._weighing(theta))
+            gram = self.grams(lambda matrix: [matrix.block.weights], rough) if rough else self.design.gram
+            return weights[:, :, None] * gram
+        return self.grams(self._weighing(theta), rough)
 
-    def grams(self, weighing: Weighing) -> Floats:
+    def grams(self, weighing: Callable[[Matrix], Iterable[Floats | None]], rough: bool = False) -> Floats:
         """XᵀUX for each contrast."""
-        return self.design.reduce(lambda matrix: _stacked([matrix.gram(u) for u in weighing(matrix)]))
+        return self.design.reduce(
+            lambda matrix: _stacked(list(map(matrix.rough_gram if rough else matrix.gram, weighing(matrix))))
+        )
 
     def assemble(self, grams: Floats) -> Floats:
         """Σ XᵀUX ⊗ c·cᵀ over the contrasts c, on the entries of θ."""
@@ -141,13 +163,13 @@ class Objective:
         hessian.flat[:: self.size + 1] += self.ridge
         return hessian
 
-    def factor_of(self, weighing: Weighing, grams: Floats, rough: bool = False) -> Factor:
+    def factor_of(self, weighing: Weighing | None, grams: Floats, most_amplification: float = 0) -> Factor:
         noise = self.each(np.abs(self.design.offsets)) * ROUNDING * np.sqrt(grams[:, 0, 0].sum())
         hessian = self._with_ridge(self.assemble(grams))
         if self.held is not None:
             hessian[self.held] = hessian[:, self.held] = 0
-        probe = None if rough else lambda directions: self._probe(weighing, directions)
-        return factorise(hessian, noise, probe, 1e5 if self.precise else 1e10)
+        probe = weighing and partial(self._probe, weighing)
+        return factorise(hessian, noise, probe, most_amplification or (1e5 if self.precise else 1e10))
 
     def _probe(self, weighing: Weighing, directions: Floats) -> tuple[Floats, Floats]:
         count = directions.shape[1]
@@ -206,7 +228,7 @@ class Objective:
         shape = self.design.shape
         dense, sparse = 1 + shape.dense, shape.entries / shape.rows
         a_row = dense * (dense / 13 + 1) + 2 * sparse * (dense + sparse) + 30
-        grams = len(self.family.contrasts) * shape.rows * a_row
+        grams = len(self.family.contrasts) * shape.rows * a_row / (2 if self.is_sample and dense > BLAS_COLUMNS else 1)
         return self.pass_work() + grams + self.size**2 * (self.size / 9 + 100)
 
 

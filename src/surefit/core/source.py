@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from surefit.core.threads import ordered_reduce
 
@@ -34,19 +34,19 @@ class Source(Protocol[T_co]):
 
 
 @dataclass(frozen=True)
-class MemorySource(Generic[T]):
+class MemorySource(Source[T]):
     count: int
     fetch: Callable[[int], T]
 
     @staticmethod
-    def of(blocks: Sequence[U]) -> "MemorySource[U]":
+    def of(blocks: Sequence[U]) -> Source[U]:
         return MemorySource(len(blocks), blocks.__getitem__)
 
     def reduce(self, summarise: Callable[[T], S], merge: Callable[[S, S], S] = add) -> S:
         return ordered_reduce(self.count, lambda index: summarise(self.fetch(index)), merge)
 
-    def map(self, convert: Callable[[T], U]) -> "MemorySource[U]":
+    def map(self, convert: Callable[[T], U]) -> Source[U]:
         return MemorySource(self.count, lambda index: convert(self.fetch(index)))
 
-    def keep(self) -> "MemorySource[T]":
+    def keep(self) -> Source[T]:
         return MemorySource.of(self.reduce(lambda block: [block]))

@@ -77,6 +77,7 @@ class Sparse:
 
     @staticmethod
     def of_csr(matrix: Any) -> "Sparse":
+        """In place. A row may hold its columns in any order, but each only once."""
         return Sparse(frozen(matrix.indptr), frozen(matrix.indices), frozen(matrix.data), matrix.shape[1])
 
     @staticmethod

@@ -123,7 +123,7 @@ def survey(rows: Rows, *, intercept: bool, normal: bool, extremes: bool, class_t
         moments = moments or Moments.of_sums(design.gram[0], np.diag(design.gram))
     assert moments is not None
     constant = moments.variance <= (ROUNDING * offsets) ** 2
-    return Survey(design, moments, constant, drawn and Design(drawn, design.units, True), equation)
+    return Survey(design, moments, constant, Design(drawn, design.units, True) if drawn else None, equation)
 
 
 def _normal_equation(design: Design, level: float) -> NormalEquation:

@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 
 from surefit.core.arrays import Array, Floats, Integers, frozen
-from surefit.core.block import Block
+from surefit.core.block import BLAS_COLUMNS, Block
 from surefit.core.families import Family
 from surefit.core.kernels import gradient, gram, moments, quadratic, sampling, tiles
 from surefit.core.matrix import Matrix, Sums, Units
-from surefit.core.storage import Dense
-
-BLAS_COLUMNS = 200  # from this width on, BLAS beats the Gram kernel
+from surefit.core.storage import Dense, Sparse
 
 
 class TunedMatrix(Matrix):
@@ -28,9 +26,9 @@ class TunedMatrix(Matrix):
     def dense(self) -> Floats:
         return self._unpacked(None, None)
 
-    def _unpacked(self, weights: Floats | None, last: Floats | None) -> Floats:
+    def _unpacked(self, weights: Floats | None, last: Floats | None, kind: type = np.float64) -> Array:
         rows = self.block.rows
-        columns = np.empty((self.split + (last is not None), tiles.padded(rows)))
+        columns: Array = np.empty((self.split + (last is not None), tiles.padded(rows)), kind)
         tiles.unpack(self.columns, rows, _optional(weights), _optional(last), columns)
         return columns[:, :rows]
 
@@ -47,6 +45,10 @@ class TunedMatrix(Matrix):
         block, result = self.block, np.zeros(coefficients.shape)
         data = (self.columns, self.entries, self.values, block.target, _optional(block.weights))
         return gradient.loss_and_gradient(*data, family.code, coefficients, result), result
+
+    def rough_gram(self, weights: Floats | None) -> Floats:
+        rooted = self._unpacked(weights, None, np.float32)
+        return (rooted @ rooted.T).astype(np.float64)
 
     def gram(self, weights: Floats | None, last: Floats | None = None) -> Floats:
         if self.block.sparse or self.split >= BLAS_COLUMNS:
@@ -90,6 +92,11 @@ def draw(block: Block, distances: Array, rates: Floats, most_distance: float) ->
     rows, chances = sampling.draw(distances, block.target, weights, rates, most_distance, block.start)
     drawn = block.take(rows, gather)
     return replace(drawn, weights=(1.0 if drawn.weights is None else drawn.weights) / chances)
+
+
+def has_repeats(sparse: Sparse) -> bool:
+    """Whether a row stores a column twice."""
+    return moments.has_repeats((sparse.starts, sparse.columns), sparse.width)
 
 
 _ABSENT = frozen(np.empty(0))

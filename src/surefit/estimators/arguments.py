@@ -10,6 +10,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d, validate_data
 
 from surefit.core.arrays import Array, Floats
+from surefit.core.block import TUNED_CELLS
+from surefit.core.storage import Sparse
 from surefit.errors import DataError, SurefitError
 
 
@@ -28,7 +30,7 @@ def is_frame(X: Any) -> bool:
 
 
 def check_features(estimator: Any, X: Any, reset: bool) -> Any:
-    """A frame as it is, a 2-D numeric array, or a CSR matrix whose entries are sorted and distinct.
+    """A frame as it is, a 2-D numeric array, or a CSR matrix that stores no cell twice.
 
     Values that are not finite are left for the engine, which finds them in a pass that it makes anyway.
     """
@@ -39,7 +41,7 @@ def check_features(estimator: Any, X: Any, reset: bool) -> Any:
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, estimator=estimator, input_name="X")
     if issparse(X):
         X = X if X.dtype in (np.float64, np.float32) else X.astype(np.float64)
-        if not X.has_canonical_format:
+        if not X.has_canonical_format and _may_repeat(X):
             X = X.copy()
             X.sum_duplicates()
     if plain and reset:
@@ -48,6 +50,15 @@ def check_features(estimator: Any, X: Any, reset: bool) -> Any:
         estimator.n_features_in_ = X.shape[1]
         return X
     return validate_data(estimator, X, reset=reset, skip_check_array=True)
+
+
+def _may_repeat(matrix: Any) -> bool:
+    """Sorting a large matrix's entries takes a copy and ten times as long as looking."""
+    if matrix.nnz < TUNED_CELLS:
+        return True
+    from surefit.core.tuned import has_repeats
+
+    return has_repeats(Sparse.of_csr(matrix))
 
 
 def numeric_columns(frame: Any) -> list[Array] | None:

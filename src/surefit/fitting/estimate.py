@@ -167,7 +167,7 @@ def _collinear(problem: Problem, objective: Objective) -> Mask:
     if objective.has_hessian and not shuns_hessian(objective):
         start, sampled = problem.start(objective), objective.sampled
         # Columns that are independent in a sample are so in all rows.
-        if sampled is None or sampled.curvature(start, rough=True).dropped.any():
+        if sampled is None or sampled.curvature(start).dropped.any():
             dropped[objective.terms] = objective.curvature(start).dropped.reshape(-1, objective.outputs).any(axis=1)
     return dropped
 

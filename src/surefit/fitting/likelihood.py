@@ -25,7 +25,7 @@ def likelihood_figures(inference: Inference, training: Measures) -> Measures:
             # As in R, a line through the origin is compared with predicting 0.
             assert part.problem.survey.normal is not None
             figures["r2"] = 1 - np.float64(squares) / part.problem.survey.normal.square
-        unexplained = 1 - figures.get("r2", training["r2"])
+        unexplained = 1 - (training | figures)["r2"]
         figures["residual_sd"] = np.sqrt(inference.variance * task.weight_unit)
         figures["adjusted_r2"] = 1 - unexplained * (rows - intercept) / inference.residual_freedom
         jacobian = 0.0 if task.counted or weights is None else float(np.log(weights).sum())

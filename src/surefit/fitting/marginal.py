@@ -74,8 +74,8 @@ class _Averager:
             present, off, on = (self._share(name, data, each) for each in (values, 0 * values, 0 * values + 1))
             return self._probabilities(on - present) - self._probabilities(off - present)
         # A small step, which never crosses 0, where a log or a root would end.
-        step = 1e-5 * ((number.high or 0.0) - (number.low or 0.0))
-        step = np.maximum(np.where(values == 0, step, np.minimum(step, 1e-5 * np.abs(values))), 1e-300)
+        width = (number.high or 0.0) - (number.low or 0.0)
+        step = 1e-5 * np.where(values == 0, width, np.minimum(width, np.abs(values)))
         above, below = values + step, np.where(values == 0, values, values - step)
         change = self._share(name, data, above) - self._share(name, data, below)
         return self._slope(change / np.where(above > below, above - below, 1.0))

@@ -118,11 +118,9 @@ def _foretells_number(values: Array, category: bool, target: Floats) -> bool:
     if known.mean() < 0.9:
         return False
     # By ranks too, since the log or the square of the target gives it away just as well.
-    pairs = [
-        (values[known], target[known]),
-        tuple(each[known].argsort().argsort() for each in (values, target)),
-    ]
-    return any(np.corrcoef(*pair)[0, 1] ** 2 > least for pair, least in zip(pairs, (0.995, 0.9995), strict=True))
+    pair = np.array([values[known], target[known]])
+    plain, ranked = (np.asarray(np.corrcoef(each))[0, 1] ** 2 for each in (pair, pair.argsort().argsort()))
+    return bool(plain > 0.995 or ranked > 0.9995)
 
 
 def _foretells_class(values: Array, category: bool, target: Array) -> bool:

@@ -91,5 +91,6 @@ def _head_start(objective: Objective, start: Floats, guide: Guide) -> Point:
     point = objective.evaluate(theta)
     if not point.cost < 1.05 * first.cost:
         point = objective.evaluate(start)
-    guide.adopt(sampled, point.theta)
+    # A Hessian from nearer the optimum saves a few passes.
+    guide.adopt(sampled, point.theta if sampled.hessian_work() < 4 * objective.pass_work() else rough.taken_at)
     return point

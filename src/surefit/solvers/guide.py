@@ -39,20 +39,22 @@ class Guide:
         self.goal = goal or (EXACT if objective.precise else CLOSE)
         self.metric: Metric = Scaling.diagonal(objective, start)
         self._source: Objective | None = None  # whose Hessian the metric is
-        self._taken_at = start
+        self.taken_at = start
         self._distances: list[float] = []  # in the present metric
+        self._drifted = (start, 0.0)  # a θ, and how far its scores are from those at `taken_at`
         self._last_exact = inf
 
     def adopt(self, source: Objective, theta: Floats) -> None:
         """Take the Hessian of `source` at θ, or the exact one if a sample's is singular."""
-        factor = source.curvature(theta, rough=source is not self.objective)
+        factor = source.curvature(theta)
         if source is not self.objective and factor.dropped.any():
             source, factor = self.objective, self.objective.curvature(theta)
-        self.metric, self._source, self._taken_at, self._distances = factor, source, theta, []
+        self.metric, self._source, self.taken_at, self._distances = factor, source, theta, []
+        self._drifted = (theta, 0.0)
 
     def is_exact_at(self, point: Point) -> bool:
         constant = isinstance(self.objective.family, Linear)
-        return self._source is self.objective and (constant or self._taken_at is point.theta)
+        return self._source is self.objective and (constant or self.taken_at is point.theta)
 
     def arrived(self, point: Point, step: Floats | None, stuck: bool = False) -> bool:
         """Whether θ + step is the optimum. If not, the metric may have changed. `stuck`: no step helps."""
@@ -73,19 +75,18 @@ class Guide:
         if self._source and not self.objective.precise:
             # The step that is still to be taken shrinks the distance as the last one did.
             goal /= min(max(10 * self._rate(1), 0.01), 1.0)
-            if distance <= goal:
-                # Since the Hessian was taken, no row's curvature has fallen by more than e^drift.
-                goal *= exp(-min(self._drift(point), 100))
-                if distance <= goal and self.objective.reach(newton) * self._thinning() <= STEADY:
-                    return True
+            # Since the Hessian was taken, no row's curvature has fallen by more than e^drift.
+            goal *= exp(-min(self._drift(point) if distance <= goal else self._known_drift(point), 100))
+            if distance <= goal and self.objective.reach(newton) * self._thinning() <= STEADY:
+                return True
         if not self.objective.has_hessian:
             return (distance <= goal or (stuck and distance <= CLOSE * 1e-4)) and self._steady(point, newton)
-        self._improve(point, inf if stuck or distance <= goal else self._iterations_left(distance, goal))
+        self._improve(point, inf if stuck or distance <= goal else self._iterations_left(distance / goal), distance)
         return self.is_exact_at(point) and self.arrived(point, None)
 
     def is_close(self, point: Point) -> bool:
         """The verdict on a descent that was stopped from outside."""
-        judge = Guide(self.objective, self._taken_at, goal=CLOSE)
+        judge = Guide(self.objective, self.taken_at, goal=CLOSE)
         if self.objective.has_hessian:
             judge.adopt(self.objective, point.theta)
         return judge.arrived(point, None)
@@ -127,31 +128,45 @@ class Guide:
         recent = self._distances[-span - 1 :]
         return (recent[-1] / recent[0]) ** (1 / (len(recent) - 1)) if len(recent) > 1 and recent[0] > 0 else 1.0
 
-    def _iterations_left(self, distance: float, goal: float) -> float:
-        if len(self._distances) <= max(self.patience, 1 if self._source else 4):
+    def _iterations_left(self, excess: float) -> float:
+        """At the present pace, until the distance has shrunk by the factor `excess`."""
+        if len(self._distances) <= max(self.patience, 2 if self._source else 4):
             return 0.0
-        return log(goal / distance) / log(min(max(self._rate(2 if self._source else 4), 1e-300), 0.99))
+        return log(excess) / -log(min(max(self._rate(3 if self._source else 4), 1e-300), 0.99))
 
     def _drift(self, point: Point) -> float:
-        assert self._source is not None
-        change = point.theta - self._taken_at
-        bound = self.objective.reach(change)
-        return bound if bound <= STEADY else self._source.movement(point.theta, change)[0]
+        """How far the scores have moved since the metric was taken."""
+        if self._source is None:
+            return inf
+        theta, drift = self._drifted
+        if (further := self.objective.reach(point.theta - theta)) <= STEADY:
+            return drift + further
+        self._drifted = point.theta, self._source.movement(point.theta, point.theta - self.taken_at)[0]
+        return self._drifted[1]
+
+    def _known_drift(self, point: Point) -> float:
+        """Measured once, early, so that a stale metric is replaced while there is much to gain."""
+        return self._drift(point) if len(self._distances) == 3 else self._drifted[1]
 
     def _thinning(self) -> float:
         """The most rows that one row of the metric's source stands for."""
         assert self._source is not None
         return 4 * self.objective.design.shape.rows / self._source.design.shape.rows
 
-    def _improve(self, point: Point, iterations_left: float) -> None:
+    def _improve(self, point: Point, iterations_left: float, distance: float) -> None:
         objective, sampled = self.objective, self.objective.sampled
+        if not iterations_left:
+            return
 
-        def pays(source: Objective) -> bool:
-            return iterations_left > 3 + source.hessian_work() / objective.pass_work()
+        def pays(source: Objective, iterations: float) -> bool:
+            return iterations_left > iterations + source.hessian_work() / objective.pass_work()
 
         verifying = objective.precise and iterations_left == inf
-        worth_a_sample = sampled is not None and self._source is not objective and not verifying and pays(sampled)
-        if sampled and worth_a_sample and (self._source is None or self._drift(point) > STEADY):
-            self.adopt(sampled, point.theta)
-        elif pays(objective) and (iterations_left == inf or len(self._distances) > 2):
+        if sampled and self._source is not objective and not verifying:
+            # An iteration with a sample's Hessian shrinks the distance by about its rows a term.
+            pace = log(sampled.design.shape.rows / len(objective.terms) / 1.5)
+            if pays(sampled, log(max(distance / self.goal, 1)) / pace) and self._drift(point) > STEADY:
+                self.adopt(sampled, point.theta)
+                return
+        if pays(objective, 3):
             self.adopt(objective, point.theta)

@@ -7,7 +7,7 @@ from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
-from surefit.core.arrays import Floats
+from surefit.core.arrays import Array, Floats, Integers
 from surefit.core.factor import Factor
 from surefit.core.families import Linear
 from surefit.core.matrix import Matrix
@@ -89,7 +89,7 @@ class Influence:
         full[:, objective.terms] = root.reshape(len(objective.terms), objective.outputs, -1).transpose(1, 0, 2)
         return full
 
-    def without_each(self, matrix: Matrix) -> tuple[Floats, Floats, Floats, Floats]:
+    def without_each(self, matrix: Matrix) -> tuple[Floats, Floats, Array, Floats]:
         """By row: the scores; those after one Newton step without the row; the residuals of that step,
         (I − W·Q)⁻¹·r with Q = x·H⁻¹·xᵀ; and the leverage. For least squares the step is exact."""
         family, scores = self.objective.family, matrix.scores(self.coefficients)
@@ -145,7 +145,7 @@ def cluster_root(influence: Influence, clusters: int) -> Floats:
 
     objective, family = influence.objective, influence.objective.family
 
-    def summarise(matrix: Matrix) -> list[tuple[Floats, Floats]]:
+    def summarise(matrix: Matrix) -> list[tuple[Integers, Floats]]:
         block = matrix.block
         assert block.groups is not None
         present, places = np.unique(block.groups, return_inverse=True)

@@ -24,7 +24,7 @@ class FirthObjective(Objective):
         return float(np.log(np.diag(self.curvature(np.zeros(self.size)).root)).sum())
 
     @property
-    def sampled(self) -> None:  # type: ignore[override]
+    def sampled(self) -> None:
         return None
 
     def evaluate(self, theta: Floats, exactly: bool = False) -> Point:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import chdtrc, fdtrc, ndtr, stdtr
 
-from surefit.core.arrays import Floats
+from surefit.core.arrays import Floats, Mask
 
 
 def two_sided(statistics: Floats, freedom: float | None) -> Floats:
@@ -47,10 +47,10 @@ def tail_test(statistic: float, count: float, freedom: float | None) -> dict[str
 
 def inflation_roots(root: Floats) -> tuple[Floats, Floats]:
     """Roots of the slopes' correlation matrix and of its inverse, from a root of their covariance."""
-    triangle = np.linalg.qr((root / np.linalg.norm(root, axis=1, keepdims=True)).T, mode="r")
+    triangle = np.linalg.qr((root / np.linalg.norm(root, axis=1, keepdims=True)).T).R
     return triangle.T, solve_triangular(triangle, np.eye(len(triangle)), check_finite=False)
 
 
-def inflation(roots: tuple[Floats, Floats], chosen: Floats) -> float:
+def inflation(roots: tuple[Floats, Floats], chosen: Mask) -> float:
     """Fox and Monette's generalised variance inflation factor of a group of slopes: det(C_gg)·det((C⁻¹)_gg)."""
     return float(np.exp(sum(np.linalg.slogdet(root[chosen] @ root[chosen].T)[1] for root in roots)))

@@ -91,7 +91,7 @@ class ClassTally:
     """For classes. With two, the second is the positive one."""
 
     means: _Means
-    confusion: Floats  # actual by predicted
+    confusion: Array  # actual by predicted
     rankings: list[Ranking]  # the positive class, or each class against the rest
 
     @staticmethod

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefit.core.arrays import Floats, Mask
+from surefit.core.arrays import Array, Floats, Mask
 
 EXACT_ROWS = 500_000  # past this, log-odds are counted in bins
 _BINS_A_UNIT, _BINNED_REACH = 2048, 24
@@ -14,7 +14,7 @@ _BINS_A_UNIT, _BINNED_REACH = 2048, 24
 class Ranking:
     """The weight of positive and of negative rows at each distinct log-odds, or in each bin."""
 
-    parts: list[tuple[Floats, Floats, Floats]]
+    parts: list[tuple[Array, Array, Array]]
     binned: bool
 
     @staticmethod
@@ -31,7 +31,7 @@ class Ranking:
         ((none, positive, negative),), ((_, more_positive, more_negative),) = self.parts, other.parts
         return Ranking([(none, positive + more_positive, negative + more_negative)], True)
 
-    def ordered(self) -> tuple[Floats, Floats, Floats]:
+    def ordered(self) -> tuple[Array, Array, Array]:
         """Rising log-odds, with the positive and the negative weight at each."""
         log_odds, positive, negative = map(np.concatenate, zip(*self.parts, strict=True))
         if self.binned:

@@ -77,7 +77,7 @@ class MatrixFeatures:
 
     @staticmethod
     def of(matrix: Any, outcome: Outcome, names: Sequence[str] | None, intercept: bool) -> "MatrixFeatures":
-        """From a 2-D array, a list of columns, or a CSR matrix with sorted and distinct entries."""
+        """From a 2-D array, a list of columns, or a CSR matrix that stores no cell twice."""
         rows, sparse, origin = len(outcome.target), None, None
         if isinstance(matrix, np.ndarray):
             dense = Dense.of_array(matrix)

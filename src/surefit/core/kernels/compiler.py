@@ -6,8 +6,11 @@ from typing import Any
 
 from numba import njit
 
-part = njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
-routine = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# Inner functions allocate nothing, so they skip reference counting, whose atomic steps stall the loads.
+_INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+part = njit(forceinline=True, **_INNER)
+routine = njit(**_INNER)
+allocating = njit(**_INNER | {"_nrt": True})
 
 
 def kernel(function: Callable[..., Any]) -> Any:

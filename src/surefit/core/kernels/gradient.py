@@ -19,17 +19,18 @@ from surefit.core.kernels.simd import (
     store,
     wide,
 )
-from surefit.core.kernels.tiles import TILE, entry, fetch_ahead, keep_alive, lane_sum, lanes_of, pack, scratch
+from surefit.core.kernels.tiles import TILE, Columns, entry, fetch_line, keep_alive, lane_sum, lanes_of, pack, scratch
 
 
 @part
-def _dense_scores(columns: Any, row: int, tile: Any, theta: Any, halves: int) -> Any:
-    table, width = pointer(columns[0]), len(columns[1])
+def _dense_scores(columns: Columns, row: int, tile: Any, theta: Any, lines: int) -> Any:
+    """Fetches the next `lines` of each column's four meanwhile."""
+    width = len(columns[1])
     total = wide(theta[0])
     for column in range(width):
         total = total + load(tile, column * TILE) * theta[1 + column]
-        for half in range(halves):
-            fetch_ahead(table, width, column, row, half)
+        for line in range(lines):
+            fetch_line(columns, row, 2 * width + lines * column + line)
     return total
 
 
@@ -89,7 +90,7 @@ def _to_residuals(family: int, outputs: int, scores: Any, target: Any, weights: 
 
 @kernel
 def loss_and_gradient(
-    columns: Any,
+    columns: Columns,
     entries: Any,
     values: Any,
     target: Any,
@@ -99,7 +100,7 @@ def loss_and_gradient(
     result: Floats,
 ) -> float:
     """Add the gradient to `result`, which is (outputs, terms) as `theta` is, and return the loss."""
-    table, width, rows = pointer(columns[0]), len(columns[1]), len(target)
+    width, rows = len(columns[1]), len(target)
     outputs, terms = theta.shape
     space, tile = scratch((width + outputs + 2) * TILE + 4 * outputs * (width + 1) + 4)
     scores = after(tile, width * TILE)
@@ -108,7 +109,7 @@ def loss_and_gradient(
     sums = after(loss, 4)  # four lanes for each output and dense term
     for row in range(0, rows, TILE):
         count = min(TILE, rows - row)
-        pack(columns, row, count, tile, TILE)
+        pack(columns, row, count, tile, TILE, True)
         for output in range(outputs):
             own = after(pointer(theta), output * terms)
             store(scores, output * TILE, _dense_scores(columns, row, tile, own, 1))
@@ -122,7 +123,7 @@ def loss_and_gradient(
             for column in range(width):
                 at = 4 * (column + 1)
                 store(own, at, load_quad(own, at) + fold(load(tile, column * TILE) * residuals))
-                fetch_ahead(table, width, column, row, 1)
+                fetch_line(columns, row, 3 * width + column)
             own = after(pointer(result), output * terms + 1 + width)
             _add_sparse_gradient(entries, values, row, count, after(scores, output * TILE), own)
     for output in range(outputs):
@@ -134,13 +135,13 @@ def loss_and_gradient(
 
 
 @kernel
-def scores(columns: Any, entries: Any, values: Any, rows: int, theta: Floats, result: Floats) -> None:
+def scores(columns: Columns, entries: Any, values: Any, rows: int, theta: Floats, result: Floats) -> None:
     """X·θ for each output, into an (outputs, padded rows) array."""
     width = len(columns[1])
     space, tile = scratch(width * TILE)
     for row in range(0, rows, TILE):
         count = min(TILE, rows - row)
-        pack(columns, row, count, tile, TILE)
+        pack(columns, row, count, tile, TILE, True)
         for output in range(len(theta)):
             own = after(pointer(theta), output * theta.shape[1])
             place = after(pointer(result), output * result.shape[1] + row)

@@ -7,7 +7,7 @@ import numpy as np
 from surefit.core.arrays import Floats
 from surefit.core.kernels.compiler import kernel, part
 from surefit.core.kernels.simd import after, evens, highs, load_quad, lows, odds, pointer, quad, store
-from surefit.core.kernels.tiles import TILE, entry, fetch_ahead, keep_alive, pack_rooted, scratch
+from surefit.core.kernels.tiles import TILE, Columns, entry, fetch_line, keep_alive, pack_rooted, scratch
 
 _DEPTH = 4 * TILE  # rows between two sums across lanes
 _PITCH = _DEPTH + 8
@@ -40,27 +40,28 @@ def _add_products(left: Any, right: Any, depth: int, result: Any, side: int) -> 
 
 
 @kernel
-def dense_gram(columns: Any, rows: int, weights: Floats, last: Floats) -> Floats:
-    table, width = pointer(columns[0]), len(columns[1])
+def dense_gram(columns: Columns, rows: int, weights: Floats, last: Floats) -> Floats:
+    width = len(columns[1])
     terms = 1 + width + (len(last) > 0)
     side = terms + 3  # the last products overhang into columns of zeros
     space, tile = scratch(side * (_PITCH + side))
     upper = after(tile, side * _PITCH)
-    fetches = 1 + 8 * width * 24 // terms**2  # spreads the next rows' loads over this depth's products
+    fetches = 1 + 16 * width * 24 // (terms * (terms + 6))  # the next depth's lines, shared among the products
     for start in range(0, rows, _DEPTH):
         depth = 0
         for row in range(start, min(start + _DEPTH, rows), TILE):
             pack_rooted(columns, row, min(TILE, rows - row), weights, last, after(tile, depth), _PITCH)
             depth += TILE
-        column, row = 0, start + _DEPTH - TILE
+        line, row = 0, start + (_DEPTH - TILE if columns[3] else 0)
+        end = row + _DEPTH if width else row
         for i in range(0, terms, 3):
             for j in range(i, terms, 4):
-                _add_products(after(tile, i * _PITCH), after(tile, j * _PITCH), depth, after(upper, i * side + j), side)
-                for _ in range(fetches // 2 + 1):
-                    if width and row < start + 2 * _DEPTH - TILE:
-                        fetch_ahead(table, width, column, row, 0)
-                        fetch_ahead(table, width, column, row, 1)
-                        column, row = (column + 1, row) if column + 1 < width else (0, row + TILE)
+                left, right = after(tile, i * _PITCH), after(tile, j * _PITCH)
+                _add_products(left, right, depth, after(upper, i * side + j), side)
+                for _ in range(fetches):
+                    if row < end:
+                        fetch_line(columns, row, line)
+                        line, row = (line + 1, row) if line + 1 < 4 * width else (0, row + TILE)
     result = np.empty((terms, terms))
     for i in range(terms):
         for j in range(i, terms):
@@ -86,8 +87,8 @@ def sparse_gram(entries: Any, values: Any, rooted: Floats, split: int, result: F
             own = after(square, columns[at] * side)
             for other in range(at, starts[row + 1]):
                 own[columns[other]] += value * root * entry(values, other)
-    # A row's entries are in rising order, so that was the upper triangle.
+    # Each product went to one side of the diagonal or the other.
     for first in range(0, len(cross), 16):
         for j in range(first, len(cross)):
             for i in range(first, min(first + 16, j)):
-                square[j * side + i] = square[i * side + j]
+                square[j * side + i] = square[i * side + j] = square[i * side + j] + square[j * side + i]

@@ -20,13 +20,13 @@ from surefit.core.kernels.simd import (
     store,
     wide,
 )
-from surefit.core.kernels.tiles import TILE, entry, fetch_ahead, keep_alive, lane_sum, lanes_of, pack, scratch
+from surefit.core.kernels.tiles import TILE, Columns, entry, fetch_line, keep_alive, lane_sum, lanes_of, pack, scratch
 
 
 @kernel
-def dense_sums(columns: Any, rows: int, weights: Floats, emphasis: Floats, distances: Any) -> Floats:
+def dense_sums(columns: Columns, rows: int, weights: Floats, emphasis: Floats, distances: Any) -> Floats:
     """The fields of `Sums` as (4, terms), with each row's Σ emphasis · x² written to `distances`."""
-    table, width = pointer(columns[0]), len(columns[1])
+    width = len(columns[1])
     space, tile = scratch((width + 1) * (TILE + 16))
     spare, sums = after(tile, width * TILE), after(tile, (width + 1) * TILE)
     for term in range(1, width + 1):
@@ -34,14 +34,14 @@ def dense_sums(columns: Any, rows: int, weights: Floats, emphasis: Floats, dista
         store(sums, 16 * term + 12, quad(-np.inf))
     for row in range(0, rows, TILE):
         count = min(TILE, rows - row)
-        pack(columns, row, count, tile, TILE)
+        pack(columns, row, count, tile, TILE, True)
         store(spare, 0, lanes_of(weights, row, count, spare))
         store(sums, 0, load_quad(sums, 0) + fold(load(spare, 0)))
         distance = wide(0.0)
         for column in range(width):
             x = load(tile, column * TILE)
             distance = distance + x * x * pointer(emphasis)[column]
-            fetch_ahead(table, width, column, row, 0)
+            fetch_line(columns, row, 2 * width + column)
         store(pointer(distances), row, distance)
         for column in range(width):
             x, own = load(tile, column * TILE), after(sums, 16 * (column + 1))
@@ -50,7 +50,7 @@ def dense_sums(columns: Any, rows: int, weights: Floats, emphasis: Floats, dista
             store(own, 4, load_quad(own, 4) + fold(heavy * x))
             store(own, 8, minimum(load_quad(own, 8), fold_minimum(x)))
             store(own, 12, maximum(load_quad(own, 12), fold_maximum(x)))
-            fetch_ahead(table, width, column, row, 1)
+            fetch_line(columns, row, 3 * width + column)
     result = np.empty((4, width + 1))
     for term in range(width + 1):
         own = after(sums, 16 * term)
@@ -80,3 +80,15 @@ def sparse_sums(entries: Any, values: Any, weights: Floats, width: int) -> Float
         if sums[column, 4] < rows:
             sums[column, 2], sums[column, 3] = min(sums[column, 2], 0.0), max(sums[column, 3], 0.0)
     return sums.T[:4]
+
+
+@kernel
+def has_repeats(entries: Any, width: int) -> bool:
+    starts, columns = pointer(entries[0]), pointer(entries[1])
+    seen_in = np.zeros(width, np.uint32)
+    for row in range(1, len(entries[0])):
+        for at in range(starts[row - 1], starts[row]):
+            if pointer(seen_in)[columns[at]] == row:
+                return True
+            seen_in[np.uint64(columns[at])] = row
+    return False

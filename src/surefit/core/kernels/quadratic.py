@@ -5,7 +5,7 @@ from typing import Any
 from surefit.core.arrays import Floats
 from surefit.core.kernels.compiler import kernel, part
 from surefit.core.kernels.simd import after, load, pointer, store, wide
-from surefit.core.kernels.tiles import TILE, entry, fetch_ahead, keep_alive, pack, scratch
+from surefit.core.kernels.tiles import TILE, Columns, entry, fetch_line, keep_alive, pack, scratch
 
 
 @part
@@ -26,14 +26,14 @@ def _add_sparse(
 
 
 @kernel
-def by_row(columns: Any, entries: Any, values: Any, rows: int, form: Floats, result: Floats) -> None:
+def by_row(columns: Columns, entries: Any, values: Any, rows: int, form: Floats, result: Floats) -> None:
     """C is symmetric, so each term meets only itself and the earlier ones."""
-    table, width = pointer(columns[0]), len(columns[1])
+    width = len(columns[1])
     space, tile = scratch((1 + width) * TILE)
     store(tile, 0, wide(1.0))
     for row in range(0, rows, TILE):
         count, place = min(TILE, rows - row), after(pointer(result), row)
-        pack(columns, row, count, after(tile, TILE), TILE)
+        pack(columns, row, count, after(tile, TILE), TILE, False)
         store(place, 0, wide(form[0, 0]))
         for term in range(1, 1 + width):
             own = after(pointer(form), term * len(form))
@@ -41,7 +41,7 @@ def by_row(columns: Any, entries: Any, values: Any, rows: int, form: Floats, res
             for other in range(term):
                 total = total + load(tile, other * TILE) * own[other]
             store(place, 0, load(place, 0) + (total + total) * load(tile, term * TILE))
-            fetch_ahead(table, width, term - 1, row, 0)
-            fetch_ahead(table, width, term - 1, row, 1)
+            for line in range(4 * term - 4, 4 * term):
+                fetch_line(columns, row, line)
         _add_sparse(entries, values, row, count, tile, 1 + width, form, place)
     keep_alive(space)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Floats
-from surefit.core.kernels.compiler import kernel, part, routine
+from surefit.core.arrays import Floats, Integers
+from surefit.core.kernels.compiler import allocating, kernel, part, routine
 from surefit.core.kernels.simd import (
     after,
     evens,
@@ -24,10 +24,13 @@ from surefit.core.kernels.simd import (
     store,
     wide,
 )
-from surefit.core.storage import ADDRESS, KIND, KINDS, STRIDE, Dense
+from surefit.core.storage import ADDRESS, KIND, STRIDE, Dense
 
 TILE = 32
-_AHEAD = 3  # the row of the table that says where to prefetch
+
+# The dense table; x·factor + offset is the working value; and, if each row is one stretch of memory, the
+# bytes of an element (negative for integers), else 0.
+Columns = tuple[Integers, Floats, Floats, int]
 
 
 def padded(rows: int) -> int:
@@ -35,22 +38,16 @@ def padded(rows: int) -> int:
     return -(-rows // TILE) * TILE + 8
 
 
-def describe(dense: Dense, shift: Floats, factor: Floats) -> tuple[Any, Floats, Floats, int]:
-    """What the kernels call `columns`: the table of addresses, the units, and the kind of row-major floats."""
-    table = np.empty((4, dense.width), np.int64)
-    table[:3] = dense.table
+def describe(dense: Dense, shift: Floats, factor: Floats) -> Columns:
+    table = dense.table.copy()
     table[ADDRESS] += dense.start * table[STRIDE]
-    table[_AHEAD] = table[ADDRESS] + 2 * TILE * table[STRIDE]
-    row_kind = -1
-    values = dense.values
+    values, row_item = dense.values, 0
     if not isinstance(values, tuple) and dense.width >= 4 and values.strides[1] == values.itemsize:
-        # Here a tile is one stretch of memory, and each column fetches its share of the next.
-        table[_AHEAD] = table[ADDRESS, 0] + TILE * (values.strides[0] + values.itemsize * np.arange(dense.width))
-        row_kind = KINDS.index(values.dtype)
-    return table, factor, -shift * factor, row_kind
+        row_item = values.itemsize if values.dtype.kind == "f" else -values.itemsize
+    return table, factor, -shift * factor, row_item
 
 
-@part
+@allocating
 def scratch(size: int) -> tuple[Floats, Any]:
     """Zeros that start on a cache line: the array, to be kept alive, and the pointer."""
     space = np.zeros(size + 8)
@@ -64,29 +61,40 @@ def keep_alive(space: Floats) -> None:
 
 
 @part
-def fetch_ahead(table: Any, width: int, column: int, row: int, half: int) -> None:
-    """Start loading half of a column's share of a later tile, so that memory works while we compute."""
-    address = table[_AHEAD * width + column] + row * table[STRIDE * width + column] + 128 * half
-    prefetch(address)
-    prefetch(address + 64)
+def fetch_line(columns: Columns, row: int, line: int) -> None:
+    """Start loading one cache line of the rows to come. A tile has four lines to fetch for each column.
+
+    Memory keeps pace only if these calls are spread evenly over the arithmetic, and walk it in order.
+    """
+    table, width, row_item = pointer(columns[0]), len(columns[1]), abs(columns[3])
+    if row_item:
+        prefetch(table[ADDRESS * width] + (row + TILE) * table[STRIDE * width] + 8 * line * row_item)
+    else:
+        # Four tiles together fetch the next four, a column at a time, since short runs are slow.
+        place = (row >> 5 & 3) * 4 * width + line
+        column, later = place >> 4, (row & -4 * TILE) + 4 * TILE + 8 * (place & 15)
+        prefetch(table[ADDRESS * width + column] + later * table[STRIDE * width + column])
 
 
 @part
-def _pack_rows(values: Any, step: int, width: int, factor: Any, offset: Any, tile: Any, pitch: int) -> None:
+def _pack_rows(columns: Columns, values: Any, step: int, row: int, tile: Any, pitch: int, fetch: bool) -> None:
+    width = len(columns[1])
     for group in range(0, width, 4):
         column = min(group, width - 4)
-        times, plus = load_quad(factor, column), load_quad(offset, column)
-        for row in range(0, TILE, 4):
-            at = row * step + column
+        times, plus = load_quad(pointer(columns[1]), column), load_quad(pointer(columns[2]), column)
+        for lane in range(0, TILE, 4):
+            at = lane * step + column
             a = load_quad(values, at) * times + plus
             b = load_quad(values, at + step) * times + plus
             c = load_quad(values, at + 2 * step) * times + plus
             d = load_quad(values, at + 3 * step) * times + plus
-            to = column * pitch + row
+            to = column * pitch + lane
             store(tile, to, lows(evens(a, b), evens(c, d)))
             store(tile, to + pitch, lows(odds(a, b), odds(c, d)))
             store(tile, to + 2 * pitch, highs(evens(a, b), evens(c, d)))
             store(tile, to + 3 * pitch, highs(odds(a, b), odds(c, d)))
+            if fetch:
+                fetch_line(columns, row, 2 * column + (lane >> 2))
 
 
 @part
@@ -107,24 +115,19 @@ def element(address: int, kind: int) -> float:
 
 
 @routine
-def _pack(
-    table: Any,
-    width: int,
-    factor: Any,
-    offset: Any,
-    row_kind: int,
-    row: int,
-    count: int,
-    tile: Any,
-    pitch: int,
-) -> None:
-    if count == TILE and 0 <= row_kind <= 1:
+def pack(columns: Columns, row: int, count: int, tile: Any, pitch: int, fetch: bool) -> None:
+    """Write `count` rows to the tile, a column every `pitch` places. The last row fills any spare lanes.
+
+    With `fetch`, the first two of each column's four lines are fetched meanwhile.
+    """
+    table, width, row_item = pointer(columns[0]), len(columns[1]), columns[3]
+    if count == TILE and row_item > 0:
         stride = table[STRIDE * width]
         first = table[ADDRESS * width] + row * stride
-        if row_kind == 0:
-            _pack_rows(pointer_at(first, np.float64), stride >> 3, width, factor, offset, tile, pitch)
+        if row_item == 8:
+            _pack_rows(columns, pointer_at(first, np.float64), stride >> 3, row, tile, pitch, fetch)
         else:
-            _pack_rows(pointer_at(first, np.float32), stride >> 2, width, factor, offset, tile, pitch)
+            _pack_rows(columns, pointer_at(first, np.float32), stride >> 2, row, tile, pitch, fetch)
         return
     for column in range(width):
         stride, kind = table[STRIDE * width + column], table[KIND * width + column]
@@ -137,14 +140,10 @@ def _pack(
             for lane in range(TILE):
                 tile[column * pitch + lane] = element(first + min(lane, count - 1) * stride, kind)
             values = load(tile, column * pitch)
-        store(tile, column * pitch, values * factor[column] + offset[column])
-
-
-@part
-def pack(columns: Any, row: int, count: int, tile: Any, pitch: int) -> None:
-    """Write `count` rows to the tile, a column every `pitch` places. The last row fills any spare lanes."""
-    table, factor, offset, row_kind = columns
-    _pack(pointer(table), len(factor), pointer(factor), pointer(offset), row_kind, row, count, tile, pitch)
+        store(tile, column * pitch, values * pointer(columns[1])[column] + pointer(columns[2])[column])
+        if fetch:
+            fetch_line(columns, row, 2 * column)
+            fetch_line(columns, row, 2 * column + 1)
 
 
 @part
@@ -171,26 +170,26 @@ def entry(values: Any, at: int) -> float:
 
 
 @part
-def pack_rooted(columns: Any, row: int, count: int, weights: Floats, last: Floats, tile: Any, pitch: int) -> None:
+def pack_rooted(columns: Columns, row: int, count: int, weights: Floats, last: Floats, tile: Any, pitch: int) -> None:
     """The intercept, the dense columns and `last`, each times the root of the weights."""
     width = len(columns[1])
     roots = sqrt(lanes_of(weights, row, count, tile))
     if len(last):
         store(tile, (width + 1) * pitch, lanes_of(last, row, count, tile) * roots)
     store(tile, 0, roots)
-    pack(columns, row, count, after(tile, pitch), pitch)
+    pack(columns, row, count, after(tile, pitch), pitch, False)
     if len(weights) or count < TILE:
         for column in range(1, width + 1):
             store(tile, column * pitch, load(tile, column * pitch) * roots)
 
 
 @kernel
-def unpack(columns: Any, rows: int, weights: Floats, last: Floats, result: Floats) -> None:
-    """`pack_rooted` for a whole block, into a (terms, padded rows) array."""
-    table, width = pointer(columns[0]), len(columns[1])
+def unpack(columns: Columns, rows: int, weights: Floats, last: Floats, result: Any) -> None:
+    """`pack_rooted` for a whole block, into a (terms, padded rows) array of float64 or float32."""
+    terms, pitch = result.shape
+    space, tile = scratch(terms * TILE)
     for row in range(0, rows, TILE):
-        count = min(TILE, rows - row)
-        pack_rooted(columns, row, count, weights, last, after(pointer(result), row), result.shape[1])
-        for column in range(width):
-            fetch_ahead(table, width, column, row, 0)
-            fetch_ahead(table, width, column, row, 1)
+        pack_rooted(columns, row, min(TILE, rows - row), weights, last, tile, TILE)
+        for term in range(terms):
+            store(pointer(result), term * pitch + row, load(tile, term * TILE))
+    keep_alive(space)

@@ -1,0 +1,141 @@
+"""Time surefit beside its peers on the shared workloads: `make bench`, or `python bench/run.py [WORKLOAD...]`.
+
+A time counts only if the fit's objective is within the workloads' GAP of the best one seen.
+"""
+
+import argparse
+import multiprocessing
+import os
+import platform
+import sys
+import time
+import warnings
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from contenders import Contender, objective, ours, peers
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "bench"
+PAUSE = 0.3  # seconds for another library's threads to stop spinning
+PATIENCE = 2.0  # a peer is stopped once it has taken this many times as long as the best one so far
+
+
+@dataclass(frozen=True)
+class Timing:
+    name: str
+    seconds: float
+    cost: float
+    passes: int | None = None
+
+
+def best_time(action: Any, budget: float = 3.0, most: int = 200) -> tuple[float, Any]:
+    """The least of at least two runs, and of as many more as fit in the budget."""
+    times: list[float] = []
+    time.sleep(PAUSE)
+    while len(times) < 2 or (sum(times) < budget and len(times) < most):
+        start = time.perf_counter()
+        result = action()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def time_ours(work: Any) -> Timing:
+    contender = ours(work)
+    seconds, fitted = best_time(lambda: contender.settings[0]().fit(work.X, work.y))
+    return Timing(
+        "surefit", seconds, objective(work, contender, fitted), fitted.model_.result.facts["solver"]["passes"]
+    )
+
+
+def _time_peer(work: Any, contender: Contender, target: float, pipe: Any) -> None:
+    for make in contender.settings:
+        pipe.send(None)
+        start = time.perf_counter()
+        fitted = make().fit(contender.features, work.y)
+        seconds = time.perf_counter() - start
+        pipe.send(timing := Timing(contender.name, seconds, objective(work, contender, fitted)))
+        if timing.cost <= target:
+            pipe.send("repeating")
+            again, _ = best_time(lambda make=make: make().fit(contender.features, work.y))
+            pipe.send(Timing(contender.name, min(seconds, again), timing.cost))
+            break
+        if np.max(getattr(fitted, "n_iter_", None) or 0) >= (getattr(fitted, "max_iter", None) or np.inf):
+            break
+    pipe.send("done")
+
+
+def time_peer(work: Any, contender: Contender, target: float, limit: float) -> Timing | None:
+    """In a child process, so that a hopeless fit can be stopped. Its last finished fit, if any."""
+    context = multiprocessing.get_context("fork")
+    receiving, sending = context.Pipe(duplex=False)
+    child = context.Process(target=_time_peer, args=(work, contender, target, sending))
+    child.start()
+    sending.close()
+    timing, wait = None, None
+    while receiving.poll(wait) and (message := receiving.recv()) != "done":
+        wait = limit if message is None else None
+        timing = message if isinstance(message, Timing) else timing
+    child.kill()
+    child.join()
+    return timing
+
+
+def race(name: str, work: Any, gap: float, alone: bool) -> None:
+    own = time_ours(work)
+    timings, limit = [own], 60.0
+    for contender in [] if alone else sorted(peers(work), key=lambda each: "newton-ch" not in each.name):
+        timing = time_peer(work, contender, own.cost * (1 + gap), limit)
+        timings.append(timing or Timing(contender.name, np.inf, np.nan))
+        if timing and timing.cost <= own.cost * (1 + gap):
+            limit = min(limit, PATIENCE * timing.seconds + 2)
+    least = np.nanmin([timing.cost for timing in timings])
+    reads = ""
+    if isinstance(work.X, np.ndarray):
+        vector = np.ones(work.X.shape[1])
+        reads = f", {own.seconds / best_time(lambda: work.X @ vector, 0.5)[0]:.1f} reads of X"
+    print(f"\n{name}: {work.X.shape[0]:,} x {work.X.shape[1]:,}; surefit used {own.passes} passes{reads}")
+    for timing in timings:
+        excess = timing.cost / least - 1
+        verdict = f"{timing.seconds / own.seconds:6.1f}x" if excess <= gap else "  misses the optimum"
+        figures = f"{timing.seconds:9.4f} s   gap {excess:7.1e} {verdict}" if timing.seconds < np.inf else "  too slow"
+        print(f"  {timing.name:30}{figures}")
+    if rivals := [timing for timing in timings[1:] if timing.cost / least - 1 <= gap]:
+        best = min(rivals, key=lambda timing: timing.seconds)
+        ratio = f"{best.seconds / own.seconds:.1f}x" if own.cost / least - 1 <= gap else "none: surefit missed it"
+        print(f"  ratio to the fastest peer at the optimum ({best.name}): {ratio}", flush=True)
+
+
+def describe_machine() -> None:
+    def installed(package: str) -> str:
+        try:
+            return f"{package} {version(package)}"
+        except PackageNotFoundError:
+            return f"no {package}"
+
+    packages = ("surefit", "numpy", "numba", "scikit-learn", "glum", "scikit-learn-intelex")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    print(", ".join(map(installed, packages)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", help="default: all")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--alone", action="store_true", help="time only surefit")
+    arguments = parser.parse_args()
+    if not (SHARED / "workloads.py").exists():
+        sys.exit("The benchmark needs ../shared/bench/workloads.py beside the checkout.")
+    sys.path.insert(0, str(SHARED))
+    from workloads import GAP, WORKLOADS
+
+    warnings.simplefilter("ignore")
+    describe_machine()
+    for name in arguments.workloads or WORKLOADS:
+        race(name, WORKLOADS[name](arguments.seed), GAP, arguments.alone)
+
+
+if __name__ == "__main__":
+    main()
