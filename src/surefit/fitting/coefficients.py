@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from surefit.core import doubled
-from surefit.core.arrays import Floats, Mask
+from surefit.core.arrays import Floats, Integers, Mask
 from surefit.fitting.estimate import Estimate
 from surefit.fitting.fit import Fit
+from surefit.model.result import STATUSES
 from surefit.terms.centring import uncentre
 from surefit.terms.features import MatrixFeatures
 
@@ -30,9 +31,9 @@ class Reading:
 
     @cached_property
     def has_reference(self) -> bool:
-        """Only a penalty on every term gives each class coefficients of its own."""
+        """Only a penalty on the whole model gives each class coefficients of its own."""
         terms = self.part.terms
-        penalised = self.part.l1 or (terms.l2[terms.active].any() and not terms.free[1:].any())
+        penalised = self.part.l1 or (terms.l2[terms.active & ~terms.separated].any() and not terms.free[1:].any())
         return self.found.task.kind == "multinomial" and not penalised
 
     @property
@@ -58,6 +59,25 @@ class Reading:
         if len(values) > 1 and self.part.l1:
             values[:, 0] -= values[:, 0].mean()
         return (values - values[0] if self.has_reference else values) + 0.0
+
+    @property
+    def statuses(self) -> Integers:
+        """(outputs, terms) places in STATUSES."""
+        terms = self.part.terms
+        places = STATUSES.index("collinear") * terms.collinear + STATUSES.index("separated") * terms.separated
+        return np.broadcast_to(places, self.estimates.shape)
+
+    @property
+    def standardised(self) -> Floats:
+        """The estimates for one standard deviation of each term. That of a raw power is not known if it was centred."""
+        survey = self.part.problem.survey
+        spread = np.sqrt(survey.moments.variance) / survey.design.factors
+        spread[0] = np.nan
+        if self.found.encoding.centres:
+            spread[
+                self.found.encoding.layout.mask(s for s in self.found.encoding.layout.slots if s.effect.degree > 1)
+            ] = np.nan
+        return self.estimates * spread
 
     def shifted(self, root: Floats) -> Floats:
         """Columns over θ as (outputs, terms, columns) over the predictor's coefficients."""

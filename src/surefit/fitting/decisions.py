@@ -47,11 +47,13 @@ def decisions(found: Fit) -> Iterator[Note]:
         np.any([part.terms.collinear & (part.terms.l2 == 0) & (not part.l1) for part in parts], axis=0),
         "Constant, or a combination of earlier terms, and so set to 0: {}. The predictions are the same without.",
     )
+    separated = np.any([part.terms.separated for part in parts], axis=0)
+    remedy = " With so many, --l2 auto may predict better." * bool(2 * separated.sum() > max(layout.terms, 4))
     yield from note(
         "separation",
-        np.any([part.terms.separated for part in parts], axis=0),
+        separated,
         "Separation by {}: in some rows a class is certain or never occurs, so no finite estimate exists. "
-        "Only those terms got l2=1, and they have no p-value.",
+        "Only those terms got l2=1, and they have no p-value." + remedy,
     )
     if not parts[0].problem.has_hessian and any(part.terms.free[1:].any() and not part.l1 for part in parts):
         message = f"With over {MOST_HESSIAN_SIDE:,} coefficients, collinear terms are not looked for"

@@ -20,6 +20,7 @@ from surefit.stats.covariance import Influence
 from surefit.stats.separation import Separated, check_separation, one_sided_terms
 
 RESCUE = 1.0  # the l2 of a term that has no finite or unique estimate without one
+_MOST_TRIED_SINGLY = 12
 
 
 @dataclass(frozen=True)
@@ -189,17 +190,16 @@ def _watched(objective: Objective, start: Floats) -> Solution:
 
 
 def _responsible(problem: Problem, found: Separated) -> Mask:
-    """The fewest of the direction's strongest terms that separate as many rows by themselves."""
-    ranked = np.argsort(-found.strength, kind="stable")[: np.count_nonzero(found.strength)]
+    """The fewest of the direction's terms that separate as many rows by themselves, the strongest first."""
+    ranked = np.argsort(-found.strength, kind="stable")[: np.count_nonzero(found.strength)].tolist()
 
-    def strongest(count: int) -> Mask:
+    def marked(terms: list[int]) -> Mask:
         chosen = np.zeros(problem.layout.terms, bool)
-        chosen[ranked[:count]] = True
+        chosen[terms] = True
         return chosen
 
-    def suffices(count: int) -> bool:
-        active = strongest(count)
-        active[0] = problem.layout.intercept
+    def suffice(terms: list[int]) -> bool:
+        active = marked([0, *terms] if problem.layout.intercept else terms)
         objective = problem.objective(np.zeros(len(active)), active, precise=False)
         try:
             _watched(objective, problem.start(objective))
@@ -208,8 +208,14 @@ def _responsible(problem: Problem, found: Separated) -> Mask:
         return False
 
     if not problem.has_hessian:
-        return strongest(len(ranked))
+        return marked(ranked)
     enough = 1
-    while enough < len(ranked) and not suffices(enough):
+    while enough < len(ranked) and not suffice(ranked[:enough]):
         enough *= 2
-    return strongest(bisect_left(range(len(ranked)), True, enough // 2 + 1, min(enough, len(ranked)), key=suffices))
+    bounds = enough // 2 + 1, min(enough, len(ranked))
+    needed = ranked[: bisect_left(range(len(ranked)), True, *bounds, key=lambda count: suffice(ranked[:count]))]
+    # The last of them is needed, but a stronger one may not be.
+    for term in needed[-2::-1] if len(needed) <= _MOST_TRIED_SINGLY else ():
+        if suffice(others := [other for other in needed if other != term]):
+            needed = others
+    return marked(needed)

@@ -10,7 +10,6 @@ import numpy as np
 from surefit.core.arrays import Floats, Mask
 from surefit.fitting.coefficients import Reading
 from surefit.model.intervals import critical_value
-from surefit.model.result import FIGURES
 from surefit.stats.covariance import cluster_root, hc3_root
 from surefit.stats.firth import FirthObjective, profile
 from surefit.stats.hypotheses import inflation, inflation_roots, tail_test, two_sided, wald
@@ -93,7 +92,7 @@ class Inference:
         return self.reading.shown & part.terms.active & ~part.terms.separated & (not part.l1)
 
     def figures(self) -> dict[str, Floats]:
-        """FIGURES, each (outputs, terms)."""
+        """Each (outputs, terms)."""
         estimates = self.reading.estimates
         errors = np.where(self._trusted, np.linalg.norm(self._raw_root, axis=2), np.nan)
         half = critical_value(0.95, self.freedom) * errors
@@ -105,7 +104,7 @@ class Inference:
         inflations = np.full(errors.shape, np.nan)
         if self._inflation_roots:
             inflations[:, self._slopes] = np.einsum("ij,ij->i", self._inflation_roots[1], self._inflation_roots[1])
-        return dict(zip(FIGURES, (estimates, errors, p_values, low, high, inflations), strict=True))
+        return {"std_error": errors, "p_value": p_values, "low": low, "high": high, "vif": inflations}
 
     def _profiles(self) -> Iterator[tuple[int, tuple[float, float, float]]]:
         objective = self.reading.part.objective

@@ -102,14 +102,15 @@ def _table(readings: list[Reading], inferences: list[Inference]) -> dict[str, Ar
     order = readings[0].found.encoding.layout.order
     outputs, places = np.nonzero(np.concatenate([reading.shown for reading in readings])[:, order])
     table: dict[str, Array] = {"output": outputs, "term": order[places]}
-    figures = [each.figures() for each in inferences] or [{"estimate": reading.estimates} for reading in readings]
-    for name in FIGURES:
-        known = name in figures[0]
-        table[name] = (
-            np.concatenate([each[name] for each in figures])[outputs, table["term"]]
-            if known
-            else np.full(len(outputs), np.nan)
-        )
+    figures: list[dict[str, Array]] = [
+        {"estimate": reading.estimates, "standardised": reading.standardised, "status": reading.statuses}
+        for reading in readings
+    ]
+    for own, inference in zip(figures, inferences, strict=False):
+        own |= inference.figures()
+    unknown = np.full(readings[0].estimates.shape, np.nan)
+    for name in ("status", *FIGURES):
+        table[name] = np.concatenate([own.get(name, unknown) for own in figures])[outputs, table["term"]]
     return table
 
 

@@ -11,6 +11,7 @@ from surefit.fitting.fit import Fit, fit
 from surefit.fitting.folds import SEED, spread_rows
 from surefit.fitting.task import Task
 from surefit.notes import Note, listed
+from surefit.report.cells import number
 from surefit.stats.measures import Measures
 from surefit.terms.effects import MOST_DEGREE, count_products
 from surefit.terms.features import TableFeatures
@@ -27,7 +28,7 @@ def verdict(found: Fit, training: Measures, validation: Measures) -> Note | None
     task, options = found.task, found.task.options
     name, key = ("RMSE", "rmse") if task.kind == "linear" else ("log loss", "log_loss")
     inside, outside, baseline = _loss(training), _loss(validation), _loss(training["baseline"])
-    figures = f"{name} is {training[key]:.4g} on the training rows and {validation[key]:.4g} out of sample"
+    figures = f"{name} is {number(training[key])} on the training rows and {number(validation[key])} out of sample"
     if outside > 1.25 * inside and outside - inside > 0.03 * baseline:
         remedies = ["--l2 auto"] * (not options.firth and "l2" not in task.chosen)
         remedies += ["--degree auto"] * (options.degree != 1 and "degree" not in task.chosen)
@@ -40,7 +41,7 @@ def verdict(found: Fit, training: Measures, validation: Measures) -> Note | None
         return Note("underfit", (), f"The model underfits: {figures}. {better}")
     if outside > 0.99 * baseline:
         advice = "The features may say little about it; try others, or their products (--degree 2)."
-        comparison = f"against {training['baseline'][key]:.4g} with no features"
+        comparison = f"against {number(training['baseline'][key])} with no features"
         return Note("underfit", (), f"The model barely predicts the target: {figures}, {comparison}. {advice}")
     return None
 

@@ -14,7 +14,7 @@ from surefit.core.arrays import Floats
 from surefit.errors import ModelFileError
 from surefit.model.intervals import MOST_STORED
 from surefit.model.predictor import Predictor
-from surefit.model.result import FIGURES, Result, Uncertainty, plain
+from surefit.model.result import FIGURES, NUMBERS, Result, Uncertainty, plain
 from surefit.model.target import Target
 from surefit.notes import Note
 from surefit.tables import ColumnType, atomic_output
@@ -94,7 +94,7 @@ def _result(document: Json) -> Result:
     target, encoding = _target(document["target"]), _encoding(document)
     predictor = _predictor(document["predictor"], target, encoding)
     table = {name: np.array(document["table"][name], np.float64) for name in FIGURES}
-    table |= {name: np.array(document["table"][name], np.int64) for name in ("output", "term")}
+    table |= {name: np.array(document["table"][name], np.int64) for name in NUMBERS}
     baseline = tuple(map(float, document["baseline"]))
     _require(len(baseline) == max(len(target.classes), 2), "baseline")
     result = Result(

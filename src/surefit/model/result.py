@@ -13,7 +13,9 @@ from surefit.model.target import Target
 from surefit.notes import Note
 from surefit.terms.encoding import Encoding
 
-FIGURES = ("estimate", "std_error", "p_value", "low", "high", "vif")
+NUMBERS = ("output", "term", "status")
+STATUSES = (None, "collinear", "separated")
+FIGURES = ("estimate", "std_error", "p_value", "low", "high", "vif", "standardised")
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Result:
     target: Target
     encoding: Encoding
     predictor: Predictor
-    table: dict[str, Array]  # by reported coefficient: its "output" and "term" numbers, and FIGURES
+    table: dict[str, Array]  # by reported coefficient: its NUMBERS and FIGURES
     baseline: tuple[float, ...]  # the training target's mean and spread, or the share of each numbered class
     facts: dict[str, Any]  # what `to_dict` passes on as it is
     notes: tuple[Note, ...]
@@ -60,6 +62,7 @@ class Result:
         columns = {
             "term": [names[term] for term in table["term"]],
             "class": [self.target.classes[output] if several else None for output in table["output"]],
+            "status": [STATUSES[status] for status in table["status"]],
             **{name: table[name].tolist() for name in FIGURES},
         }
         if not self.linear:

@@ -36,8 +36,11 @@ def _figure(key: str, value: float | None) -> str:
 
 
 def _cell(measures: dict[str, Any], key: str, with_error: bool) -> str:
-    error = measures["std_errors"][key] if with_error else None
-    return _figure(key, measures[key]) + ("" if error is None else f" ± {_figure(key, error)}")
+    figure, error = _figure(key, measures[key]), measures["std_errors"][key] if with_error else None
+    if error is None:
+        return figure
+    decimals = len(figure.partition(".")[2])
+    return f"{figure} ± {number(error, 2)}" if "e" in figure else f"{figure} ± {error:,.{decimals}f}"
 
 
 def confusion_lines(measures: dict[str, Any], title: str) -> list[str]:

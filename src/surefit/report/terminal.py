@@ -1,6 +1,8 @@
 """The summary of a model, for one screen."""
 
 from collections.abc import Iterator
+from itertools import groupby
+from math import inf
 from typing import Any
 
 from surefit.notes import counted, listed
@@ -8,7 +10,7 @@ from surefit.report.cells import count, grid, number, p_value, paragraph
 from surefit.report.measures import confusion_lines, measure_lines
 
 Json = dict[str, Any]
-MOST_ROWS = 40
+MOST_ROWS, _SHOWN_ROWS = 40, 24  # a table with more rows than the first is cut to about the second
 
 _INTERVALS = {
     "hc3": "Standard errors are HC3, which allows for unequal variances.",
@@ -60,54 +62,48 @@ def _heading(result: Json) -> list[str]:
     return [*paragraph(title), *paragraph(f"{', '.join(facts)}, cost J = {number(solver['cost'], 6)}")]
 
 
-def _strength(row: Json) -> float:
-    if row["term"] == "intercept":
-        return float("inf")
-    return abs(row["estimate"]) / row["std_error"] if row["std_error"] else 1e-300 * bool(row["estimate"])
+def _strongest(rows: list[Json]) -> list[Json]:
+    """The intercept and the terms with the largest effect for one standard deviation, in every class."""
+    strength: dict[str, float] = {}
+    for row in rows:
+        own = inf if row["standardised"] is None else abs(row["standardised"])
+        strength[row["term"]] = max(own, strength.get(row["term"], 0))
+    count = max(_SHOWN_ROWS * len(strength) // len(rows), 2)
+    kept = set(sorted(strength, key=lambda term: -strength[term])[:count])
+    return [row for row in rows if row["term"] in kept]
 
 
 def _coefficients(result: Json, all_terms: bool) -> list[str]:
-    rows = [row for row in result["coefficients"] if all_terms or not result["l1"] or row["estimate"]]
-    zeros, cut = len(result["coefficients"]) - len(rows), not all_terms and len(rows) > MOST_ROWS
-    if cut:
-        strongest = sorted(range(len(rows)), key=lambda at: -_strength(rows[at]))[: MOST_ROWS - 15]
-        rows = [rows[at] for at in sorted(strongest)]
-    logistic = result["model"] == "logistic"
+    listable = [row for row in result["coefficients"] if all_terms or not result["l1"] or row["estimate"]]
+    rows = listable if all_terms or len(listable) <= MOST_ROWS else _strongest(listable)
     effects = (result["marginal_effects"] or {}).get("effects", [])
     points = {(effect["class"], effect["term"]): effect["points"] for effect in effects}
-    references = {} if cut else _references(result)
-    lines: list[list[str]] = [["Term", "Estimate", "Std. error", "p-value", "Odds ratio", "95% interval", "Points"]]
-    current = None
-    for row in rows:
-        label, term = row["class"], row["term"]
-        if label != current:
-            lines.append([_class_heading(result, current := label)])
-        own = label if result["multiclass"] == "ovr" else None
-        if reference := references.get((own, term)):
-            lines.append(reference)
-        low, high = (row["odds_low"], row["odds_high"]) if logistic else (row["low"], row["high"])
-        plain = logistic and term == "intercept"
-        effect = points.get((label, term))
-        lines.append(
-            [
-                term,
-                number(row["estimate"]),
-                number(row["std_error"], 3),
-                p_value(row["p_value"]),
-                "" if plain else _odds(row.get("odds_ratio")),
-                ""
-                if plain or low is None or high is None
-                else " to ".join(map(_odds if logistic else number, (low, high))),
-                "" if effect is None else ("+" if effect > 0 else "") + number(effect, 2),
-            ]
-        )
+    references = _references(result) if rows is listable else {}
+    lines = [["Term", "Estimate", "Std. error", "p-value", "Odds ratio", "95% interval", "Points"]]
+    for label, own in groupby(rows, lambda row: row["class"]):
+        lines += [] if label is None else [[_class_heading(result, label)]]
+        for row in own:
+            if reference := references.get((label if result["multiclass"] == "ovr" else None, row["term"])):
+                lines.append(reference)
+            lines.append(_cells(row, points.get((label, row["term"]))))
     shown = grid(lines) if rows else []
-    if cut:
-        basis = "clearest" if any(row["std_error"] for row in rows) else "first"
-        shown.append(
-            f"These are the {len(rows)} {basis} of {len(result['coefficients']) - zeros:,}; --all shows every one."
-        )
-    return [*shown, *([f"The L1 penalty set {counted(zeros, 'more coefficient')} to 0."] if zeros else [])]
+    if rows is not listable:
+        shown.append(f"These are the {len(rows)} strongest of {len(listable):,} coefficients; --all shows every one.")
+    if zeros := len(result["coefficients"]) - len(listable):
+        shown.append(f"The L1 penalty set {counted(zeros, 'more coefficient')} to 0.")
+    return shown
+
+
+def _cells(row: Json, points: float | None) -> list[str]:
+    if row["status"] == "collinear":
+        return [row["term"], "0", "collinear", "", "", "", ""]
+    ratio, limits = "", [number(row["low"]), number(row["high"])]
+    if "odds_ratio" in row:
+        odds = (None if row["term"] == "intercept" else row[name] for name in ("odds_ratio", "odds_low", "odds_high"))
+        ratio, *limits = map(_odds, odds)
+    figures = [number(row["estimate"]), row["status"] or number(row["std_error"], 3), p_value(row["p_value"]), ratio]
+    change = "" if points is None else ("+" if points > 0 else "") + number(points, 2)
+    return [row["term"], *figures, " to ".join(limits) if all(limits) else "", change]
 
 
 def _odds(ratio: float | None) -> str:

@@ -1,10 +1,12 @@
 """How a kernel is compiled and cached."""
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from numba import njit
+from numba.core import event
 
 # Inner functions allocate nothing, so they skip reference counting, whose atomic steps stall the loads.
 _INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
@@ -19,3 +21,21 @@ def kernel(function: Callable[..., Any]) -> Any:
     with suppress(RuntimeError):
         compiled.enable_caching()
     return compiled
+
+
+class _Announcer(event.Listener):
+    """Says once, on a terminal, why the first large fit is slow. A kernel from the cache sets off no event."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        ours = started.data["dispatcher"].py_func.__module__.startswith(__package__)
+        if ours and not self.said and sys.stderr and sys.stderr.isatty():
+            self.said = True
+            print("surefit: compiling for this processor, which takes a few seconds, once.", file=sys.stderr)
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
