@@ -1,0 +1,91 @@
+"""l2="auto" and degree="auto" against brute force."""
+
+import numpy as np
+import pytest
+from inference.reference import KINDS, fit, losses, refitted_scores, summary, table
+from scipy.special import expit
+
+
+def ridge_losses(X, y, penalties):
+    """The exact leave-one-out error of a ridge at each penalty."""
+    basis = np.linalg.qr(np.ones((len(y), 1)), mode="complete").Q[:, 1:]
+    left, sizes, _ = np.linalg.svd(basis.T @ X)
+    left, squares = basis @ left, np.pad(sizes**2, (0, len(left) - len(sizes)))
+    shrunk = (penalty / (squares + penalty) for penalty in penalties)
+    return np.array([np.mean((left @ (each * (y @ left)) / (left**2 @ each)) ** 2) for each in shrunk])
+
+
+def linear_case(name, seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(40, 120) if "wide" in name else (80, 8))
+    if name == "wide with few factors":
+        X = X[:, :3] @ random.normal(size=(3, 120)) + 0.3 * X
+    if name == "nearly collinear":
+        X = np.vander(random.uniform(1, 2, 80), 7)[:, :-1]
+    noise = {"tiny penalty": 1e-4, "huge penalty": 100, "nearly collinear": 0.01, "wide": 0.1}.get(name, 2)
+    y = X @ random.normal(size=X.shape[1]) + noise * random.normal(size=len(X))
+    return X * (10.0 ** np.linspace(-5, 5, 8) if name == "mixed units" else 1), y
+
+
+@pytest.mark.parametrize("scale", ["std", "none"])
+@pytest.mark.parametrize(
+    "name",
+    ["plain", "tiny penalty", "huge penalty", "mixed units", "nearly collinear", "wide", "wide with few factors"],
+)
+def test_the_automatic_ridge_has_the_least_leave_one_out_error(name, scale):
+    for seed in range(3):
+        X, y = linear_case(name, seed)
+        result = summary(table(X, y), l2="auto", scale=scale)
+        chosen, *others = ridge_losses(
+            X / (X.std(axis=0) if scale == "std" else 1), y, [result["l2"], *np.logspace(-16, 16, 641)]
+        )
+        assert chosen <= 1.002 * min(others), (seed, result["l2"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [*((kind, "plain") for kind in KINDS[1:]), ("binary", "separable"), ("binary", "wide")]
+)
+def test_the_automatic_logistic_penalty_is_near_the_best_by_real_refits(kind, name):
+    random = np.random.default_rng(2)
+    X = random.normal(size=(50, 60 if name == "wide" else 5))
+    X[:, 1:3] += X[:, :1]
+    scores = np.column_stack([X[:, 0] + X[:, 1], -X[:, 2], X[:, 3]])[:, : 2 if kind == "binary" else 3]
+    y = (scores + (name == "plain") * random.gumbel(size=scores.shape)).argmax(axis=1)
+    chosen = summary(table(X, y), kind=kind, model="logistic", l2="auto", scale="none")["l2"]
+    ones = np.column_stack([np.ones(50), X])
+
+    def loss(l2):
+        return losses(kind, refitted_scores(kind, ones, y, l2 * (np.arange(ones.shape[1]) > 0)), y).mean()
+
+    assert loss(chosen) <= min(loss(chosen * factor) for factor in (0.03, 0.3, 3, 30)) + 0.01
+
+
+@pytest.mark.parametrize("curve", [np.sin, np.cos, np.square, np.positive, lambda x: x**5 - 9 * x**3], ids=range(5))
+def test_the_automatic_degree_has_the_least_leave_one_out_error(curve):
+    random = np.random.default_rng(0)
+    x = random.uniform(-3, 3, 100)
+    y = curve(x) + 0.2 * random.normal(size=100)
+    errors = [ridge_losses(np.polynomial.legendre.legvander(x / 3, k)[:, 1:], y, [1e-12])[0] for k in range(1, 11)]
+    assert summary(table(x[:, None] + 2000, y), degree="auto")["degree"] == 1 + np.argmin(errors)
+
+
+def test_the_automatic_degree_finds_a_circular_boundary():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 2))
+    y = random.random(400) < expit(2 * (X**2).sum(axis=1) - 3)
+    assert summary(table(X, y), degree="auto")["degree"] == 2
+
+
+def clustered(clusters, seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(clusters, 25)).repeat(10, axis=0) + 0.05 * random.normal(size=(10 * clusters, 25))
+    y = 0.5 * X[:, 0] + random.normal(size=clusters).repeat(10) + 0.1 * random.normal(size=len(X))
+    return table(X, y).assign(site=np.arange(clusters).repeat(10))
+
+
+@pytest.mark.parametrize("options", [{"l2": "auto"}, {"degree": "auto", "features": ["x0"]}], ids=str)
+def test_a_choice_among_clustered_rows_serves_new_clusters(options):
+    new = clustered(200, 99)
+    for seed in range(3):
+        measures = fit(clustered(30, seed), cluster="site", folds=2, **options).evaluate(new)
+        assert measures["rmse"] < 1.25 * measures["baseline"]["rmse"]
