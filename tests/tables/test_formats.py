@@ -255,3 +255,9 @@ print(table.column("g").values, table.column("c").values, like_input(table.raw("
 """
     run = subprocess.run([sys.executable, "-c", script, saved("x,y\n1,2\n")], capture_output=True, text=True)
     assert run.stdout == "[ 1 -1  0] [0 1 0] (3, 1)\n", run.stderr
+
+
+def test_libsvm_for_a_model_has_its_features_and_warns_of_other_numbering(read):
+    assert read("1 1:7\n", ["x1", "x2", "y"]).names == ("x1", "x2", "y")
+    assert "from 0" in read("1 0:7 1:3\n", ["x1", "x2"], scoring=True).notes[0].message
+    assert not read("1 0:7 1:3\n", ["x0", "x1"], scoring=True).notes

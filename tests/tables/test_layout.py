@@ -161,3 +161,22 @@ def test_limits(read, monkeypatch):
     for rows in (1, 300):
         with pytest.raises(DataError, match="longer than the limit"):
             read("a,b\n" + "t,1\n" * rows + "t" * 11 + ",2\n")
+
+
+def test_scoring_skips_empty_lines_between_rows_of_several_cells(read, contents):
+    table = read('Title\n\nx,z\n1,"a\n\nb"\n\n,\n  \n3,c\n', ["x"], scoring=True)
+    assert contents(table)["x"] == [1, None, 3]
+    assert table.where(2) == "row 8"
+
+
+@pytest.mark.parametrize("text", ["x,z\n1,1\n1,1\n1,1\n1,1\n4,4\n", "name,x\na,1\nb,2\nc,3\nd,4\nJan van der Berg,\n"])
+def test_scoring_keeps_a_last_row_that_may_be_data(read, text):
+    assert read(text, ["x"]).height == 4
+    assert read(text, ["x"], scoring=True).height == 5
+
+
+def test_all_absent_columns_are_named_with_a_remedy(read):
+    with pytest.raises(DataError, match=r"no columns 'area' and 'age' .* Add a first row"):
+        read("1,2\n3,4\n").require(["area", "age"])
+    with pytest.raises(DataError, match=r"no column 'c3' .* by its place"):
+        read("1,2\n3,4\n").require(["c2", "c3"])

@@ -175,7 +175,7 @@ def test_scoring_reads_by_the_models_type(read):
     [
         (ColumnType("v", "number"), "large", "'large' in row 1"),
         (ColumnType("v", "number", unit="$"), "€5", "was in '\\$'"),
-        (ColumnType("v", "date"), 45306, "'45306' in row 1"),
+        (ColumnType("v", "date"), 2024, "'2024' in row 1"),
         (ColumnType("v", "date"), "01/02/2024", "--date-format"),
     ],
 )
@@ -228,3 +228,13 @@ def test_a_type_round_trips_through_json():
 def test_bad_options_name_their_flag(option):
     with pytest.raises(OptionError, match="--" + next(iter(option)).replace("_", "-")):
         ReadOptions(**option)
+
+
+def test_scoring_reads_a_spreadsheets_serial_numbers_as_dates(read):
+    trained = ColumnType("d", "date")
+    column = read("d,x\n45322,1\n25568.5,2\n", scoring=True).column_as(trained)
+    assert column.values.tolist() == [19753, -0.5]
+    assert "45322 is 2024-01-31" in column.notes[0].message
+    for doubtful in ("2024", "19753", "1706659200"):
+        with pytest.raises(DataError, match="holds dates in the model"):
+            read(f"d,x\n{doubtful},1\n", scoring=True).column_as(trained)

@@ -4,13 +4,15 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from surefit.errors import DataError
 from surefit.tables import limits, text
-from surefit.tables.footer import body_of
+from surefit.tables.footer import blank_rows, body_of
 from surefit.tables.header import HEAD_ROWS, Head, find_head, with_row_names
 from surefit.tables.identifiers import is_id_name
 from surefit.tables.numbers import Locale, looks_grouped, shown_decimal
@@ -47,7 +49,19 @@ def read_delimited(source: Source, request: Request) -> Sheet:
     if cells is None:
         cells = _read_irregular(source, separator, head)
     sheet = body_of(cells, head, request, source.label, locale)
-    return checked(sheet, source, separator, skipped_lines - head.start, regular)
+    sheet = checked(sheet, source, separator, skipped_lines - head.start, regular)
+    return _without_empty_lines(sheet, source, separator) if request.scoring and len(head.names) > 1 else sheet
+
+
+def _without_empty_lines(sheet: Sheet, source: Source, separator: str) -> Sheet:
+    """A row of empty cells is a row to predict. A line without even a separator is none, as in R and pandas."""
+    blank = blank_rows(pl.DataFrame(sheet.columns))
+    if not blank.any() or sheet.row_numbers is None:
+        return sheet
+    widths = np.array([len(row) for row, _ in _records(text.decoded(source), separator, source.label, True)])
+    kept = ~blank | (widths.take(sheet.row_numbers - 1, mode="clip") > 1)
+    columns = [column.filter(kept) for column in sheet.columns]
+    return replace(sheet, columns=columns, height=int(kept.sum()), row_numbers=sheet.row_numbers[kept])
 
 
 def _check_size(source: Source, width: int) -> None:

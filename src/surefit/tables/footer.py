@@ -28,15 +28,15 @@ _SUBTOTAL = rf"(?i)^\s*(\S+ )?{_TOTAL}[:：]?\s*$"
 
 def body_of(cells: pl.DataFrame, head: Head, request: Request, label: str, locale: Locale) -> Sheet:
     """The rows of data among the `cells` below a header."""
-    blank = _blank_rows(cells)
+    blank = blank_rows(cells)
     rows = np.flatnonzero(~blank)
-    end = len(rows) - _count_footnotes(cells, rows)
+    end = len(rows) - _count_footnotes(cells, rows, request.scoring)
     notes = list(head.notes)
     if end < len(rows):
         first = filled(_texts(cells[int(rows[end])])[0])[0]
         message = f"Left out {counted(len(rows) - end, 'row')} of footnotes in {label}, from {quoted(first)}."
         notes.append(Note("dropped_rows", (), message))
-    summaries = _count_summaries(cells, rows[:end], request.options.decimal or locale.decimal)
+    summaries = _count_summaries(cells, rows[:end], request.options.decimal or locale.decimal, request.scoring)
     for row in rows[end - summaries : end]:
         message = f"Left out row {head.start + row + 1:,} of {label}, which totals the rows above it."
         notes.append(Note("dropped_rows", (), message))
@@ -73,7 +73,7 @@ def _subtotal_notes(cells: pl.DataFrame, kept: np.ndarray, head: Head, label: st
     return []
 
 
-def _blank_rows(cells: pl.DataFrame) -> np.ndarray:
+def blank_rows(cells: pl.DataFrame) -> np.ndarray:
     blank = np.ones(cells.height, bool)
     # Numbers come first: one full column of them settles it at no cost.
     for column in sorted(cells.get_columns(), key=lambda column: column.dtype == pl.String):
@@ -95,7 +95,7 @@ def _holds_values(sample: list[Row], index: int) -> bool:
     return sum(map(is_value, cells)) > sum(map(is_word, cells))
 
 
-def _count_footnotes(cells: pl.DataFrame, rows: np.ndarray) -> int:
+def _count_footnotes(cells: pl.DataFrame, rows: np.ndarray, scoring: bool) -> int:
     if len(rows) < 2 or not any(map(is_word, filled(_texts(cells[int(rows[-1])])[0])[:1])):
         return 0
     tail = rows[1:][-_TAIL_ROWS:]
@@ -111,6 +111,8 @@ def _count_footnotes(cells: pl.DataFrame, rows: np.ndarray) -> int:
         lone = not others and sum(map(any, zip(*sample, strict=True))) > 1
         out_of_place = _holds_values(sample, first) and len(re.findall(r"[^\W\d]", cell)) > 2
         prose = len(cell.split()) > max(len(text.split()) for text in above) + (0 if after_gap else 2)
+        # A row to predict may hold nothing but a long name.
+        prose = prose and (after_gap or not scoring)
         if marked or ((lone or (after_gap and not others)) and (out_of_place or prose)):
             count = back
         elif any(is_value(row[index]) and _holds_values(sample, index) for index in others) or not lone:
@@ -127,13 +129,16 @@ def _summary_label(cells: pl.DataFrame, rows: np.ndarray) -> str | None:
     return None
 
 
-def _count_summaries(cells: pl.DataFrame, rows: np.ndarray, decimal: str | None) -> int:
+def _count_summaries(cells: pl.DataFrame, rows: np.ndarray, decimal: str | None, scoring: bool) -> int:
     labelled = 0
     while labelled < min(4, len(rows) - 2) and _summary_label(cells, rows[: len(rows) - labelled]):
         labelled += 1
     for count in range(labelled, 0, -1):
         if _is_summary(cells, rows[:-count], int(rows[-count]), decimal):
             return count
+    # A row to predict that fills every column keeps its place, even if it happens to be a sum.
+    if scoring and len(rows) and all(_texts(cells[int(rows[-1])])[0]):
+        return 0
     # Fewer rows add up by chance: 1, 2, 3.
     return int(len(rows) > 4 and _is_bare_total(cells, rows[:-1], int(rows[-1]), decimal))
 

@@ -4,13 +4,14 @@ import io
 import json
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from surefit.errors import DataError
-from surefit.notes import listed
+from surefit.notes import Note, listed
 from surefit.tables import limits, text
 from surefit.tables.frames import from_objects
 from surefit.tables.sheet import Request, Sheet, from_polars
@@ -120,13 +121,17 @@ def read_libsvm(source: Source, request: Request) -> Sheet:
         raise DataError(
             f"{source.label} is not valid LIBSVM text ({first_line(error)}). Lines look like '1 3:0.5 7:2'."
         ) from None
-    first = 0 if 0 in matrix.indices or (request.scoring and "x0" in request.expected) else 1
+    first = 0 if 0 in matrix.indices or "x0" in request.expected else 1
     # A feature that is zero throughout does not appear in the file.
-    known = [int(found[1]) for name in request.expected if request.scoring and (found := _FEATURE.fullmatch(name))]
+    known = [int(found[1]) for name in request.expected if (found := _FEATURE.fullmatch(name))]
     width = max([matrix.shape[1] - 1, *known]) + 1
     limits.check_matrix(len(target), width - first, source.label)
     matrix.resize(len(target), width)
-    return _matrix_sheet(source.label, matrix.toarray(order="F")[:, first:], target, first)
+    sheet = _matrix_sheet(source.label, matrix.toarray(order="F")[:, first:], target, first)
+    if first or not known or "x0" in request.expected:
+        return sheet
+    message = f"{source.label} numbers its features from 0, but the model has no x0. Check that the numbers agree."
+    return replace(sheet, notes=(Note("layout", (), message),))
 
 
 def _matrix_sheet(label: str, features: np.ndarray, target: np.ndarray | None, first: int) -> Sheet:

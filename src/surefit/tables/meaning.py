@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from surefit.notes import Note
 from surefit.tables.cells import Cells
 from surefit.tables.columns import Column, ColumnType
 from surefit.tables.dates import days_of, parse_dates
@@ -14,6 +15,8 @@ from surefit.tables.quantities import as_dates, as_numbers, dated_column, finite
 
 _DATE_NAME = re.compile(r"(?i:(\b|_)(date|datum|day)(\b|_))|[a-z]Date|日期")
 _COMPACT_DATES = (19000101, 21001231)
+# A spreadsheet's numbers for 1900-03-01, 1970-01-01 and 2100-01-01. It miscounts the days before the first.
+_FIRST_SERIAL, _SERIAL_OF_1970, _LAST_SERIAL = 61, 25_569, 73_051
 
 
 def infer_column(cells: Cells, categorical: bool) -> Column:
@@ -39,7 +42,7 @@ def convert_column(cells: Cells, trained: ColumnType) -> Column:
     if trained.kind == "date" and dtype in (pl.Date, pl.Datetime):
         return Column(trained, days_of(cells.series).to_numpy())
     if trained.kind == "date":
-        column = as_dates(_as_text(cells), trained)
+        column = _serial_dates(cells, trained) or as_dates(_as_text(cells), trained)
     else:
         typed = dtype.is_numeric() or dtype == pl.Boolean
         numbers = cells.series if typed else plain_numbers(cells)
@@ -71,6 +74,20 @@ def _as_text(cells: Cells) -> Cells:
     if not cells.series.dtype.is_numeric():
         return cells
     return replace(cells, series=cells.series.cast(pl.String).str.strip_suffix(".0"))
+
+
+def _serial_dates(cells: Cells, trained: ColumnType) -> Column | None:
+    """A spreadsheet's dates that lost their format. Smaller numbers may as well be years, or days since 1970."""
+    numbers = cells.series if cells.series.dtype.is_numeric() else plain_numbers(cells)
+    if numbers is None or "%" in (cells.options.date_format or ""):
+        return None
+    values = _floats(numbers)
+    known = values[~np.isnan(values)]
+    if not len(known) or known.min() < _FIRST_SERIAL or not _SERIAL_OF_1970 < known.max() < _LAST_SERIAL:
+        return None
+    day = np.datetime64(int(known[0]) - _SERIAL_OF_1970, "D")
+    message = f"{cells.name} was read as a spreadsheet's day numbers: {int(known[0])} is {day}."
+    return Column(trained, values - _SERIAL_OF_1970, (Note("date", (cells.name,), message),))
 
 
 def _compact_dates(cells: Cells, values: np.ndarray) -> Column | None:

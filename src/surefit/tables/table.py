@@ -2,7 +2,7 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -76,24 +76,36 @@ class Table:
         return self._names.find(name)
 
     def resolve(self, name: str) -> str:
-        if (found := self.find(name)) is not None:
-            return found
-        sheet = self._parts[0][0]
+        if (found := self.find(name)) is None:
+            raise self._lacks([name])
+        return found
+
+    def require(self, names: Iterable[str]) -> None:
+        """Refuse a table that lacks any of these columns, naming all that it lacks."""
+        if absent := [name for name in names if self.find(name) is None]:
+            raise self._lacks(absent)
+
+    def _lacks(self, absent: list[str]) -> DataError:
+        sheet, name = self._parts[0][0], absent[0]
+        by_place = name[:1] == "c" and name[1:].isdecimal()
         close = difflib.get_close_matches(folded(name), list(map(folded, self.names)), n=3)
         nearest = [quoted(other) for other in self.names if folded(other) in close]
-        message = f"There is no column {quoted(name)} in {sheet.label}."
-        if nearest:
+        subject = "is no column" if len(absent) == 1 else "are no columns"
+        message = f"There {subject} {listed(map(quoted, absent), 30)} in {sheet.label}."
+        if nearest and len(absent) == 1:
             message += f" Did you mean {' or '.join(nearest[:3])}?"
         message += f" The columns are {listed((printable(other[:60]) for other in self.names), 20)}."
-        if sheet.headerless:
-            message += " If the first row holds the names, give --header."
+        if sheet.headerless and by_place:
+            message += " Without a header, a column is known by its place, so keep an unused one, even if empty."
+        elif sheet.headerless:
+            message += " Add a first row with the names or, if it has one, give --header."
         elif sheet.row_numbers is not None and len(self.names) == 1:
             message += " If that should be several, give --separator."
-        elif sheet.row_numbers is not None and name[:1] == "c" and name[1:].isdecimal():
+        elif sheet.row_numbers is not None and by_place:
             message += " If the first row is data, give --no-header."
         elif sheet.locale.separator and not all(text.isascii() for text in (name, *self.names)):
             message += " If the names look garbled, give --encoding."
-        raise DataError(message)
+        return DataError(message)
 
     def where(self, row: int) -> str:
         """Such as 'row 17' or 'row 17 of b.csv', for a row counted from 0."""
