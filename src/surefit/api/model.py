@@ -50,7 +50,9 @@ class Model:
         """
         with computing():
             table = scoring.read_for(self.result, data, ReadOptions(**reading))
-            return like_input(scoring.predict(self.result, table, interval, strict)[0], data)
+            predictions, notes = scoring.predict(self.result, table, interval, strict)
+        warn_of(note for note in notes if note.kind == "dropped_rows")
+        return like_input(predictions, data)
 
     def evaluate(self, data: Any, **reading: Any) -> dict[str, Any]:
         """The model's measures on rows that have the target."""

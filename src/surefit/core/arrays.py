@@ -18,3 +18,8 @@ def frozen(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def spread(counts: Integers, places: int) -> Integers:
+    """A place below `places` for each count. Steps of the golden ratio are even, and in step with no period."""
+    return (counts * 0.6180339887498949 % 1 * places).astype(np.int64)

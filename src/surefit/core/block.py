@@ -112,4 +112,5 @@ class Rows:
 
     blocks: Source[Block]
     shape: Shape
+    origin: Floats | None = None  # what was taken off the sparse columns beforehand
     kept: bool = True  # whether the blocks stay in memory between passes

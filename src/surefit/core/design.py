@@ -40,7 +40,10 @@ class Design:
     @cached_property
     def offsets(self) -> Floats:
         """What each term was shifted by, in working units."""
-        return self.by_term(self.units.shift * self.units.factor, 0.0)
+        offsets = self.by_term(self.units.shift * self.units.factor, 0.0)
+        if self.rows.origin is not None:
+            offsets[1 + self.shape.dense :] = self.rows.origin
+        return offsets
 
     @cached_property
     def gram(self) -> Floats:

@@ -16,6 +16,7 @@ from surefit.core.arrays import Floats, Mask
 
 COLLINEAR = 1e-10  # a column with less than this share of its length left is a combination of others
 _UNRESOLVED = 1e-13  # Cholesky cannot tell a smaller squared share from zero
+_WHOLE = 128  # a larger matrix is halved at once, since a failed attempt on it would cost as much as the rest
 
 # Directions V, as columns, to H·V and Vᵀ·H·V, computed from the rows.
 Probe = Callable[[Floats], tuple[Floats, Floats]]
@@ -38,12 +39,18 @@ def factorise(hessian: Floats, noise: Floats, probe: Probe | None, most_amplific
     A column is looked at again if it amplifies errors by more than `most_amplification`. With no `probe`
     it is dropped instead. The Hessian is overwritten.
     """
-    squares = np.diag(hessian).copy()
+    squares = hessian.diagonal().copy()
     empty = ~(squares > 0)
-    lengths = np.sqrt(np.where(empty, 1.0, squares))
+    squares[empty] = 1
+    lengths = np.sqrt(squares)
     hessian /= lengths
     hessian /= lengths[:, None]
     noise = noise / lengths
+    if (inverse := _inverse_root(hessian)) is not None:
+        amplification = float(np.einsum("ij,ij->j", inverse, inverse).max())
+        if amplification < most_amplification and amplification * (noise @ noise) < 1:
+            inverse /= lengths[:, None]
+            return Factor(inverse, empty, inverse[:, :0], amplification)
     basis, left, kept = _orthogonalise(hessian, np.maximum(noise**2, _UNRESOLVED))
     sizes = np.einsum("ij,ij->j", basis, basis)
     doubtful = ~empty & ~(left * most_amplification > sizes)
@@ -54,11 +61,11 @@ def factorise(hessian: Floats, noise: Floats, probe: Probe | None, most_amplific
     elif doubtful.any():
         basis, left, kept = _look_again(hessian, basis, doubtful, noise, lengths, probe, most_amplification)
         sizes = np.einsum("ij,ij->j", basis, basis)
-    inverse = np.divide(1, left, out=np.zeros_like(left), where=kept)
+    weights = np.divide(1, left, out=np.zeros_like(left), where=kept)
     basis /= lengths[:, None]
     null = basis[:, ~kept] * lengths[~kept]
-    basis *= np.sqrt(inverse)
-    return Factor(np.asfortranarray(basis), ~kept, null, float((sizes * inverse).max(initial=1.0)))
+    basis *= np.sqrt(weights)
+    return Factor(np.asfortranarray(basis), ~kept, null, float((sizes * weights).max(initial=1.0)))
 
 
 def _look_again(
@@ -85,24 +92,28 @@ def _look_again(
     return basis, left * squares, kept
 
 
+def _inverse_root(gram: Floats) -> Floats | None:
+    """The inverse of the upper Cholesky factor, if there is one."""
+    upper, failed = lapack.dpotrf(gram.T)
+    return None if failed or not len(gram) else lapack.dtrtri(upper, overwrite_c=True)[0]
+
+
 def _orthogonalise(gram: Floats, floors: Floats) -> tuple[Floats, Floats, Mask]:
     """For each column in turn: the combination that is left of it after the kept earlier ones (a column of
     a unit upper triangle), that remainder's squared length, and whether this exceeds its floor."""
     size = len(gram)
     if size <= 1:
         return np.ones((size, size)), np.diag(gram).copy(), np.diag(gram) > floors
-    upper, failed = lapack.dpotrf(gram.T)
-    diagonal = np.diag(upper).copy()
-    if not failed and (diagonal**2 > floors).all():
-        inverse, _ = lapack.dtrtri(upper, overwrite_c=True)
-        inverse *= diagonal
-        return inverse, diagonal**2, np.ones(size, bool)
+    if size <= _WHOLE and (inverse := _inverse_root(gram)) is not None:
+        diagonal = 1 / inverse.diagonal()
+        if (diagonal**2 > floors).all():
+            return inverse * diagonal, diagonal**2, np.ones(size, bool)
     half = size // 2
     first, first_left, first_kept = _orthogonalise(gram[:half, :half], floors[:half])
-    overlap = first[:, first_kept].T @ gram[:half, half:]
-    shares = overlap / first_left[first_kept, None]
-    second, second_left, second_kept = _orthogonalise(gram[half:, half:] - overlap.T @ shares, floors[half:])
-    basis = np.zeros((size, size))
+    weights = np.sqrt(np.divide(1, first_left, out=np.zeros(half), where=first_kept))[:, None]
+    overlap = blas.dtrmm(1.0, first, gram[half:, :half].T, trans_a=True) * weights
+    second, second_left, second_kept = _orthogonalise(gram[half:, half:] - overlap.T @ overlap, floors[half:])
+    basis = np.zeros((size, size), order="F")
     basis[:half, :half], basis[half:, half:] = first, second
-    basis[:half, half:] = -first[:, first_kept] @ (shares @ second)
+    basis[:half, half:] = blas.dtrmm(-1.0, first, blas.dtrmm(1.0, second, overlap * weights, side=True))
     return basis, np.concatenate([first_left, second_left]), np.concatenate([first_kept, second_kept])

@@ -12,7 +12,7 @@ from surefit.core.design import Design
 from surefit.core.factor import Factor, factorise
 from surefit.core.families import Family, Linear
 from surefit.core.matrix import Matrix
-from surefit.core.survey import ROUNDING, Survey
+from surefit.core.survey import Survey
 
 STEADY = 0.5  # a change of score over which a row's curvature is about constant
 
@@ -48,11 +48,11 @@ class Objective:
     def outputs(self) -> int:
         return self.family.basis.shape[1]
 
-    @property
+    @cached_property
     def size(self) -> int:
         return len(self.terms) * self.outputs
 
-    @property
+    @cached_property
     def has_intercept(self) -> bool:
         return bool(len(self.terms) and self.terms[0] == 0)
 
@@ -73,12 +73,19 @@ class Objective:
             self, survey=replace(self.survey, design=self.survey.sample, sample=None), precise=False, is_sample=True
         )
 
+    @cached_property
+    def _is_whole(self) -> bool:
+        """Whether θ is simply the coefficients."""
+        return len(self.family.basis) == 1 and np.array_equal(self.terms, np.arange(self.design.shape.terms))
+
     def each(self, by_term: Array) -> Array:
         """A value for every term, as one for every entry of θ."""
-        return np.repeat(by_term[self.terms], self.outputs)
+        return by_term[self.terms].repeat(self.outputs)
 
     def coefficients(self, theta: Floats) -> Floats:
-        """(the family's outputs, all terms)."""
+        """(the family's outputs, all terms). Not to be written to."""
+        if self._is_whole:
+            return theta[None]
         coefficients = np.zeros((len(self.family.basis), self.design.shape.terms))
         coefficients[:, self.terms] = self.family.basis @ theta.reshape(-1, self.outputs).T
         return coefficients
@@ -91,7 +98,7 @@ class Objective:
         else:
             loss, gradient = self.design.reduce(lambda matrix: matrix.gradient(coefficients, self.family))
         pull = self.ridge * theta
-        free = (gradient[:, self.terms].T @ self.family.basis).ravel()
+        free = gradient[0] if self._is_whole else (gradient[:, self.terms].T @ self.family.basis).ravel()
         return Point(theta, loss + 0.5 * float(pull @ theta), free + pull)
 
     def distance(self, point: Point, decrement: float) -> float:
@@ -129,6 +136,16 @@ class Objective:
                 return factor
         return self.factor_of(None, self._grams(theta), 1e10)
 
+    def without(self, terms: Mask) -> "Objective":
+        """Without the terms that the latest factor dropped. What is left of that factor serves on."""
+        smaller = replace(self, terms=self.terms[~terms[self.terms]])
+        kept = ~self.each(terms)
+        for theta, factor in self._latest:
+            if np.array_equal(kept, ~factor.dropped):
+                root = np.asfortranarray(factor.root[np.ix_(kept, kept)])
+                smaller._latest.append((theta[kept], Factor(root, ~kept[kept], root[:, :0], factor.amplification)))
+        return smaller
+
     def hessian(self, theta: Floats) -> Floats:
         return self._with_ridge(self.assemble(self._grams(theta)))
 
@@ -152,20 +169,27 @@ class Objective:
 
     def assemble(self, grams: Floats) -> Floats:
         """Σ XᵀUX ⊗ c·cᵀ over the contrasts c, on the entries of θ."""
-        if not np.array_equal(self.terms, np.arange(grams.shape[1])):
+        if not self._is_whole:
             grams = grams.take(self.terms, axis=1).take(self.terms, axis=2)
         if self.outputs == 1:
             return grams[0]
         squares = self.family.contrasts[:, :, None] * self.family.contrasts[:, None, :]
         return np.tensordot(grams, squares, (0, 0)).transpose(0, 2, 1, 3).reshape(self.size, self.size)
 
+    @cached_property
+    def _rounding(self) -> tuple[Floats, Floats]:
+        """Each entry's grain and squared offset. A penalty makes an estimate unique, however coarse its term."""
+        return self.each(self.survey.grain * (self.penalty == 0)), self.each(self.design.offsets**2)
+
     def _with_ridge(self, hessian: Floats) -> Floats:
         hessian.flat[:: self.size + 1] += self.ridge
         return hessian
 
     def factor_of(self, weighing: Weighing | None, grams: Floats, most_amplification: float = 0) -> Factor:
-        noise = self.each(np.abs(self.design.offsets)) * ROUNDING * np.sqrt(grams[:, 0, 0].sum())
+        weight = sum(grams[:, 0, 0].tolist())
         hessian = self._with_ridge(self.assemble(grams))
+        grain, offsets = self._rounding
+        noise = grain * np.sqrt(offsets * weight + hessian.diagonal())
         if self.held is not None:
             hessian[self.held] = hessian[:, self.held] = 0
         probe = weighing and partial(self._probe, weighing)

@@ -5,14 +5,14 @@ from math import ceil
 
 import numpy as np
 
-from surefit.core.arrays import EPSILON, Floats, Mask
+from surefit.core.arrays import EPSILON, Array, Floats, Mask, spread
 from surefit.core.block import Block, Rows
 from surefit.core.design import Design
 from surefit.core.matrix import Matrix, Sums, Units
 from surefit.core.storage import Dense
 
 PILOT_ROWS = 2048
-ROUNDING = 4 * EPSILON  # what a stored value may be off by, relative to its size
+ROUNDING, SINGLE_ROUNDING = 4 * EPSILON, 2.0**-24
 
 
 class NotFinite(Exception):
@@ -46,6 +46,7 @@ class Survey:
     design: Design
     moments: Moments
     constant: Mask
+    grain: Floats  # by term, what a stored value may be off by, relative to its size
     sample: Design | None = None  # weighted to stand for all rows
     normal: "NormalEquation | None" = None
 
@@ -65,6 +66,7 @@ class Pilot:
 
     units: Units
     emphasis: Floats  # 1 / (columns · mean square): an ordinary row lies at distance 1
+    grain: Floats
     level: float  # a typical target
     rows: int
 
@@ -76,27 +78,47 @@ class Pilot:
         if shape.large:
             from surefit.core.tuned import gather as read  # type: ignore[assignment]
 
-        def glance(block: Block) -> tuple[list[Floats], list[Floats]]:
+        def glance(block: Block) -> tuple[list[Array], ...]:
+            stored = np.empty(0)
+            if block.sparse and block.sparse.values is not None:
+                stored = block.sparse.values[block.sparse.starts[0] : block.sparse.starts[-1]][:256]
             if share >= 1:
-                return [block.dense.read()], [block.target]
+                return [block.dense.read()], [block.target], [stored]
             count = ceil(share * block.rows)
-            chosen = (np.arange(count) * 0.6180339887498949 % 1 * block.rows).astype(np.int64)
-            return [read(block.dense, chosen)], [block.target[chosen]]
+            chosen = spread(np.arange(count), block.rows)
+            return [read(block.dense, chosen)], [block.target[chosen]], [stored]
 
-        values, targets = (np.concatenate(parts, dtype=np.float64) for parts in rows.blocks.reduce(glance))
-        shift, level = _middle(values), _middle(targets)
+        values, targets, stored = (np.concatenate(parts, dtype=np.float64) for parts in rows.blocks.reduce(glance))
+        sparse_grain = _grain(stored) if len(stored) else 0.0
+        few = _sorted_few(values)
+        shift, level = _middle(few), _middle(_sorted_few(targets))
+        grain = np.concatenate([[0], _grain(few), np.full(shape.sparse, sparse_grain)])
         values -= shift
         extent = np.abs(values).max(axis=0)
         factor = np.ldexp(1.0, -np.frexp(np.where(extent > 0, extent, shift))[1].clip(-1000, 1000))
         values *= factor
         squares = np.einsum("ij,ij->j", values, values) * (shape.dense / len(values))
-        return Pilot(Units(shift, factor), 1 / np.maximum(squares, 1e-200), float(level), len(values))
+        return Pilot(Units(shift, factor), 1 / np.maximum(squares, 1e-200), grain, float(level), len(values))
 
 
-def _middle(values: Floats) -> Floats:
+def _sorted_few(values: Floats) -> Floats:
+    return np.sort(values[:: len(values) // 128 + 1], axis=0)
+
+
+def _middle(few: Floats) -> Floats:
     """Nearly the median. It is one of the values, so flags and whole numbers stay exact."""
-    few = np.sort(values[:: len(values) // 128 + 1], axis=0)
     return few[(len(few) - 1) // 2]
+
+
+def _grain(values: Floats) -> Floats:
+    """Whether values were rounded to float32 is told from the values, so that their storage cannot matter.
+
+    Whole numbers, halves and their like fit in a float32 too, but are exact.
+    """
+    single = (values.astype(np.float32) == values).all(axis=0)
+    if single.any():
+        single &= (values * 256 % 1 != 0).any(axis=0)
+    return np.where(single, SINGLE_ROUNDING, ROUNDING)
 
 
 def survey(rows: Rows, *, intercept: bool, normal: bool, extremes: bool, class_totals: Floats | None = None) -> Survey:
@@ -123,7 +145,9 @@ def survey(rows: Rows, *, intercept: bool, normal: bool, extremes: bool, class_t
         moments = moments or Moments.of_sums(design.gram[0], np.diag(design.gram))
     assert moments is not None
     constant = moments.variance <= (ROUNDING * offsets) ** 2
-    return Survey(design, moments, constant, Design(drawn, design.units, True) if drawn else None, equation)
+    return Survey(
+        design, moments, constant, pilot.grain, Design(drawn, design.units, True) if drawn else None, equation
+    )
 
 
 def _normal_equation(design: Design, level: float) -> NormalEquation:

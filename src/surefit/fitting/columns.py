@@ -57,8 +57,8 @@ def task_from_table(data: Any, options: Options, reading: ReadOptions) -> Task:
     if not used.all():
         dataset = dataset.take(np.flatnonzero(used))
     if identifiers:
-        message = f"{listed(identifiers)} only identifies rows: left out of the fit, and copied into predictions."
-        notes.append(Note("identifier", identifiers, f"{message} To use it, name it in --features."))
+        message = f"Left out of the fit as identifying rows, and copied into predictions: {listed(identifiers)}."
+        notes.append(Note("identifier", identifiers, f"{message} To use such a column, name it in --features."))
     notes = [
         *table.notes,
         *target_notes,
@@ -100,9 +100,9 @@ def _formula(table: Table, options: Options) -> tuple[Formula, tuple[str, ...]]:
     if target in (*roles, *excluded):
         raise OptionError(f"{target} is the target, so it cannot be excluded or serve as weights or clusters.")
     if clash := sorted(used & excluded):
-        raise OptionError(f"{listed(clash)} is both a feature and in --exclude. Take it out of one.")
+        raise OptionError(f"Both among the features and in --exclude: {listed(clash)}. Choose one or the other.")
     if idle := sorted(categorical - used - excluded - {target, *roles}):
-        raise OptionError(f"{listed(idle)} is in --categorical but not among the features. Add it, or take it out.")
+        raise OptionError(f"In --categorical but not among the features: {listed(idle)}. Name them in both or neither.")
     if not formula.effects and not (formula.intercept and options.intercept):
         raise OptionError("The model has neither a feature nor an intercept. Give it one of them.")
     unused = (name for name in table.names if name not in {target, *used, *roles})

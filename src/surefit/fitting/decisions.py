@@ -36,6 +36,7 @@ def decisions(found: Fit) -> Iterator[Note]:
 
     if not isinstance(layout, PlainLayout):
         yield from _missing(found)
+        yield from _thin_categories(found)
     yield from note(
         "underdetermined",
         np.any([part.terms.underdetermined for part in parts], axis=0),
@@ -45,7 +46,7 @@ def decisions(found: Fit) -> Iterator[Note]:
     yield from note(
         "collinear",
         np.any([part.terms.collinear & (part.terms.l2 == 0) & (not part.l1) for part in parts], axis=0),
-        "Constant, or a combination of earlier terms, and so set to 0: {}. The predictions are the same without.",
+        "Constant, or a combination of earlier terms, and so set to 0: {}. That does not change the fit.",
     )
     separated = np.any([part.terms.separated for part in parts], axis=0)
     remedy = " With so many, --l2 auto may predict better." * bool(2 * separated.sum() > max(layout.terms, 4))
@@ -64,13 +65,23 @@ def decisions(found: Fit) -> Iterator[Note]:
     elif options.select:
         yield Note("selection", (), "Selection by AIC kept every feature. The p-values are still optimistic.")
     if "degree" in found.task.chosen:
-        message = f"Degree {options.degree} has the least leave-one-out loss."
+        message = f"Degree {options.degree} has the least out-of-sample loss."
         yield Note("selection", (), f"{message} P-values and intervals after that choice are optimistic.")
     if stopped := [part.solution for part in parts if not part.solution.converged]:
         limit = "--max-iter" if options.tol in (None, 0) else "--max-iter, lower --tol"
         advice = f"Raise {limit} or use --solver auto." if options.settings != Settings() else "Give --l2."
         message = f"{stopped[0].name} stopped after {counted(stopped[0].iterations, 'iteration')}, short of the optimum"
         yield Note("not_converged", (), f"The solver {message}, so there are no standard errors. {advice}")
+
+
+def _thin_categories(found: Fit) -> Iterator[Note]:
+    for name, each in found.encoding.inputs.items():
+        single = sum(count <= 1 for count in each.counts) if isinstance(each, Category) else 0
+        if isinstance(each, Category) and single > max(len(each.levels) / 4, 20) and not found.task.options.penalised:
+            message = (
+                f"{name} has {len(each.levels):,} levels, {single:,} of them with one row, which they just repeat."
+            )
+            yield Note("rare_levels", (name,), f"{message} Use --exclude, which is also quicker, or --l2 auto.")
 
 
 def _missing(found: Fit) -> Iterator[Note]:

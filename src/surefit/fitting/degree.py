@@ -7,11 +7,13 @@ import numpy as np
 from surefit.core.block import MOST_HESSIAN_SIDE
 from surefit.errors import OptionError
 from surefit.fitting.fit import Fit, fit
+from surefit.fitting.folds import split
 from surefit.fitting.task import Task
 from surefit.terms.effects import MOST_DEGREE, count_products
 from surefit.terms.features import TableFeatures
 
 MOST_SEARCHED_TERMS = 1500
+_FOLDS = 5
 _PATIENCE = 3  # degrees without a gain; a symmetric curve gains only at every other one
 
 
@@ -23,19 +25,36 @@ def fit_task(task: Task, final: bool = True) -> Fit:
     first = fit(_at_degree(task, 1), final=False)
     if not first.parts[0].problem.has_hessian:
         raise OptionError(f"--degree auto takes up to {MOST_HESSIAN_SIDE:,} coefficients. Give a degree.")
-    least, unsound_at_first = np.sum([part.leave_one_out() for part in first.parts], axis=0)
+    least, unsound_at_first = _out_of_sample(first)
     best, noise = first, 1e-12 * least
     for degree in range(2, MOST_DEGREE + 1):
         too_many = count_products(numbers, degree) * outputs > MOST_SEARCHED_TERMS
         if not numbers or too_many or degree > int(best.task.options.degree) + _PATIENCE:
             break
         found = fit(_at_degree(task, degree), final=False)
-        loss, unsound = np.sum([part.leave_one_out() for part in found.parts], axis=0)
+        loss, unsound = _out_of_sample(found)
         if unsound > unsound_at_first + (0 if task.kind == "linear" else 0.01 * task.rows):
             break
         if loss < least * (1 - 1e-9) - noise:
             best, least = found, loss
     return fit(best.task) if final else best
+
+
+def _out_of_sample(found: Fit) -> tuple[float, float]:
+    """The loss, and for how many rows it is unsound. Clusters are left out whole, in folds."""
+    task = found.task
+    if task.features.outcome.groups is None:
+        loss, unsound = np.sum([part.leave_one_out() for part in found.parts], axis=0)
+        return loss, unsound
+    loss = 0.0
+    for training, held in split(task.features, len(task.target.classes), task.counted, _FOLDS):
+        scores, outcome = fit(replace(task, features=training), final=False).scores(held), held.outcome
+        if task.kind == "linear":
+            losses = (scores[0] - outcome.target) ** 2
+        else:
+            losses = -found.predictor.log_probabilities(scores)[outcome.target, np.arange(scores.shape[1])]
+        loss += float(losses.sum() if outcome.weights is None else losses @ outcome.weights)
+    return loss, 0
 
 
 def _at_degree(task: Task, degree: int) -> Task:

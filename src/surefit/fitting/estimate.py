@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from surefit.core.arrays import Floats, Mask
+from surefit.core.factor import Factor
 from surefit.core.families import Linear
 from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective
@@ -18,9 +19,10 @@ from surefit.solvers.lasso import solve_lasso
 from surefit.solvers.solution import Solution
 from surefit.stats.covariance import Influence
 from surefit.stats.separation import Separated, check_separation, one_sided_terms
+from surefit.terms.layout import Layout
 
 RESCUE = 1.0  # the l2 of a term that has no finite or unique estimate without one
-_MOST_TRIED_SINGLY = 12
+_MOST_TRIED_SINGLY = 20
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Terms:
     collinear: Mask
     separated: Mask
     underdetermined: Mask
+    entangled: Mask  # levels that make another effect's term collinear, and so stand for that too
 
     @property
     def active(self) -> Mask:
@@ -97,7 +100,7 @@ def estimate(
     # Beside an intercept a constant column can only be 0, under any penalty.
     constant = problem.survey.constant & (layout.intercept | (problem.survey.moments.mean == 0))
     constant[0] = False
-    terms = Terms(l2, allowed, none, constant & allowed, none, none)
+    terms = Terms(l2, allowed, none, constant & allowed, none, none, none)
     if l1:
         objective = problem.objective(l2, terms.active, precise)
         limits = limits_for(objective, "newton" if objective.has_hessian else "fista", settings)
@@ -155,22 +158,35 @@ def _settle(problem: Problem, terms: Terms, precise: bool) -> tuple[Terms, Objec
     levels = layout.mask(slots for slots in layout.categorical if slots.effect.degree == 1)
     terms = with_references(with_one_sided(terms, levels))
     objective = problem.objective(terms.l2, terms.active, precise)
-    if (dropped := _collinear(problem, objective)).any():
-        terms = replace(terms, collinear=terms.collinear | dropped)
+    if (factor := _singular_factor(problem, objective)) is not None:
+        dropped = np.zeros(layout.terms, bool)
+        dropped[objective.terms] = factor.dropped.reshape(-1, objective.outputs).any(axis=1)
+        terms = replace(terms, collinear=terms.collinear | dropped, entangled=_entangled(layout, objective, factor))
+        objective = objective.without(dropped)
     settled = with_one_sided(terms, ~levels)
-    if dropped.any() or settled is not terms:
+    if settled is not terms:
         objective = problem.objective(settled.l2, settled.active, precise)
     return settled, objective
 
 
-def _collinear(problem: Problem, objective: Objective) -> Mask:
-    dropped = np.zeros(problem.layout.terms, bool)
-    if objective.has_hessian and not shuns_hessian(objective):
-        start, sampled = problem.start(objective), objective.sampled
-        # Columns that are independent in a sample are so in all rows.
-        if sampled is None or sampled.curvature(start).dropped.any():
-            dropped[objective.terms] = objective.curvature(start).dropped.reshape(-1, objective.outputs).any(axis=1)
-    return dropped
+def _singular_factor(problem: Problem, objective: Objective) -> Factor | None:
+    if not objective.has_hessian or shuns_hessian(objective):
+        return None
+    start, sampled = problem.start(objective), objective.sampled
+    # Columns that are independent in a sample are so in all rows.
+    if sampled is not None and not sampled.curvature(start).dropped.any():
+        return None
+    factor = objective.curvature(start)
+    return factor if factor.dropped.any() else None
+
+
+def _entangled(layout: Layout, objective: Objective, factor: Factor) -> Mask:
+    entangled = np.zeros(layout.terms, bool)
+    for slots in layout.categorical:
+        own = objective.each(layout.mask([slots]))
+        foreign = factor.null[:, ~own[factor.dropped]]
+        entangled[slots.terms] = (np.abs(foreign[own]) > 1e-6 * np.abs(foreign).max(axis=0, initial=0)).any()
+    return entangled
 
 
 def _separated(problem: Problem, terms: Terms, found: Mask) -> Terms:

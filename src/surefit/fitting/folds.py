@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from surefit.core.arrays import Floats, Integers, Mask
+from surefit.core.arrays import Floats, Integers, Mask, spread
 from surefit.terms.dataset import Outcome
 from surefit.terms.features import Features
 
@@ -12,8 +12,8 @@ SEED = 20_111_010
 
 
 def spread_rows(rows: int, count: int) -> Integers:
-    """About `count` rows from all over, in order, in step with no period that the data may have."""
-    return np.unique((np.arange(count) * 0.6180339887498949 % 1 * rows).astype(np.int64))
+    """About `count` rows from all over, in order."""
+    return np.unique(spread(np.arange(count), rows))
 
 
 def units(outcome: Outcome, counted: bool) -> int:

@@ -1,6 +1,5 @@
 """Standard errors, tests and intervals of one part of a fit. What cannot be trusted is left NaN."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,14 +7,16 @@ from typing import Any
 import numpy as np
 
 from surefit.core.arrays import Floats, Mask
+from surefit.core.objective import Point
 from surefit.fitting.coefficients import Reading
 from surefit.model.intervals import critical_value
 from surefit.stats.covariance import cluster_root, hc3_root
-from surefit.stats.firth import FirthObjective, profile
+from surefit.stats.firth import FirthObjective, deviance_of_zeros, profile
 from surefit.stats.hypotheses import inflation, inflation_roots, tail_test, two_sided, wald
 from surefit.terms.layout import Slots
 
 MOST_PROFILE_WORK = 3e8  # rows × coefficients³; past it Firth's fit has Wald intervals
+MOST_INFLATED = 1000  # terms; past it, variance inflation takes longer than the fit
 
 
 def can_infer(reading: Reading) -> bool:
@@ -98,20 +99,22 @@ class Inference:
         half = critical_value(0.95, self.freedom) * errors
         low, high, statistics = estimates - half, estimates + half, estimates / errors
         if self.profiled:
-            for term, limits in self._profiles():
-                low[0, term], high[0, term], statistics[0, term] = limits
+            objective, best, contrasts = self._firth
+            for term in objective.terms:
+                low[0, term], high[0, term], statistics[0, term] = profile(objective, best, contrasts[term])
         p_values = two_sided(statistics, self.freedom) if self.classical else np.full(errors.shape, np.nan)
         inflations = np.full(errors.shape, np.nan)
         if self._inflation_roots:
             inflations[:, self._slopes] = np.einsum("ij,ij->i", self._inflation_roots[1], self._inflation_roots[1])
         return {"std_error": errors, "p_value": p_values, "low": low, "high": high, "vif": inflations}
 
-    def _profiles(self) -> Iterator[tuple[int, tuple[float, float, float]]]:
+    @cached_property
+    def _firth(self) -> tuple[FirthObjective, Point, Floats]:
+        """The objective, its optimum, and each term's reported coefficient as a contrast of θ."""
         objective = self.reading.part.objective
         assert isinstance(objective, FirthObjective)
         contrasts = self.reading.raw(self.reading.shifted(np.eye(objective.size)))[0]
-        best = objective.evaluate(self.reading.part.solution.theta)
-        return ((term, profile(objective, best, contrasts[term])) for term in objective.terms)
+        return objective, objective.evaluate(self.reading.part.solution.theta), contrasts
 
     @cached_property
     def _slopes(self) -> Mask:
@@ -119,25 +122,31 @@ class Inference:
 
     @cached_property
     def _inflation_roots(self) -> tuple[Floats, Floats] | None:
-        """From the classical covariance, as R's `car::vif`; of several classes, from that of the last."""
-        part = self.reading.part
-        if not self.classical or not self._slopes.any() or not part.objective.has_intercept:
+        """From the classical covariance, as R's `car::vif`. With several classes it is that of a fit with no
+        features, which is the same for every class."""
+        part, objective = self.reading.part, self.reading.part.objective
+        if not (self.classical and 0 < self._slopes.sum() <= MOST_INFLATED and objective.has_intercept):
             return None
-        return inflation_roots(self.reading.raw(self.reading.shifted(part.influence.root))[-1, self._slopes])
+        root = part.influence.root if objective.outputs == 1 else objective.curvature(np.zeros(objective.size)).root
+        return inflation_roots(self.reading.raw(self.reading.shifted(root))[-1, self._slopes])
 
     def joint_test(self, terms: Mask) -> dict[str, object] | None:
-        """Wald's test that the trusted coefficients among these terms are all zero."""
+        """That the trusted coefficients among these terms are all zero: Wald's test, or Firth's own."""
         chosen = self._trusted & terms
         if not self.classical or not chosen.any():
             return None
+        if self.profiled:
+            objective, best, contrasts = self._firth
+            return tail_test(deviance_of_zeros(objective, best, contrasts[chosen[0]]), int(chosen.sum()), None)
         statistic, count = wald(self.reading.estimates[chosen], self._raw_root[chosen])
-        # Fewer clusters than coefficients leave the covariance singular.
-        return tail_test(statistic, count, self.freedom) if count == chosen.sum() else None
+        # Too few clusters leave the covariance singular.
+        singular = count < chosen.sum() or 0 < self.clusters <= count
+        return None if singular else tail_test(statistic, count, self.freedom)
 
     def category(self, slots: Slots) -> dict[str, Any]:
         terms = self.reading.found.encoding.layout.mask([slots])
         roots, chosen = self._inflation_roots, terms[self._slopes]
-        return {
-            "test": self.joint_test(terms),
-            "vif": inflation(roots, chosen) if roots and chosen.any() else None,
-        }
+        if self.reading.part.terms.entangled[terms].any():
+            return {"test": None, "vif": None}
+        vif = inflation(roots, chosen) if roots and chosen.any() else None
+        return {"test": self.joint_test(terms), "vif": vif}

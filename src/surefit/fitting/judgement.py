@@ -9,7 +9,7 @@ from surefit.fitting.fit import Fit
 from surefit.fitting.inference import Inference
 from surefit.fitting.task import Task
 from surefit.fitting.validation import Validation, training_scores, validate
-from surefit.fitting.verdicts import giveaways, verdict
+from surefit.fitting.verdicts import giveaways, has_gap, verdict
 from surefit.model.assessment import Assessor
 from surefit.notes import Note
 from surefit.stats.measures import ClassTally
@@ -31,12 +31,13 @@ def judge(task: Task, found: Fit, baseline: tuple[float, ...], inferences: list[
         return Judgement(threshold, facts)
     # Leaving a row out is worked out from the optimum, so a fit that stopped short of it has no such figures.
     converged = all(part.solution.converged for part in found.parts)
-    validation = validate(task, found) if converged else Validation(None)
+    scored = training_scores(found)
+    validation = validate(task, found, scored) if converged else Validation(None)
     assessor = Assessor(task.target, found.predictor, baseline, task.counted, task.rows)
     if rule:
         threshold = _by_rule(rule, assessor, validation)
     assessor = replace(assessor, predictor=replace(found.predictor, threshold=threshold))
-    training = assessor.measures(training_scores(found))
+    training = assessor.measures(scored)
     training |= dict.fromkeys(likelihood.LINEAR if task.kind == "linear" else likelihood.LOGISTIC)
     if len(inferences) == 1:
         training |= likelihood.likelihood_figures(inferences[0], training)
@@ -44,9 +45,13 @@ def judge(task: Task, found: Fit, baseline: tuple[float, ...], inferences: list[
     if validation.blocks is None:
         return Judgement(threshold, facts, validation.notes)
     outside = {"method": validation.method, "reason": validation.reason} | assessor.measures(validation.blocks)
-    fault = verdict(found, training, outside)
-    facts |= {"validation": outside, "verdict": fault.kind if fault else "sound"}
-    return Judgement(threshold, facts, (*validation.notes, *filter(None, (fault, giveaways(found, outside)))))
+    leak = giveaways(found, outside)
+    fault = None if leak else verdict(found, training, outside)
+    facts |= {
+        "validation": outside,
+        "verdict": fault.kind if fault else None if leak or has_gap(training, outside) else "sound",
+    }
+    return Judgement(threshold, facts, (*validation.notes, *filter(None, (fault, leak))))
 
 
 def _by_rule(rule: str, assessor: Assessor, validation: Validation) -> float:

@@ -6,13 +6,16 @@ from math import inf, log10
 
 import numpy as np
 
-from surefit.core.arrays import Floats, Mask
+from surefit.core.arrays import Floats, Mask, spread
 from surefit.core.block import Block
+from surefit.core.families import Linear
 from surefit.core.matrix import Matrix
 from surefit.fitting.estimate import Estimate, estimate
 from surefit.fitting.problem import Problem
+from surefit.stats.ridge_path import left_out_losses
 
-_HELD_OUT = 5  # with no Hessian for leverages, one row in this many is held out instead
+_RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten
+_FOLDS = 5  # of clusters; with no Hessian for leverages, one such fold of the rows is held out
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,10 @@ class _Search:
     """The out-of-sample loss at 10^exponent. Each fit starts from the nearest one so far."""
 
     def __init__(self, problems: Sequence[Problem], fit: Callable[[Problem, float, Estimate | None], Estimate]) -> None:
-        self.fit, self.whole = fit, problems
-        self.exact = problems[0].has_hessian
-        self.problems = problems if self.exact else [_without_held_out(problem) for problem in problems]
+        folds = _FOLDS if problems[0].options.cluster else 0 if problems[0].has_hessian else 1
+        self.fit, self.quick = fit, problems[0].has_hessian
+        self.held = [(problem, fold) for problem in problems for fold in range(folds)]
+        self.problems = [_without_held_out(*each) for each in self.held] or problems
         self.trials: dict[float, _Trial] = {}
         self.parts: dict[float, list[Estimate]] = {}
 
@@ -37,7 +41,7 @@ class _Search:
             nearest = min(self.parts, key=lambda other: abs(other - exponent), default=None)
             starts = [None] * len(self.problems) if nearest is None else self.parts[nearest]
             parts = [self.fit(each, 10**exponent, near) for each, near in zip(self.problems, starts, strict=True)]
-            found = list(map(_leave_one_out, parts) if self.exact else map(_held_out, parts, self.whole))
+            found = list(map(_held_out, parts, self.held) if self.held else map(_leave_one_out, parts))
             freedom = float(np.mean([trial.freedom for trial in found]))
             self.trials[exponent] = _Trial(sum(t.loss for t in found), freedom, all(t.sound for t in found))
             # Only θ is needed again, so the factors are let go.
@@ -57,7 +61,7 @@ class _Search:
             least = min(each.loss for each in self.trials.values())
             rises = rises + 1 if earlier and trial.loss > max(earlier.loss, 1.002 * least) else 0
             level = earlier is not None and abs(trial.loss - earlier.loss) <= 1e-6 * trial.loss
-            if rises >= patience or (level and trial.freedom > 0.999):
+            if rises >= patience or (level and (index > 8 if self.held else trial.freedom > 0.999)):
                 break
 
     @property
@@ -84,7 +88,6 @@ class _Search:
 
 
 def choose_l2(problems: Sequence[Problem], l1: float) -> float:
-    search = _Search(problems, lambda each, l2, near: estimate(each, each.by_term(l2), l1, final=False, near=near))
     first, moments = problems[0], problems[0].survey.moments
     # The penalty at which each term alone would be shrunk by about half.
     squares = moments.variance + (0 if first.layout.intercept else moments.mean**2)
@@ -92,11 +95,41 @@ def choose_l2(problems: Sequence[Problem], l1: float) -> float:
     halving = halving[halving > 0]
     if not len(halving):
         return 1.0
-    top = float(np.ceil(log10(halving.max())))
-    search.descend(top, 1.0, 3 if search.exact else 1, int(top - log10(halving.min())) + 16)
+    top, shape = float(np.ceil(log10(halving.max()))), first.survey.design.shape
+    plain = first.has_hessian and first.family.basis.shape == (1, 1) and not (l1 or first.options.cluster)
+    if plain and shape.large and shape.rows > 20 * shape.terms:
+        return _by_sweeps(problems, log10(halving.min() / shape.rows * shape.terms), top + 2)
+    search = _Search(problems, lambda each, l2, near: estimate(each, each.by_term(l2), l1, final=False, near=near))
+    search.descend(top, 1.0, 3 if search.quick else 1, int(top - log10(halving.min())) + 16)
     while search.best == max(search.trials) and search.best < log10(halving.sum()) + 4:
         search(search.best + 1)
-    return search.refine(1.0, 6 if search.exact else 2)
+    return search.refine(1.0, 6 if search.quick else 2)
+
+
+def _by_sweeps(problems: Sequence[Problem], guess: float, top: float) -> float:
+    """For many rows: each fit gives the loss at a whole ladder of penalties, until the best is near its own."""
+    parts: list[Estimate | None] = [None] * len(problems)
+    for _ in range(8):
+        fitted = [
+            estimate(problem, problem.by_term(10**guess), final=False, near=near)
+            for problem, near in zip(problems, parts, strict=True)
+        ]
+        parts = list(fitted)
+        steps = np.arange(-_RUNGS_BELOW, np.clip(2 * (top - guess), 2, 24) + 0.5) / 2
+        losses = np.sum([left_out_losses(part.influence, 10**steps) for part in fitted], axis=0)
+        best = len(steps) - 1 - int(losses[::-1].argmin())
+        if best in (0, len(steps) - 1):
+            guess += steps[best]
+            if guess >= top - 0.5 or losses[1] - losses[0] < 1e-9 * losses[0] * (best == 0):
+                break
+            continue
+        # A polynomial through the nearest rungs finds the minimum between them.
+        near, fine = slice(max(best - 2, 0), best + 3), steps[best] + np.linspace(-0.5, 0.5, 201)
+        move = fine[np.polynomial.Polynomial.fit(steps[near], losses[near], len(steps[near]) - 1)(fine).argmin()]
+        guess += move
+        if isinstance(problems[0].family, Linear) or losses[_RUNGS_BELOW] - losses[best] < 1e-3 * losses[best]:
+            break
+    return float(10**guess)
 
 
 def choose_l1(problems: Sequence[Problem], l2: Floats) -> float:
@@ -105,7 +138,7 @@ def choose_l1(problems: Sequence[Problem], l2: Floats) -> float:
     if not largest:
         return 1.0
     # The loss jumps whenever a term enters, so a fine ladder does better than interpolation.
-    search.descend(log10(largest * 1.0001), 0.1 if search.exact else 0.25, 8 if search.exact else 2, 60)
+    search.descend(log10(largest * 1.0001), 0.1 if search.quick else 0.25, 8 if search.quick else 2, 60)
     return float(10**search.best)
 
 
@@ -125,15 +158,17 @@ def _leave_one_out(part: Estimate) -> _Trial:
     return _Trial(loss, part.influence.freedom / max(part.influence.root.shape[1], 1), sound)
 
 
-def _is_held_out(block: Block) -> Mask:
-    return np.arange(block.start, block.start + block.rows) * 0.6180339887498949 % 1 < 1 / _HELD_OUT
+def _is_held_out(block: Block, fold: int) -> Mask:
+    if block.groups is not None:
+        return block.groups % _FOLDS == fold
+    return spread(np.arange(block.start, block.start + block.rows), _FOLDS) == fold
 
 
-def _without_held_out(problem: Problem) -> Problem:
+def _without_held_out(problem: Problem, fold: int) -> Problem:
     """The held-out rows weigh next to nothing, and the others make up for them."""
 
     def reweigh(block: Block) -> Block:
-        weights = np.where(_is_held_out(block), 1e-12, _HELD_OUT / (_HELD_OUT - 1))
+        weights = np.where(_is_held_out(block, fold), 1e-12, _FOLDS / (_FOLDS - 1))
         return replace(block, weights=weights if block.weights is None else weights * block.weights)
 
     rows = problem.survey.design.rows
@@ -141,11 +176,11 @@ def _without_held_out(problem: Problem) -> Problem:
     return Problem(rows, problem.layout, problem.family, problem.options, problem.counted)
 
 
-def _held_out(part: Estimate, whole: Problem) -> _Trial:
-    coefficients = part.objective.coefficients(part.solution.theta)
+def _held_out(part: Estimate, held: tuple[Problem, int]) -> _Trial:
+    (whole, fold), coefficients = held, part.objective.coefficients(part.solution.theta)
 
     def summarise(matrix: Matrix) -> float:
         losses = whole.family.losses(matrix.scores(coefficients), matrix.block.target)[0]
-        return float(matrix.weighted(losses) @ _is_held_out(matrix.block))
+        return float(matrix.weighted(losses) @ _is_held_out(matrix.block, fold))
 
     return _Trial(whole.survey.design.reduce(summarise), np.nan, part.solution.converged)

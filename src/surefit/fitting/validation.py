@@ -41,7 +41,7 @@ def _beside_truth(found: Fit, by_part: list[list[Floats]]) -> Source[Scored]:
     return MemorySource.of(blocks)
 
 
-def validate(task: Task, found: Fit) -> Validation:
+def validate(task: Task, found: Fit, training: Source[Scored]) -> Validation:
     """`task` is as the user gave it, with whatever is `auto` still open."""
     outcome, name = task.features.outcome, task.target.type.name
     rare = [task.target.numbered[k] for k in np.flatnonzero(too_rare(outcome, len(task.target.classes), task.counted))]
@@ -50,7 +50,7 @@ def validate(task: Task, found: Fit) -> Validation:
         unit = "row" if outcome.groups is None else "cluster"
         message = f"Too rare to validate, with one {unit}: {listed(rare)}. The out-of-sample figures leave that out."
         notes = (Note("rare_class", (name,), f"{message} Gather more, or merge it into another class."),)
-    reason = "a class is too rare to leave out" if rare else _why_folds(task, found)
+    reason = "a class is too rare to leave out" if rare else _why_folds(task, found, training)
     if reason is None:
         found_scores = [_left_out(part) for part in found.parts]
         if not any(unsound for _, unsound in found_scores):
@@ -60,7 +60,7 @@ def validate(task: Task, found: Fit) -> Validation:
     if (task.options.folds or 0) > most:
         kind = "rows" if outcome.groups is None else "clusters"
         raise OptionError(f"--folds {task.options.folds} is more than the {most:,} {kind}. Give fewer.")
-    folds = task.options.folds or min(5 if found.parts[0].objective.design.tuned else 10, most)
+    folds = task.options.folds or min(_affordable_folds(found), most)
     try:
         blocks = _held_out(task, folds) if folds > 1 else []
     except SurefitError as error:
@@ -70,7 +70,14 @@ def validate(task: Task, found: Fit) -> Validation:
     return Validation(MemorySource.of(blocks) if blocks else None, f"{style}{folds}-fold", reason or None, notes)
 
 
-def _why_folds(task: Task, found: Fit) -> str | None:
+def _affordable_folds(found: Fit) -> int:
+    objective = found.parts[0].objective
+    if objective.has_hessian and objective.size > 2000:
+        return 3
+    return 5 if objective.design.tuned or objective.size > 500 else 10
+
+
+def _why_folds(task: Task, found: Fit, training: Source[Scored]) -> str | None:
     options = task.options
     reasons = [
         (options.folds, ""),
@@ -78,8 +85,21 @@ def _why_folds(task: Task, found: Fit) -> str | None:
         (options.select or options.l1, "the features were selected"),
         (options.firth, "Firth's penalty changes with every row"),
         (not found.parts[0].problem.has_hessian, "there are too many terms for leverages"),
+        (task.kind != "linear" and _is_weak(found, training), "leaving one out would misrank a model this weak"),
     ]
     return next((reason for applies, reason in reasons if applies), None)
+
+
+def _is_weak(found: Fit, training: Source[Scored]) -> bool:
+    """Leaving a row out lowers its own class's intercept, by 1/(rows in it) + 1/(other rows). Where the scores
+    vary little more than that, every row ranks below those of other classes, and the AUC falls towards 0."""
+    totals = found.parts[0].problem.totals
+    assert totals is not None
+    shift = np.median(1 / totals + 1 / (totals.sum() - totals))
+    if shift < 1e-4:
+        return False
+    scores = np.concatenate(training.reduce(lambda block: [block.scores]), axis=1)
+    return bool(scores.std(axis=1).mean() < 4 * shift)
 
 
 def _left_out(part: Estimate) -> tuple[list[Floats], int]:

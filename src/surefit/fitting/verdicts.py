@@ -23,27 +23,41 @@ def _loss(measures: Measures) -> float:
     return float(measures["rmse"] ** 2 if "rmse" in measures else measures["log_loss"])
 
 
+def has_gap(training: Measures, validation: Measures) -> bool:
+    """A sound model of p terms and n rows has a ratio of about 1/(1 − p/n)², so a small gap is no fault."""
+    return _loss(validation) > 1.5 * _loss(training) + 1e-12 * _loss(training["baseline"]) > 0
+
+
 def verdict(found: Fit, training: Measures, validation: Measures) -> Note | None:
     """None if the model neither overfits nor underfits, as far as can be told."""
-    task, options = found.task, found.task.options
-    name, key = ("RMSE", "rmse") if task.kind == "linear" else ("log loss", "log_loss")
+    name, key = ("RMSE", "rmse") if found.task.kind == "linear" else ("log loss", "log_loss")
     inside, outside, baseline = _loss(training), _loss(validation), _loss(training["baseline"])
-    figures = f"{name} is {number(training[key])} on the training rows and {number(validation[key])} out of sample"
-    if outside > 1.25 * inside and outside - inside > 0.03 * baseline:
-        remedies = ["--l2 auto"] * (not options.firth and "l2" not in task.chosen)
-        remedies += ["--degree auto"] * (options.degree != 1 and "degree" not in task.chosen)
-        remedies += ["--l1 auto"] * (not remedies and not options.l1 and not options.firth)
-        advice = f"Try {' or '.join(remedies)}, or more rows." if remedies else "More rows would help most."
-        return Note("overfit", (), f"The model overfits: {figures}. {advice}")
     if not found.encoding.effects or not baseline > 0:
         return None
+    figures = f"{name} is {number(training[key])} on the training rows and {number(validation[key])} out of sample"
+    error = validation["std_errors"][key] * (2 * validation[key] if key == "rmse" else 1)
+    gap = (outside - inside) / baseline if has_gap(training, validation) else 0.0
+    # One wild row makes the error as large as the gap, so a large gap needs no other support.
+    if gap > 0.1 or (gap > 0.03 and outside - inside > 1.5 * error) or (key == "rmse" and gap and outside > 2 * inside):
+        return _overfit(found, figures)
     if outside > 1e-12 * baseline and (better := next(_better_options(found), None)):
         return Note("underfit", (), f"The model underfits: {figures}. {better}")
-    if outside > 0.99 * baseline:
-        advice = "The features may say little about it; try others, or their products (--degree 2)."
-        comparison = f"against {number(training['baseline'][key])} with no features"
-        return Note("underfit", (), f"The model barely predicts the target: {figures}, {comparison}. {advice}")
-    return None
+    if outside < 0.99 * baseline:
+        return None
+    figures += f", against {number(training['baseline'][key])} with no features"
+    if inside < 0.9 * baseline:
+        return _overfit(found, figures)
+    advice = "It needs features that say more about it, or more rows."
+    return Note("underfit", (), f"The model barely predicts the target: {figures}. {advice}")
+
+
+def _overfit(found: Fit, figures: str) -> Note:
+    options, chosen = found.task.options, found.task.chosen
+    remedies = ["--l2 auto"] * (not options.firth and not chosen & {"l1", "l2"})
+    remedies += ["--degree auto"] * (options.degree != 1 and "degree" not in chosen)
+    remedies += ["--l1 auto"] * (not remedies and not options.l1 and not options.firth)
+    advice = f"Try {' or '.join(remedies)}, or more rows." if remedies else "More rows would help most."
+    return Note("overfit", (), f"The model overfits: {figures}. {advice}")
 
 
 def _better_options(found: Fit) -> Iterator[str]:
@@ -90,12 +104,12 @@ def _left_out_losses(task: Task, changes: dict[str, object]) -> Floats | None:
 
 
 def giveaways(found: Fit, validation: Measures) -> Note | None:
-    """Looked for only when the model is nearly perfect, and has other features to fall back on."""
+    """Looked for only when the model is very good, and has other features to fall back on."""
     task, features = found.task, found.task.features
     if not isinstance(features, TableFeatures) or len(found.encoding.inputs) < 2 or task.rows < 20:
         return None
-    nearly_perfect = validation["r2"] > 0.98 if task.kind == "linear" else validation["auc"] > 0.98
-    if not nearly_perfect:
+    very_good = validation["r2"] > 0.85 if task.kind == "linear" else validation["auc"] > 0.98
+    if not very_good:
         return None
     data = features.data.take(np.random.default_rng(SEED).permutation(spread_rows(task.rows, 20_000)))
     check = _foretells_number if task.kind == "linear" else _foretells_class

@@ -9,7 +9,7 @@ from surefit.core.arrays import Floats
 from surefit.errors import DataError
 from surefit.model.assessment import Assessor, Scored
 from surefit.model.result import Result, plain
-from surefit.model.scoring import features_of, read_for, scores_of
+from surefit.model.scoring import features_of, notes_on, read_for, scores_of
 from surefit.notes import Note, counted, listed
 from surefit.tables import MISSING, UNSEEN, ReadOptions, Table
 from surefit.terms.effects import Variable
@@ -32,7 +32,7 @@ def evaluate(result: Result, data: Any, options: ReadOptions) -> dict[str, Any]:
             )
         known = truth != MISSING
     features, flags = features_of(result, table)
-    notes = [*table.notes, *(flag.note(table) for flag in flags)]
+    notes = notes_on(table, features, flags)
     if not known.all():
         notes.append(Note("dropped_rows", (name,), f"Left out {counted(int((~known).sum()), 'row')} with no {name}."))
     column = result.facts.get("counts") or result.facts.get("weights")
@@ -43,7 +43,11 @@ def evaluate(result: Result, data: Any, options: ReadOptions) -> dict[str, Any]:
         raise DataError(f"There are no rows to evaluate: none has both a value of {name} and a prediction.")
     scored = Scored(scores[:, used], truth[used], None if weights is None else weights[used])
     assessor = Assessor(target, result.predictor, result.baseline, bool(result.facts.get("counts")), len(used))
-    extras = {"rows": {"read": table.rows_read, "used": len(used)}, "notes": [asdict(note) for note in notes]}
+    extras: dict[str, Any] = {
+        "target": target.variable.name,
+        "rows": {"read": table.rows_read, "used": len(used)},
+        "notes": [asdict(note) for note in notes],
+    }
     return plain(assessor.measures(scored.split()) | extras)
 
 

@@ -20,10 +20,10 @@ from surefit.terms.inputs import Category
 # How far beyond the training range, in widths of it, a value is still ordinary. Powers run off sooner.
 _MARGIN, _MARGIN_OF_POWERS = 0.5, 0.1
 _MEANING = {
-    "unseen": "a level that training never saw, so the average effect is used",
-    "missing": "a missing value, which training never had, so the average is used",
-    "extrapolated": "a value far outside the training range",
-    "undefined": "a value for which the model's terms are not defined, so there is no prediction",
+    "unseen": ("a level that training never saw", "The average effect is used"),
+    "missing": ("a missing value, which training never had", "The average is used"),
+    "extrapolated": ("a value far outside the training range", "The model is extrapolated"),
+    "undefined": ("a value for which the model's terms are not defined", "There is no prediction"),
 }
 
 
@@ -33,10 +33,15 @@ class Flag:
     column: str
     rows: Mask
 
-    def note(self, table: Table) -> Note:
+    def place(self, table: Table) -> str:
         count, first = int(self.rows.sum()), int(self.rows.argmax())
-        where = table.where(first) if count == 1 else f"{counted(count, 'row')} from {table.where(first)} on"
-        return Note(self.kind, (self.column,), f"In {where}, {self.column} has {_MEANING[self.kind]}.")
+        cell = "" if self.kind == "missing" else f" ('{str(table.raw(self.column)[first])[:60]}')"
+        where = table.where(first) + cell
+        return f"In {where}" if count == 1 else f"In {counted(count, 'row')}, the first being {where}"
+
+    def note(self, table: Table) -> Note:
+        fault, remedy = _MEANING[self.kind]
+        return Note(self.kind, (self.column,), f"{self.place(table)}, {self.column} has {fault}. {remedy}.")
 
 
 def read_for(result: Result, data: Any, options: ReadOptions, *more: str, scoring: bool = True) -> Table:
@@ -45,14 +50,7 @@ def read_for(result: Result, data: Any, options: ReadOptions, *more: str, scorin
     needed = [*inputs, *more]
     texts = [*result.identifiers, *(name for name, found in inputs.items() if isinstance(found, Category))]
     table = read_table(data, options, expected=needed, as_text=texts, scoring=scoring)
-    absent = [name for name in needed if table.find(name) is None]
-    if len(absent) > 1:
-        raise DataError(
-            f"The model needs the columns {listed(absent, 30)}, which the data does not have. "
-            f"Its columns are {listed(table.names, 20)}."
-        )
-    for name in absent:
-        table.resolve(name)
+    table.require(needed)
     return table
 
 
@@ -91,15 +89,12 @@ def predict(result: Result, table: Table, level: float | None, strict: bool) -> 
     if level is not None:
         check_level(result, level)
     data, flags = features_of(result, table)
-    notes = [flag.note(table) for flag in flags]
     if strict and flags:
         first = min(flags, key=lambda flag: int(flag.rows.argmax()))
-        row, rows = int(first.rows.argmax()), int(np.any([flag.rows for flag in flags], axis=0).sum())
-        cell = table.raw(first.column)[row]
+        others = dict.fromkeys(flag.column for flag in flags if flag.column != first.column)
+        also = f" It would also refuse values of {listed(others)}." if others else ""
         raise DataError(
-            f"In {table.where(row)}, {first.column} has {_MEANING[first.kind].split(',')[0]}"
-            f"{'' if first.kind == 'missing' else f' ({str(cell)[:60]})'}, and --strict refuses it. "
-            f"In all, {counted(rows, 'row')} would be flagged, in {listed(dict.fromkeys(f.column for f in flags))}. "
+            f"{first.place(table)}, {first.column} has {_MEANING[first.kind][0]}, and --strict refuses it.{also} "
             "Correct the data, or leave out --strict."
         )
     scores, design = scores_of(result, data)
@@ -107,9 +102,21 @@ def predict(result: Result, table: Table, level: float | None, strict: bool) -> 
     outputs = _values(result, scores, bounds) if result.linear else _classes(result, scores, bounds)
     columns = [*outputs, _flag_texts(flags, table.height)]
     taken = {column.name for column in columns}
-    copied = [name for name in result.identifiers if table.find(name) is not None]
+    copied = _identifiers(result, table)
     identifiers = [table.raw(name).alias(f"{name}_" if name in taken else name) for name in copied]
-    return pl.DataFrame([*identifiers, *columns]), [*table.notes, *notes]
+    return pl.DataFrame([*identifiers, *columns]), notes_on(table, data, flags)
+
+
+def _identifiers(result: Result, table: Table) -> list[str]:
+    """Those that the training table had, and this table's own."""
+    known = {table.find(name) for name in result.identifiers}
+    used = {table.find(name) for name in (*result.encoding.inputs, result.target.type.name)}
+    return [name for name in table.names if name in known or (name not in used and table.is_identifier(name))]
+
+
+def notes_on(table: Table, data: Dataset, flags: list[Flag]) -> list[Note]:
+    of_columns = (note for column in data.columns.values() for note in column.notes)
+    return [*table.notes, *of_columns, *(flag.note(table) for flag in flags)]
 
 
 def _numbers(name: str, values: Array) -> pl.Series:

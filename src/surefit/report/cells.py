@@ -1,5 +1,6 @@
 """Numbers and tables as plain text."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from math import floor, log10
@@ -9,6 +10,7 @@ from rich.cells import cell_len
 from surefit.tables import printable
 
 WIDTH = 100
+GLUE = "\xa0"  # a space at which `paragraph` does not break
 _WIDEST_NAME = 48
 
 
@@ -53,10 +55,7 @@ def _shortened(name: str) -> str:
 
 
 def paragraph(text: str, bullet: str = "") -> list[str]:
-    return textwrap.wrap(
-        printable(text),
-        WIDTH,
-        initial_indent=bullet,
-        subsequent_indent=" " * len(bullet),
-        break_on_hyphens=False,
-    )
+    """A flag stays on one line with the word after it."""
+    glued = re.sub(r"(--[\w-]+) ", rf"\1{GLUE}", printable(text))
+    wrapper = textwrap.TextWrapper(WIDTH, bullet, " " * len(bullet), break_on_hyphens=False)
+    return [line.replace(GLUE, " ") for line in wrapper.wrap(glued)]

@@ -6,7 +6,7 @@ from math import inf
 from typing import Any
 
 from surefit.notes import counted, listed
-from surefit.report.cells import count, grid, number, p_value, paragraph
+from surefit.report.cells import GLUE, count, grid, number, p_value, paragraph
 from surefit.report.measures import confusion_lines, measure_lines
 
 Json = dict[str, Any]
@@ -34,7 +34,8 @@ def summary(result: Json, all_terms: bool = False) -> str:
 
 def evaluation(measures: Json) -> str:
     columns = {f"On {counted(measures['rows']['used'], 'row')}": measures}
-    sections = [measure_lines(columns), confusion_lines(measures, "Rows"), _notes(measures)]
+    title = paragraph(f"How well the model predicts {measures['target']}")
+    sections = [title, measure_lines(columns), confusion_lines(measures, ""), _notes(measures)]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
@@ -63,13 +64,15 @@ def _heading(result: Json) -> list[str]:
 
 
 def _strongest(rows: list[Json]) -> list[Json]:
-    """The intercept and the terms with the largest effect for one standard deviation, in every class."""
+    """The intercept and the terms with the largest effect for one sd, in every class; numbers before levels."""
     strength: dict[str, float] = {}
     for row in rows:
         own = inf if row["standardised"] is None else abs(row["standardised"])
         strength[row["term"]] = max(own, strength.get(row["term"], 0))
     count = max(_SHOWN_ROWS * len(strength) // len(rows), 2)
-    kept = set(sorted(strength, key=lambda term: -strength[term])[:count])
+    ranked = sorted(strength, key=lambda term: -strength[term])
+    numbers = [term for term in ranked if "[" not in term][: count * 2 // 3]
+    kept = list(dict.fromkeys([*numbers, *ranked]))[:count]
     return [row for row in rows if row["term"] in kept]
 
 
@@ -79,7 +82,8 @@ def _coefficients(result: Json, all_terms: bool) -> list[str]:
     effects = (result["marginal_effects"] or {}).get("effects", [])
     points = {(effect["class"], effect["term"]): effect["points"] for effect in effects}
     references = _references(result) if rows is listable else {}
-    lines = [["Term", "Estimate", "Std. error", "p-value", "Odds ratio", "95% interval", "Points"]]
+    interval = "95% interval" if result["model"] == "linear" else "Its 95% interval"
+    lines = [["Term", "Estimate", "Std. error", "p-value", "Odds ratio", interval, "Points"]]
     for label, own in groupby(rows, lambda row: row["class"]):
         lines += [] if label is None else [[_class_heading(result, label)]]
         for row in own:
@@ -127,7 +131,15 @@ def _references(result: Json) -> dict[tuple[str | None, str], list[str]]:
         name, reference, counts = category["name"], category["reference"], category["counts"]
         others = [level for level in counts or () if level != reference]
         if reference is not None and others:
-            line = [f"{name}[{reference}]", "reference", f"{count(counts[reference])} rows", "", "", "", ""]
+            line = [
+                f"{name}[{reference}]",
+                "reference",
+                "",
+                "",
+                "",
+                f"({counted(round(counts[reference], 1), 'row')})",
+                "",
+            ]
             lines[category["class"], f"{name}[{others[0]}]"] = line
     return lines
 
@@ -138,10 +150,8 @@ def _legend(result: Json) -> list[str]:
     if result["firth"] and methods == ["classical"]:
         said.append("The fit is too large for profile intervals, so these are Wald's.")
     if result["marginal_effects"] and result["marginal_effects"]["effects"]:
-        said.insert(
-            0,
-            "Intervals are of the odds ratio. Points: the average change in probability, in %, for one unit.",
-        )
+        whose = f"of {result['positive']}" if result["positive"] is not None else "of that class"
+        said.insert(0, f"Points: how far one unit moves the probability {whose}, on average, in percentage points.")
     inflated = {row["term"]: row["vif"] for row in result["coefficients"] if (row["vif"] or 0) > 10}
     plain = [f"{term} ({number(vif, 2)})" for term, vif in inflated.items() if not set(term) & set("[^*")]
     if plain and result["degree"] == 1:
@@ -194,7 +204,7 @@ def _remarks(result: Json) -> Iterator[str]:
     }
     figures = [f"{label} {number(training[key])}" for key, label in names.items() if training.get(key) is not None]
     if test := training.get("overall_test"):
-        figures.append(f"overall {_test(test)}, p {p_value(test['p_value'])}")
+        figures.append(f"overall {_test(test)}, p{GLUE}{p_value(test['p_value'])}")
     if figures:
         yield f"{figures[0][0].upper()}{', '.join(figures)[1:]}."
     if result["transformed"]:

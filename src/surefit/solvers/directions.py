@@ -38,6 +38,8 @@ class Scaling:
         return Scaling.of(objective, moments.mean, curvature * squares + objective.penalty)
 
     def solve(self, gradient: Floats) -> Floats:
+        if not len(gradient):
+            return gradient
         by_term = gradient.reshape(len(self.centres), -1)
         step = (by_term - self.centres * by_term[0]) * self.inverse_squares
         step[0] -= self.centres[:, 0] @ step

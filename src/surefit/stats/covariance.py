@@ -86,7 +86,9 @@ class Influence:
         """A root for θ as (free outputs, all terms, rank)."""
         objective = self.objective
         full = np.zeros((objective.outputs, objective.design.shape.terms, root.shape[1]))
-        full[:, objective.terms] = root.reshape(len(objective.terms), objective.outputs, -1).transpose(1, 0, 2)
+        full[:, objective.terms] = root.reshape(len(objective.terms), objective.outputs, root.shape[1]).transpose(
+            1, 0, 2
+        )
         return full
 
     def without_each(self, matrix: Matrix) -> tuple[Floats, Floats, Array, Floats]:
@@ -167,4 +169,4 @@ def cluster_root(influence: Influence, clusters: int) -> Floats:
 
 def _sandwich(root: Floats, filling: Floats) -> Floats:
     values, vectors = np.linalg.eigh(filling)
-    return root @ (vectors * np.sqrt(np.maximum(values, 0)))
+    return root @ (vectors * np.sqrt(np.where(values > 1e-13 * values.max(initial=0), values, 0.0)))

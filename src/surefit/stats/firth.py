@@ -44,14 +44,14 @@ class FirthObjective(Objective):
 
 
 def profile(objective: FirthObjective, best: Point, contrast: Floats) -> tuple[float, float, float]:
-    """For the coefficient contrast·θ: the 95% profile limits, and the signed root of the deviance at 0."""
+    """For the coefficient contrast·θ: the 95% profile limits, and the root of the deviance at 0."""
     estimate = float(contrast @ best.theta)
     error = float(np.sqrt(contrast @ objective.curvature(best.theta).solve(contrast)))
     limits = []
     for sign in (-1, 1):
         inside, outside, shift, point = 0.0, np.inf, _CRITICAL * error, best
         for _ in range(40):
-            point = _constrained(objective, point, contrast, estimate + sign * shift)
+            point = _constrained(objective, point, contrast[None], estimate + sign * shift)
             root = np.sqrt(2 * max(point.cost - best.cost, 1e-300))
             if abs(root - _CRITICAL) < 1e-7:
                 break
@@ -62,18 +62,26 @@ def profile(objective: FirthObjective, best: Point, contrast: Floats) -> tuple[f
             if not inside < shift < min(outside, 4 * max(inside, error)):
                 shift = min((inside + outside) / 2, 2 * max(inside, error))
         limits.append(estimate + sign * shift)
-    null = _constrained(objective, best, contrast, 0.0)
-    return limits[0], limits[1], float(np.sqrt(2 * max(null.cost - best.cost, 0.0)))
+    return limits[0], limits[1], deviance_of_zeros(objective, best, contrast[None]) ** 0.5
 
 
-def _constrained(objective: FirthObjective, point: Point, contrast: Floats, value: float) -> Point:
-    """The lowest point with contrast·θ = value, by scoring steps within that plane."""
-    along = objective.curvature(point.theta).solve(contrast)
-    point = objective.evaluate(point.theta + along * (value - contrast @ point.theta) / (contrast @ along))
+def deviance_of_zeros(objective: FirthObjective, best: Point, contrasts: Floats) -> float:
+    """The penalised likelihood-ratio statistic for contrasts·θ = 0, with a contrast in each row."""
+    return 2 * max(_constrained(objective, best, contrasts, 0.0).cost - best.cost, 0.0)
+
+
+def _constrained(objective: FirthObjective, point: Point, contrasts: Floats, value: float) -> Point:
+    """The lowest point with contrasts·θ = value, by scoring steps within that plane."""
+
+    def correction(theta: Floats, excess: Floats) -> Floats:
+        """The least costly change of θ that takes `excess` off the contrasts."""
+        root = objective.curvature(theta).root
+        return root @ np.linalg.lstsq(contrasts @ root, excess)[0]
+
+    point = objective.evaluate(point.theta - correction(point.theta, contrasts @ point.theta - value))
     for _ in range(200):
-        factor = objective.curvature(point.theta)
-        along, step = factor.solve(contrast), -factor.solve(point.gradient)
-        step -= along * (contrast @ step) / (contrast @ along)
+        step = -objective.curvature(point.theta).solve(point.gradient)
+        step -= correction(point.theta, contrasts @ step)
         slope = float(point.gradient @ step)
         if not -slope > 1e-11:
             break

@@ -5,6 +5,9 @@ from scipy.linalg import solve_triangular
 from scipy.special import chdtrc, fdtrc, ndtr, stdtr
 
 from surefit.core.arrays import Floats, Mask
+from surefit.core.factor import factorise
+
+_MOST_BY_SINGULAR_VALUES = 200  # past this many coefficients they take too long
 
 
 def two_sided(statistics: Floats, freedom: float | None) -> Floats:
@@ -25,6 +28,10 @@ def wald(estimates: Floats, root: Floats, null: Floats | None = None) -> tuple[f
     known = lengths > 0
     if not known.any():
         return 0.0, 0
+    if known.sum() > _MOST_BY_SINGULAR_VALUES:
+        rows = root[known] / lengths[known, None]
+        factor = factorise(rows @ rows.T, np.zeros(len(rows)), None, 1e12)
+        return float(np.sum((estimates[known] / lengths[known] @ factor.root) ** 2)), int((~factor.dropped).sum())
     # The singular values of the root keep twice the digits of those of the covariance.
     left, sizes, _ = np.linalg.svd(root[known] / lengths[known, None], full_matrices=False)
     kept = sizes > 1e-12 * sizes[0]

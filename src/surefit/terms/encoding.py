@@ -47,7 +47,7 @@ class Encoding:
         exactly = not scoring and computed > 0 and shape.rows * shape.terms <= DOUBLED_CELLS
         blocks = data.chunks(shape.spans()).map(lambda chunk: _Chunk(self, chunk, scoring).block(width, exactly))
         kept = not scoring and computed * data.rows <= KEPT_CELLS
-        return Rows(blocks.keep() if kept else blocks, shape, kept)
+        return Rows(blocks.keep() if kept else blocks, shape, kept=kept)
 
     def widen(self, values: Floats) -> Floats:
         """(…, terms) coefficients for scoring: an unseen level gets the average effect of the training rows."""

@@ -99,7 +99,7 @@ class MatrixFeatures:
 
     def encode(self, centred: bool) -> tuple[Encoding, Rows]:
         layout = PlainLayout(self.block.shape.terms - 1, self.names, self.intercept)
-        return PlainEncoding(layout, np.zeros(layout.dense)), self.block.split()
+        return PlainEncoding(layout, np.zeros(layout.dense)), replace(self.block.split(), origin=self.origin)
 
     def scored(self, encoding: Encoding) -> Rows:
         return self.block.split()
