@@ -12,7 +12,7 @@ from surefit.core.families import Linear
 from surefit.core.matrix import Matrix
 from surefit.fitting.estimate import Estimate, estimate
 from surefit.fitting.problem import Problem
-from surefit.stats.ridge_path import left_out_losses
+from surefit.stats.ridge_path import RidgePath
 
 _RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten
 _FOLDS = 5  # of clusters; with no Hessian for leverages, one such fold of the rows is held out
@@ -116,17 +116,19 @@ def _by_sweeps(problems: Sequence[Problem], guess: float, top: float) -> float:
         ]
         parts = list(fitted)
         steps = np.arange(-_RUNGS_BELOW, np.clip(2 * (top - guess), 2, 24) + 0.5) / 2
-        losses = np.sum([left_out_losses(part.influence, 10**steps) for part in fitted], axis=0)
+        paths = [RidgePath(part.influence) for part in fitted]
+        losses = np.sum([path.losses(10**steps) for path in paths], axis=0)
         best = len(steps) - 1 - int(losses[::-1].argmin())
         if best in (0, len(steps) - 1):
             guess += steps[best]
             if guess >= top - 0.5 or losses[1] - losses[0] < 1e-9 * losses[0] * (best == 0):
                 break
             continue
-        # A polynomial through the nearest rungs finds the minimum between them.
-        near, fine = slice(max(best - 2, 0), best + 3), steps[best] + np.linspace(-0.5, 0.5, 201)
-        move = fine[np.polynomial.Polynomial.fit(steps[near], losses[near], len(steps[near]) - 1)(fine).argmin()]
-        guess += move
+        # Between rungs, the loss is close to a parabola in the shrinkage.
+        fine = np.linspace(steps[best - 1], steps[best + 1], 201)
+        shrinkage = np.sum([path.shrinkage(10**fine) for path in paths], axis=0)
+        parabola = np.polynomial.Polynomial.fit(shrinkage[::100], losses[best - 1 : best + 2], 2)
+        guess += fine[parabola(shrinkage).argmin()]
         if isinstance(problems[0].family, Linear) or losses[_RUNGS_BELOW] - losses[best] < 1e-3 * losses[best]:
             break
     return float(10**guess)

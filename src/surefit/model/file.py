@@ -4,7 +4,6 @@ import base64
 import json
 import zlib
 from dataclasses import asdict
-from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from surefit.model.result import FIGURES, NUMBERS, Result, Uncertainty, plain
 from surefit.model.target import Target
 from surefit.notes import Note
 from surefit.tables import ColumnType, atomic_output
-from surefit.terms.effects import FUNCTIONS, MOST_DEGREE, Effect, Variable
+from surefit.terms.effects import Effect, Variable
 from surefit.terms.encoding import Encoding
 from surefit.terms.inputs import Category, Input, Number
 
@@ -27,10 +26,17 @@ Json = dict[str, Any]
 
 
 def save(result: Result, path: Path) -> None:
-    fields = (f' "{key}": {json.dumps(value, allow_nan=False)}' for key, value in plain(_document(result)).items())
-    text = "{\n" + ",\n".join(fields) + "\n}\n"
+    document = plain(_document(result))
+    document["checksum"] = _checksum(document)
+    fields = (f' "{key}": {json.dumps(value, allow_nan=False)}' for key, value in document.items())
     with atomic_output(path) as file:
-        file.write(text.encode())
+        file.write(("{\n" + ",\n".join(fields) + "\n}\n").encode())
+
+
+def _checksum(document: Json) -> int:
+    """Of the values and not the bytes, so that a tool may indent the file, or write 1.0 as 1."""
+    content = json.loads(json.dumps(document | {"checksum": None}), parse_int=float)
+    return zlib.crc32(json.dumps(content, sort_keys=True).encode())
 
 
 def _document(result: Result) -> Json:
@@ -77,95 +83,54 @@ def load(path: Path) -> Result:
         raise ModelFileError(
             f"{path} has format version {version}, newer than this surefit reads ({VERSION}). Upgrade surefit."
         )
+    damaged = ModelFileError(f"The model file {path} is damaged or was edited. Copy or fit it again.")
+    if document.get("checksum") != _checksum(document):
+        raise damaged
     try:
         return _result(document)
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, zlib.error) as error:
-        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")[:100]
-        raise ModelFileError(f"The model file {path} is damaged ({reason}). Copy or fit it again.") from None
-
-
-def _require(condition: object, part: str) -> None:
-    if not condition:
-        raise ValueError(f"its {part} is not valid")
+    except (LookupError, TypeError, ValueError, AttributeError, zlib.error):
+        raise damaged from None
 
 
 def _result(document: Json) -> Result:
-    _require(document["version"] == VERSION, "version")
-    target, encoding = _target(document["target"]), _encoding(document)
-    predictor = _predictor(document["predictor"], target, encoding)
+    target, predictor = document["target"], document["predictor"]
     table = {name: np.array(document["table"][name], np.float64) for name in FIGURES}
     table |= {name: np.array(document["table"][name], np.int64) for name in NUMBERS}
-    baseline = tuple(map(float, document["baseline"]))
-    _require(len(baseline) == max(len(target.classes), 2), "baseline")
-    result = Result(
-        target,
-        encoding,
-        predictor,
+    return Result(
+        Target(**_with_tuples(target) | {"type": ColumnType.from_dict(target["type"])}),
+        _encoding(document),
+        Predictor(**predictor | {name: np.array(predictor[name], np.float64) for name in ("shift", "coefficients")}),
         table,
-        baseline,
-        dict(document["facts"]),
-        tuple(Note(str(n["kind"]), tuple(map(str, n["columns"])), str(n["message"])) for n in document["notes"]),
-        tuple(tuple(map(float, costs)) for costs in document["costs"]),
-        document["uncertainty"] and _uncertainty(document["uncertainty"], predictor),
-        tuple(map(str, document["identifiers"])),
+        tuple(document["baseline"]),
+        document["facts"],
+        tuple(Note(**_with_tuples(note)) for note in document["notes"]),
+        tuple(map(tuple, document["costs"])),
+        document["uncertainty"] and _uncertainty(document["uncertainty"]),
+        tuple(document["identifiers"]),
     )
-    result.to_dict()
-    return result
 
 
-def _functions(fields: Json) -> tuple[str, ...]:
-    _require(set(fields["functions"]) <= set(FUNCTIONS), "function")
-    return tuple(fields["functions"])
-
-
-def _target(fields: Json) -> Target:
-    classes, positive, labels = tuple(map(str, fields["classes"])), fields["positive"], fields["labels"]
-    _require(positive in classes if len(classes) == 2 else positive is None, "positive class")
-    _require(labels in ("text", "number", "boolean") and len(set(classes)) == len(classes), "target")
-    for label in classes if labels == "number" else ():
-        float(label)
-    return Target(ColumnType.from_dict(fields["type"]), _functions(fields), classes, positive, labels)
+def _with_tuples(fields: Json) -> Json:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
 
 
 def _input(fields: Json) -> Input:
-    type, missing = ColumnType.from_dict(fields["type"]), int(fields["missing"])
-    if type.kind != "category":
-        low, high = (None if fields[end] is None else float(fields[end]) for end in ("low", "high"))
-        return Number(type, float(fields["mean"]), low, high, missing, bool(fields["flag"]))
-    found = Category(type, tuple(map(str, fields["levels"])), tuple(map(float, fields["counts"])), missing)
-    _require(len(found.levels) == len(found.counts) and min(found.counts) > 0, "list of levels")
-    found.places(np.zeros(0, np.int32))
-    return found
+    type = ColumnType.from_dict(fields["type"])
+    kind = Category if type.kind == "category" else Number
+    return kind(**_with_tuples(fields) | {"type": type})
+
+
+def _variable(fields: Json) -> Variable:
+    return Variable(fields["column"], fields["role"], tuple(fields["functions"]))
 
 
 def _encoding(document: Json) -> Encoding:
     inputs = {found.type.name: found for found in map(_input, document["inputs"])}
-
-    def variable(fields: Json) -> Variable:
-        roles = ("category",) if isinstance(inputs[fields["column"]], Category) else ("number", "missing")
-        _require(fields["role"] in roles and fields.get("power", 1) in range(1, MOST_DEGREE + 1), "list of terms")
-        return Variable(fields["column"], fields["role"], _functions(fields))
-
-    effects = [Effect(tuple((variable(f), int(f["power"])) for f in factors)) for factors in document["effects"]]
-    _require(all(effect.factors for effect in effects), "list of terms")
-    centres = {variable(fields): float(fields["centre"]) for fields in document["centres"]}
-    return Encoding(inputs, effects, centres, bool(document["intercept"]))
+    effects = [Effect(tuple((_variable(each), each["power"]) for each in factors)) for factors in document["effects"]]
+    centres = {_variable(fields): fields["centre"] for fields in document["centres"]}
+    return Encoding(inputs, effects, centres, document["intercept"])
 
 
-def _predictor(fields: Json, target: Target, encoding: Encoding) -> Predictor:
-    shift, coefficients = (np.array(fields[name], np.float64) for name in ("shift", "coefficients"))
-    classes, layout = len(target.classes), encoding.layout
-    _require(fields["kind"] in {0: ("linear",), 2: ("binary",)}.get(classes, ("multinomial", "ovr")), "kind")
-    shapes = ((layout.dense,), (classes if classes > 2 else 1, layout.terms))
-    finite = np.isfinite(shift).all() and np.isfinite(coefficients).all()
-    _require(finite and (shift.shape, coefficients.shape) == shapes, "table of coefficients")
-    return Predictor(fields["kind"], shift, coefficients, float(fields["threshold"]))
-
-
-def _uncertainty(fields: Json, predictor: Predictor) -> Uncertainty:
-    shape = tuple(map(int, fields["root"]["shape"]))
-    _require(len(shape) == 3 and shape[:2] == predictor.coefficients.shape, "covariance")
-    _require(0 <= prod(shape) <= MOST_STORED, "covariance")
-    data = zlib.decompressobj().decompress(base64.b64decode(fields["root"]["data"]), 8 * prod(shape) + 1)
-    freedom = None if fields["freedom"] is None else float(fields["freedom"])
-    return Uncertainty(np.frombuffer(data, "<f8").reshape(shape), float(fields["noise"]), freedom)
+def _uncertainty(fields: Json) -> Uncertainty:
+    data = zlib.decompressobj().decompress(base64.b64decode(fields["root"]["data"]), 8 * MOST_STORED)
+    return Uncertainty(**fields | {"root": np.frombuffer(data, "<f8").reshape(fields["root"]["shape"])})
