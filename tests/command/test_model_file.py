@@ -99,11 +99,11 @@ def damaged(saved, rng):
 @pytest.mark.parametrize("target", ["price", "sold", "band"])
 def test_random_damage_is_refused_or_harmless(run, homes, target):
     assert run(f"fit homes.csv --target {target} --features area,town --out model.json").status == 0
-    homes.head(8).write_csv("homes.csv")
-    saved, rng, refusals = Path("model.json").read_bytes(), random.Random(target), 0
+    commands = ["show model.json", "show model.json --json", "predict model.json homes.csv --interval 0.9"]
+    sound = {command: run(command).text for command in commands}
+    saved, rng = Path("model.json").read_bytes(), random.Random(target)
     for _ in range(80):
         Path("model.json").write_bytes(damaged(saved, rng))
-        for command in ("show model.json", "show model.json --json", "predict model.json homes.csv --interval 0.9"):
+        for command in commands:
             outcome = run(command)
-            refusals += bool(outcome.status and outcome.refusal)
-    assert refusals > 40
+            assert "model.json" in outcome.refusal if outcome.status else outcome.out == sound[command]
