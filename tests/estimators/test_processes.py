@@ -1,0 +1,76 @@
+"""Threads, forked children, and what a small fit imports."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from engine.reference import KINDS, LARGE, SMALL, fit, make, theta_of
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_info
+
+FORKING = """
+import multiprocessing, sys
+import numpy as np, pandas as pd, surefit
+
+rng = np.random.default_rng(0)
+cases = []
+for rows in (300, 100_000):
+    X, y = rng.normal(size=(rows, 5)), rng.integers(2, size=rows)
+    if sys.argv[1] == "frames":
+        X = pd.DataFrame(X).add_prefix("c").assign(g=pd.Categorical(rng.choice(list("uvw"), rows)))
+        X["text"] = rng.choice(["red", "green"], rows)
+    cases.append((X, y))
+
+def work(index):
+    X, y = cases[index]
+    return surefit.LogisticRegression(threads=2).fit(X, y).predict_proba(X)[:20].tolist()
+
+expected = [work(0), work(1)]
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.map_async(work, [0, 1]).get(30) == expected)
+"""
+
+IMPORTS = """
+import sys
+{}
+print(sorted({{"numba", "sklearn"}} & set(sys.modules)))
+"""
+
+
+def last_line(script, *arguments):
+    done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()[-1]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_fits_in_threads_equal_fits_in_turn_and_leave_blas_as_it_was():
+    def work(case):
+        return theta_of(fit(case[0], *make(*case), threads=3))
+
+    cases = [(kind, rows) for kind in KINDS for rows in (LARGE, SMALL)]
+    expected, before = list(map(work, cases)), threadpool_info()
+    with ThreadPoolExecutor(4) as pool:
+        for got, wanted in zip(pool.map(work, cases * 2), expected * 2, strict=True):
+            assert_array_equal(got, wanted)
+    assert threadpool_info() == before
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
+@pytest.mark.parametrize("data", ["arrays", "frames"])
+def test_a_child_forked_after_a_fit_gets_the_same_answer(data):
+    assert last_line(FORKING, data) == "True"
+
+
+def test_a_small_fit_by_an_estimator_imports_no_compiler():
+    work = "import surefit; X = [[1], [2], [3], [4]]; surefit.LogisticRegression().fit(X, [0, 1, 0, 1]).predict(X)"
+    assert last_line(IMPORTS.format(work)) == "['sklearn']"
+
+
+def test_the_command_imports_neither_the_compiler_nor_scikit_learn(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("x,g,y\n" + "".join(f"{n % 7 / 2},{'uv'[n % 2]},{int(n % 3 == 0)}\n" for n in range(40)))
+    work = "from surefit.cli import main\ntry: main()\nexcept SystemExit as stop: assert not stop.code"
+    assert last_line(IMPORTS.format(work), "fit", str(path), "--target", "y") == "[]"
