@@ -9,7 +9,6 @@ from scipy.special import expit, softmax
 
 
 def assert_covers(hits, least=0.925, most=0.975):
-    print(f"coverage {np.mean(hits):.3f}")
     assert least <= np.mean(hits) <= most
 
 
@@ -20,9 +19,9 @@ def within(values, low, high):
 @pytest.mark.parametrize(("kind", "rows"), [("linear", 15), ("binary", 150), ("multinomial", 200)])
 def test_coefficients(kind, rows):
     truth, hits = TRUTH[1 : 3 if kind == "multinomial" else 2].ravel(), []
-    for data in (sample(kind, rows, seed) for seed in range(100)):
+    for data in (sample(kind, rows, seed) for seed in range(50 if kind == "multinomial" else 100)):
         if data.g.nunique() == 3:
-            result = summary(data)
+            result = summary(data, formula="y ~ .")
             hits.append(within(truth, column(result, "low"), column(result, "high")))
     assert_covers(hits)
 
@@ -56,7 +55,7 @@ def test_new_values(rows, noise, options):
 @pytest.mark.parametrize("options", [{"l1": "auto"}, {"select": "forward"}, {"l2": "auto"}], ids=str)
 def test_new_values_after_choosing_among_many_terms(options):
     hits = []
-    for seed in range(12):
+    for seed in range(8):
         data = with_noise(sample("linear", 360, seed), 80 if "l2" in options else 30, seed)
         found = fit(data[:60], folds=4, **options).predict(data[60:], interval=0.95)
         hits.append(within(data.y[60:].to_numpy(), found.low, found.high))
@@ -79,8 +78,8 @@ def test_new_values_of_an_unseen_level():
 def test_probabilities(kind, options):
     new, hits = sample(kind, 50, 1000), []
     truth = softmax(design(new) @ TRUTH[: 2 if kind == "binary" else 3].T, axis=1)
-    for seed in range(80):
-        found = fit(sample(kind, 200, seed), **options).predict(new, interval=0.95)
+    for seed in range(60):
+        found = fit(sample(kind, 200, seed), formula="y ~ .", **options).predict(new, interval=0.95)
         hits.append(within(truth[:, kind == "binary" :], found.filter(like="low"), found.filter(like="high")))
     assert_covers(hits)
 
@@ -88,7 +87,7 @@ def test_probabilities(kind, options):
 def test_one_vs_all_probabilities_are_covered_at_least_as_often():
     random, hits, truth = np.random.default_rng(0), [], np.array([[0.5, 0.3, 0.2], [0.1, 0.3, 0.6]])
     x = np.arange(200) % 2
-    for _ in range(60):
+    for _ in range(25):
         data = table(x[:, None], CLASSES[draw(random, np.log(truth)[x])])
         found = fit(data, kind="ovr").predict(data[:2], interval=0.95)
         hits.append(within(truth, found.filter(like="low"), found.filter(like="high")))

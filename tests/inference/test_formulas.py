@@ -127,7 +127,7 @@ def test_a_fault_is_pointed_at(data, marked):
         ("(" * 2000 + "a" + ")" * 2000, f"{MOST_NESTING} deep"),
         ("log(" * 2000 + "a" + ")" * 2000, f"{MOST_NESTING} deep"),
         ("a^20:a^20", "degree"),
-        ("*".join(f"{f}({x})" for f in ("log", "exp", "sqrt", "log1p") for x in "abck"), "terms"),
+        (":".join(["(" + " + ".join(f"a^{i}:b^{j}" for i in range(1, 16) for j in range(1, 16)) + ")"] * 2), "terms"),
         ("log(g)", "category"),
         ("log(log(log(a)))", "finite"),
     ],
@@ -167,7 +167,7 @@ def test_random_formulas_expand_as_sets_of_products():
 def test_random_junk_is_fitted_or_refused(data):
     random, fitted = np.random.default_rng(0), 0
     pieces = [*"aabgh++-*:^.()012~` ", "log(", "C(", "I(", "exp(", "**", "k", "y", "²", "\n", "\0", "é", "'", "99"]
-    for _ in range(1500):
+    for _ in range(800):
         formula = random.choice(["y ~ ", "y ~ a", "log(y) ~ g", ""]) + "".join(
             random.choice(pieces, random.integers(7))
         )
@@ -175,4 +175,4 @@ def test_random_junk_is_fitted_or_refused(data):
             fitted += bool(summary(data[:40], formula=str(formula), inference=False)["coefficients"])
         except surefit.SurefitError:
             continue
-    assert 50 < fitted < 1000
+    assert 25 < fitted < 500

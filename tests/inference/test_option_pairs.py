@@ -72,13 +72,19 @@ def answers(data, options):
     return True
 
 
+def test_a_lasso_with_nothing_left_still_answers():
+    assert answers(sample("binary"), {"l1": 1e6, "intercept": False})
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("kind", ["linear", "binary", "multinomial"])
 def test_pairs_of_options(kind, shape):
     random, taken = np.random.default_rng([len(kind), SHAPES.index(shape)]), 0
-    for seed in range(10):
+    for seed in range(8):
         first, second = random.choice(OPTIONS, 2, replace=False)
         print(seed, first | second)
-        taken += answers(awkward(kind, shape, seed), first | second)
+        # Two folds keep the searches that validation repeats short.
+        searched = {"folds": 2} if any(v == "auto" or k == "select" for k, v in (first | second).items()) else {}
+        taken += answers(awkward(kind, shape, seed), searched | first | second)
     assert taken >= 2

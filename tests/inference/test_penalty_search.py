@@ -5,6 +5,8 @@ import pytest
 from inference.reference import KINDS, fit, losses, refitted_scores, summary, table
 from scipy.special import expit
 
+import surefit
+
 
 def ridge_losses(X, y, penalties):
     """The exact leave-one-out error of a ridge at each penalty."""
@@ -58,6 +60,13 @@ def test_the_automatic_logistic_penalty_is_near_the_best_by_real_refits(kind, na
         return losses(kind, refitted_scores(kind, ones, y, l2 * (np.arange(ones.shape[1]) > 0)), y).mean()
 
     assert loss(chosen) <= min(loss(chosen * factor) for factor in (0.03, 0.3, 3, 30)) + 0.01
+
+
+@pytest.mark.parametrize("weight", [0.5, 0.01])
+def test_fractional_weights_scale_the_automatic_ridge(weight):
+    X, y = linear_case("plain", 0)
+    plain, weighted = (surefit.LinearRegression(l2="auto").fit(X, y, np.full(80, each)) for each in (1, weight))
+    assert weighted.l2_ == pytest.approx(weight * plain.l2_, rel=0.2)
 
 
 @pytest.mark.parametrize("curve", [np.sin, np.cos, np.square, np.positive, lambda x: x**5 - 9 * x**3], ids=range(5))

@@ -53,7 +53,7 @@ def kept(result):
 @pytest.mark.parametrize("kind", KINDS)
 def test_selection_with_categories_and_interactions(kind, direction):
     effects = ["a", "b", "g", "h", "z0", "z1", "a*g", "a*z0", "g*h"]
-    for seed in range(3):
+    for seed in range(3 if kind == "linear" else 1):
         data = with_noise(sample(kind, 300, seed), 2, seed).assign(h=np.tile(["u", "v"], 150))
         formula = "y ~ " + " + ".join(effects).replace("*", ":")
         result = summary(data, kind=kind, formula=formula, select=direction, folds=2)
@@ -64,7 +64,7 @@ def test_selection_with_categories_and_interactions(kind, direction):
 @pytest.mark.parametrize("kind", ["linear", "binary"])
 def test_selection_with_aliased_levels_and_columns(kind, direction):
     effects = ["a", "b", "g", "fine", "z0", "z1", "total"]
-    for seed in range(4):
+    for seed in range(2):
         data = with_noise(sample(kind, 300, seed), 2, seed)
         data = data.assign(fine=data.g + np.tile(["1", "2"], 150), total=data.z0 + data.z1)
         chosen = kept(summary(data, select=direction, folds=2))

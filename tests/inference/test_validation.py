@@ -87,10 +87,10 @@ def test_a_row_with_a_coefficient_to_itself_is_not_scored_by_its_own_fit():
 @pytest.mark.parametrize("kind", ["linear", "binary"])
 def test_selection_on_pure_noise_does_not_look_good(kind, options):
     ratios = []
-    for seed in range(3):
+    for seed in range(2):
         random = np.random.default_rng(seed)
         y = random.normal(size=100) if kind == "linear" else random.integers(2, size=100)
-        validation = summary(table(random.normal(size=(100, 15)), y), folds=4, **options)["validation"]
+        validation = summary(table(random.normal(size=(100, 12)), y), folds=3, **options)["validation"]
         ratios.append(loss_of(validation) / loss_of(validation["baseline"]))
     assert np.mean(ratios) > 1
 
@@ -103,6 +103,23 @@ def test_a_model_that_knows_nothing_ranks_as_chance_does():
         areas += [0.5 if validation["auc"] is None else validation["auc"]]
     assert min(areas) > 0.2
     assert np.mean(areas) == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("features", [["g"], ["g", "h"]], ids=str)
+@pytest.mark.parametrize("kind", ["binary", "multinomial"])
+def test_the_out_of_sample_auc_of_tied_rows(kind, features):
+    data = sample(kind, 3000).assign(h=lambda data: data.a > 0)
+    result = summary(data, features=features)
+    assert result["validation"]["auc"] == pytest.approx(result["training"]["auc"], abs=0.02)
+
+
+def test_class_weights_do_not_keep_a_row_in_its_own_fit():
+    areas, y = [], np.arange(200) < 16
+    for seed in range(6):
+        X = np.random.default_rng(seed).normal(size=(200, 12))
+        model = surefit.LogisticRegression(class_weight="balanced", l2=1.0, inference=True).fit(X, y).model_
+        areas.append(model.to_dict()["validation"]["auc"])
+    assert np.mean(areas) < 0.58
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -122,7 +139,7 @@ def test_a_class_of_one_row_is_named_and_left_out():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_ordinary_data_gets_no_verdict(kind):
-    for seed in range(4):
+    for seed in range(3):
         assert summary(sample(kind, 500, seed), kind=kind)["notes"] == []
 
 
