@@ -36,8 +36,6 @@ def data():
         ("a - 1", "a"),
         ("0 + a", "a"),
         ("-1 + a", "a"),
-        ("(a + b - 1)", "a b"),
-        ("(0 + a) + b", "a b"),
         (". - b - g - k", "intercept a c h[v]"),
         ("C(k)", "intercept k[20] k[30]"),
         (". - k + C(k) - a - b - c - g - h", "intercept k[20] k[30]"),
@@ -128,10 +126,12 @@ def test_a_fault_is_pointed_at(data, marked):
         ("log(" * 2000 + "a" + ")" * 2000, f"{MOST_NESTING} deep"),
         ("a^20:a^20", "degree"),
         (":".join(["(" + " + ".join(f"a^{i}:b^{j}" for i in range(1, 16) for j in range(1, 16)) + ")"] * 2), "terms"),
+        ("(a + b - 1)", "outside all brackets"),
+        ("(0 + a) + b", "outside all brackets"),
         ("log(g)", "category"),
         ("log(log(log(a)))", "finite"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_limits(data, formula, reason):
     with pytest.raises(surefit.SurefitError, match=reason):

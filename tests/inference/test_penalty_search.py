@@ -62,6 +62,20 @@ def test_the_automatic_logistic_penalty_is_near_the_best_by_real_refits(kind, na
     assert loss(chosen) <= min(loss(chosen * factor) for factor in (0.03, 0.3, 3, 30)) + 0.01
 
 
+@pytest.mark.parametrize(("noise", "units"), [(1e-3, 0), (5, 0), (100, 0), (5, 4)])
+def test_the_automatic_ridge_of_many_rows(noise, units):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(13_000, 40)) + random.normal(size=(13_000, 1))
+    y = X @ random.normal(size=40) + noise * random.normal(size=len(X))
+    X *= 10.0 ** np.linspace(-units, units, 40)
+    left, sizes, _ = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    penalties = np.append(surefit.LinearRegression(l2="auto", scale="none").fit(X, y).l2_, np.logspace(-10, 14, 97))
+    shrunk = sizes**2 / (sizes**2 + penalties[:, None])
+    errors = (y - y.mean() - (shrunk * (y @ left)) @ left.T) / (1 - 1 / len(y) - shrunk @ left.T**2)
+    chosen, *others = np.mean(errors**2, axis=1)
+    assert chosen <= 1.0002 * min(others)
+
+
 @pytest.mark.parametrize("weight", [0.5, 0.01])
 def test_fractional_weights_scale_the_automatic_ridge(weight):
     X, y = linear_case("plain", 0)

@@ -57,6 +57,16 @@ def test_as_many_folds_as_rows_are_real_refits(kind):
     assert loss_of(validation) == pytest.approx(refitted, rel=1e-5)
 
 
+def test_too_many_terms_for_a_hessian_get_folds_and_no_errors():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(3, 6100)), random.normal(size=3)
+    centred = X - X.mean(axis=0)
+    remainder = np.linalg.inv(centred @ centred.T + 1000 * np.eye(3)) @ (np.eye(3) - 1 / 3)
+    result = surefit.LinearRegression(l2=1000.0, scale="none", inference=True).fit(X, y).model_.to_dict()
+    assert loss_of(result["validation"]) == pytest.approx(np.mean((remainder @ y / np.diag(remainder)) ** 2), rel=1e-4)
+    assert all(row["std_error"] is None for row in result["coefficients"])
+
+
 def test_a_fold_holds_out_whole_clusters():
     data = sample("linear").assign(site=np.arange(200) % 5)
     X, y, errors = design(data), codes(data), []
