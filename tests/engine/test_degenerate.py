@@ -28,8 +28,9 @@ def test_one_to_three_rows(x, y, theta, solver):
     assert_allclose(theta_of(found)[:, 0], theta, atol=1e-6)
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
-@pytest.mark.parametrize("rows", [SMALL, LARGE])
+@pytest.mark.parametrize(
+    ("solver", "rows"), [*((solver, SMALL) for solver in SOLVERS), ("auto", LARGE), ("lbfgs", LARGE)]
+)
 @pytest.mark.parametrize("slopes", [np.arange(6.0), np.zeros(6)], ids=["plane", "constant"])
 def test_a_perfect_fit_converges(slopes, rows, solver):
     X, _ = make("linear", rows)

@@ -55,7 +55,7 @@ def test_tol_zero_runs_every_step_even_at_the_optimum():
 
 @pytest.mark.parametrize(("kind", "rate"), [("linear", 0.3), ("binary", 3.0)])
 def test_the_ladder_takes_the_largest_stable_rate(kind, rate):
-    X, y = make(kind)
+    X, y = make(kind, columns=8)
     # Steps are stable below 2 / the largest curvature, which the log loss cuts to under a quarter.
     assert 2 < np.linalg.eigvalsh(np.corrcoef(X.T)).max() < 2 / 0.75
     found = fit(kind, X, y, solver="gd")

@@ -70,7 +70,7 @@ def test_offsets(kind, rows, l2, form):
     found = fit(kind, form(X + offsets), y, l2=l2)
     # The intercept is now a difference of huge numbers, so read it from the score at the old origin.
     theta = theta_of(found)
-    theta[0] = (found.predict if kind == "linear" else found.decision_function)(form(offsets[None]))
+    theta[0] = (found.predict if kind == "linear" else found.decision_function)(offsets[None])
     check(oracle, found, theta)
 
 

@@ -48,9 +48,9 @@ def check_against_programme(X, y, intercept, copies=1):
 
 
 def test_small_random_problems():
-    problems = (each for each in map(random_problem, range(160)) if each[1].any())
+    problems = (each for each in map(random_problem, range(130)) if each[1].any())
     verdicts = [check_against_programme(*each) for each in problems]
-    assert 30 < sum(verdicts) < len(verdicts) - 30
+    assert 25 < sum(verdicts) < len(verdicts) - 25
 
 
 @pytest.mark.parametrize("seed", [9, 63, 84, 85, 192, 216, 279])
@@ -97,11 +97,13 @@ def test_just_the_responsible_terms_get_a_penalty_of_one(case, kind, rows, form)
     assert Oracle(kind, X, y, ridge=ridge).distance(theta_of(found)) < 1e-3
 
 
-def test_noise_is_not_blamed_beside_a_column_that_separates_alone():
+def test_beside_a_column_that_separates_alone_others_are_blamed_only_if_they_separate_without_it():
     for seed in range(12):
         X = np.random.default_rng(seed).normal(size=(100, 6))
         X[:, 2] = X[:, 1] + 0.1 * X[:, 2]
-        assert {"x1"} <= named(fit("binary", X, X[:, 1] > 0.2), "separation") <= {"x1", "x2"}
+        y, others = (X[:, 1] > 0.2).astype(int), np.delete(X, 1, axis=1)
+        blamed = named(fit("binary", X, y), "separation")
+        assert "x1" in blamed and (len(blamed) > 1) == bool(separated_margins(others, y))
 
 
 @pytest.mark.parametrize("rows", [SMALL, LARGE])

@@ -49,7 +49,7 @@ def test_a_large_fit_with_standard_errors_ends_at_rounding_error(kind):
     assert Oracle(kind, X, y).distance(theta_of(fit(kind, X, y, inference=True))) < 1e-7
 
 
-@pytest.mark.parametrize(("kind", "peer"), zip(KINDS, (sm.OLS, sm.Logit, sm.MNLogit), strict=True))
+@pytest.mark.parametrize(("kind", "peer"), [("linear", sm.OLS), ("binary", sm.Logit), ("multinomial", sm.MNLogit)])
 def test_the_default_is_the_classical_estimate(kind, peer):
     X, y = make(kind)
     expected = peer(y, sm.add_constant(X)).fit(**({} if kind == "linear" else {"disp": 0})).params.reshape(7, -1)

@@ -90,6 +90,16 @@ def test_separation_among_thousands_of_levels():
     assert "x0" in named(found, "separation")
 
 
+def test_an_outlier_among_thousands_of_levels_is_not_separation():
+    X, x, _, _ = many_levels(4 * WIDE)
+    # Every level has two rows of each class: mostly, but not always, the larger x are the positive ones.
+    noisy = (x + np.random.default_rng(1).normal(size=len(x))).reshape(4, WIDE)
+    y = (noisy > np.median(noisy, axis=0)).ravel()
+    X[y.argmax(), 0] = 100
+    found = fit("binary", X, y)
+    assert found.converged_ and len(named(found, "separation")) == 0
+
+
 def test_a_penalty_of_zero_on_wide_classes_is_an_error():
     with pytest.raises(surefit.SurefitError, match="separated"):
         fit("binary", *make("binary", 30, WIDE), l2=0)
