@@ -17,9 +17,9 @@ from typing import Any
 
 import numpy as np
 from contenders import Contender, objective, ours, peers
+from timing import best_time
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "bench"
-PAUSE = 0.3  # seconds for another library's threads to stop spinning
 PATIENCE = 2.0  # a peer is stopped once it has taken this many times as long as the best one so far
 
 
@@ -29,17 +29,6 @@ class Timing:
     seconds: float
     cost: float
     passes: int | None = None
-
-
-def best_time(action: Any, budget: float = 3.0, most: int = 200) -> tuple[float, Any]:
-    """The least of at least two runs, and of as many more as fit in the budget."""
-    times: list[float] = []
-    time.sleep(PAUSE)
-    while len(times) < 2 or (sum(times) < budget and len(times) < most):
-        start = time.perf_counter()
-        result = action()
-        times.append(time.perf_counter() - start)
-    return min(times), result
 
 
 def time_ours(work: Any) -> Timing:
@@ -93,7 +82,7 @@ def race(name: str, work: Any, gap: float, alone: bool) -> None:
             limit = min(limit, PATIENCE * timing.seconds + 2)
     least = np.nanmin([timing.cost for timing in timings])
     reads = ""
-    if isinstance(work.X, np.ndarray):
+    if isinstance(work.X, np.ndarray) and work.X.size > 1e6:
         vector = np.ones(work.X.shape[1])
         reads = f", {own.seconds / best_time(lambda: work.X @ vector, 0.5)[0]:.1f} reads of X"
     print(f"\n{name}: {work.X.shape[0]:,} x {work.X.shape[1]:,}; surefit used {own.passes} passes{reads}")
@@ -129,12 +118,18 @@ def main() -> None:
     if not (SHARED / "workloads.py").exists():
         sys.exit("The benchmark needs ../shared/bench/workloads.py beside the checkout.")
     sys.path.insert(0, str(SHARED))
+    from extras import JOBS
     from workloads import GAP, WORKLOADS
 
     warnings.simplefilter("ignore")
     describe_machine()
-    for name in arguments.workloads or WORKLOADS:
-        race(name, WORKLOADS[name](arguments.seed), GAP, arguments.alone)
+    for name in arguments.workloads or [*WORKLOADS, *JOBS]:
+        if name in JOBS:
+            JOBS[name](arguments.seed)
+        elif name in WORKLOADS:
+            race(name, WORKLOADS[name](arguments.seed), GAP, arguments.alone)
+        else:
+            parser.error(f"{name} is not one of {', '.join([*WORKLOADS, *JOBS])}")
 
 
 if __name__ == "__main__":

@@ -108,7 +108,8 @@ class Objective:
             return decrement / min(1.0, weight / rows)
         moments = self.survey.moments
         # Rounding θ to float64 leaves this much, even of a perfect fit.
-        resolution = (8 * EPSILON) ** 2 * weight * point.theta**2 @ self.each(moments.variance + moments.mean**2)
+        rounding = 8 * EPSILON if self.has_hessian else 1e-12
+        resolution = rounding**2 * weight * point.theta**2 @ self.each(moments.variance + moments.mean**2)
         return 0.0 if decrement <= resolution else decrement / max(2 * point.cost / max(weight, rows), 1e-300)
 
     def curvature(self, theta: Floats) -> Factor:

@@ -9,7 +9,7 @@ import numpy as np
 from surefit.core.arrays import Array, Floats, Integers, frozen
 
 # The kernels read these element types in place, and know them by their position here.
-KINDS = tuple(np.dtype(code) for code in ("f8", "f4", "i8", "i4", "i2", "i1", "u1"))
+KINDS = tuple(np.dtype(code) for code in ("f8", "f4", "i8", "i4", "i2", "i1", "u1", "u2", "u4"))
 ADDRESS, STRIDE, KIND = range(3)
 
 
@@ -58,6 +58,10 @@ class Dense:
 
     def between(self, start: int, stop: int) -> "Dense":
         return Dense(self.values, self.table, self.start + start, self.start + stop)
+
+    def select(self, columns: Integers) -> "Dense":
+        whole = self.values if isinstance(self.values, tuple) else self.values.T
+        return Dense.of_columns([whole[column][self.start : self.stop] for column in columns], self.rows)
 
     def read(self, rows: Integers | slice = slice(None)) -> Array:
         """These rows as one (rows, width) array, which may be the user's own."""

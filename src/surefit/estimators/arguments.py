@@ -97,9 +97,15 @@ def number_classes(y: Array) -> tuple[Array, Array]:
                 if len(present) <= high - low:
                     offsets = np.searchsorted(present, np.arange(256)).astype(np.uint8)[offsets]
                 return (present + low).astype(y.dtype), offsets
+    if y.dtype == object and (absent := [row for row, label in enumerate(y) if _is_missing(label)]):
+        raise DataError(f"The target is missing in row {absent[0] + 1:,}. Drop such rows.")
     y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
     check_classification_targets(y)
     return np.unique(y, return_inverse=True)
+
+
+def _is_missing(label: Any) -> bool:
+    return not isinstance(label, str) and str(label) in ("None", "nan", "<NA>", "NaT")
 
 
 def check_weights(sample_weight: Any, rows: int) -> Floats | None:

@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 from surefit.api.model import Model, warn_of
 from surefit.core.arrays import Array, Floats, frozen
 from surefit.core.threads import computing
-from surefit.errors import DataError, OptionError
 from surefit.estimators.arguments import (
     as_our_errors,
     check_features,
@@ -19,16 +18,16 @@ from surefit.estimators.arguments import (
     is_frame,
     numeric_columns,
 )
-from surefit.fitting.columns import typed
+from surefit.estimators.columns import refuse_not_finite, typed_columns
+from surefit.fitting.columns import in_their_roles
 from surefit.fitting.options import Options, make_options
 from surefit.fitting.pipeline import run
 from surefit.fitting.problem import MissingValue
 from surefit.fitting.task import Task
 from surefit.model.result import Result
-from surefit.model.scoring import features_of, scores_of
+from surefit.model.scoring import scores_of
 from surefit.model.target import Target
 from surefit.notes import Note
-from surefit.tables import Table, read_table
 from surefit.terms.dataset import Dataset, Outcome
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.encoding import PlainEncoding
@@ -79,30 +78,23 @@ class Regression(BaseEstimator):
         features: Features
         notes: tuple[Note, ...] = ()
         if as_table or matrix is None:
-            table = self._table(X)
-            columns, effects = typed(table, [Effect.of(Variable(name)) for name in table.names], set())
+            columns = typed_columns(X, self._names())
+            effects = in_their_roles([Effect.of(Variable(name)) for name in columns], columns)
             features = TableFeatures(Dataset(columns, outcome), effects, options.intercept)
             notes = tuple(note for column in columns.values() for note in column.notes)
         else:
             features = MatrixFeatures.of(matrix, outcome, names, options.intercept)
         if outcome.weights is not None and not outcome.weights.all():
-            features = features.take(np.flatnonzero(outcome.weights))
-        return run(Task(features, target, options, notes=notes))
+            rows = np.flatnonzero(outcome.weights)
+            features = features.choose(rows) if isinstance(features, MatrixFeatures) else features.take(rows)
+        # Only whole numbers can be counts. A class's weight does not make its rows any more numerous.
+        weights = outcome.weights
+        counted = weights is None or (getattr(self, "class_weight", None) is None and not (weights % 1).any())
+        return run(Task(features, target, options, counted, notes=notes))
 
     def _names(self) -> list[str]:
         named = getattr(self, "feature_names_in_", None)
         return [f"x{column}" for column in range(self.n_features_in_)] if named is None else list(named)
-
-    def _table(self, X: Any) -> Table:
-        """Columns are matched by position, as everywhere in scikit-learn."""
-        if issparse(X):
-            raise OptionError("Powers and products would fill a sparse matrix in. Use degree=1, or pass X.toarray().")
-        if not is_frame(X):
-            _refuse_not_finite(X)
-        columns = (column for _, column in X.items()) if hasattr(X, "iloc") else X.columns if is_frame(X) else X.T
-        if hasattr(X, "get_columns"):
-            columns = X.get_columns()
-        return read_table(dict(zip(self._names(), columns, strict=True)), scoring=True)
 
     def _publish(self, result: Result) -> None:
         table, layout, solver = result.table, result.encoding.layout, result.facts["solver"]
@@ -129,14 +121,15 @@ class Regression(BaseEstimator):
             X = check_features(self, X, reset=False)
         with computing(self.threads):
             matrix = numeric_columns(X) if is_frame(X) else X
+            nothing = Outcome(frozen(np.zeros(X.shape[0], np.uint8)))
             if matrix is not None and isinstance(result.encoding, PlainEncoding):
-                nothing = Outcome(frozen(np.zeros(X.shape[0], np.uint8)))
                 scores = result.predictor.scores(MatrixFeatures.of(matrix, nothing, None, False).block.split())
                 if np.isfinite(scores).all():
                     return scores
                 if not is_frame(X):
-                    _refuse_not_finite(X.data[:, None] if issparse(X) else X)
-            return scores_of(result, features_of(result, self._table(X))[0])[0]
+                    refuse_not_finite(X.data if issparse(X) else X)
+            columns = typed_columns(X, self._names(), [found.type for found in result.encoding.inputs.values()])
+            return scores_of(result, Dataset(columns, nothing))[0]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -145,9 +138,3 @@ class Regression(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = getattr(self, "degree", 1) == 1
         return tags
-
-
-def _refuse_not_finite(values: Array) -> None:
-    if not np.isfinite(values).all():
-        found = "NaN" if np.isnan(values).any() else "infinity"
-        raise DataError(f"X contains {found}. Correct it; missing values are filled only in a data frame.")

@@ -1,6 +1,6 @@
 """From a table and the user's options to a task: which columns, in what role, and which rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,10 +28,12 @@ def task_from_table(data: Any, options: Options, reading: ReadOptions) -> Task:
     named = names_in(options.formula) if options.formula else [options.target or ""]
     table = read_table(data, reading, expected=named, as_text=[*options.categorical, *filter(None, [options.cluster])])
     formula, identifiers = _formula(table, options)
-    categorical = set(_resolved(table, options.categorical))
+    categorical = {*_resolved(table, options.categorical), *formula.categorical}
     name = formula.target.column
     truth = table.column(name, categorical=name in categorical)
-    columns, effects = typed(table, formula.effects, categorical)
+    names = dict.fromkeys(column for effect in formula.effects for column in effect.columns)
+    columns = {column: table.column(column, categorical=column in categorical) for column in names}
+    effects = in_their_roles(formula.effects, columns)
     used, notes = _complete_rows({name: truth}, table.height, "with no")
     if options.missing == "drop":
         used, more = _complete_rows(columns, table.height, "with a missing value in", used)
@@ -109,12 +111,8 @@ def _formula(table: Table, options: Options) -> tuple[Formula, tuple[str, ...]]:
     return formula, tuple(name for name in unused if table.is_identifier(name))
 
 
-def typed(table: Table, effects: Sequence[Effect], categorical: set[str]) -> tuple[dict[str, Column], list[Effect]]:
-    """The effects' columns, and the effects with each variable in the role that its column's type gives it."""
-    variables = dict.fromkeys(variable for effect in effects for variable, _ in effect.factors)
-    categorical = categorical | {variable.column for variable in variables if variable.role == "category"}
-    names = dict.fromkeys(variable.column for variable in variables)
-    columns = {name: table.column(name, categorical=name in categorical) for name in names}
+def in_their_roles(effects: Sequence[Effect], columns: Mapping[str, Column]) -> list[Effect]:
+    """The effects, with each variable in the role that its column's type gives it."""
     for name, column in columns.items():
         if len(column.type.levels) > MOST_LEVELS:
             raise DataError(
@@ -138,7 +136,7 @@ def typed(table: Table, effects: Sequence[Effect], categorical: set[str]) -> tup
         for factor in effect.factors[1:]:
             product *= in_role(*factor)
         settled.append(product)
-    return columns, list(dict.fromkeys(settled))
+    return list(dict.fromkeys(settled))
 
 
 def _absent(column: Column) -> Mask:

@@ -6,6 +6,7 @@ import numpy as np
 
 from surefit.core.arrays import Mask
 from surefit.core.block import MOST_HESSIAN_SIDE
+from surefit.fitting.estimate import Estimate
 from surefit.fitting.fit import Fit
 from surefit.notes import Note, counted, listed
 from surefit.solvers.choice import Settings
@@ -45,7 +46,7 @@ def decisions(found: Fit) -> Iterator[Note]:
     )
     yield from note(
         "collinear",
-        np.any([part.terms.collinear & (part.terms.l2 == 0) & (not part.l1) for part in parts], axis=0),
+        np.any([part.terms.collinear & ~_shrunk_constants(part) for part in parts], axis=0),
         "Constant, or a combination of earlier terms, and so set to 0: {}. That does not change the fit.",
     )
     separated = np.any([part.terms.separated for part in parts], axis=0)
@@ -69,9 +70,16 @@ def decisions(found: Fit) -> Iterator[Note]:
         yield Note("selection", (), f"{message} P-values and intervals after that choice are optimistic.")
     if stopped := [part.solution for part in parts if not part.solution.converged]:
         limit = "--max-iter" if options.tol in (None, 0) else "--max-iter, lower --tol"
-        advice = f"Raise {limit} or use --solver auto." if options.settings != Settings() else "Give --l2."
+        advice = (
+            f"Raise {limit} or use --solver auto." if options.settings != Settings() else "A stronger --l2 would help."
+        )
         message = f"{stopped[0].name} stopped after {counted(stopped[0].iterations, 'iteration')}, short of the optimum"
         yield Note("not_converged", (), f"The solver {message}, so there are no standard errors. {advice}")
+
+
+def _shrunk_constants(part: Estimate) -> Mask:
+    """A penalty would have made these 0 anyway."""
+    return part.problem.survey.constant & ((part.terms.l2 > 0) | bool(part.l1))
 
 
 def _thin_categories(found: Fit) -> Iterator[Note]:

@@ -37,7 +37,13 @@ def fit_task(task: Task, final: bool = True) -> Fit:
             break
         if loss < least * (1 - 1e-9) - noise:
             best, least = found, loss
+        elif _separated(found) > _separated(first):
+            break  # the classes are already told apart, and more powers only separate them again
     return fit(best.task) if final else best
+
+
+def _separated(found: Fit) -> int:
+    return sum(int(part.terms.separated.sum()) for part in found.parts)
 
 
 def _out_of_sample(found: Fit) -> tuple[float, float]:

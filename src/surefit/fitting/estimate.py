@@ -2,11 +2,11 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
-from surefit.core.arrays import Floats, Mask
+from surefit.core.arrays import Floats, Integers, Mask
 from surefit.core.factor import Factor
 from surefit.core.families import Linear
 from surefit.core.matrix import Matrix
@@ -18,7 +18,7 @@ from surefit.solvers.choice import Settings, limits_for, shuns_hessian, solve
 from surefit.solvers.lasso import solve_lasso
 from surefit.solvers.solution import Solution
 from surefit.stats.covariance import Influence
-from surefit.stats.separation import Separated, check_separation, one_sided_terms
+from surefit.stats.separation import FEW_TERMS, Separated, check_among, one_sided_terms, solve_watched
 from surefit.terms.layout import Layout
 
 RESCUE = 1.0  # the l2 of a term that has no finite or unique estimate without one
@@ -103,7 +103,7 @@ def estimate(
     terms = Terms(l2, allowed, none, constant & allowed, none, none, none)
     if l1:
         objective = problem.objective(l2, terms.active, precise)
-        limits = limits_for(objective, "newton" if objective.has_hessian else "fista", settings)
+        limits = limits_for(objective, "lasso", settings)
         solution = solve_lasso(objective, _pull(problem, objective, l1), _start(problem, objective, near), limits)
         return Estimate(problem, terms, l1, objective, solution)
     terms, objective = _settle(problem, terms, precise)
@@ -111,9 +111,9 @@ def estimate(
         settings = replace(settings, solver="lbfgs")
     while _may_separate(problem, terms):
         try:
-            solution = _watched(objective, _start(problem, objective, near))
+            solution = solve_watched(objective, _start(problem, objective, near))
         except Separated as found:
-            terms = _separated(problem, terms, _responsible(problem, found))
+            terms = _separated(problem, terms, _responsible(objective, found))
             objective = problem.objective(terms.l2, terms.active, precise)
         else:
             if settings == Settings():
@@ -201,30 +201,18 @@ def _separated(problem: Problem, terms: Terms, found: Mask) -> Terms:
     return replace(terms, l2=np.where(found, RESCUE, terms.l2), separated=terms.separated | found)
 
 
-def _watched(objective: Objective, start: Floats) -> Solution:
-    return solve(objective, start, Settings(), watch=partial(check_separation, objective))
-
-
-def _responsible(problem: Problem, found: Separated) -> Mask:
+def _responsible(objective: Objective, found: Separated) -> Mask:
     """The fewest of the direction's terms that separate as many rows by themselves, the strongest first."""
-    ranked = np.argsort(-found.strength, kind="stable")[: np.count_nonzero(found.strength)].tolist()
+    ranked = np.argsort(-found.strength, kind="stable")[: np.count_nonzero(found.strength)]
 
-    def marked(terms: list[int]) -> Mask:
-        chosen = np.zeros(problem.layout.terms, bool)
-        chosen[terms] = True
-        return chosen
-
-    def suffice(terms: list[int]) -> bool:
-        active = marked([0, *terms] if problem.layout.intercept else terms)
-        objective = problem.objective(np.zeros(len(active)), active, precise=False)
+    def suffice(terms: Integers) -> bool:
         try:
-            _watched(objective, problem.start(objective))
+            if objective.has_hessian or len(terms) * objective.outputs <= FEW_TERMS:
+                check_among(objective, terms)
         except Separated as again:
             return again.margins >= found.margins
         return False
 
-    if not problem.has_hessian:
-        return marked(ranked)
     enough = 1
     while enough < len(ranked) and not suffice(ranked[:enough]):
         enough *= 2
@@ -232,6 +220,6 @@ def _responsible(problem: Problem, found: Separated) -> Mask:
     needed = ranked[: bisect_left(range(len(ranked)), True, *bounds, key=lambda count: suffice(ranked[:count]))]
     # The last of them is needed, but a stronger one may not be.
     for term in needed[-2::-1] if len(needed) <= _MOST_TRIED_SINGLY else ():
-        if suffice(others := [other for other in needed if other != term]):
+        if suffice(others := needed[needed != term]):
             needed = others
-    return marked(needed)
+    return np.isin(np.arange(len(found.strength)), needed)

@@ -8,7 +8,7 @@ from surefit.fitting import likelihood
 from surefit.fitting.fit import Fit
 from surefit.fitting.inference import Inference
 from surefit.fitting.task import Task
-from surefit.fitting.validation import Validation, training_scores, validate
+from surefit.fitting.validation import LEAVE_ONE_OUT, Validation, training_scores, validate
 from surefit.fitting.verdicts import giveaways, has_gap, verdict
 from surefit.model.assessment import Assessor
 from surefit.notes import Note
@@ -45,6 +45,9 @@ def judge(task: Task, found: Fit, baseline: tuple[float, ...], inferences: list[
     if validation.blocks is None:
         return Judgement(threshold, facts, validation.notes)
     outside = {"method": validation.method, "reason": validation.reason} | assessor.measures(validation.blocks)
+    if validation.method == LEAVE_ONE_OUT and task.kind != "linear":
+        # Of two equal rows, each left out counts against its own class. Such a pair is a tie, not a miss.
+        outside["auc"] += max(training["tied_pairs"] - outside["tied_pairs"], 0) / 2
     leak = giveaways(found, outside)
     fault = None if leak else verdict(found, training, outside)
     facts |= {

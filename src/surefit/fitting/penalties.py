@@ -17,6 +17,8 @@ from surefit.stats.ridge_path import RidgePath
 _RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten
 _FOLDS = 5  # of clusters; with no Hessian for leverages, one such fold of the rows is held out
 
+Fitter = Callable[[Problem, float, Estimate | None], Estimate]
+
 
 @dataclass(frozen=True)
 class _Trial:
@@ -28,9 +30,9 @@ class _Trial:
 class _Search:
     """The out-of-sample loss at 10^exponent. Each fit starts from the nearest one so far."""
 
-    def __init__(self, problems: Sequence[Problem], fit: Callable[[Problem, float, Estimate | None], Estimate]) -> None:
-        folds = _FOLDS if problems[0].options.cluster else 0 if problems[0].has_hessian else 1
+    def __init__(self, problems: Sequence[Problem], fit: Fitter, by_folds: bool) -> None:
         self.fit, self.quick = fit, problems[0].has_hessian
+        folds = _FOLDS if by_folds or problems[0].options.cluster else 0 if self.quick else 1
         self.held = [(problem, fold) for problem in problems for fold in range(folds)]
         self.problems = [_without_held_out(*each) for each in self.held] or problems
         self.trials: dict[float, _Trial] = {}
@@ -48,20 +50,24 @@ class _Search:
             self.parts[exponent] = [replace(part, objective=replace(part.objective)) for part in parts]
         return self.trials[exponent].loss
 
-    def descend(self, top: float, step: float, patience: int, most: int) -> None:
-        """Lower the penalty until it no longer matters, or the loss has kept rising."""
+    def descend(self, top: float, step: float, patience: int, most: int, reach: float = inf) -> None:
+        """Lower the penalty until it no longer matters, or the loss has kept rising; but at least to `reach`."""
         rises = 0
         for index in range(most):
             exponent = top - index * step
             self(exponent)
             trial, earlier = self.trials[exponent], self.trials.get(top - (index - 1) * step)
-            if index and not trial.sound:
+            if earlier is None:
+                continue
+            if not trial.sound:
                 self.trials[exponent] = replace(trial, loss=inf)
                 break
             least = min(each.loss for each in self.trials.values())
-            rises = rises + 1 if earlier and trial.loss > max(earlier.loss, 1.002 * least) else 0
-            level = earlier is not None and abs(trial.loss - earlier.loss) <= 1e-6 * trial.loss
-            if rises >= patience or (level and (index > 8 if self.held else trial.freedom > 0.999)):
+            rises = rises + 1 if trial.loss > max(earlier.loss, 1.002 * least) else 0
+            # While many directions are still held back, freeing one of them may yet bring the loss down.
+            hopeless = rises >= patience and (reach == inf or not trial.freedom < 0.9 or trial.loss > 3 * least)
+            level = abs(trial.loss - earlier.loss) <= 1e-6 * trial.loss and not trial.freedom - earlier.freedom > 1e-4
+            if exponent < reach and (hopeless or (level and index > 8)):
                 break
 
     @property
@@ -95,12 +101,15 @@ def choose_l2(problems: Sequence[Problem], l1: float) -> float:
     halving = halving[halving > 0]
     if not len(halving):
         return 1.0
+    bottom = log10(halving.min())
     top, shape = float(np.ceil(log10(halving.max()))), first.survey.design.shape
     plain = first.has_hessian and first.family.basis.shape == (1, 1) and not (l1 or first.options.cluster)
     if plain and shape.large and shape.rows > 20 * shape.terms:
-        return _by_sweeps(problems, log10(halving.min() / shape.rows * shape.terms), top + 2)
-    search = _Search(problems, lambda each, l2, near: estimate(each, each.by_term(l2), l1, final=False, near=near))
-    search.descend(top, 1.0, 3 if search.quick else 1, int(top - log10(halving.min())) + 16)
+        return _by_sweeps(problems, bottom + log10(shape.terms / shape.rows), top + 2)
+    search = _Search(
+        problems, lambda each, l2, near: estimate(each, each.by_term(l2), l1, final=False, near=near), False
+    )
+    search.descend(top, 1.0, 3 if search.quick else 1, int(top - bottom) + 16, bottom if search.quick else inf)
     while search.best == max(search.trials) and search.best < log10(halving.sum()) + 4:
         search(search.best + 1)
     return search.refine(1.0, 6 if search.quick else 2)
@@ -135,12 +144,15 @@ def _by_sweeps(problems: Sequence[Problem], guess: float, top: float) -> float:
 
 
 def choose_l1(problems: Sequence[Problem], l2: Floats) -> float:
-    search = _Search(problems, lambda each, l1, near: estimate(each, l2, l1, final=False, near=near))
+    # With its zeros held, a lasso's leave-one-out loss is too hopeful once the terms in use approach the rows.
+    shape = problems[0].survey.design.shape
+    by_folds = 4 * shape.terms > shape.rows and (problems[0].has_hessian or shape.rows < 5000)
+    search = _Search(problems, lambda each, l1, near: estimate(each, l2, l1, final=False, near=near), by_folds)
     largest = max(map(_emptying_l1, problems))
     if not largest:
         return 1.0
     # The loss jumps whenever a term enters, so a fine ladder does better than interpolation.
-    search.descend(log10(largest * 1.0001), 0.1 if search.quick else 0.25, 8 if search.quick else 2, 60)
+    search.descend(log10(largest * 1.0001), 0.1 if search.quick else 0.25, 5 if search.quick else 2, 60)
     return float(10**search.best)
 
 

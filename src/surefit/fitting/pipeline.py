@@ -17,6 +17,7 @@ from surefit.fitting.marginal import marginal_effects
 from surefit.fitting.task import Task
 from surefit.model.intervals import MOST_STORED
 from surefit.model.result import FIGURES, Result, Uncertainty
+from surefit.stats.measures import Measures
 from surefit.terms.encoding import Encoding, PlainEncoding
 
 
@@ -46,7 +47,7 @@ def run(task: Task) -> Result:
         tuple(
             tuple(np.divide(part.solution.costs, part.problem.survey.moments.weight).tolist()) for part in found.parts
         ),
-        _uncertainty(inferences),
+        _uncertainty(inferences, facts["validation"] if options.select else None),
         task.identifiers,
     )
 
@@ -130,10 +131,18 @@ def _categories(found: Fit, inferences: list[Inference]) -> Iterator[dict[str, A
             yield entry | (inferences[index].category(slots) if inferences else {"test": None, "vif": None})
 
 
-def _uncertainty(inferences: list[Inference]) -> Uncertainty | None:
+def _uncertainty(inferences: list[Inference], after_selection: Measures | None) -> Uncertainty | None:
     rank = max((each.root.shape[2] for each in inferences), default=0)
     if not inferences or rank * sum(each.root[:, :, 0].size for each in inferences if rank) > MOST_STORED:
         return None
     roots: list[Floats] = [np.pad(each.root, ((0, 0), (0, 0), (0, rank - each.root.shape[2]))) for each in inferences]
     first, root = inferences[0], np.concatenate(roots)
-    return Uncertainty(root, 0.0 if first.freedom is None else first.variance, first.freedom)
+    if first.freedom is None:
+        return Uncertainty(root)
+    influence = first.reading.part.influence
+    # Of a row of average weight.
+    noise = first.variance * influence.rows / influence.objective.survey.moments.weight
+    if after_selection:
+        # Selection fits some of the noise. The folds, which select anew, show how much of it there really is.
+        noise = max(noise, after_selection["rmse"] ** 2 - noise * influence.freedom / influence.rows)
+    return Uncertainty(root, noise, first.freedom)

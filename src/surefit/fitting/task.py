@@ -15,7 +15,7 @@ class Task:
     features: Features
     target: Target
     options: Options
-    counted: bool = True  # whether weights stand for repeated rows; if not, their mean is 1
+    counted: bool = True  # whether weights stand for repeated rows
     weight_unit: float = 1.0  # the mean of the user's relative weights
     identifiers: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()

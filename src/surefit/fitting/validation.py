@@ -16,6 +16,8 @@ from surefit.fitting.task import Task
 from surefit.model.assessment import Scored
 from surefit.notes import Note, listed
 
+LEAVE_ONE_OUT = "leave-one-out"
+
 
 @dataclass(frozen=True)
 class Validation:
@@ -54,7 +56,7 @@ def validate(task: Task, found: Fit, training: Source[Scored]) -> Validation:
     if reason is None:
         found_scores = [_left_out(part) for part in found.parts]
         if not any(unsound for _, unsound in found_scores):
-            return Validation(_beside_truth(found, [scores for scores, _ in found_scores]), "leave-one-out")
+            return Validation(_beside_truth(found, [scores for scores, _ in found_scores]), LEAVE_ONE_OUT)
         reason = "some rows have a leverage near 1"
     most = units(outcome, task.counted)
     if (task.options.folds or 0) > most:

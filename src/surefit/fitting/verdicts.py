@@ -104,12 +104,12 @@ def _left_out_losses(task: Task, changes: dict[str, object]) -> Floats | None:
 
 
 def giveaways(found: Fit, validation: Measures) -> Note | None:
-    """Looked for only when the model is very good, and has other features to fall back on."""
+    """Looked for only when the model is good, and has other features to fall back on."""
     task, features = found.task, found.task.features
     if not isinstance(features, TableFeatures) or len(found.encoding.inputs) < 2 or task.rows < 20:
         return None
-    very_good = validation["r2"] > 0.85 if task.kind == "linear" else validation["auc"] > 0.98
-    if not very_good:
+    good = validation["r2"] > 0.5 if task.kind == "linear" else validation["auc"] > 0.98
+    if not good:
         return None
     data = features.data.take(np.random.default_rng(SEED).permutation(spread_rows(task.rows, 20_000)))
     check = _foretells_number if task.kind == "linear" else _foretells_class

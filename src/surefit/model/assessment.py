@@ -38,7 +38,7 @@ class Assessor:
     rows: int
 
     def tally(self, blocks: Source[Scored]) -> ErrorTally | ClassTally:
-        predictor = self.predictor
+        predictor, shares = self.predictor, np.array(self.baseline) if self.rows > EXACT_ROWS else None
 
         def summarise(block: Scored) -> ErrorTally | ClassTally:
             weights = np.ones(len(block.target)) if block.weights is None else block.weights
@@ -46,7 +46,7 @@ class Assessor:
                 level, spread = self.baseline
                 return ErrorTally.of(block.scores[0], block.target, weights, self.counted, level, spread or 1.0)
             logs, predicted = predictor.log_probabilities(block.scores), predictor.decide(block.scores)
-            return ClassTally.of(logs, predicted, block.target, weights, self.counted, self.rows > EXACT_ROWS)
+            return ClassTally.of(logs, predicted, block.target, weights, self.counted, shares)
 
         return blocks.reduce(summarise)
 
@@ -66,8 +66,10 @@ class Assessor:
         """The measures of giving every row the training shares of the classes: one row a class suffices."""
         logs = np.log(np.array(self.baseline))[:, None].repeat(len(totals), axis=1)
         predicted = self.predictor.decide(logs[1:] - logs[:1] if len(totals) == 2 else logs)
-        measures = ClassTally.of(logs, predicted, np.arange(len(totals)), totals, True, False).measures()
-        return {name: value for name, value in measures.items() if name not in ("confusion", "std_errors")}
+        measures = ClassTally.of(logs, predicted, np.arange(len(totals)), totals, True, None).measures()
+        return {
+            name: value for name, value in measures.items() if name not in ("confusion", "std_errors", "tied_pairs")
+        }
 
 
 def _count(weight: float) -> float:

@@ -97,27 +97,27 @@ def _result(document: Json) -> Result:
     table = {name: np.array(document["table"][name], np.float64) for name in FIGURES}
     table |= {name: np.array(document["table"][name], np.int64) for name in NUMBERS}
     return Result(
-        Target(**_with_tuples(target) | {"type": ColumnType.from_dict(target["type"])}),
+        Target(**_arguments(target, type=ColumnType.from_dict(target["type"]))),
         _encoding(document),
         Predictor(**predictor | {name: np.array(predictor[name], np.float64) for name in ("shift", "coefficients")}),
         table,
         tuple(document["baseline"]),
         document["facts"],
-        tuple(Note(**_with_tuples(note)) for note in document["notes"]),
+        tuple(Note(**_arguments(note)) for note in document["notes"]),
         tuple(map(tuple, document["costs"])),
         document["uncertainty"] and _uncertainty(document["uncertainty"]),
         tuple(document["identifiers"]),
     )
 
 
-def _with_tuples(fields: Json) -> Json:
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
+def _arguments(fields: Json, **converted: Any) -> Json:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()} | converted
 
 
 def _input(fields: Json) -> Input:
     type = ColumnType.from_dict(fields["type"])
     kind = Category if type.kind == "category" else Number
-    return kind(**_with_tuples(fields) | {"type": type})
+    return kind(**_arguments(fields, type=type))
 
 
 def _variable(fields: Json) -> Variable:
@@ -133,4 +133,4 @@ def _encoding(document: Json) -> Encoding:
 
 def _uncertainty(fields: Json) -> Uncertainty:
     data = zlib.decompressobj().decompress(base64.b64decode(fields["root"]["data"]), 8 * MOST_STORED)
-    return Uncertainty(**fields | {"root": np.frombuffer(data, "<f8").reshape(fields["root"]["shape"])})
+    return Uncertainty(**_arguments(fields, root=np.frombuffer(data, "<f8").reshape(fields["root"]["shape"])))

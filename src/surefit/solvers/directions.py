@@ -35,7 +35,13 @@ class Scaling:
         curvature = weights @ (family.contrasts**2).mean(axis=1) * moments.weight
         squares = moments.variance + (0 if objective.has_intercept else moments.mean**2)
         squares[0] = 1
-        return Scaling.of(objective, moments.mean, curvature * squares + objective.penalty)
+        diagonal, slopes = curvature * squares + objective.penalty, objective.terms[objective.has_intercept :]
+        rows = objective.design.shape.rows
+        if rows < len(slopes) and objective.penalty[slopes].all():
+            # In the penalty's own metric the steps stay within the span of the few rows, where the optimum is.
+            diagonal[1:] = objective.penalty[1:] * np.sum(diagonal[slopes] / objective.penalty[slopes] - 1) / rows
+            diagonal[1:] += objective.penalty[1:]
+        return Scaling.of(objective, moments.mean, diagonal)
 
     def solve(self, gradient: Floats) -> Floats:
         if not len(gradient):

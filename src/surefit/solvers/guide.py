@@ -13,6 +13,9 @@ from surefit.solvers.solution import CLOSE, EXACT
 # Told of θ and a Newton step when the cost has all but settled and the scores have not. It may raise.
 Watch = Callable[[Floats, Floats], None]
 
+_MOST_DRIFT = 15.0  # a Hessian from scores further away than this vouches for nothing
+_MOST_IN_ONE_METRIC = 500  # iterations
+
 
 class Guide:
     """Metrics improve from a diagonal, through the Hessian of a sample, to the exact Hessian.
@@ -43,6 +46,7 @@ class Guide:
         self._distances: list[float] = []  # in the present metric
         self._drifted = (start, 0.0)  # a θ, and how far its scores are from those at `taken_at`
         self._last_exact = inf
+        self._samples_left = 6  # a sample that keeps going stale is failing to stand for the rows
 
     def adopt(self, source: Objective, theta: Floats) -> None:
         """Take the Hessian of `source` at θ, or the exact one if a sample's is singular."""
@@ -76,11 +80,15 @@ class Guide:
             # The step that is still to be taken shrinks the distance as the last one did.
             goal /= min(max(10 * self._rate(1), 0.01), 1.0)
             # Since the Hessian was taken, no row's curvature has fallen by more than e^drift.
-            goal *= exp(-min(self._drift(point) if distance <= goal else self._known_drift(point), 100))
-            if distance <= goal and self.objective.reach(newton) * self._thinning() <= STEADY:
+            drift = self._drift(point) if distance <= goal else self._known_drift(point)
+            goal *= exp(-drift) if drift <= _MOST_DRIFT else 1
+            if distance <= goal and drift <= _MOST_DRIFT and self.objective.reach(newton) * self._thinning() <= STEADY:
                 return True
         if not self.objective.has_hessian:
-            return (distance <= goal or (stuck and distance <= CLOSE * 1e-4)) and self._steady(point, newton)
+            settled = distance <= goal or (stuck and distance <= CLOSE * 1e-4)
+            if self.watch and (settled or stuck or len(self._distances) in (20, 100, 500)):
+                self.watch(point.theta, newton)
+            return settled and self._steady(point, newton)
         self._improve(point, inf if stuck or distance <= goal else self._iterations_left(distance / goal), distance)
         return self.is_exact_at(point) and self.arrived(point, None)
 
@@ -132,6 +140,8 @@ class Guide:
         """At the present pace, until the distance has shrunk by the factor `excess`."""
         if len(self._distances) <= max(self.patience, 2 if self._source else 4):
             return 0.0
+        if len(self._distances) > _MOST_IN_ONE_METRIC:
+            return inf
         return log(excess) / -log(min(max(self._rate(3 if self._source else 4), 1e-300), 0.99))
 
     def _drift(self, point: Point) -> float:
@@ -162,10 +172,11 @@ class Guide:
             return iterations_left > iterations + source.hessian_work() / objective.pass_work()
 
         verifying = objective.precise and iterations_left == inf
-        if sampled and self._source is not objective and not verifying:
+        if sampled and self._samples_left and self._source is not objective and not verifying:
             # An iteration with a sample's Hessian shrinks the distance by about its rows a term.
             pace = log(sampled.design.shape.rows / len(objective.terms) / 1.5)
             if pays(sampled, log(max(distance / self.goal, 1)) / pace) and self._drift(point) > STEADY:
+                self._samples_left -= 1
                 self.adopt(sampled, point.theta)
                 return
         if pays(objective, 3):

@@ -1,5 +1,6 @@
 """The lasso and the elastic net: the objective plus Σ pull·|θ|, with exact zeros."""
 
+from dataclasses import replace
 from math import sqrt
 
 import numpy as np
@@ -7,17 +8,44 @@ from scipy.linalg import lapack
 
 from surefit.core.arrays import Floats
 from surefit.core.objective import Objective, Point
+from surefit.core.subset import narrowed
 from surefit.solvers.descent import Limits
 from surefit.solvers.directions import Scaling
 from surefit.solvers.solution import CLOSE, EXACT, Solution
 
+_NARROW, _MOST_WORKING = 400, 2000  # coefficients for which a Hessian is cheap, and still worth having
 _DAMPING = 1e-10  # makes a singular Hessian solvable; being centred on θ, it biases nothing
 
 
 def solve_lasso(objective: Objective, pull: Floats, start: Floats, limits: Limits) -> Solution:
-    if objective.has_hessian:
+    if objective.size <= _NARROW or (objective.has_hessian and objective.design.shape.rows > 2 * objective.size):
         return _proximal_newton(objective, pull, start, limits)
-    return _proximal_gradient(objective, pull, start, limits)
+    return _by_working_sets(objective, pull, start, limits)
+
+
+def _by_working_sets(objective: Objective, pull: Floats, theta: Floats, limits: Limits) -> Solution:
+    """Solve for the terms in use and those that pull hardest, until no other one would leave zero."""
+    costs: list[float] = []
+    outputs, converged = objective.outputs, False
+    working = ((theta != 0) | (pull == 0)).reshape(-1, outputs).any(axis=1)
+    while True:
+        point = objective.evaluate(theta)
+        costs = costs or [_total(point, pull)]
+        strain = (np.abs(point.gradient) / np.where(pull > 0, pull, np.inf)).reshape(-1, outputs).max(axis=1)
+        strain[working] = 0
+        if converged and strain.max() <= 1 + 1e-9:
+            return Solution("newton", theta, 0 * theta, costs, True)
+        working[np.argsort(-strain)[: max(working.sum(), 50)]] = True
+        left = replace(limits, iterations=limits.iterations + 1 - len(costs))
+        if working.sum() * outputs > _MOST_WORKING:
+            return _proximal_gradient(objective, pull, theta, limits)
+        own = working.repeat(outputs)
+        inner = _proximal_newton(narrowed(objective, objective.terms[working]), pull[own], theta[own], left)
+        theta, converged = np.zeros(objective.size), inner.converged
+        theta[own] = inner.theta
+        costs += inner.costs[1:]
+        if not converged:
+            return Solution("newton", theta, 0 * theta, costs, False)
 
 
 def _total(point: Point, pull: Floats) -> float:
@@ -93,7 +121,7 @@ def _quadratic_lasso(hessian: Floats, gradient: Floats, pull: Floats, start: Flo
 
 
 def _proximal_gradient(objective: Objective, pull: Floats, start: Floats, limits: Limits) -> Solution:
-    """Accelerated steps in the diagonal metric (FISTA with restarts), for more terms than a Hessian allows."""
+    """Accelerated steps in the diagonal metric (FISTA with restarts), for more terms in use than a Hessian allows."""
     metric = Scaling.diagonal(objective, start)
     outputs, centres = objective.outputs, metric.centres[:, 0]
     ease = np.repeat(metric.inverse_squares, outputs)

@@ -91,13 +91,18 @@ class Influence:
         )
         return full
 
+    def left_out_weights(self, matrix: Matrix) -> Floats:
+        """How much weight goes when a row is left out: of a repeated row, one copy."""
+        weights = matrix.weighted(np.ones(matrix.block.rows))
+        return np.minimum(weights, 1) if self.counted else weights
+
     def without_each(self, matrix: Matrix) -> tuple[Floats, Floats, Array, Floats]:
         """By row: the scores; those after one Newton step without the row; the residuals of that step,
         (I − W·Q)⁻¹·r with Q = x·H⁻¹·xᵀ; and the leverage. For least squares the step is exact."""
         family, scores = self.objective.family, matrix.scores(self.coefficients)
         spread = self.spread.of(matrix)
-        if not self.counted and matrix.block.weights is not None:
-            spread *= matrix.block.weights[:, None, None]
+        if matrix.block.weights is not None:
+            spread *= self.left_out_weights(matrix)[:, None, None]
         residuals = family.basis.T @ family.losses(scores, matrix.block.target)[1]
         weights = np.array(list(family.curvature(scores)))
         if len(residuals) == 1:
@@ -121,10 +126,10 @@ def hc3_root(influence: Influence, variance: float) -> Floats:
     def pieces(matrix: Matrix) -> Iterator[Floats]:
         _, _, residuals, leverage = influence.without_each(matrix)
         weights = matrix.weighted(np.ones(len(leverage)))
-        heavy = weights if influence.counted else weights**2
+        heavy = weights * influence.left_out_weights(matrix)
         if isinstance(family, Linear):
             # A pinned row's residual says nothing of its error, so the pooled variance stands in.
-            pooled = variance * (1.0 if influence.counted else 1 / weights)
+            pooled = variance / influence.left_out_weights(matrix)
             yield heavy * np.where(leverage > 1 - PINNED, pooled, residuals[0] ** 2)
         elif len(residuals) == 1:
             yield heavy * residuals[0] ** 2

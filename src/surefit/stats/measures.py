@@ -95,19 +95,22 @@ class ClassTally:
     rankings: list[Ranking]  # the positive class, or each class against the rest
 
     @staticmethod
-    def of(logs: Floats, predicted: Array, target: Array, weights: Floats, counted: bool, binned: bool) -> "ClassTally":
-        """`logs` is the logarithm of the probabilities, (classes, rows)."""
+    def of(
+        logs: Floats, predicted: Array, target: Array, weights: Floats, counted: bool, shares: Floats | None
+    ) -> "ClassTally":
+        """`logs` is the logarithm of the probabilities, (classes, rows). With `shares`, ranks are binned about them."""
         classes, own = len(logs), logs[target, np.arange(len(target))]
         if classes == 2:
             brier, odds = np.expm1(own) ** 2, {1: logs[1] - logs[0]}
         else:
             brier = np.exp(2 * logs).sum(axis=0) - 2 * np.exp(own) + 1
             odds = {k: each - np.log(np.maximum(-np.expm1(each), 1e-300)) for k, each in enumerate(logs)}
+        centres = [None] * classes if shares is None else np.log(shares / (1 - shares)).tolist()
         cells = target.astype(np.intp) * classes + predicted
         return ClassTally(
             _Means.of([-own, (predicted == target).astype(np.float64), brier], weights, counted),
             np.bincount(cells, weights, classes**2).reshape(classes, classes),
-            [Ranking.of(values, target == k, weights, binned) for k, values in odds.items()],
+            [Ranking.of(values, target == k, weights, centres[k]) for k, values in odds.items()],
         )
 
     def __add__(self, other: "ClassTally") -> "ClassTally":
@@ -119,15 +122,19 @@ class ClassTally:
         found: Measures = dict(zip(("log_loss", "accuracy", "brier"), means.means, strict=True))
         errors = {name: means.error(slopes) for name, slopes in zip(found, np.eye(3), strict=True)}
         rated = slice(1, None) if len(confusion) == 2 else slice(None)
-        by_class = {"auc": np.array([ranking.auc() for ranking in self.rankings]).T}
+        areas = np.array([ranking.auc() for ranking in self.rankings]).T
+        by_class, ties = {"auc": areas[:2]}, areas[2, ~np.isnan(areas[2])]
+        found["tied_pairs"] = ties.sum() / np.float64(len(ties))
         for name, totals in (("precision", confusion.sum(axis=0)), ("recall", confusion.sum(axis=1))):
             share = np.diag(confusion) / totals
             by_class[name] = np.array([share, share * (1 - share) / totals])[:, rated]
         for name, (values, variances) in by_class.items():
             known = ~np.isnan(values)
             found[name] = values[known].sum() / known.sum()
-            errors[name] = np.sqrt(variances[known].sum() * means.weight / means.rows) / known.sum()
+            # The classes' AUCs share their rows, so their errors are taken to add.
+            total = np.sqrt(variances[known]).sum() if name == "auc" else np.sqrt(variances[known].sum())
+            errors[name] = total * np.sqrt(means.weight / means.rows) / known.sum()
         precision, recall = np.nan_to_num(by_class["precision"][0]), by_class["recall"][0]
         f1 = (2 * precision * recall / np.maximum(precision + recall, 1e-300))[~np.isnan(recall)]
         found |= {"f1": f1.sum() / np.float64(len(f1)), "confusion": confusion.tolist(), "std_errors": errors}
-        return found | ({"auc_binned": True} if self.rankings[0].binned else {})
+        return found | ({"auc_binned": True} if self.rankings[0].centre is not None else {})

@@ -7,7 +7,11 @@ import numpy as np
 from surefit.core.arrays import Array, Floats, Mask
 
 EXACT_ROWS = 500_000  # past this, log-odds are counted in bins
-_BINS_A_UNIT, _BINNED_REACH = 2048, 24
+# A bin is the leading bits of a float32 distance from the log-odds of no features: 2048 to each power of two.
+_LEAST, _MOST = np.array([2.0**-24, 63.0], np.float32)
+_DROPPED_BITS = 12
+_FIRST, _LAST = (int(end.view(np.int32)) >> _DROPPED_BITS for end in (_LEAST, _MOST))
+_SIDE = _LAST - _FIRST + 1
 
 
 @dataclass(frozen=True)
@@ -15,33 +19,40 @@ class Ranking:
     """The weight of positive and of negative rows at each distinct log-odds, or in each bin."""
 
     parts: list[tuple[Array, Array, Array]]
-    binned: bool
+    centre: float | None  # of the bins, if there are any
 
     @staticmethod
-    def of(log_odds: Floats, positive: Mask, weights: Floats, binned: bool) -> "Ranking":
-        if not binned:
-            return Ranking([(log_odds, weights * positive, weights * ~positive)], False)
-        bins = ((log_odds.clip(-_BINNED_REACH, _BINNED_REACH) + _BINNED_REACH) * _BINS_A_UNIT).astype(np.intp)
-        counts = np.bincount(2 * bins + positive, weights, 2 * (2 * _BINNED_REACH * _BINS_A_UNIT + 1))
-        return Ranking([(np.empty(0), counts[1::2], counts[::2])], True)
+    def of(log_odds: Floats, positive: Mask, weights: Floats, centre: float | None) -> "Ranking":
+        if centre is None:
+            return Ranking([(log_odds, weights * positive, weights * ~positive)], None)
+        distances = (log_odds - centre).astype(np.float32)
+        steps = (np.abs(distances).clip(_LEAST, _MOST).view(np.int32) >> _DROPPED_BITS) - _FIRST
+        # A negative distance flips every bit, which mirrors its bin below the centre.
+        bins = (steps ^ (distances.view(np.int32) >> 31)) + _SIDE
+        counts = np.bincount(2 * bins + positive, weights, 4 * _SIDE)
+        return Ranking([(np.empty(0), counts[1::2], counts[::2])], centre)
 
     def __add__(self, other: "Ranking") -> "Ranking":
-        if not self.binned:
-            return Ranking(self.parts + other.parts, False)
+        if self.centre is None:
+            return Ranking(self.parts + other.parts, None)
         ((none, positive, negative),), ((_, more_positive, more_negative),) = self.parts, other.parts
-        return Ranking([(none, positive + more_positive, negative + more_negative)], True)
+        return Ranking([(none, positive + more_positive, negative + more_negative)], self.centre)
 
     def ordered(self) -> tuple[Array, Array, Array]:
         """Rising log-odds, with the positive and the negative weight at each."""
         log_odds, positive, negative = map(np.concatenate, zip(*self.parts, strict=True))
-        if self.binned:
-            used = np.flatnonzero(positive + negative)
-            return (used + 0.5) / _BINS_A_UNIT - _BINNED_REACH, positive[used], negative[used]
-        distinct, places = np.unique(log_odds, return_inverse=True)
-        return distinct, np.bincount(places, positive), np.bincount(places, negative)
+        if self.centre is None:
+            distinct, places = np.unique(log_odds, return_inverse=True)
+            return distinct, np.bincount(places, positive), np.bincount(places, negative)
+        middles = (2 * np.arange(_FIRST, _LAST + 1, dtype=np.int32) + 1 << _DROPPED_BITS - 1).view(np.float32)
+        used = np.flatnonzero(positive + negative)
+        return self.centre + np.append(-middles[::-1], middles)[used].astype(np.float64), positive[used], negative[used]
 
-    def auc(self) -> tuple[float, float]:
-        """The area under the ROC curve, and DeLong's variance of it. NaN if a side has no rows."""
+    def auc(self) -> tuple[float, float, float]:
+        """The area under the ROC curve, DeLong's variance of it, and the share of pairs that tie.
+
+        NaN if a side has no rows.
+        """
         _, positive, negative = self.ordered()
         positives, negatives = positive.sum(), negative.sum()
         beaten = (np.cumsum(negative) - negative / 2) / negatives
@@ -49,7 +60,7 @@ class Ranking:
         area = positive @ beaten / positives
         variance = positive @ (beaten - area) ** 2 / (positives * (positives - 1))
         variance += negative @ (beating - area) ** 2 / (negatives * (negatives - 1))
-        return float(area), float(variance)
+        return float(area), float(variance), float(positive @ negative / (positives * negatives))
 
     def best_threshold(self, rule: str, costs: tuple[float, float] = (1, 1)) -> float:
         """The probability, midway between two rows, that does best by 'f1', 'youden' or 'cost'."""

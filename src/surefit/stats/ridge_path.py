@@ -40,8 +40,7 @@ class RidgePath:
             target, here = matrix.block.target, matrix.scores(influence.coefficients)
             rotated = matrix.scores(rotate) if matrix.block.sparse else rotate @ matrix.dense()
             change, curvature = moves @ rotated, next(family.curvature(here))
-            spread = inverse @ np.square(rotated, out=rotated)
-            spread = spread if influence.counted else matrix.weighted(spread)
+            spread = inverse @ np.square(rotated, out=rotated) * influence.left_out_weights(matrix)
             residuals = family.losses(here, target)[1] + curvature * change
             scores = here + change + spread * residuals / np.maximum(1 - curvature * spread, PINNED)
             losses = family.losses(scores.reshape(1, -1), np.tile(target, len(scores)))[0]

@@ -6,16 +6,21 @@ against every row, so a strong effect or a rare event cannot be mistaken for it.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from surefit.core.arrays import Floats, Mask
+from surefit.core.arrays import Floats, Integers, Mask
 from surefit.core.design import Design
 from surefit.core.families import Linear
 from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective
+from surefit.core.subset import narrowed
+from surefit.solvers.choice import Settings, solve
+from surefit.solvers.solution import Solution
 
 _DECIDED = 12.0  # a margin at which a row's loss is below 1e-5
+FEW_TERMS = 500  # of a design too wide for a Hessian, how many are examined together
 
 
 @dataclass
@@ -52,6 +57,13 @@ def check_separation(objective: Objective, theta: Floats, step: Floats) -> None:
     if decided == total:
         raise Separated(_strength(unpenalised, theta), decided)
     if not objective.has_hessian:
+        # The strongest terms are few enough for a Hessian, and are where a separation would show.
+        if _count_margins(unpenalised, theta, 2 * _DECIDED)[0]:
+            strength = _strength(unpenalised, theta)
+            strongest = np.argsort(-strength, kind="stable")[
+                : min(np.count_nonzero(strength), FEW_TERMS // objective.outputs)
+            ]
+            check_among(objective, strongest)
         return
     refuted: list[tuple[Floats, float]] = []
 
@@ -81,6 +93,28 @@ def check_separation(objective: Objective, theta: Floats, step: Floats) -> None:
                 refuted.append((unpenalised.coefficients(direction), zero))
         if not refuted:
             return
+
+
+def check_among(objective: Objective, terms: Integers) -> None:
+    """Raise `Separated` if these terms separate by themselves, beside any intercept."""
+    terms = np.concatenate([objective.terms[: objective.has_intercept], terms])
+    few = replace(objective, terms=terms, penalty=0 * objective.penalty, precise=False)
+    few = few if objective.has_hessian else narrowed(few, terms)
+    collinear = np.zeros(few.design.shape.terms, bool)
+    if not objective.has_hessian:
+        collinear[few.terms] = few.curvature(np.zeros(few.size)).dropped.reshape(-1, few.outputs).any(axis=1)
+    independent = few.without(collinear)
+    try:
+        solve_watched(independent, np.zeros(independent.size))
+    except Separated as found:
+        strength = np.zeros(objective.design.shape.terms)
+        strength[terms] = found.strength[few.terms]
+        raise Separated(strength, found.margins) from None
+
+
+def solve_watched(objective: Objective, start: Floats) -> Solution:
+    """The optimum, by the quickest solver; or `Separated`."""
+    return solve(objective, start, Settings(), watch=partial(check_separation, objective))
 
 
 def _margins(objective: Objective, matrix: Matrix, coefficients: Floats) -> Iterator[Floats]:

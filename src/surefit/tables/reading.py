@@ -9,6 +9,7 @@ from surefit.errors import DataError
 from surefit.notes import Note, listed
 from surefit.tables import formats, limits, text
 from surefit.tables.delimited import read_delimited
+from surefit.tables.forks import refuse_after_fork
 from surefit.tables.frames import read_frame
 from surefit.tables.options import ReadOptions
 from surefit.tables.sheet import Request, Sheet
@@ -43,6 +44,7 @@ def read_table(
     `expected` names columns that should be there, as a hint for finding the sheet and its header.
     Columns in `as_text` keep their cells as written. With `scoring`, an empty row inside a table stays.
     """
+    refuse_after_fork()
     request = Request(options, expected, as_text, scoring)
     files = named_files(data)
     if files == []:

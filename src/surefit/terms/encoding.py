@@ -58,7 +58,7 @@ class Encoding:
             for axis, variable in enumerate(slots.effect.categories, start=len(lead)):
                 average = np.average(part, axis, np.array(self.category(variable).counts), keepdims=True)
                 part = np.concatenate([part, average], axis)
-            parts.append(part.reshape(*lead, -1))
+            parts.append(part.reshape(*lead, prod(part.shape[len(lead) :])))
         return np.concatenate(parts, axis=-1)
 
     def share(self, slots: Slots, data: Dataset, values: Floats) -> Floats:

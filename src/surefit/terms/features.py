@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from surefit.core.arrays import Floats, Integers, frozen
-from surefit.core.block import Block, Rows
+from surefit.core.block import Block, Rows, Shape
+from surefit.core.source import MemorySource
 from surefit.core.storage import Dense, Sparse
 from surefit.terms.centring import choose_centres
 from surefit.terms.dataset import Dataset, Outcome
@@ -74,6 +75,7 @@ class MatrixFeatures:
     names: Sequence[str] | None
     intercept: bool
     origin: Floats | None = None  # what was taken off the columns of a sparse matrix
+    chosen: Integers | None = None  # the block's rows that count, if not all
 
     @staticmethod
     def of(matrix: Any, outcome: Outcome, names: Sequence[str] | None, intercept: bool) -> "MatrixFeatures":
@@ -89,20 +91,35 @@ class MatrixFeatures:
                 sparse, origin = _without_offsets(sparse)
         return MatrixFeatures(Block(dense, sparse, outcome.target, outcome.weights), names, intercept, origin)
 
-    @property
+    @cached_property
     def outcome(self) -> Outcome:
-        return Outcome(self.block.target, self.block.weights)
+        outcome = Outcome(self.block.target, self.block.weights)
+        return outcome if self.chosen is None else outcome.take(self.chosen)
 
     def take(self, rows: Integers, weights: Floats | None = None) -> "MatrixFeatures":
-        block = self.block.take(rows)
-        return replace(self, block=block if weights is None else replace(block, weights=frozen(weights)))
+        block = self.block.take(rows if self.chosen is None else self.chosen[rows])
+        return replace(self, block=block if weights is None else replace(block, weights=frozen(weights)), chosen=None)
+
+    def choose(self, rows: Integers) -> "MatrixFeatures":
+        """As `take`, but a large array is not copied: each block is gathered when it is needed."""
+        return replace(self, chosen=rows) if self.block.shape.large and not self.block.sparse else self.take(rows)
 
     def encode(self, centred: bool) -> tuple[Encoding, Rows]:
         layout = PlainLayout(self.block.shape.terms - 1, self.names, self.intercept)
-        return PlainEncoding(layout, np.zeros(layout.dense)), replace(self.block.split(), origin=self.origin)
+        return PlainEncoding(layout, np.zeros(layout.dense)), self._rows()
 
     def scored(self, encoding: Encoding) -> Rows:
-        return self.block.split()
+        return self._rows()
+
+    def _rows(self) -> Rows:
+        if self.chosen is None:
+            return replace(self.block.split(), origin=self.origin)
+        from surefit.core.tuned import gather
+
+        chosen, shape = self.chosen, Shape(len(self.chosen), self.block.dense.width)
+        spans = MemorySource.of(shape.spans())
+        blocks = spans.map(lambda span: replace(self.block.take(chosen[slice(*span)], gather), start=span[0]))
+        return Rows(blocks, shape, kept=False)
 
 
 Features = TableFeatures | MatrixFeatures

@@ -28,8 +28,9 @@ _CONSTANT = Effect()
 @dataclass(frozen=True)
 class Formula:
     target: Variable
-    effects: tuple[Effect, ...]  # lower degrees first; a column's role is settled later, unless by C()
+    effects: tuple[Effect, ...]  # lower degrees first; each column's role is settled by its type, later
     intercept: bool
+    categorical: frozenset[str] = frozenset()  # the columns in C()
 
 
 def names_in(text: str) -> list[str]:
@@ -58,6 +59,7 @@ class _Parser:
         self.tokens.append(("", len(text.rstrip())))
         self.at = self.depth = 0
         self.target = ""
+        self.categorical: set[str] = set()
 
     def formula(self) -> Formula:
         target = self._variable()
@@ -66,7 +68,7 @@ class _Parser:
         effects = self._sum([_CONSTANT])
         self._expect("", "'+', '-', ':', '*' or the end (put a name with spaces or signs in `backticks`)")
         ordered = sorted((effect for effect in effects if effect.factors), key=lambda effect: effect.degree)
-        return Formula(target, tuple(ordered), _CONSTANT in effects)
+        return Formula(target, tuple(ordered), _CONSTANT in effects, frozenset(self.categorical))
 
     def _peek(self, ahead: int = 0) -> str:
         return self.tokens[min(self.at + ahead, len(self.tokens) - 1)][0]
@@ -108,6 +110,9 @@ class _Parser:
                 found, adding = [_CONSTANT], not adding
             else:
                 found = self._cross()
+            if self.depth and not adding and _CONSTANT in found:
+                self.at -= 1
+                self._fail("Remove the intercept outside all brackets.")
             for effect in found:
                 if adding:
                     effects.setdefault(effect)
@@ -172,7 +177,8 @@ class _Parser:
         self.at += wrapper is not None
         self._open()
         if wrapper == "C":
-            effects = [Effect.of(Variable(self._name(), "category"))]
+            self.categorical.add(name := self._name())
+            effects = [Effect.of(Variable(name))]
         else:
             effects = self._power() if wrapper == "I" else self._sum()
         if wrapper == "I" and len(effects) > 1:

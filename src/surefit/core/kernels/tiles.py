@@ -111,7 +111,9 @@ def element(address: int, kind: int) -> float:
         return np.float64(pointer_at(address, np.int16)[0])
     if kind == 5:
         return np.float64(pointer_at(address, np.int8)[0])
-    return np.float64(pointer_at(address, np.uint8)[0])
+    if kind == 6:
+        return np.float64(pointer_at(address, np.uint8)[0])
+    return np.float64(pointer_at(address, np.uint16)[0] if kind == 7 else pointer_at(address, np.uint32)[0])
 
 
 @routine

@@ -1,0 +1,34 @@
+"""An objective on a few of a wide design's columns, as a design of its own that is narrow enough for a Hessian."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surefit.core.arrays import Integers
+from surefit.core.block import Block, Rows, Shape
+from surefit.core.design import Design
+from surefit.core.matrix import Units
+from surefit.core.objective import Objective
+from surefit.core.storage import Sparse
+from surefit.core.survey import Moments, Survey
+
+
+def narrowed(objective: Objective, terms: Integers) -> Objective:
+    """Its θ has these terms of the objective's, in the order given."""
+    design, survey = objective.design, objective.survey
+    kept, split = np.union1d([0], terms), 1 + design.shape.dense
+    dense, sparse = kept[1:][kept[1:] < split] - 1, kept[kept >= split] - split
+
+    def narrow(block: Block) -> Block:
+        stored = Sparse.of_csr(block.sparse.csr()[:, sparse]) if block.sparse and len(sparse) else None
+        return replace(block, dense=block.dense.select(dense), sparse=stored, rounding=None)
+
+    blocks = design.rows.blocks.map(narrow).keep()
+    shape = Shape(design.shape.rows, len(dense), len(sparse), blocks.reduce(lambda block: block.shape.entries))
+    units = Units(design.units.shift[dense], design.units.factor[dense])
+    weight, *by_term = vars(survey.moments).values()
+    moments = Moments(weight, *(None if values is None else values[kept] for values in by_term))  # type: ignore[arg-type]
+    smaller = Survey(
+        Design(Rows(blocks, shape), units, shape.large), moments, survey.constant[kept], survey.grain[kept]
+    )
+    return replace(objective, survey=smaller, terms=np.searchsorted(kept, terms), penalty=objective.penalty[kept])
