@@ -9,6 +9,7 @@ from scipy.special import expit, softmax
 
 
 def assert_covers(hits, least=0.925, most=0.975):
+    print(f"covered {np.mean(hits):.1%} of {np.size(hits):,}")
     assert least <= np.mean(hits) <= most
 
 

@@ -118,7 +118,8 @@ def test_a_model_that_knows_nothing_ranks_as_chance_does():
 @pytest.mark.parametrize("features", [["g"], ["g", "h"]], ids=str)
 @pytest.mark.parametrize("kind", ["binary", "multinomial"])
 def test_the_out_of_sample_auc_of_tied_rows(kind, features):
-    data = sample(kind, 3000).assign(h=lambda data: data.a > 0)
+    # No two levels of this sample have nearly the same share of a class; leaving a row out would swap those.
+    data = sample(kind, 3000, 1).assign(h=lambda data: data.a > 0)
     result = summary(data, features=features)
     assert result["validation"]["auc"] == pytest.approx(result["training"]["auc"], abs=0.02)
 

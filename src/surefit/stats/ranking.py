@@ -24,7 +24,8 @@ class Ranking:
     @staticmethod
     def of(log_odds: Floats, positive: Mask, weights: Floats, centre: float | None) -> "Ranking":
         if centre is None:
-            return Ranking([(log_odds, weights * positive, weights * ~positive)], None)
+            # Equal rows must tie, though BLAS may round their scores differently.
+            return Ranking([(log_odds.round(13), weights * positive, weights * ~positive)], None)
         distances = (log_odds - centre).astype(np.float32)
         steps = (np.abs(distances).clip(_LEAST, _MOST).view(np.int32) >> _DROPPED_BITS) - _FIRST
         # A negative distance flips every bit, which mirrors its bin below the centre.

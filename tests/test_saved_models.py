@@ -1,0 +1,40 @@
+"""Model files of every format version open whole, and predict what they did when they were saved.
+
+The files in models/ are never written again. Each has its summary, and its predictions for new.csv, beside it.
+"""
+
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import surefit
+from surefit.model.file import VERSION
+
+FOLDER = Path(__file__).parent / "models"
+MODELS = sorted(FOLDER.glob("version-*/*.model.json"))
+
+
+def holds(found, saved):
+    """A later release may add keys, and nothing else."""
+    if isinstance(saved, dict):
+        return all(key in found and holds(found[key], value) for key, value in saved.items())
+    if isinstance(saved, list):
+        return len(found) == len(saved) and all(map(holds, found, saved))
+    return found == (pytest.approx(saved, rel=1e-12) if isinstance(saved, float) else saved)
+
+
+def test_every_version_has_examples():
+    assert {path.parent.name for path in MODELS} == {f"version-{number}" for number in range(1, VERSION + 1)}
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_saved_model_is_whole(path):
+    model, name = surefit.load(path), path.name.removesuffix(".model.json")
+    assert holds(model.to_dict(), json.loads(path.with_name(f"{name}.result.json").read_text()))
+    assert model.to_dict()["target"] in model.summary(all_terms=True)
+    predictions = model.predict(FOLDER / "new.csv", interval=0.9)
+    saved = pl.read_csv(path.with_name(f"{name}.predictions.csv"), schema=predictions.schema)
+    assert_frame_equal(predictions, saved.with_columns(pl.col("flags").fill_null("")), rel_tol=1e-10, abs_tol=0)
