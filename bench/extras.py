@@ -103,7 +103,7 @@ def lasso_path(seed: int) -> None:
         return [surefit.LogisticRegression(l1=l1, scale="none").fit(X, y) for l1 in ladder][-1]
 
     def glum() -> Any:
-        settings = {"alpha": ladder / len(y), "alpha_search": True, "l1_ratio": 1, "gradient_tol": 1e-6}
+        settings = {"alpha": list(ladder / len(y)), "alpha_search": True, "l1_ratio": 1, "gradient_tol": 1e-6}
         return GeneralizedLinearRegressor(family="binomial", **settings).fit(X, y)
 
     def skglm() -> Any:

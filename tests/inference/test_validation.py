@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from inference.reference import (
+    CLASSES,
     KINDS,
     codes,
     design,
@@ -118,8 +119,12 @@ def test_a_model_that_knows_nothing_ranks_as_chance_does():
 @pytest.mark.parametrize("features", [["g"], ["g", "h"]], ids=str)
 @pytest.mark.parametrize("kind", ["binary", "multinomial"])
 def test_the_out_of_sample_auc_of_tied_rows(kind, features):
-    # No two levels of this sample have nearly the same share of a class; leaving a row out would swap those.
-    data = sample(kind, 3000, 1).assign(h=lambda data: data.a > 0)
+    # The cells differ clearly in every class's share. Leaving a row out would swap two that did not.
+    random = np.random.default_rng(0)
+    g, h = random.integers(3, size=3000), random.integers(2, size=3000)
+    share = 0.1 + 0.25 * g + 0.12 * h
+    y = np.where(random.random(3000) < share, 0, 1 + (kind == "multinomial") * random.integers(2, size=3000))
+    data = pd.DataFrame({"g": np.array(list("pqr"))[g], "h": h == 1, "y": CLASSES[y]})
     result = summary(data, features=features)
     assert result["validation"]["auc"] == pytest.approx(result["training"]["auc"], abs=0.02)
 

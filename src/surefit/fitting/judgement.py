@@ -44,7 +44,9 @@ def judge(task: Task, found: Fit, baseline: tuple[float, ...], inferences: list[
     facts["training"] = training
     if validation.blocks is None:
         return Judgement(threshold, facts, validation.notes)
-    outside: dict[str, Any] = {"method": validation.method, "reason": validation.reason} | assessor.measures(validation.blocks)
+    outside: dict[str, Any] = {"method": validation.method, "reason": validation.reason} | assessor.measures(
+        validation.blocks
+    )
     if validation.method == LEAVE_ONE_OUT and task.kind != "linear":
         # Of two equal rows, each left out counts against its own class. Such a pair is a tie, not a miss.
         outside["auc"] += max(training["tied_pairs"] - outside["tied_pairs"], 0) / 2

@@ -67,6 +67,11 @@ class Options:
     def penalised(self) -> bool:
         return bool(self.l1) or (any(self.l2.values()) if isinstance(self.l2, Mapping) else bool(self.l2))
 
+    def given(self) -> dict[str, Any]:
+        """What differs from the defaults and shapes the model: enough to fit it again."""
+        values = ((field, getattr(self, field.name)) for field in fields(self) if field.name not in ("test", "threads"))
+        return {field.name: value for field, value in values if value != field.default}
+
     def check_model(self, kind: Kind, target: str) -> None:
         """Refuse the options that do not fit this kind of model."""
         binary_only = {"positive": self.positive, "threshold": self.threshold, "firth": self.firth or None}

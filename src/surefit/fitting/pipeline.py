@@ -33,6 +33,7 @@ def run(task: Task) -> Result:
     baseline = _baseline(found)
     judgement = judge(task, found, baseline, inferences)
     facts = settings | task.facts | judgement.facts
+    facts["options"] = options.given()
     facts["intervals"] = inferences[0].method if inferences else None
     facts["categories"] = list(_categories(found, inferences))
     facts["marginal_effects"] = marginal_effects(found) if inferences and task.kind != "linear" else None
@@ -85,6 +86,11 @@ def _settings(found: Fit) -> dict[str, Any]:
         "passes": sum(part.objective.design.passes for part in parts),
         "cost": sum(part.solution.costs[-1] / part.problem.survey.moments.weight for part in parts),
         "learning_rate": solutions[0].learning_rate,
+        "trials": [
+            {"learning_rate": rate, "costs": np.divide(costs, parts[0].problem.survey.moments.weight)}
+            for rate, costs in solutions[0].trials
+        ],
+        "path": _path(found),
     }
     return {
         "rows": {"read": found.task.rows, "used": found.task.rows},
@@ -96,6 +102,17 @@ def _settings(found: Fit) -> dict[str, Any]:
         "chosen": sorted(found.task.chosen),
         "solver": solver,
     }
+
+
+def _path(found: Fit) -> Floats | None:
+    """Of a model with an intercept and one slope: both at up to 200 iterations, the early ones closest together."""
+    part = found.parts[0]
+    if not part.solution.path or len(found.parts) > 1 or list(part.objective.terms) != [0, 1]:
+        return None
+    steps = np.unique(np.geomspace(1, len(part.solution.path), 200).round().astype(int)) - 1
+    path = np.array(part.solution.path)[steps] * part.objective.design.factors[:2]
+    path[:, 0] -= path[:, 1] * shift_of(found)[:1].sum()
+    return path
 
 
 def _table(readings: list[Reading], inferences: list[Inference]) -> dict[str, Array]:

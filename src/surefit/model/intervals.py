@@ -9,6 +9,7 @@ from surefit.core.families import sigmoid
 from surefit.errors import OptionError
 from surefit.model.result import Result
 from surefit.stats.covariance import Spread
+from surefit.terms.effects import Variable
 
 MOST_STORED = 4_000_000  # numbers in a covariance root: 2,000 coefficients
 
@@ -62,13 +63,16 @@ def _root_for_scoring(result: Result, root: Floats) -> Floats:
     encoding, coefficients = result.encoding, result.predictor.coefficients
     parts = [encoding.widen(root.transpose(0, 2, 1)).transpose(0, 2, 1)]
     end = 1 + encoding.layout.dense
+    # A level's intercept and its slopes vary together, so a category's effects are taken as one.
+    by_category: dict[Variable, dict[int, Floats]] = {}
     for slots in encoding.layout.categorical:
         end += int(np.prod(np.add(slots.terms.shape, 1)))
-        if slots.effect.degree == 1:
-            counts = np.array(encoding.category(slots.effect.categories[0]).counts)
-            effects = coefficients[:, slots.terms]
-            deviations = (effects - np.average(effects, 1, counts, keepdims=True)) * np.sqrt(counts / counts.sum())
-            triangle = np.linalg.qr(deviations.T).R.T
-            parts.append(np.zeros((*parts[0].shape[:2], triangle.shape[1])))
-            parts[-1][:, end - 1] = triangle
+        if len(slots.levels) == 1:
+            by_category.setdefault(slots.effect.categories[0], {})[end - 1] = coefficients[:, slots.terms]
+    for variable, by_place in by_category.items():
+        counts, effects = np.array(encoding.category(variable).counts), np.concatenate(list(by_place.values()))
+        deviations = (effects - np.average(effects, 1, counts, keepdims=True)) * np.sqrt(counts / counts.sum())
+        triangle = np.linalg.qr(deviations.T).R.T.reshape(len(by_place), len(coefficients), -1)
+        parts.append(np.zeros((*parts[0].shape[:2], triangle.shape[2])))
+        parts[-1][:, list(by_place)] = triangle.transpose(1, 0, 2)
     return np.concatenate(parts, axis=2)

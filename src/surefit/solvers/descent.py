@@ -33,21 +33,27 @@ class Method(Protocol):
 
 
 def descend(method: Method, point: Point, limits: Limits) -> Solution:
-    costs, nothing = [point.cost], np.zeros_like(point.theta)
+    costs, path = [point.cost], [point.theta]
+    drawable, step = len(point.theta) == 2, None
     while len(costs) <= limits.iterations:
         step = method.last_step(point)
         if step is not None and limits.least_gain != 0:
-            if step.any():
-                costs.append(max(point.cost + float(point.gradient @ step) / 2, 0.0))
-            return Solution(method.name, *exact_sum(point.theta, step), costs, True)
-        following = method.advance(point)
+            break
+        step, following = None, method.advance(point)
         if following is None and limits.least_gain != 0:
             break
         point = following or point
         costs.append(point.cost)
+        path += [point.theta] * drawable
         if limits.least_gain and costs[-2] - costs[-1] < limits.least_gain:
             break
-    return Solution(method.name, point.theta, nothing, costs, method.guide.is_close(point))
+    converged = step is not None or method.guide.is_close(point)
+    step = np.zeros_like(point.theta) if step is None else step
+    theta, remainder = exact_sum(point.theta, step)
+    if step.any():
+        costs.append(max(point.cost + float(point.gradient @ step) / 2, 0.0))
+        path.append(theta)
+    return Solution(method.name, theta, remainder, costs, converged, path=tuple(path) if drawable else ())
 
 
 class LineSearchMethod:

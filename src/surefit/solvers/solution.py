@@ -18,6 +18,7 @@ class Solution:
     converged: bool
     learning_rate: float | None = None
     trials: tuple[tuple[float, list[float]], ...] = ()  # the learning rates tried, with their costs
+    path: tuple[Floats, ...] = ()  # θ at each of `costs`, if it has two entries and so can be drawn
 
     @property
     def iterations(self) -> int:
