@@ -1,5 +1,6 @@
 """Each kernel against the plain NumPy version."""
 
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -71,6 +72,19 @@ def test_a_tiny_residual_keeps_its_digits():
         block = Block(Dense.of_array(np.empty((1, 0))), None, frozen(np.zeros(1, np.uint8)))
         _, gradient = TunedMatrix(block, Units(np.empty(0), np.empty(0))).gradient(np.array([[score]]), Binary())
         assert gradient[0, 0] == pytest.approx(1 / (1 + np.exp(-score)), rel=1e-15, abs=0)
+
+
+def test_the_loss_of_many_tiles():
+    for family in FAMILIES[1:]:
+        plain, tuned, theta = both(9001, 4, family)
+        assert tuned.gradient(theta, family)[0] == pytest.approx(plain.gradient(theta, family)[0], rel=1e-13)
+
+
+def test_other_programs_still_compile():
+    scope = {}
+    exec("def double(x): return 2 * x", scope)
+    scope["double"].__module__ = None
+    assert numba.njit(scope["double"])(2) == 4
 
 
 def test_storage_changes_no_bit():

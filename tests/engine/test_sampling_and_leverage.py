@@ -52,10 +52,14 @@ def population(weighted, rows=60_000):
     return block, distances, rates, np.minimum(chances * (weights if weighted else 1), 1)
 
 
+def plainly(block):
+    return TunedMatrix(block, Units(np.zeros(block.dense.width), np.ones(block.dense.width)))
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_sample_stands_for_all_rows(weighted):
     block, distances, rates, chances = population(weighted)
-    sample = draw(block, distances, rates, 500.0)
+    sample = draw(plainly(block), distances, rates, 500.0)
     rows = sample.dense.read()[:, 0].astype(int)
     weights = block.weights if weighted else np.ones(block.rows)
     assert_array_equal(sample.target, block.target[rows])
@@ -69,7 +73,7 @@ def test_a_sample_stands_for_all_rows(weighted):
 def test_a_sample_does_not_depend_on_the_blocks():
     block, distances, rates, _ = population(True)
     spans = [(0, 1), (1, 777), (777, block.rows)]
-    joined = Block.join([draw(block.between(a, b), distances[a:b], rates, 500.0) for a, b in spans])
-    whole = draw(block, distances, rates, 500.0)
+    joined = Block.join([draw(plainly(block.between(a, b)), distances[a:b], rates, 500.0) for a, b in spans])
+    whole = draw(plainly(block), distances, rates, 500.0)
     assert_array_equal(joined.dense.read(), whole.dense.read())
     assert_array_equal(joined.weights, whole.weights)

@@ -115,7 +115,7 @@ class Objective:
     def curvature(self, theta: Floats) -> Factor:
         """The factorised Hessian."""
         # Scores that differ by less than this give a large fit the same Hessian for every purpose.
-        if not self._latest or not self._is_near(theta, self._latest[0][0], 1e-7 if self.design.tuned else 0.0):
+        if not self._latest or not self._is_near(theta, self._latest[0][0], 1e-5 if self.design.tuned else 0.0):
             self._latest.clear()
             self._latest.append((theta, self._factorised(theta)))
         return self._latest[0][1]
@@ -226,22 +226,29 @@ class Objective:
         moves = np.abs(self.coefficients(step)) @ np.maximum(moments.high, -moments.low)
         return float(moves.max()) * min(len(moves), 2)
 
-    def movement(self, theta: Floats, step: Floats) -> tuple[float, float]:
-        """How far a step moves any score, and how much of stepᵀ·H·step is owed to rows moved past STEADY."""
-        here, change = self.coefficients(theta), self.coefficients(step)
+    def farthest(self, step: Floats) -> float:
+        """How far a step really moves any score against another."""
+        change = self.coefficients(step)
+
+        def summarise(matrix: Matrix) -> float:
+            changes = matrix.scores(change)
+            return float((np.ptp(changes, axis=0) if len(changes) > 1 else np.abs(changes)).max())
+
+        return self.design.reduce(summarise, max)
+
+    def unsteady_curvature(self, theta: Floats, step: Floats) -> float:
+        """How much of stepᵀ·H·step is owed to the rows that the step moves by more than STEADY."""
+        weighing, change = self._weighing(theta), self.coefficients(step)
         contrasts = self.family.contrasts @ self.family.basis.T
 
-        def summarise(matrix: Matrix) -> tuple[float, float]:
-            changes = matrix.scores(change)
-            farthest = float((np.ptp(changes, axis=0) if len(changes) > 1 else np.abs(changes)).max())
-            owed = 0.0
-            if farthest > STEADY:
-                for contrast, weights in zip(contrasts, self.family.curvature(matrix.scores(here)), strict=True):
-                    squares = (contrast @ changes) ** 2
-                    owed += float(matrix.weighted(weights) @ np.where(squares > STEADY**2, squares, 0.0))
-            return farthest, owed
+        def summarise(matrix: Matrix) -> float:
+            changes, total = matrix.scores(change), 0.0
+            for contrast, weights in zip(contrasts, weighing(matrix), strict=True):
+                squares = (contrast @ changes) ** 2
+                total += float(weights @ np.where(squares > STEADY**2, squares, 0.0))
+            return total
 
-        return self.design.reduce(summarise, lambda a, b: (max(a[0], b[0]), a[1] + b[1]))
+        return self.design.reduce(summarise)
 
     def pass_work(self) -> float:
         """About the processor cycles of `evaluate`. Only its ratio to `hessian_work` is used."""

@@ -11,7 +11,7 @@ from surefit.core.design import Design
 from surefit.core.matrix import Matrix, Sums, Units
 from surefit.core.storage import Dense
 
-PILOT_ROWS = 2048
+PILOT_ROWS, SAMPLE_ROWS = 2048, 60_000
 ROUNDING, SINGLE_ROUNDING = 4 * EPSILON, 2.0**-24
 
 
@@ -146,8 +146,16 @@ def survey(rows: Rows, *, intercept: bool, normal: bool, extremes: bool, class_t
     assert moments is not None
     constant = moments.variance <= (ROUNDING * offsets) ** 2
     return Survey(
-        design, moments, constant, pilot.grain, Design(drawn, design.units, True) if drawn else None, equation
+        design, moments, constant, pilot.grain, _as_design(drawn, pilot.units, design) if drawn else None, equation
     )
+
+
+def _as_design(sample: Rows, drawn_in: Units, whole: Design) -> Design:
+    """The sample in the working units of the whole."""
+    shift = (whole.units.shift - drawn_in.shift) * drawn_in.factor
+    design = Design(sample, Units(shift, np.ones(len(shift))), True)
+    design.offsets = whole.offsets
+    return design
 
 
 def _normal_equation(design: Design, level: float) -> NormalEquation:
@@ -161,7 +169,7 @@ def _normal_equation(design: Design, level: float) -> NormalEquation:
 def sample_rows(design: Design) -> int:
     """Enough rows for a Hessian that shrinks the error some tenfold an iteration."""
     shape = design.shape
-    return max(min(30_000, shape.rows // 8), 12 * (1 + shape.dense) + 60 * shape.sparse)
+    return max(min(SAMPLE_ROWS, shape.rows // 8), 8 * (1 + shape.dense) + 60 * shape.sparse)
 
 
 def _moments_and_sample(design: Design, pilot: Pilot, totals: Floats | None) -> tuple[Moments, Rows | None]:
@@ -177,8 +185,10 @@ def _moments_and_sample(design: Design, pilot: Pilot, totals: Floats | None) -> 
 
     def summarise(matrix: Matrix) -> tuple[Sums, list[Block]]:
         sums, distances = matrix.sums(pilot.emphasis)
-        return sums, [] if rates is None else [draw(matrix.block, distances, rates, rare_distance)]
+        return sums, [] if rates is None else [draw(matrix, distances, rates, rare_distance)]
 
     sums, parts = design.reduce(summarise, lambda a, b: (a[0].merge(b[0]), a[1] + b[1]))
     moments = Moments.of_sums(sums.first, sums.second, sums.low, sums.high)
-    return moments, Block.join(parts).split() if parts else None
+    # A value beyond float32 would spoil the sample, and exact Hessians do without one.
+    usable = parts and max(sums.high.max(), -sums.low.min()) < 1e30
+    return moments, Block.join(parts).split() if usable else None

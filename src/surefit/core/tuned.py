@@ -82,15 +82,21 @@ class TunedMatrix(Matrix):
 def gather(dense: Dense, rows: Integers) -> Floats:
     """`Dense.read` without a Python step for each column."""
     result = np.empty((len(rows), dense.width))
-    sampling.gather(dense.table, rows + dense.start, result)
+    sampling.gather(tiles.describe(dense, np.zeros(dense.width), np.ones(dense.width)), frozen(rows), result)
     return result
 
 
-def draw(block: Block, distances: Array, rates: Floats, most_distance: float) -> Block:
-    """A weighted sample of the block. A row's chance is rates[its class] · weight · (1 + distance)."""
-    weights = _optional(block.weights)
-    rows, chances = sampling.draw(distances, block.target, weights, rates, most_distance, block.start)
-    drawn = block.take(rows, gather)
+def draw(matrix: Matrix, distances: Array, rates: Floats, most_distance: float) -> Block:
+    """A weighted sample of the block, already in working units, for which float32 is enough.
+
+    A row's chance is rates[its class] · weight · (1 + distance).
+    """
+    assert isinstance(matrix, TunedMatrix)
+    block = matrix.block
+    rows, chances = sampling.draw(distances, block.target, _optional(block.weights), rates, most_distance, block.start)
+    values = np.empty((len(rows), block.dense.width), np.float32)
+    sampling.gather(matrix.columns, frozen(rows), values)
+    drawn = block.take(rows, lambda *_: values)
     return replace(drawn, weights=(1.0 if drawn.weights is None else drawn.weights) / chances)
 
 

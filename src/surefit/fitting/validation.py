@@ -36,11 +36,9 @@ def training_scores(found: Fit) -> Source[Scored]:
 
 
 def _beside_truth(found: Fit, by_part: list[list[Floats]]) -> Source[Scored]:
-    outcome, blocks, start = found.task.features.outcome, [], 0
-    for parts in zip(*by_part, strict=True):
-        own = outcome.take(slice(start, start := start + parts[0].shape[1]))
-        blocks.append(Scored(parts[0] if len(parts) == 1 else np.concatenate(parts), own.target, own.weights))
-    return MemorySource.of(blocks)
+    outcome = found.task.features.outcome
+    scores = np.concatenate([np.concatenate(blocks, axis=1) for blocks in by_part])
+    return Scored(scores, outcome.target, outcome.weights).split()
 
 
 def validate(task: Task, found: Fit, training: Source[Scored]) -> Validation:

@@ -1,16 +1,18 @@
 """Measures of scores against the truth, for training, validation and new data alike."""
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
 from surefit.core.arrays import Array, Floats
-from surefit.core.block import Shape
 from surefit.core.source import MemorySource, Source
 from surefit.model.predictor import Predictor
 from surefit.model.target import Target
 from surefit.stats.measures import ClassTally, ErrorTally, Measures
 from surefit.stats.ranking import EXACT_ROWS
+
+_BLOCK_ROWS = 131_072
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,9 @@ class Scored:
     weights: Floats | None
 
     def split(self) -> Source["Scored"]:
-        spans = [slice(*span) for span in Shape(len(self.target), 4 * len(self.scores)).spans()]
+        # Few blocks, since each hands over a large histogram.
+        rows, count = len(self.target), ceil(len(self.target) / _BLOCK_ROWS)
+        spans = [slice(rows * index // count, rows * (index + 1) // count) for index in range(count)]
         weights = [None if self.weights is None else self.weights[span] for span in spans]
         return MemorySource.of(
             [Scored(self.scores[:, s], self.target[s], w) for s, w in zip(spans, weights, strict=True)]

@@ -39,7 +39,8 @@ class Guide:
         Without `vouch`, any metric's word is taken: that is for finding a place to start from.
         """
         self.objective, self.watch, self.patience, self.vouch = objective, watch, patience, vouch
-        self.goal = goal or (EXACT if objective.precise else CLOSE)
+        # An exact Newton step is still to come, and squares the distance over the number of rows.
+        self.goal = goal or (max(EXACT, 1e-16 * objective.design.shape.rows) if objective.precise else CLOSE)
         self.metric: Metric = Scaling.diagonal(objective, start)
         self._source: Objective | None = None  # whose Hessian the metric is
         self.taken_at = start
@@ -77,11 +78,11 @@ class Guide:
         if self._bounded(point):
             return True
         if self._source and not self.objective.precise:
-            # The step that is still to be taken shrinks the distance as the last one did.
-            goal /= min(max(10 * self._rate(1), 0.01), 1.0)
+            # The step that is still to be taken shrinks the distance about as the last ones did.
+            goal /= min(max(2 * self._rate(1), 2 * self._rate(2), 0.002), 1.0)
             # Since the Hessian was taken, no row's curvature has fallen by more than e^drift.
             drift = self._drift(point) if distance <= goal else self._known_drift(point)
-            goal *= exp(-drift) if drift <= _MOST_DRIFT else 1
+            goal *= exp(min(1 - drift, 0)) if drift <= _MOST_DRIFT else 1
             if distance <= goal and drift <= _MOST_DRIFT and self.objective.reach(newton) * self._thinning() <= STEADY:
                 return True
         if not self.objective.has_hessian:
@@ -112,12 +113,11 @@ class Guide:
 
     def _steady(self, point: Point, newton: Floats) -> bool:
         """A small decrement proves nothing if the rows that hold the curvature are about to lose it."""
-        if self.objective.reach(newton) <= STEADY:
+        if self.objective.reach(newton) <= STEADY or self.objective.farthest(newton) <= STEADY:
             return True
-        farthest, owed = self.objective.movement(point.theta, newton)
-        if farthest > STEADY and self.watch:
+        if self.watch:
             self.watch(point.theta, newton)
-        return owed <= -1e-6 * float(point.gradient @ newton)
+        return self.objective.unsteady_curvature(point.theta, newton) <= -1e-6 * float(point.gradient @ newton)
 
     def _bounded(self, point: Point) -> bool:
         """With every term penalised the Hessian is at least the penalty, which bounds the decrement."""
@@ -151,12 +151,12 @@ class Guide:
         theta, drift = self._drifted
         if (further := self.objective.reach(point.theta - theta)) <= STEADY:
             return drift + further
-        self._drifted = point.theta, self._source.movement(point.theta, point.theta - self.taken_at)[0]
+        self._drifted = point.theta, self._source.farthest(point.theta - self.taken_at)
         return self._drifted[1]
 
     def _known_drift(self, point: Point) -> float:
         """Measured once, early, so that a stale metric is replaced while there is much to gain."""
-        return self._drift(point) if len(self._distances) == 3 else self._drifted[1]
+        return self._drift(point) if self.vouch and len(self._distances) == 3 else self._drifted[1]
 
     def _thinning(self) -> float:
         """The most rows that one row of the metric's source stands for."""

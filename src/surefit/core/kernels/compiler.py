@@ -29,7 +29,7 @@ class _Announcer(event.Listener):
     said = False
 
     def on_start(self, started: Any) -> None:
-        ours = started.data["dispatcher"].py_func.__module__.startswith(__package__)
+        ours = str(started.data["dispatcher"].py_func.__module__).startswith("surefit.")
         if ours and not self.said and sys.stderr and sys.stderr.isatty():
             self.said = True
             print("surefit: compiling for this processor, which takes a few seconds, once.", file=sys.stderr)

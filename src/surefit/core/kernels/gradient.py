@@ -21,6 +21,8 @@ from surefit.core.kernels.simd import (
 )
 from surefit.core.kernels.tiles import TILE, Columns, entry, fetch_line, keep_alive, lane_sum, lanes_of, pack, scratch
 
+_TILES_A_LOGARITHM = 64  # a factor is at most the number of classes, so the product stays finite
+
 
 @part
 def _dense_scores(columns: Columns, row: int, tile: Any, theta: Any, lines: int) -> Any:
@@ -56,8 +58,12 @@ def _add_sparse_gradient(entries: Any, values: Any, row: int, count: int, residu
 
 
 @routine
-def _to_residuals(family: int, outputs: int, scores: Any, target: Any, weights: Any) -> Any:
-    """Replace a tile's scores by its weighted residuals, and return its weighted losses in four lanes."""
+def _to_residuals(family: int, outputs: int, scores: Any, target: Any, weights: Any, product: Any, plain: bool) -> Any:
+    """Replace a tile's scores by its weighted residuals, and return its weighted losses in four lanes.
+
+    If the weights are `plain` ones, the losses lack their logarithms, whose arguments are multiplied into
+    `product` instead: one logarithm then serves many tiles.
+    """
     y, w, z = load(target, 0), load(weights, 0), load(scores, 0)
     if family == SQUARED:
         store(scores, 0, (z - y) * w)
@@ -85,6 +91,9 @@ def _to_residuals(family: int, outputs: int, scores: Any, target: Any, weights: 
                 output * TILE,
                 if_equal(y, float(output), 0.0 - others, load(scores, output * TILE)) * share,
             )
+    if plain:
+        store(product, 0, load(product, 0) * total)
+        return fold(lead)
     return fold((lead + log(total)) * w)
 
 
@@ -102,10 +111,11 @@ def loss_and_gradient(
     """Add the gradient to `result`, which is (outputs, terms) as `theta` is, and return the loss."""
     width, rows = len(columns[1]), len(target)
     outputs, terms = theta.shape
-    space, tile = scratch((width + outputs + 2) * TILE + 4 * outputs * (width + 1) + 4)
+    space, tile = scratch((width + outputs + 3) * TILE + 4 * outputs * (width + 1) + 4)
     scores = after(tile, width * TILE)
     tile_target, tile_weights = after(scores, outputs * TILE), after(scores, (outputs + 1) * TILE)
-    loss = after(tile_weights, TILE)
+    product, loss = after(tile_weights, TILE), after(tile_weights, 2 * TILE)
+    store(product, 0, wide(1.0))
     sums = after(loss, 4)  # four lanes for each output and dense term
     for row in range(0, rows, TILE):
         count = min(TILE, rows - row)
@@ -116,7 +126,12 @@ def loss_and_gradient(
             _add_sparse_scores(entries, values, row, count, after(own, 1 + width), after(scores, output * TILE))
         store(tile_target, 0, lanes_of(target, row, count, tile_target))
         store(tile_weights, 0, lanes_of(weights, row, count, tile_weights))
-        store(loss, 0, load_quad(loss, 0) + _to_residuals(family, outputs, scores, tile_target, tile_weights))
+        plain = count == TILE and not len(weights)
+        losses = _to_residuals(family, outputs, scores, tile_target, tile_weights, product, plain)
+        if row % (_TILES_A_LOGARITHM * TILE) == 0 or row + TILE >= rows:
+            losses = losses + fold(log(load(product, 0)))
+            store(product, 0, wide(1.0))
+        store(loss, 0, load_quad(loss, 0) + losses)
         for output in range(outputs):
             residuals, own = load(scores, output * TILE), after(sums, 4 * output * (width + 1))
             store(own, 0, load_quad(own, 0) + fold(residuals))

@@ -6,8 +6,8 @@ import numpy as np
 
 from surefit.core.arrays import Floats, Integers
 from surefit.core.kernels.compiler import kernel
-from surefit.core.kernels.simd import after, pointer, pointer_at
-from surefit.core.kernels.tiles import element
+from surefit.core.kernels.simd import after, load_quad, pointer, pointer_at, prefetch, store
+from surefit.core.kernels.tiles import Columns, element
 from surefit.core.storage import ADDRESS, KIND, STRIDE
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -36,15 +36,22 @@ def draw(
 
 
 @kernel
-def gather(table: Integers, rows: Integers, result: Floats) -> None:
-    width, columns = table.shape[1], pointer(table)
-    doubles = True
-    for column in range(width):
-        doubles &= table[KIND, column] == 0
+def gather(columns: Columns, rows: Integers, result: Any) -> None:
+    """These rows in working units, into a (rows, width) array of float64 or float32."""
+    table, width, row_item = pointer(columns[0]), len(columns[1]), columns[3]
+    factor, offset = pointer(columns[1]), pointer(columns[2])
     for index in range(len(rows)):
-        row, place = rows[index], after(pointer(result), index * width)
-        for column in range(width):
-            address = columns[ADDRESS * width + column] + row * columns[STRIDE * width + column]
-            place[column] = (
-                pointer_at(address, np.float64)[0] if doubles else element(address, columns[KIND * width + column])
-            )
+        row, later, place = rows[index], rows[min(index + 4, len(rows) - 1)], after(pointer(result), index * width)
+        if row_item == 8:
+            values = pointer_at(table[ADDRESS * width] + row * table[STRIDE * width], np.float64)
+            for group in range(0, width, 4):
+                column = min(group, width - 4)
+                store(place, column, load_quad(values, column) * load_quad(factor, column) + load_quad(offset, column))
+                prefetch(table[ADDRESS * width + column] + later * table[STRIDE * width])
+        else:
+            for column in range(width):
+                address, stride = table[ADDRESS * width + column], table[STRIDE * width + column]
+                place[column] = (
+                    element(address + row * stride, table[KIND * width + column]) * factor[column] + offset[column]
+                )
+                prefetch(address + later * stride)
