@@ -1,5 +1,6 @@
 """The `surefit` command: flags in, text and an exit status out."""
 
+import gc
 import os
 import sys
 import warnings
@@ -14,6 +15,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    # Importing makes many objects and little garbage.
+    gc.set_threshold(200_000)
     # The summary holds every note.
     warnings.simplefilter("ignore", FitWarning)
     try:
@@ -34,6 +37,8 @@ def main() -> None:
         # What is left in the buffer would fail again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 0 if isinstance(error, BrokenPipeError) else _fail(f"Cannot write the output: {error.strerror}.")
+    # Searching the libraries' objects for cycles at exit would take a sixth of a short run.
+    gc.freeze()
     sys.exit(status or 0)
 
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from surefit import progress
 from surefit.core.arrays import Floats
 from surefit.core.block import Rows
 from surefit.core.matrix import Matrix, Units
@@ -27,6 +28,7 @@ class Design:
 
     def reduce(self, summarise: Callable[[Matrix], S], merge: Callable[[S, S], S] = add) -> S:
         self.passes += 1
+        progress.count_pass()
         return self._matrices.reduce(summarise, merge)
 
     def by_term(self, dense: Floats, others: float) -> Floats:

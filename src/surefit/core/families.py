@@ -22,8 +22,10 @@ _ONE = np.ones((1, 1))
 
 def sigmoid(scores: Floats) -> Floats:
     """Accurate in both tails."""
-    small = np.exp(-np.abs(scores))
-    return np.where(scores >= 0, 1.0, small) / (1 + small)
+    with np.errstate(over="ignore"):
+        result = np.exp(-scores)
+    result += 1
+    return np.reciprocal(result, out=result)
 
 
 @dataclass(frozen=True)

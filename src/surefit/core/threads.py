@@ -12,6 +12,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from surefit import progress
+
 S = TypeVar("S")
 
 MOST_THREADS = 256
@@ -56,7 +58,7 @@ def computing(threads: int | None = None) -> Iterator[None]:
             _process.blas_limit = _blas().limit(limits=1)
         _process.fits += 1
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), progress.shown():
             yield
     finally:
         _requested.reset(token)

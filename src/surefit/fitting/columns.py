@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from surefit.core.arrays import Integers, Mask, frozen
+from surefit.core.source import MemorySource
 from surefit.errors import DataError, OptionError
 from surefit.fitting.options import Options
 from surefit.fitting.targets import read_target
@@ -32,7 +33,7 @@ def task_from_table(data: Any, options: Options, reading: ReadOptions) -> Task:
     name = formula.target.column
     truth = table.column(name, categorical=name in categorical)
     names = dict.fromkeys(column for effect in formula.effects for column in effect.columns)
-    columns = {column: table.column(column, categorical=column in categorical) for column in names}
+    columns = _typed(table, list(names), categorical)
     effects = in_their_roles(formula.effects, columns)
     used, notes = _complete_rows({name: truth}, table.height, "with no")
     if options.missing == "drop":
@@ -109,6 +110,22 @@ def _formula(table: Table, options: Options) -> tuple[Formula, tuple[str, ...]]:
         raise OptionError("The model has neither a feature nor an intercept. Give it one of them.")
     unused = (name for name in table.names if name not in {target, *used, *roles})
     return formula, tuple(name for name in unused if table.is_identifier(name))
+
+
+def _typed(table: Table, names: list[str], categorical: set[str]) -> dict[str, Column]:
+    def typed(name: str) -> list[Column | DataError]:
+        try:
+            return [table.column(name, categorical=name in categorical)]
+        except DataError as error:
+            return [error]
+
+    columns = {}
+    # The columns are read side by side, and the first one's fault is reported whichever thread met it.
+    for name, found in zip(names, MemorySource.of(names).reduce(typed) if names else (), strict=True):
+        if isinstance(found, DataError):
+            raise found
+        columns[name] = found
+    return columns
 
 
 def in_their_roles(effects: Sequence[Effect], columns: Mapping[str, Column]) -> list[Effect]:

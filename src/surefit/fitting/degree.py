@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from surefit import progress
 from surefit.core.block import MOST_HESSIAN_SIDE
 from surefit.errors import OptionError
 from surefit.fitting.fit import Fit, fit
@@ -31,7 +32,8 @@ def fit_task(task: Task, final: bool = True) -> Fit:
         too_many = count_products(numbers, degree) * outputs > MOST_SEARCHED_TERMS
         if not numbers or too_many or degree > int(best.task.options.degree) + _PATIENCE:
             break
-        found = fit(_at_degree(task, degree), final=False)
+        with progress.step(f"trying degree {degree}"):
+            found = fit(_at_degree(task, degree), final=False)
         loss, unsound = _out_of_sample(found)
         if unsound > unsound_at_first + (0 if task.kind == "linear" else 0.01 * task.rows):
             break

@@ -14,13 +14,13 @@ from surefit.terms.dataset import Dataset
 from surefit.terms.features import TableFeatures
 from surefit.terms.inputs import Category, Number
 
-_MOST_WORK = 5_000_000  # rows × terms × outputs; past it, the average is over rows spread through the data
+_MOST_WORK = 500_000  # rows × terms × outputs; past it, the average is over rows spread through the data
 
 
 def marginal_effects(found: Fit) -> dict[str, Any]:
     """The slope for a number, and the change from 0 to 1 for a flag or from the first level to each other."""
     task, target = found.task, found.task.target
-    count = max(_MOST_WORK // found.predictor.coefficients.size, 2000)
+    count = max(_MOST_WORK // found.predictor.coefficients.size, 5000)
     features = task.features if task.rows <= count else task.features.take(spread_rows(task.rows, count))
     averager = _Averager(found, found.scores(features), features.outcome.weights)
     effects = averager.of_columns(features.data) if isinstance(features, TableFeatures) else averager.of_terms()

@@ -6,6 +6,7 @@ from math import inf, log10
 
 import numpy as np
 
+from surefit import progress
 from surefit.core.arrays import Floats, Mask, spread
 from surefit.core.block import Block
 from surefit.core.families import Linear
@@ -93,6 +94,7 @@ class _Search:
         return float(10**self.best)
 
 
+@progress.step("choosing l2")
 def choose_l2(problems: Sequence[Problem], l1: float) -> float:
     first, moments = problems[0], problems[0].survey.moments
     # The penalty at which each term alone would be shrunk by about half.
@@ -143,6 +145,7 @@ def _by_sweeps(problems: Sequence[Problem], guess: float, top: float) -> float:
     return float(10**guess)
 
 
+@progress.step("choosing l1")
 def choose_l1(problems: Sequence[Problem], l2: Floats) -> float:
     # With its zeros held, a lasso's leave-one-out loss is too hopeful once the terms in use approach the rows.
     shape = problems[0].survey.design.shape

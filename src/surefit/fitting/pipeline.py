@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from surefit import progress
 from surefit.core.arrays import Array, Floats
 from surefit.fitting.coefficients import Reading, shift_of
 from surefit.fitting.decisions import decisions
@@ -26,7 +27,8 @@ def run(task: Task) -> Result:
     options.check_model(task.kind, task.target.type.name)
     automatic = (name for name in ("degree", "l1", "l2") if getattr(options, name) == "auto")
     task = replace(task, chosen=frozenset(automatic))
-    found = fit_task(task)
+    with progress.step("fitting"):
+        found = fit_task(task)
     settings = _settings(found)
     readings = [Reading(found, part) for part in found.parts]
     inferences = list(map(Inference, readings)) if all(map(can_infer, readings)) else []

@@ -9,6 +9,7 @@ from math import log
 
 import numpy as np
 
+from surefit import progress
 from surefit.core.arrays import Floats, Integers, Mask
 from surefit.core.block import MOST_HESSIAN_SIDE
 from surefit.core.factor import factorise
@@ -22,6 +23,7 @@ from surefit.terms.layout import Slots
 Change = tuple[float, int]  # in twice the loss, and in the number of coefficients
 
 
+@progress.step("selecting features")
 def select(problems: Sequence[Problem], backward: bool) -> Mask:
     """The terms that are kept."""
     layout = problems[0].layout

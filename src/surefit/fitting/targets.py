@@ -72,7 +72,8 @@ def _has_classes(name: str, values: Floats, options: Options) -> bool:
         return options.model == "logistic"
     if len(np.unique(values[:1000])) > 20:
         return False
-    distinct = np.unique(values)
+    ends = np.unique([values.min(), values.max()])
+    distinct = ends if ((values == ends[0]) | (values == ends[-1])).all() else np.unique(values)
     if len(distinct) == 1:
         raise DataError(
             f"{name} is {distinct[0]:g} in every row: with one class or value there is nothing to learn. "

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from surefit import progress
 from surefit.core.arrays import Floats
 from surefit.core.matrix import Matrix
 from surefit.core.source import MemorySource, Source
@@ -115,6 +116,7 @@ def _left_out(part: Estimate) -> tuple[list[Floats], int]:
 def _held_out(task: Task, folds: int) -> list[Scored]:
     blocks = []
     for training, held in split(task.features, len(task.target.classes), task.counted, folds):
-        scores = fit_task(replace(task, features=training), final=False).scores(held)
+        with progress.step(f"validating, fold {len(blocks) + 1} of {folds}"):
+            scores = fit_task(replace(task, features=training), final=False).scores(held)
         blocks.append(Scored(scores, held.outcome.target, held.outcome.weights))
     return blocks

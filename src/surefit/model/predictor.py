@@ -9,7 +9,7 @@ import numpy as np
 from surefit.core.arrays import Array, Floats
 from surefit.core.block import Rows
 from surefit.core.design import Design
-from surefit.core.families import Binary, Multinomial
+from surefit.core.families import Binary, Multinomial, sigmoid
 from surefit.core.matrix import Matrix, Units
 
 Kind = Literal["linear", "binary", "multinomial", "ovr"]
@@ -58,4 +58,4 @@ class Predictor:
         """Each row's class number."""
         if self.kind != "binary":
             return scores.argmax(axis=0)
-        return (self.probabilities(scores)[1] >= self.threshold).view(np.uint8)
+        return (sigmoid(scores[0]) >= self.threshold).view(np.uint8)

@@ -78,12 +78,8 @@ class Guide:
         if self._bounded(point):
             return True
         if self._source and not self.objective.precise:
-            # The step that is still to be taken shrinks the distance about as the last ones did.
-            goal /= min(max(2 * self._rate(1), 2 * self._rate(2), 0.002), 1.0)
-            # Since the Hessian was taken, no row's curvature has fallen by more than e^drift.
-            drift = self._drift(point) if distance <= goal else self._known_drift(point)
-            goal *= exp(min(1 - drift, 0)) if drift <= _MOST_DRIFT else 1
-            if distance <= goal and drift <= _MOST_DRIFT and self.objective.reach(newton) * self._thinning() <= STEADY:
+            goal, vouched = self._goal_in_an_inexact_metric(point, newton, distance)
+            if vouched:
                 return True
         if not self.objective.has_hessian:
             settled = distance <= goal or (stuck and distance <= CLOSE * 1e-4)
@@ -99,6 +95,21 @@ class Guide:
         if self.objective.has_hessian:
             judge.adopt(self.objective, point.theta)
         return judge.arrived(point, None)
+
+    def _goal_in_an_inexact_metric(self, point: Point, newton: Floats, distance: float) -> tuple[float, bool]:
+        """The distance at which a sample's or an earlier Hessian can vouch for convergence, and whether it does."""
+        # The step that is still to be taken shrinks the distance about as the last ones did.
+        goal = self.goal / min(max(2 * self._rate(1), 2 * self._rate(2), 0.002), 1.0)
+        drift = self._drift(point) if distance <= goal else self._known_drift(point)
+        if drift > _MOST_DRIFT:
+            return goal, False
+        # Since the Hessian was taken, no row's curvature has fallen by more than e^drift.
+        goal *= exp(min(1 - drift, 0))
+        if distance > goal:
+            return goal, False
+        # There is no separation if the true Newton step, which may be this much longer, moves no score far.
+        moves = self.objective.reach(newton) * self._thinning() * (exp(drift) if self.watch else 1) / STEADY
+        return (goal, True) if moves <= 1 else (distance / moves**2, False)
 
     def _exactly_arrived(self, point: Point, newton: Floats, distance: float, stuck: bool) -> bool:
         at_rounding = distance <= CLOSE and (stuck or distance > 0.9 * self._last_exact)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from surefit import progress
 from surefit.core.arrays import Floats
 from surefit.core.families import sigmoid
 from surefit.core.matrix import Matrix
@@ -43,6 +44,7 @@ class FirthObjective(Objective):
         return Point(theta, plain.cost + penalty, plain.gradient + self.design.reduce(pull))
 
 
+@progress.step("profiling an interval")
 def profile(objective: FirthObjective, best: Point, contrast: Floats) -> tuple[float, float, float]:
     """For the coefficient contrast·θ: the 95% profile limits, and the root of the deviance at 0."""
     estimate = float(contrast @ best.theta)

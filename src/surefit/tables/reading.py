@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
+from surefit import progress
 from surefit.errors import DataError
 from surefit.notes import Note, listed
 from surefit.tables import formats, limits, text
@@ -31,6 +32,7 @@ _SUFFIXES = {".parquet": formats.read_parquet, ".mat": formats.read_matlab}
 _DETECTED = ReadOptions()
 
 
+@progress.step("reading")
 def read_table(
     data: Any,
     options: ReadOptions = _DETECTED,

@@ -1,12 +1,13 @@
 """How a kernel is compiled and cached."""
 
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from numba import njit
 from numba.core import event
+
+from surefit import progress
 
 # Inner functions allocate nothing, so they skip reference counting, whose atomic steps stall the loads.
 _INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
@@ -30,9 +31,9 @@ class _Announcer(event.Listener):
 
     def on_start(self, started: Any) -> None:
         ours = str(started.data["dispatcher"].py_func.__module__).startswith("surefit.")
-        if ours and not self.said and sys.stderr and sys.stderr.isatty():
+        if ours and not self.said:
             self.said = True
-            print("surefit: compiling for this processor, which takes a few seconds, once.", file=sys.stderr)
+            progress.announce("compiling for this processor, which takes a few seconds, once.")
 
     def on_end(self, _: Any) -> None:
         pass
