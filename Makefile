@@ -6,9 +6,11 @@ BIN := $(VENV)/bin
 
 demo: $(VENV)/.core
 	@mkdir -p build
-	$(BIN)/surefit fit examples/penguins.csv --target body_mass_g --missing drop --out build/penguins.json
+	$(BIN)/surefit fit examples/penguins.csv --target body_mass_g --missing drop --out build/penguins.json \
+		--report build/penguins.html
 	$(BIN)/surefit predict build/penguins.json examples/penguins.csv --interval 0.95 --out build/predictions.csv
 	@head -n 4 build/predictions.csv
+	@echo "Open build/penguins.html in a browser."
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto --maxprocesses 4

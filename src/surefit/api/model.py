@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from surefit.core.threads import computing
 from surefit.errors import FitWarning
@@ -13,11 +13,15 @@ from surefit.fitting.columns import task_from_table
 from surefit.fitting.decisions import WARNED
 from surefit.fitting.options import split_options
 from surefit.fitting.pipeline import run
+from surefit.fitting.task import Task
 from surefit.model import evaluation, file, scoring
 from surefit.model.result import Result
 from surefit.notes import Note
 from surefit.report.terminal import summary
-from surefit.tables import ReadOptions, check_output, input_paths, like_input, printable
+from surefit.tables import ReadOptions, atomic_output, check_output, input_paths, like_input, printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Model:
@@ -29,6 +33,11 @@ class Model:
 
     def __repr__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str:
+        from surefit.page.markup import notebook
+
+        return notebook(self.result)
 
     def summary(self, all_terms: bool = False) -> str:
         """The text that the command prints. A long table shows its strongest terms, unless `all_terms`."""
@@ -59,6 +68,34 @@ class Model:
         with computing():
             return evaluation.evaluate(self.result, data, ReadOptions(**reading))
 
+    def report(self, data: Any, path: str | PathLike[str], **reading: Any) -> None:
+        """Write one self-contained HTML page on what the model learned, and whether to believe it.
+
+        On the rows that it was fitted to, the model is judged out of sample. On any others, by its own scores.
+        """
+        from surefit.page.reports import on_any_rows
+
+        check_output(Path(path), [*self._sources, *input_paths(data)])
+        page = on_any_rows(self.result, data, ReadOptions(**reading))
+        with atomic_output(Path(path)) as output:
+            output.write(page)
+
+    def plot(
+        self, kind: str, data: Any, ax: "Axes | None" = None, feature: str | None = None, **reading: Any
+    ) -> "Axes":
+        """Draw one of the report's charts on `ax`, or on new axes, and return them.
+
+        The kinds are importance, forest, effect and fit (both along `feature`, by default the strongest);
+        predicted, residuals, qq and influence; roc, precision_recall, calibration, confusion and boundary;
+        learning_curve, penalty and path; cost, learning_rates and contours.
+        """
+        from surefit.page import charts
+        from surefit.page.reading import of_any_rows
+
+        charts.check_kind(kind, feature)
+        with computing():
+            return charts.plot(kind, of_any_rows(self.result, data, ReadOptions(**reading)), ax, feature)
+
     def save(self, path: str | PathLike[str]) -> None:
         check_output(Path(path), self._sources)
         file.save(self.result, Path(path))
@@ -76,13 +113,20 @@ def fit(data: Any, target: str | None = None, **options: Any) -> Model:
 
     Raises a `SurefitError` for bad input, and warns with `FitWarning` of a decision that changes the estimate.
     """
-    checked, reading = split_options({"target": target, **options})
+    model = fit_with_task(data, {"target": target, **options})[0]
+    warn_of(model.notes)
+    return model
+
+
+def fit_with_task(data: Any, options: dict[str, Any]) -> tuple[Model, Task]:
+    """The model with the rows as they were read, so that a report need not read them again."""
+    checked, reading = split_options(options)
     with computing(checked.threads):
-        result = run(task_from_table(data, checked, reading))
+        task = task_from_table(data, checked, reading)
+        result = run(task)
         test = None if checked.test is None else evaluation.evaluate(result, checked.test, reading)
-    warn_of(result.notes)
     sources = [path for each in (data, checked.test) if each is not None for path in input_paths(each)]
-    return Model(replace(result, facts=result.facts | {"test": test}), sources)
+    return Model(replace(result, facts=result.facts | {"test": test}), sources), task
 
 
 def load(path: str | PathLike[str]) -> Model:

@@ -1,7 +1,10 @@
 """The commands. Each imports what it needs when it runs, so that --help is quick."""
 
+import io
 import json
+import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +12,9 @@ import click
 
 from surefit import __version__
 from surefit.cli import flags
+from surefit.errors import OutputError
+
+_report = click.option("--report", metavar="PAGE.html", type=Path, help="Write a page of charts that opens offline.")
 
 
 class _Group(click.Group):
@@ -44,29 +50,52 @@ def _print_model(model: Any, as_json: bool, all_terms: bool) -> None:
         click.echo(model.summary(all_terms))
 
 
+def _replayable_stdin(data: tuple[str, ...]) -> Callable[[], object]:
+    """Standard input can be read only once, so it is kept. The function that is returned rewinds it."""
+    if "-" not in data or sys.stdin is None or sys.stdin.isatty():
+        return lambda: None
+    sys.stdin = io.TextIOWrapper(kept := io.BytesIO(sys.stdin.buffer.read()))
+    return lambda: kept.seek(0)
+
+
 @surefit.command()
 @flags.data
 @flags.fitting
 @flags.reading
 @click.option("--out", metavar="MODEL.json", type=Path, help="Save the model.")
+@_report
 @flags.as_json
 @flags.all_terms
-def fit(data: tuple[str, ...], out: Path | None, as_json: bool, all_terms: bool, **options: Any) -> None:
+def fit(
+    data: tuple[str, ...], out: Path | None, report: Path | None, as_json: bool, all_terms: bool, **options: Any
+) -> None:
     """Fit a model to the table in DATA: files, a glob, or - for standard input.
 
     \b
     Examples:
-      surefit fit homes.csv --target price --out homes.json
+      surefit fit homes.csv --target price --out homes.json --report homes.html
       surefit fit loans.xlsx --target defaulted --exclude name --threshold cost:1,5
       surefit fit homes.csv --formula "log(price) ~ ." --l2 auto
     """
-    from surefit import api
-    from surefit.tables import check_output, input_paths
+    from surefit.api.model import fit_with_task
+    from surefit.tables import atomic_output, check_output, input_paths
 
-    if out:
-        check_output(out, input_paths([*data, *filter(None, [options["test"]])]))
-    model = api.fit(list(data), **options)
-    if out:
+    for path in filter(None, (out, report)):
+        check_output(path, input_paths([*data, *filter(None, [options["test"]])]))
+    if out and report and os.path.realpath(out) == os.path.realpath(report):
+        raise OutputError("--out and --report name the same file. Give each its own.")
+    model, task = fit_with_task(list(data), options)
+    if report:
+        from surefit.page.reports import on_fit
+
+        page = on_fit(model.result, task, list(data), options)
+        # The page takes its name only once the model is saved, so that a failure leaves neither.
+        with atomic_output(report) as output:
+            output.write(page)
+            output.flush()
+            if out:
+                model.save(out)
+    elif out:
         model.save(out)
     _print_model(model, as_json, all_terms)
 
@@ -118,9 +147,10 @@ def predict(
 @surefit.command()
 @flags.saved_model
 @flags.data
+@_report
 @flags.as_json
 @flags.reading
-def evaluate(model_path: str, data: tuple[str, ...], as_json: bool, **reading: Any) -> None:
+def evaluate(model_path: str, data: tuple[str, ...], report: Path | None, as_json: bool, **reading: Any) -> None:
     """Measure a model on rows that have the target.
 
     \b
@@ -129,8 +159,19 @@ def evaluate(model_path: str, data: tuple[str, ...], as_json: bool, **reading: A
     """
     from surefit import api
     from surefit.report.terminal import evaluation
+    from surefit.tables import ReadOptions, atomic_output, check_output, input_paths
 
-    measures = api.load(model_path).evaluate(list(data), **reading)
+    if report:
+        check_output(report, [Path(model_path), *input_paths(list(data))])
+    model, rewind = api.load(model_path), _replayable_stdin(data if report else ())
+    measures = model.evaluate(list(data), **reading)
+    if report:
+        from surefit.page.reports import on_new_rows
+
+        rewind()
+        page = on_new_rows(model.result, list(data), ReadOptions(**reading), model_path)
+        with atomic_output(report) as output:
+            output.write(page)
     if as_json:
         _print_json(measures)
     else:

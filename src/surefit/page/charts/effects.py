@@ -1,0 +1,148 @@
+"""What the model learned: which columns matter, how large each term is, and what each column does."""
+
+from math import prod
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+
+from surefit.core.arrays import Floats
+from surefit.errors import OptionError
+from surefit.notes import listed
+from surefit.page import probes
+from surefit.page.charts import style
+from surefit.page.study import NotApplicable, Study
+from surefit.terms.inputs import Category, Number
+
+_MOST_COLUMNS, _MOST_TERMS, _MOST_LEVELS = 8, 20, 10
+_NO_EFFECT = "No feature changes this model's predictions. Fit it with features, or with a weaker penalty."
+
+
+def _score_unit(study: Study) -> str:
+    return style.text(study.facts["target"], 22) if study.result.linear else "log-odds"
+
+
+def _of_all(shown: int, total: int, noun: str) -> str:
+    return f" These are the {shown} strongest of {total:,} {noun}." if shown < total else ""
+
+
+def importance(ax: Axes, study: Study) -> str:
+    names = list(study.strengths)[:_MOST_COLUMNS]
+    if not names:
+        raise NotApplicable(_NO_EFFECT)
+    ax.barh(range(len(names)), [study.strengths[name] for name in names], 0.62, color=style.BLUE)
+    style.names_down(ax, names, 22)
+    style.numbers(ax.xaxis, f"Average shift in {_score_unit(study)}")
+    shown = _of_all(len(names), len(study.result.encoding.inputs), "columns")
+    return f"How far each column moves a row's prediction, up or down, on average.{shown}"
+
+
+def _spreads(study: Study) -> Floats:
+    """Each reported term's sd. The result lacks that of a power, which is taken from the rows."""
+    table, encoding = study.result.table, study.result.encoding
+    spreads = table["standardised"] / table["estimate"]
+    for slots in encoding.layout.slots if encoding.centres else ():
+        if slots.effect.degree > 1 and not slots.levels:
+            term = prod(
+                variable.apply(encoding.number(variable).filled(study.sample.columns[variable.column].values)) ** power
+                for variable, power in slots.effect.numbers
+            )
+            spreads[table["term"] == slots.terms] = np.std(term)
+    return spreads
+
+
+def forest(ax: Axes, study: Study) -> str:
+    result, spreads = study.result, _spreads(study)
+    table, several = result.table, len(result.predictor.coefficients) > 1
+    sizes = table["estimate"] * spreads
+    known = np.flatnonzero(np.isfinite(sizes) & (sizes != 0))
+    if not len(known):
+        raise NotApplicable(_NO_EFFECT)
+    shown = known[np.argsort(-np.abs(sizes[known]), kind="stable")[:_MOST_TERMS]]
+    colours = {at: colour for at, _, colour in style.shown_classes(study)} if several else {0: style.BLUE}
+    entries = {}
+    for place, at in enumerate(shown):
+        low, high, output = table["low"][at] * spreads[at], table["high"][at] * spreads[at], int(table["output"][at])
+        colour, marker = colours.get(output, style.GREY), style.MARKERS[output % len(style.MARKERS)]
+        ax.plot([low, high], [place, place], color=colour, linewidth=1.6)
+        (dot,) = ax.plot(sizes[at], place, marker, color=colour, markersize=5)
+        if low < 0 < high:
+            ax.plot(sizes[at], place, marker, color=colour, markersize=5, markerfacecolor="white")
+        entries[output] = dot
+    ax.axvline(0, **style.GUIDE)
+    style.names_down(ax, [result.encoding.layout.names[term] for term in table["term"][shown]])
+    style.numbers(ax.xaxis, f"{_score_unit(study)} per sd")
+    if several:
+        style.legend(ax, [(entries[at], result.target.classes[at]) for at in sorted(entries) if at in colours])
+    lines = " Lines are 95% intervals; a hollow mark's includes 0." * bool(np.isfinite(table["low"][shown]).any())
+    return f"The effect of one standard deviation (sd) of each term.{lines}{_of_all(len(shown), len(known), 'terms')}"
+
+
+def chosen_column(study: Study, feature: str | None) -> str:
+    inputs = study.result.encoding.inputs
+    if feature is None and not study.strengths:
+        raise NotApplicable(_NO_EFFECT)
+    if feature is not None and feature not in inputs:
+        raise OptionError(f"The model has no feature {feature!r}. Name one of these: {listed(inputs, 20) or 'none'}.")
+    return next(iter(study.strengths)) if feature is None else feature
+
+
+def answer_axis(axis: Axis, study: Study) -> None:
+    target = study.result.target
+    if study.result.linear:
+        style.numbers(axis, style.text(target.type.name, 28), target.type)
+    else:
+        style.shares(
+            axis, "Probability" + ("" if target.positive is None else f" of {style.text(target.positive, 16)}")
+        )
+
+
+def curves(study: Study) -> list[tuple[int, str, str]]:
+    return [(0, "", style.BLUE)] if study.result.linear else style.shown_classes(study)
+
+
+def along_number(ax: Axes, study: Study, name: str, found: Number, noise: bool = False) -> None:
+    grid = np.linspace(*probes.span(found, study.data.columns[name].values), 120)
+    values, band = probes.curve(study.result, name, grid, noise)
+    entries = []
+    for at, label, colour in curves(study):
+        entries.append((ax.plot(grid, values[at], color=colour, linewidth=2, zorder=3)[0], label))
+        if band:
+            ax.fill_between(
+                grid, band[0][at], band[1][at], color=colour, alpha=0.16 if len(values) < 3 else 0.08, linewidth=0
+            )
+    style.numbers(ax.xaxis, style.text(name), found.type)
+    answer_axis(ax.yaxis, study)
+    if len(entries) > 1:
+        style.legend(ax, entries)
+
+
+def _across_levels(ax: Axes, study: Study, name: str, levels: dict[str, int]) -> None:
+    values, band = probes.curve(study.result, name, np.array(list(levels.values())))
+    shown, entries = curves(study), []
+    order = np.argsort(-values[shown[0][0]], kind="stable")
+    for step, (at, label, colour) in enumerate(shown):
+        places = np.arange(len(levels)) + 0.6 * ((step + 0.5) / len(shown) - 0.5)
+        if band:
+            ax.hlines(places, band[0][at, order], band[1][at, order], color=colour, linewidth=1.6)
+        entries.append((ax.plot(values[at, order], places, style.MARKERS[step], color=colour, markersize=5)[0], label))
+    style.names_down(ax, [list(levels)[at] for at in order], 13)
+    answer_axis(ax.xaxis, study)
+    if len(entries) > 1:
+        style.legend(ax, entries)
+
+
+def effect(ax: Axes, study: Study, feature: str | None = None) -> str:
+    name = chosen_column(study, feature)
+    found = study.result.encoding.inputs[name]
+    if isinstance(found, Number) and not found.flag:
+        along_number(ax, study, name, found)
+        return ""
+    levels = {"0": 0, "1": 1}
+    if isinstance(found, Category):
+        commonest = (found.levels[at] for at in np.argsort(np.negative(found.counts), kind="stable")[:_MOST_LEVELS])
+        levels = {level: probes.code_of(found, level) for level in commonest}
+    _across_levels(ax, study, name, levels)
+    ax.set_ylabel(style.text(name, 22))
+    total = len(found.levels) if isinstance(found, Category) else 2
+    return f"The {len(levels)} commonest of {total:,} levels." if total > len(levels) else ""

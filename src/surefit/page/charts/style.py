@@ -1,0 +1,122 @@
+"""The look that charts share, set on their own axes so that a user's matplotlib settings stay as they are."""
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from rich.cells import cell_len
+
+from surefit.page.study import Study
+from surefit.tables import ColumnType, printable
+
+# Okabe and Ito's colours, then three of Paul Tol's: both sets are made for colour-blind readers.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255", "#999933", "#333333")
+MARKERS = "o^sDvP<X>p"
+BLUE, ORANGE = COLOURS[:2]
+INK, GREY, FAINT = "#1c2530", "#66717e", "#e6e9ed"
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 1, "linestyle": (0, (4, 3))}
+
+
+def text(name: str, most: int = 40) -> str:
+    """A user's text as a label: cut in the middle to `most` cells, and never taken for mathematics."""
+    name = printable(name)
+    if cell_len(name) > most:
+        keep = max(most * len(name) // cell_len(name) - 1, 2)
+        name = f"{name[: keep // 2]}…{name[keep // 2 - keep :]}"
+    return name.replace("$", r"\$")
+
+
+def _tick(value: float, _: object = None) -> str:
+    for unit, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if max(unit, 1e4) <= abs(value) < 1e12 and len(short := f"{value / unit:.10g}") <= 5:
+            return short.replace("-", "−") + suffix
+    return f"{value:.10g}".replace("-", "−")
+
+
+def _day(value: float, _: object = None) -> str:
+    return str(date(1970, 1, 1) + timedelta(days=float(np.clip(value, -719_000, 2_932_000))))
+
+
+def _ticks(axis: Axis) -> int:
+    narrow = isinstance(axis, XAxis) and axis.axes.figure.bbox.width < 3.5 * axis.axes.figure.dpi
+    return 4 if narrow else 6
+
+
+def numbers(axis: Axis, label: str, type: ColumnType | None = None) -> None:
+    dated = type is not None and type.kind == "date"
+    axis.set_label_text(label)
+    axis.set_major_locator(MaxNLocator(_ticks(axis) // 2 if dated else _ticks(axis), steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(_day if dated else lambda value, _: _tick(_without_dust(value, axis))))
+
+
+def _without_dust(value: float, axis: Axis) -> float:
+    return 0.0 if abs(value) < 1e-9 * np.ptp(axis.get_view_interval()) else value
+
+
+def shares(axis: Axis, label: str) -> None:
+    axis.set_label_text(label)
+    axis.set_major_locator(MaxNLocator(_ticks(axis) - 1, steps=[1, 2.5, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * share, 9):g}%"))
+
+
+def logarithmic(axis: Axis, label: str, values: Any) -> None:
+    """For an axis whose scale is already logarithmic."""
+    narrow = np.max(values) < 100 * np.min(values)
+    axis.set_label_text(label)
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if narrow else (1,), numticks=7))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(_tick))
+
+
+def names_down(ax: Axes, names: Sequence[str], most: int = 26) -> None:
+    ax.set_yticks(range(len(names)), [text(name, most) for name in names])
+    ax.set_ylim(len(names) - 0.4, -0.6)
+
+
+def dots(rows: int) -> dict[str, Any]:
+    size, alpha = (5, 0.8) if rows <= 150 else (4.5, 0.7) if rows <= 600 else (3, 0.45)
+    return {"linestyle": "", "markersize": size, "alpha": alpha, "markeredgewidth": 0}
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
+    """Above the axes, where it hides no data."""
+    if not entries:
+        return
+    handles, labels = [handle for handle, _ in entries], [text(label, 36) for _, label in entries]
+    columns = max(min(int(9.4 * ax.figure.bbox.width / ax.figure.dpi + 5) // (max(map(cell_len, labels)) + 4), 5), 1)
+    spacing: dict[str, Any] = {"borderaxespad": 0.2, "borderpad": 0, "handletextpad": 0.4, "columnspacing": 1.1}
+    place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1.01), "ncols": columns}
+    drawn = ax.legend(handles, labels, frameon=False, fontsize=9, handlelength=1.3, labelcolor=INK, **place, **spacing)
+    for handle in filter(None, drawn.legend_handles):
+        handle.set_alpha(1)
+
+
+def class_label(study: Study, at: int) -> str:
+    """A bare 1 or yes says nothing in a legend."""
+    target = study.result.target
+    label = target.numbered[at]
+    return f"{target.type.name} = {label}" if len(target.classes) == 2 else label
+
+
+def shown_classes(study: Study) -> list[tuple[int, str, str]]:
+    """The number, name and colour of each class that gets a curve: the positive one, or the commonest."""
+    names = study.result.target.numbered
+    if len(names) == 2:
+        return [(1, class_label(study, 1), ORANGE)]
+    commonest = sorted(np.argsort(np.negative(study.result.baseline), kind="stable")[: len(COLOURS)])
+    return [(int(at), class_label(study, int(at)), colour) for at, colour in zip(commonest, COLOURS, strict=False)]
+
+
+def finish(ax: Axes) -> None:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color("#b9c0c8")
+    ax.tick_params(length=0, pad=4, labelsize=9, labelcolor="#46505c")
+    ax.set_axisbelow(True)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.label.set(color=INK, fontsize=9.5)
+        if isinstance(axis.get_major_locator(), MaxNLocator | LogLocator):
+            axis.grid(True, color=FAINT, linewidth=0.7)

@@ -1,0 +1,88 @@
+"""Over- and underfitting: what more rows, or another penalty, would do."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from surefit.core.arrays import Floats
+from surefit.model.result import STATUSES
+from surefit.page import refits
+from surefit.page.charts import style
+from surefit.page.study import NotApplicable, Study, of_sample
+
+_NAMED, _MOST_LINES = 6, 60
+
+
+def _losses(ax: Axes, study: Study, across: Floats, losses: Floats) -> None:
+    training = ax.plot(across, losses[:, 0], "o--", color=style.BLUE, markersize=3.5)[0]
+    outside = ax.plot(across, losses[:, 1], "s-", color=style.ORANGE, markersize=3.5, linewidth=2)[0]
+    style.legend(ax, [(training, "Training"), (outside, "Out of sample")])
+    label = "Error (RMSE)" if study.result.linear else "Log loss"
+    style.numbers(ax.yaxis, label)
+    # One wild fit would flatten the rest of the curve.
+    if losses.max() > (top := max(4 * losses[:, 1].min(), 1.3 * losses[:, 0].max())) > 0:
+        top = max(top, 1.2 * losses[-1, 1])
+        ax.set_ylim(-0.03 * top, top)
+
+
+def learning_curve(ax: Axes, study: Study) -> str:
+    rows, losses = refits.learning_curve(study.trial, study.size)
+    if len(np.unique(rows)) < 2:
+        raise NotApplicable("There are too few rows to fit a part of them. Gather more.")
+    _losses(ax, study, rows, losses)
+    style.numbers(ax.xaxis, "Rows fitted")
+    slight = " Each fit has l2 = 0.01, to stay finite." * (
+        not study.result.linear and not study.trial.options.penalised
+    )
+    return (
+        "A gap that stays open is overfitting, and more rows would help. Curves that have met will gain only from "
+        f"better features.{slight}{of_sample(study.trial.rows, study.data.rows)}"
+    )
+
+
+def _penalty_axis(ax: Axes, study: Study) -> str:
+    path = study.penalty_path
+    ax.set_xscale("log")
+    style.logarithmic(ax.xaxis, f"Penalty ({path.name})", path.amounts)
+    own, sampling = study.facts[path.name], of_sample(study.trial.rows, study.data.rows)
+    if isinstance(own, dict):
+        return f" Here every term has the same penalty, unlike in the model.{sampling}"
+    if study.result.table["status"].max(initial=0) == STATUSES.index("separated"):
+        return f" Here every term is penalised; in the model, only the separated ones are.{sampling}"
+    if not own:
+        return f" This model has no penalty, and so lies off to the left.{sampling}"
+    ax.axvline(own, **style.GUIDE)
+    return f" The upright dashes mark this model's.{sampling}"
+
+
+def penalty(ax: Axes, study: Study) -> str:
+    path = study.penalty_path
+    _losses(ax, study, path.amounts, path.losses)
+    best = path.amounts[np.nanargmin(path.losses[:, 1])]
+    return (
+        "Too weak a penalty may overfit, and too strong a one underfits. "
+        f"Of those tried, {float(f'{best:.2g}'):,g} does best out of sample.{_penalty_axis(ax, study)}"
+    )
+
+
+def path(ax: Axes, study: Study) -> str:
+    found = study.penalty_path
+    lines = np.nan_to_num(found.estimates).reshape(len(found.amounts), -1).T
+    # Ranked over the whole path, since at its weak end overlapping terms are large only to cancel.
+    sizes = (np.abs(lines) / np.maximum(np.abs(lines).max(axis=0), 1e-300)).sum(axis=1)
+    ranked = [at for at in np.argsort(-sizes, kind="stable") if sizes[at] > 0]
+    if not ranked:
+        raise NotApplicable("Every coefficient is 0 at every penalty. Give the model features that vary.")
+    # A legend has room for fewer long names.
+    named = _NAMED if found.estimates.shape[1] == 1 and max(len(found.terms[at]) for at in ranked[:_NAMED]) < 19 else 3
+    for at in ranked[named:_MOST_LINES]:
+        ax.plot(found.amounts, lines[at], color="#c3c9d0", linewidth=0.8)
+    entries = []
+    for at, colour, marker in zip(ranked[:named], style.COLOURS, style.MARKERS, strict=False):
+        output, term = divmod(int(at), len(found.terms))
+        owner = f"{study.result.target.classes[output]}: " if found.estimates.shape[1] > 1 else ""
+        line = ax.plot(found.amounts, lines[at], color=colour, marker=marker, markersize=3.5, markevery=3)[0]
+        entries.append((line, owner + found.terms[term]))
+    style.legend(ax, entries)
+    style.numbers(ax.yaxis, "Estimate per sd")
+    shown = f" These are the {_MOST_LINES} strongest of {len(ranked):,}." if len(ranked) > _MOST_LINES else ""
+    return f"How the estimates shrink as the penalty grows.{shown}{_penalty_axis(ax, study)}"

@@ -1,0 +1,115 @@
+"""The page's tables as cells of text, worded as the terminal's summary words them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surefit.model.result import Result
+from surefit.notes import counted, listed
+from surefit.report import measures, terminal
+from surefit.report.cells import count
+from surefit.terms.inputs import Category, Input
+
+Json = dict[str, Any]
+MOST_LISTED = 2000
+
+
+@dataclass(frozen=True)
+class Listing:
+    head: list[str]
+    rows: list[list[str]]  # one of a single cell is a heading
+    remark: str = ""
+
+
+def _listing(head: list[str], rows: list[list[str]], remark: str = "") -> Listing:
+    """Without its empty columns."""
+    kept = [at for at in range(len(head)) if at == 0 or any(len(row) > 1 and row[at] for row in rows)]
+    return Listing(
+        [head[at] for at in kept], [[row[at] for at in kept] if len(row) > 1 else row for row in rows], remark
+    )
+
+
+def heading(facts: Json) -> str:
+    return " ".join(terminal._heading(facts)[1:])
+
+
+def coefficients(facts: Json) -> tuple[Listing, Listing | None]:
+    """The table to show and, if that is only its strongest terms, the whole one."""
+    rows = [row for row in facts["coefficients"] if not facts["l1"] or row["estimate"]]
+    remark = " ".join(terminal._legend(facts))
+    if zeros := len(facts["coefficients"]) - len(rows):
+        remark += f" The L1 penalty set {counted(zeros, 'more coefficient')} to 0."
+    if len(rows) <= terminal.MOST_ROWS:
+        return _coefficients(facts, rows, remark, references=True), None
+    strongest = terminal._strongest(rows)
+    remark = f"These are the {len(strongest)} strongest of {len(rows):,} coefficients. {remark}"
+    cut = f"These are the first {MOST_LISTED:,}; `surefit show --all` lists every one." * (len(rows) > MOST_LISTED)
+    return _coefficients(facts, strongest, remark, False), _coefficients(facts, rows[:MOST_LISTED], cut, True)
+
+
+def _coefficients(facts: Json, rows: list[Json], remark: str, references: bool) -> Listing:
+    points = {
+        (each["class"], each["term"]): each["points"] for each in (facts["marginal_effects"] or {}).get("effects", [])
+    }
+    before = terminal._references(facts) if references else {}
+    lines, label = [], None
+    for row in rows:
+        if row["class"] != label:
+            lines.append([terminal._class_heading(facts, label := row["class"])])
+        if reference := before.get((label if facts["multiclass"] == "ovr" else None, row["term"])):
+            lines.append(reference)
+        lines.append(terminal._cells(row, points.get((label, row["term"]))))
+    interval = "95% interval" if facts["model"] == "linear" else "Its 95% interval"
+    return _listing(["Term", "Estimate", "Std. error", "p-value", "Odds ratio", interval, "Points"], lines, remark)
+
+
+def quality(facts: Json, more: dict[str, Json]) -> Listing | None:
+    """The model's stored measures, and any `more` by their titles."""
+    validation = facts["validation"]
+    columns = {"Training": facts["training"], "Test file": facts.get("test")}
+    if validation:
+        columns = {"Training": None, validation["method"].capitalize(): validation} | columns
+    columns = {title: each for title, each in (columns | more).items() if each}
+    if not columns:
+        return None
+    baseline = list(columns.values())[-1]["baseline"]
+    rows = [
+        [
+            label,
+            *(measures._cell(each, key, title != "Training") for title, each in columns.items()),
+            measures._figure(key, baseline[key]),
+        ]
+        for key, label in measures.LABELS.items()
+        if key in baseline
+    ]
+    return Listing(
+        ["Measure", *columns, "No features"], rows, " ".join(["± is a standard error.", *terminal._remarks(facts)])
+    )
+
+
+def _values(found: Input) -> str:
+    if isinstance(found, Category):
+        commonest = np.argsort(np.negative(found.counts), kind="stable")
+        return listed((f"{found.levels[at]} ({count(round(found.counts[at], 1))})" for at in commonest), 4)
+    low, high, mean = (
+        "" if value is None else str(np.datetime64(int(value), "D")) if found.type.kind == "date" else f"{value:,.6g}"
+        for value in (found.low, found.high, found.mean)
+    )
+    return f"{low} to {high}, mean {mean}" if low else f"mean {mean}"
+
+
+def columns(result: Result) -> Listing:
+    target, inputs = result.target, result.encoding.inputs
+    if result.linear:
+        scale = f" as {target.variable.name}" * bool(target.functions)
+        values = f"mean {result.baseline[0]:,.6g}, sd {result.baseline[1]:,.6g}{scale}"
+    else:
+        values = listed(f"{label} ({share:.1%})" for label, share in zip(target.numbered, result.baseline, strict=True))
+    rows = [[target.type.name, "target", values, ""]]
+    for name, found in list(inputs.items())[:MOST_LISTED]:
+        rows.append([name, found.type.kind, _values(found), count(found.missing) if found.missing else ""])
+    rows += [[result.facts[role], role, "", ""] for role in ("weights", "counts", "cluster") if result.facts.get(role)]
+    rows += [[name, "identifier", "not used, and not in this page", ""] for name in result.identifiers]
+    cut = f"These are the first {MOST_LISTED:,} of {len(inputs):,} features." * (len(inputs) > MOST_LISTED)
+    return _listing(["Column", "Read as", "Values in training", "Missing"], rows, cut)

@@ -1,0 +1,100 @@
+"""Asking a model about made-up rows: a typical one, with some of its columns varied."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from surefit.core.arrays import Array, Floats
+from surefit.model.intervals import limits
+from surefit.model.result import Result
+from surefit.model.scoring import scores_of
+from surefit.tables import MISSING, Column
+from surefit.terms.dataset import Dataset, Outcome
+from surefit.terms.inputs import Category, Input, Number
+
+_MOST_PROBED = 100  # columns
+
+
+def code_of(category: Category, level: str) -> int:
+    return category.type.levels.index(level) if level in category.type.levels else MISSING
+
+
+def typical(found: Input) -> float:
+    """A number's mean, a flag's commoner value, or the code of a category's commonest level."""
+    if isinstance(found, Category):
+        return code_of(found, found.levels[int(np.argmax(found.counts))])
+    return float(round(found.mean)) if found.flag else found.mean
+
+
+def _column(found: Input, values: Array) -> Column:
+    return Column(found.type, values.astype(np.int32 if isinstance(found, Category) else np.float64))
+
+
+def typical_rows(result: Result, varied: Mapping[str, Array]) -> Dataset:
+    rows = len(next(iter(varied.values())))
+    columns = {
+        name: _column(found, varied[name] if name in varied else np.full(rows, typical(found)))
+        for name, found in result.encoding.inputs.items()
+    }
+    return Dataset(columns, Outcome(np.zeros(rows, np.uint8)))
+
+
+def answers(result: Result, scores: Floats) -> Floats:
+    """(1, rows) values in the target's own units, or (classes, rows) probabilities."""
+    return result.target.variable.undo(scores) if result.linear else result.predictor.probabilities(scores)
+
+
+def curve(result: Result, name: str, values: Array, noise: bool = False) -> tuple[Floats, list[Floats]]:
+    """The answers along one column, and their 95% limits if the model has any: of the mean, unless with `noise`."""
+    scores, rows = scores_of(result, typical_rows(result, {name: values}))
+    if result.uncertainty is None:
+        return answers(result, scores), []
+    judged = result if noise else replace(result, uncertainty=replace(result.uncertainty, noise=0.0))
+    return answers(result, scores), [result.target.variable.undo(each) for each in limits(judged, rows, scores, 0.95)]
+
+
+def strengths(result: Result, data: Dataset) -> dict[str, float]:
+    """By column, strongest first: how far it moves a row's score from the average, on average.
+
+    An absolute deviation, since a standard one would rank a column by its single oddest row.
+    """
+    inputs, scores, found = result.encoding.inputs, scores_of(result, data)[0], {}
+    weights = data.outcome.weights
+    for name in _candidates(result):
+        level = _column(inputs[name], np.full(data.rows, typical(inputs[name])))
+        change = scores - scores_of(result, replace(data, columns={**data.columns, name: level}))[0]
+        change = change - change.mean(axis=0) if len(change) > 1 else change
+        deviations = np.abs(change - np.average(change, 1, weights, keepdims=True))
+        found[name] = float(np.nan_to_num(np.average(deviations, 1, weights).mean()))
+    noise = 1e-12 * float(np.abs(scores).max())
+    return {name: found[name] for name in sorted(found, key=lambda name: -found[name]) if found[name] > noise}
+
+
+def _candidates(result: Result) -> list[str]:
+    """Of very many columns, those with the largest standardised estimates."""
+    layout = result.encoding.layout
+    if len(result.encoding.inputs) <= _MOST_PROBED:
+        return list(result.encoding.inputs)
+    sizes = np.zeros(layout.terms)
+    np.fmax.at(sizes, result.table["term"], np.abs(result.table["standardised"]))
+    ranked = sorted(layout.slots, key=lambda slots: -np.square(sizes[slots.terms]).sum())
+    return list(dict.fromkeys(name for slots in ranked for name in slots.effect.columns))[: _MOST_PROBED // 4]
+
+
+def span(found: Number, values: Floats) -> tuple[float, float]:
+    """The range of a column in these rows, widened if it is a single value."""
+    filled = found.filled(values)
+    low, high = float(filled.min()), float(filled.max())
+    return (low, high) if high > low else (low - 1, high + 1)
+
+
+def familiar(result: Result, data: Dataset) -> Dataset:
+    """The rows, with a typical value in place of any that training never saw."""
+    columns = {}
+    for name, found in result.encoding.inputs.items():
+        values = data.columns[name].values
+        if isinstance(found, Category):
+            values = np.where(found.places(values) == len(found.levels), typical(found), values)
+        columns[name] = _column(found, values if isinstance(found, Category) or found.missing else found.filled(values))
+    return replace(data, columns=columns)

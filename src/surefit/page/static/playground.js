@@ -1,0 +1,109 @@
+// The degree and penalty sliders, which draw fits made beforehand under a picture of the rows.
+
+const GRID = 110, CURVE_STEPS = 400;
+const CIVIDIS = [[0, 34, 78], [67, 78, 108], [125, 124, 120], [188, 174, 108], [254, 232, 56]];
+
+const between = ([low, high], share) => low + share * (high - low);
+const shareOf = ([low, high], value) => (value - low) / (high - low);
+const channels = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+
+function shade(share) {
+  const place = Math.min(Math.max(share || 0, 0), 0.999) * (CIVIDIS.length - 1), at = Math.floor(place);
+  return CIVIDIS[at].map((low, channel) => between([low, CIVIDIS[at + 1][channel]], place - at));
+}
+
+function drawCurves(pen, model, { limits, colours }) {
+  const { width, height } = pen.canvas;
+  const answers = Array.from({ length: CURVE_STEPS + 1 }, (_, step) => {
+    const scores = scoresOf(model, [between(limits[0], step / CURVE_STEPS)]);
+    return model.kind === "linear" ? [undo(moving.target.functions, scores[0])] : probabilitiesOf(model, scores);
+  });
+  for (let output = model.kind === "binary" ? 1 : 0; output < answers[0].length; output++) {
+    Object.assign(pen, { strokeStyle: colours[output], lineWidth: 6, lineJoin: "round" });
+    pen.beginPath();
+    answers.forEach((own, step) => {
+      const up = Math.min(Math.max(shareOf(limits[1], own[output]), -9), 9);
+      pen.lineTo((step / CURVE_STEPS) * width, (1 - up) * height);
+    });
+    pen.stroke();
+  }
+}
+
+/** Marching squares: where the values on the grid cross 0. */
+function drawContour(pen, values) {
+  const [across, down] = [pen.canvas.width / (GRID - 1), pen.canvas.height / (GRID - 1)];
+  Object.assign(pen, { strokeStyle: "#1c2530", lineWidth: 4, lineCap: "round" });
+  pen.beginPath();
+  for (let y = 0; y < GRID - 1; y++) {
+    for (let x = 0; x < GRID - 1; x++) {
+      const corners = [[x, y], [x + 1, y], [x + 1, y + 1], [x, y + 1]];
+      let crossings = 0;
+      corners.forEach(([x0, y0], at) => {
+        const [x1, y1] = corners[(at + 1) % 4], from = values[y0 * GRID + x0], to = values[y1 * GRID + x1];
+        if (from > 0 === to > 0) return;
+        const share = from / (from - to);
+        pen[crossings++ % 2 ? "lineTo" : "moveTo"](between([x0, x1], share) * across, between([y0, y1], share) * down);
+      });
+    }
+  }
+  pen.stroke();
+}
+
+function drawPlane(pen, model, { limits, range, colours, threshold }) {
+  const image = new ImageData(GRID, GRID);
+  const grid = Array.from({ length: GRID * GRID }, (_, at) => {
+    const shares = [(at % GRID) / (GRID - 1), 1 - Math.floor(at / GRID) / (GRID - 1)];
+    const scores = scoresOf(model, shares.map((share, axis) => between(limits[axis], share)));
+    return model.kind === "binary" ? [Math.log(threshold / (1 - threshold)), scores[0]] : scores;
+  });
+  grid.forEach((scores, at) => {
+    const leader = scores.indexOf(Math.max(...scores));
+    const pixel = model.kind === "linear" ? [...shade(shareOf(range, scores[0])), 190] : [...channels(colours[Math.max(leader, 0)]), 30];
+    image.data.set(pixel, 4 * at);
+  });
+  const small = element("canvas", { width: GRID, height: GRID });
+  small.getContext("2d").putImageData(image, 0, 0);
+  pen.drawImage(small, 0.5, 0.5, GRID - 1, GRID - 1, 0, 0, pen.canvas.width, pen.canvas.height);
+  for (let own = 0; model.kind !== "linear" && own < grid[0].length; own++) {
+    drawContour(pen, grid.map((scores) => scores[own] - Math.max(...scores.filter((_, at) => at !== own))));
+  }
+}
+
+function startPlayground(playground) {
+  const { degrees, penalties, fits } = playground;
+  const pen = byId("stage").getContext("2d");
+  const outside = (fit) => fit?.losses[1] ?? Infinity;
+  const best = fits.flat().reduce((a, b) => (outside(b) < outside(a) ? b : a));
+
+  function verdict(fit) {
+    if (!fit) return "These rows cannot give this fit.";
+    if (outside(fit) <= 1.05 * outside(best)) return "About right: within 5% of the best of these fits out of sample.";
+    if (fit.losses[0] > best.losses[0]) return "Underfit: worse than the best of these fits even on the training rows.";
+    return "Overfit: closer to the training rows than the best of these fits, but worse on others.";
+  }
+
+  function update() {
+    const [degree, penalty] = ["degree", "penalty"].map((id) => byId(id).valueAsNumber);
+    const fit = fits[degree][penalty];
+    for (const [id, value] of [["degree", degrees[degree]], ["penalty", penalties[penalty]]]) {
+      show(`${id}-value`, value);
+      byId(id).setAttribute("aria-valuetext", figure(value));
+    }
+    show("training-loss", fit?.losses[0]);
+    show("outside-loss", fit?.losses[1]);
+    byId("playground-verdict").textContent = verdict(fit);
+    pen.clearRect(0, 0, pen.canvas.width, pen.canvas.height);
+    if (fit) (fit.model.means.length === 1 ? drawCurves : drawPlane)(pen, fit.model, playground);
+  }
+
+  byId("playground").addEventListener("input", update);
+  byId("playground-best").addEventListener("click", () => {
+    const degree = fits.findIndex((row) => row.includes(best));
+    byId("degree").value = degree;
+    byId("penalty").value = fits[degree].indexOf(best);
+    update();
+  });
+  update();
+}
+
+if (moving.playground) startPlayground(moving.playground);

@@ -1,0 +1,154 @@
+"""A model beside some rows: what every chart and control is made from. Each part is worked out when first needed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surefit.core.arrays import Floats, Integers
+from surefit.errors import OptionError, SurefitError
+from surefit.fitting.fit import Fit, fit
+from surefit.fitting.folds import split, spread_rows, units
+from surefit.fitting.task import Task
+from surefit.fitting.validation import LEAVE_ONE_OUT, training_scores, validate
+from surefit.model.assessment import Assessor, Scored
+from surefit.model.result import Result, plain
+from surefit.model.scoring import scores_of
+from surefit.notes import Note, counted
+from surefit.page import probes, refits
+from surefit.terms.dataset import Dataset
+from surefit.terms.features import TableFeatures
+
+MOST_POINTS = 1500  # in one chart
+_MOST_VALIDATED = 100_000  # past so many rows, validation is repeated only if it is cheap
+_CHEAP = 3e9  # rows × coefficients²
+
+
+class NotApplicable(OptionError):
+    """A chart or control that this model, or these rows, cannot have."""
+
+
+@dataclass(frozen=True)
+class Study:
+    result: Result
+    data: Dataset
+    task: Task | None = None  # only if these are the rows that the model was fitted to
+    notes: tuple[Note, ...] = ()  # on reading any other rows
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        return self.result.to_dict()
+
+    @property
+    def counted(self) -> bool:
+        return self.task.counted if self.task else bool(self.facts.get("counts"))
+
+    @cached_property
+    def sample(self) -> Dataset:
+        return self.data.take(shown_rows(self.data.rows))
+
+    @cached_property
+    def strengths(self) -> dict[str, float]:
+        return probes.strengths(self.result, self.sample)
+
+    @cached_property
+    def settled(self) -> Task:
+        """The task, with whatever was searched for fixed at what was found."""
+        if self.task is None:
+            raise NotApplicable("It is made by fitting again, so give it the rows that the model was fitted to.")
+        features, chosen = self.task.features, {name: self.facts[name] for name in self.facts["chosen"]}
+        if self.task.options.select and isinstance(features, TableFeatures):
+            features, chosen = features.only(self.result.encoding.effects), chosen | {"degree": 1}
+        return replace(self.task, features=features, options=replace(self.task.options, select=None, **chosen))
+
+    @property
+    def size(self) -> int:
+        return int(self.result.predictor.coefficients.size)
+
+    @property
+    def cheap(self) -> bool:
+        return self.data.rows <= _MOST_VALIDATED or self.data.rows * self.size**2 <= _CHEAP
+
+    @cached_property
+    def refit(self) -> Fit:
+        return fit(self.settled, final=False)
+
+    @cached_property
+    def trial(self) -> Task:
+        """The settled task, on few enough rows to fit it dozens of times."""
+        task = self.settled
+        if self.size > refits.MOST_COEFFICIENTS:
+            raise NotApplicable(f"It takes many fits, and so is for up to {refits.MOST_COEFFICIENTS:,} coefficients.")
+        return refits.sampled(task, int(np.clip(4e8 / self.size**2, 1500, 10_000)))
+
+    @cached_property
+    def penalty_path(self) -> refits.PenaltyPath:
+        if self.result.encoding.layout.terms == 1:
+            raise NotApplicable("The model has no term to penalise. Give it a feature.")
+        return refits.penalty_path(self.trial)
+
+    @cached_property
+    def own_scores(self) -> Scored:
+        outcome = self.data.outcome
+        return Scored(scores_of(self.result, self.data)[0], outcome.target, outcome.weights)
+
+    @cached_property
+    def _held_out(self) -> tuple[Scored, str] | None:
+        task, method = self.task, (self.facts["validation"] or {}).get("method")
+        if task is None or not self.facts["solver"]["converged"] or (task.options.inference and not method):
+            return None
+        try:
+            if task.rows > _MOST_VALIDATED and not (self.cheap and method == LEAVE_ONE_OUT):
+                return self._one_fold()
+            validation = validate(task, self.refit, training_scores(self.refit))
+        except SurefitError:
+            return None
+        if validation.blocks is None:
+            return None
+        return refits.joined(validation.blocks.reduce(lambda block: [block])), f"out of sample ({validation.method})"
+
+    def _one_fold(self) -> tuple[Scored, str]:
+        task = self.settled
+        folds = min(max(task.rows // _MOST_VALIDATED, 5), units(task.features.outcome, task.counted))
+        training, held = next(split(task.features, len(task.target.classes), task.counted, folds))
+        scores, outcome = fit(replace(task, features=training), final=False).scores(held), held.outcome
+        where = f"out of sample (on {counted(len(outcome.target), 'row')} held out of one more fit)"
+        return Scored(scores, outcome.target, outcome.weights), where
+
+    @property
+    def out_of_sample(self) -> bool:
+        return self._held_out is not None
+
+    @property
+    def scored(self) -> Scored:
+        """What the model is judged by: scores out of sample for its training rows, and its own for any others."""
+        return self._held_out[0] if self._held_out else self.own_scores
+
+    @property
+    def where(self) -> str:
+        """What `scored` is, as the end of a sentence."""
+        if self._held_out:
+            return self._held_out[1]
+        return "on the training rows" if self.task else f"on the {counted(self.data.rows, 'row')} given"
+
+    def measure(self, scored: Scored) -> dict[str, Any]:
+        result = self.result
+        assessor = Assessor(result.target, result.predictor, result.baseline, self.counted, len(scored.target))
+        return plain(assessor.measures(scored.split()))
+
+    @cached_property
+    def measures(self) -> dict[str, Any]:
+        return self.measure(self.scored)
+
+
+def shown_rows(rows: int) -> Integers:
+    return np.arange(rows) if rows <= MOST_POINTS else spread_rows(rows, MOST_POINTS)
+
+
+def of_sample(shown: int, rows: int) -> str:
+    return "" if shown == rows else f" Drawn from a sample of {shown:,} of the {rows:,} rows."
+
+
+def weights_of(scored: Scored) -> Floats:
+    return np.ones(len(scored.target)) if scored.weights is None else scored.weights
