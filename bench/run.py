@@ -16,11 +16,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from chart import draw
 from contenders import Contender, objective, ours, peers
 from timing import best_time
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "bench"
-PATIENCE = 2.0  # a peer is stopped once it has taken this many times as long as the best one so far
+PATIENCE = 1.25  # a peer is stopped once it has taken this many times as long as the best one so far
 
 
 @dataclass(frozen=True)
@@ -72,29 +73,35 @@ def time_peer(work: Any, contender: Contender, target: float, limit: float) -> T
     return timing
 
 
-def race(name: str, work: Any, gap: float, alone: bool) -> None:
+def race(name: str, work: Any, gap: float, alone: bool) -> tuple[float, str] | None:
     own = time_ours(work)
     timings, limit = [own], 60.0
     for contender in [] if alone else sorted(peers(work), key=lambda each: "newton-ch" not in each.name):
         timing = time_peer(work, contender, own.cost * (1 + gap), limit)
         timings.append(timing or Timing(contender.name, np.inf, np.nan))
         if timing and timing.cost <= own.cost * (1 + gap):
-            limit = min(limit, PATIENCE * timing.seconds + 2)
+            limit = min(limit, PATIENCE * timing.seconds + 1)
     least = np.nanmin([timing.cost for timing in timings])
     reads = ""
     if isinstance(work.X, np.ndarray) and work.X.size > 1e6:
         vector = np.ones(work.X.shape[1])
         reads = f", {own.seconds / best_time(lambda: work.X @ vector, 0.5)[0]:.1f} reads of X"
-    print(f"\n{name}: {work.X.shape[0]:,} x {work.X.shape[1]:,}; surefit used {own.passes} passes{reads}")
+    print(f"\n{name}: {work.X.shape[0]:,} x {work.X.shape[1]:,}; surefit's passes: {own.passes}{reads}")
     for timing in timings:
         excess = timing.cost / least - 1
         verdict = f"{timing.seconds / own.seconds:6.1f}x" if excess <= gap else "  misses the optimum"
-        figures = f"{timing.seconds:9.4f} s   gap {excess:7.1e} {verdict}" if timing.seconds < np.inf else "  too slow"
+        figures = (
+            f"{timing.seconds:9.4f} s   gap {excess:7.1e} {verdict}"
+            if timing.seconds < np.inf
+            else "  stopped: slower than the best peer"
+        )
         print(f"  {timing.name:30}{figures}")
     if rivals := [timing for timing in timings[1:] if timing.cost / least - 1 <= gap]:
         best = min(rivals, key=lambda timing: timing.seconds)
         ratio = f"{best.seconds / own.seconds:.1f}x" if own.cost / least - 1 <= gap else "none: surefit missed it"
         print(f"  ratio to the fastest peer at the optimum ({best.name}): {ratio}", flush=True)
+        return (best.seconds / own.seconds, best.name) if own.cost / least - 1 <= gap else None
+    return None
 
 
 def describe_machine() -> None:
@@ -114,6 +121,7 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", help="default: all")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--alone", action="store_true", help="time only surefit")
+    parser.add_argument("--chart", type=Path, help="draw the ratios to this image")
     arguments = parser.parse_args()
     if not (SHARED / "workloads.py").exists():
         sys.exit("The benchmark needs ../shared/bench/workloads.py beside the checkout.")
@@ -123,13 +131,16 @@ def main() -> None:
 
     warnings.simplefilter("ignore")
     describe_machine()
+    ratios = {}
     for name in arguments.workloads or [*WORKLOADS, *JOBS]:
         if name in JOBS:
             JOBS[name](arguments.seed)
         elif name in WORKLOADS:
-            race(name, WORKLOADS[name](arguments.seed), GAP, arguments.alone)
+            ratios[name] = race(name, WORKLOADS[name](arguments.seed), GAP, arguments.alone)
         else:
             parser.error(f"{name} is not one of {', '.join([*WORKLOADS, *JOBS])}")
+    if arguments.chart:
+        draw({name: ratio for name, ratio in ratios.items() if ratio}, arguments.chart)
 
 
 if __name__ == "__main__":

@@ -106,4 +106,10 @@ def test_random_damage_is_refused_or_harmless(run, homes, target):
         Path("model.json").write_bytes(damaged(saved, rng))
         for command in commands:
             outcome = run(command)
-            assert "model.json" in outcome.refusal if outcome.status else outcome.out == sound[command]
+            if outcome.status:
+                assert "model.json" in outcome.refusal
+            elif "--json" in command:
+                # 0 for 0.0 is the same value, and no damage.
+                assert json.loads(outcome.out) == json.loads(sound[command])
+            else:
+                assert outcome.out == sound[command]
