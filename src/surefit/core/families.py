@@ -103,6 +103,15 @@ class Multinomial:
     def contrasts(self) -> Floats:
         return np.array([self.basis[a] - self.basis[b] for a, b in combinations(range(self.classes), 2)])
 
+    def over_pairs(self, by_pair: Floats) -> Floats:
+        """Σ u·c·cᵀ over the contrasts c, as (…, free outputs, free outputs) from the (pairs, …) weights u."""
+        first, second = np.triu_indices(self.classes, 1)
+        each = np.arange(self.classes)
+        square = np.zeros((*by_pair.shape[1:], self.classes, self.classes))
+        square[..., first, second] = square[..., second, first] = -np.moveaxis(by_pair, 0, -1)
+        square[..., each, each] = -square.sum(axis=-1)
+        return self.basis.T @ square @ self.basis
+
     def losses(self, scores: Floats, target: Array) -> tuple[Floats, Floats]:
         own = (target, np.arange(len(target)))
         lowered = scores - scores.max(axis=0)

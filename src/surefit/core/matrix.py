@@ -51,6 +51,14 @@ class Matrix:
         self.split = 1 + block.dense.width  # the first sparse term
         self.terms = self.split + (block.sparse.width if block.sparse else 0)
 
+    def pieces(self, rows: int) -> Iterator["Matrix"]:
+        """For work that needs much memory for each row."""
+        for start in range(0, self.block.rows, rows):
+            whole = rows >= self.block.rows
+            yield (
+                self if whole else type(self)(self.block.between(start, min(start + rows, self.block.rows)), self.units)
+            )
+
     def weighted(self, values: Floats) -> Floats:
         return values if self.block.weights is None else values * self.block.weights
 

@@ -10,7 +10,7 @@ from surefit.core.arrays import EPSILON, Array, Floats, Integers, Mask
 from surefit.core.block import BLAS_COLUMNS, MOST_HESSIAN_SIDE
 from surefit.core.design import Design
 from surefit.core.factor import Factor, factorise
-from surefit.core.families import Family, Linear
+from surefit.core.families import Family, Linear, Multinomial
 from surefit.core.matrix import Matrix
 from surefit.core.survey import Survey
 
@@ -172,10 +172,9 @@ class Objective:
         """Σ XᵀUX ⊗ c·cᵀ over the contrasts c, on the entries of θ."""
         if not self._is_whole:
             grams = grams.take(self.terms, axis=1).take(self.terms, axis=2)
-        if self.outputs == 1:
+        if not isinstance(self.family, Multinomial):
             return grams[0]
-        squares = self.family.contrasts[:, :, None] * self.family.contrasts[:, None, :]
-        return np.tensordot(grams, squares, (0, 0)).transpose(0, 2, 1, 3).reshape(self.size, self.size)
+        return self.family.over_pairs(grams).transpose(0, 2, 1, 3).reshape(self.size, self.size)
 
     @cached_property
     def _rounding(self) -> tuple[Floats, Floats]:

@@ -32,7 +32,7 @@ class _Search:
     """The out-of-sample loss at 10^exponent. Each fit starts from the nearest one so far."""
 
     def __init__(self, problems: Sequence[Problem], fit: Fitter, by_folds: bool) -> None:
-        self.fit, self.quick = fit, problems[0].has_hessian
+        self.fit, self.quick = fit, problems[0].has_leverages
         folds = _FOLDS if by_folds or problems[0].options.cluster else 0 if self.quick else 1
         self.held = [(problem, fold) for problem in problems for fold in range(folds)]
         self.problems = [_without_held_out(*each) for each in self.held] or problems

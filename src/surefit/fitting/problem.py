@@ -62,6 +62,11 @@ class Problem:
     def has_hessian(self) -> bool:
         return self.layout.terms * self.family.basis.shape[1] <= MOST_HESSIAN_SIDE
 
+    @property
+    def has_leverages(self) -> bool:
+        """Whether they are affordable: each row's takes the cube of the classes."""
+        return self.has_hessian and len(self.family.basis) <= 30
+
     @cached_property
     def scales(self) -> Floats:
         """By term, the working length of one of the units in which penalties and gradient descent act."""

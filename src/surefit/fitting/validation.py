@@ -85,7 +85,7 @@ def _why_folds(task: Task, found: Fit, training: Source[Scored]) -> str | None:
         (options.cluster, "the rows of a cluster are not independent"),
         (options.select or options.l1, "the features were selected"),
         (options.firth, "Firth's penalty changes with every row"),
-        (not found.parts[0].problem.has_hessian, "there are too many terms for leverages"),
+        (not found.parts[0].problem.has_leverages, "there are too many terms or classes for leverages"),
         (task.kind != "linear" and _is_weak(found, training), "leaving one out would misrank a model this weak"),
     ]
     return next((reason for applies, reason in reasons if applies), None)

@@ -9,11 +9,12 @@ import numpy as np
 
 from surefit.core.arrays import Array, Floats, Integers
 from surefit.core.factor import Factor
-from surefit.core.families import Linear
+from surefit.core.families import Linear, Multinomial
 from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective
 
 _ROOT_COLUMNS = 128  # at a time, which bounds the memory of X·R
+_CELLS = 4_000_000  # at a time, of the rows' own matrices of outputs × outputs
 PINNED = 1e-7  # a row whose leverage is within this of 1 has a coefficient to itself
 
 
@@ -99,17 +100,22 @@ class Influence:
     def without_each(self, matrix: Matrix) -> tuple[Floats, Floats, Array, Floats]:
         """By row: the scores; those after one Newton step without the row; the residuals of that step,
         (I − W·Q)⁻¹·r with Q = x·H⁻¹·xᵀ; and the leverage. For least squares the step is exact."""
+        pieces = map(self._without_each, matrix.pieces(max(_CELLS // self.objective.outputs**2, 1)))
+        scores, left_out, residuals, leverage = (np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True))
+        return scores, left_out, residuals, leverage
+
+    def _without_each(self, matrix: Matrix) -> tuple[Floats, Floats, Array, Floats]:
         family, scores = self.objective.family, matrix.scores(self.coefficients)
         spread = self.spread.of(matrix)
         if matrix.block.weights is not None:
             spread *= self.left_out_weights(matrix)[:, None, None]
         residuals = family.basis.T @ family.losses(scores, matrix.block.target)[1]
         weights = np.array(list(family.curvature(scores)))
-        if len(residuals) == 1:
+        if not isinstance(family, Multinomial):
             leverage = weights[0] * spread[:, 0, 0]
             residuals = residuals / np.maximum(1 - leverage, PINNED)
             return scores, scores + spread[:, 0, 0] * residuals, residuals, leverage
-        hat = np.tensordot(weights, family.contrasts[:, :, None] * family.contrasts[:, None, :], (0, 0)) @ spread
+        hat = family.over_pairs(weights) @ spread
         leverage = np.einsum("iaa->i", hat)
         # The trace only bounds the largest eigenvalue, which is the one that can make the step unsound.
         high = leverage > 0.5

@@ -46,9 +46,4 @@ class RidgePath:
             losses = family.losses(scores.reshape(1, -1), np.tile(target, len(scores)))[0]
             return matrix.weighted(losses.reshape(scores.shape)).sum(axis=1)
 
-        def summarise(whole: Matrix) -> Floats:
-            rows = whole.block.rows
-            blocks = (whole.block.between(start, min(start + _ROWS, rows)) for start in range(0, rows, _ROWS))
-            return np.sum([of_rows(type(whole)(block, whole.units)) for block in blocks], axis=0)
-
-        return objective.design.reduce(summarise)
+        return objective.design.reduce(lambda whole: np.sum(list(map(of_rows, whole.pieces(_ROWS))), axis=0))
