@@ -1,5 +1,6 @@
 """The design matrix as the objective sees it: its blocks, in working units."""
 
+import threading
 from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar
@@ -11,6 +12,7 @@ from surefit.core.arrays import Floats
 from surefit.core.block import Rows
 from surefit.core.matrix import Matrix, Units
 from surefit.core.source import add
+from surefit.core.storage import Dense
 
 S = TypeVar("S")
 
@@ -51,3 +53,14 @@ class Design:
     def gram(self) -> Floats:
         """XᵀWX with the rows' own weights."""
         return self.reduce(lambda matrix: matrix.gram(matrix.block.weights))
+
+
+def load_kernels_meanwhile() -> None:
+    """Numba takes a third of a second to start, on one core, which reading a large file can hide."""
+
+    def load() -> None:
+        from surefit.core.tuned import gather
+
+        gather(Dense.of_array(np.zeros((1, 1))), np.zeros(1, np.int64))
+
+    threading.Thread(target=load).start()

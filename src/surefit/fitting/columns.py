@@ -1,4 +1,4 @@
-"""From a table and the user's options to a task: which columns, in what role, and which rows."""
+"""From a table and the user's options to a task: which columns, and in what role."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -6,73 +6,61 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Integers, Mask, frozen
+from surefit.core.arrays import frozen
+from surefit.core.design import load_kernels_meanwhile
 from surefit.core.source import MemorySource
 from surefit.errors import DataError, OptionError
 from surefit.fitting.options import Options
+from surefit.fitting.rows import clusters, usable_rows
 from surefit.fitting.targets import read_target
 from surefit.fitting.task import Task
-from surefit.model.evaluation import read_weights, transformed
-from surefit.notes import Note, counted, listed
-from surefit.tables import MISSING, Column, ReadOptions, Table, read_table
+from surefit.model.evaluation import transformed
+from surefit.notes import Note, listed
+from surefit.tables import Column, ReadOptions, Table, input_paths, read_table
 from surefit.terms.dataset import Dataset, Outcome
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.features import TableFeatures
 from surefit.terms.formula import Formula, names_in, parse_formula
 
 MOST_LEVELS = 200_000
+_LARGE_BYTES = 100_000_000
 
 
 def task_from_table(data: Any, options: Options, reading: ReadOptions) -> Task:
-    if options.formula is None and options.target is None:
-        raise OptionError("Say what to predict, with --target COLUMN or --formula.")
-    named = names_in(options.formula) if options.formula else [options.target or ""]
-    table = read_table(data, reading, expected=named, as_text=[*options.categorical, *filter(None, [options.cluster])])
+    table = _read(data, options, reading)
     formula, identifiers = _formula(table, options)
     categorical = {*_resolved(table, options.categorical), *formula.categorical}
-    name = formula.target.column
-    truth = table.column(name, categorical=name in categorical)
+    truth = table.column(formula.target.column, categorical=formula.target.column in categorical)
     names = dict.fromkeys(column for effect in formula.effects for column in effect.columns)
     columns = _typed(table, list(names), categorical)
     effects = in_their_roles(formula.effects, columns)
-    used, notes = _complete_rows({name: truth}, table.height, "with no")
-    if options.missing == "drop":
-        used, more = _complete_rows(columns, table.height, "with a missing value in", used)
-        notes += more
-    weights = None
-    if weighting := options.weights or options.counts:
-        weights = read_weights(table, weighting, used)
-        if absent := int((used & (weights == 0)).sum()):
-            notes.append(
-                Note("dropped_rows", (weighting,), f"Left out {counted(absent, 'row')} whose {weighting} is 0.")
-            )
-        used &= weights > 0
-    if not used.any():
-        raise DataError(
-            f"There are no rows left to fit. {' '.join(note.message for note in notes)} Check those columns."
-        )
+    used, weights, row_notes = usable_rows(table, truth, columns, options)
     target, values, target_notes = read_target(table, formula.target, truth, used, weights, options)
     for variable in dict.fromkeys(variable for effect in effects for variable, _ in effect.numbers):
         transformed(table, variable, columns[variable.column].values, used)
     unit = float(weights[used].mean()) if weights is not None and options.weights else 1.0
-    groups = _clusters(table, options.cluster, used) if options.cluster else None
+    groups = clusters(table, options.cluster, used) if options.cluster else None
     dataset = Dataset(columns, Outcome(frozen(values), None if weights is None else frozen(weights / unit), groups))
     if not used.all():
         dataset = dataset.take(np.flatnonzero(used))
+    notes = [*table.notes, *target_notes, *(note for column in columns.values() for note in column.notes), *row_notes]
     if identifiers:
         message = f"Left out of the fit as identifying rows, and copied into predictions: {listed(identifiers)}."
         notes.append(Note("identifier", identifiers, f"{message} To use such a column, name it in --features."))
-    notes = [
-        *table.notes,
-        *target_notes,
-        *(note for column in columns.values() for note in column.notes),
-        *notes,
-    ]
     roles = {role: getattr(options, role) for role in ("weights", "counts", "cluster")}
     facts: dict[str, Any] = {"rows": {"read": table.rows_read, "used": dataset.rows}}
     facts |= {role: column and table.resolve(column) for role, column in roles.items()}
     features = TableFeatures(dataset, effects, formula.intercept and options.intercept)
     return Task(features, target, options, not options.weights, unit, identifiers, tuple(notes), facts)
+
+
+def _read(data: Any, options: Options, reading: ReadOptions) -> Table:
+    if options.formula is None and options.target is None:
+        raise OptionError("Say what to predict, with --target COLUMN or --formula.")
+    named = names_in(options.formula) if options.formula else [options.target or ""]
+    if sum(path.stat().st_size for path in input_paths(data) if path.is_file()) > _LARGE_BYTES:
+        load_kernels_meanwhile()
+    return read_table(data, reading, expected=named, as_text=[*options.categorical, *filter(None, [options.cluster])])
 
 
 def _resolved(table: Table, names: Iterable[str]) -> Iterator[str]:
@@ -154,30 +142,3 @@ def in_their_roles(effects: Sequence[Effect], columns: Mapping[str, Column]) -> 
             product *= in_role(*factor)
         settled.append(product)
     return list(dict.fromkeys(settled))
-
-
-def _absent(column: Column) -> Mask:
-    return column.values == MISSING if column.type.kind == "category" else np.isnan(column.values)
-
-
-def _complete_rows(
-    columns: dict[str, Column], height: int, reason: str, used: Mask | None = None
-) -> tuple[Mask, list[Note]]:
-    used = np.ones(height, bool) if used is None else used
-    complete, names = used.copy(), []
-    for name, column in columns.items():
-        if (absent := _absent(column) & used).any():
-            complete &= ~absent
-            names.append(name)
-    message = f"Left out {counted(int(used.sum() - complete.sum()), 'row')} {reason} {listed(names)}."
-    return complete, [Note("dropped_rows", tuple(names), message)] if names else []
-
-
-def _clusters(table: Table, name: str, used: Mask) -> Integers:
-    column = table.column(name, categorical=True)
-    if (absent := _absent(column) & used).any():
-        raise DataError(f"In {table.where(int(absent.argmax()))}, {name} is missing. Give every row a cluster.")
-    present = np.bincount(column.values[used], minlength=len(column.type.levels))
-    if np.count_nonzero(present) < 2:
-        raise DataError(f"--cluster needs two clusters or more, and {name} has one. Name another column.")
-    return (np.cumsum(present > 0) - 1)[column.values]
