@@ -100,6 +100,13 @@ def test_the_sliders_show_the_fit_of_that_degree_and_penalty(opened, homes, targ
     assert value(page, "outside-loss") <= expected["validation"][loss]
 
 
+def test_a_fault_is_stated_with_its_remedy(opened, homes):
+    model = surefit.fit(homes[:30], "price", features=["area", "age", "weight"], degree=3)
+    page = opened(model, homes[:30])
+    assert page.inner_text(".verdict") == "It overfits"
+    assert set(page.locator(".notes span").all_text_contents()) == {note.message for note in model.notes}
+
+
 def test_users_text_stays_text(opened):
     rng, names = np.random.default_rng(1), ["</script><img src=x>", "$a^$ \"面积\" 'b'", "<b>{{ 7*7 }}"]
     levels, size = ["<i>北京", "_$x$", "<!--"], rng.normal(size=90)

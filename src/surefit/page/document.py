@@ -11,6 +11,7 @@ from surefit.model.result import plain
 from surefit.page import controls, figures, listings, markup, refits
 from surefit.page.answer import answer, solving
 from surefit.page.study import Study
+from surefit.progress import step
 
 _SCRIPTS = ("scorer.js", "page.js", "threshold.js", "what-if.js", "playground.js")
 _MOST_EFFECTS = 6
@@ -20,6 +21,7 @@ def _static(name: str) -> str:
     return (files("surefit.page") / "static" / name).read_text(encoding="utf-8")
 
 
+@step("drawing the report")
 def page(study: Study, commands: list[str]) -> bytes:
     def charts(*kinds: str) -> list[figures.Picture]:
         return list(filter(None, (figures.chart(study, kind) for kind in kinds)))

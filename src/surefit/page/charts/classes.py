@@ -89,7 +89,8 @@ def calibration(ax: Axes, study: Study) -> str:
 
 
 def confusion(ax: Axes, study: Study) -> str:
-    cells = study.measures["confusion"]
+    labels, counts = study.result.target.numbered, study.measures["confusion"]
+    cells = {actual: {predicted: counts[actual][predicted] for predicted in labels} for actual in labels}
     if len(cells) > _MOST_CLASSES:
         raise NotApplicable(f"It is for up to {_MOST_CLASSES} classes. `evaluate` gives the whole matrix.")
     for down, row in enumerate(cells.values()):

@@ -11,7 +11,7 @@ from surefit.errors import OptionError
 from surefit.notes import listed
 from surefit.page import probes
 from surefit.page.charts import style
-from surefit.page.study import NotApplicable, Study
+from surefit.page.study import NotApplicable, Study, of_sample
 from surefit.terms.inputs import Category, Number
 
 _MOST_COLUMNS, _MOST_TERMS, _MOST_LEVELS = 8, 20, 10
@@ -22,10 +22,6 @@ def _score_unit(study: Study) -> str:
     return style.text(study.facts["target"], 22) if study.result.linear else "log-odds"
 
 
-def _of_all(shown: int, total: int, noun: str) -> str:
-    return f" These are the {shown} strongest of {total:,} {noun}." if shown < total else ""
-
-
 def importance(ax: Axes, study: Study) -> str:
     names = list(study.strengths)[:_MOST_COLUMNS]
     if not names:
@@ -33,7 +29,9 @@ def importance(ax: Axes, study: Study) -> str:
     ax.barh(range(len(names)), [study.strengths[name] for name in names], 0.62, color=style.BLUE)
     style.names_down(ax, names, 22)
     style.numbers(ax.xaxis, f"Average shift in {_score_unit(study)}")
-    shown = _of_all(len(names), len(study.result.encoding.inputs), "columns")
+    total = len(study.result.encoding.inputs)
+    shown = f" These are the {len(names)} strongest of {total:,} columns." * (len(names) < total)
+    shown += of_sample(study.sample.rows, study.data.rows)
     return f"How far each column moves a row's prediction, up or down, on average.{shown}"
 
 
@@ -51,6 +49,15 @@ def _spreads(study: Study) -> Floats:
     return spreads
 
 
+def _ceilings(study: Study) -> Floats:
+    """Against a rare reference every level looks large, so a term ranks no higher than its columns' strength."""
+    layout = study.result.encoding.layout
+    ceilings = np.zeros(layout.terms)
+    for slots in layout.slots:
+        ceilings[slots.terms] = max(study.strengths.get(name, 0.0) for name in slots.effect.columns)
+    return ceilings[study.result.table["term"]]
+
+
 def forest(ax: Axes, study: Study) -> str:
     result, spreads = study.result, _spreads(study)
     table, several = result.table, len(result.predictor.coefficients) > 1
@@ -58,7 +65,10 @@ def forest(ax: Axes, study: Study) -> str:
     known = np.flatnonzero(np.isfinite(sizes) & (sizes != 0))
     if not len(known):
         raise NotApplicable(_NO_EFFECT)
-    shown = known[np.argsort(-np.abs(sizes[known]), kind="stable")[:_MOST_TERMS]]
+    # An estimate that may well be 0 gives way to a smaller one that is clear.
+    ranks = np.minimum(np.abs(sizes), _ceilings(study)) * np.where(table["low"] * table["high"] < 0, 0.25, 1)
+    shown = known[np.lexsort((-np.abs(sizes[known]), -ranks[known]))[:_MOST_TERMS]]
+    shown = shown[np.argsort(-np.abs(sizes[shown]), kind="stable")]
     colours = {at: colour for at, _, colour in style.shown_classes(study)} if several else {0: style.BLUE}
     entries = {}
     for place, at in enumerate(shown):
@@ -75,7 +85,8 @@ def forest(ax: Axes, study: Study) -> str:
     if several:
         style.legend(ax, [(entries[at], result.target.classes[at]) for at in sorted(entries) if at in colours])
     lines = " Lines are 95% intervals; a hollow mark's includes 0." * bool(np.isfinite(table["low"][shown]).any())
-    return f"The effect of one standard deviation (sd) of each term.{lines}{_of_all(len(shown), len(known), 'terms')}"
+    some = f" These are {len(shown)} of {len(known):,} terms: the clearest of the columns that matter most."
+    return f"The effect of one standard deviation (sd) of each term.{lines}{some * (len(shown) < len(known))}"
 
 
 def chosen_column(study: Study, feature: str | None) -> str:

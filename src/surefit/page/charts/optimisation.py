@@ -27,7 +27,7 @@ def cost(ax: Axes, study: Study) -> str:
         raise NotApplicable("The model was solved in one step. Fit it with solver='gd' to watch the cost fall.")
     for costs, colour, label in zip(result.costs, style.COLOURS, result.target.classes or [""], strict=False):
         steps = np.unique(np.geomspace(1, len(costs), 400).round().astype(int)) - 1
-        marker = "o" if len(costs) <= 40 else ""
+        marker = "o" if max(map(len, result.costs)) <= 40 else ""
         line = ax.plot(steps, np.array(costs)[steps], color=colour, linewidth=2, marker=marker, markersize=4)
         entries.append((line[0], label))
     _iterations(ax)

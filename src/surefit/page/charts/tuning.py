@@ -58,9 +58,12 @@ def penalty(ax: Axes, study: Study) -> str:
     path = study.penalty_path
     _losses(ax, study, path.amounts, path.losses)
     best = path.amounts[np.nanargmin(path.losses[:, 1])]
+    # A flat curve has no best worth naming.
+    flat = np.nanmin(path.losses[:, 1]) > 0.998 * path.losses[0, 1]
+    found = "No penalty does clearly better than the weakest" if flat else f"About {float(f'{best:.1g}'):,g} does best"
     return (
         "Too weak a penalty may overfit, and too strong a one underfits. "
-        f"Of those tried, {float(f'{best:.2g}'):,g} does best out of sample.{_penalty_axis(ax, study)}"
+        f"{found} out of sample.{_penalty_axis(ax, study)}"
     )
 
 

@@ -58,8 +58,8 @@ function drawPlane(pen, model, { limits, range, colours, threshold }) {
   });
   grid.forEach((scores, at) => {
     const leader = scores.indexOf(Math.max(...scores));
-    const pixel = model.kind === "linear" ? [...shade(shareOf(range, scores[0])), 190] : [...channels(colours[Math.max(leader, 0)]), 30];
-    image.data.set(pixel, 4 * at);
+    if (model.kind === "linear") image.data.set([...shade(shareOf(range, scores[0])), 190], 4 * at);
+    else if (leader >= 0) image.data.set([...channels(colours[leader]), 30], 4 * at);
   });
   const small = element("canvas", { width: GRID, height: GRID });
   small.getContext("2d").putImageData(image, 0, 0);

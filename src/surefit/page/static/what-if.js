@@ -19,7 +19,9 @@ function valueOf(field, input) {
 function shareRow(name, value, largest) {
   const bar = element("span", { className: value < 0 ? "down" : "up" });
   bar.style.width = `${largest ? (50 * Math.abs(value)) / largest : 0}%`;
-  const text = largest === undefined ? figure(value) : (value > 0 ? "+" : "") + figure(Math.abs(value) < 1e-9 * largest ? 0 : value, 3);
+  // Shares are rounded at the third digit of the largest, so that they read as one column.
+  const unit = 10 ** (Math.floor(Math.log10(largest || 1)) - 2), rounded = Math.round(value / unit) * unit;
+  const text = largest === undefined ? figure(value) : (rounded > 0 ? "+" : "") + figure(rounded, 3);
   const amount = element("td", {}, text);
   amount.dataset.value = value;
   const cells = [element("th", { scope: "row" }, name), element("td", { className: "bar" }, bar), amount];
