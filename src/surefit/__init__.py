@@ -14,7 +14,8 @@ from surefit.errors import (
 )
 
 if TYPE_CHECKING:
-    from surefit.api import Model, cost, fit, load
+    from surefit.api.cost import cost
+    from surefit.api.model import Model, fit, load
     from surefit.estimators import LinearRegression, LogisticRegression
 
 __version__ = "0.1.0"

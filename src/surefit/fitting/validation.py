@@ -114,7 +114,7 @@ def _left_out(part: Estimate) -> tuple[list[Floats], int]:
 
 
 def _held_out(task: Task, folds: int) -> list[Scored]:
-    blocks = []
+    blocks: list[Scored] = []
     for training, held in split(task.features, len(task.target.classes), task.counted, folds):
         with progress.step(f"validating, fold {len(blocks) + 1} of {folds}"):
             scores = fit_task(replace(task, features=training), final=False).scores(held)
