@@ -14,7 +14,8 @@ from surefit.fitting.decisions import WARNED
 from surefit.fitting.options import split_options
 from surefit.fitting.pipeline import run
 from surefit.fitting.task import Task
-from surefit.model import evaluation, file, scoring
+from surefit.model import file, scoring
+from surefit.model.evaluation import evaluate, read_labelled
 from surefit.model.result import Result
 from surefit.notes import Note
 from surefit.report.terminal import summary
@@ -66,7 +67,7 @@ class Model:
     def evaluate(self, data: Any, **reading: Any) -> dict[str, Any]:
         """The model's measures on rows that have the target."""
         with computing():
-            return evaluation.evaluate(self.result, data, ReadOptions(**reading))
+            return evaluate(self.result, read_labelled(self.result, data, ReadOptions(**reading)))
 
     def report(self, data: Any, path: str | PathLike[str], **reading: Any) -> None:
         """Write one self-contained HTML page on what the model learned, and whether to believe it.
@@ -124,7 +125,7 @@ def fit_with_task(data: Any, options: dict[str, Any]) -> tuple[Model, Task]:
     with computing(checked.threads):
         task = task_from_table(data, checked, reading)
         result = run(task)
-        test = None if checked.test is None else evaluation.evaluate(result, checked.test, reading)
+        test = None if checked.test is None else evaluate(result, read_labelled(result, checked.test, reading))
     sources = [path for each in (data, checked.test) if each is not None for path in input_paths(each)]
     return Model(replace(result, facts=result.facts | {"test": test}), sources), task
 

@@ -1,10 +1,8 @@
 """The commands. Each imports what it needs when it runs, so that --help is quick."""
 
-import io
 import json
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -48,14 +46,6 @@ def _print_model(model: Any, as_json: bool, all_terms: bool) -> None:
         _print_json(model.to_dict())
     else:
         click.echo(model.summary(all_terms))
-
-
-def _replayable_stdin(data: tuple[str, ...]) -> Callable[[], object]:
-    """Standard input can be read only once, so it is kept. The function that is returned rewinds it."""
-    if "-" not in data or sys.stdin is None or sys.stdin.isatty():
-        return lambda: None
-    sys.stdin = io.TextIOWrapper(kept := io.BytesIO(sys.stdin.buffer.read()))
-    return lambda: kept.seek(0)
 
 
 @surefit.command()
@@ -157,25 +147,27 @@ def evaluate(model_path: str, data: tuple[str, ...], report: Path | None, as_jso
     Example:
       surefit evaluate homes.json sold-since.csv
     """
-    from surefit import api
-    from surefit.report.terminal import evaluation
+    from surefit.core.threads import computing
+    from surefit.model import evaluation, file
+    from surefit.report import terminal
     from surefit.tables import ReadOptions, atomic_output, check_output, input_paths
 
     if report:
         check_output(report, [Path(model_path), *input_paths(list(data))])
-    model, rewind = api.load(model_path), _replayable_stdin(data if report else ())
-    measures = model.evaluate(list(data), **reading)
+    result, options = file.load(Path(model_path)), ReadOptions(**reading)
+    with computing():
+        rows = evaluation.read_labelled(result, list(data), options)
+        measures = evaluation.evaluate(result, rows)
     if report:
         from surefit.page.reports import on_new_rows
 
-        rewind()
-        page = on_new_rows(model.result, list(data), ReadOptions(**reading), model_path)
+        page = on_new_rows(result, rows, list(data), options, model_path)
         with atomic_output(report) as output:
             output.write(page)
     if as_json:
         _print_json(measures)
     else:
-        click.echo(evaluation(measures))
+        click.echo(terminal.evaluation(measures))
 
 
 @surefit.command()

@@ -1,6 +1,6 @@
 """A model's measures on a table that has the target."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,32 @@ from surefit.model.result import Result, plain
 from surefit.model.scoring import features_of, notes_on, read_for, scores_of
 from surefit.notes import Note, counted, listed
 from surefit.tables import MISSING, UNSEEN, ReadOptions, Table
+from surefit.terms.dataset import Dataset, Outcome
 from surefit.terms.effects import Variable
 
 
-def evaluate(result: Result, data: Any, options: ReadOptions) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Labelled:
+    """The rows of a table that have both the target and a prediction."""
+
+    data: Dataset
+    scores: Floats
+    rows_read: int
+    notes: tuple[Note, ...]
+
+
+def evaluate(result: Result, rows: Labelled) -> dict[str, Any]:
+    outcome, counts = rows.data.outcome, bool(result.facts.get("counts"))
+    assessor = Assessor(result.target, result.predictor, result.baseline, counts, rows.data.rows)
+    extras: dict[str, Any] = {
+        "target": result.target.variable.name,
+        "rows": {"read": rows.rows_read, "used": rows.data.rows},
+        "notes": [asdict(note) for note in rows.notes],
+    }
+    return plain(assessor.measures(Scored(rows.scores, outcome.target, outcome.weights).split()) | extras)
+
+
+def read_labelled(result: Result, data: Any, options: ReadOptions) -> Labelled:
     """Rows count by the model's column of weights or counts, if the table has it."""
     target, name = result.target, result.target.type.name
     table = read_for(result, data, options, name, scoring=False)
@@ -41,14 +63,8 @@ def evaluate(result: Result, data: Any, options: ReadOptions) -> dict[str, Any]:
     used = np.flatnonzero(known & ~np.isnan(scores[0]) & (True if weights is None else weights > 0))
     if not len(used):
         raise DataError(f"There are no rows to evaluate: none has both a value of {name} and a prediction.")
-    scored = Scored(scores[:, used], truth[used], None if weights is None else weights[used])
-    assessor = Assessor(target, result.predictor, result.baseline, bool(result.facts.get("counts")), len(used))
-    extras: dict[str, Any] = {
-        "target": target.variable.name,
-        "rows": {"read": table.rows_read, "used": len(used)},
-        "notes": [asdict(note) for note in notes],
-    }
-    return plain(assessor.measures(scored.split()) | extras)
+    outcome = Outcome(truth if result.linear else truth.astype(np.uint8), weights)
+    return Labelled(Dataset(features.columns, outcome).take(used), scores[:, used], table.rows_read, tuple(notes))
 
 
 def transformed(table: Table, variable: Variable, values: Floats, used: Any = True) -> Floats:

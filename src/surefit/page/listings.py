@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from surefit.model.result import Result
-from surefit.notes import counted, listed
-from surefit.report import measures, terminal
-from surefit.report.cells import count
+from surefit.notes import listed
+from surefit.report.cells import GLUE, count
+from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, strongest
+from surefit.report.measures import measure_columns, measure_rows
+from surefit.report.terminal import remarks
 from surefit.terms.inputs import Category, Input
 
 Json = dict[str, Any]
@@ -30,62 +32,31 @@ def _listing(head: list[str], rows: list[list[str]], remark: str = "") -> Listin
     )
 
 
-def heading(facts: Json) -> str:
-    return " ".join(terminal._heading(facts)[1:])
-
-
 def coefficients(facts: Json) -> tuple[Listing, Listing | None]:
     """The table to show and, if that is only its strongest terms, the whole one."""
-    rows = [row for row in facts["coefficients"] if not facts["l1"] or row["estimate"]]
-    remark = " ".join(terminal._legend(facts))
-    if zeros := len(facts["coefficients"]) - len(rows):
-        remark += f" The L1 penalty set {counted(zeros, 'more coefficient')} to 0."
-    if len(rows) <= terminal.MOST_ROWS:
+    rows = listable(facts)
+    remark = legend(facts, len(rows))
+    if len(rows) <= MOST_ROWS:
         return _coefficients(facts, rows, remark, references=True), None
-    strongest = terminal._strongest(rows)
-    remark = f"These are the {len(strongest)} strongest of {len(rows):,} coefficients. {remark}"
+    shown = strongest(rows)
+    remark = f"These are the {len(shown)} strongest of {len(rows):,} coefficients. {remark}"
     cut = f"These are the first {MOST_LISTED:,}; `surefit show --all` lists every one." * (len(rows) > MOST_LISTED)
-    return _coefficients(facts, strongest, remark, False), _coefficients(facts, rows[:MOST_LISTED], cut, True)
+    return _coefficients(facts, shown, remark, False), _coefficients(facts, rows[:MOST_LISTED], cut, True)
 
 
 def _coefficients(facts: Json, rows: list[Json], remark: str, references: bool) -> Listing:
-    points = {
-        (each["class"], each["term"]): each["points"] for each in (facts["marginal_effects"] or {}).get("effects", [])
-    }
-    before = terminal._references(facts) if references else {}
-    lines, label = [], None
-    for row in rows:
-        if row["class"] != label:
-            lines.append([terminal._class_heading(facts, label := row["class"])])
-        if reference := before.get((label if facts["multiclass"] == "ovr" else None, row["term"])):
-            lines.append(reference)
-        lines.append(terminal._cells(row, points.get((label, row["term"]))))
-    interval = "95% interval" if facts["model"] == "linear" else "Its 95% interval"
-    return _listing(["Term", "Estimate", "Std. error", "p-value", "Odds ratio", interval, "Points"], lines, remark)
+    head, *lines = coefficient_rows(facts, rows, references)
+    return _listing(head, lines, remark)
 
 
 def quality(facts: Json, more: dict[str, Json]) -> Listing | None:
     """The model's stored measures, and any `more` by their titles."""
-    validation = facts["validation"]
-    columns = {"Training": facts["training"], "Test file": facts.get("test")}
-    if validation:
-        columns = {"Training": None, validation["method"].capitalize(): validation} | columns
-    columns = {title: each for title, each in (columns | more).items() if each}
+    columns = measure_columns(facts) | {title: each for title, each in more.items() if each}
     if not columns:
         return None
-    baseline = list(columns.values())[-1]["baseline"]
-    rows = [
-        [
-            label,
-            *(measures._cell(each, key, title != "Training") for title, each in columns.items()),
-            measures._figure(key, baseline[key]),
-        ]
-        for key, label in measures.LABELS.items()
-        if key in baseline
-    ]
-    return Listing(
-        ["Measure", *columns, "No features"], rows, " ".join(["± is a standard error.", *terminal._remarks(facts)])
-    )
+    head, *rows = measure_rows(columns)
+    remark = " ".join(["± is a standard error.", *remarks(facts)]).replace(GLUE, " ")
+    return Listing(["Measure", *head[1:]], rows, remark)
 
 
 def _values(found: Input) -> str:

@@ -9,6 +9,7 @@ from markupsafe import Markup, escape
 
 from surefit.model.result import Result
 from surefit.page import listings
+from surefit.report.terminal import settings
 from surefit.tables import printable
 
 
@@ -49,4 +50,4 @@ def render(template: str, **values: Any) -> str:
 def notebook(result: Result) -> str:
     facts = result.to_dict()
     tables = [listings.coefficients(facts)[0], listings.quality(facts, {})]
-    return render("notebook.html", facts=facts, heading=listings.heading(facts), tables=filter(None, tables))
+    return render("notebook.html", facts=facts, heading=settings(facts), tables=filter(None, tables))

@@ -6,17 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from surefit.errors import DataError, SurefitError
+from surefit.errors import SurefitError
 from surefit.fitting.columns import task_from_table
 from surefit.fitting.options import make_options
 from surefit.fitting.task import Task
-from surefit.model.evaluation import read_weights, transformed
+from surefit.model.evaluation import Labelled, read_labelled
 from surefit.model.result import Result
-from surefit.model.scoring import features_of, notes_on, read_for, scores_of
-from surefit.notes import Note, counted, listed
 from surefit.page.study import Study
-from surefit.tables import MISSING, UNSEEN, ReadOptions
-from surefit.terms.dataset import Dataset, Outcome
+from surefit.tables import ReadOptions
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.features import TableFeatures
 from surefit.terms.inputs import Category, Input
@@ -36,9 +33,9 @@ def of_any_rows(result: Result, data: Any, reading: ReadOptions) -> Study:
             task = task_from_table(data, options, reading)
             if _was_fitted_to(result, task):
                 return of_task(result, task)
-        return of_new_rows(result, data, reading)
+        return of_new_rows(result, read_labelled(result, data, reading))
     # An estimator's options name no columns.
-    study, encoding = of_new_rows(result, data, reading), result.encoding
+    study, encoding = of_new_rows(result, read_labelled(result, data, reading)), result.encoding
     roles = (
         Variable(name, "category" if isinstance(found, Category) else "number")
         for name, found in encoding.inputs.items()
@@ -72,29 +69,5 @@ def _alike(known: Input, found: Input | None) -> bool:
     return abs(known.mean - found.mean) <= 1e-9 * max(abs(found.low or 0), abs(found.high or 0))
 
 
-def of_new_rows(result: Result, data: Any, reading: ReadOptions) -> Study:
-    """The rows that `evaluate` measures."""
-    target, name = result.target, result.target.type.name
-    table = read_for(result, data, reading, name, scoring=False)
-    if result.linear:
-        truth = transformed(table, target.variable, table.column_as(target.type).values)
-        known = ~np.isnan(truth)
-    else:
-        truth = table.column_as(replace(target.type, levels=target.numbered)).values
-        if (unseen := truth == UNSEEN).any():
-            raise DataError(
-                f"In {table.where(int(unseen.argmax()))}, {name} is not one of the model's classes "
-                f"({listed(target.classes)}). Correct or remove such rows."
-            )
-        known = truth != MISSING
-    features, flags = features_of(result, table)
-    notes = notes_on(table, features, flags)
-    if not known.all():
-        notes.append(Note("dropped_rows", (name,), f"Left out {counted(int((~known).sum()), 'row')} with no {name}."))
-    column = result.facts.get("counts") or result.facts.get("weights")
-    weights = read_weights(table, column, known) if column and table.find(column) else None
-    usable = known & ~np.isnan(scores_of(result, features)[0][0]) & (True if weights is None else weights > 0)
-    if not usable.any():
-        raise DataError(f"There are no rows to show: none has both a value of {name} and a prediction.")
-    outcome = Outcome(truth if result.linear else truth.astype(np.uint8), weights)
-    return Study(result, Dataset(features.columns, outcome).take(np.flatnonzero(usable)), notes=tuple(notes))
+def of_new_rows(result: Result, rows: Labelled) -> Study:
+    return Study(result, rows.data, notes=rows.notes)

@@ -5,6 +5,7 @@ from typing import Any
 from surefit.core.threads import computing
 from surefit.fitting.options import split_options
 from surefit.fitting.task import Task
+from surefit.model.evaluation import Labelled
 from surefit.model.result import Result
 from surefit.page import commands
 from surefit.page.document import page
@@ -19,9 +20,9 @@ def on_fit(result: Result, task: Task, data: Any, options: dict[str, Any]) -> by
         return page(of_task(result, task), [commands.fitting(result, data, reading, task.options.test)])
 
 
-def on_new_rows(result: Result, data: Any, reading: ReadOptions, model_path: str) -> bytes:
+def on_new_rows(result: Result, rows: Labelled, data: Any, reading: ReadOptions, model_path: str) -> bytes:
     with computing():
-        return _evaluation(of_new_rows(result, data, reading), data, reading, model_path)
+        return _evaluation(of_new_rows(result, rows), data, reading, model_path)
 
 
 def on_any_rows(result: Result, data: Any, reading: ReadOptions) -> bytes:

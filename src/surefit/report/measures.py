@@ -18,7 +18,15 @@ LABELS = {
 _MOST_CLASSES = 10
 
 
-def measure_lines(columns: dict[str, dict[str, Any]]) -> list[str]:
+def measure_columns(result: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """The sets of measures that a model has, by their titles."""
+    validation = result["validation"]
+    title = validation["method"].capitalize() if validation else ""
+    columns = {"Training": result["training"], title: validation, "Test file": result.get("test")}
+    return {title: measures for title, measures in columns.items() if measures}
+
+
+def measure_rows(columns: dict[str, dict[str, Any]]) -> list[list[str]]:
     """Each set of measures in a column, with standard errors except for training, and the last one's baseline."""
     baseline = list(columns.values())[-1]["baseline"]
     rows = [["", *columns, "No features"]]
@@ -26,7 +34,7 @@ def measure_lines(columns: dict[str, dict[str, Any]]) -> list[str]:
         if key in baseline:
             cells = [_cell(measures, key, name != "Training") for name, measures in columns.items()]
             rows.append([label, *cells, _figure(key, baseline[key])])
-    return grid(rows)
+    return rows
 
 
 def _figure(key: str, value: float | None) -> str:

@@ -1,0 +1,115 @@
+"""The table of coefficients as cells of text, for the terminal and the page alike."""
+
+from itertools import groupby
+from math import inf
+from typing import Any
+
+from surefit.notes import counted, listed
+from surefit.report.cells import number, p_value
+
+Json = dict[str, Any]
+MOST_ROWS, _SHOWN_ROWS = 40, 24  # a table with more rows than the first is cut to about the second
+
+_INTERVALS = {
+    "hc3": "Standard errors are HC3, which allows for unequal variances.",
+    "clustered": "Standard errors are clustered by {cluster}.",
+    "profile": "Intervals and p-values are from Firth's profile likelihood.",
+    "penalised": "Intervals are from the penalised Hessian. Estimates are shrunk towards 0, so there are no p-values.",
+}
+
+
+def listable(result: Json, zeros: bool = False) -> list[Json]:
+    """The coefficients, but for those that an L1 penalty set to 0 unless `zeros`."""
+    return [row for row in result["coefficients"] if zeros or not result["l1"] or row["estimate"]]
+
+
+def strongest(rows: list[Json]) -> list[Json]:
+    """The intercept and the terms with the largest effect for one sd, in every class; numbers before levels."""
+    strength: dict[str, float] = {}
+    for row in rows:
+        own = inf if row["standardised"] is None else abs(row["standardised"])
+        strength[row["term"]] = max(own, strength.get(row["term"], 0))
+    count = max(_SHOWN_ROWS * len(strength) // len(rows), 2)
+    ranked = sorted(strength, key=lambda term: -strength[term])
+    numbers = [term for term in ranked if "[" not in term][: count * 2 // 3]
+    kept = list(dict.fromkeys([*numbers, *ranked]))[:count]
+    return [row for row in rows if row["term"] in kept]
+
+
+def coefficient_rows(result: Json, rows: list[Json], with_references: bool) -> list[list[str]]:
+    """The column titles, then the rows. A row of one cell is a class's heading."""
+    effects = (result["marginal_effects"] or {}).get("effects", [])
+    points = {(effect["class"], effect["term"]): effect["points"] for effect in effects}
+    references = _references(result) if with_references else {}
+    interval = "95% interval" if result["model"] == "linear" else "Its 95% interval"
+    lines = [["Term", "Estimate", "Std. error", "p-value", "Odds ratio", interval, "Points"]]
+    for label, own in groupby(rows, lambda row: row["class"]):
+        lines += [] if label is None else [[_class_heading(result, label)]]
+        for row in own:
+            if reference := references.get((label if result["multiclass"] == "ovr" else None, row["term"])):
+                lines.append(reference)
+            lines.append(_cells(row, points.get((label, row["term"]))))
+    return lines
+
+
+def _cells(row: Json, points: float | None) -> list[str]:
+    if row["status"] == "collinear":
+        return [row["term"], "0", "collinear", "", "", "", ""]
+    ratio, limits = "", [number(row["low"]), number(row["high"])]
+    if "odds_ratio" in row:
+        odds = (None if row["term"] == "intercept" else row[name] for name in ("odds_ratio", "odds_low", "odds_high"))
+        ratio, *limits = map(_odds, odds)
+    figures = [number(row["estimate"]), row["status"] or number(row["std_error"], 3), p_value(row["p_value"]), ratio]
+    change = "" if points is None else ("+" if points > 0 else "") + number(points, 2)
+    return [row["term"], *figures, " to ".join(limits) if all(limits) else "", change]
+
+
+def _odds(ratio: float | None) -> str:
+    """With enough digits to tell a ratio from 1."""
+    if ratio is None:
+        return ""
+    return next((text for digits in range(3, 9) if float((text := number(ratio, digits)).replace(",", "")) != 1), "1")
+
+
+def _class_heading(result: Json, label: str) -> str:
+    if result["multiclass"] == "ovr":
+        return f"{label} against the rest"
+    reported = {row["class"] for row in result["coefficients"]}
+    return label if result["classes"][0] in reported else f"{label} against {result['classes'][0]}"
+
+
+def _references(result: Json) -> dict[tuple[str | None, str], list[str]]:
+    """The line of each category's reference level, by the term that it goes before."""
+    lines = {}
+    for category in result["categories"]:
+        name, reference, counts = category["name"], category["reference"], category["counts"]
+        others = [level for level in counts or () if level != reference]
+        if reference is not None and others:
+            line = [
+                f"{name}[{reference}]",
+                "reference",
+                "",
+                "",
+                "",
+                f"({counted(round(counts[reference], 1), 'row')})",
+                "",
+            ]
+            lines[category["class"], f"{name}[{others[0]}]"] = line
+    return lines
+
+
+def legend(result: Json, listed_rows: int) -> str:
+    methods = (result["intervals"] or "").split(", ")
+    said = [_INTERVALS[method].format(cluster=result.get("cluster")) for method in methods if method in _INTERVALS]
+    if result["firth"] and methods == ["classical"]:
+        said.append("The fit is too large for profile intervals, so these are Wald's.")
+    if result["marginal_effects"] and result["marginal_effects"]["effects"]:
+        whose = f"of {result['positive']}" if result["positive"] is not None else "of that class"
+        said.insert(0, f"Points: how far one unit moves the probability {whose}, on average, in percentage points.")
+    inflated = {row["term"]: row["vif"] for row in result["coefficients"] if (row["vif"] or 0) > 10}
+    plain = [f"{term} ({number(vif, 2)})" for term, vif in inflated.items() if not set(term) & set("[^*")]
+    if plain and result["degree"] == 1:
+        said.append(f"Overlap with other terms inflates the variance of {listed(plain, 5)}.")
+    if zeros := len(result["coefficients"]) - listed_rows:
+        said.append(f"The L1 penalty set {counted(zeros, 'more coefficient')} to 0.")
+    return " ".join(said)
