@@ -13,7 +13,7 @@ from surefit.core.storage import Dense, Sparse
 
 TUNED_CELLS = 500_000  # below this, loading the kernels takes far longer than the fit
 BLOCK_CELLS = (125_000, 2_000_000)
-DOUBLED_CELLS = 250_000  # up to here, least squares is refined in double-double
+DOUBLED_CELLS = 250_000  # up to here, least squares may be refined in double-double
 BLAS_COLUMNS = 200  # from this width on, BLAS beats the Gram kernel
 MOST_HESSIAN_SIDE = 6000  # 288 MB a matrix
 

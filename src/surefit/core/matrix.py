@@ -131,12 +131,12 @@ class Matrix:
         """The terms' sums, and how far out each row lies: Σ emphasis · x² over the dense columns."""
         columns = self.dense()
         heavy = self.weighted(columns)
-        sums = Sums(heavy.sum(axis=1), (heavy * columns).sum(axis=1), columns.min(axis=1), columns.max(axis=1))
+        sums = Sums(heavy.sum(axis=1), np.einsum("ij,ij->i", heavy, columns), columns.min(axis=1), columns.max(axis=1))
         if self.block.sparse:
             sparse, weights = self.sparse(), self.weighted(np.ones(self.block.rows))
             low, high = (extreme(axis=0).toarray().ravel() for extreme in (sparse.min, sparse.max))
             sums = sums.beside(Sums(weights @ sparse, weights @ sparse.power(2), low, high))
-        return sums, emphasis @ columns[1:] ** 2
+        return sums, np.einsum("i,ij,ij->j", emphasis, columns[1:], columns[1:])
 
     def exact_least_squares_gradient(self, coefficients: Floats) -> tuple[float, Floats]:
         """`gradient` for the linear family in double-double, from the cells as they were before rounding."""

@@ -73,7 +73,7 @@ class Pilot:
     @staticmethod
     def of(rows: Rows) -> "Pilot":
         shape = rows.shape
-        share = min(PILOT_ROWS, max(shape.rows // 64, 256)) / shape.rows if shape.large else 1.0
+        share = min(PILOT_ROWS, max(shape.rows // 64, 256 if shape.large else 1024)) / shape.rows
         read = Dense.read
         if shape.large:
             from surefit.core.tuned import gather as read  # type: ignore[assignment]

@@ -16,6 +16,7 @@ from surefit.solvers.solution import Solution
 
 DIRECTIONS = {"newton": Steepest, "cg": ConjugateGradient, "bfgs": BFGS, "lbfgs": LimitedBFGS}
 SOLVERS = ("auto", "normal", "gd", *DIRECTIONS)
+_NEWTON_CELLS = 100_000  # from here on, a Hessian is worth using for several iterations
 _PATIENCE = 300  # iterations before a solver that was asked for by name is helped with a Hessian
 
 
@@ -39,7 +40,7 @@ def automatic(objective: Objective) -> str:
         return "lbfgs"
     if isinstance(objective.family, Linear):
         return "normal" if objective.survey.normal else "lbfgs"
-    return "lbfgs" if objective.design.tuned or objective.size > 1000 else "newton"
+    return "newton" if objective.design.shape.cells < _NEWTON_CELLS and objective.size <= 1000 else "lbfgs"
 
 
 def solve(

@@ -17,9 +17,12 @@ def solve_normal(objective: Objective) -> Solution:
     start, factor = point.cost, objective.curvature(theta)
     step = -factor.solve(point.gradient)
     cost = start + float(point.gradient @ step) / 2
-    exactly = objective.precise and shape.rows * shape.terms <= DOUBLED_CELLS
     # The cost is a difference, which loses digits when the fit is nearly perfect.
-    rough = factor.amplification > (1e3 if objective.precise else 1e6) or cost < 1e-5 * start
+    nearly_perfect = cost < 1e-5 * start
+    rough = nearly_perfect or factor.amplification > (1e3 if objective.precise else 1e6)
+    # Double-double takes ten times as long as the fit, so only tiny fits get it unless they need it.
+    most_cells = DOUBLED_CELLS if nearly_perfect or factor.amplification > 1e4 else DOUBLED_CELLS // 20
+    exactly = objective.precise and shape.rows * shape.terms <= most_cells
     converged = not (exactly or rough)
     previous = np.inf
     for _ in range(0 if converged else 10):
