@@ -41,7 +41,7 @@ print(time.perf_counter() - start)
 
 def _compare(title: str, ours: Callable[[], Any], peers: dict[str, Callable[[], Any]], quality: Any = None) -> None:
     print(f"\n{title}")
-    seconds, result = best_time(ours)
+    seconds, result = best_time(ours, 10)
     for name, action in {"surefit": None, **peers}.items():
         taken, found = (seconds, result) if action is None else best_time(action)
         print(f"  {name:44}{taken:9.4f} s {taken / seconds:6.1f}x   {quality(found) if quality else ''}", flush=True)
@@ -129,6 +129,7 @@ def command(seed: int) -> None:
         for name, (library, script) in scripts.items():
             work, path = WORKLOADS[name](seed), str(Path(folder) / f"{name}.csv")
             pl.DataFrame(work.X).with_columns(y=work.y).write_csv(path)
+            os.sync()  # or the disk is still being written while the first contender runs
             ours = process("-m", "surefit", "fit", path, "--target", "y")
             _compare(
                 f"surefit fit on {name} as CSV, whole process",

@@ -68,6 +68,8 @@ def _odds(ratio: float | None) -> str:
     """With enough digits to tell a ratio from 1."""
     if ratio is None:
         return ""
+    if ratio >= 1e5:
+        return f"{ratio:.2e}"
     return next((text for digits in range(3, 9) if float((text := number(ratio, digits)).replace(",", "")) != 1), "1")
 
 
