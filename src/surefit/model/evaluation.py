@@ -54,6 +54,7 @@ def read_labelled(result: Result, data: Any, options: ReadOptions) -> Labelled:
             )
         known = truth != MISSING
     features, flags = features_of(result, table)
+    flags = [replace(flag, rows=flag.rows & known) for flag in flags if (flag.rows & known).any()]
     notes = notes_on(table, features, flags)
     if not known.all():
         notes.append(Note("dropped_rows", (name,), f"Left out {counted(int((~known).sum()), 'row')} with no {name}."))

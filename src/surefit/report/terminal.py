@@ -119,6 +119,8 @@ def remarks(result: Json) -> Iterator[str]:
         yield "The AUC is from fine bins."
     if result["verdict"] == "sound":
         yield "No sign of over- or underfitting."
+    elif validation and result["verdict"] is None and all(note["kind"] != "leakage" for note in result["notes"]):
+        yield "It does better on its own rows than out of sample, but by too little to call overfitting."
 
 
 def _confusion(result: Json) -> list[str]:
