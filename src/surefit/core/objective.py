@@ -64,6 +64,11 @@ class Objective:
     def ridge(self) -> Floats:
         return self.each(self.penalty)
 
+    @property
+    def all_penalised(self) -> bool:
+        """Whether every term but the intercept is."""
+        return bool(self.penalty[self.terms[self.has_intercept :]].all())
+
     @cached_property
     def sampled(self) -> "Objective | None":
         """The same objective, estimated from the survey's sample."""
@@ -126,9 +131,8 @@ class Objective:
         return self.reach(theta - other) <= reach if reach else bool((theta == other).all())
 
     def _factorised(self, theta: Floats) -> Factor:
-        weighing = self._weighing(theta)
         if not self.is_sample:
-            return self.factor_of(weighing, self._grams(theta))
+            return self.factor_of(self._weighing(theta), self._grams(theta))
         # A sample only steers. Single precision will do if it resolves every column, and a column that
         # even double precision leaves in doubt is dropped, for all the rows to settle.
         if self.design.shape.dense >= BLAS_COLUMNS and not self.design.shape.sparse:
@@ -136,6 +140,12 @@ class Objective:
             if not factor.dropped.any():
                 return factor
         return self.factor_of(None, self._grams(theta), 1e10)
+
+    def dropped_terms(self, factor: Factor) -> Mask:
+        """The terms of which the factor dropped any entry."""
+        dropped = np.zeros(self.design.shape.terms, bool)
+        dropped[self.terms] = factor.dropped.reshape(-1, self.outputs).any(axis=1)
+        return dropped
 
     def without(self, terms: Mask) -> "Objective":
         """Without the terms that the latest factor dropped. What is left of that factor serves on."""

@@ -8,13 +8,12 @@ from surefit import progress
 from surefit.core.block import MOST_HESSIAN_SIDE
 from surefit.errors import OptionError
 from surefit.fitting.fit import Fit, fit
-from surefit.fitting.folds import split
+from surefit.fitting.folds import SEARCH_FOLDS, split
 from surefit.fitting.task import Task
 from surefit.terms.effects import MOST_DEGREE, count_products
 from surefit.terms.features import TableFeatures
 
 MOST_SEARCHED_TERMS = 1500
-_FOLDS = 5
 _PATIENCE = 3  # degrees without a gain; a symmetric curve gains only at every other one
 
 
@@ -55,12 +54,9 @@ def _out_of_sample(found: Fit) -> tuple[float, float]:
         loss, unsound = np.sum([part.leave_one_out() for part in found.parts], axis=0)
         return loss, unsound
     loss = 0.0
-    for training, held in split(task.features, len(task.target.classes), task.counted, _FOLDS):
+    for training, held in split(task.features, len(task.target.classes), task.counted, SEARCH_FOLDS):
         scores, outcome = fit(replace(task, features=training), final=False).scores(held), held.outcome
-        if task.kind == "linear":
-            losses = (scores[0] - outcome.target) ** 2
-        else:
-            losses = -found.predictor.log_probabilities(scores)[outcome.target, np.arange(scores.shape[1])]
+        losses = found.predictor.losses(scores, outcome.target)
         loss += float(losses.sum() if outcome.weights is None else losses @ outcome.weights)
     return loss, 0
 

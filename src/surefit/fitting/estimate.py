@@ -69,6 +69,17 @@ class Estimate:
             objective = replace(objective, held=(theta == 0) & (_pull(self.problem, objective, self.l1) > 0))
         return Influence(objective, theta, objective.curvature(theta), self.problem.counted)
 
+    def left_out_scores(self) -> tuple[Floats, int]:
+        """Each row's scores when it is left out, and for how many rows that is unsound."""
+        influence = self.influence
+
+        def summarise(matrix: Matrix) -> tuple[list[Floats], int]:
+            _, scores, _, leverage = influence.without_each(matrix)
+            return [scores], int((leverage > influence.most_leverage).sum())
+
+        blocks, unsound = self.objective.design.reduce(summarise)
+        return np.concatenate(blocks, axis=1), unsound
+
     def leave_one_out(self) -> tuple[float, int]:
         """The sum of the rows' losses when each is left out, and for how many rows that is unsound."""
         influence, family = self.influence, self.objective.family
@@ -159,8 +170,7 @@ def _settle(problem: Problem, terms: Terms, precise: bool) -> tuple[Terms, Objec
     terms = with_references(with_one_sided(terms, levels))
     objective = problem.objective(terms.l2, terms.active, precise)
     if (factor := _singular_factor(problem, objective)) is not None:
-        dropped = np.zeros(layout.terms, bool)
-        dropped[objective.terms] = factor.dropped.reshape(-1, objective.outputs).any(axis=1)
+        dropped = objective.dropped_terms(factor)
         terms = replace(terms, collinear=terms.collinear | dropped, entangled=_entangled(layout, objective, factor))
         objective = objective.without(dropped)
     settled = with_one_sided(terms, ~levels)

@@ -9,6 +9,7 @@ from surefit.terms.dataset import Outcome
 from surefit.terms.features import Features
 
 SEED = 20_111_010
+SEARCH_FOLDS = 5  # where every step of a search or curve is fitted on each
 
 
 def spread_rows(rows: int, count: int) -> Integers:

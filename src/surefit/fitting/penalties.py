@@ -12,11 +12,11 @@ from surefit.core.block import Block
 from surefit.core.families import Linear
 from surefit.core.matrix import Matrix
 from surefit.fitting.estimate import Estimate, estimate
+from surefit.fitting.folds import SEARCH_FOLDS
 from surefit.fitting.problem import Problem
 from surefit.stats.ridge_path import RidgePath
 
 _RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten
-_FOLDS = 5  # of clusters; with no Hessian for leverages, one such fold of the rows is held out
 
 Fitter = Callable[[Problem, float, Estimate | None], Estimate]
 
@@ -33,7 +33,8 @@ class _Search:
 
     def __init__(self, problems: Sequence[Problem], fit: Fitter, by_folds: bool) -> None:
         self.fit, self.quick = fit, problems[0].has_leverages
-        folds = _FOLDS if by_folds or problems[0].options.cluster else 0 if self.quick else 1
+        # Where leverages cost too much, so do five fits a penalty, and one fold alone is held out.
+        folds = SEARCH_FOLDS if by_folds or problems[0].options.cluster else 0 if self.quick else 1
         self.held = [(problem, fold) for problem in problems for fold in range(folds)]
         self.problems = [_without_held_out(*each) for each in self.held] or problems
         self.trials: dict[float, _Trial] = {}
@@ -177,15 +178,15 @@ def _leave_one_out(part: Estimate) -> _Trial:
 
 def _is_held_out(block: Block, fold: int) -> Mask:
     if block.groups is not None:
-        return block.groups % _FOLDS == fold
-    return spread(np.arange(block.start, block.start + block.rows), _FOLDS) == fold
+        return block.groups % SEARCH_FOLDS == fold
+    return spread(np.arange(block.start, block.start + block.rows), SEARCH_FOLDS) == fold
 
 
 def _without_held_out(problem: Problem, fold: int) -> Problem:
     """The held-out rows weigh next to nothing, and the others make up for them."""
 
     def reweigh(block: Block) -> Block:
-        weights = np.where(_is_held_out(block, fold), 1e-12, _FOLDS / (_FOLDS - 1))
+        weights = np.where(_is_held_out(block, fold), 1e-12, SEARCH_FOLDS / (SEARCH_FOLDS - 1))
         return replace(block, weights=weights if block.weights is None else weights * block.weights)
 
     rows = problem.survey.design.rows

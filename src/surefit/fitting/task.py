@@ -1,6 +1,6 @@
 """A task: everything that a fit needs, whichever way it came in."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from surefit.fitting.options import Options
@@ -27,6 +27,12 @@ class Task:
         if len(self.target.classes) <= 2:
             return "binary" if self.target.classes else "linear"
         return "ovr" if self.options.multiclass == "ovr" else "multinomial"
+
+    def slightly_penalised(self) -> "Task":
+        """For trial fits, which a slight penalty spares the search for separation."""
+        if not self.target.classes or self.options.penalised:
+            return self
+        return replace(self, options=replace(self.options, l2=0.01))
 
     @property
     def rows(self) -> int:

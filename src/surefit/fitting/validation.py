@@ -6,7 +6,6 @@ import numpy as np
 
 from surefit import progress
 from surefit.core.arrays import Floats
-from surefit.core.matrix import Matrix
 from surefit.core.source import MemorySource, Source
 from surefit.errors import OptionError, SurefitError
 from surefit.fitting.degree import fit_task
@@ -29,17 +28,16 @@ class Validation:
 
 
 def training_scores(found: Fit) -> Source[Scored]:
-    def scores(part: Estimate) -> list[Floats]:
+    def scores(part: Estimate) -> Floats:
         coefficients = part.objective.coefficients(part.solution.theta)
-        return part.objective.design.reduce(lambda matrix: [matrix.scores(coefficients)])
+        return np.concatenate(part.objective.design.reduce(lambda matrix: [matrix.scores(coefficients)]), axis=1)
 
     return _beside_truth(found, list(map(scores, found.parts)))
 
 
-def _beside_truth(found: Fit, by_part: list[list[Floats]]) -> Source[Scored]:
+def _beside_truth(found: Fit, by_part: list[Floats]) -> Source[Scored]:
     outcome = found.task.features.outcome
-    scores = np.concatenate([np.concatenate(blocks, axis=1) for blocks in by_part])
-    return Scored(scores, outcome.target, outcome.weights).split()
+    return Scored(np.concatenate(by_part), outcome.target, outcome.weights).split()
 
 
 def validate(task: Task, found: Fit, training: Source[Scored]) -> Validation:
@@ -53,7 +51,7 @@ def validate(task: Task, found: Fit, training: Source[Scored]) -> Validation:
         notes = (Note("rare_class", (name,), f"{message} Gather more, or merge it into another class."),)
     reason = "a class is too rare to leave out" if rare else _why_folds(task, found, training)
     if reason is None:
-        found_scores = [_left_out(part) for part in found.parts]
+        found_scores = [part.left_out_scores() for part in found.parts]
         if not any(unsound for _, unsound in found_scores):
             return Validation(_beside_truth(found, [scores for scores, _ in found_scores]), LEAVE_ONE_OUT)
         reason = "some rows have a leverage near 1"
@@ -101,16 +99,6 @@ def _is_weak(found: Fit, training: Source[Scored]) -> bool:
         return False
     scores = np.concatenate(training.reduce(lambda block: [block.scores]), axis=1)
     return bool(scores.std(axis=1).mean() < 4 * shift)
-
-
-def _left_out(part: Estimate) -> tuple[list[Floats], int]:
-    influence = part.influence
-
-    def summarise(matrix: Matrix) -> tuple[list[Floats], int]:
-        _, scores, _, leverage = influence.without_each(matrix)
-        return [scores], int((leverage > influence.most_leverage).sum())
-
-    return part.objective.design.reduce(summarise)
 
 
 def _held_out(task: Task, folds: int) -> list[Scored]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -66,7 +67,7 @@ def _better_options(found: Fit) -> Iterator[str]:
     if options.l1 or options.select or options.firth or features.outcome.groups is not None:
         return
     most_terms = _TRIAL_TERMS // max(len(task.target.classes) - 1, 1) - found.encoding.layout.terms
-    trials: list[tuple[str, dict[str, object]]] = []
+    trials: list[tuple[str, dict[str, Any]]] = []
     if isinstance(options.l2, float) and options.l2 and "l2" not in task.chosen and most_terms > 0:
         trials.append(("a weaker penalty; try --l2 auto", {"l2": options.l2 / 100}))
     if isinstance(features, TableFeatures) and not options.formula and "degree" not in task.chosen:
@@ -74,24 +75,26 @@ def _better_options(found: Fit) -> Iterator[str]:
             added = count_products(features.numbers, degree) - count_products(features.numbers, int(options.degree))
             if 0 < added <= min(most_terms, task.rows / 2):
                 trials.append((f"--degree {degree}; try that or --degree auto", {"degree": degree}))
-    if trials and task.rows > _TRIAL_ROWS:
+    if not trials:
+        return
+    if task.rows > _TRIAL_ROWS:
         task = replace(task, features=features.take(spread_rows(task.rows, _TRIAL_ROWS)))
-    present = _left_out_losses(task, {}) if trials else None
-    for description, changes in trials if present is not None else ():
-        if (losses := _left_out_losses(task, changes)) is not None and present is not None:
+    if (present := _left_out_losses(task, {})) is None:
+        return
+    for description, changes in trials:
+        if (losses := _left_out_losses(task, changes)) is not None:
             gains = present - losses
             share = gains.sum() / present.sum()
             if share > 0.5 or (share > 0.1 and gains.mean() > 2 * gains.std() / np.sqrt(len(gains))):
                 yield f"Its out-of-sample loss falls by {min(share, 0.99):.0%} with {description}."
 
 
-def _left_out_losses(task: Task, changes: dict[str, object]) -> Floats | None:
+def _left_out_losses(task: Task, changes: dict[str, Any]) -> Floats | None:
     if task.target.classes and not np.bincount(task.features.outcome.target, None, len(task.target.classes)).all():
         return None
-    # A slight penalty spares a trial the search for separation.
-    slight = {"l2": 0.01} if task.target.classes and not task.options.penalised else {}
+    task = task.slightly_penalised()
     try:
-        parts = fit(replace(task, options=replace(task.options, **slight | changes)), final=False).parts  # type: ignore[arg-type]
+        parts = fit(replace(task, options=replace(task.options, **changes)), final=False).parts
     except SurefitError:
         return None
     losses = []

@@ -50,6 +50,12 @@ class Predictor:
         logs = logs - logs.max(axis=0)
         return logs - np.log(np.exp(logs).sum(axis=0))
 
+    def losses(self, scores: Floats, target: Array) -> Floats:
+        """Each row's squared error, or log loss."""
+        if self.kind == "linear":
+            return (scores[0] - target) ** 2
+        return -self.log_probabilities(scores)[target, np.arange(len(target))]
+
     def _unnormalised(self, scores: Floats) -> Floats:
         """One-vs-all divides the binary models' probabilities by their sum."""
         return -np.logaddexp(0, -scores) if self.kind == "ovr" else scores

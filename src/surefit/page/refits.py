@@ -11,15 +11,14 @@ import numpy as np
 from surefit.core.arrays import Floats, Integers
 from surefit.errors import SurefitError
 from surefit.fitting.coefficients import Reading
-from surefit.fitting.estimate import Estimate
 from surefit.fitting.fit import Fit, fit
-from surefit.fitting.folds import SEED, split, spread_rows
+from surefit.fitting.folds import SEARCH_FOLDS, SEED, split, spread_rows
 from surefit.fitting.task import Task
 from surefit.model.assessment import Scored
 from surefit.terms.features import Features
 
 MOST_COEFFICIENTS = 1000
-_FOLDS, _RARE = 5, 10
+_RARE = 10
 _MANY_COEFFICIENTS = 60  # past these, a curve is made from fewer fits
 
 
@@ -59,29 +58,20 @@ def changed(task: Task, **options: Any) -> Task:
 def _loss(found: Fit, features: Features, scores: Floats) -> float:
     """The mean squared error, or the log loss."""
     outcome = features.outcome
-    if found.task.kind == "linear":
-        losses = (scores[0] - outcome.target) ** 2
-    else:
-        losses = -found.predictor.log_probabilities(scores)[outcome.target, np.arange(scores.shape[1])]
-    return float(np.average(losses, weights=outcome.weights))
+    return float(np.average(found.predictor.losses(scores, outcome.target), weights=outcome.weights))
 
 
 def _reported(task: Task, losses: Any) -> Floats:
     return np.sqrt(losses) if task.kind == "linear" else np.asarray(losses)
 
 
-def _without_each(part: Estimate) -> Floats:
-    influence = part.influence
-    return np.concatenate(part.objective.design.reduce(lambda matrix: [influence.without_each(matrix)[1]]), axis=1)
-
-
 def losses_of(found: Fit) -> Floats:
     """The RMSE or log loss in training, and with each row left out; or each fold, where rows come in clusters."""
     task, features = found.task, found.task.features
     if features.outcome.groups is None:
-        outside = _loss(found, features, np.concatenate(list(map(_without_each, found.parts))))
+        outside = _loss(found, features, np.concatenate([part.left_out_scores()[0] for part in found.parts]))
     else:
-        folds = split(features, len(task.target.classes), task.counted, _FOLDS)
+        folds = split(features, len(task.target.classes), task.counted, SEARCH_FOLDS)
         fits = ((fit(replace(task, features=training), final=False), held) for training, held in folds)
         outside = float(np.mean([_loss(each, held, each.scores(held)) for each, held in fits]))
     return _reported(task, [_loss(found, features, found.scores(features)), outside])
@@ -109,13 +99,12 @@ def penalty_path(task: Task) -> PenaltyPath:
 def learning_curve(task: Task, coefficients: int) -> tuple[Floats, Floats]:
     """Numbers of training rows, and at each the (training, held-out) loss averaged over folds."""
     many = coefficients > _MANY_COEFFICIENTS
-    # A slight penalty spares each fit the search for separation, which few rows nearly always have.
-    task = changed(task, **({"l2": 0.01} if task.target.classes and not task.options.penalised else {}))
+    task = changed(task.slightly_penalised())
     least = min(max(2 * len(task.target.classes), 3, task.rows // 20) / task.rows, 0.5)
     shares, random = np.geomspace(least, 1, 6 if many else 8), np.random.default_rng(SEED)
     figures = []
     for training, held in islice(
-        split(task.features, len(task.target.classes), task.counted, _FOLDS), 2 if many else 5
+        split(task.features, len(task.target.classes), task.counted, SEARCH_FOLDS), 2 if many else 5
     ):
         order = _shuffled(training, bool(task.target.classes), random)
         figures.append(np.full((len(shares), 3), np.nan))

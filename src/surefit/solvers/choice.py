@@ -30,9 +30,8 @@ class Settings:
 
 def shuns_hessian(objective: Objective) -> bool:
     """Whether a penalty on every term makes a costly Hessian needless."""
-    penalised = objective.ridge[objective.outputs * objective.has_intercept :].all()
     costly = objective.size > 1000 and objective.hessian_work() > 100 * objective.pass_work()
-    return bool(penalised and costly and objective.survey.normal is None)
+    return costly and objective.all_penalised and objective.survey.normal is None
 
 
 def automatic(objective: Objective) -> str:

@@ -37,7 +37,7 @@ class Scaling:
         squares[0] = 1
         diagonal, slopes = curvature * squares + objective.penalty, objective.terms[objective.has_intercept :]
         rows = objective.design.shape.rows
-        if rows < len(slopes) and objective.penalty[slopes].all():
+        if rows < len(slopes) and objective.all_penalised:
             # In the penalty's own metric the steps stay within the span of the few rows, where the optimum is.
             diagonal[1:] = objective.penalty[1:] * np.sum(diagonal[slopes] / objective.penalty[slopes] - 1) / rows
             diagonal[1:] += objective.penalty[1:]

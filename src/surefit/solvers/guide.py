@@ -135,7 +135,7 @@ class Guide:
         objective, moments = self.objective, self.objective.survey.moments
         if self._source or self._distances[-1] > self.goal:
             return False
-        if not objective.ridge[objective.outputs * objective.has_intercept :].all():
+        if not objective.all_penalised:
             return False
         least = objective.penalty.copy()
         least[0] = min(moments.weight, point.cost) / 100

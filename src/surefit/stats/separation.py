@@ -99,11 +99,10 @@ def check_among(objective: Objective, terms: Integers) -> None:
     """Raise `Separated` if these terms separate by themselves, beside any intercept."""
     terms = np.concatenate([objective.terms[: objective.has_intercept], terms])
     few = replace(objective, terms=terms, penalty=0 * objective.penalty, precise=False)
-    few = few if objective.has_hessian else narrowed(few, terms)
-    collinear = np.zeros(few.design.shape.terms, bool)
+    independent = few
     if not objective.has_hessian:
-        collinear[few.terms] = few.curvature(np.zeros(few.size)).dropped.reshape(-1, few.outputs).any(axis=1)
-    independent = few.without(collinear)
+        few = narrowed(few, terms)
+        independent = few.without(few.dropped_terms(few.curvature(np.zeros(few.size))))
     try:
         solve_watched(independent, np.zeros(independent.size))
     except Separated as found:
