@@ -25,5 +25,9 @@ class OutputError(SurefitError):
     """A result cannot be written."""
 
 
+class ClusterError(SurefitError):
+    """A Dask cluster cannot be reached, or cannot do the work."""
+
+
 class FitWarning(UserWarning):
     """A decision that surefit made for the user changed the estimate."""

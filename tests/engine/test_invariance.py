@@ -40,7 +40,7 @@ def test_block_size(kind, rows, monkeypatch):
     counts = set()
     for cells in (X.size // 37, X.size // 3, 10**9):
         monkeypatch.setattr(block, "BLOCK_CELLS", (cells, cells))
-        counts.add(len(block.Shape(*X.shape).spans()))
+        counts.add(block.Shape(*X.shape).blocks)
         check(oracle, fit(kind, X, y, inference=rows == SMALL), small=1e-6)
     assert len(counts) == 3
 

@@ -1,6 +1,7 @@
 import pytest
+from whole_tables import read_table
 
-from surefit.tables import ReadOptions, read_table
+from surefit.tables import ReadOptions
 
 
 @pytest.fixture

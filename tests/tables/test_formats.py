@@ -14,9 +14,10 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.io
+from whole_tables import read_table
 
 from surefit.errors import DataError
-from surefit.tables import ReadOptions, input_paths, like_input, limits, read_table, sources
+from surefit.tables import ReadOptions, files, input_paths, like_input, limits
 
 
 def workbook(**sheets):
@@ -59,7 +60,7 @@ def test_an_accent_late_in_a_file(read):
 def test_a_mapped_file_reads_as_a_small_one(saved, contents, monkeypatch):
     path = saved('Title\na,b,c\n1,"u",3\n4,v\n', "[1].csv")
     small = read_table(path)
-    monkeypatch.setattr(sources, "_MAP_FROM_BYTES", 1)
+    monkeypatch.setattr(files, "_MAP_FROM_BYTES", 1)
     mapped = read_table(path)
     assert contents(mapped) == contents(small) == {"a": [1, 4], "b": ["u", "v"], "c": [3, None]}
     assert mapped.notes == small.notes
@@ -235,23 +236,23 @@ def test_what_is_no_table_is_refused(data):
 
 def test_results_come_back_in_the_callers_kind():
     result = pl.DataFrame({"prediction": [1.5, 2.5], "flags": ["", "x"]})
-    back = like_input(result, pd.DataFrame({"x": [1, 2]}, index=["u", "u"]))
+    back = like_input([result], pd.DataFrame({"x": [1, 2]}, index=["u", "u"]))
     assert (list(back.index), back.to_dict("list")) == (["u", "u"], result.to_dict(as_series=False))
-    assert isinstance(like_input(result, pa.table({"x": [1, 2]})), pa.Table)
-    assert like_input(result, "homes.csv") is result
+    assert isinstance(like_input([result], pa.table({"x": [1, 2]})), pa.Table)
+    assert like_input([result], "homes.csv").equals(result)
 
 
 def test_a_clean_file_and_pandas_need_no_other_library(saved):
     script = """
 import sys
 sys.modules["pyarrow"] = None
-from surefit.tables import like_input, read_table
-assert read_table(sys.argv[1], expected=["y"]).column("y").values[0] == 2
+from surefit.tables import like_input, read_parts
+assert read_parts(sys.argv[1], expected=["y"]).top.column("y").values[0] == 2
 assert not {"chardet", "clevercsv", "fastexcel", "scipy", "xlsxwriter", "pandas"} & set(sys.modules)
 import pandas as pd
 frame = pd.DataFrame({"g": ["b", None, "a"], "c": pd.Categorical(["u", "v", "u"])})
-table = read_table(frame)
-print(table.column("g").values, table.column("c").values, like_input(table.raw("c").to_frame(), frame).shape)
+table = read_parts(frame).top
+print(table.column("g").values, table.column("c").values, like_input([table.raw("c").to_frame()], frame).shape)
 """
     run = subprocess.run([sys.executable, "-c", script, saved("x,y\n1,2\n")], capture_output=True, text=True)
     assert run.stdout == "[ 1 -1  0] [0 1 0] (3, 1)\n", run.stderr

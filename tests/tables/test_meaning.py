@@ -5,9 +5,10 @@ from datetime import date
 
 import numpy as np
 import pytest
+from whole_tables import read_table
 
 from surefit.errors import DataError, OptionError
-from surefit.tables import MISSING, UNSEEN, ColumnType, ReadOptions, read_table, truth
+from surefit.tables import MISSING, UNSEEN, ColumnType, ReadOptions, truth
 
 
 def table_of(cells, name="v", **options):

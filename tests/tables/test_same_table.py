@@ -9,8 +9,7 @@ from datetime import date, timedelta
 import openpyxl
 import polars as pl
 import pytest
-
-from surefit.tables import read_table
+from whole_tables import read_table
 
 EPOCH = date(1970, 1, 1)
 

@@ -9,9 +9,10 @@ from pathlib import Path
 import openpyxl
 import polars as pl
 import pytest
+from whole_tables import read_table, write_table
 
 from surefit.errors import OutputError
-from surefit.tables import atomic_output, check_output, check_table_path, printable, read_table, write_table
+from surefit.tables import atomic_output, check_output, check_table_path, printable
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and /dev")
 

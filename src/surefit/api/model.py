@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from surefit.core.connection import connected
 from surefit.core.threads import computing
 from surefit.errors import FitWarning
 from surefit.fitting.columns import task_from_table
@@ -14,12 +15,24 @@ from surefit.fitting.decisions import WARNED
 from surefit.fitting.options import split_options
 from surefit.fitting.pipeline import run
 from surefit.fitting.task import Task
-from surefit.model import file, scoring
+from surefit.model import file
 from surefit.model.evaluation import evaluate, read_labelled
+from surefit.model.new_rows import read_for
 from surefit.model.result import Result
+from surefit.model.scoring import Scorer
 from surefit.notes import Note
 from surefit.report.terminal import summary
-from surefit.tables import ReadOptions, atomic_output, check_output, input_paths, like_input, printable
+from surefit.tables import (
+    ReadOptions,
+    atomic_output,
+    check_output,
+    check_table_path,
+    input_paths,
+    like_input,
+    printable,
+    write_table,
+)
+from surefit.tables.frames import by_partition, is_dask_frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,24 +65,41 @@ class Model:
     def notes(self) -> tuple[Note, ...]:
         return self.result.notes
 
-    def predict(self, data: Any, interval: float | None = None, strict: bool = False, **reading: Any) -> Any:
+    def predict(
+        self,
+        data: Any,
+        interval: float | None = None,
+        strict: bool = False,
+        *,
+        out: str | PathLike[str] | None = None,
+        scheduler: str | None = None,
+        **reading: Any,
+    ) -> Any:
         """One row for each row of `data`, as a frame of the same kind (polars for a path).
 
         `interval` is a level such as 0.95. Unseen levels, new missing values and values far outside the
-        training range are named in the column `flags`; with `strict` they are an error.
+        training range are named in the column `flags`; with `strict` they are an error. With `out`, the rows
+        are written to that file part by part, and nothing is returned.
         """
-        with computing():
-            table = scoring.read_for(self.result, data, ReadOptions(**reading))
-            predictions, notes = scoring.predict(self.result, table, interval, strict)
-        warn_of(note for note in notes if note.kind == "dropped_rows")
-        return like_input(predictions, data)
+        if out is not None:
+            check_table_path(Path(out), [*self._sources, *input_paths(data)])
+        with computing(), connected(scheduler):
+            table = read_for(self.result, data, ReadOptions(**reading))
+            scorer = Scorer.of(self.result, table, interval)
+            if out is None and is_dask_frame(data):
+                if strict:
+                    scorer.predict(table, strict)
+                return by_partition(data, table.top, lambda part: scorer(part)[0])
+            predictions, notes = scorer.predict(table, strict)
+            warn_of(note for note in notes if note.kind == "dropped_rows")
+            return like_input(predictions, data) if out is None else write_table(predictions, Path(out))
 
-    def evaluate(self, data: Any, **reading: Any) -> dict[str, Any]:
+    def evaluate(self, data: Any, *, scheduler: str | None = None, **reading: Any) -> dict[str, Any]:
         """The model's measures on rows that have the target."""
-        with computing():
+        with computing(), connected(scheduler):
             return evaluate(self.result, read_labelled(self.result, data, ReadOptions(**reading)))
 
-    def report(self, data: Any, path: str | PathLike[str], **reading: Any) -> None:
+    def report(self, data: Any, path: str | PathLike[str], *, scheduler: str | None = None, **reading: Any) -> None:
         """Write one self-contained HTML page on what the model learned, and whether to believe it.
 
         On the rows that it was fitted to, the model is judged out of sample. On any others, by its own scores.
@@ -77,7 +107,8 @@ class Model:
         from surefit.page.reports import on_any_rows
 
         check_output(Path(path), [*self._sources, *input_paths(data)])
-        page = on_any_rows(self.result, data, ReadOptions(**reading))
+        with connected(scheduler):
+            page = on_any_rows(self.result, data, ReadOptions(**reading))
         with atomic_output(Path(path)) as output:
             output.write(page)
 
@@ -105,11 +136,11 @@ class Model:
 def fit(data: Any, target: str | None = None, **options: Any) -> Model:
     """Fit a linear or logistic model to a table.
 
-    `data` is a path, a glob, a list of paths, or a pandas, polars or Arrow frame. The options are those of
+    `data` is a path, a glob, a list of paths, or a pandas, polars, Arrow or Dask frame. The options are those of
     `surefit fit --help`, with _ for -: `features`, `exclude`, `categorical`, `formula`, `degree`, `model`,
     `positive`, `multiclass`, `intercept`, `l2`, `l1`, `scale`, `solver`, `learning_rate`, `max_iter`, `tol`,
     `weights`, `counts`, `missing`, `errors`, `cluster`, `firth`, `select`, `threshold`, `folds`, `test`,
-    `inference`, `threads`, and for files `sheet`, `separator`, `encoding`, `decimal`, `header` and
+    `inference`, `threads`, `scheduler`, and for files `sheet`, `separator`, `encoding`, `decimal`, `header` and
     `date_format`.
 
     Raises a `SurefitError` for bad input, and warns with `FitWarning` of a decision that changes the estimate.
@@ -122,7 +153,7 @@ def fit(data: Any, target: str | None = None, **options: Any) -> Model:
 def fit_with_task(data: Any, options: dict[str, Any]) -> tuple[Model, Task]:
     """The model with the rows as they were read, so that a report need not read them again."""
     checked, reading = split_options(options)
-    with computing(checked.threads):
+    with computing(checked.threads), connected(checked.scheduler):
         task = task_from_table(data, checked, reading)
         result = run(task)
         test = None if checked.test is None else evaluate(result, read_labelled(result, checked.test, reading))

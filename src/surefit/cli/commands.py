@@ -52,6 +52,7 @@ def _print_model(model: Any, as_json: bool, all_terms: bool) -> None:
 @flags.data
 @flags.fitting
 @flags.reading
+@flags.scheduler
 @click.option("--out", metavar="MODEL.json", type=Path, help="Save the model.")
 @_report
 @flags.as_json
@@ -68,17 +69,20 @@ def fit(
       surefit fit homes.csv --formula "log(price) ~ ." --l2 auto
     """
     from surefit.api.model import fit_with_task
+    from surefit.core.connection import connected
     from surefit.tables import atomic_output, check_output, input_paths
 
     for path in filter(None, (out, report)):
         check_output(path, input_paths([*data, *filter(None, [options["test"]])]))
     if out and report and os.path.realpath(out) == os.path.realpath(report):
         raise OutputError("--out and --report name the same file. Give each its own.")
-    model, task = fit_with_task(list(data), options)
-    if report:
-        from surefit.page.reports import on_fit
+    with connected(options["scheduler"]):
+        model, task = fit_with_task(list(data), options)
+        if report:
+            from surefit.page.reports import on_fit
 
-        page = on_fit(model.result, task, list(data), options)
+            page = on_fit(model.result, task, list(data), options)
+    if report:
         # The page takes its name only once the model is saved, so that a failure leaves neither.
         with atomic_output(report) as output:
             output.write(page)
@@ -93,16 +97,23 @@ def fit(
 @surefit.command()
 @flags.saved_model
 @flags.data
-@click.option("--out", metavar="FILE", type=Path, help="A .csv, .tsv, .parquet or .xlsx file.  [CSV on stdout]")
+@click.option(
+    "--out",
+    metavar="FILE",
+    type=Path,
+    help="A .csv, .tsv, .parquet or .xlsx file; with a *, one for each part.  [CSV on stdout]",
+)
 @click.option("--interval", metavar="LEVEL", type=float, help="Add intervals at this level, such as 0.95.")
 @click.option("--strict", is_flag=True, help="Refuse unseen levels, new missing values and extrapolation.")
 @flags.reading
+@flags.scheduler
 def predict(
     model_path: str,
     data: tuple[str, ...],
     out: Path | None,
     interval: float | None,
     strict: bool,
+    scheduler: str | None,
     **reading: Any,
 ) -> None:
     """Predict each row of DATA, in order. Columns are matched by name.
@@ -111,27 +122,23 @@ def predict(
     Example:
       surefit predict homes.json new.csv --interval 0.95 --out prices.xlsx
     """
+    from surefit.core.connection import connected
     from surefit.core.threads import computing
-    from surefit.model import file, scoring
-    from surefit.tables import (
-        ReadOptions,
-        check_output,
-        check_table_path,
-        input_paths,
-        printable,
-        write_table,
-    )
+    from surefit.model import file
+    from surefit.model.new_rows import read_for
+    from surefit.model.scoring import Scorer
+    from surefit.tables import ReadOptions, check_table_path, input_paths, printable, write_table
 
     if out:
-        check_output(out, [Path(model_path), *input_paths(list(data))])
-        check_table_path(out)
+        check_table_path(out, [Path(model_path), *input_paths(list(data))])
     result = file.load(Path(model_path))
-    with computing():
-        table = scoring.read_for(result, list(data), ReadOptions(**reading))
-        predictions, notes = scoring.predict(result, table, interval, strict)
-    for note in notes:
-        click.echo(f"surefit: {printable(note.message)}", err=True)
-    write_table(predictions, out)
+    with connected(scheduler):
+        with computing():
+            table = read_for(result, list(data), ReadOptions(**reading))
+            predictions, notes = Scorer.of(result, table, interval).predict(table, strict)
+        for note in notes:
+            click.echo(f"surefit: {printable(note.message)}", err=True)
+        write_table(predictions, out)
 
 
 @surefit.command()
@@ -140,13 +147,17 @@ def predict(
 @_report
 @flags.as_json
 @flags.reading
-def evaluate(model_path: str, data: tuple[str, ...], report: Path | None, as_json: bool, **reading: Any) -> None:
+@flags.scheduler
+def evaluate(
+    model_path: str, data: tuple[str, ...], report: Path | None, as_json: bool, scheduler: str | None, **reading: Any
+) -> None:
     """Measure a model on rows that have the target.
 
     \b
     Example:
       surefit evaluate homes.json sold-since.csv
     """
+    from surefit.core.connection import connected
     from surefit.core.threads import computing
     from surefit.model import evaluation, file
     from surefit.report import terminal
@@ -155,13 +166,14 @@ def evaluate(model_path: str, data: tuple[str, ...], report: Path | None, as_jso
     if report:
         check_output(report, [Path(model_path), *input_paths(list(data))])
     result, options = file.load(Path(model_path)), ReadOptions(**reading)
-    with computing():
-        rows = evaluation.read_labelled(result, list(data), options)
+    with computing(), connected(scheduler):
+        rows = evaluation.read_labelled(result, list(data), options, with_columns=bool(report))
         measures = evaluation.evaluate(result, rows)
-    if report:
-        from surefit.page.reports import on_new_rows
+        if report:
+            from surefit.page.reports import on_new_rows
 
-        page = on_new_rows(result, rows, list(data), options, model_path)
+            page = on_new_rows(result, rows, list(data), options, model_path)
+    if report:
         with atomic_output(report) as output:
             output.write(page)
     if as_json:

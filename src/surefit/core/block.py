@@ -1,14 +1,14 @@
 """A block of rows of the design matrix, and how a data set is cut into blocks."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
 
 from surefit.core.arrays import Array, Floats, Integers, frozen
-from surefit.core.source import MemorySource, Source
+from surefit.core.parts import Parts
+from surefit.core.source import Source
 from surefit.core.storage import Dense, Sparse
 
 TUNED_CELLS = 500_000  # below this, loading the kernels takes far longer than the fit
@@ -39,14 +39,14 @@ class Shape:
     def large(self) -> bool:
         return self.cells >= TUNED_CELLS
 
-    def spans(self) -> list[tuple[int, int]]:
-        """Equal blocks. They depend on the shape alone, so the number of threads cannot change a sum."""
+    @property
+    def blocks(self) -> int:
+        """How many to make. That depends on the shape alone, so the number of threads cannot change a sum."""
         count = ceil(self.cells / np.clip(self.cells / 16, *BLOCK_CELLS)) if self.large else 1
         if self.terms <= MOST_HESSIAN_SIDE:
             # A block must be worth the Hessian that it hands over.
             count = min(count, max(2, self.cells // (2 * self.terms**2)))
-        count = max(1, min(count + count % 2 * (count > 1), self.rows))
-        return list(pairwise(self.rows * index // count for index in range(count + 1)))
+        return count + count % 2 * (count > 1)
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,12 @@ class Block:
             self.start,
         )
 
-    @staticmethod
-    def join(blocks: Sequence["Block"]) -> "Block":
+    def against(self, number: int) -> "Block":
+        """With one class as the target, against all others."""
+        return replace(self, target=frozen((self.target == number).view(np.uint8)))
+
+    @classmethod
+    def join(cls, blocks: Sequence["Block"]) -> "Block":
         """Blocks that came from `take`, one below another."""
         sparse = [block.sparse for block in blocks if block.sparse]
         weights = [block.weights for block in blocks if block.weights is not None]
@@ -103,7 +107,7 @@ class Block:
         )
 
     def split(self) -> "Rows":
-        return Rows(MemorySource.of([self.between(*span) for span in self.shape.spans()]), self.shape)
+        return Rows(Parts.whole(self).cut(self.shape.blocks).source, self.shape)
 
 
 @dataclass(frozen=True)
@@ -113,4 +117,4 @@ class Rows:
     blocks: Source[Block]
     shape: Shape
     origin: Floats | None = None  # what was taken off the sparse columns beforehand
-    kept: bool = True  # whether the blocks stay in memory between passes
+    kept: bool = True  # whether the blocks stay in this process's memory between passes

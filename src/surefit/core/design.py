@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from surefit import progress
 from surefit.core.arrays import Floats
 from surefit.core.block import Rows
 from surefit.core.matrix import Matrix, Units
-from surefit.core.source import add
+from surefit.core.source import Source, add
 from surefit.core.storage import Dense
 
 S = TypeVar("S")
@@ -27,6 +27,15 @@ class Design:
         self._matrices = rows.blocks.map(lambda block: kind(block, units))
         if rows.kept:
             self._matrices = self._matrices.keep()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # What goes to a cluster's workers with an objective holds no rows.
+        return {name: vars(self)[name] for name in ("shape", "units", "tuned")}
+
+    def map(self, convert: Callable[[Matrix], S]) -> Source[S]:
+        self.passes += 1
+        progress.count_pass()
+        return self._matrices.map(convert)
 
     def reduce(self, summarise: Callable[[Matrix], S], merge: Callable[[S, S], S] = add) -> S:
         self.passes += 1

@@ -59,6 +59,9 @@ class Matrix:
                 self if whole else type(self)(self.block.between(start, min(start + rows, self.block.rows)), self.units)
             )
 
+    def against(self, number: int) -> "Matrix":
+        return type(self)(self.block.against(number), self.units)
+
     def weighted(self, values: Floats) -> Floats:
         return values if self.block.weights is None else values * self.block.weights
 

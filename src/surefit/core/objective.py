@@ -97,11 +97,11 @@ class Objective:
 
     def evaluate(self, theta: Floats, exactly: bool = False) -> Point:
         """`exactly` is for least squares, in double-double."""
-        coefficients = self.coefficients(theta)
+        coefficients, family = self.coefficients(theta), self.family
         if exactly:
             loss, gradient = self.design.reduce(lambda matrix: matrix.exact_least_squares_gradient(coefficients))
         else:
-            loss, gradient = self.design.reduce(lambda matrix: matrix.gradient(coefficients, self.family))
+            loss, gradient = self.design.reduce(lambda matrix: matrix.gradient(coefficients, family))
         pull = self.ridge * theta
         free = gradient[0] if self._is_whole else (gradient[:, self.terms].T @ self.family.basis).ravel()
         return Point(theta, loss + 0.5 * float(pull @ theta), free + pull)

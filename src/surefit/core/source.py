@@ -1,13 +1,12 @@
 """Sources: the one seam between where rows live and what is computed from them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, TypeVar
 
 from surefit.core.threads import ordered_reduce
 
-T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
+T = TypeVar("T", covariant=True)
 U = TypeVar("U")
 S = TypeVar("S")
 
@@ -20,33 +19,58 @@ def add(total: Any, more: Any) -> Any:
     return total
 
 
-class Source(Protocol[T_co]):
-    """Blocks of rows in a fixed order."""
-
-    def reduce(self, summarise: Callable[[T_co], S], merge: Callable[[S, S], S] = add) -> S:
-        """Summarise every block and merge in block order. `merge` may overwrite its first argument."""
-
-    def map(self, convert: Callable[[T_co], U]) -> "Source[U]":
-        """The converted blocks, made anew on each pass."""
-
-    def keep(self) -> "Source[T_co]":
-        """The same blocks, made once."""
-
-
 @dataclass(frozen=True)
-class MemorySource(Source[T]):
-    count: int
-    fetch: Callable[[int], T]
+class Source(Generic[T]):
+    """Blocks of rows in a fixed order, held in memory and summarised on threads.
 
-    @staticmethod
-    def of(blocks: Sequence[U]) -> Source[U]:
-        return MemorySource(len(blocks), blocks.__getitem__)
+    A subclass holds them elsewhere. It may send the functions that it is given to another process, so they
+    must not refer to a source.
+    """
+
+    places: Sequence[tuple[Any, Any]]  # for each block, what holds it and whatever else it is made from
+    fetch: Callable[[Any, Any], T]
+
+    streamed: ClassVar[bool] = False  # whether the blocks together may exceed this machine's memory
+
+    @classmethod
+    def of(cls, blocks: Iterable[U]) -> "Source[U]":
+        return cls([(None, block) for block in blocks], lambda _, block: block)  # type: ignore[return-value]
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __iter__(self) -> Iterator[T]:
+        """The blocks themselves, one at a time."""
+        return (self.fetch(*place) for place in self.places)
 
     def reduce(self, summarise: Callable[[T], S], merge: Callable[[S, S], S] = add) -> S:
-        return ordered_reduce(self.count, lambda index: summarise(self.fetch(index)), merge)
+        """Summarise every block and merge in block order. `merge` may overwrite its first argument.
 
-    def map(self, convert: Callable[[T], U]) -> Source[U]:
-        return MemorySource(self.count, lambda index: convert(self.fetch(index)))
+        If several blocks fail, the first one's error is raised.
+        """
+        return ordered_reduce(len(self.places), lambda index: summarise(self.fetch(*self.places[index])), merge)
 
-    def keep(self) -> Source[T]:
-        return MemorySource.of(self.reduce(lambda block: [block]))
+    def each(self, summarise: Callable[[T], S]) -> list[S]:
+        """Every block's own summary, which must be small."""
+        return self.reduce(lambda block: [summarise(block)]) if self.places else []
+
+    def keep(self) -> "Source[T]":
+        """The same blocks, made once."""
+        return Source.of(self.each(lambda block: block))
+
+    def map(self, convert: Callable[[T], U]) -> "Source[U]":
+        """The converted blocks, made anew on each pass."""
+        fetch = self.fetch
+        return self._with(self.places, lambda home, rest: convert(fetch(home, rest)))
+
+    def map_with(self, convert: Callable[[T, S], U], values: Iterable[S]) -> "Source[U]":
+        """As `map`, with a small value for each block."""
+        fetch = self.fetch
+        places = [(home, (rest, value)) for (home, rest), value in zip(self.places, values, strict=True)]
+        return self._with(places, lambda home, rest: convert(fetch(home, rest[0]), rest[1]))
+
+    def pick(self, indices: Iterable[int]) -> "Source[T]":
+        return self._with([self.places[index] for index in indices], self.fetch)
+
+    def _with(self, places: Sequence[tuple[Any, Any]], fetch: Callable[[Any, Any], U]) -> "Source[U]":
+        return replace(self, places=places, fetch=fetch)  # type: ignore[arg-type, return-value]

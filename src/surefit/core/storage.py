@@ -46,6 +46,8 @@ class Dense:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Addresses mean nothing in another process.
+        if isinstance(self.values, tuple):
+            return Dense.of_columns, ([column[self.start : self.stop] for column in self.values], self.rows)
         return Dense.of_array, (self.read(),)
 
     @property

@@ -29,6 +29,9 @@ def narrowed(objective: Objective, terms: Integers) -> Objective:
     weight, *by_term = vars(survey.moments).values()
     moments = Moments(weight, *(None if values is None else values[kept] for values in by_term))  # type: ignore[arg-type]
     smaller = Survey(
-        Design(Rows(blocks, shape), units, shape.large), moments, survey.constant[kept], survey.grain[kept]
+        Design(Rows(blocks, shape, kept=not blocks.streamed), units, shape.large),
+        moments,
+        survey.constant[kept],
+        survey.grain[kept],
     )
     return replace(objective, survey=smaller, terms=np.searchsorted(kept, terms), penalty=objective.penalty[kept])

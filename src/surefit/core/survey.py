@@ -1,17 +1,18 @@
 """The first read of the rows: working units, moments, and either the normal equation or a sample."""
 
 from dataclasses import dataclass
-from math import ceil
 
 import numpy as np
 
-from surefit.core.arrays import EPSILON, Array, Floats, Mask, spread
+from surefit.core.arrays import EPSILON, Array, Floats, Mask
 from surefit.core.block import Block, Rows
 from surefit.core.design import Design
 from surefit.core.matrix import Matrix, Sums, Units
+from surefit.core.parts import spread_rows
 from surefit.core.storage import Dense
 
 PILOT_ROWS, SAMPLE_ROWS = 2048, 60_000
+_SAMPLE_CELLS = 10_000_000
 ROUNDING, SINGLE_ROUNDING = 4 * EPSILON, 2.0**-24
 
 
@@ -73,7 +74,8 @@ class Pilot:
     @staticmethod
     def of(rows: Rows) -> "Pilot":
         shape = rows.shape
-        share = min(PILOT_ROWS, max(shape.rows // 64, 256 if shape.large else 1024)) / shape.rows
+        # The same rows however the blocks are cut, so that storage cannot change the course of a fit.
+        seen = spread_rows(shape.rows, min(PILOT_ROWS, max(shape.rows // 64, 256 if shape.large else 1024)))
         read = Dense.read
         if shape.large:
             from surefit.core.tuned import gather as read  # type: ignore[assignment]
@@ -82,10 +84,9 @@ class Pilot:
             stored = np.empty(0)
             if block.sparse and block.sparse.values is not None:
                 stored = block.sparse.values[block.sparse.starts[0] : block.sparse.starts[-1]][:256]
-            if share >= 1:
+            if len(seen) == shape.rows:
                 return [block.dense.read()], [block.target], [stored]
-            count = ceil(share * block.rows)
-            chosen = spread(np.arange(count), block.rows)
+            chosen = seen[slice(*seen.searchsorted([block.start, block.start + block.rows]))] - block.start
             return [read(block.dense, chosen)], [block.target[chosen]], [stored]
 
         values, targets, stored = (np.concatenate(parts, dtype=np.float64) for parts in rows.blocks.reduce(glance))
@@ -169,7 +170,9 @@ def _normal_equation(design: Design, level: float) -> NormalEquation:
 def sample_rows(design: Design) -> int:
     """Enough rows for a Hessian that shrinks the error some tenfold an iteration."""
     shape = design.shape
-    return max(min(SAMPLE_ROWS, shape.rows // 8), 8 * (1 + shape.dense) + 60 * shape.sparse)
+    # Where a pass costs a hundred such samples, a larger one pays for itself in the passes that it saves.
+    ample = min(shape.rows // 64, _SAMPLE_CELLS * shape.rows // shape.cells)
+    return max(min(SAMPLE_ROWS, shape.rows // 8), ample, 8 * (1 + shape.dense) + 60 * shape.sparse)
 
 
 def _moments_and_sample(design: Design, pilot: Pilot, totals: Floats | None) -> tuple[Moments, Rows | None]:

@@ -4,10 +4,10 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -46,7 +46,7 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextmanager
-def computing(threads: int | None = None) -> Iterator[None]:
+def computing(threads: int | None = None, silently: bool = False) -> Iterator[None]:
     """Spread blocks over `threads` (default: all cores), and hold BLAS to one thread meanwhile.
 
     A threaded BLAS would compete with ours, and its order of summation varies with the machine.
@@ -58,7 +58,7 @@ def computing(threads: int | None = None) -> Iterator[None]:
             _process.blas_limit = _blas().limit(limits=1)
         _process.fits += 1
     try:
-        with np.errstate(all="ignore"), progress.shown():
+        with np.errstate(all="ignore"), nullcontext() if silently else progress.shown():
             yield
     finally:
         _requested.reset(token)
@@ -73,6 +73,10 @@ def thread_count() -> int:
     return min(_requested.get() or cores, MOST_THREADS)
 
 
+class _Failure(NamedTuple):
+    error: Exception
+
+
 class _Reduction(Generic[S]):
     """Threads take the next block as they come free; whoever holds the next summary in order merges it."""
 
@@ -81,14 +85,20 @@ class _Reduction(Generic[S]):
         self.lead = lead  # bounds the summaries that wait in memory behind a slow block
         self.changed = threading.Condition()
         self.taken = self.merged = 0
-        self.waiting: dict[int, S] = {}
+        self.waiting: dict[int, S | _Failure] = {}
         self.total: list[S] = []
         self.failed = False
 
     def work(self) -> None:
+        # The cores are taken, so a reduction within a block stays on its thread.
+        _requested.set(1)
         try:
             while (index := self._take()) is not None:
-                self._deliver(index, self.summarise(index))
+                try:
+                    summary: S | _Failure = self.summarise(index)
+                except Exception as error:
+                    summary = _Failure(error)
+                self._deliver(index, summary)
         except BaseException:
             with self.changed:
                 self.failed = True
@@ -103,11 +113,13 @@ class _Reduction(Generic[S]):
             self.taken += 1
             return self.taken - 1
 
-    def _deliver(self, index: int, summary: S) -> None:
+    def _deliver(self, index: int, summary: S | _Failure) -> None:
         with self.changed:
             self.waiting[index] = summary
             while self.merged in self.waiting:
                 ready = self.waiting.pop(self.merged)
+                if isinstance(ready, _Failure):
+                    raise ready.error
                 self.total = [self.merge(self.total[0], ready) if self.total else ready]
                 self.merged += 1
             self.changed.notify_all()
@@ -120,7 +132,7 @@ def ordered_reduce(count: int, summarise: Callable[[int], S], merge: Callable[[S
     threads = min(thread_count(), count)
     reduction = _Reduction(count, summarise, merge, lead=2 * threads + 2)
     helpers = [_process.pool.submit(copy_context().run, reduction.work) for _ in range(threads - 1)]
-    reduction.work()
+    copy_context().run(reduction.work)
     for helper in helpers:
         if not helper.cancel():
             helper.result()

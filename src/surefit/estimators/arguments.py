@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d, validate_data
 
-from surefit.core.arrays import Array, Floats
+from surefit.core.arrays import Array, Floats, frozen
 from surefit.core.block import TUNED_CELLS
 from surefit.core.storage import Sparse
 from surefit.errors import DataError, SurefitError
@@ -30,12 +30,24 @@ def is_frame(X: Any) -> bool:
 
 
 def check_features(estimator: Any, X: Any, reset: bool) -> Any:
+    if _is_plain(X) and reset:
+        # All that `validate_data` would do for an array, in a hundredth of its time.
+        vars(estimator).pop("feature_names_in_", None)
+        estimator.n_features_in_ = X.shape[1]
+        return X
+    return validate_data(estimator, check_matrix(X, estimator), reset=reset, skip_check_array=True)
+
+
+def _is_plain(X: Any) -> bool:
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
+
+
+def check_matrix(X: Any, estimator: Any = None) -> Any:
     """A frame as it is, a 2-D numeric array, or a CSR matrix that stores no cell twice.
 
     Values that are not finite are left for the engine, which finds them in a pass that it makes anyway.
     """
-    plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"
-    if not (plain or is_frame(X)):
+    if not (_is_plain(X) or is_frame(X)):
         if np.ma.is_masked(X):
             raise DataError("X has masked values. Fill or drop them, or pass a data frame to have them filled.")
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, estimator=estimator, input_name="X")
@@ -44,12 +56,7 @@ def check_features(estimator: Any, X: Any, reset: bool) -> Any:
         if not X.has_canonical_format and _may_repeat(X):
             X = X.copy()
             X.sum_duplicates()
-    if plain and reset:
-        # All that `validate_data` would do for an array, in a hundredth of its time.
-        vars(estimator).pop("feature_names_in_", None)
-        estimator.n_features_in_ = X.shape[1]
-        return X
-    return validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return X
 
 
 def _may_repeat(matrix: Any) -> bool:
@@ -71,9 +78,9 @@ def numeric_columns(frame: Any) -> list[Array] | None:
     return None
 
 
-def check_target(y: Any, X: Any, estimator: Any) -> Array:
+def check_target(y: Any, X: Any, estimator: str) -> Array:
     if y is None:
-        raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+        raise DataError(f"{estimator} requires y to be passed, but the target y is None.")
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"):
         y = column_or_1d(y, warn=True)
     if len(y) != X.shape[0]:
@@ -117,6 +124,4 @@ def check_weights(sample_weight: Any, rows: int) -> Floats | None:
         raise DataError(f"sample_weight has the shape {weights.shape}, but there are {rows:,} rows.")
     if weights.min() < 0:
         raise DataError(f"sample_weight is negative in row {int(weights.argmin()) + 1:,}. Weights are 0 or more.")
-    if not weights.any():
-        raise DataError("Every sample weight is zero, so there are no rows to fit.")
-    return weights
+    return frozen(weights)

@@ -1,5 +1,6 @@
 """What the two estimators share."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -9,17 +10,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from surefit.api.model import Model, warn_of
 from surefit.core.arrays import Array, Floats, frozen
+from surefit.core.source import Source
 from surefit.core.threads import computing
+from surefit.errors import DataError
 from surefit.estimators.arguments import (
     as_our_errors,
     check_features,
-    check_target,
-    check_weights,
     is_frame,
     numeric_columns,
 )
 from surefit.estimators.columns import refuse_not_finite, typed_columns
-from surefit.fitting.columns import in_their_roles
+from surefit.estimators.features import matrix_features, table_features
+from surefit.estimators.samples import Sample, by_block, is_dask, samples_of, streamed_if_mapped
 from surefit.fitting.options import Options, make_options
 from surefit.fitting.pipeline import run
 from surefit.fitting.problem import MissingValue
@@ -29,9 +31,8 @@ from surefit.model.scoring import scores_of
 from surefit.model.target import Target
 from surefit.notes import Note
 from surefit.terms.dataset import Dataset, Outcome
-from surefit.terms.effects import Effect, Variable
 from surefit.terms.encoding import PlainEncoding
-from surefit.terms.features import Features, MatrixFeatures, TableFeatures
+from surefit.terms.features import Features, matrix_block
 
 
 class Regression(BaseEstimator):
@@ -49,47 +50,41 @@ class Regression(BaseEstimator):
     fit_intercept: bool
     threads: int | None
 
-    def _outcome(self, y: Array, weights: Floats | None, name: str) -> tuple[Target, Outcome]:
+    def _target(self, samples: Source[Sample], name: str) -> tuple[Target, Source[Sample]]:
+        """The samples come back with `y` and the weights as the engine takes them."""
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to an array, a sparse matrix or a data frame. A weight of 3 is the row three times over."""
+        """Fit to an array (mapped or Dask's too), a sparse matrix or a frame. A weight of 3 is the row thrice."""
         given = {name: getattr(self, name) for name in self._option_names}
         options = make_options(given | {"intercept": self.fit_intercept})
-        name = y.name if isinstance(getattr(y, "name", None), str) and y.name else "y"
+        name = y.name if hasattr(y, "index") and isinstance(getattr(y, "name", None), str) and y.name else "y"
         with computing(options.threads):
             with as_our_errors():
-                X = check_features(self, X, reset=True)
-                y = check_target(y, X, self)
-                target, outcome = self._outcome(y, check_weights(sample_weight, len(y)), name)
+                samples = samples_of(self, X, y, sample_weight)
+                if not any(samples.each(lambda each: each.weights is None or each.weights.any())):
+                    raise DataError("Every sample weight is zero, so there are no rows to fit.")
+                target, samples = self._target(samples, name)
+            samples = streamed_if_mapped(samples)
             try:
-                result = self._run(X, target, outcome, options, as_table=options.degree != 1)
+                result = self._run(samples, target, options, as_table=options.degree != 1)
             except MissingValue:
-                if not is_frame(X):
+                if samples.streamed or not is_frame(X):
                     raise
-                result = self._run(X, target, outcome, options, as_table=True)
+                result = self._run(samples, target, options, as_table=True)
         warn_of(result.notes)
         self._publish(result)
         return self
 
-    def _run(self, X: Any, target: Target, outcome: Outcome, options: Options, as_table: bool) -> Result:
-        names = self._names() if is_frame(X) else None
-        matrix = X if names is None else numeric_columns(X)
-        features: Features
+    def _run(self, samples: Source[Sample], target: Target, options: Options, as_table: bool) -> Result:
+        names = self._names() if hasattr(self, "feature_names_in_") else None
+        features: Features | None = None if as_table else matrix_features(samples, self.n_features_in_, names, options)
         notes: tuple[Note, ...] = ()
-        if as_table or matrix is None:
-            columns = typed_columns(X, self._names())
-            effects = in_their_roles([Effect.of(Variable(name)) for name in columns], columns)
-            features = TableFeatures(Dataset(columns, outcome), effects, options.intercept)
-            notes = tuple(note for column in columns.values() for note in column.notes)
-        else:
-            features = MatrixFeatures.of(matrix, outcome, names, options.intercept)
-        if outcome.weights is not None and not outcome.weights.all():
-            rows = np.flatnonzero(outcome.weights)
-            features = features.choose(rows) if isinstance(features, MatrixFeatures) else features.take(rows)
+        if features is None:
+            features, notes = table_features(samples, self._names(), options)
         # Only whole numbers can be counts. A class's weight does not make its rows any more numerous.
-        weights = outcome.weights
-        counted = weights is None or (getattr(self, "class_weight", None) is None and not (weights % 1).any())
+        whole = getattr(self, "class_weight", None) is None
+        counted = all(samples.each(lambda each: each.weights is None or (whole and not (each.weights % 1).any())))
         return run(Task(features, target, options, counted, notes=notes))
 
     def _names(self) -> list[str]:
@@ -114,22 +109,31 @@ class Regression(BaseEstimator):
         layout = self.model_.result.encoding.layout
         return np.array(layout.names, dtype=object)[layout.order[1:]]
 
-    def _scores(self, X: Any) -> Floats:
+    def _from_scores(self, X: Any, convert: Callable[[Floats], Array]) -> Any:
+        """For a Dask array, a lazy one."""
         check_is_fitted(self)
-        result = self.model_.result
         with as_our_errors():
+            if is_dask(X):
+                return by_block(self, X, lambda block: convert(self._scores(block)))
             X = check_features(self, X, reset=False)
+        return convert(self._scores(X))
+
+    def _scores(self, X: Any) -> Floats:
         with computing(self.threads):
-            matrix = numeric_columns(X) if is_frame(X) else X
-            nothing = Outcome(frozen(np.zeros(X.shape[0], np.uint8)))
-            if matrix is not None and isinstance(result.encoding, PlainEncoding):
-                scores = result.predictor.scores(MatrixFeatures.of(matrix, nothing, None, False).block.split())
-                if np.isfinite(scores).all():
-                    return scores
-                if not is_frame(X):
-                    refuse_not_finite(X.data if issparse(X) else X)
-            columns = typed_columns(X, self._names(), [found.type for found in result.encoding.inputs.values()])
-            return scores_of(result, Dataset(columns, nothing))[0]
+            samples = streamed_if_mapped(Source.of([Sample(X, frozen(np.zeros(X.shape[0], np.uint8)), None)]))
+            return np.concatenate(samples.each(self._scores_of), axis=1)
+
+    def _scores_of(self, sample: Sample) -> Floats:
+        result, X, nothing = self.model_.result, sample.X, Outcome(sample.y)
+        matrix = numeric_columns(X) if is_frame(X) else X
+        if matrix is not None and isinstance(result.encoding, PlainEncoding):
+            scores = result.predictor.scores(matrix_block(matrix, nothing).split())
+            if np.isfinite(scores).all():
+                return scores
+            if not is_frame(X):
+                refuse_not_finite(X.data if issparse(X) else X)
+        columns = typed_columns(X, self._names(), [found.type for found in result.encoding.inputs.values()])
+        return scores_of(result, Dataset(columns, nothing))[0]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

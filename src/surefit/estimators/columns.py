@@ -12,7 +12,7 @@ from scipy.sparse import issparse
 
 from surefit.core.arrays import Array
 from surefit.errors import DataError, OptionError
-from surefit.tables import MISSING, UNSEEN, Column, ColumnType, read_table
+from surefit.tables import MISSING, UNSEEN, Column, ColumnType, read_parts
 
 
 def typed_columns(X: Any, names: Sequence[str], types: Sequence[ColumnType] | None = None) -> dict[str, Column]:
@@ -27,7 +27,7 @@ def typed_columns(X: Any, names: Sequence[str], types: Sequence[ColumnType] | No
     if hasattr(X, "iloc"):
         found = ((name, values) for name, (_, values) in zip(names, X.items(), strict=True) if name in wanted)
         return {name: _from_pandas(name, values, wanted[name]) for name, values in found}
-    table = read_table(dict(zip(names, X.get_columns() if hasattr(X, "get_columns") else X.columns, strict=True)))
+    table = read_parts(dict(zip(names, X.get_columns() if hasattr(X, "get_columns") else X.columns, strict=True))).top
     return {name: table.column_as(type) if type else table.column(name) for name, type in wanted.items()}
 
 

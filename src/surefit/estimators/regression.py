@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,15 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.class_weight import compute_class_weight
 
 from surefit.core.arrays import Array, Floats, frozen
+from surefit.core.source import Source
 from surefit.errors import DataError
-from surefit.estimators.arguments import number_classes
+from surefit.estimators.arguments import as_our_errors, number_classes
 from surefit.estimators.base import Regression
+from surefit.estimators.samples import Sample
 from surefit.fitting.targets import check_classes
+from surefit.model.predictor import Predictor
 from surefit.model.target import Target
 from surefit.tables import ColumnType
-from surefit.terms.dataset import Outcome
 
 _SHARED = """
     Parameters
@@ -77,12 +80,15 @@ class LinearRegression(RegressorMixin, Regression):
         self.solver, self.learning_rate, self.max_iter, self.tol = solver, learning_rate, max_iter, tol
         self.select, self.inference, self.errors, self.threads = select, inference, errors, threads
 
-    def _outcome(self, y: Array, weights: Floats | None, name: str) -> tuple[Target, Outcome]:
-        values = frozen(np.ascontiguousarray(y, np.float64))
-        return Target(ColumnType(name, "number")), Outcome(values, None if weights is None else frozen(weights))
+    def _target(self, samples: Source[Sample], name: str) -> tuple[Target, Source[Sample]]:
+        def as_floats(sample: Sample) -> Sample:
+            with as_our_errors():
+                return replace(sample, y=frozen(np.ascontiguousarray(sample.y, np.float64)))
+
+        return Target(ColumnType(name, "number")), samples.map(as_floats).keep()
 
     def predict(self, X: Any) -> Floats:
-        return self._scores(X)[0]
+        return self._from_scores(X, itemgetter(0))
 
 
 class LogisticRegression(ClassifierMixin, Regression):
@@ -129,28 +135,42 @@ class LogisticRegression(ClassifierMixin, Regression):
         self.solver, self.learning_rate, self.max_iter, self.tol = solver, learning_rate, max_iter, tol
         self.select, self.inference, self.errors, self.threads = select, inference, errors, threads
 
-    def _outcome(self, y: Array, weights: Floats | None, name: str) -> tuple[Target, Outcome]:
-        classes, numbers = number_classes(y)
-        if self.class_weight is not None:
-            by_class = compute_class_weight(
-                self.class_weight, classes=classes, y=classes[numbers], sample_weight=weights
-            )
-            weights = np.nan_to_num(by_class, posinf=0)[numbers] * (1.0 if weights is None else weights)
-            if not weights.min() >= 0 or not weights.any():
-                raise DataError("class_weight must be 0 or more for every class, and above 0 for some.")
+    def _target(self, samples: Source[Sample], name: str) -> tuple[Target, Source[Sample]]:
+        samples = samples.map(_with_classes).keep()
+        found = samples.each(_class_totals)
+        classes: Array
+        totals: Array
+        classes, totals = found[0]
+        if len(found) > 1:
+            classes, places = np.unique(np.concatenate([own for own, _ in found]), return_inverse=True)
+            totals = np.bincount(places, np.concatenate([own for _, own in found]))
+        by_class = None if self.class_weight is None else self._class_weights(classes, totals)
         # A class of no weight is not fitted, and has probability 0.
-        fitted = np.arange(len(classes)) if weights is None else np.flatnonzero(np.bincount(numbers, weights))
+        fitted = np.flatnonzero(totals if by_class is None else totals * by_class)
         labels = tuple(f"{label:.0f}" if isinstance(label, float) else str(label) for label in classes[fitted].tolist())
         check_classes(name, labels)
-        if len(fitted) < len(classes):
-            numbers = np.searchsorted(fitted, numbers)
         self.classes_, self._fitted_classes = classes, fitted
         target = Target(ColumnType(name, "category", labels), (), labels, labels[1] if len(labels) == 2 else None)
         if classes.dtype.kind in "biuf":
             target = replace(target, labels="boolean" if classes.dtype.kind == "b" else "number")
-        return target, Outcome(
-            frozen(numbers.astype(np.uint8, copy=False)), None if weights is None else frozen(weights)
-        )
+
+        def numbered(sample: Sample) -> Sample:
+            assert sample.classes is not None
+            places, weights, numbers = np.searchsorted(classes, sample.classes), sample.weights, sample.y
+            if by_class is not None:
+                weights = by_class[places][numbers] * (1.0 if weights is None else weights)
+            if not np.array_equal(places, fitted) or len(fitted) < len(classes):
+                numbers = np.searchsorted(fitted, places)[numbers]
+            return Sample(sample.X, frozen(numbers.astype(np.uint8, copy=False)), weights)
+
+        return target, samples.map(numbered).keep()
+
+    def _class_weights(self, classes: Array, totals: Floats) -> Floats:
+        found = compute_class_weight(self.class_weight, classes=classes, y=classes, sample_weight=totals)
+        found = np.nan_to_num(found, posinf=0)
+        if not found.min() >= 0 or not (found * totals).any():
+            raise DataError("class_weight must be 0 or more for every class, and above 0 for some.")
+        return found
 
     def _by_class(self, values: Floats, absent: float) -> Floats:
         if len(values) == len(self.classes_):
@@ -161,22 +181,39 @@ class LogisticRegression(ClassifierMixin, Regression):
 
     def decision_function(self, X: Any) -> Floats:
         """The log-odds of `classes_[1]`, or (rows, classes) scores for three or more."""
-        scores = self._scores(X)
+        return self._from_scores(X, self._decisions)
+
+    def _decisions(self, scores: Floats) -> Floats:
         if len(self.classes_) == 2:
             return scores[0]
-        if self.model_.result.predictor.kind == "multinomial":
+        if self._predictor.kind == "multinomial":
             # As X @ coef_.T + intercept_ gives them, where the first class is the reference.
             scores = scores - scores[0] if not (self.coef_[0].any() or self.intercept_[0]) else scores
         return self._by_class(np.concatenate([0 * scores, scores]) if len(scores) == 1 else scores, -np.inf)
 
+    @property
+    def _predictor(self) -> Predictor:
+        return self.model_.result.predictor
+
     def predict_proba(self, X: Any) -> Floats:
-        scores = self._scores(X)
-        return self._by_class(self.model_.result.predictor.probabilities(scores), 0.0)
+        return self._from_scores(X, lambda scores: self._by_class(self._predictor.probabilities(scores), 0.0))
 
     def predict_log_proba(self, X: Any) -> Floats:
-        scores = self._scores(X)
-        return self._by_class(self.model_.result.predictor.log_probabilities(scores), -np.inf)
+        return self._from_scores(X, lambda scores: self._by_class(self._predictor.log_probabilities(scores), -np.inf))
 
     def predict(self, X: Any) -> Array:
-        scores = self._scores(X)
-        return self.classes_[self._fitted_classes][self.model_.result.predictor.decide(scores)]
+        return self._from_scores(X, lambda scores: self.classes_[self._fitted_classes][self._predictor.decide(scores)])
+
+
+def _with_classes(sample: Sample) -> Sample:
+    with as_our_errors():
+        classes, numbers = number_classes(sample.y)
+    return replace(sample, y=numbers, classes=classes)
+
+
+def _class_totals(sample: Sample) -> tuple[Array, Floats]:
+    assert sample.classes is not None
+    if sample.weights is None and len(sample.classes) == 2:
+        positives = np.count_nonzero(sample.y)
+        return sample.classes, np.array([len(sample.y) - positives, positives], np.float64)
+    return sample.classes, np.bincount(sample.y, sample.weights).astype(np.float64)

@@ -17,8 +17,8 @@ from surefit.terms.features import MatrixFeatures
 def shift_of(found: Fit) -> Floats:
     """What the model takes off each numeric term, a sparse matrix's columns included."""
     features, shift = found.task.features, found.predictor.shift
-    if isinstance(features, MatrixFeatures) and features.block.sparse:
-        return np.zeros(features.block.sparse.width) if features.origin is None else features.origin
+    if isinstance(features, MatrixFeatures) and features.sparse:
+        return np.zeros(features.sparse) if features.origin is None else features.origin
     return shift
 
 

@@ -8,7 +8,7 @@ from surefit import progress
 from surefit.core.block import MOST_HESSIAN_SIDE
 from surefit.errors import OptionError
 from surefit.fitting.fit import Fit, fit
-from surefit.fitting.folds import SEARCH_FOLDS, split
+from surefit.fitting.folds import SEARCH_FOLDS, Dealer
 from surefit.fitting.task import Task
 from surefit.terms.effects import MOST_DEGREE, count_products
 from surefit.terms.features import TableFeatures
@@ -50,15 +50,19 @@ def _separated(found: Fit) -> int:
 def _out_of_sample(found: Fit) -> tuple[float, float]:
     """The loss, and for how many rows it is unsound. Clusters are left out whole, in folds."""
     task = found.task
-    if task.features.outcome.groups is None:
-        loss, unsound = np.sum([part.leave_one_out() for part in found.parts], axis=0)
-        return loss, unsound
-    loss = 0.0
-    for training, held in split(task.features, len(task.target.classes), task.counted, SEARCH_FOLDS):
-        scores, outcome = fit(replace(task, features=training), final=False).scores(held), held.outcome
-        losses = found.predictor.losses(scores, outcome.target)
-        loss += float(losses.sum() if outcome.weights is None else losses @ outcome.weights)
-    return loss, 0
+    if task.features.clusters:
+        return held_out_loss(task)[0], 0
+    loss, unsound = np.sum([part.leave_one_out() for part in found.parts], axis=0)
+    return loss, unsound
+
+
+def held_out_loss(task: Task) -> tuple[float, float]:
+    """The sum of the rows' losses when their fold is held out, and that of their weights."""
+    totals = np.zeros(2)
+    for training, held in Dealer(task).split(SEARCH_FOLDS):
+        found = fit(replace(task, features=training), final=False)
+        totals += found.loss(found.scores(held))
+    return totals[0], totals[1]
 
 
 def _at_degree(task: Task, degree: int) -> Task:

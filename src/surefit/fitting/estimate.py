@@ -69,17 +69,6 @@ class Estimate:
             objective = replace(objective, held=(theta == 0) & (_pull(self.problem, objective, self.l1) > 0))
         return Influence(objective, theta, objective.curvature(theta), self.problem.counted)
 
-    def left_out_scores(self) -> tuple[Floats, int]:
-        """Each row's scores when it is left out, and for how many rows that is unsound."""
-        influence = self.influence
-
-        def summarise(matrix: Matrix) -> tuple[list[Floats], int]:
-            _, scores, _, leverage = influence.without_each(matrix)
-            return [scores], int((leverage > influence.most_leverage).sum())
-
-        blocks, unsound = self.objective.design.reduce(summarise)
-        return np.concatenate(blocks, axis=1), unsound
-
     def leave_one_out(self) -> tuple[float, int]:
         """The sum of the rows' losses when each is left out, and for how many rows that is unsound."""
         influence, family = self.influence, self.objective.family

@@ -2,17 +2,22 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import itemgetter, methodcaller
 
 import numpy as np
 
-from surefit.core.arrays import Floats, frozen
-from surefit.core.block import Block, Rows
+from surefit.core.arrays import Floats
+from surefit.core.block import Rows
+from surefit.core.design import Design
 from surefit.core.families import Binary, Linear, Multinomial
+from surefit.core.matrix import Matrix
+from surefit.core.source import Source
 from surefit.fitting.estimate import Estimate, estimate
 from surefit.fitting.penalties import choose_l1, choose_l2
 from surefit.fitting.problem import Problem
 from surefit.fitting.selection import select
 from surefit.fitting.task import Task
+from surefit.model.assessment import Scored
 from surefit.model.predictor import Predictor
 from surefit.terms.centring import uncentre
 from surefit.terms.encoding import Encoding
@@ -23,17 +28,58 @@ from surefit.terms.features import Features, TableFeatures
 class Fit:
     task: Task  # with the degree, penalties and features that were chosen
     encoding: Encoding
+    rows: Rows
     parts: list[Estimate]  # one, or one a class for one-vs-all
     dropped: tuple[str, ...] = ()  # the effects that selection left out
+
+    @property
+    def _working(self) -> Floats:
+        return np.concatenate([part.objective.coefficients(part.solution.theta) for part in self.parts])
 
     @cached_property
     def predictor(self) -> Predictor:
         design = self.parts[0].objective.design
-        working = np.concatenate([part.objective.coefficients(part.solution.theta) for part in self.parts])
-        return Predictor(self.task.kind, design.units.shift, working * design.factors)
+        return Predictor(self.task.kind, design.units.shift, self._working * design.factors)
 
-    def scores(self, features: Features) -> Floats:
-        return self.predictor.scores(features.scored(self.encoding), self.encoding.widen)
+    @cached_property
+    def design(self) -> Design:
+        """Of the training rows with all their classes."""
+        own = self.parts[0].objective.design
+        return Design(self.rows, own.units, own.tuned) if self.task.kind == "ovr" else own
+
+    def scores(self, features: Features) -> Source[Scored]:
+        rows = features.scored(self.encoding)
+        score = self.predictor.scorer(rows.shape.dense, self.encoding.widen)
+        return self.predictor.design(rows).map(lambda matrix: Scored.of(matrix.block, score(matrix)))
+
+    def training_scores(self) -> Source[Scored]:
+        working = self._working
+        return self.design.map(lambda matrix: Scored.of(matrix.block, matrix.scores(working)))
+
+    def left_out_scores(self) -> tuple[Source[Scored], int]:
+        """Each row's scores when it is left out, and for how many rows that is unsound."""
+        influences = [part.influence for part in self.parts]
+
+        def score(matrix: Matrix) -> tuple[Scored, int]:
+            scores, unsound = [], 0
+            for number, influence in enumerate(influences):
+                _, own, _, leverage = influence.without_each(matrix.against(number) if len(influences) > 1 else matrix)
+                scores.append(own)
+                unsound += int((leverage > influence.most_leverage).sum())
+            return Scored.of(matrix.block, np.concatenate(scores)), unsound
+
+        found = self.design.map(score).keep()
+        return found.map(itemgetter(0)), found.reduce(itemgetter(1))
+
+    def loss(self, scores: Source[Scored]) -> tuple[float, float]:
+        """The weighted sum of the squared errors or log losses, and that of the weights."""
+        predictor = self.predictor
+
+        def summarise(block: Scored) -> tuple[float, float]:
+            weights = np.ones(block.rows) if block.weights is None else block.weights
+            return float(predictor.losses(block.scores, block.target) @ weights), float(weights.sum())
+
+        return scores.reduce(summarise)
 
 
 def fit(task: Task, final: bool = True) -> Fit:
@@ -76,7 +122,7 @@ def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> 
     if isinstance(l1, str):
         l1 = choose_l1(problems, problems[0].by_term(l2))
     parts = [estimate(problem, problem.by_term(l2), l1, final=final, allowed=allowed) for problem in problems]
-    return Fit(replace(task, options=replace(options, l2=l2, l1=l1)), encoding, parts, dropped)
+    return Fit(replace(task, options=replace(options, l2=l2, l1=l1)), encoding, rows, parts, dropped)
 
 
 def _problems(task: Task, encoding: Encoding, rows: Rows) -> list[Problem]:
@@ -86,9 +132,5 @@ def _problems(task: Task, encoding: Encoding, rows: Rows) -> list[Problem]:
         return [problem(rows, family=Multinomial(classes, separate=bool(task.options.l1)))]
     if task.kind != "ovr":
         return [problem(rows, family=Binary() if classes else Linear())]
-
-    def against_rest(number: int, block: Block) -> Block:
-        return replace(block, target=frozen((block.target == number).view(np.uint8)))
-
-    each = (replace(rows, blocks=rows.blocks.map(partial(against_rest, number))) for number in range(classes))
+    each = (replace(rows, blocks=rows.blocks.map(methodcaller("against", number))) for number in range(classes))
     return [problem(own, family=Binary()) for own in each]

@@ -37,8 +37,7 @@ class Inference:
 
     @cached_property
     def clusters(self) -> int:
-        groups = self.reading.found.task.features.outcome.groups
-        return 0 if groups is None else int(groups.max()) + 1
+        return self.reading.found.task.features.clusters
 
     @cached_property
     def freedom(self) -> float | None:

@@ -8,7 +8,7 @@ from surefit.fitting import likelihood
 from surefit.fitting.fit import Fit
 from surefit.fitting.inference import Inference
 from surefit.fitting.task import Task
-from surefit.fitting.validation import LEAVE_ONE_OUT, Validation, training_scores, validate
+from surefit.fitting.validation import LEAVE_ONE_OUT, Validation, validate
 from surefit.fitting.verdicts import giveaways, has_gap, verdict
 from surefit.model.assessment import Assessor
 from surefit.notes import Note
@@ -31,22 +31,20 @@ def judge(task: Task, found: Fit, baseline: tuple[float, ...], inferences: list[
         return Judgement(threshold, facts)
     # Leaving a row out is worked out from the optimum, so a fit that stopped short of it has no such figures.
     converged = all(part.solution.converged for part in found.parts)
-    scored = training_scores(found)
-    validation = validate(task, found, scored) if converged else Validation(None)
+    validation = validate(task, found) if converged else Validation([])
     assessor = Assessor(task.target, found.predictor, baseline, task.counted, task.rows)
     if rule:
         threshold = _by_rule(rule, assessor, validation)
     assessor = replace(assessor, predictor=replace(found.predictor, threshold=threshold))
-    training = assessor.measures(scored)
+    training = assessor.measures([found.training_scores()])
     training |= dict.fromkeys(likelihood.LINEAR if task.kind == "linear" else likelihood.LOGISTIC)
     if len(inferences) == 1:
         training |= likelihood.likelihood_figures(inferences[0], training)
     facts["training"] = training
-    if validation.blocks is None:
+    if not validation.scores:
         return Judgement(threshold, facts, validation.notes)
-    outside: dict[str, Any] = {"method": validation.method, "reason": validation.reason} | assessor.measures(
-        validation.blocks
-    )
+    outside: dict[str, Any] = {"method": validation.method, "reason": validation.reason}
+    outside |= assessor.measures(validation.scores)
     if validation.method == LEAVE_ONE_OUT and task.kind != "linear":
         # Of two equal rows, each left out counts against its own class. Such a pair is a tie, not a miss.
         outside["auc"] += max(training["tied_pairs"] - outside["tied_pairs"], 0) / 2
@@ -62,7 +60,7 @@ def judge(task: Task, found: Fit, baseline: tuple[float, ...], inferences: list[
 def _by_rule(rule: str, assessor: Assessor, validation: Validation) -> float:
     name, _, given = rule.partition(":")
     false_positive, false_negative = map(float, (given or "1,1").split(","))
-    tally = None if validation.blocks is None else assessor.tally(validation.blocks)
+    tally = assessor.tally(validation.scores) if validation.scores else None
     if not isinstance(tally, ClassTally) or not tally.confusion.sum(axis=1).all():
         raise FitError(
             f"--threshold {rule} is chosen out of sample, which needs a converged fit and two rows of each "

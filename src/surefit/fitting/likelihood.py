@@ -7,9 +7,14 @@ import numpy as np
 from surefit.fitting.inference import Inference
 from surefit.stats.hypotheses import tail_test
 from surefit.stats.measures import Measures
+from surefit.terms.dataset import Outcome
 
 LINEAR = ("residual_sd", "adjusted_r2", "aic", "bic", "overall_test")
 LOGISTIC = ("deviance", "null_deviance", "aic", "bic", "overall_test")
+
+
+def _log_weights(outcome: Outcome) -> float:
+    return 0.0 if outcome.weights is None else float(np.log(outcome.weights).sum())
 
 
 def likelihood_figures(inference: Inference, training: Measures) -> Measures:
@@ -20,7 +25,7 @@ def likelihood_figures(inference: Inference, training: Measures) -> Measures:
     tested = inference.classical and slopes > 0
     figures: Measures = {}
     if task.kind == "linear":
-        squares, weights = 2 * part.loss, task.features.outcome.weights
+        squares = 2 * part.loss
         if not intercept:
             # As in R, a line through the origin is compared with predicting 0.
             assert part.problem.survey.normal is not None
@@ -28,7 +33,7 @@ def likelihood_figures(inference: Inference, training: Measures) -> Measures:
         unexplained = 1 - (training | figures)["r2"]
         figures["residual_sd"] = np.sqrt(inference.variance * task.weight_unit)
         figures["adjusted_r2"] = 1 - unexplained * (rows - intercept) / inference.residual_freedom
-        jacobian = 0.0 if task.counted or weights is None else float(np.log(weights).sum())
+        jacobian = 0.0 if task.counted else task.features.outcomes.reduce(_log_weights)
         deviance, size = rows * (np.log(2 * pi * squares / rows) + 1) - jacobian, size + 1
         statistic = (1 - unexplained) / np.float64(unexplained) * inference.residual_freedom
     else:

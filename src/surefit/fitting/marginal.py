@@ -8,7 +8,7 @@ import numpy as np
 
 from surefit.core.arrays import Array, Floats
 from surefit.fitting.fit import Fit
-from surefit.fitting.folds import spread_rows
+from surefit.model.assessment import Scored
 from surefit.tables import MISSING, Column
 from surefit.terms.dataset import Dataset
 from surefit.terms.features import TableFeatures
@@ -21,14 +21,16 @@ def marginal_effects(found: Fit) -> dict[str, Any]:
     """The slope for a number, and the change from 0 to 1 for a flag or from the first level to each other."""
     task, target = found.task, found.task.target
     count = max(_MOST_WORK // found.predictor.coefficients.size, 5000)
-    features = task.features if task.rows <= count else task.features.take(spread_rows(task.rows, count))
-    averager = _Averager(found, found.scores(features), features.outcome.weights)
-    effects = averager.of_columns(features.data) if isinstance(features, TableFeatures) else averager.of_terms()
+    features = task.features.sample(count)
+    averager = _Averager(found, Scored.join(list(found.scores(features))).scores, features.outcome.weights)
+    effects = (
+        averager.of_columns(features.data.sample(count)) if isinstance(features, TableFeatures) else averager.of_terms()
+    )
     classes = [(None, 1)] if target.positive is not None else [(label, at) for at, label in enumerate(target.classes)]
     rows = [
         {"term": term, "class": label, "points": 100 * change[at]} for term, change in effects for label, at in classes
     ]
-    return {"rows": len(features.outcome.target), "effects": rows}
+    return {"rows": features.rows, "effects": rows}
 
 
 class _Averager:

@@ -25,6 +25,7 @@ CHOICES = {
     "errors": ("classical", "hc3"),
     "select": ("backward", "forward"),
 }
+_NOT_OF_THE_MODEL = ("test", "threads", "scheduler")
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Options:
     test: Any = None
     inference: bool = True
     threads: int | None = None
+    scheduler: str | None = None
 
     @property
     def settings(self) -> Settings:
@@ -69,7 +71,7 @@ class Options:
 
     def given(self) -> dict[str, Any]:
         """What differs from the defaults and shapes the model: enough to fit it again."""
-        values = ((field, getattr(self, field.name)) for field in fields(self) if field.name not in ("test", "threads"))
+        values = ((field, getattr(self, field.name)) for field in fields(self) if field.name not in _NOT_OF_THE_MODEL)
         return {field.name: value for field, value in values if value != field.default}
 
     def check_model(self, kind: Kind, target: str) -> None:
@@ -240,7 +242,7 @@ def _names(name: str, value: Any) -> tuple[str, ...]:
 
 
 _READERS: dict[str, Any] = {
-    **dict.fromkeys(("target", "formula", "positive", "weights", "counts", "cluster"), _text),
+    **dict.fromkeys(("target", "formula", "positive", "weights", "counts", "cluster", "scheduler"), _text),
     **dict.fromkeys(("features", "exclude", "categorical"), _names),
     **dict.fromkeys(("intercept", "firth", "inference"), _switch),
     **dict.fromkeys(("max_iter", "threads"), _whole),

@@ -196,9 +196,10 @@ def _without_held_out(problem: Problem, fold: int) -> Problem:
 
 def _held_out(part: Estimate, held: tuple[Problem, int]) -> _Trial:
     (whole, fold), coefficients = held, part.objective.coefficients(part.solution.theta)
+    family = whole.family
 
     def summarise(matrix: Matrix) -> float:
-        losses = whole.family.losses(matrix.scores(coefficients), matrix.block.target)[0]
+        losses = family.losses(matrix.scores(coefficients), matrix.block.target)[0]
         return float(matrix.weighted(losses) @ _is_held_out(matrix.block, fold))
 
     return _Trial(whole.survey.design.reduce(summarise), np.nan, part.solution.converged)

@@ -67,10 +67,10 @@ def _baseline(found: Fit) -> tuple[float, ...]:
     if totals:
         weights = totals[0] if len(totals) == 1 else np.array(totals)[:, 1]
         return tuple((weights / weights.sum()).tolist())
-    survey, outcome = found.parts[0].problem.survey, found.task.features.outcome
+    survey = found.parts[0].problem.survey
     if survey.normal is None or not found.encoding.layout.intercept:
-        mean = float(np.average(outcome.target, weights=outcome.weights))
-        return mean, float(np.sqrt(np.average((outcome.target - mean) ** 2, weights=outcome.weights)))
+        mean = found.task.features.average(lambda target: target)
+        return mean, float(np.sqrt(found.task.features.average(lambda target: (target - mean) ** 2)))
     offset, square = (
         survey.normal.cross[0] / survey.moments.weight,
         survey.normal.square / survey.moments.weight,

@@ -1,14 +1,14 @@
 """A problem: one design matrix and family, surveyed once, for which any penalty or subset can be solved."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from surefit.core.arrays import Floats, Mask
 from surefit.core.block import MOST_HESSIAN_SIDE, Block, Rows
-from surefit.core.families import Binary, Family, Linear
+from surefit.core.families import Binary, Family, Linear, Multinomial
 from surefit.core.objective import Objective
 from surefit.core.survey import NotFinite, survey
 from surefit.errors import DataError, OptionError
@@ -26,7 +26,7 @@ class MissingValue(DataError):
 class Problem:
     def __init__(self, rows: Rows, layout: Layout, family: Family, options: Options, counted: bool) -> None:
         self.layout, self.family, self.options, self.counted = layout, family, options, counted
-        self.totals = None if isinstance(family, Linear) else rows.blocks.reduce(self._class_totals)
+        self.totals = None if isinstance(family, Linear) else rows.blocks.reduce(partial(_class_totals, family))
         try:
             self.survey = survey(
                 rows,
@@ -37,13 +37,6 @@ class Problem:
             )
         except NotFinite:
             raise not_finite(rows, layout) from None
-
-    def _class_totals(self, block: Block) -> Floats:
-        assert not isinstance(self.family, Linear)
-        if isinstance(self.family, Binary) and block.weights is None:
-            positives = np.count_nonzero(block.target)
-            return np.array([block.rows - positives, positives], np.float64)
-        return np.bincount(block.target, block.weights, self.family.classes).astype(np.float64)
 
     def _affords_normal(self, rows: Rows) -> bool:
         """Under a penalty, a descent is quicker than factorising thousands of terms with few rows or entries."""
@@ -118,6 +111,13 @@ class Problem:
         for name in sorted(l2, key=lambda name: -np.asarray(found[name]).size):
             amounts[found[name]] = l2[name]
         return amounts
+
+
+def _class_totals(family: Binary | Multinomial, block: Block) -> Floats:
+    if isinstance(family, Binary) and block.weights is None:
+        positives = np.count_nonzero(block.target)
+        return np.array([block.rows - positives, positives], np.float64)
+    return np.bincount(block.target, block.weights, family.classes).astype(np.float64)
 
 
 def not_finite(rows: Rows, layout: Layout) -> DataError:

@@ -36,4 +36,4 @@ class Task:
 
     @property
     def rows(self) -> int:
-        return len(self.features.outcome.target)
+        return self.features.rows

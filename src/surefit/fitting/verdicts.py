@@ -9,7 +9,7 @@ import numpy as np
 from surefit.core.arrays import Array, Floats
 from surefit.errors import SurefitError
 from surefit.fitting.fit import Fit, fit
-from surefit.fitting.folds import SEED, spread_rows
+from surefit.fitting.folds import SEED
 from surefit.fitting.task import Task
 from surefit.notes import Note, listed
 from surefit.report.cells import number
@@ -64,7 +64,7 @@ def _overfit(found: Fit, figures: str) -> Note:
 def _better_options(found: Fit) -> Iterator[str]:
     """Underfitting is shown, not guessed: a more flexible model must do clearly better out of sample."""
     task, options, features = found.task, found.task.options, found.task.features
-    if options.l1 or options.select or options.firth or features.outcome.groups is not None:
+    if options.l1 or options.select or options.firth or features.clusters:
         return
     most_terms = _TRIAL_TERMS // max(len(task.target.classes) - 1, 1) - found.encoding.layout.terms
     trials: list[tuple[str, dict[str, Any]]] = []
@@ -77,8 +77,7 @@ def _better_options(found: Fit) -> Iterator[str]:
                 trials.append((f"--degree {degree}; try that or --degree auto", {"degree": degree}))
     if not trials:
         return
-    if task.rows > _TRIAL_ROWS:
-        task = replace(task, features=features.take(spread_rows(task.rows, _TRIAL_ROWS)))
+    task = replace(task, features=features.sample(_TRIAL_ROWS))
     if (present := _left_out_losses(task, {})) is None:
         return
     for description, changes in trials:
@@ -114,7 +113,8 @@ def giveaways(found: Fit, validation: Measures) -> Note | None:
     good = validation["r2"] > 0.5 if task.kind == "linear" else validation["auc"] > 0.98
     if not good:
         return None
-    data = features.data.take(np.random.default_rng(SEED).permutation(spread_rows(task.rows, 20_000)))
+    data = features.data.sample(20_000)
+    data = data.take(np.random.default_rng(SEED).permutation(data.rows))
     check = _foretells_number if task.kind == "linear" else _foretells_class
     names = tuple(
         name

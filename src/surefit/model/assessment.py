@@ -1,18 +1,18 @@
 """Measures of scores against the truth, for training, validation and new data alike."""
 
-from dataclasses import dataclass
-from math import ceil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
-from surefit.core.arrays import Array, Floats
-from surefit.core.source import MemorySource, Source
+from surefit.core.arrays import Array, Floats, Integers
+from surefit.core.block import Block
+from surefit.core.source import Source, add
 from surefit.model.predictor import Predictor
 from surefit.model.target import Target
 from surefit.stats.measures import ClassTally, ErrorTally, Measures
 from surefit.stats.ranking import EXACT_ROWS
-
-_BLOCK_ROWS = 131_072
 
 
 @dataclass(frozen=True)
@@ -22,15 +22,34 @@ class Scored:
     scores: Floats
     target: Array
     weights: Floats | None
+    start: int = 0
 
-    def split(self) -> Source["Scored"]:
-        # Few blocks, since each hands over a large histogram.
-        rows, count = len(self.target), ceil(len(self.target) / _BLOCK_ROWS)
-        spans = [slice(rows * index // count, rows * (index + 1) // count) for index in range(count)]
-        weights = [None if self.weights is None else self.weights[span] for span in spans]
-        return MemorySource.of(
-            [Scored(self.scores[:, s], self.target[s], w) for s, w in zip(spans, weights, strict=True)]
+    @staticmethod
+    def of(block: Block, scores: Floats) -> "Scored":
+        return Scored(scores, block.target, block.weights, block.start)
+
+    @property
+    def rows(self) -> int:
+        return len(self.target)
+
+    def take(self, rows: Integers | slice) -> "Scored":
+        return Scored(self.scores[:, rows], self.target[rows], None if self.weights is None else self.weights[rows])
+
+    def between(self, start: int, stop: int) -> "Scored":
+        return replace(self.take(slice(start, stop)), start=self.start + start)
+
+    @classmethod
+    def join(cls, blocks: Sequence["Scored"]) -> "Scored":
+        weights = [block.weights for block in blocks if block.weights is not None]
+        return Scored(
+            np.concatenate([block.scores for block in blocks], axis=1),
+            np.concatenate([block.target for block in blocks]),
+            np.concatenate(weights) if weights else None,
         )
+
+
+# The scores of some rows, such as a source for each fold.
+Scores = Sequence[Source[Scored]]
 
 
 @dataclass(frozen=True)
@@ -41,7 +60,7 @@ class Assessor:
     counted: bool  # whether weights stand for repeated rows
     rows: int
 
-    def tally(self, blocks: Source[Scored]) -> ErrorTally | ClassTally:
+    def tally(self, scores: Scores) -> ErrorTally | ClassTally:
         predictor, shares = self.predictor, np.array(self.baseline) if self.rows > EXACT_ROWS else None
 
         def summarise(block: Scored) -> ErrorTally | ClassTally:
@@ -52,10 +71,10 @@ class Assessor:
             logs, predicted = predictor.log_probabilities(block.scores), predictor.decide(block.scores)
             return ClassTally.of(logs, predicted, block.target, weights, self.counted, shares)
 
-        return blocks.reduce(summarise)
+        return reduce(add, (blocks.reduce(summarise) for blocks in scores))
 
-    def measures(self, blocks: Source[Scored]) -> Measures:
-        tally = self.tally(blocks)
+    def measures(self, scores: Scores) -> Measures:
+        tally = self.tally(scores)
         measures = tally.measures()
         if isinstance(tally, ClassTally):
             places = {label: self.target.numbered.index(label) for label in self.target.classes}

@@ -1,71 +1,103 @@
 """A model's measures on a table that has the target."""
 
 from dataclasses import asdict, dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Floats
+from surefit.core.arrays import Array, Floats, Mask
+from surefit.core.parts import Parts
 from surefit.errors import DataError
 from surefit.model.assessment import Assessor, Scored
+from surefit.model.flags import Flag, flags_of, marks_of, merge_flags
+from surefit.model.new_rows import InputReaders, read_for
 from surefit.model.result import Result, plain
-from surefit.model.scoring import features_of, notes_on, read_for, scores_of
+from surefit.model.scoring import scores_of
+from surefit.model.target import Target
 from surefit.notes import Note, counted, listed
-from surefit.tables import MISSING, UNSEEN, ReadOptions, Table
+from surefit.tables import MISSING, UNSEEN, Column, ReadOptions, Table, Wanted
 from surefit.terms.dataset import Dataset, Outcome
 from surefit.terms.effects import Variable
+
+_TALLY_ROWS = 131_072  # in a block at least, since each hands over a large histogram
 
 
 @dataclass(frozen=True)
 class Labelled:
     """The rows of a table that have both the target and a prediction."""
 
-    data: Dataset
-    scores: Floats
+    data: Parts[Dataset]
+    scores: Parts[Scored]
     rows_read: int
     notes: tuple[Note, ...]
 
 
+@dataclass(frozen=True)
+class _LabelledPart:
+    data: Dataset
+    scores: Scored
+    flags: list[Flag]
+    unlabelled: int
+
+
 def evaluate(result: Result, rows: Labelled) -> dict[str, Any]:
-    outcome, counts = rows.data.outcome, bool(result.facts.get("counts"))
-    assessor = Assessor(result.target, result.predictor, result.baseline, counts, rows.data.rows)
+    assessor = Assessor(
+        result.target, result.predictor, result.baseline, bool(result.facts.get("counts")), rows.data.rows
+    )
     extras: dict[str, Any] = {
         "target": result.target.variable.name,
         "rows": {"read": rows.rows_read, "used": rows.data.rows},
         "notes": [asdict(note) for note in rows.notes],
     }
-    return plain(assessor.measures(Scored(rows.scores, outcome.target, outcome.weights).split()) | extras)
+    return plain(assessor.measures([rows.scores.cut(rows.data.rows // _TALLY_ROWS).source]) | extras)
 
 
-def read_labelled(result: Result, data: Any, options: ReadOptions) -> Labelled:
-    """Rows count by the model's column of weights or counts, if the table has it."""
+def read_labelled(result: Result, data: Any, options: ReadOptions, with_columns: bool = False) -> Labelled:
+    """Rows count by the model's column of weights or counts, if the table has it.
+
+    The features are held only if asked for `with_columns`.
+    """
     target, name = result.target, result.target.type.name
     table = read_for(result, data, options, name, scoring=False)
-    if result.linear:
-        truth = transformed(table, target.variable, table.column_as(target.type).values)
-        known = ~np.isnan(truth)
-    else:
-        truth = table.column_as(replace(target.type, levels=target.numbered)).values
-        if (unseen := truth == UNSEEN).any():
-            row = int(unseen.argmax())
-            raise DataError(
-                f"In {table.where(row)}, {name} is '{table.raw(name)[row]}', which is not one of the model's "
-                f"classes ({listed(target.classes)}). Correct or remove such rows."
-            )
-        known = truth != MISSING
-    features, flags = features_of(result, table)
-    flags = [replace(flag, rows=flag.rows & known) for flag in flags if (flag.rows & known).any()]
-    notes = notes_on(table, features, flags)
-    if not known.all():
-        notes.append(Note("dropped_rows", (name,), f"Left out {counted(int((~known).sum()), 'row')} with no {name}."))
     column = result.facts.get("counts") or result.facts.get("weights")
-    weights = read_weights(table, column, known) if column and table.find(column) else None
-    scores, _ = scores_of(result, features)
-    used = np.flatnonzero(known & ~np.isnan(scores[0]) & (True if weights is None else weights > 0))
-    if not len(used):
+    wanted = [Wanted(name, trained=target.type if result.linear else replace(target.type, levels=target.numbered))]
+    wanted += [Wanted(column)] if column and table.top.find(column) else []
+    (truths, *weighing), inputs = table.readers(wanted), InputReaders.of(result, table)
+
+    def label(part: Table, start: int) -> _LabelledPart:
+        (truth, known), features = _truth(target, part, truths.read(part).values), inputs.read(part)
+        marks = {key: rows & known for key, rows in marks_of(result.encoding, features).items()}
+        weights = checked_weights(part, weighing[0].read(part), known) if weighing else None
+        scores = scores_of(result, features)[0]
+        used = np.flatnonzero(known & ~np.isnan(scores[0]) & (True if weights is None else weights > 0))
+        rows = Dataset(features.columns if with_columns else {}, Outcome(truth, weights)).take(used)
+        scored = Scored(scores[:, used], rows.outcome.target, rows.outcome.weights)
+        return _LabelledPart(rows, scored, flags_of(marks, part, start), int(np.count_nonzero(~known)))
+
+    parts = table.only([*inputs.readers, *(each.name for each in wanted)]).map_with(label, table.starts).keep()
+    heights, unlabelled = parts.reduce(lambda part: ([part.data.rows], part.unlabelled))
+    if not any(heights):
         raise DataError(f"There are no rows to evaluate: none has both a value of {name} and a prediction.")
-    outcome = Outcome(truth if result.linear else truth.astype(np.uint8), weights)
-    return Labelled(Dataset(features.columns, outcome).take(used), scores[:, used], table.rows_read, tuple(notes))
+    notes = inputs.notes(table, parts.reduce(attrgetter("flags"), merge_flags))
+    if unlabelled:
+        notes.append(Note("dropped_rows", (name,), f"Left out {counted(unlabelled, 'row')} with no {name}."))
+    rows, scores = (Parts.of(parts.map(attrgetter(field)), heights) for field in ("data", "scores"))
+    return Labelled(rows, scores, table.rows_read, tuple(notes))
+
+
+def _truth(target: Target, table: Table, values: Array) -> tuple[Array, Mask]:
+    """The target as the model predicts it, and the rows that have one."""
+    if not target.classes:
+        truth = transformed(table, target.variable, values)
+        return truth, ~np.isnan(truth)
+    if (unseen := values == UNSEEN).any():
+        row, name = int(unseen.argmax()), target.type.name
+        raise DataError(
+            f"In {table.where(row)}, {name} is '{table.raw(name)[row]}', which is not one of the model's "
+            f"classes ({listed(target.classes)}). Correct or remove such rows."
+        )
+    return values.astype(np.uint8), values != MISSING
 
 
 def transformed(table: Table, variable: Variable, values: Floats, used: Any = True) -> Floats:
@@ -83,8 +115,8 @@ def transformed(table: Table, variable: Variable, values: Floats, used: Any = Tr
     return result
 
 
-def read_weights(table: Table, name: str, used: Any) -> Floats:
-    column = table.column(name)
+def checked_weights(table: Table, column: Column, used: Any) -> Floats:
+    name = column.type.name
     if column.type.kind != "number":
         raise DataError(f"The weights or counts in {name} must be numbers. Name another column.")
     if (wrong := ~(column.values >= 0) & used).any():

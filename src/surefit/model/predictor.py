@@ -25,17 +25,22 @@ class Predictor:
     threshold: float = 0.5
 
     def over(self, rows: Rows, compute: Callable[[Matrix], Array]) -> Array:
-        """A (…, rows) array from its parts for each block, with the blocks shifted."""
-        units = Units(self.shift[: rows.shape.dense], np.ones(rows.shape.dense))
-        parts = Design(rows, units, rows.shape.large).reduce(lambda matrix: [compute(matrix)])
-        return np.concatenate(parts, axis=-1)
+        """A (…, rows) array from its parts for each block."""
+        return np.concatenate(self.design(rows).reduce(lambda matrix: [compute(matrix)]), axis=-1)
 
-    def scores(self, rows: Rows, widen: Callable[[Floats], Floats] = np.copy) -> Floats:
+    def design(self, rows: Rows) -> Design:
+        """The rows, shifted."""
+        return Design(rows, Units(self.shift[: rows.shape.dense], np.ones(rows.shape.dense)), rows.shape.large)
+
+    def scorer(self, dense: int, widen: Callable[[Floats], Floats] = np.copy) -> Callable[[Matrix], Floats]:
+        """For the blocks of a `design` that has so many dense columns."""
         coefficients = widen(self.coefficients)
         # A sparse matrix cannot be shifted, so its share goes into the intercept.
-        unshifted = slice(1 + rows.shape.dense, 1 + len(self.shift))
-        coefficients[:, 0] -= coefficients[:, unshifted] @ self.shift[rows.shape.dense :]
-        return self.over(rows, lambda matrix: matrix.scores(coefficients))
+        coefficients[:, 0] -= coefficients[:, 1 + dense : 1 + len(self.shift)] @ self.shift[dense:]
+        return lambda matrix: matrix.scores(coefficients)
+
+    def scores(self, rows: Rows, widen: Callable[[Floats], Floats] = np.copy) -> Floats:
+        return self.over(rows, self.scorer(rows.shape.dense, widen))
 
     def probabilities(self, scores: Floats) -> Floats:
         """(classes, rows)."""

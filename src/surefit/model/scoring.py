@@ -1,122 +1,75 @@
 """Predictions for a new table: one row for each of its rows, with whatever is unusual flagged."""
 
 from dataclasses import dataclass
-from typing import Any
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
 
-from surefit.core.arrays import Array, Floats, Integers, Mask
+from surefit.core.arrays import Array, Floats
 from surefit.core.block import Rows
-from surefit.errors import DataError
+from surefit.core.parts import Parts
+from surefit.core.source import Source
+from surefit.model.flags import Flag, flag_texts, flags_of, marks_of, merge_flags, refuse_flags
 from surefit.model.intervals import check_level, limits
+from surefit.model.new_rows import InputReaders
 from surefit.model.result import Result
 from surefit.model.target import Target
-from surefit.notes import Note, counted, listed
-from surefit.tables import MISSING, ReadOptions, Table, read_table
-from surefit.terms.dataset import Dataset, Outcome
-from surefit.terms.inputs import Category
-
-# How far beyond the training range, in widths of it, a value is still ordinary. Powers run off sooner.
-_MARGIN, _MARGIN_OF_POWERS = 0.5, 0.1
-_MEANING = {
-    "unseen": ("a level that training never saw", "The average effect is used"),
-    "missing": ("a missing value, which training never had", "The average is used"),
-    "extrapolated": ("a value far outside the training range", "The model is extrapolated"),
-    "undefined": ("a value for which the model's terms are not defined", "There is no prediction"),
-}
-
-
-@dataclass(frozen=True)
-class Flag:
-    kind: str
-    column: str
-    rows: Mask
-
-    def place(self, table: Table) -> str:
-        count, first = int(self.rows.sum()), int(self.rows.argmax())
-        cell = "" if self.kind == "missing" else f" ('{str(table.raw(self.column)[first])[:60]}')"
-        where = table.where(first) + cell
-        return f"In {where}" if count == 1 else f"In {counted(count, 'row')}, the first being {where}"
-
-    def note(self, table: Table) -> Note:
-        fault, remedy = _MEANING[self.kind]
-        return Note(self.kind, (self.column,), f"{self.place(table)}, {self.column} has {fault}. {remedy}.")
-
-
-def read_for(result: Result, data: Any, options: ReadOptions, *more: str, scoring: bool = True) -> Table:
-    """The table, which must have the model's columns and `more`."""
-    inputs = result.encoding.inputs
-    needed = [*inputs, *more]
-    texts = [*result.identifiers, *(name for name, found in inputs.items() if isinstance(found, Category))]
-    table = read_table(data, options, expected=needed, as_text=texts, scoring=scoring)
-    table.require(needed)
-    return table
-
-
-def features_of(result: Result, table: Table) -> tuple[Dataset, list[Flag]]:
-    encoding = result.encoding
-    columns = {name: table.column_as(found.type) for name, found in encoding.inputs.items()}
-    numbers = {factor for effect in encoding.effects for factor in effect.numbers}
-    curved = {variable.column for variable, power in numbers if power > 1}
-    marks: dict[tuple[str, str], Mask] = {}
-    for name, found in encoding.inputs.items():
-        values = columns[name].values
-        if isinstance(found, Category):
-            absent, unknown = values == MISSING, found.places(values) == len(found.levels)
-            marks["unseen", name], marks["missing", name] = unknown & ~absent, unknown & absent
-        else:
-            marks["missing", name] = np.isnan(values) & (not found.missing)
-            marks["extrapolated", name] = found.outside(values, _MARGIN_OF_POWERS if name in curved else _MARGIN)
-    for variable, power in sorted(numbers, key=lambda factor: (factor[0].name, factor[1])):
-        if variable.functions or power > 1:
-            filled = encoding.number(variable).filled(columns[variable.column].values)
-            undefined = ~np.isfinite(variable.apply(filled) ** power)
-            marks["undefined", variable.column] = marks.get(("undefined", variable.column), False) | undefined
-    flags = [Flag(kind, name, rows) for (kind, name), rows in marks.items() if rows.any()]
-    return Dataset(columns, Outcome(np.zeros(table.height, np.uint8))), flags
+from surefit.notes import Note
+from surefit.tables import Table, TableParts
+from surefit.tables.cells import in_type
+from surefit.terms.dataset import Dataset
 
 
 def scores_of(result: Result, data: Dataset) -> tuple[Floats, Rows]:
     """NaN for a row that has no prediction."""
-    rows = result.encoding.rows(data, scoring=True)
+    rows = result.encoding.rows(Parts.whole(data), scoring=True)
     scores = result.predictor.scores(rows, result.encoding.widen)
     scores[:, ~np.isfinite(scores).all(axis=0)] = np.nan
     return scores, rows
 
 
-def predict(result: Result, table: Table, level: float | None, strict: bool) -> tuple[pl.DataFrame, list[Note]]:
-    if level is not None:
-        check_level(result, level)
-    data, flags = features_of(result, table)
-    if strict and flags:
-        first = min(flags, key=lambda flag: int(flag.rows.argmax()))
-        others = dict.fromkeys(flag.column for flag in flags if flag.column != first.column)
-        also = f" It would also refuse values of {listed(others)}." if others else ""
-        raise DataError(
-            f"{first.place(table)}, {first.column} has {_MEANING[first.kind][0]}, and --strict refuses it.{also} "
-            "Correct the data, or leave out --strict."
-        )
-    scores, design = scores_of(result, data)
-    bounds = None if level is None else limits(result, design, scores, level)
-    outputs = _values(result, scores, bounds) if result.linear else _classes(result, scores, bounds)
-    columns = [*outputs, _flag_texts(flags, table.height)]
-    taken = {column.name for column in columns}
-    copied = _identifiers(result, table)
-    identifiers = [table.raw(name).alias(f"{name}_" if name in taken else name) for name in copied]
-    return pl.DataFrame([*identifiers, *columns]), notes_on(table, data, flags)
+@dataclass(frozen=True)
+class Scorer:
+    """Predicts any part of one table."""
 
+    result: Result
+    level: float | None
+    inputs: InputReaders
+    identifiers: dict[str, pl.DataType]
 
-def _identifiers(result: Result, table: Table) -> list[str]:
-    """Those that the training table had, and this table's own."""
-    known = {table.find(name) for name in result.identifiers}
-    used = {table.find(name) for name in (*result.encoding.inputs, result.target.type.name)}
-    return [name for name in table.names if name in known or (name not in used and table.is_identifier(name))]
+    @staticmethod
+    def of(result: Result, table: TableParts, level: float | None) -> "Scorer":
+        if level is not None:
+            check_level(result, level)
+        top = table.top
+        # Those that the training table had, and this table's own.
+        known = {top.find(name) for name in result.identifiers}
+        used = {top.find(name) for name in (*result.encoding.inputs, result.target.type.name)}
+        copied = (name for name in top.names if name in known or (name not in used and table.is_identifier(name)))
+        return Scorer(result, level, InputReaders.of(result, table), {name: top.raw(name).dtype for name in copied})
 
+    def __call__(self, part: Table, start: int = 0) -> tuple[pl.DataFrame, list[Flag]]:
+        result, data = self.result, self.inputs.read(part)
+        scores, design = scores_of(result, data)
+        bounds = None if self.level is None else limits(result, design, scores, self.level)
+        outputs = _values(result, scores, bounds) if result.linear else _classes(result, scores, bounds)
+        marks = marks_of(result.encoding, data)
+        columns = [*outputs, flag_texts(marks, part.height)]
+        taken = {column.name for column in columns}
+        copies = [
+            in_type(part.raw(name), dtype).alias(f"{name}_" if name in taken else name)
+            for name, dtype in self.identifiers.items()
+        ]
+        return pl.DataFrame([*copies, *columns]), flags_of(marks, part, start)
 
-def notes_on(table: Table, data: Dataset, flags: list[Flag]) -> list[Note]:
-    of_columns = (note for column in data.columns.values() for note in column.notes)
-    return [*table.notes, *of_columns, *(flag.note(table) for flag in flags)]
+    def predict(self, table: TableParts, strict: bool) -> tuple[Source[pl.DataFrame], list[Note]]:
+        """Every row is scored before any is handed over, so that a fault leaves no partial result."""
+        found = table.only([*self.inputs.readers, *self.identifiers]).map_with(self, table.starts).keep()
+        flags = found.reduce(itemgetter(1), merge_flags)
+        if strict:
+            refuse_flags(flags)
+        return found.map(itemgetter(0)), self.inputs.notes(table, flags)
 
 
 def _numbers(name: str, values: Array) -> pl.Series:
@@ -152,14 +105,3 @@ def _labels(target: Target) -> pl.Series:
         return labels
     whole = labels.cast(pl.Int64, strict=False)
     return labels.cast(pl.Float64) if whole.has_nulls() else whole
-
-
-def _flag_texts(flags: list[Flag], height: int) -> pl.Series:
-    """Each distinct set of flags is spelt once."""
-    texts, places = [""], np.zeros(height, np.int64)
-    for flag in flags:
-        found: Integers
-        found, within = np.unique(places[flag.rows], return_inverse=True)
-        places[flag.rows] = len(texts) + within
-        texts += ["; ".join(filter(None, (texts[place], f"{flag.kind}: {flag.column}"))) for place in found]
-    return pl.Series("flags", texts).gather(places)

@@ -41,7 +41,7 @@ def answer(study: Study) -> Answer:
     measures = (study.task and facts["validation"]) or study.measures
     quality, figures = (_linear if study.result.linear else _logistic)(study, measures)
     if study.task is None:
-        opening = f"{study.where.capitalize()}, scored by the model as it stands,"
+        opening = f"{study.judged.capitalize()}, scored by the model as it stands,"
     else:
         opening = (
             "On rows that it was not fitted to,"

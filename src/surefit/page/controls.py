@@ -115,7 +115,7 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
         return None
     names, own_degree, own_l2 = list(inputs), study.facts["degree"], study.facts["l2"]
     features = TableFeatures(
-        study.data, [Effect.of(Variable(name)) for name in names], result.encoding.layout.intercept
+        study.data, study.types, [Effect.of(Variable(name)) for name in names], result.encoding.layout.intercept
     )
     task = refits.sampled(replace(study.settled, features=features), 1500 if len(result.target.classes) < 3 else 600)
     highest = 8 if len(names) == 1 else 6 if len(result.target.classes) < 5 else 3

@@ -1,7 +1,7 @@
 """From a model and a table to a study, telling the rows that it was fitted to from any others."""
 
 from contextlib import suppress
-from dataclasses import replace
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,7 @@ from surefit.terms.inputs import Category, Input
 
 def of_task(result: Result, task: Task) -> Study:
     assert isinstance(task.features, TableFeatures)
-    data = task.features.data
-    return Study(result, replace(data, columns={name: data.columns[name] for name in result.encoding.inputs}), task)
+    return Study(result, task.features.data.map(methodcaller("only", list(result.encoding.inputs))), task)
 
 
 def of_any_rows(result: Result, data: Any, reading: ReadOptions) -> Study:
@@ -33,14 +32,14 @@ def of_any_rows(result: Result, data: Any, reading: ReadOptions) -> Study:
             task = task_from_table(data, options, reading)
             if _was_fitted_to(result, task):
                 return of_task(result, task)
-        return of_new_rows(result, read_labelled(result, data, reading))
+        return of_new_rows(result, read_labelled(result, data, reading, with_columns=True))
     # An estimator's options name no columns.
-    study, encoding = of_new_rows(result, read_labelled(result, data, reading)), result.encoding
+    study, encoding = of_new_rows(result, read_labelled(result, data, reading, with_columns=True)), result.encoding
     roles = (
         Variable(name, "category" if isinstance(found, Category) else "number")
         for name, found in encoding.inputs.items()
     )
-    features = TableFeatures(study.data, list(map(Effect.of, roles)), encoding.layout.intercept)
+    features = TableFeatures(study.data, study.types, list(map(Effect.of, roles)), encoding.layout.intercept)
     task = Task(features, result.target, options)
     return of_task(result, task) if "options" in result.facts and _was_fitted_to(result, task) else study
 
@@ -50,12 +49,12 @@ def _was_fitted_to(result: Result, task: Task) -> bool:
     assert isinstance(task.features, TableFeatures)
     if task.rows != result.facts["rows"]["used"] or task.target.numbered != result.target.numbered:
         return False
-    outcome, inputs = task.features.outcome, task.features.inputs
+    features, inputs = task.features, task.features.inputs
     if result.linear:
-        mean = np.average(outcome.target, weights=outcome.weights)
+        mean = features.average(lambda target: target)
         same = abs(mean - result.baseline[0]) <= 1e-9 * (abs(mean) + result.baseline[1])
     else:
-        totals = np.bincount(outcome.target, outcome.weights, len(result.baseline))
+        totals = features.outcomes.reduce(lambda each: np.bincount(each.target, each.weights, len(result.baseline)))
         same = np.allclose(totals / totals.sum(), result.baseline, rtol=1e-9, atol=0)
     return bool(same) and all(_alike(known, inputs.get(name)) for name, known in result.encoding.inputs.items())
 

@@ -1,20 +1,21 @@
 """Fitting again with fewer rows, another penalty or another degree, and the losses that follow."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
+from operator import truediv
 from typing import Any
 
 import numpy as np
 
 from surefit.core.arrays import Floats, Integers
+from surefit.core.parts import spread_rows
 from surefit.errors import SurefitError
 from surefit.fitting.coefficients import Reading
+from surefit.fitting.degree import held_out_loss
 from surefit.fitting.fit import Fit, fit
-from surefit.fitting.folds import SEARCH_FOLDS, SEED, split, spread_rows
+from surefit.fitting.folds import SEARCH_FOLDS, SEED, Dealer
 from surefit.fitting.task import Task
-from surefit.model.assessment import Scored
 from surefit.terms.features import Features
 
 MOST_COEFFICIENTS = 1000
@@ -31,34 +32,26 @@ class PenaltyPath:
     terms: list[str]
 
 
-def joined(blocks: Sequence[Scored]) -> Scored:
-    weights = [block.weights for block in blocks if block.weights is not None]
-    return Scored(
-        np.concatenate([block.scores for block in blocks], axis=1),
-        np.concatenate([block.target for block in blocks]),
-        np.concatenate(weights) if weights else None,
-    )
-
-
 def sampled(task: Task, count: int) -> Task:
-    """About `count` rows, with a few of every class."""
-    if task.rows <= count:
-        return task
-    rows, target = spread_rows(task.rows, count), task.features.outcome.target
-    if task.target.classes:
-        scarce = np.flatnonzero(np.bincount(target[rows], minlength=len(task.target.classes)) < _RARE)
-        rows = np.unique(np.concatenate([rows, *(np.flatnonzero(target == each)[:_RARE] for each in scarce)]))
-    return replace(task, features=task.features.take(rows))
+    """About `count` rows in memory, with a few of every class."""
+    features, classes = task.features.sample(count), len(task.target.classes)
+    scarce = np.flatnonzero(np.bincount(features.outcome.target, minlength=classes) < _RARE) if classes else np.zeros(0)
+    if len(scarce) and features.rows < task.rows:
+        starts = np.cumsum([0, *task.features.data.heights[:-1]])
+        firsts = task.features.outcomes.map_with(
+            lambda outcome, start: [start + np.flatnonzero(outcome.target == each)[:_RARE] for each in scarce], starts
+        ).reduce(list, lambda a, b: [np.append(*pair)[:_RARE] for pair in zip(a, b, strict=True)])
+        features = task.features.take(np.unique(np.concatenate([spread_rows(task.rows, count), *firsts])))
+    return replace(task, features=features)
 
 
 def changed(task: Task, **options: Any) -> Task:
     return replace(task, options=replace(task.options, firth=False, solver="auto", **options))
 
 
-def _loss(found: Fit, features: Features, scores: Floats) -> float:
+def _loss(found: Fit, features: Features) -> float:
     """The mean squared error, or the log loss."""
-    outcome = features.outcome
-    return float(np.average(found.predictor.losses(scores, outcome.target), weights=outcome.weights))
+    return truediv(*found.loss(found.scores(features)))
 
 
 def _reported(task: Task, losses: Any) -> Floats:
@@ -67,14 +60,9 @@ def _reported(task: Task, losses: Any) -> Floats:
 
 def losses_of(found: Fit) -> Floats:
     """The RMSE or log loss in training, and with each row left out; or each fold, where rows come in clusters."""
-    task, features = found.task, found.task.features
-    if features.outcome.groups is None:
-        outside = _loss(found, features, np.concatenate([part.left_out_scores()[0] for part in found.parts]))
-    else:
-        folds = split(features, len(task.target.classes), task.counted, SEARCH_FOLDS)
-        fits = ((fit(replace(task, features=training), final=False), held) for training, held in folds)
-        outside = float(np.mean([_loss(each, held, each.scores(held)) for each, held in fits]))
-    return _reported(task, [_loss(found, features, found.scores(features)), outside])
+    task = found.task
+    outside = held_out_loss(task) if task.features.clusters else found.loss(found.left_out_scores()[0])
+    return _reported(task, [_loss(found, task.features), truediv(*outside)])
 
 
 def penalty_path(task: Task) -> PenaltyPath:
@@ -103,16 +91,14 @@ def learning_curve(task: Task, coefficients: int) -> tuple[Floats, Floats]:
     least = min(max(2 * len(task.target.classes), 3, task.rows // 20) / task.rows, 0.5)
     shares, random = np.geomspace(least, 1, 6 if many else 8), np.random.default_rng(SEED)
     figures = []
-    for training, held in islice(
-        split(task.features, len(task.target.classes), task.counted, SEARCH_FOLDS), 2 if many else 5
-    ):
+    for training, held in islice(Dealer(task).split(SEARCH_FOLDS), 2 if many else 5):
         order = _shuffled(training, bool(task.target.classes), random)
         figures.append(np.full((len(shares), 3), np.nan))
         for at, share in enumerate(shares):
             part = training.take(np.sort(order[: max(round(share * len(order)), len(task.target.classes), 1)]))
             with suppress(SurefitError):
                 found = fit(replace(task, features=part), final=False)
-                figures[-1][at] = [found.task.rows, *(_loss(found, rows, found.scores(rows)) for rows in (part, held))]
+                figures[-1][at] = [found.task.rows, *(_loss(found, rows) for rows in (part, held))]
     means = np.mean(figures, axis=0) if figures else np.empty((0, 3))
     means = means[np.isfinite(means).all(axis=1)]
     return means[:, 0], _reported(task, means[:, 1:])

@@ -2,26 +2,30 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import ceil
 from typing import Any
 
 import numpy as np
 
 from surefit.core.arrays import Floats, Integers
+from surefit.core.parts import Parts, spread_rows
 from surefit.errors import OptionError, SurefitError
 from surefit.fitting.fit import Fit, fit
-from surefit.fitting.folds import split, spread_rows, units
+from surefit.fitting.folds import Dealer
 from surefit.fitting.task import Task
-from surefit.fitting.validation import LEAVE_ONE_OUT, training_scores, validate
-from surefit.model.assessment import Assessor, Scored
+from surefit.fitting.validation import LEAVE_ONE_OUT, validate
+from surefit.model.assessment import Assessor, Scored, Scores
 from surefit.model.result import Result, plain
 from surefit.model.scoring import scores_of
 from surefit.notes import Note, counted
 from surefit.page import probes, refits
+from surefit.tables import ColumnType
 from surefit.terms.dataset import Dataset
 from surefit.terms.features import TableFeatures
 
 MOST_POINTS = 1500  # in one chart
 _MOST_VALIDATED = 100_000  # past so many rows, validation is repeated only if it is cheap
+_MOST_SCORES = 2_000_000
 _CHEAP = 3e9  # rows × coefficients²
 
 
@@ -32,7 +36,7 @@ class NotApplicable(OptionError):
 @dataclass(frozen=True)
 class Study:
     result: Result
-    data: Dataset
+    data: Parts[Dataset]
     task: Task | None = None  # only if these are the rows that the model was fitted to
     notes: tuple[Note, ...] = ()  # on reading any other rows
 
@@ -46,7 +50,11 @@ class Study:
 
     @cached_property
     def sample(self) -> Dataset:
-        return self.data.take(shown_rows(self.data.rows))
+        return self.data.sample(MOST_POINTS)
+
+    @property
+    def types(self) -> list[ColumnType]:
+        return [found.type for found in self.result.encoding.inputs.values()]
 
     @cached_property
     def strengths(self) -> dict[str, float]:
@@ -68,7 +76,13 @@ class Study:
 
     @property
     def cheap(self) -> bool:
-        return self.data.rows <= _MOST_VALIDATED or self.data.rows * self.size**2 <= _CHEAP
+        rows = self.data.rows
+        return rows <= _MOST_VALIDATED or (rows * self.size**2 <= _CHEAP and rows <= self._most_scored)
+
+    @property
+    def _most_scored(self) -> int:
+        """Past so many rows, charts of the scores are drawn from a sample."""
+        return max(_MOST_SCORES // len(self.result.predictor.coefficients), _MOST_VALIDATED)
 
     @cached_property
     def refit(self) -> Fit:
@@ -89,61 +103,69 @@ class Study:
         return refits.penalty_path(self.trial)
 
     @cached_property
-    def own_scores(self) -> Scored:
-        outcome = self.data.outcome
-        return Scored(scores_of(self.result, self.data)[0], outcome.target, outcome.weights)
-
-    @cached_property
-    def _held_out(self) -> tuple[Scored, str] | None:
+    def _held_out(self) -> tuple[Scores, str] | None:
         task, method = self.task, (self.facts["validation"] or {}).get("method")
         if task is None or not self.facts["solver"]["converged"] or (task.options.inference and not method):
             return None
         try:
             if task.rows > _MOST_VALIDATED and not (self.cheap and method == LEAVE_ONE_OUT):
                 return self._one_fold()
-            validation = validate(task, self.refit, training_scores(self.refit))
+            validation = validate(task, self.refit)
         except SurefitError:
             return None
-        if validation.blocks is None:
-            return None
-        return refits.joined(validation.blocks.reduce(lambda block: [block])), f"out of sample ({validation.method})"
+        return (validation.scores, f"out of sample ({validation.method})") if validation.scores else None
 
-    def _one_fold(self) -> tuple[Scored, str]:
-        task = self.settled
-        folds = min(max(task.rows // _MOST_VALIDATED, 5), units(task.features.outcome, task.counted))
-        training, held = next(split(task.features, len(task.target.classes), task.counted, folds))
-        scores, outcome = fit(replace(task, features=training), final=False).scores(held), held.outcome
-        where = f"out of sample (on {counted(len(outcome.target), 'row')} held out of one more fit)"
-        return Scored(scores, outcome.target, outcome.weights), where
+    def _one_fold(self) -> tuple[Scores, str]:
+        task, dealer = self.settled, Dealer(self.settled)
+        training, held = next(dealer.split(min(max(task.rows // _MOST_VALIDATED, 5), dealer.units)))
+        scores = fit(replace(task, features=training), final=False).scores(held)
+        return [scores], f"out of sample (on {counted(held.rows, 'row')} held out of one more fit)"
 
     @property
     def out_of_sample(self) -> bool:
         return self._held_out is not None
 
-    @property
-    def scored(self) -> Scored:
+    @cached_property
+    def _scores(self) -> list[Parts[Scored]]:
         """What the model is judged by: scores out of sample for its training rows, and its own for any others."""
-        return self._held_out[0] if self._held_out else self.own_scores
+        result = self.result
+        own = self.data.source.map(
+            lambda part: Scored(scores_of(result, part)[0], part.outcome.target, part.outcome.weights)
+        )
+        return [Parts.of(source.keep()) for source in (self._held_out[0] if self._held_out else [own])]
 
     @property
-    def where(self) -> str:
-        """What `scored` is, as the end of a sentence."""
+    def _judged_rows(self) -> int:
+        return sum(parts.rows for parts in self._scores)
+
+    @cached_property
+    def scored(self) -> Scored:
+        """Those scores, or a sample of very many."""
+        return Scored.join(
+            [each.sample(ceil(each.rows * self._most_scored / self._judged_rows)) for each in self._scores]
+        )
+
+    @property
+    def judged(self) -> str:
+        """What `measures` are of, as the end of a sentence."""
         if self._held_out:
             return self._held_out[1]
         return "on the training rows" if self.task else f"on the {counted(self.data.rows, 'row')} given"
 
-    def measure(self, scored: Scored) -> dict[str, Any]:
-        result = self.result
-        assessor = Assessor(result.target, result.predictor, result.baseline, self.counted, len(scored.target))
-        return plain(assessor.measures(scored.split()))
+    @property
+    def where(self) -> str:
+        """What `scored` is, as the end of a sentence."""
+        return self.judged + f", from a sample of {self.scored.rows:,}" * (self.scored.rows < self._judged_rows)
 
     @cached_property
     def measures(self) -> dict[str, Any]:
-        return self.measure(self.scored)
+        result = self.result
+        assessor = Assessor(result.target, result.predictor, result.baseline, self.counted, self._judged_rows)
+        return plain(assessor.measures([parts.source for parts in self._scores]))
 
 
 def shown_rows(rows: int) -> Integers:
-    return np.arange(rows) if rows <= MOST_POINTS else spread_rows(rows, MOST_POINTS)
+    return spread_rows(rows, MOST_POINTS)
 
 
 def of_sample(shown: int, rows: int) -> str:

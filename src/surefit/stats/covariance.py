@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, combinations_with_replacement
+from typing import Any
 
 import numpy as np
 
@@ -170,9 +171,19 @@ def cluster_root(influence: Influence, clusters: int) -> Floats:
             sums.append(hstack([csr_array(dense), gather @ matrix.sparse()]).toarray() if block.sparse else dense)
         return [(present, np.stack(sums, axis=2)[:, objective.terms].reshape(len(present), -1))]
 
-    gradients = np.zeros((clusters, objective.size))
-    for present, sums in objective.design.reduce(summarise):
-        gradients[present] += sums
+    def totals(found: list[tuple[Integers, Floats]]) -> Floats:
+        gradients = np.zeros((clusters, objective.size))
+        for present, sums in found:
+            gradients[present] += sums
+        return gradients
+
+    def merge(found: list[Any], more: list[Any]) -> list[Any]:
+        """Memory stays in step with the clusters, however many blocks each is spread over."""
+        found += more
+        crowded = sum(len(present) for present, _ in found) > 2 * clusters
+        return [(np.arange(clusters), totals(found))] if crowded else found
+
+    gradients = totals(objective.design.reduce(summarise, merge))
     whitened, rows = gradients @ influence.root, influence.rows
     correction = clusters / (clusters - 1) * (rows - 1) / (rows - influence.freedom)
     return _sandwich(influence.root, correction * whitened.T @ whitened)

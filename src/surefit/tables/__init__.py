@@ -1,11 +1,13 @@
 """Files and frames to typed columns, and result frames to files."""
 
 from surefit.tables.columns import MISSING, UNSEEN, Column, ColumnType
+from surefit.tables.digest import Wanted
+from surefit.tables.files import input_paths
 from surefit.tables.frames import like_input
 from surefit.tables.options import ReadOptions
 from surefit.tables.outputs import atomic_output, check_output
-from surefit.tables.reading import read_table
-from surefit.tables.sources import input_paths
+from surefit.tables.parts import Reader, TableParts
+from surefit.tables.reading import read_parts
 from surefit.tables.table import Table
 from surefit.tables.words import printable, truth
 from surefit.tables.writing import check_table_path, write_table
@@ -16,14 +18,17 @@ __all__ = [
     "Column",
     "ColumnType",
     "ReadOptions",
+    "Reader",
     "Table",
+    "TableParts",
+    "Wanted",
     "atomic_output",
     "check_output",
     "check_table_path",
     "input_paths",
     "like_input",
     "printable",
-    "read_table",
+    "read_parts",
     "truth",
     "write_table",
 ]

@@ -1,6 +1,6 @@
 """One column's cells, reduced to their distinct values so that each is interpreted once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +20,7 @@ class Cells:
     options: ReadOptions
     locale: Locale
     where: Callable[[int], str]
+    repeats: np.ndarray | None = None  # how many rows each cell stands for
 
     @cached_property
     def _factorised(self) -> tuple[pl.Series, np.ndarray]:
@@ -47,7 +48,7 @@ class Cells:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.bincount(self.codes, minlength=len(self.distinct) + 1)[:-1]
+        return np.bincount(self.codes, self.repeats, len(self.distinct) + 1)[:-1].astype(np.int64)
 
     @cached_property
     def present(self) -> np.ndarray:
@@ -83,3 +84,27 @@ class Cells:
 
     def error(self, complaint: str) -> DataError:
         return DataError(f"Column {quoted(self.name)} {complaint}")
+
+
+def in_one_type(pieces: Sequence[pl.Series]) -> list[pl.Series]:
+    """The cells of one column from several files, ready to be joined."""
+    dtypes = {piece.dtype for piece in pieces if piece.null_count() < len(piece)} or {pieces[0].dtype}
+    if len(dtypes) == 1:
+        common = dtypes.pop()
+    elif all(dtype.is_numeric() for dtype in dtypes):
+        common = pl.Int128() if all(dtype.is_integer() for dtype in dtypes) else pl.Float64()
+    elif odd := [piece for piece in pieces if piece.dtype.is_nested() or piece.dtype in (pl.Binary, pl.Object)]:
+        return odd[:1]
+    else:
+        common = pl.String()
+    return [in_type(piece, common) for piece in pieces]
+
+
+def in_type(series: pl.Series, dtype: pl.DataType) -> pl.Series:
+    return series if series.dtype == dtype else as_text(series) if dtype == pl.String else series.cast(dtype)
+
+
+def as_text(series: pl.Series) -> pl.Series:
+    """A whole number is spelt 7, even if it was held as 7.0."""
+    text = series.cast(pl.String)
+    return text.str.strip_suffix(".0") if series.dtype.is_float() else text

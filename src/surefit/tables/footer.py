@@ -1,7 +1,9 @@
 """Which rows below the header are not data: blank rows, footnotes and totals."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -26,25 +28,62 @@ _SUMMARY = re.compile(rf"(?:{_TOTAL}|(?P<average>{_AVERAGE})|all|overall)(\W.{{0
 _SUBTOTAL = rf"(?i)^\s*(\S+ )?{_TOTAL}[:：]?\s*$"
 
 
-def body_of(cells: pl.DataFrame, head: Head, request: Request, label: str, locale: Locale) -> Sheet:
-    """The rows of data among the `cells` below a header."""
+@dataclass(frozen=True)
+class Sums:
+    """Of the numbers in a column."""
+
+    count: int = 0
+    nonzero: int = 0
+    total: float = 0.0
+    low: float = np.inf
+    high: float = -np.inf
+
+    @staticmethod
+    def of(values: np.ndarray) -> "Sums":
+        known = values[np.abs(values) < 1e300]
+        ends = known.min(initial=np.inf), known.max(initial=-np.inf)
+        return Sums(len(known), int(np.count_nonzero(known)), known.sum(), *ends)
+
+    def __add__(self, other: "Sums") -> "Sums":
+        counts, ends = (
+            (self.count + other.count, self.nonzero + other.nonzero),
+            (self.low, other.low, self.high, other.high),
+        )
+        return Sums(*counts, self.total + other.total, min(ends[:2]), max(ends[2:]))
+
+
+# A column's place and the decimal mark, to its sums over the rows of a file that were read earlier.
+Above = Callable[[int, str | None], Sums]
+
+
+def nothing_above(place: int, decimal: str | None) -> Sums:
+    return Sums()
+
+
+def body_of(
+    cells: pl.DataFrame, head: Head, request: Request, label: str, locale: Locale, above: Above | None = nothing_above
+) -> Sheet:
+    """The rows of data among the `cells` below a header. Without `above` more rows follow, so there is no footer."""
     blank = blank_rows(cells)
     rows = np.flatnonzero(~blank)
-    end = len(rows) - _count_footnotes(cells, rows, request.scoring)
+    end = len(rows) - (_count_footnotes(cells, rows, request.scoring) if above else 0)
     notes = list(head.notes)
     if end < len(rows):
         first = filled(_texts(cells[int(rows[end])])[0])[0]
         message = f"Left out {counted(len(rows) - end, 'row')} of footnotes in {label}, from {quoted(first)}."
         notes.append(Note("dropped_rows", (), message))
-    summaries = _count_summaries(cells, rows[:end], request.options.decimal or locale.decimal, request.scoring)
+    summaries = 0
+    if above:
+        against = partial(_against_rows_above, cells, request.options.decimal or locale.decimal, above)
+        summaries = _count_summaries(cells, rows[:end], against, request.scoring)
     for row in rows[end - summaries : end]:
         message = f"Left out row {head.start + row + 1:,} of {label}, which totals the rows above it."
         notes.append(Note("dropped_rows", (), message))
     kept = rows[: end - summaries]
     left_out = len(rows) - len(kept)
     notes += _subtotal_notes(cells, kept, head, label)
-    if request.scoring and len(kept):
-        kept = np.arange(kept[-1] + 1)
+    if request.scoring and (len(kept) or not above):
+        kept = np.arange(kept[-1] + 1 if above else cells.height)
     body = cells.head(len(kept)) if not len(kept) or kept[-1] + 1 == len(kept) else cells[kept]
     numbers = kept + head.start + 1
     return Sheet(
@@ -129,53 +168,55 @@ def _summary_label(cells: pl.DataFrame, rows: np.ndarray) -> str | None:
     return None
 
 
-def _count_summaries(cells: pl.DataFrame, rows: np.ndarray, decimal: str | None, scoring: bool) -> int:
+def _count_summaries(cells: pl.DataFrame, rows: np.ndarray, against: "_Against", scoring: bool) -> int:
     labelled = 0
     while labelled < min(4, len(rows) - 2) and _summary_label(cells, rows[: len(rows) - labelled]):
         labelled += 1
     for count in range(labelled, 0, -1):
-        if _is_summary(cells, rows[:-count], int(rows[-count]), decimal):
+        if _is_summary(cells, rows[:-count], int(rows[-count]), against):
             return count
     # A row to predict that fills every column keeps its place, even if it happens to be a sum.
     if scoring and len(rows) and all(_texts(cells[int(rows[-1])])[0]):
         return 0
     # Fewer rows add up by chance: 1, 2, 3.
-    return int(len(rows) > 4 and _is_bare_total(cells, rows[:-1], int(rows[-1]), decimal))
+    return int(len(rows) > 4 and _is_bare_total(cells, rows[:-1], int(rows[-1]), against))
 
 
-def _is_summary(cells: pl.DataFrame, above: np.ndarray, row: int, decimal: str | None) -> bool:
+def _is_summary(cells: pl.DataFrame, above: np.ndarray, row: int, against: "_Against") -> bool:
     texts, sample = _texts(cells[row])[0], _texts(cells[above[:_SAMPLE_ROWS]])
     index, word = next((index, found) for index, cell in enumerate(texts) if (found := _SUMMARY.fullmatch(cell)))
     if _holds_values(sample, index):
         return True
     sums, means = [], []
-    for value, known in _against_rows_above(cells, above, row, decimal):
+    for value, known in against(above, row):
         # A spreadsheet adds the numbers that it holds, and saves them rounded.
-        sums.append(np.count_nonzero(known) > 1 and abs(value - known.sum()) <= 2e-3 * abs(value))
-        means.append(len(known) > 1 and abs(value - known.mean()) <= 0.02 * np.ptp(known))
+        sums.append(known.nonzero > 1 and abs(value - known.total) <= 2e-3 * abs(value))
+        means.append(known.count > 1 and abs(value - known.total / known.count) <= 0.02 * (known.high - known.low))
     if word["average"]:
         return bool(means) and all(means)
     return any(sums) and 2 * int(np.logical_or(sums, means).sum()) >= len(sums)
 
 
+_Against = Callable[[np.ndarray, int], Iterator[tuple[float, Sums]]]
+
+
 def _against_rows_above(
-    cells: pl.DataFrame, above: np.ndarray, row: int, decimal: str | None
-) -> Iterator[tuple[float, np.ndarray]]:
-    """Each number in a row, with the numbers above it."""
-    for column, cell in zip(cells.get_columns(), _texts(cells[row])[0], strict=True):
+    cells: pl.DataFrame, decimal: str | None, earlier: Above, above: np.ndarray, row: int
+) -> Iterator[tuple[float, Sums]]:
+    """Each number in a row, with the sums of those above it."""
+    for place, (column, cell) in enumerate(zip(cells.get_columns(), _texts(cells[row])[0], strict=True)):
         if is_value(cell):
             values = loose_numbers(column, decimal)
-            known = values[above]
-            yield values[row], known[np.abs(known) < 1e300]
+            yield values[row], earlier(place, decimal) + Sums.of(values[above])
 
 
-def _is_bare_total(cells: pl.DataFrame, above: np.ndarray, row: int, decimal: str | None) -> bool:
+def _is_bare_total(cells: pl.DataFrame, above: np.ndarray, row: int, against: "_Against") -> bool:
     texts = _texts(cells[row])[0]
     if any(map(is_word, texts)):
         return False
     sums = 0
-    for value, known in _against_rows_above(cells, above, row, decimal):
-        if not np.isclose(value, known.sum(), rtol=1e-9, atol=0):
+    for value, known in against(above, row):
+        if not np.isclose(value, known.total, rtol=1e-9, atol=0):
             return False
-        sums += int(np.count_nonzero(known) > 2 and value != 0)
+        sums += int(known.nonzero > 2 and value != 0)
     return sums > 1 or (sums == 1 and len(above) > 8 and not all(texts))

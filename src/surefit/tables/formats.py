@@ -3,7 +3,8 @@
 import io
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -13,124 +14,127 @@ import polars as pl
 from surefit.errors import DataError
 from surefit.notes import Note, listed
 from surefit.tables import limits, text
+from surefit.tables.files import Content
 from surefit.tables.frames import from_objects
 from surefit.tables.sheet import Request, Sheet, from_polars
-from surefit.tables.sources import Source
 from surefit.tables.words import first_line, quoted
 
 _LIBSVM_LINE = re.compile(r"\s*[-+]?[\d.]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*\s*(#.*)?")
 _FEATURE = re.compile(r"x([1-9]\d{0,8})")
 
 
-def read_parquet(source: Source, _: Request) -> Sheet:
-    return _read_columnar(source, "Parquet", lambda file: pl.read_parquet(file, glob=False))
+def read_parquet(content: Content, _: Request) -> Sheet:
+    with whole_file(content.label, "Parquet"):
+        return from_polars(pl.read_parquet(content.for_polars, glob=False), content.label)
 
 
-def read_arrow(source: Source, _: Request) -> Sheet:
-    if source.data[:6] == b"ARROW1":
-        return _read_columnar(source, "Arrow", lambda file: pl.scan_ipc(file, glob=False).collect())
-    return _read_columnar(source, "Arrow", pl.read_ipc_stream)
+def read_arrow(content: Content, _: Request) -> Sheet:
+    with whole_file(content.label, "Arrow"):
+        if content.data[:6] == b"ARROW1":
+            return from_polars(pl.scan_ipc(content.for_polars, glob=False).collect(), content.label)
+        return from_polars(pl.read_ipc_stream(content.for_polars), content.label)
 
 
-def _read_columnar(source: Source, kind: str, read: Callable[[Any], pl.DataFrame]) -> Sheet:
+@contextmanager
+def whole_file(label: str, kind: str) -> Iterator[None]:
     try:
-        return from_polars(read(source.for_polars), source.label)
+        yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise DataError(
-            f"{source.label} is not a whole {kind} file ({first_line(error)}). Save or copy it again."
-        ) from None
+        raise DataError(f"{label} is not a whole {kind} file ({first_line(error)}). Save or copy it again.") from None
 
 
-def is_json(source: Source) -> bool:
-    return re.match(rb'\s*(\[\s*)?\{\s*["}]', source.data[:4096]) is not None
+def is_json(content: Content) -> bool:
+    return re.match(rb'\s*(\[\s*)?\{\s*["}]', content.data[:4096]) is not None
 
 
-def read_json(source: Source, _: Request) -> Sheet:
+def read_json(content: Content, _: Request) -> Sheet:
     """One object a line, or one list of objects. The json module keeps each value's type, row by row."""
-    content = text.decoded(source)
-    is_list = content.lstrip().startswith("[")
+    written = text.decoded(content)
+    is_list = written.lstrip().startswith("[")
     columns: dict[str, list[Any]] = {}
     numbers: list[int] = []
-    for line, document in enumerate([content] if is_list else content.split("\n"), 1):
+    for line, document in enumerate([written] if is_list else written.split("\n"), 1):
         try:
             parsed = json.loads(document) if document.strip() else []
         except (ValueError, RecursionError) as error:
             line += getattr(error, "lineno", 1) - 1
             raise DataError(
-                f"Line {line:,} of {source.label} is not valid JSON. Write one whole object on each line."
+                f"Line {line:,} of {content.label} is not valid JSON. Write one whole object on each line."
             ) from None
         for record in parsed if isinstance(parsed, list) else [parsed]:
             if not isinstance(record, dict):
-                raise DataError(f"{source.label} has {quoted(record)} where a row should be a JSON object.")
+                raise DataError(f"{content.label} has {quoted(record)} where a row should be a JSON object.")
             for name, value in record.items():
                 if name not in columns:
-                    limits.check_matrix(len(numbers) + 1, len(columns) + 1, source.label)
+                    limits.check_matrix(len(numbers) + 1, len(columns) + 1, content.label)
                 values = columns.setdefault(name, [])
                 values.extend([None] * (len(numbers) - len(values)))
                 values.append(value)
             numbers.append(len(numbers) + 1 if is_list else line)
-    limits.check_matrix(len(numbers), len(columns), source.label)
+    limits.check_matrix(len(numbers), len(columns), content.label)
     series = [from_objects(values + [None] * (len(numbers) - len(values))) for values in columns.values()]
-    return Sheet(source.label, list(columns), series, len(numbers), np.array(numbers))
+    return Sheet(content.label, list(columns), series, len(numbers), np.array(numbers))
 
 
-def read_matlab(source: Source, _: Request) -> Sheet:
+def read_matlab(content: Content, _: Request) -> Sheet:
     from scipy.io import loadmat, whosmat
 
     try:
-        shapes = {name: shape for name, shape, _ in whosmat(io.BytesIO(source.data))}
+        shapes = {name: shape for name, shape, _ in whosmat(io.BytesIO(content.data))}
         wanted = [next((name for name in pair if name in shapes), "") for pair in ("Xx", "yY")]
         if not wanted[0] or len(shapes[wanted[0]]) != 2:
-            raise DataError(f"{source.label} needs a matrix X and a vector y, but holds {listed(map(quoted, shapes))}.")
+            raise DataError(
+                f"{content.label} needs a matrix X and a vector y, but holds {listed(map(quoted, shapes))}."
+            )
         for name in filter(None, wanted):
-            limits.check_matrix(max(shapes[name]), int(np.prod(shapes[name])) // max(*shapes[name], 1), source.label)
-        stored = loadmat(io.BytesIO(source.data), variable_names=wanted)
+            limits.check_matrix(max(shapes[name]), int(np.prod(shapes[name])) // max(*shapes[name], 1), content.label)
+        stored = loadmat(io.BytesIO(content.data), variable_names=wanted)
         arrays = [stored[name] for name in wanted if name]
         features, *target = (np.asarray(a.toarray() if hasattr(a, "toarray") else a) for a in arrays)
     except DataError:
         raise
     except Exception as error:  # SciPy raises a dozen kinds for a damaged file.
         raise DataError(
-            f"Cannot read {source.label} as a MATLAB file ({first_line(error)}). Save it with save -v7."
+            f"Cannot read {content.label} as a MATLAB file ({first_line(error)}). Save it with save -v7."
         ) from None
     if any(array.dtype.kind not in "biuf" for array in (features, *target)):
-        raise DataError(f"X and y in {source.label} must hold real numbers.")
+        raise DataError(f"X and y in {content.label} must hold real numbers.")
     if target and target[0].shape not in ((len(features), 1), (1, len(features))):
         raise DataError(
-            f"In {source.label}, X has {len(features):,} rows but y has the shape {target[0].shape}. "
+            f"In {content.label}, X has {len(features):,} rows but y has the shape {target[0].shape}. "
             "y needs one value for each row of X."
         )
-    return _matrix_sheet(source.label, features, target[0].ravel() if target else None, 1)
+    return _matrix_sheet(content.label, features, target[0].ravel() if target else None, 1)
 
 
-def is_libsvm(source: Source) -> bool:
-    if b":" not in source.data[: 2**16]:
+def is_libsvm(content: Content) -> bool:
+    if b":" not in content.data[: 2**16]:
         return False
-    lines = [line for line in text.sample_lines(source) if not line.startswith("#")][:5]
+    lines = [line for line in text.sample_lines(content) if not line.startswith("#")][:5]
     lines[-1:] = [line.rpartition(" ")[0] if len(line) > 2**15 else line for line in lines[-1:]]
     return any(":" in line for line in lines) and all(map(_LIBSVM_LINE.fullmatch, lines))
 
 
-def read_libsvm(source: Source, request: Request) -> Sheet:
+def read_libsvm(content: Content, request: Request) -> Sheet:
     from sklearn.datasets import load_svmlight_file
 
     try:
         # Columns keep the file's own numbers, so that every file of a set agrees on them.
-        matrix, target = load_svmlight_file(io.BytesIO(source.data), zero_based=True)
+        matrix, target = load_svmlight_file(io.BytesIO(content.data), zero_based=True)
     except (ValueError, OverflowError) as error:
         raise DataError(
-            f"{source.label} is not valid LIBSVM text ({first_line(error)}). Lines look like '1 3:0.5 7:2'."
+            f"{content.label} is not valid LIBSVM text ({first_line(error)}). Lines look like '1 3:0.5 7:2'."
         ) from None
     first = 0 if 0 in matrix.indices or "x0" in request.expected else 1
     # A feature that is zero throughout does not appear in the file.
     known = [int(found[1]) for name in request.expected if (found := _FEATURE.fullmatch(name))]
     width = max([matrix.shape[1] - 1, *known]) + 1
-    limits.check_matrix(len(target), width - first, source.label)
+    limits.check_matrix(len(target), width - first, content.label)
     matrix.resize(len(target), width)
-    sheet = _matrix_sheet(source.label, matrix.toarray(order="F")[:, first:], target, first)
+    sheet = _matrix_sheet(content.label, matrix.toarray(order="F")[:, first:], target, first)
     if first or not known or "x0" in request.expected:
         return sheet
-    message = f"{source.label} numbers its features from 0, but the model has no x0. Check that the numbers agree."
+    message = f"{content.label} numbers its features from 0, but the model has no x0. Check that the numbers agree."
     return replace(sheet, notes=(Note("layout", (), message),))
 
 

@@ -1,16 +1,18 @@
 """Frames of pandas, polars and Arrow, and dicts of columns: in, and back out."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from surefit.errors import DataError
+from surefit.errors import DataError, SurefitError
 from surefit.notes import listed
 from surefit.tables.numbers import spelt
-from surefit.tables.sheet import Sheet, from_polars
+from surefit.tables.sheet import LazyColumns, Sheet, from_polars
+from surefit.tables.table import Table
 from surefit.tables.words import first_line, quoted
 
 _LABEL = "the data"
@@ -20,22 +22,34 @@ def _is_pandas(data: Any) -> bool:
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
-def read_frame(data: Any) -> Sheet:
-    if _is_pandas(data):
-        return Sheet(_LABEL, [str(name) for name in data.columns], _PandasColumns(data), len(data))
-    if isinstance(data, Mapping):
-        return _read_dict(data)
-    if not isinstance(data, pl.DataFrame | pl.LazyFrame) and not hasattr(data, "__arrow_c_stream__"):
-        raise DataError(
-            f"Cannot read a table from a {type(data).__name__}. Pass a path, a list of paths, a pandas, "
-            "polars or Arrow frame, or a dict of columns."
-        )
+def is_dask_frame(data: Any) -> bool:
+    return "dask.dataframe" in sys.modules and isinstance(data, sys.modules["dask.dataframe"].DataFrame)
+
+
+@contextmanager
+def readable_frame() -> Iterator[None]:
     try:
-        if isinstance(data, pl.LazyFrame):
-            data = data.collect()
-        return from_polars(data if isinstance(data, pl.DataFrame) else pl.DataFrame(data), _LABEL)
+        yield
+    except SurefitError:
+        raise
     except (pl.exceptions.PolarsError, OSError, TypeError, ValueError) as error:
         raise DataError(f"Cannot read the frame: {first_line(error)}.") from error
+
+
+def read_frame(data: Any) -> Sheet:
+    if _is_pandas(data):
+        # Only the columns that are asked for are converted, and without pyarrow.
+        columns = LazyColumns(data.shape[1], lambda places: (_from_pandas(data.iloc[:, place]) for place in places))
+        return Sheet(_LABEL, [str(name) for name in data.columns], columns, len(data))
+    if isinstance(data, Mapping):
+        return _read_dict(data)
+    if not isinstance(data, pl.DataFrame) and not hasattr(data, "__arrow_c_stream__"):
+        raise DataError(
+            f"Cannot read a table from a {type(data).__name__}. Pass a path, a list of paths, a pandas, "
+            "polars, Arrow or Dask frame, or a dict of columns."
+        )
+    with readable_frame():
+        return from_polars(data if isinstance(data, pl.DataFrame) else pl.DataFrame(data), _LABEL)
 
 
 def _read_dict(data: Mapping[Any, Any]) -> Sheet:
@@ -44,22 +58,6 @@ def _read_dict(data: Mapping[Any, Any]) -> Sheet:
         lengths = (f"{quoted(name)} has {len(column):,}" for name, column in zip(data, columns, strict=True))
         raise DataError(f"The columns must have the same number of rows, but {listed(lengths)}.")
     return Sheet(_LABEL, [str(name) for name in data], columns, len(columns[0]) if columns else 0)
-
-
-class _PandasColumns(Sequence[pl.Series]):
-    """Converts only the columns that are asked for, and needs no pyarrow."""
-
-    def __init__(self, frame: Any) -> None:
-        self._frame = frame
-        self._converted: dict[int, pl.Series] = {}
-
-    def __len__(self) -> int:
-        return self._frame.shape[1]
-
-    def __getitem__(self, place: Any) -> Any:
-        if place not in self._converted:
-            self._converted[place] = _from_pandas(self._frame.iloc[:, place])
-        return self._converted[place]
 
 
 def _series(values: Any) -> pl.Series:
@@ -138,8 +136,19 @@ def _text(value: Any) -> str:
     return spelt(float(value)) if isinstance(value, float) else str(value)
 
 
-def like_input(frame: pl.DataFrame, data: Any) -> Any:
+def by_partition(data: Any, top: Table, convert: Callable[[Table], pl.DataFrame]) -> Any:
+    """A lazy Dask frame with the partitions and index of `data`, whose first rows are `top`."""
+    options, nothing = top.options, like_input([convert(top)], data._meta).iloc[:0].set_index(data._meta.index)
+
+    def converted(frame: Any) -> Any:
+        return like_input([convert(Table([read_frame(frame)], options))], frame) if len(frame) else nothing
+
+    return data.map_partitions(converted, meta=nothing)
+
+
+def like_input(parts: Iterable[pl.DataFrame], data: Any) -> Any:
     """A result as a frame of the caller's kind; polars for paths and dicts."""
+    frame = pl.concat(parts)
     if _is_pandas(data):
         index = data.index if len(data) == frame.height else None
         columns = {column.name: _to_numpy(column) for column in frame.get_columns()}

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from surefit.notes import Note
-from surefit.tables.cells import Cells
+from surefit.tables.cells import Cells, as_text
 from surefit.tables.columns import Column, ColumnType
 from surefit.tables.dates import days_of, parse_dates
 from surefit.tables.levels import as_category, as_known_category
@@ -20,7 +20,7 @@ _FIRST_SERIAL, _SERIAL_OF_1970, _LAST_SERIAL = 61, 25_569, 73_051
 
 
 def infer_column(cells: Cells, categorical: bool) -> Column:
-    cells = _usable(cells)
+    cells = usable(cells)
     dtype = cells.series.dtype
     if categorical or dtype in (pl.Boolean, pl.Enum, pl.Categorical):
         return as_category(cells)
@@ -35,7 +35,7 @@ def infer_column(cells: Cells, categorical: bool) -> Column:
 
 
 def convert_column(cells: Cells, trained: ColumnType) -> Column:
-    cells = _usable(cells)
+    cells = usable(cells)
     dtype = cells.series.dtype
     if trained.kind == "category":
         return as_known_category(cells, trained)
@@ -51,7 +51,7 @@ def convert_column(cells: Cells, trained: ColumnType) -> Column:
     return column
 
 
-def _usable(cells: Cells) -> Cells:
+def usable(cells: Cells) -> Cells:
     series = cells.series
     if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Object):
         raise cells.error(
@@ -71,9 +71,7 @@ def _floats(numbers: pl.Series) -> np.ndarray:
 
 
 def _as_text(cells: Cells) -> Cells:
-    if not cells.series.dtype.is_numeric():
-        return cells
-    return replace(cells, series=cells.series.cast(pl.String).str.strip_suffix(".0"))
+    return replace(cells, series=as_text(cells.series)) if cells.series.dtype.is_numeric() else cells
 
 
 def _serial_dates(cells: Cells, trained: ColumnType) -> Column | None:
@@ -88,6 +86,11 @@ def _serial_dates(cells: Cells, trained: ColumnType) -> Column | None:
     day = np.datetime64(int(known[0]) - _SERIAL_OF_1970, "D")
     message = f"{cells.name} was read as a spreadsheet's day numbers: {int(known[0])} is {day}."
     return Column(trained, values - _SERIAL_OF_1970, (Note("date", (cells.name,), message),))
+
+
+def may_be_compact_dates(cells: Cells) -> bool:
+    """Whether numbers in this column could be dates, which only all of them can settle."""
+    return bool(cells.options.date_format or _DATE_NAME.search(cells.name))
 
 
 def _compact_dates(cells: Cells, values: np.ndarray) -> Column | None:

@@ -8,14 +8,14 @@ import polars as pl
 from surefit.errors import DataError
 from surefit.notes import Note, counted
 from surefit.tables import limits
+from surefit.tables.files import Content
 from surefit.tables.sheet import Sheet
-from surefit.tables.sources import Source
 from surefit.tables.words import quoted
 
 _CHUNK_BYTES = 2**24
 
 
-def checked(sheet: Sheet, source: Source, separator: str, line_offset: int, regular: bool) -> Sheet:
+def checked(sheet: Sheet, content: Content, separator: str, line_offset: int, regular: bool) -> Sheet:
     """The sheet without its surplus columns, which must be empty, and with notes on doubtful rows."""
     _check_surplus(sheet)
     sheet = replace(sheet, columns=sheet.columns[: len(sheet.names)])
@@ -24,15 +24,15 @@ def checked(sheet: Sheet, source: Source, separator: str, line_offset: int, regu
         _check_lengths(sheet, column)
     broken = {place: column for place, column in texts.items() if column.str.contains("\n", literal=True).any()}
     # With line breaks inside cells, rows can no longer be found by their lines.
-    doubt = _swallowed(sheet, broken, separator) if broken else _short(sheet, source, separator, line_offset)
+    doubt = _swallowed(sheet, broken, separator) if broken else _short(sheet, content, separator, line_offset)
     if doubt and broken and not regular:
         raise DataError(doubt)
     return replace(sheet, notes=(*sheet.notes, Note("layout", (), doubt))) if doubt else sheet
 
 
-def line_starts(source: Source) -> np.ndarray:
+def line_starts(content: Content) -> np.ndarray:
     """Where each line starts, and then where the file ends."""
-    data = np.frombuffer(source.data, np.uint8)
+    data = np.frombuffer(content.data, np.uint8)
     starts = [
         np.flatnonzero(data[at : at + _CHUNK_BYTES] == ord("\n")) + at + 1 for at in range(0, len(data), _CHUNK_BYTES)
     ]
@@ -75,14 +75,14 @@ def _swallowed(sheet: Sheet, columns: dict[int, pl.Series], separator: str) -> s
     return None
 
 
-def _short(sheet: Sheet, source: Source, separator: str, line_offset: int) -> str | None:
+def _short(sheet: Sheet, content: Content, separator: str, line_offset: int) -> str | None:
     last = max((place for place, name in enumerate(sheet.names) if name or sheet.headerless), default=0)
     if not last or not sheet.columns[last].has_nulls() or sheet.row_numbers is None:
         return None
     numbers = sheet.row_numbers[sheet.columns[last].is_null().to_numpy()]
-    starts, mark = line_starts(source), separator.encode()
+    starts, mark = line_starts(content), separator.encode()
     spans = (starts.take(numbers + line_offset - back, mode="clip").tolist() for back in (1, 0))
-    lines = (source.data[start:end] for start, end in zip(*spans, strict=True))
+    lines = (content.data[start:end] for start, end in zip(*spans, strict=True))
     short = [row for row, line in zip(numbers, lines, strict=True) if line.count(mark) < last and line.strip()]
     if not short:
         return None

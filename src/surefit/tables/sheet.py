@@ -1,7 +1,9 @@
 """What every reader is asked, and what it returns."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+import pickle
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -33,9 +35,64 @@ class Sheet:
     headerless: bool = False
     locale: Locale = field(default_factory=Locale)
     notes: tuple[Note, ...] = ()
+    rows_before: int = 0  # if this is a part of a file or frame that has no row numbers
+    scan: pl.LazyFrame | None = None  # the whole file, if the columns are still in it
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        fields = {name: value for name, value in vars(self).items() if name != "columns"}
+        return _unpacked, (fields, list(map(_packed, self.columns)))
+
+    def dtypes(self) -> tuple[Any, ...]:
+        return tuple(self.scan.collect_schema().values() if self.scan is not None else (c.dtype for c in self.columns))
+
+    def head(self, rows: int) -> "Sheet":
+        """A copy of the first rows."""
+        rows = min(rows, self.height)
+        columns = self.columns if self.scan is None else self.scan.slice(self.rows_before, rows).collect().get_columns()
+        numbers = None if self.row_numbers is None else self.row_numbers[:rows].copy()
+        copies = [column.gather(np.arange(rows)) for column in columns]
+        return replace(self, columns=copies, height=rows, row_numbers=numbers, scan=None)
 
     def row_number(self, row: int) -> int:
-        return row + 1 if self.row_numbers is None else int(self.row_numbers[row])
+        return self.rows_before + row + 1 if self.row_numbers is None else int(self.row_numbers[row])
+
+
+class LazyColumns(Sequence[pl.Series]):
+    """Columns that are made only when they are asked for."""
+
+    def __init__(self, count: int, make: Callable[[Sequence[int]], Iterable[pl.Series]]) -> None:
+        self._count, self._make = count, make
+        self._made: dict[int, pl.Series] = {}
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, place: Any) -> Any:
+        self.load([range(self._count)[place]])
+        return self._made[place]
+
+    def load(self, places: Iterable[int]) -> None:
+        """Make several at once."""
+        if wanted := [place for place in dict.fromkeys(places) if place not in self._made]:
+            self._made.update(zip(wanted, self._make(wanted), strict=True))
+
+
+def _packed(column: pl.Series) -> tuple[bool, np.ndarray]:
+    """As an array, which a pickle need not copy; and whether that holds the values as they are."""
+    if column.dtype in (pl.Float64, pl.Float32, pl.Int64) and not column.has_nulls():
+        return True, column.to_numpy()
+    if column.dtype == pl.Object:
+        column = pl.Series([b""] * len(column))
+    return False, np.frombuffer(pickle.dumps(column), np.uint8)
+
+
+def _unpacked(fields: dict[str, Any], packed: list[tuple[bool, np.ndarray]]) -> Sheet:
+    def make(places: Sequence[int]) -> Iterable[pl.Series]:
+        for place in places:
+            plain, array = packed[place]
+            yield (pl.Series(array) if plain else pickle.loads(array.data)).alias(str(place))
+
+    return Sheet(**fields, columns=LazyColumns(len(packed), make))
 
 
 def from_polars(frame: pl.DataFrame, label: str) -> Sheet:

@@ -2,20 +2,22 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import polars as pl
 
 from surefit.errors import DataError
 from surefit.notes import listed
-from surefit.tables.cells import Cells
+from surefit.tables.cells import Cells, in_one_type
 from surefit.tables.columns import Column, ColumnType
-from surefit.tables.identifiers import is_identifier
+from surefit.tables.identifiers import Census, is_identifier
 from surefit.tables.meaning import convert_column, infer_column
 from surefit.tables.numbers import Locale
 from surefit.tables.options import ReadOptions
-from surefit.tables.sheet import Sheet
+from surefit.tables.sheet import LazyColumns, Sheet
 from surefit.tables.words import PADDING, folded, printable, quoted, trimmed
 
 
@@ -58,8 +60,10 @@ def _names_of(sheet: Sheet) -> _Names:
 
 
 class Table:
-    def __init__(self, sheets: Sequence[Sheet], options: ReadOptions) -> None:
-        self._options = options
+    def __init__(self, sheets: Sequence[Sheet], options: ReadOptions, several: bool | None = None) -> None:
+        """`several` is whether a row's place must name its file."""
+        self.sheets, self.options = sheets, options
+        self._several = len(sheets) > 1 if several is None else several
         self._parts = [(sheet, _names_of(sheet)) for sheet in sheets]
         self._names = _Names()
         for index, (_, names) in enumerate(self._parts):
@@ -70,6 +74,9 @@ class Table:
         self.height = sum(sheet.height for sheet in sheets)
         self.rows_read = self.height + sum(sheet.left_out for sheet in sheets)
         self.notes = tuple(note for sheet in sheets for note in sheet.notes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Table, (self.sheets, self.options, self._several)
 
     def find(self, name: str) -> str | None:
         """The table's own spelling of a name."""
@@ -111,7 +118,7 @@ class Table:
         """Such as 'row 17' or 'row 17 of b.csv', for a row counted from 0."""
         for sheet, _ in self._parts:
             if row < sheet.height:
-                return f"row {sheet.row_number(row)}" + (f" of {sheet.label}" if len(self._parts) > 1 else "")
+                return f"row {sheet.row_number(row)}" + (f" of {sheet.label}" if self._several else "")
             row -= sheet.height
         raise IndexError(row)
 
@@ -120,47 +127,68 @@ class Table:
         pieces = self._pieces(name)
         return _joined([piece.series for piece in pieces]).alias(pieces[0].name)
 
-    def is_identifier(self, name: str) -> bool:
+    def only(self, names: Iterable[str]) -> "Table":
+        """With just these columns, read now if they were not."""
+        found = {name: self._places(name) for name in names}
+        sheets = []
+        for index, sheet in enumerate(self.sheets):
+            places = [own[index] for own in found.values()]
+            if isinstance(sheet.columns, LazyColumns):
+                sheet.columns.load(places)
+            sheets.append(
+                replace(sheet, names=list(found), columns=[sheet.columns[place] for place in places], scan=None)
+            )
+        return Table(sheets, self.options, self._several)
+
+    def is_identifier(self, name: str, census: Callable[[str], Census] | None = None) -> bool:
+        """If these rows are only a sample, `census` tells of a whole column."""
         sheet, names = self._parts[0]
         places = names.places.get(self.resolve(name), [])
         if len(places) != 1:
             return False
         if sheet.headerless or trimmed(sheet.names[places[0]]):
-            return is_identifier(self._cells(name), self.resolve(name))
+            return is_identifier(self.cells(name), self.resolve(name), census and partial(census, name))
         # Row names start again in each file.
         return is_identifier(self._pieces(name)[0], "")
 
     def column(self, name: str, *, categorical: bool = False) -> Column:
         """The column, with the type that all of its cells show."""
-        return infer_column(self._cells(name, numeric=not categorical), categorical)
+        return infer_column(self.cells(name, numeric=not categorical), categorical)
 
     def column_as(self, type: ColumnType) -> Column:
         """The column of that name, read by a model's type."""
-        return convert_column(self._cells(type.name, numeric=type.kind == "number"), type)
+        return convert_column(self.cells(type.name, numeric=type.kind == "number"), type)
 
-    def _pieces(self, name: str) -> list[Cells]:
-        """The column's cells in each sheet."""
-        name, pieces, start = self.resolve(name), [], 0
+    def _places(self, name: str) -> list[int]:
+        """The column's place in each sheet."""
+        name, found = self.resolve(name), []
         for sheet, names in self._parts:
-            if (found := names.find(name)) is None:
+            if (spelling := names.find(name)) is None:
                 raise DataError(
                     f"There is no column {quoted(name)} in {sheet.label}, though another file has it. "
                     "Add it there, or give it to --exclude."
                 )
-            if len(places := names.places[found]) > 1:
+            if len(places := names.places[spelling]) > 1:
                 raise DataError(
                     f"Columns {listed(place + 1 for place in places)} of {sheet.label} have the same name, "
                     f"{quoted(name)}. Rename them, or give the name to --exclude."
                 )
+            found += places
+        return found
+
+    def _pieces(self, name: str) -> list[Cells]:
+        """The column's cells in each sheet."""
+        name, pieces, start = self.resolve(name), [], 0
+        for sheet, place in zip(self.sheets, self._places(name), strict=True):
 
             def where(row: int, start: int = start) -> str:
                 return self.where(start + row)
 
-            pieces.append(Cells(name, sheet.columns[places[0]], self._options, sheet.locale, where))
+            pieces.append(Cells(name, sheet.columns[place], self.options, sheet.locale, where))
             start += sheet.height
         return pieces
 
-    def _cells(self, name: str, numeric: bool = False) -> Cells:
+    def cells(self, name: str, numeric: bool = False) -> Cells:
         pieces = self._pieces(name)
         if len(pieces) == 1:
             return pieces[0]
@@ -182,13 +210,4 @@ def _each_in_its_locale(pieces: list[Cells]) -> list[pl.Series] | None:
 
 
 def _joined(pieces: list[pl.Series]) -> pl.Series:
-    dtypes = {piece.dtype for piece in pieces if piece.null_count() < len(piece)} or {pieces[0].dtype}
-    if len(dtypes) == 1:
-        common = dtypes.pop()
-    elif all(dtype.is_numeric() for dtype in dtypes):
-        common = pl.Int128() if all(dtype.is_integer() for dtype in dtypes) else pl.Float64()
-    elif odd := [piece for piece in pieces if piece.dtype.is_nested() or piece.dtype in (pl.Binary, pl.Object)]:
-        return odd[0]
-    else:
-        common = pl.String()
-    return pieces[0] if len(pieces) == 1 else pl.concat([piece.cast(common) for piece in pieces])
+    return pieces[0] if len(pieces) == 1 else pl.concat(in_one_type(pieces))

@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.errors import DataError
+from surefit.notes import Note
+from surefit.tables.files import Content
 from surefit.tables.sheet import Request
-from surefit.tables.sources import Source
-from surefit.tables.words import folded
+from surefit.tables.words import folded, quoted
 
 _SAMPLE_BYTES = 2**16
 _SAMPLE_LINES = 60
@@ -22,71 +23,85 @@ _CELL = re.compile(r'"(?:[^"]|"")*"(?!\S)|[^ \t]+')
 _CELL_WITH_SPACES = re.compile(r"[^ \t]+(?: [^ \t]+)*")
 
 
-def as_utf8(source: Source, encoding: str | None) -> tuple[Source, str]:
-    """The source in UTF-8 with usual line ends, and the encoding that it had."""
-    encoding = codecs.lookup(encoding or _encoding(source)).name
-    if encoding != "utf-8" or source.data[:3] == codecs.BOM_UTF8:
-        source = with_text(source, decoded(source, encoding).lstrip("\ufeff"))
-    if re.search(rb"\r[^\n]", source.data[:_SAMPLE_BYTES]):
-        source = replace(source, data=re.sub(rb"\r+\n|\r", b"\n", source.data), path=None)
-    return source, encoding
+def as_utf8(content: Content, encoding: str | None) -> tuple[Content, str]:
+    """The content in UTF-8 with usual line ends, and the encoding that it had."""
+    encoding = encoding_of(content, encoding)
+    if encoding != "utf-8" or content.data[:3] == codecs.BOM_UTF8:
+        content = with_text(content, decoded(content, encoding).lstrip("\ufeff"))
+    if re.search(rb"\r[^\n]", content.data[:_SAMPLE_BYTES]):
+        content = replace(content, data=re.sub(rb"\r+\n|\r", b"\n", content.data), path=None)
+    return content, encoding
 
 
-def with_text(source: Source, text: str) -> Source:
-    return replace(source, data=text.encode(errors="replace"), path=None)
+def with_text(content: Content, text: str) -> Content:
+    return replace(content, data=text.encode(errors="replace"), path=None)
 
 
-def decoded(source: Source, encoding: str = "utf-8") -> str:
+def decoded(content: Content, encoding: str = "utf-8") -> str:
     try:
-        return str(source.data, encoding)
+        return str(content.data, encoding)
     except UnicodeError as error:
-        line = source.data[: getattr(error, "start", 0)].count(b"\n") + 1
+        line = content.data[: getattr(error, "start", 0)].count(b"\n") + 1 + content.lines_before
         raise DataError(
-            f"Line {line:,} of {source.label} is not {encoding} text. "
+            f"Line {line:,} of {content.label} is not {encoding} text. "
             "Name the file's encoding with --encoding, such as cp1252 or gbk."
         ) from None
 
 
-def _encoding(source: Source) -> str:
+def encoding_of(content: Content, given: str | None) -> str:
+    return codecs.lookup(given or _detected(content)).name
+
+
+def encoding_notes(content: Content, encoding: str, given: str | None) -> tuple[Note, ...]:
+    """With the first word outside ASCII, from which a reader can see at once whether the encoding is right."""
+    if given or encoding.startswith("utf"):
+        return ()
+    found = re.search(rb"[A-Za-z]{0,12}[\x80-\xff][A-Za-z\x80-\xff]{0,40}", content.data[:_SAMPLE_BYTES])
+    example = f", as in {quoted(found[0].decode(errors='ignore'))}" if found else ""
+    message = f"{content.label} was read as {encoding} text{example}. If that is wrong, give --encoding."
+    return (Note("encoding", (), message),)
+
+
+def _detected(content: Content) -> str:
     # ASCII needs no decoding, and importing chardet takes longer than a small fit.
-    if np.frombuffer(source.data, np.int8).min(initial=1) > 0:
+    if np.frombuffer(content.data, np.int8).min(initial=1) > 0:
         return "utf-8"
     import chardet
 
-    data = source.data[:]
+    data = content.data[:]
     found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS, compat_names=False)
     if found["encoding"] is None:
         raise DataError(
-            f"{source.label} is not text, or a table in a format that surefit reads. "
+            f"{content.label} is not text, or a table in a format that surefit reads. "
             "Save it as CSV, Excel or Parquet or, if it is text, give --encoding."
         )
     return found["encoding"]
 
 
-def sample_lines(source: Source) -> list[str]:
-    lines = source.data[:_SAMPLE_BYTES].decode(errors="replace").split("\n")
-    whole = lines[:-1] if len(source.data) > _SAMPLE_BYTES and len(lines) > 1 else lines
+def sample_lines(content: Content) -> list[str]:
+    lines = content.data[:_SAMPLE_BYTES].decode(errors="replace").split("\n")
+    whole = lines[:-1] if len(content.data) > _SAMPLE_BYTES and len(lines) > 1 else lines
     return [line.rstrip("\r") for line in whole if line.strip()][:_SAMPLE_LINES]
 
 
-def find_separator(source: Source, request: Request) -> tuple[Source, str]:
-    """The source without its `sep=` line, and its separator: ' ' if aligned, '' for a single column."""
-    if declared := _SEP_LINE.match(source.data[:64]):
-        source = replace(source, data=source.data[declared.end() - 1 :], path=None)
-        return source, request.options.separator or declared[1].decode(errors="replace")
+def find_separator(content: Content, request: Request) -> tuple[Content, str]:
+    """The content without its `sep=` line, and its separator: ' ' if aligned, '' for a single column."""
+    if declared := _SEP_LINE.match(content.data[:64]):
+        content = replace(content, data=content.data[declared.end() - 1 :], path=None)
+        return content, request.options.separator or declared[1].decode(errors="replace")
     if request.options.separator:
-        return source, request.options.separator
-    lines = sample_lines(source)
+        return content, request.options.separator
+    lines = sample_lines(content)
     marks = _candidates(lines, request.expected)
     if len(marks) < 2:
-        return source, "".join(marks)
+        return content, "".join(marks)
     import clevercsv
 
     sample = "\n".join(lines)[: _SAMPLE_BYTES // 4].replace("\0", "")
     dialect = clevercsv.Detector().detect(sample, delimiters=marks)
     if dialect is None or not dialect.delimiter:
-        raise DataError(f"Cannot tell what separates the cells of {source.label}. Give --separator.")
-    return source, dialect.delimiter
+        raise DataError(f"Cannot tell what separates the cells of {content.label}. Give --separator.")
+    return content, dialect.delimiter
 
 
 def _candidates(lines: list[str], expected: Sequence[str]) -> list[str]:
@@ -106,15 +121,18 @@ def _candidates(lines: list[str], expected: Sequence[str]) -> list[str]:
     return [mark for mark in marks if mark != " "] or marks
 
 
-def aligned_to_tabs(source: Source) -> Source:
-    """Columns lined up with spaces, as tab-separated text."""
-    sample = sample_lines(source)
+def aligned_cell(content: Content) -> re.Pattern[str]:
+    """What a cell looks like, in columns that are lined up with spaces."""
+    sample = sample_lines(content)
 
     def regularity(cell: re.Pattern[str]) -> int:
         widths = Counter(len(cell.findall(line.removeprefix("#"))) for line in sample)
         return max((count for width, count in widths.items() if width > 1), default=0)
 
     # Where wide gaps alone give regular rows, a single space is part of a name such as New York.
-    cell = max(_CELL, _CELL_WITH_SPACES, key=regularity)
-    lines = decoded(source).replace("\r\n", "\n").split("\n")
-    return with_text(source, "\n".join("\t".join(cell.findall(line.removeprefix("# "))) for line in lines))
+    return max(_CELL, _CELL_WITH_SPACES, key=regularity)
+
+
+def aligned_to_tabs(content: Content, cell: re.Pattern[str]) -> Content:
+    lines = decoded(content).replace("\r\n", "\n").split("\n")
+    return with_text(content, "\n".join("\t".join(cell.findall(line.removeprefix("# "))) for line in lines))

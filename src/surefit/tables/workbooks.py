@@ -14,33 +14,33 @@ import polars as pl
 from surefit.errors import DataError
 from surefit.notes import Note, listed
 from surefit.tables import limits
+from surefit.tables.files import Content
 from surefit.tables.footer import body_of
 from surefit.tables.header import HEAD_ROWS, find_head
 from surefit.tables.identifiers import is_id_name
 from surefit.tables.numbers import Locale, may_be_thousands, shown_decimal
 from surefit.tables.sheet import Request, Sheet
-from surefit.tables.sources import Source
 from surefit.tables.words import MARKERS, first_line, folded, quoted
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 
 
-def read_workbook(source: Source, request: Request) -> Sheet:
+def read_workbook(content: Content, request: Request) -> Sheet:
     import fastexcel
 
-    data = source.data[:]
+    data = content.data[:]
     try:
         if data.startswith(b"PK"):
-            _check_size(data, source.label)
+            _check_size(data, content.label)
         book = fastexcel.read_excel(data)
-        name, notes = _choose_sheet(book, request, source.label)
+        name, notes = _choose_sheet(book, request, content.label)
         grid = _grid(book, name)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise DataError(
-            f"{source.label} is not a workbook that can be read ({first_line(error)}). If it is an archive, "
+            f"{content.label} is not a workbook that can be read ({first_line(error)}). If it is an archive, "
             "unpack it; if it is damaged or has a password, save it again."
         ) from None
-    label = source.label if len(book.sheet_names) == 1 else f"sheet {quoted(name)} of {source.label}"
+    label = content.label if len(book.sheet_names) == 1 else f"sheet {quoted(name)} of {content.label}"
     head = find_head(_rows(grid), request, label)
     sheet = body_of(grid.slice(head.start), head, request, label, Locale())
     as_text = set(map(folded, request.as_text))

@@ -1,15 +1,21 @@
 """A result frame as CSV, TSV, Parquet or Excel."""
 
+import glob
 import io
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import Any, BinaryIO, cast
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
+from surefit.core.source import Source
 from surefit.errors import OutputError
-from surefit.tables.outputs import atomic_output, is_stream
+from surefit.tables.outputs import atomic_output, check_output, is_stream
 from surefit.tables.words import UNPRINTABLE, printable
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
@@ -19,36 +25,89 @@ _FORMULA = r"^\s*[-=+@]|^[\t\r]"
 _HARMLESS = r"^\s*([-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?%?|[-+]+)\s*$"
 
 
-def check_table_path(path: Path) -> None:
+def check_table_path(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse, before any work, a path to which a table cannot or must not be written."""
+    if "*" not in path.name:
+        check_output(path, inputs)
+    elif earlier := next(path.parent.glob("*".join(map(glob.escape, path.name.split("*")))), None):
+        raise OutputError(
+            f"{printable(str(earlier))} matches {printable(path.name)}, and would be overwritten or taken for a "
+            "part of the result. Remove such files, or choose another name."
+        )
+    else:
+        check_output(_numbered(path, 0, 1), inputs)
     if path.suffix.lower() not in (*_SEPARATORS, ".parquet", ".xlsx") and not is_stream(path):
         raise OutputError(
             f"Cannot write a table as {printable(path.name)}. End the name in .csv, .tsv, .parquet or .xlsx."
         )
 
 
-def write_table(frame: pl.DataFrame, path: Path | None) -> None:
-    """Write in the format that the suffix names, or as CSV to stdout."""
+def _numbered(pattern: Path, number: int, count: int) -> Path:
+    return pattern.with_name(pattern.name.replace("*", f"{number:0{len(str(count - 1))}}"))
+
+
+def write_table(frames: Source[pl.DataFrame], path: Path | None) -> None:
+    """Write in the format that the suffix names, or as CSV to stdout.
+
+    With a * in the name, each part gets a numbered file, written where that part lives.
+    """
     if path is None:
-        _write_stdout(frame)
-        return
-    check_table_path(path)
+        _write_stdout(frames)
+    elif "*" in path.name:
+        paths = [_numbered(path.absolute(), number, len(frames)) for number in range(len(frames))]
+        frames.map_with(lambda frame, own: _write_file([frame], own), paths).each(lambda _: None)
+    else:
+        _write_file(frames, path)
+
+
+def _write_file(frames: Iterable[pl.DataFrame], path: Path) -> None:
     suffix = path.suffix.lower()
     with atomic_output(path) as file:
         if suffix == ".xlsx":
-            file.write(_workbook(frame))
+            file.write(_workbook(frames))
         elif suffix == ".parquet":
-            # Through memory, since polars reports a full disk as one of its own errors.
-            frame.write_parquet(packed := io.BytesIO())
-            file.write(packed.getbuffer())
+            _Sink(frames, file).run()
         else:
-            file.writelines(part.encode() for part in _csv(frame, _SEPARATORS.get(suffix, ","), file.isatty()))
+            file.writelines(part.encode() for part in _csv(frames, _SEPARATORS.get(suffix, ","), file.isatty()))
 
 
-def _write_stdout(frame: pl.DataFrame) -> None:
+class _Sink(io.RawIOBase):
+    """Frames into one Parquet file. polars would turn their errors, and a full disk's, into its own."""
+
+    def __init__(self, frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+        self.frames, self.file = iter(frames), file
+        self.errors: list[Exception] = []
+
+    @contextmanager
+    def _noting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.errors.append(error)
+            raise
+
+    def write(self, data: Any) -> int:
+        with self._noting_errors():
+            return self.file.write(data)
+
+    def run(self) -> None:
+        first = next(self.frames)
+
+        def batches(*_: Any) -> Iterator[pl.DataFrame]:
+            with self._noting_errors():
+                yield from chain([first], self.frames)
+
+        try:
+            register_io_source(batches, schema=first.schema).sink_parquet(cast(BinaryIO, self))
+        except (pl.exceptions.PolarsError, OSError) as error:
+            raise (*self.errors, error)[0] from None
+
+
+def _write_stdout(frames: Iterable[pl.DataFrame]) -> None:
     terminal = sys.stdout.isatty()
     try:
         sys.stdout.flush()
-        for part in _csv(frame, ",", terminal):
+        for part in _csv(frames, ",", terminal):
             if not hasattr(sys.stdout, "buffer"):
                 sys.stdout.write(part)
                 continue
@@ -62,12 +121,14 @@ def _write_stdout(frame: pl.DataFrame) -> None:
         raise OutputError(f"Cannot write to standard output: {error.strerror}.") from None
 
 
-def _csv(frame: pl.DataFrame, separator: str, terminal: bool) -> Iterator[str]:
-    names = _inert(pl.Series(frame.columns, dtype=pl.String), terminal)
-    yield names.to_frame().transpose().write_csv(include_header=False, separator=separator)
-    for batch in frame.iter_slices(_BATCH_ROWS):
-        columns = [_inert(column, terminal) for column in batch.get_columns()]
-        yield pl.DataFrame(columns).write_csv(include_header=False, separator=separator)
+def _csv(frames: Iterable[pl.DataFrame], separator: str, terminal: bool) -> Iterator[str]:
+    for index, frame in enumerate(frames):
+        if index == 0:
+            names = _inert(pl.Series(frame.columns, dtype=pl.String), terminal)
+            yield names.to_frame().transpose().write_csv(include_header=False, separator=separator)
+        for batch in frame.iter_slices(_BATCH_ROWS):
+            columns = [_inert(column, terminal) for column in batch.get_columns()]
+            yield pl.DataFrame(columns).write_csv(include_header=False, separator=separator)
 
 
 def _inert(column: pl.Series, terminal: bool) -> pl.Series:
@@ -88,19 +149,23 @@ class _Exact(float):
         return repr(float(self))
 
 
-def _workbook(frame: pl.DataFrame) -> bytes:
+def _workbook(frames: Iterable[pl.DataFrame]) -> bytes:
     import xlsxwriter
 
-    if frame.height > _EXCEL_ROWS or frame.width > _EXCEL_COLUMNS:
+    held, height = [], 0
+    for frame in frames:
+        height += frame.height
+        held += [frame] * (height <= _EXCEL_ROWS)
+    if height > _EXCEL_ROWS or frame.width > _EXCEL_COLUMNS:
         raise OutputError(
             f"An Excel sheet holds {_EXCEL_ROWS:,} rows and {_EXCEL_COLUMNS:,} columns, and the result has "
-            f"{frame.height:,} and {frame.width:,}. Write .csv or .parquet."
+            f"{height:,} and {frame.width:,}. Write .csv or .parquet."
         )
     packed = io.BytesIO()
     with xlsxwriter.Workbook(packed, {"in_memory": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
-        for place, column in enumerate(frame.get_columns()):
+        for place, column in enumerate(pl.concat(held).get_columns()):
             for row, cell in enumerate([column.name, *column.to_list()]):
                 if cell is None or cell == "" or cell != cell:
                     continue

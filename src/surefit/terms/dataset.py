@@ -1,10 +1,11 @@
 """Typed columns with what is to be learned from them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from surefit.core.arrays import Array, Floats, Integers, frozen
-from surefit.core.source import MemorySource, Source
 from surefit.tables import Column
 
 
@@ -18,6 +19,15 @@ class Outcome:
         weights = None if self.weights is None else frozen(self.weights[rows])
         return Outcome(frozen(self.target[rows]), weights, None if self.groups is None else self.groups[rows])
 
+    @staticmethod
+    def join(parts: Sequence["Outcome"]) -> "Outcome":
+        target, weights, groups = (
+            None if arrays[0] is None else frozen(np.concatenate(arrays))
+            for arrays in zip(*(vars(part).values() for part in parts), strict=True)
+        )
+        assert target is not None
+        return Outcome(target, weights, groups)
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -30,8 +40,19 @@ class Dataset:
         return len(self.outcome.target)
 
     def take(self, rows: Integers | slice) -> "Dataset":
-        columns = {name: Column(column.type, column.values[rows]) for name, column in self.columns.items()}
-        return Dataset(columns, self.outcome.take(rows), rows.start if isinstance(rows, slice) else 0)
+        columns = {name: replace(column, values=column.values[rows]) for name, column in self.columns.items()}
+        return Dataset(columns, self.outcome.take(rows))
 
-    def chunks(self, spans: Sequence[tuple[int, int]]) -> Source["Dataset"]:
-        return MemorySource(len(spans), lambda index: self.take(slice(*spans[index])))
+    def between(self, start: int, stop: int) -> "Dataset":
+        return replace(self.take(slice(start, stop)), start=self.start + start)
+
+    def only(self, names: Sequence[str]) -> "Dataset":
+        return replace(self, columns={name: self.columns[name] for name in names})
+
+    @classmethod
+    def join(cls, parts: Sequence["Dataset"]) -> "Dataset":
+        columns = {
+            name: Column(column.type, np.concatenate([part.columns[name].values for part in parts]))
+            for name, column in parts[0].columns.items()
+        }
+        return Dataset(columns, Outcome.join([part.outcome for part in parts]))

@@ -10,6 +10,7 @@ import numpy as np
 from surefit.core import doubled
 from surefit.core.arrays import Floats, Integers
 from surefit.core.block import DOUBLED_CELLS, Block, Rows, Shape
+from surefit.core.parts import Parts
 from surefit.core.storage import Dense, Sparse
 from surefit.tables import ColumnType
 from surefit.terms.centring import Centres
@@ -28,6 +29,11 @@ class Encoding:
         self.inputs, self.effects, self.centres = inputs, effects, centres
         self.layout = Layout(effects, inputs, intercept)
 
+    @cached_property
+    def curved(self) -> frozenset[str]:
+        """The columns that have a power."""
+        return frozenset(variable.column for effect in self.effects for variable, power in effect.numbers if power > 1)
+
     def number(self, variable: Variable) -> Number:
         found = self.inputs[variable.column]
         assert isinstance(found, Number)
@@ -38,16 +44,16 @@ class Encoding:
         assert isinstance(found, Category)
         return found
 
-    def rows(self, data: Dataset, *, scoring: bool) -> Rows:
+    def rows(self, data: Parts[Dataset], *, scoring: bool) -> Rows:
         """For `scoring`, each category has one more level, for the unseen: see `widen`."""
         layout = self.layout
         width = sum(prod(size + scoring for size in slots.terms.shape) for slots in layout.categorical)
         shape = Shape(data.rows, layout.dense, width, data.rows * len(layout.categorical))
         computed = sum(effect.degree > 1 for effect in self.effects)
         exactly = not scoring and computed > 0 and shape.rows * shape.terms <= DOUBLED_CELLS
-        blocks = data.chunks(shape.spans()).map(lambda chunk: _Chunk(self, chunk, scoring).block(width, exactly))
+        blocks = data.cut(shape.blocks).source.map(lambda chunk: _Chunk(self, chunk, scoring).block(width, exactly))
         kept = not scoring and computed * data.rows <= KEPT_CELLS
-        return Rows(blocks.keep() if kept else blocks, shape, kept=kept)
+        return Rows(blocks.keep() if kept else blocks, shape, kept=kept and not blocks.streamed)
 
     def widen(self, values: Floats) -> Floats:
         """(…, terms) coefficients for scoring: an unseen level gets the average effect of the training rows."""

@@ -1,16 +1,18 @@
 """The two forms in which features arrive: named columns with effects, or a ready matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from surefit.core.arrays import Floats, Integers, frozen
+from surefit.core.arrays import Array, Floats, Integers, frozen
 from surefit.core.block import Block, Rows, Shape
-from surefit.core.source import MemorySource
+from surefit.core.parts import Parts, spread_rows
+from surefit.core.source import Source
 from surefit.core.storage import Dense, Sparse
+from surefit.tables import ColumnType
 from surefit.terms.centring import choose_centres
 from surefit.terms.dataset import Dataset, Outcome
 from surefit.terms.effects import Effect, Variable, polynomial
@@ -18,17 +20,80 @@ from surefit.terms.encoding import Encoding, PlainEncoding
 from surefit.terms.inputs import Input, Number, profile
 from surefit.terms.layout import PlainLayout
 
+P = TypeVar("P", Dataset, Block)
+V = TypeVar("V")
+
+# Some rows of a part, and their new weights if they get any.
+Choice = tuple[Integers, Floats | None]
+
+
+def _outcome_of(part: Dataset | Block) -> Outcome:
+    return part.outcome if isinstance(part, Dataset) else Outcome(part.target, part.weights, part.groups)
+
+
+def _chosen(part: P, choice: Choice) -> P:
+    rows, weights = choice
+    part = part.take(rows)
+    if weights is None:
+        return part
+    if isinstance(part, Block):
+        return replace(part, weights=frozen(weights))
+    return replace(part, outcome=replace(part.outcome, weights=frozen(weights)))
+
 
 @dataclass(frozen=True)
-class TableFeatures:
-    data: Dataset
+class _Features(Generic[P]):
+    data: Parts[P]
+
+    @property
+    def rows(self) -> int:
+        return self.data.rows
+
+    @property
+    def outcomes(self) -> Source[Outcome]:
+        return self.data.source.map(_outcome_of)
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        """Of every row at once, so only for a sample."""
+        assert not self.data.source.streamed
+        return Outcome.join(list(self.outcomes))
+
+    @cached_property
+    def clusters(self) -> int:
+        """0 if the rows do not come in clusters."""
+        return self.outcomes.reduce(lambda each: 0 if each.groups is None else int(each.groups.max()) + 1, max)
+
+    def average(self, of_target: Callable[[Array], Array]) -> float:
+        """The weighted mean of a function of the target."""
+
+        def sums(outcome: Outcome) -> tuple[float, float]:
+            weights = np.ones(len(outcome.target)) if outcome.weights is None else outcome.weights
+            return float(of_target(outcome.target) @ weights), float(weights.sum())
+
+        total, weight = self.outcomes.reduce(sums)
+        return total / weight
+
+    def take(self, rows: Integers) -> Self:
+        """These rows, given in rising order, in memory."""
+        return replace(self, data=Parts.whole(self.data.take(rows)))
+
+    def sample(self, count: int) -> Self:
+        """All rows, or about `count` from all over, in memory."""
+        return self if self.rows <= count and self.data.in_memory else self.take(spread_rows(self.rows, count))
+
+    def subset(self, choose: Callable[[Outcome, V], Choice], values: Iterable[V]) -> Self:
+        """A copy of some rows of each part, where the parts live. `values` has one entry for each."""
+        chosen = self.data.source.map_with(lambda part, value: _chosen(part, choose(_outcome_of(part), value)), values)
+        return replace(self, data=Parts.of(chosen.keep()))
+
+
+@dataclass(frozen=True)
+class TableFeatures(_Features[Dataset]):
+    types: Sequence[ColumnType]
     effects: Sequence[Effect]
     intercept: bool
     indicate: bool = True  # whether to add an indicator for each numeric column that has missing values
-
-    @property
-    def outcome(self) -> Outcome:
-        return self.data.outcome
 
     @property
     def numbers(self) -> int:
@@ -36,22 +101,16 @@ class TableFeatures:
 
     @cached_property
     def inputs(self) -> dict[str, Input]:
-        return profile(self.data)
-
-    def take(self, rows: Integers, weights: Floats | None = None) -> "TableFeatures":
-        """These rows, with new weights if any are given."""
-        data = self.data.take(rows)
-        if weights is not None:
-            data = replace(data, outcome=replace(data.outcome, weights=frozen(weights)))
-        return replace(self, data=data)
+        return profile(self.data, self.types)
 
     def to_degree(self, degree: int) -> "TableFeatures":
         return self if degree == 1 else replace(self, effects=polynomial(self.effects, degree))
 
     def only(self, effects: Sequence[Effect]) -> "TableFeatures":
         used = {column for effect in effects for column in effect.columns}
-        columns = {name: column for name, column in self.data.columns.items() if name in used}
-        return TableFeatures(replace(self.data, columns=columns), effects, self.intercept, indicate=False)
+        types = [type for type in self.types if type.name in used]
+        data = self.data.map(lambda part: part.only([type.name for type in types]))
+        return TableFeatures(data, types, effects, self.intercept, indicate=False)
 
     def encode(self, centred: bool) -> tuple[Encoding, Rows]:
         effects: dict[Effect, None] = {}
@@ -70,59 +129,41 @@ class TableFeatures:
 
 
 @dataclass(frozen=True)
-class MatrixFeatures:
-    block: Block
+class MatrixFeatures(_Features[Block]):
+    dense: int  # columns; a matrix has only one kind
+    sparse: int
     names: Sequence[str] | None
     intercept: bool
     origin: Floats | None = None  # what was taken off the columns of a sparse matrix
-    chosen: Integers | None = None  # the block's rows that count, if not all
 
     @staticmethod
-    def of(matrix: Any, outcome: Outcome, names: Sequence[str] | None, intercept: bool) -> "MatrixFeatures":
-        """From a 2-D array, a list of columns, or a CSR matrix that stores no cell twice."""
-        rows, sparse, origin = len(outcome.target), None, None
-        if isinstance(matrix, np.ndarray):
-            dense = Dense.of_array(matrix)
-        elif isinstance(matrix, list):
-            dense = Dense.of_columns(matrix, rows)
-        else:
-            dense, sparse = Dense.of_columns([], rows), Sparse.of_csr(matrix)
-            if intercept:
-                sparse, origin = _without_offsets(sparse)
-        return MatrixFeatures(Block(dense, sparse, outcome.target, outcome.weights), names, intercept, origin)
-
-    @cached_property
-    def outcome(self) -> Outcome:
-        outcome = Outcome(self.block.target, self.block.weights)
-        return outcome if self.chosen is None else outcome.take(self.chosen)
-
-    def take(self, rows: Integers, weights: Floats | None = None) -> "MatrixFeatures":
-        block = self.block.take(rows if self.chosen is None else self.chosen[rows])
-        return replace(self, block=block if weights is None else replace(block, weights=frozen(weights)), chosen=None)
-
-    def choose(self, rows: Integers) -> "MatrixFeatures":
-        """As `take`, but a large array is not copied: each block is gathered when it is needed."""
-        return replace(self, chosen=rows) if self.block.shape.large and not self.block.sparse else self.take(rows)
+    def of_sparse(block: Block, names: Sequence[str] | None, intercept: bool) -> "MatrixFeatures":
+        assert block.sparse
+        sparse, origin = _without_offsets(block.sparse) if intercept else (block.sparse, None)
+        return MatrixFeatures(Parts.whole(replace(block, sparse=sparse)), 0, sparse.width, names, intercept, origin)
 
     def encode(self, centred: bool) -> tuple[Encoding, Rows]:
-        layout = PlainLayout(self.block.shape.terms - 1, self.names, self.intercept)
-        return PlainEncoding(layout, np.zeros(layout.dense)), self._rows()
+        layout = PlainLayout(self.dense + self.sparse, self.names, self.intercept)
+        encoding = PlainEncoding(layout, np.zeros(layout.dense))
+        return encoding, self.scored(encoding)
 
     def scored(self, encoding: Encoding) -> Rows:
-        return self._rows()
-
-    def _rows(self) -> Rows:
-        if self.chosen is None:
-            return replace(self.block.split(), origin=self.origin)
-        from surefit.core.tuned import gather
-
-        chosen, shape = self.chosen, Shape(len(self.chosen), self.block.dense.width)
-        spans = MemorySource.of(shape.spans())
-        blocks = spans.map(lambda span: replace(self.block.take(chosen[slice(*span)], gather), start=span[0]))
-        return Rows(blocks, shape, kept=False)
+        entries = self.data.source.reduce(lambda block: block.shape.entries) if self.sparse else 0
+        shape = Shape(self.rows, self.dense, self.sparse, entries)
+        return Rows(self.data.cut(shape.blocks).source, shape, self.origin, self.data.in_memory)
 
 
 Features = TableFeatures | MatrixFeatures
+
+
+def matrix_block(matrix: Any, outcome: Outcome) -> Block:
+    """Of a 2-D array, a list of columns, or a CSR matrix that stores no cell twice."""
+    rows = len(outcome.target)
+    if isinstance(matrix, np.ndarray):
+        return Block(Dense.of_array(matrix), None, outcome.target, outcome.weights)
+    if isinstance(matrix, list):
+        return Block(Dense.of_columns(matrix, rows), None, outcome.target, outcome.weights)
+    return Block(Dense.of_columns([], rows), Sparse.of_csr(matrix), outcome.target, outcome.weights)
 
 
 def _without_offsets(sparse: Sparse) -> tuple[Sparse, Floats | None]:

@@ -1,12 +1,14 @@
 """What a model remembers of each column that it reads: its type, range, mean and levels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from surefit.core.arrays import Array, Floats, Integers, Mask
+from surefit.core.arrays import Floats, Integers, Mask
 from surefit.core.block import Shape
+from surefit.core.parts import Parts
 from surefit.tables import MISSING, UNSEEN, Column, ColumnType
 from surefit.terms.dataset import Dataset
 
@@ -59,16 +61,24 @@ class Category:
 Input = Number | Category
 
 
-def profile(data: Dataset) -> dict[str, Input]:
-    spans = Shape(data.rows, len(data.columns)).spans()
-    summaries = data.chunks(spans).reduce(
-        lambda chunk: [[_summary(column, chunk.outcome.weights) for column in chunk.columns.values()]]
-    )
-    by_column = zip(data.columns.values(), zip(*summaries, strict=True), strict=True)
-    return {column.type.name: _input(column.type, np.array(parts)) for column, parts in by_column}
+def profile(data: Parts[Dataset], types: Sequence[ColumnType]) -> dict[str, Input]:
+    def summarise(chunk: Dataset) -> list[Floats]:
+        return [_summary(chunk.columns[type.name], chunk.outcome.weights) for type in types]
+
+    numeric = [type.kind != "category" for type in types]
+    chunks = data.cut(Shape(data.rows, len(types)).blocks).source
+    summaries = chunks.reduce(summarise, lambda first, second: list(map(_merged, numeric, first, second)))
+    return {type.name: _input(type, summary) for type, summary in zip(types, summaries, strict=True)}
 
 
-def _summary(column: Column, weights: Floats | None) -> Array:
+def _merged(numeric: bool, first: Floats, second: Floats) -> Floats:
+    merged = first + second
+    if numeric:
+        merged[-2:] = min(first[-2], second[-2]), max(first[-1], second[-1])
+    return merged
+
+
+def _summary(column: Column, weights: Floats | None) -> Floats:
     values = column.values
     if column.type.kind == "category":
         counts = np.bincount(values + 1, weights, len(column.type.levels) + 1)
@@ -81,20 +91,18 @@ def _summary(column: Column, weights: Floats | None) -> Array:
     high = values.max(initial=-np.inf)
     total, weight = (values.sum(), len(values)) if weights is None else (values @ weights, weights.sum())
     flag = low >= 0 and high <= 1 and np.count_nonzero(values) == np.count_nonzero(values == 1)
-    return np.array([total, weight, low, high, missing, flag])
+    return np.array([total, weight, missing, not flag, low, high])
 
 
-def _input(type: ColumnType, parts: Floats) -> Input:
+def _input(type: ColumnType, summary: Floats) -> Input:
     if type.kind == "category":
-        *counts, missing = parts.sum(axis=0)
+        *counts, missing = summary
         levels: dict[str, float] = {}
         for level, count in zip((*type.levels, MISSING_LEVEL), counts, strict=True):
             if count:
                 levels[level] = levels.get(level, 0.0) + float(count)
         return Category(type, tuple(levels), tuple(levels.values()), int(missing))
-    total, weight, low, high, missing, flag = parts.T
-    if not weight.sum():
-        return Number(type, 1.0, None, None, int(missing.sum()))
-    least, most = float(low.min()), float(high.max())
-    mean = min(max(float(total.sum() / weight.sum()), least), most)
-    return Number(type, mean, least, most, int(missing.sum()), bool(flag.all()))
+    total, weight, missing, other_values, low, high = summary.tolist()
+    if not weight:
+        return Number(type, 1.0, None, None, int(missing))
+    return Number(type, min(max(total / weight, low), high), low, high, int(missing), not other_values)

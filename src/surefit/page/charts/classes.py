@@ -104,4 +104,4 @@ def confusion(ax: Axes, study: Study) -> str:
     upright = len(cells) > 4 and max(map(len, cells)) > 3
     ax.set_xticks(range(len(cells)), [style.text(name, 11) for name in cells], rotation=90 * upright)
     ax.set(xlabel="Predicted", ylabel="Actual", xlim=(-0.52, len(cells) - 0.48))
-    return f"Decisions {study.where}. The diagonal is right; shading is the share of each actual class."
+    return f"Decisions {study.judged}. The diagonal is right; shading is the share of each actual class."

@@ -1,5 +1,6 @@
 """What the model learned: which columns matter, how large each term is, and what each column does."""
 
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -12,6 +13,7 @@ from surefit.notes import listed
 from surefit.page import probes
 from surefit.page.charts import style
 from surefit.page.study import NotApplicable, Study, of_sample
+from surefit.terms.dataset import Dataset
 from surefit.terms.inputs import Category, Number
 
 _MOST_COLUMNS, _MOST_TERMS, _MOST_LEVELS = 8, 20, 10
@@ -112,8 +114,13 @@ def curves(study: Study) -> list[tuple[int, str, str]]:
     return [(0, "", style.BLUE)] if study.result.linear else style.shown_classes(study)
 
 
+def _ends(name: str, found: Number, part: Dataset) -> Floats:
+    values = found.filled(part.columns[name].values)
+    return np.array([values.min(), values.max()])
+
+
 def along_number(ax: Axes, study: Study, name: str, found: Number, noise: bool = False) -> None:
-    grid = np.linspace(*probes.span(found, study.data.columns[name].values), 120)
+    grid = np.linspace(*probes.span(found, study.data.source.reduce(partial(_ends, name, found), np.append)), 120)
     values, band = probes.curve(study.result, name, grid, noise)
     entries = []
     for at, label, colour in curves(study):

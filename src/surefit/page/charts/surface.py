@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from surefit.core.arrays import Floats
+from surefit.core.parts import Parts
 from surefit.model.scoring import scores_of
 from surefit.page import probes
 from surefit.page.charts import style
@@ -95,7 +96,7 @@ def fitted_curve(ax: Axes, study: Study, feature: str | None = None) -> str:
         outcomes = sample.outcome.target - scores_of(result, sample)[0][0] + scores_of(result, moved)[0][0]
         caption += " Each row is adjusted to match, and keeps its own error."
     rows_along(ax, study, name, outcomes)
-    along_number(ax, replace(study, data=sample), name, numbers[name], noise=True)
+    along_number(ax, replace(study, data=Parts.whole(sample)), name, numbers[name], noise=True)
     if result.linear:
         # Room for the band, but not for a curve that runs away.
         (low, high), (least, most) = ax.get_ylim(), _padded(*ax.get_ylim(), 0.25)

@@ -1,0 +1,116 @@
+"""X, y and the weights in parts: one for an array in memory, and many for a mapped or a Dask array."""
+
+import mmap
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from math import ceil
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+from surefit.core.arrays import Array, Floats
+from surefit.core.connection import partitions
+from surefit.core.source import Source
+from surefit.core.spill import SpilledSource, part_bytes, streamed_from
+from surefit.errors import DataError
+from surefit.estimators.arguments import as_our_errors, check_features, check_matrix, check_target, check_weights
+
+
+@dataclass(frozen=True)
+class Sample:
+    X: Any
+    y: Array
+    weights: Floats | None
+    classes: Array | None = None  # if `y` numbers them
+
+    def take(self, rows: Any) -> "Sample":
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights)
+
+
+def is_dask(X: Any) -> bool:
+    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(X)
+
+
+def samples_of(estimator: Any, X: Any, y: Any, weights: Any) -> Source[Sample]:
+    """Checked, and with no empty part."""
+    if not is_dask(X):
+        X = check_features(estimator, X, reset=True)
+        y = check_target(y, X, type(estimator).__name__)
+        return Source.of([Sample(X, y, check_weights(weights, len(y)))])
+    from dask import delayed
+
+    X, name = by_rows(estimator, X, reset=True), type(estimator).__name__
+    if y is None:
+        check_target(y, X, name)
+
+    def checked(X: Any, y: Any, weights: Any) -> Sample:
+        with as_our_errors():
+            return Sample(check_matrix(X), check_target(y, X, name), check_weights(weights, len(X)))
+
+    filled = np.flatnonzero(X.chunks[0])
+    if not len(filled):
+        raise DataError("There are no rows to fit.")
+    blocks = [X.to_delayed().ravel(), _beside(X, y, "y"), _beside(X, weights, "sample_weight")]
+    parts = partitions([delayed(tuple)([each[index] for each in blocks]) for index in filled])
+    return parts.map(lambda arrays: checked(*arrays)).keep()
+
+
+def _as_array(values: Any) -> Any:
+    """A Dask array whose chunks have known lengths."""
+    if not hasattr(values, "to_dask_array"):
+        return values.copy().compute_chunk_sizes() if np.isnan(values.shape).any() else values
+    return values.to_dask_array(lengths=True)
+
+
+def by_rows(estimator: Any, X: Any, reset: bool) -> Any:
+    """A Dask array, or a frame of numbers, as an array whose chunks hold whole rows."""
+    if hasattr(X, "columns") and not all(dtype.kind in "fiub" for dtype in X.dtypes):
+        raise DataError("An estimator takes a Dask frame only if it holds numbers. Use surefit.fit for any other.")
+    array = _as_array(X)
+    if array.ndim != 2:
+        raise DataError(f"X must have 2 dimensions, rows and columns, and has {array.ndim}.")
+    validate_data(estimator, X._meta if hasattr(X, "columns") else array, reset=reset, skip_check_array=True)
+    return array.rechunk({1: -1})
+
+
+def _beside(X: Any, values: Any, name: str) -> Any:
+    """For each chunk of X, the values of its rows."""
+    if values is None or np.isscalar(values):
+        return [values] * X.numblocks[0]
+    values = _as_array(values) if is_dask(values) else np.asarray(values)
+    if values.shape[:1] != X.shape[:1]:
+        raise DataError(f"{name} has the shape {values.shape}, but there are {X.shape[0]:,} rows.")
+    if is_dask(values):
+        return values.rechunk((X.chunks[0], *[-1] * (values.ndim - 1))).to_delayed().ravel()
+    return [values[start:stop] for start, stop in pairwise(accumulate(X.chunks[0], initial=0))]
+
+
+def streamed_if_mapped(samples: Source[Sample]) -> Source[Sample]:
+    """Whatever is derived from a large memory-mapped array is then kept on disk too."""
+    whole = None if samples.streamed else next(iter(samples))
+    if whole is None or not _is_mapped(whole.X) or whole.X.nbytes <= streamed_from():
+        return samples
+    step = ceil(len(whole.X) * part_bytes() / (8 * whole.X.size))
+    return SpilledSource.of(whole.take(slice(start, start + step)) for start in range(0, len(whole.X), step))
+
+
+def _is_mapped(array: Any) -> bool:
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(array, mmap.mmap)
+
+
+def by_block(estimator: Any, X: Any, compute: Callable[[Any], Array]) -> Any:
+    """A lazy Dask array of what `compute` gives for each chunk of X."""
+    array = by_rows(estimator, X, reset=False)
+    like = compute(np.zeros((1, array.shape[1])))[:0]
+
+    def of_block(block: Array) -> Array:
+        return compute(check_matrix(block)) if len(block) else like
+
+    chunks = (array.chunks[0], *((size,) for size in like.shape[1:]))
+    return array.map_blocks(of_block, chunks=chunks, drop_axis=[1] * (like.ndim == 1), meta=like)

@@ -1,0 +1,104 @@
+"""What is unusual about new rows: unseen levels, new missing values, and values out of range."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from surefit.core.arrays import Integers, Mask
+from surefit.errors import DataError
+from surefit.notes import Note, counted, listed
+from surefit.tables import MISSING, Table
+from surefit.terms.dataset import Dataset
+from surefit.terms.encoding import Encoding
+from surefit.terms.inputs import Category
+
+# How far beyond the training range, in widths of it, a value is still ordinary. Powers run off sooner.
+_MARGIN, _MARGIN_OF_POWERS = 0.5, 0.1
+_MEANING = {
+    "unseen": ("a level that training never saw", "The average effect is used"),
+    "missing": ("a missing value, which training never had", "The average is used"),
+    "extrapolated": ("a value far outside the training range", "The model is extrapolated"),
+    "undefined": ("a value for which the model's terms are not defined", "There is no prediction"),
+}
+
+Marks = dict[tuple[str, str], Mask]  # by kind and column
+
+
+def margin(encoding: Encoding, name: str) -> float:
+    return _MARGIN_OF_POWERS if name in encoding.curved else _MARGIN
+
+
+def marks_of(encoding: Encoding, data: Dataset) -> Marks:
+    numbers = {factor for effect in encoding.effects for factor in effect.numbers}
+    marks: Marks = {}
+    for name, found in encoding.inputs.items():
+        values = data.columns[name].values
+        if isinstance(found, Category):
+            absent, unknown = values == MISSING, found.places(values) == len(found.levels)
+            marks["unseen", name], marks["missing", name] = unknown & ~absent, unknown & absent
+        else:
+            marks["missing", name] = np.isnan(values) & (not found.missing)
+            marks["extrapolated", name] = found.outside(values, margin(encoding, name))
+    for variable, power in sorted(numbers, key=lambda factor: (factor[0].name, factor[1])):
+        if variable.functions or power > 1:
+            filled = encoding.number(variable).filled(data.columns[variable.column].values)
+            undefined = ~np.isfinite(variable.apply(filled) ** power)
+            marks["undefined", variable.column] = marks.get(("undefined", variable.column), False) | undefined
+    return marks
+
+
+def flag_texts(marks: Marks, height: int) -> pl.Series:
+    """Each distinct set of flags is spelt once."""
+    texts, places = [""], np.zeros(height, np.int64)
+    for (kind, column), rows in marks.items():
+        if rows.any():
+            found: Integers
+            found, within = np.unique(places[rows], return_inverse=True)
+            places[rows] = len(texts) + within
+            texts += ["; ".join(filter(None, (texts[place], f"{kind}: {column}"))) for place in found]
+    return pl.Series("flags", texts).gather(places)
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How many rows have one kind of mark in one column, and the first of them."""
+
+    kind: str
+    column: str
+    count: int = 0
+    first: int = 0
+    where: str = ""
+
+    @property
+    def finding(self) -> str:
+        place = self.where if self.count == 1 else f"{counted(self.count, 'row')}, the first being {self.where}"
+        return f"In {place}, {self.column} has {_MEANING[self.kind][0]}"
+
+    def note(self) -> Note:
+        return Note(self.kind, (self.column,), f"{self.finding}. {_MEANING[self.kind][1]}.")
+
+
+def flags_of(marks: Marks, table: Table, start: int) -> list[Flag]:
+    """One for each mark, even if no row of this part has it."""
+
+    def flag(kind: str, column: str, rows: Mask) -> Flag:
+        if not rows.any():
+            return Flag(kind, column)
+        first = int(rows.argmax())
+        cell = "" if kind == "missing" else f" ('{str(table.raw(column)[first])[:60]}')"
+        return Flag(kind, column, int(rows.sum()), start + first, table.where(first) + cell)
+
+    return [flag(*key, rows) for key, rows in marks.items()]
+
+
+def merge_flags(earlier: list[Flag], later: list[Flag]) -> list[Flag]:
+    return [replace(a if a.count else b, count=a.count + b.count) for a, b in zip(earlier, later, strict=True)]
+
+
+def refuse_flags(flags: Iterable[Flag]) -> None:
+    if raised := sorted((flag for flag in flags if flag.count), key=lambda flag: flag.first):
+        others = dict.fromkeys(flag.column for flag in raised if flag.column != raised[0].column)
+        also = f" It would also refuse values of {listed(others)}." if others else ""
+        raise DataError(f"{raised[0].finding}, and --strict refuses it.{also} Correct the data, or leave out --strict.")

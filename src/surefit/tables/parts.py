@@ -1,0 +1,132 @@
+"""A table in parts: one if it is held in memory, and many if it is streamed."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, reduce
+from itertools import accumulate
+
+from surefit.core.source import Source, add
+from surefit.errors import DataError
+from surefit.notes import Note
+from surefit.tables.cells import Cells
+from surefit.tables.columns import Column, ColumnType
+from surefit.tables.digest import MOST_VALUES, Digest, Reading, Wanted
+from surefit.tables.identifiers import Census
+from surefit.tables.numbers import Locale
+from surefit.tables.table import Table
+
+_Digests = dict[Locale, Digest]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A column's type, and its values in any part."""
+
+    type: ColumnType
+    notes: tuple[Note, ...]
+    read: Callable[[Table], Column]
+
+
+class TableParts:
+    def __init__(
+        self, tables: Source[Table], heights: Sequence[int], top: Table, rows_read: int, notes: tuple[Note, ...]
+    ) -> None:
+        """`top` has the first rows of enough parts to show every name, and every way in which a column is held."""
+        self.tables, self.heights, self.top, self.rows_read, self.notes = tables, heights, top, rows_read, notes
+        self.is_identifier = cache(lambda name: top.is_identifier(name, self._census if tables.streamed else None))
+
+    @staticmethod
+    def whole(table: Table) -> "TableParts":
+        return TableParts(Source.of([table]), [table.height], table, table.rows_read, table.notes)
+
+    def only(self, names: Iterable[str]) -> Source[Table]:
+        """The parts, with these columns at hand."""
+        wanted = list(dict.fromkeys(names))
+        return self.tables.map(lambda table: table.only(wanted)) if self.tables.streamed else self.tables
+
+    @property
+    def starts(self) -> list[int]:
+        return list(accumulate(self.heights, initial=0))[:-1]
+
+    def where(self, row: int) -> str:
+        index = bisect_right(self.starts, row) - 1
+        within = row - self.starts[index]
+        return self.tables.pick([index]).reduce(lambda table: table.where(within))
+
+    def _census(self, name: str) -> Census:
+        return self.tables.reduce(lambda table: Census.of(table.raw(name)))
+
+    def readers(self, wanted: Sequence[Wanted]) -> list[Reader]:
+        """Each column with the type that all of its cells show. Of several faulty ones, the first is reported."""
+        if not self.tables.streamed:
+            return Source.of(wanted).each(self._of_whole)
+        found = zip(wanted, self._digests(wanted, hasty=True), strict=True)
+        return [self._of_parts(each, digests) for each, digests in found]
+
+    def _of_whole(self, wanted: Wanted) -> Reader:
+        table, trained = self.top, wanted.trained
+        column = table.column_as(trained) if trained else table.column(wanted.name, categorical=wanted.categorical)
+        return Reader(column.type, column.notes, lambda _: column)
+
+    def _digests(self, wanted: Sequence[Wanted], hasty: bool) -> list[_Digests]:
+        def digest(cells: Cells, start: int, each: Wanted) -> _Digests:
+            return {cells.locale: Digest.of(cells, start, each, hasty)}
+
+        # Numbers that are held as such need no look at more than the top, which spares a Parquet file a pass.
+        on_top = [self.top.cells(each.name) for each in wanted]
+        found = {
+            each: digests
+            for each, cells in zip(wanted, on_top, strict=True)
+            if hasty and cells.series.dtype.is_numeric() and cells.series.null_count() < len(cells.series)
+            if not (digests := digest(cells, 0, each))[cells.locale].complete
+        }
+        if rest := [each for each in wanted if each not in found]:
+            by_part = self.only(each.name for each in rest).map_with(
+                lambda table, start: [digest(table.cells(each.name), start, each) for each in rest], self.starts
+            )
+            merged = by_part.reduce(lambda digests: digests, lambda first, more: list(map(_merged, first, more)))
+            found |= zip(rest, merged, strict=True)
+        return [found[each] for each in wanted]
+
+    def _of_parts(self, wanted: Wanted, digests: _Digests) -> Reader:
+        """A hasty digest is believed only if it shows sound numbers or dates."""
+        complete = all(digest.complete for digest in digests.values())
+        try:
+            reader = self._from_digests(wanted, digests)
+            if complete or reader.type.kind != "category":
+                return reader
+        except DataError:
+            if complete:
+                raise
+        (digests,) = self._digests([wanted], hasty=False)
+        reader = self._from_digests(wanted, digests)
+        if reader.type.kind == "category" and not wanted.trained and not reduce(add, digests.values()).complete:
+            raise DataError(
+                f"{reader.type.name} has over {MOST_VALUES:,} levels, which is too many. "
+                "Leave it out with --exclude, or merge its rare levels."
+            )
+        return reader
+
+    def _from_digests(self, wanted: Wanted, digests: _Digests) -> Reader:
+        def settle(locale: Locale, digest: Digest, wanted: Wanted = wanted) -> tuple[Column, Reading]:
+            cells = digest.cells(replace(self.top.cells(wanted.name), locale=locale), self.where)
+            column = wanted.read(cells)
+            return column, Reading.of(wanted, digest, cells, column)
+
+        name = wanted.name
+        if len(digests) > 1 and wanted.may_be_numeric and any(each.decimal == "," or each.doubtful for each in digests):
+            # 1.200 can mean one thing in each file.
+            apart = {locale: settle(locale, digest, Wanted(name))[1] for locale, digest in digests.items()}
+            if all(reading.type.kind == "number" for reading in apart.values()):
+                type = wanted.trained or ColumnType(self.top.resolve(name), "number")
+                return Reader(
+                    type, (), lambda table: Column(type, apart[(cells := table.cells(name)).locale](cells).values)
+                )
+        locale = next(iter(digests)) if len(digests) == 1 else Locale()
+        column, reading = settle(locale, reduce(add, digests.values()))
+        return Reader(column.type, column.notes, lambda table: reading(replace(table.cells(name), locale=locale)))
+
+
+def _merged(first: _Digests, more: _Digests) -> _Digests:
+    return first | {locale: first[locale] + digest if locale in first else digest for locale, digest in more.items()}

@@ -1,0 +1,220 @@
+"""Files and frames that are too large for memory, or that a cluster reads, as sheets of a bounded size."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import accumulate, chain
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from surefit.core.parts import spread_rows
+from surefit.core.source import Source
+from surefit.core.spill import SpilledSource, part_bytes, streamed_from
+from surefit.notes import Note
+from surefit.tables import formats, stretches
+from surefit.tables.files import GZIP, Content, load, open_file
+from surefit.tables.footer import Sums
+from surefit.tables.frames import read_frame, readable_frame
+from surefit.tables.identifiers import SAMPLE_ROWS
+from surefit.tables.numbers import loose_numbers
+from surefit.tables.parts import TableParts
+from surefit.tables.readers import check_sheets, is_separated_text, read_file
+from surefit.tables.sheet import LazyColumns, Request, Sheet
+from surefit.tables.table import Table
+
+File = Path | Content  # what can be read only once is already open
+
+_SCANS: dict[bytes, tuple[str, Callable[..., pl.LazyFrame]]] = {
+    b"PAR1\x15": ("Parquet", pl.scan_parquet),
+    b"ARROW": ("Arrow", pl.scan_ipc),
+}
+_TOP_PARTS = 16
+_ON_A_CLUSTER = 4  # times the usual part, since each is a task
+_WHOLE_PARTS = 2  # a text up to so many parts long is not cut
+
+
+def _content(file: File) -> Content:
+    return file if isinstance(file, Content) else open_file(file)
+
+
+@dataclass(frozen=True)
+class _Columnar:
+    """Some rows of a file from which any rows and columns can be read directly."""
+
+    label: str
+    kind: str
+    scan: pl.LazyFrame
+    names: list[str]
+    start: int
+    rows: int
+
+    @staticmethod
+    def of(file: File, content: Content) -> "_Columnar | None":
+        if content.data[:5] not in _SCANS:
+            return None
+        kind, scanner = _SCANS[content.data[:5]]
+        with formats.whole_file(content.label, kind):
+            scan = scanner(file.resolve() if isinstance(file, Path) else content.for_polars, glob=False)
+            return _Columnar(
+                content.label, kind, scan, scan.collect_schema().names(), 0, scan.select(pl.len()).collect().item()
+            )
+
+    def cut(self, size: int) -> Iterator["_Columnar"]:
+        step = max(size // (8 * len(self.names) or 1), 1)
+        return (replace(self, start=at, rows=min(step, self.rows - at)) for at in range(0, max(self.rows, 1), step))
+
+    def sheet(self) -> Sheet:
+        return Sheet(
+            self.label,
+            self.names,
+            LazyColumns(len(self.names), self._read),
+            self.rows,
+            rows_before=self.start,
+            scan=self.scan,
+        )
+
+    def _read(self, places: Sequence[int]) -> list[pl.Series]:
+        with formats.whole_file(self.label, self.kind):
+            return self.scan.select(pl.nth(places)).slice(self.start, self.rows).collect().get_columns()
+
+
+def size_of(file: File) -> float:
+    """About the bytes that a file's table takes in memory."""
+    content = _content(file)
+    if columnar := _Columnar.of(file, content):
+        return 8 * columnar.rows * len(columnar.names)
+    # gzip's own count stops at 4 GiB.
+    packed = content.data[:2] == GZIP
+    return max(int.from_bytes(content.data[-4:], "little"), 2 * len(content.data)) if packed else len(content.data)
+
+
+@dataclass
+class _Plan:
+    """What to read for each part. A text's last few rows are read afterwards, since one may total all others."""
+
+    kind: type[Source[Any]]
+    request: Request
+    pieces: list[_Columnar | Callable[[], Sheet]] = field(default_factory=list)
+    tails: list[tuple[range, stretches.Stretch]] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+    def add(self, file: File) -> None:
+        local, content = self.kind is SpilledSource, _content(file)
+        size = part_bytes() * (1 if local else _ON_A_CLUSTER)
+        if columnar := _Columnar.of(file, content):
+            self.pieces += columnar.cut(size)
+        elif size_of(file) <= _WHOLE_PARTS * size or not self._add_text(file, content, size, local):
+            self.pieces.append(partial(_read_whole, _anywhere(file), content.label, self.request))
+
+    def _add_text(self, file: File, content: Content, size: int, local: bool) -> bool:
+        """A copy that is unpacked or recoded here is of no use to a cluster's workers."""
+        request, stored = self.request, content
+        content = load(content) if local else content
+        if content.data[:2] == GZIP or not is_separated_text(stretches.top_of(content, 2**17), request):
+            return False
+        if not stretches.has_plain_lines(content):
+            if not local:
+                return False
+            content = stretches.with_plain_lines(content, request.options.encoding)
+            request = replace(request, options=replace(request.options, encoding="utf-8"))
+        opener = partial(_labelled, _anywhere(file) if content is stored else content, content.label)
+        found, notes = stretches.cut(opener, size, self.kind, request)
+        if len(found) < 2:
+            return False
+        first = len(self.pieces)
+        self.pieces += [partial(stretch.read, request) for stretch in found[:-1]]
+        self.tails.append((range(first, len(self.pieces)), found[-1]))
+        self.notes += notes
+        return True
+
+    def sheets(self) -> Source[list[Sheet]]:
+        """Text is parsed here, once. Columnar files stay where they are."""
+        parsed = self.kind.of(self.pieces).map(lambda piece: piece if isinstance(piece, _Columnar) else piece())
+        if not all(isinstance(piece, _Columnar) for piece in self.pieces):
+            parsed = parsed.keep()
+        sheets = parsed.map(lambda piece: piece.sheet() if isinstance(piece, _Columnar) else piece)
+        ends = {own[-1]: tail.read(self.request, partial(_sums, sheets.pick(own))) for own, tail in self.tails}
+        return sheets.map_with(lambda sheet, end: [sheet, *filter(None, [end])], map(ends.get, range(len(sheets))))
+
+
+def _anywhere(file: File) -> File:
+    return file.resolve() if isinstance(file, Path) else file
+
+
+def _labelled(file: File, label: str) -> Content:
+    return replace(_content(file), label=label)
+
+
+def _read_whole(file: File, label: str, request: Request) -> Sheet:
+    return read_file(load(_labelled(file, label)), request)
+
+
+def _sums(sheets: Source[Sheet], place: int, decimal: str | None) -> Sums:
+    return sheets.reduce(
+        lambda s: Sums.of(loose_numbers(s.columns[place], decimal)) if place < len(s.columns) else Sums()
+    )
+
+
+def stream_files(files: Sequence[File], kind: type[Source[Any]], request: Request) -> TableParts:
+    plan = _Plan(kind, request)
+    for file in files:
+        plan.add(file)
+    return _table(plan.sheets(), request, len(files) > 1, plan.notes)
+
+
+def stream_lazy_frame(frame: pl.LazyFrame, request: Request) -> TableParts | pl.DataFrame:
+    """The frame itself, if it turns out small. Its query runs once."""
+    with readable_frame():
+        width = max(len(frame.collect_schema()), 1)
+        batches, held, size = iter(frame.collect_batches(chunk_size=max(part_bytes() // (8 * width), 1))), [], 0.0
+        for batch in batches:
+            held.append(batch)
+            if (size := size + max(batch.estimated_size(), 8 * batch.height * width)) > streamed_from():
+                return stream_frames(SpilledSource.of_stream(map(read_frame, chain(_emptying(held), batches))), request)
+        return pl.concat(held) if held else pl.DataFrame(schema=frame.collect_schema())
+
+
+def _emptying(items: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    while items:
+        yield items.pop(0)
+
+
+def stream_frames(sheets: Source[Sheet], request: Request) -> TableParts:
+    """Of the parts of one frame."""
+    starts = list(accumulate(sheets.each(lambda sheet: sheet.height), initial=0))[:-1]
+    return _table(sheets.map_with(lambda sheet, start: [replace(sheet, rows_before=start)], starts), request, False)
+
+
+def _table(parts: Source[list[Sheet]], request: Request, several: bool, notes: Iterable[Note] = ()) -> TableParts:
+    def outline(sheet: Sheet) -> tuple[Sheet, Any]:
+        """The sheet without its cells, and whatever sets it apart from other parts."""
+        return replace(sheet, columns=(), row_numbers=None, scan=None), (
+            tuple(sheet.names),
+            sheet.dtypes(),
+            sheet.locale,
+        )
+
+    outlines = parts.each(lambda sheets: list(map(outline, sheets)))
+    sheets = [sheet for own in outlines for sheet, _ in own]
+    check_sheets(sheets, hint=False)
+    heights = [sum(sheet.height for sheet, _ in own) for own in outlines]
+    filled = [index for index, height in enumerate(heights) if height]
+    kinds = {kind: index for index in reversed(filled) for sheet, kind in outlines[index] if sheet.height}
+    shown = sorted({*kinds.values(), *(filled[at] for at in spread_rows(len(filled), _TOP_PARTS))})
+    options, rows = request.options, ceil(SAMPLE_ROWS / len(shown))
+    tops = parts.pick(shown).reduce(lambda own: [sheet.head(rows) for sheet in own if sheet.height])
+    tables = parts.pick(filled).map(lambda own: Table([sheet for sheet in own if sheet.height], options, several))
+    # The parts of a file may each make the same remark.
+    remarks: dict[tuple[str, str], Note] = {}
+    for sheet in sheets:
+        for note in sheet.notes:
+            gist = re.sub(r"[\d,]+( rows?)?", "", note.message) if note.kind == "layout" else note.message
+            remarks.setdefault((sheet.label, gist), note)
+    read = sum(sheet.height + sheet.left_out for sheet in sheets)
+    return TableParts(
+        tables, [heights[at] for at in filled], Table(tops, options, several), read, (*notes, *remarks.values())
+    )

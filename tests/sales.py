@@ -1,0 +1,83 @@
+"""A seeded table with a little of everything, and a comparison of whole results."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+
+def sales(rows=1200, seed=0):
+    random = np.random.default_rng(seed)
+    size, age = random.normal(100, 20, rows), random.uniform(0, 50, rows)
+    city = random.choice(["Paris", "Lyon", "Nice", "paris "], rows, p=[0.4, 0.3, 0.25, 0.05]).astype(object)
+    city[-40:] = "Amiens"  # first in order, and seen only at the end
+    score = 0.04 * (size - 100) - 0.03 * (age - 25) + 0.5 * (city == "Lyon")
+    city[random.random(rows) < 0.03] = None
+    return pl.DataFrame(
+        {
+            "order_id": np.arange(rows) + 5000,
+            "size": size,
+            "age": pl.Series(np.where(random.random(rows) < 0.05, np.nan, age), nan_to_null=True),
+            "city": pl.Series(city.tolist()),
+            "day": np.datetime64("2024-01-01") + np.sort(random.integers(0, 60, rows)),
+            "shop": random.integers(0, 30, rows),
+            "w": random.integers(0, 4, rows),
+            "price": pl.Series(
+                np.where(random.random(rows) < 0.02, np.nan, np.exp(score / 3 + random.normal(3, 0.2, rows))),
+                nan_to_null=True,
+            ),
+            "sold": np.where(score + random.logistic(size=rows) > 0, "yes", "no"),
+            "grade": np.array(list("abc"))[np.digitize(score + random.logistic(size=rows), [-1, 1])],
+        }
+    )
+
+
+FEATURES = ["size", "age", "city", "day"]
+
+
+def assert_same(found, expected, tolerance=1e-9, path=""):
+    """The course of the solver may differ by rounding; nothing else may."""
+    if isinstance(expected, dict):
+        assert found.keys() == expected.keys(), path
+        for key in expected.keys() - {"passes", "iterations", "path", "trials", "marginal_effects"}:
+            assert_same(found[key], expected[key], 1e-6 if key == "p_value" else tolerance, f"{path}.{key}")
+    elif isinstance(expected, list | tuple):
+        assert len(found) == len(expected), (path, found, expected)
+        for index, pair in enumerate(zip(found, expected, strict=True)):
+            assert_same(*pair, tolerance, f"{path}[{index}]")
+    elif isinstance(expected, float):
+        assert found == pytest.approx(expected, rel=tolerance, abs=tolerance * 1e-3), path
+    else:
+        assert found == expected, path
+
+
+# Every kind of model, and every step that reads the rows in a way of its own.
+FITS = {
+    "linear": {"target": "price", "features": FEATURES},
+    "all columns": {"target": "price", "exclude": ["grade"]},
+    "formula": {"formula": "log(price) ~ size + size^2 + log1p(age) + city*size + C(shop)"},
+    "no intercept": {"target": "price", "features": ["size", "age"], "intercept": False, "scale": "range"},
+    "polynomial": {"target": "price", "features": ["size", "age"], "degree": 3, "missing": "drop"},
+    "degree auto": {"target": "price", "features": ["size"], "degree": "auto", "cluster": "shop"},
+    "weights": {"target": "price", "features": FEATURES, "weights": "w", "errors": "hc3"},
+    "counts in folds": {"target": "sold", "features": FEATURES, "counts": "w", "folds": 4, "threshold": "f1"},
+    "clusters": {"target": "sold", "features": FEATURES, "cluster": "shop"},
+    "binary": {"target": "sold", "features": FEATURES},
+    "numeric classes": {"target": "w", "features": FEATURES, "model": "logistic"},
+    "multinomial": {"target": "grade", "features": FEATURES, "l2": 2.0},
+    "one-vs-all": {"target": "grade", "features": FEATURES, "multiclass": "ovr"},
+    "separation": {"target": "sold", "features": ["size", "sold_again"]},
+    "l2 auto": {"target": "price", "features": FEATURES, "l2": "auto"},
+    "lasso": {"target": "sold", "features": FEATURES, "l1": 3.0, "folds": 2},
+    "firth": {"target": "sold", "features": ["size"], "firth": True, "folds": 2},
+    "selection": {"target": "price", "features": [*FEATURES, "w"], "select": "backward", "folds": 2},
+    "descent": {"target": "price", "features": ["size", "age"], "solver": "gd", "learning_rate": 0.3, "max_iter": 5},
+}
+
+
+def table_for(name):
+    table = sales()
+    return (
+        table.with_columns(sold_again=(pl.col("sold") == "yes") & (pl.col("shop") < 3))
+        if name == "separation"
+        else table
+    )

@@ -1,0 +1,219 @@
+"""Streaming changes no figure, note or prediction."""
+
+import gzip
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from sales import FEATURES, FITS, assert_same, sales, table_for
+
+import surefit
+from surefit.tables import read_parts
+
+pytestmark = pytest.mark.filterwarnings("ignore::surefit.FitWarning")
+
+
+@pytest.mark.parametrize("name", FITS)
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_fit_is_the_same(tmp_path, streaming, name, suffix):
+    getattr(table_for(name), f"write_{suffix}")(path := tmp_path / f"sales.{suffix}")
+    whole = surefit.fit(path, **FITS[name])
+    with streaming():
+        assert len(read_parts(path).tables) > 8
+        streamed = surefit.fit(path, **FITS[name])
+        measures, predictions = whole.evaluate(path), whole.predict(path)
+    assert_same(streamed.to_dict(), whole.to_dict(), 1e-6 if name in ("lasso", "firth", "l2 auto") else 1e-9)
+    assert_same(measures, whole.evaluate(path))
+    assert_frame_equal(predictions, whole.predict(path), rel_tol=1e-12)
+
+
+def _files(table, folder, suffix="csv"):
+    for index, (start, stop) in enumerate([(0, 3), (3, 3 + (suffix == "ndjson")), (4, 900), (900, 1200)]):
+        getattr(table[start:stop], f"write_{suffix}")(folder / f"part-{index}.{suffix}")
+    return str(folder / f"part-*.{suffix}")
+
+
+def _saved(folder, content):
+    (folder / "sales.txt").write_bytes(content)
+    return folder / "sales.txt"
+
+
+def _german(table):
+    return table.write_csv(separator=";", decimal_comma=True, date_format="%d.%m.%Y").replace("Amiens", "Münster")
+
+
+def _with_footer(table):
+    total = f"Total,{table['size'].sum()},{table['age'].sum()},,,,{table['w'].sum()},{table['price'].sum()},,\n"
+    return "Sales of 2024\n\n" + table.write_csv() + total + "\nSource: the shops' own books\n"
+
+
+def _in_two_locales(table, folder):
+    table = table.with_columns(pl.col("size").round(3))
+    table[:600].write_csv(folder / "a.csv")
+    table[600:].write_csv(folder / "b.csv", separator=";", decimal_comma=True)
+    return [folder / "a.csv", folder / "b.csv"]
+
+
+def _with_memos(table):
+    memos = [["plain", 'a "quoted" word', "two\nlines", "a,b\n,,,,,,,,,,\nc\n"][row % 4] for row in range(len(table))]
+    return table.insert_column(0, pl.Series("memo", memos)).write_csv()
+
+
+FORMS = {
+    "text files": _files,
+    "parquet files": lambda table, folder: _files(table, folder, "parquet"),
+    "arrow files": lambda table, folder: _files(table, folder, "ipc"),
+    "json files": lambda table, folder: _files(table, folder, "ndjson"),
+    "lazy frame": lambda table, _: table.lazy().filter(pl.col("size") > 60),
+    "lazy categories": lambda table, _: table.lazy().cast({"city": pl.Categorical, "grade": pl.Enum(list("cba"))}),
+    "gzip": lambda table, folder: _saved(folder, gzip.compress(table.write_csv().encode())),
+    "utf-16": lambda table, folder: _saved(folder, table.write_csv(separator="\t").encode("utf-16")),
+    "byte order mark": lambda table, folder: _saved(
+        folder, table.write_csv(line_terminator="\r\n").encode("utf-8-sig")
+    ),
+    "old line ends": lambda table, folder: _saved(folder, table.write_csv(line_terminator="\r").encode()),
+    "german": lambda table, folder: _saved(folder, _german(table).encode("cp1252")),
+    "markers": lambda table, folder: _saved(
+        folder, table.write_csv(null_value="NA", quote_style="non_numeric").encode()
+    ),
+    "late markers": lambda table, folder: _saved(
+        folder, (table[:900].write_csv() + table[900:].write_csv(null_value="n/a", include_header=False)).encode()
+    ),
+    "month first": lambda table, folder: _saved(folder, table.write_csv(date_format="%m/%d/%Y").encode()),
+    "currency": lambda table, folder: _saved(
+        folder,
+        table.with_columns(size=pl.Series([f"${20 * size:,.2f}" for size in table["size"]])).write_csv().encode(),
+    ),
+    "aligned": lambda table, folder: _saved(
+        folder, table.with_columns(pl.col("city").str.strip_chars()).write_csv(separator=" ", null_value="NA").encode()
+    ),
+    "footer": lambda table, folder: _saved(folder, _with_footer(table).encode()),
+    "two locales": _in_two_locales,
+    "line breaks in cells": lambda table, folder: _saved(folder, _with_memos(table).encode()),
+    "stray quotes": lambda table, folder: _saved(folder, table.write_csv().replace("Lyon", 'Lyon 5"').encode()),
+}
+
+
+def _without_examples(result):
+    """A note may show another cell of the file as its example."""
+    return result | {
+        "notes": sorted((note["kind"], note["columns"]) for note in result["notes"] if note["kind"] != "number")
+    }
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_file_as_people_save_it_is_read_the_same(tmp_path, streaming, form):
+    data = FORMS[form](sales(), tmp_path)
+    whole = surefit.fit(data, "price")
+    with streaming():
+        assert len(read_parts(data).tables) > 2
+        streamed, predictions = surefit.fit(data, "price"), whole.predict(data, interval=0.9)
+    assert_same(_without_examples(streamed.to_dict()), _without_examples(whole.to_dict()))
+    assert_frame_equal(predictions, whole.predict(data, interval=0.9), rel_tol=1e-12)
+
+
+def _spoilt(row, column, value):
+    lines = sales().write_csv().split("\n")
+    cells = lines[row - 1].split(",")
+    cells[sales().columns.index(column)] = value
+    lines[row - 1] = ",".join(cells)
+    return "\n".join(lines).encode()
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "options"),
+    [
+        ("size", "12OO", {}),
+        ("size", "inf", {}),
+        ("size", "1,2", {}),
+        ("day", "2024-13-45", {}),
+        ("w", "-1", {"weights": "w"}),
+        ("shop", "", {"cluster": "shop"}),
+        ("size", "-3", {"target": None, "formula": "price ~ log(size)"}),
+    ],
+)
+@pytest.mark.parametrize("row", [777, 1195])
+def test_a_late_fault_gets_the_same_message(tmp_path, streaming, row, column, value, options):
+    path, options = _saved(tmp_path, _spoilt(row, column, value)), {"target": "price"} | options
+    with pytest.raises(surefit.DataError, match=f"ow {row:,}|ow {row}") as whole:
+        surefit.fit(path, **options)
+    with streaming(), pytest.raises(surefit.DataError) as streamed:
+        surefit.fit(path, **options)
+    assert str(streamed.value) == str(whole.value)
+
+
+def test_the_order_of_dates_to_predict_is_settled_by_the_whole_file(tmp_path, streaming):
+    table = sales()
+    model = surefit.fit(_saved(tmp_path, table.write_csv(date_format="%d/%m/%Y").encode()), "price", features=FEATURES)
+    with streaming(8000):
+        found = model.predict(_saved(tmp_path, table.write_csv(date_format="%m/%d/%Y").encode()))
+    np.testing.assert_allclose(found["prediction"], model.predict(table)["prediction"], rtol=1e-12)
+
+
+def test_a_column_of_more_values_than_a_digest_holds_is_still_read_as_one(tmp_path, streaming, monkeypatch):
+    monkeypatch.setattr("surefit.tables.digest.MOST_VALUES", 300)
+    moments = np.datetime64("2024-01-01T00:00:00", "ms") + np.arange(1200) * 5_000_000
+    table = sales().with_columns(day=moments, size=pl.Series([f"{size:.3f} m" for size in sales()["size"]]))
+    path = _saved(tmp_path, table.write_csv(datetime_format="%m/%d/%Y %H:%M:%S").encode())
+    whole = surefit.fit(path, "price", features=FEATURES)
+    with streaming():
+        assert_same(
+            _without_examples(surefit.fit(path, "price", features=FEATURES).to_dict()),
+            _without_examples(whole.to_dict()),
+        )
+
+
+def test_a_key_that_repeats_only_far_apart_is_no_identifier(tmp_path, streaming):
+    random = np.random.default_rng(0)
+    table = pl.DataFrame(
+        {"user_id": np.arange(60_000) % 30_000, "row_id": random.permutation(60_000), "y": random.random(60_000)}
+    )
+    table.write_parquet(path := tmp_path / "visits.parquet")
+    with streaming(400_000):
+        assert surefit.fit(path, "y").result.identifiers == surefit.fit(table, "y").result.identifiers == ("row_id",)
+
+
+@pytest.mark.parametrize("options", [{}, {"l2": "auto"}, {"inference": False}])
+@pytest.mark.parametrize("target", ["price", "sold"])
+def test_a_fit_on_the_compiled_kernels_is_the_same(tmp_path, streaming, target, options):
+    (table := sales(520_000)).write_parquet(path := tmp_path / "sales.parquet")
+    with streaming(8e6):
+        streamed = surefit.fit(path, target, features=FEATURES, **options)
+    whole = surefit.fit(table, target, features=FEATURES, **options)
+    assert_same(streamed.to_dict()["coefficients"], whole.to_dict()["coefficients"], 1e-6 if "l2" in options else 1e-9)
+    if not options:
+        assert_same(streamed.to_dict()["validation"], whole.to_dict()["validation"], 1e-6)
+        assert streamed.to_dict()["solver"]["passes"] <= (2 if target == "price" else 8)
+        assert ("AUC is from fine bins" in " ".join(str(streamed).split())) == (target == "sold")
+
+
+@pytest.mark.parametrize("name", ["linear", "polynomial", "clusters", "one-vs-all"])
+def test_the_report_says_the_same(tmp_path, streaming, name):
+    sales().write_csv(path := tmp_path / "sales.csv")
+    model = surefit.fit(path, **FITS[name])
+    model.report(path, tmp_path / "whole.html")
+    with streaming():
+        model.report(path, tmp_path / "streamed.html")
+
+    def words(name):
+        page = re.sub(r"(?s)<(svg|script|style).*?</\1>|<[^>]*>", " ", (tmp_path / name).read_text())
+        return page.split()
+
+    assert words("streamed.html") == words("whole.html")
+    assert "fitted" in words("whole.html")
+
+
+@pytest.mark.parametrize("options", [{}, {"degree": 2}, {"inference": True, "select": "backward"}])
+@pytest.mark.parametrize("kind", [surefit.LinearRegression, surefit.LogisticRegression])
+def test_an_estimator_takes_a_mapped_array(tmp_path, streaming, kind, options):
+    random = np.random.default_rng(1)
+    np.save(tmp_path / "X.npy", X := random.normal(size=(3000, 4)).astype(np.float32))
+    y, weights = (X[:, 0] + random.logistic(size=3000) > 0).astype(int), random.integers(0, 3, 3000)
+    whole = kind(**options).fit(X, y, weights)
+    with streaming():
+        mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
+        streamed = kind(**options).fit(mapped, y, weights)
+        np.testing.assert_allclose(streamed.predict(mapped), whole.predict(X), rtol=1e-9)
+    assert_same(streamed.model_.to_dict(), whole.model_.to_dict())

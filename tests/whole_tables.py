@@ -1,0 +1,12 @@
+"""Reading and writing a table that is small enough to be one part."""
+
+from surefit import tables
+from surefit.core.source import Source
+
+
+def read_table(*arguments, **keywords):
+    return tables.read_parts(*arguments, **keywords).top
+
+
+def write_table(frame, path):
+    tables.write_table(Source.of([frame]), path)
