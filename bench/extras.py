@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import polars as pl
+from large import cluster, streaming
 from timing import best_time
 from workloads import WORKLOADS, dense
 
@@ -189,5 +190,5 @@ def first_call(_seed: int) -> None:
 
 JOBS = {
     job.__name__.replace("_", "-"): job
-    for job in (auto_penalty, inference, lasso_path, command, storage, scaling, first_call)
+    for job in (auto_penalty, inference, lasso_path, command, storage, scaling, first_call, streaming, cluster)
 }

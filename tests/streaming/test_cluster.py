@@ -21,18 +21,9 @@ import dask.array as da  # noqa: E402
 import dask.dataframe as dd  # noqa: E402
 
 from surefit.core import cluster  # noqa: E402
+from surefit.core.connection import local_cluster  # noqa: E402
 
 pytestmark = [pytest.mark.filterwarnings("ignore::surefit.FitWarning")]
-
-
-def local_cluster(workers):
-    return distributed.LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    )
 
 
 @pytest.fixture(scope="module")

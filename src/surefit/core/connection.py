@@ -54,7 +54,7 @@ def connected(scheduler: str | None) -> Iterator[None]:
         stack.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.CRITICAL)
         try:
-            address = stack.enter_context(_local_cluster()) if scheduler == "local" else scheduler
+            address = stack.enter_context(local_cluster(thread_count())) if scheduler == "local" else scheduler
             client = stack.enter_context(distributed.Client(address, timeout=CONNECT_SECONDS))
         except (OSError, ValueError, RuntimeError):
             raise ClusterError(_unreachable(scheduler)) from None
@@ -68,11 +68,12 @@ def _version() -> str:
     return sys.modules["surefit"].__version__
 
 
-def _local_cluster() -> Any:
+def local_cluster(workers: int) -> Any:
+    """On loopback, with no dashboard."""
     from distributed import LocalCluster
 
     return LocalCluster(
-        n_workers=thread_count(),
+        n_workers=workers,
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,

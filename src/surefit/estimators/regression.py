@@ -165,7 +165,7 @@ class LogisticRegression(ClassifierMixin, Regression):
 
         return target, samples.map(numbered).keep()
 
-    def _class_weights(self, classes: Array, totals: Floats) -> Floats:
+    def _class_weights(self, classes: Array, totals: Array) -> Floats:
         found = compute_class_weight(self.class_weight, classes=classes, y=classes, sample_weight=totals)
         found = np.nan_to_num(found, posinf=0)
         if not found.min() >= 0 or not (found * totals).any():

@@ -59,7 +59,8 @@ class Dealer:
                 np.maximum.at(side, outcome.target, sign * outcome.groups.astype(np.float64))
             return found
 
-        return features.outcomes.reduce(extremes, np.maximum).sum(axis=0) <= 0
+        highest, lowest = features.outcomes.reduce(extremes, lambda a, b: np.maximum(a, b))
+        return highest + lowest <= 0
 
     def split(self, folds: int) -> Iterator[tuple[Features, Features]]:
         """Training and held-out rows for each fold. A class that training would lack is not held out."""

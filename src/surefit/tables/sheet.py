@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Collection, Iterable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -49,9 +50,9 @@ class Sheet:
         """A copy of the first rows."""
         rows = min(rows, self.height)
         columns = self.columns if self.scan is None else self.scan.slice(self.rows_before, rows).collect().get_columns()
-        numbers = None if self.row_numbers is None else self.row_numbers[:rows].copy()
-        copies = [column.gather(np.arange(rows)) for column in columns]
-        return replace(self, columns=copies, height=rows, row_numbers=numbers, scan=None)
+        numbers, heads = None if self.row_numbers is None else self.row_numbers[:rows], [c.head(rows) for c in columns]
+        # A slice would keep all of its column in memory.
+        return deepcopy(replace(self, columns=heads, height=rows, row_numbers=numbers, scan=None))
 
     def row_number(self, row: int) -> int:
         return self.rows_before + row + 1 if self.row_numbers is None else int(self.row_numbers[row])

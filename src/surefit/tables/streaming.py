@@ -32,7 +32,7 @@ _SCANS: dict[bytes, tuple[str, Callable[..., pl.LazyFrame]]] = {
     b"PAR1\x15": ("Parquet", pl.scan_parquet),
     b"ARROW": ("Arrow", pl.scan_ipc),
 }
-_TOP_PARTS = 16
+_TOP_PARTS = 8
 _ON_A_CLUSTER = 4  # times the usual part, since each is a task
 _WHOLE_PARTS = 2  # a text up to so many parts long is not cut
 

@@ -23,6 +23,7 @@ from surefit.tables.sheet import Request, Sheet
 
 _TOP_BYTES = 2**22
 _LOOK_BYTES, _LOOK_ROWS = 2**16, 20  # after a cut, to see that rows start there
+_MOST_SKIPPED = 200  # lines, in search of that
 _TAIL_LINES = 150  # enough for any footer
 
 Opener = Callable[[], Content]
@@ -48,10 +49,14 @@ class Stretch:
 
 def _between(content: Content, start: int, stop: int, lines_before: int = 0) -> Content:
     data = content.data[start:stop]
-    if isinstance(content.data, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED") and data:
-        # The system keeps the pages if it can, but they no longer count as this process's.
-        content.data.madvise(mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, len(data))
+    _let_go(content, start, len(data))
     return Content(content.label, data, content.suffix, None, lines_before)
+
+
+def _let_go(content: Content, start: int, size: int) -> None:
+    """The system keeps the pages of a mapped file if it can, but they no longer count as this process's."""
+    if isinstance(content.data, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED") and size:
+        content.data.madvise(mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, size)
 
 
 def top_of(content: Content, size: int = _TOP_BYTES) -> Content:
@@ -83,7 +88,7 @@ def cut(open: Opener, size: int, kind: type[Source[Any]], request: Request) -> t
     content = open()
     marks = range(0, len(content.data), size)
     counts, unusual = kind.of(marks).reduce(
-        lambda start: _scan(_between(open(), start, start + size).data[:]),
+        lambda start: _scan(open(), start, size),
         lambda first, more: (first[0] + more[0], (first[1] + more[1])[:_LOOK_BYTES]),
     )
     top, given = top_of(content), request.options.encoding
@@ -104,22 +109,23 @@ def cut(open: Opener, size: int, kind: type[Source[Any]], request: Request) -> t
     cuts = {_row_start(content, mark, dialect) for mark in (*marks, tail) if first < mark <= tail}
 
     def lines_before(start: int) -> int:
-        return lines_at_marks[start // size] + data[start - start % size : start].count(b"\n")
+        return lines_at_marks[start // size] + _between(content, start - start % size, start).data[:].count(b"\n")
 
     spans = pairwise(sorted({first, *cuts, len(data)}))
     stretches = [Stretch(open, start, stop, lines_before(start), encoding, dialect) for start, stop in spans]
     return stretches, (*notes, *dialect.head.notes)
 
 
-def _scan(data: bytes) -> tuple[list[int], bytes]:
-    """The number of lines, and some whole ones from the first that is not ASCII."""
-    values = np.frombuffer(data, np.uint8)
-    lines = [int(np.count_nonzero(values == ord("\n")))]
-    start = -1 if data.isascii() else data.find(b"\n")
-    if start < 0 or data[start:].isascii():
-        return lines, b""
-    start = data.rfind(b"\n", 0, start + int((values[start:] > 127).argmax())) + 1
-    return lines, b"".join(data[start : start + _LOOK_BYTES].rpartition(b"\n")[:2])
+def _scan(content: Content, start: int, size: int) -> tuple[list[int], bytes]:
+    """The number of lines in these bytes, and some whole ones from the first that is not ASCII."""
+    values = np.frombuffer(content.data, np.int8)[start : start + size]
+    lines = [sum(int(np.count_nonzero(values[at : at + 2**18] == ord("\n"))) for at in range(0, size, 2**18))]
+    unusual = b""
+    if values.min() < 0:
+        first = content.data.rfind(b"\n", 0, start + int((values < 0).argmax())) + 1
+        unusual = b"".join(content.data[first : first + _LOOK_BYTES].rpartition(b"\n")[:2])
+    _let_go(content, start, len(values))
+    return lines, unusual
 
 
 def _row_start(content: Content, mark: int, dialect: Dialect) -> int:
@@ -128,10 +134,10 @@ def _row_start(content: Content, mark: int, dialect: Dialect) -> int:
     If that is ever wrong, the stretch before it ends with an open quote, which is an error.
     """
     start = content.data.find(b"\n", mark) + 1 or len(content.data)
-    lines = io.BytesIO(_between(content, start, start + 4 * _LOOK_BYTES).data[:]).readlines()
+    lines = list(islice(io.BytesIO(_between(content, start, start + 4 * _LOOK_BYTES).data[:]), 2 * _MOST_SKIPPED))
     texts, starts = [line.decode("latin-1") for line in lines], list(accumulate(map(len, lines), initial=start))
     for width in (len(dialect.head.names), None):
-        for skipped in range(min(len(lines), 200)):
+        for skipped in range(min(len(lines), _MOST_SKIPPED)):
             if all(islice(_sound_rows(texts[skipped:], dialect.separator, width), _LOOK_ROWS)):
                 return starts[skipped]
     return start
