@@ -107,10 +107,12 @@ def cluster(seed: int) -> None:
     work, parts = dense(FILE_ROWS, 20, "binary", seed), 16
     with local_cluster(2) as workers, Client(workers) as client, tempfile.TemporaryDirectory() as folder:
         da.to_npy_stack(f"{folder}/X", da.from_array(work.X, (FILE_ROWS // parts, -1)))
-        X, y = client.persist([da.from_npy_stack(f"{folder}/X", None), da.from_array(work.y, FILE_ROWS // parts)])
+        da.to_npy_stack(f"{folder}/y", da.from_array(work.y, FILE_ROWS // parts))
+        X, y = client.persist([da.from_npy_stack(f"{folder}/{name}", None) for name in "Xy"])
         wait([X, y])
         print(f"\nlogistic on a Dask array of 4 million x 20 in {parts} chunks, held by two workers")
         seconds, fitted = best_time(lambda: surefit.LogisticRegression(l2=work.l2, scale="none").fit(X, y), 10)
+        _passes(X, y)
         found = {"surefit": (seconds, fitted)} | _peers_on_a_cluster(X, y)
         costs = {}
         for name, (_, each) in found.items():
@@ -120,32 +122,27 @@ def cluster(seed: int) -> None:
             gap = costs[name] / np.nanmin(list(costs.values())) - 1
             verdict = "" if gap <= GAP else "  misses the optimum"
             print(f"  {name:44}{taken:9.3f} s   gap {gap:7.1e} {taken / seconds:6.1f}x{verdict}", flush=True)
-        _passes(X, y)
 
 
 def _peers_on_a_cluster(X: Any, y: Any) -> dict[str, tuple[float, Any]]:
+    from dask import compute
     from dask_ml.linear_model import LogisticRegression as DaskML
     from sklearn.linear_model import LogisticRegression
 
     peers = {
-        "collecting, then scikit-learn": lambda: LogisticRegression(solver="newton-cholesky").fit(
-            X.compute(), y.compute()
-        ),
-        **{
-            f"dask-ml {solver}": lambda solver=solver: DaskML(solver=solver).fit(X, y)
-            for solver in ("newton", "lbfgs", "admm")
-        },
-        "dask-ml lbfgs, tol=1e-8": lambda: DaskML(solver="lbfgs", tol=1e-8, max_iter=500).fit(X, y),
+        "dask-ml newton": lambda: DaskML(solver="newton").fit(X, y),
+        "dask-ml lbfgs": lambda: DaskML(solver="lbfgs").fit(X, y),
+        # Its default solver runs for many minutes if it is not stopped.
+        "dask-ml admm, 2 iterations": lambda: DaskML(max_iter=2).fit(X, y),
+        "collecting, then scikit-learn": lambda: LogisticRegression(solver="newton-cholesky").fit(*compute(X, y)),
     }
     found = {}
     for name, fit in peers.items():
         start = time.perf_counter()
-        try:
-            fitted = fit()
-            found[name] = time.perf_counter() - start, fitted
-        except Exception as error:
-            print(f"  {name} cannot run: {type(error).__name__}: {error}")
-    return found
+        fitted = fit()
+        found[name] = time.perf_counter() - start, fitted
+    seconds, fitted = best_time(peers["dask-ml newton"], 0)
+    return found | {"dask-ml newton": (seconds, fitted)}
 
 
 def _passes(X: Any, y: Any) -> None:

@@ -13,7 +13,7 @@ from itertools import groupby
 from typing import Any, ClassVar
 
 import cloudpickle
-from distributed import Client, Future, KilledWorker, default_client
+from distributed import Client, Future, KilledWorker, default_client, wait
 
 from surefit.core.source import S, Source, T, add
 from surefit.core.threads import computing
@@ -43,20 +43,19 @@ class ClusterSource(Source[T]):
         # A merge may overwrite its argument, and Dask may need a task's result twice, so results are pickles.
         summaries = self._submit("summarise", lambda blocks: pickle.dumps(reduce(merge, map(summarise, blocks)), 5))
         merging = cloudpickle.dumps(merge)
-        while len(summaries) > 1:
+        while len(summaries) > FAN_IN:
             groups = [summaries[first : first + FAN_IN] for first in range(0, len(summaries), FAN_IN)]
             summaries = default_client().map(_merge, groups, merge=merging, key="surefit-merge", pure=False)
-        found = result_of(summaries[0])
+        found = _merge(results_of(summaries), merging)
         if isinstance(found, SurefitError):
             raise found
         return pickle.loads(found)
 
     def keep(self) -> Source[T]:
+        """This does not wait for the workers, so a fault is raised by the next reduction."""
         held = zip(self._submit("keep", _Held), self._groups(), strict=True)
         places = [(future, index) for future, (_, rests) in held for index in range(len(rests))]
-        kept = ClusterSource(places, lambda blocks, index: blocks[index])
-        kept.each(lambda _: None)
-        return kept
+        return ClusterSource(places, lambda blocks, index: blocks[index])
 
     def _groups(self) -> list[tuple[Future | None, list[Any]]]:
         runs = groupby(self.places, lambda place: id(place if place[0] is None else place[0]))
@@ -112,30 +111,31 @@ def has_client() -> bool:
         return False
 
 
-def result_of(future: Future) -> Any:
-    client: Client = future.client
-    seen = time.monotonic()
+def results_of(futures: Sequence[Future]) -> list[Any]:
+    client: Client = futures[0].client
     try:
-        while True:
-            try:
-                return future.result(timeout=2)
-            except TimeoutError:
-                if future.done():
-                    return future.result()
+        seen = time.monotonic()
+        while not _finish_soon(futures):
             if client.nthreads():
                 seen = time.monotonic()
             elif time.monotonic() - seen > PATIENCE_SECONDS:
                 raise ClusterError(f"The cluster has had no worker for {PATIENCE_SECONDS} seconds. Start some.")
+        return client.gather(futures)
     except KilledWorker:
         raise ClusterError(
             "Several workers died on the same partition, most likely for lack of memory. "
             "Give them more, or use smaller partitions."
         ) from None
-    except (CancelledError, OSError) as error:
-        if future.status == "error":
+    except (CancelledError, OSError):
+        if any(future.status == "error" for future in futures):
             raise
-        raise ClusterError(
-            f"The connection to the scheduler was lost ({type(error).__name__}). Run it again."
-        ) from None
+        raise ClusterError("The connection to the scheduler was lost. Check that it runs, and try again.") from None
     except ModuleNotFoundError as error:
         raise ClusterError(f"A worker has no module {error.name}. Install surefit[dask] on every worker.") from None
+
+
+def _finish_soon(futures: Sequence[Future]) -> bool:
+    try:
+        return bool(wait(futures, timeout=2))
+    except TimeoutError:
+        return False

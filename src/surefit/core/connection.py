@@ -58,7 +58,7 @@ def connected(scheduler: str | None) -> Iterator[None]:
             client = stack.enter_context(distributed.Client(address, timeout=CONNECT_SECONDS))
         except (OSError, ValueError, RuntimeError):
             raise ClusterError(_unreachable(scheduler)) from None
-        if (found := cluster.result_of(client.submit(_version, pure=False))) != _version():
+        if (found := cluster.results_of([client.submit(_version, pure=False)])[0]) != _version():
             raise ClusterError(f"The workers have surefit {found}, and this is {_version()}. Install the same on all.")
         stack.callback(_asked.reset, _asked.set(True))
         yield

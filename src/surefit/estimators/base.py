@@ -21,7 +21,7 @@ from surefit.estimators.arguments import (
 )
 from surefit.estimators.columns import refuse_not_finite, typed_columns
 from surefit.estimators.features import matrix_features, table_features
-from surefit.estimators.samples import Sample, by_block, is_dask, samples_of, streamed_if_mapped
+from surefit.estimators.samples import Sample, Samples, by_block, is_dask, samples_of, streamed_if_mapped
 from surefit.fitting.options import Options, make_options
 from surefit.fitting.pipeline import run
 from surefit.fitting.problem import MissingValue
@@ -50,7 +50,7 @@ class Regression(BaseEstimator):
     fit_intercept: bool
     threads: int | None
 
-    def _target(self, samples: Source[Sample], name: str) -> tuple[Target, Source[Sample]]:
+    def _target(self, samples: Samples, name: str) -> tuple[Target, Samples]:
         """The samples come back with `y` and the weights as the engine takes them."""
         raise NotImplementedError
 
@@ -62,21 +62,21 @@ class Regression(BaseEstimator):
         with computing(options.threads):
             with as_our_errors():
                 samples = samples_of(self, X, y, sample_weight)
-                if not any(samples.each(lambda each: each.weights is None or each.weights.any())):
+                if samples.weighted and samples.all_weights(lambda weights: not weights.any()):
                     raise DataError("Every sample weight is zero, so there are no rows to fit.")
                 target, samples = self._target(samples, name)
             samples = streamed_if_mapped(samples)
             try:
                 result = self._run(samples, target, options, as_table=options.degree != 1)
             except MissingValue:
-                if samples.streamed or not is_frame(X):
+                if samples.parts.streamed or not is_frame(X):
                     raise
                 result = self._run(samples, target, options, as_table=True)
         warn_of(result.notes)
         self._publish(result)
         return self
 
-    def _run(self, samples: Source[Sample], target: Target, options: Options, as_table: bool) -> Result:
+    def _run(self, samples: Samples, target: Target, options: Options, as_table: bool) -> Result:
         names = self._names() if hasattr(self, "feature_names_in_") else None
         features: Features | None = None if as_table else matrix_features(samples, self.n_features_in_, names, options)
         notes: tuple[Note, ...] = ()
@@ -84,7 +84,7 @@ class Regression(BaseEstimator):
             features, notes = table_features(samples, self._names(), options)
         # Only whole numbers can be counts. A class's weight does not make its rows any more numerous.
         whole = getattr(self, "class_weight", None) is None
-        counted = all(samples.each(lambda each: each.weights is None or (whole and not (each.weights % 1).any())))
+        counted = samples.all_weights(lambda weights: whole and not (weights % 1).any())
         return run(Task(features, target, options, counted, notes=notes))
 
     def _names(self) -> list[str]:
@@ -120,8 +120,9 @@ class Regression(BaseEstimator):
 
     def _scores(self, X: Any) -> Floats:
         with computing(self.threads):
-            samples = streamed_if_mapped(Source.of([Sample(X, frozen(np.zeros(X.shape[0], np.uint8)), None)]))
-            return np.concatenate(samples.each(self._scores_of), axis=1)
+            whole = Sample(X, frozen(np.zeros(X.shape[0], np.uint8)), None)
+            scores = streamed_if_mapped(Samples(Source.of([whole]), [X.shape[0]], False)).parts.each(self._scores_of)
+        return scores[0] if len(scores) == 1 else np.concatenate(scores, axis=1)
 
     def _scores_of(self, sample: Sample) -> Floats:
         result, X, nothing = self.model_.result, sample.X, Outcome(sample.y)

@@ -10,11 +10,10 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.class_weight import compute_class_weight
 
 from surefit.core.arrays import Array, Floats, frozen
-from surefit.core.source import Source
 from surefit.errors import DataError
 from surefit.estimators.arguments import as_our_errors, number_classes
 from surefit.estimators.base import Regression
-from surefit.estimators.samples import Sample
+from surefit.estimators.samples import Sample, Samples
 from surefit.fitting.targets import check_classes
 from surefit.model.predictor import Predictor
 from surefit.model.target import Target
@@ -80,12 +79,12 @@ class LinearRegression(RegressorMixin, Regression):
         self.solver, self.learning_rate, self.max_iter, self.tol = solver, learning_rate, max_iter, tol
         self.select, self.inference, self.errors, self.threads = select, inference, errors, threads
 
-    def _target(self, samples: Source[Sample], name: str) -> tuple[Target, Source[Sample]]:
+    def _target(self, samples: Samples, name: str) -> tuple[Target, Samples]:
         def as_floats(sample: Sample) -> Sample:
             with as_our_errors():
                 return replace(sample, y=frozen(np.ascontiguousarray(sample.y, np.float64)))
 
-        return Target(ColumnType(name, "number")), samples.map(as_floats).keep()
+        return Target(ColumnType(name, "number")), samples.map(as_floats)
 
     def predict(self, X: Any) -> Floats:
         return self._from_scores(X, itemgetter(0))
@@ -135,9 +134,9 @@ class LogisticRegression(ClassifierMixin, Regression):
         self.solver, self.learning_rate, self.max_iter, self.tol = solver, learning_rate, max_iter, tol
         self.select, self.inference, self.errors, self.threads = select, inference, errors, threads
 
-    def _target(self, samples: Source[Sample], name: str) -> tuple[Target, Source[Sample]]:
-        samples = samples.map(_with_classes).keep()
-        found = samples.each(_class_totals)
+    def _target(self, samples: Samples, name: str) -> tuple[Target, Samples]:
+        samples = samples.map(_with_classes)
+        found = samples.parts.each(_class_totals)
         classes: Array
         totals: Array
         classes, totals = found[0]
@@ -163,7 +162,7 @@ class LogisticRegression(ClassifierMixin, Regression):
                 numbers = np.searchsorted(fitted, places)[numbers]
             return Sample(sample.X, frozen(numbers.astype(np.uint8, copy=False)), weights)
 
-        return target, samples.map(numbered).keep()
+        return target, replace(samples.map(numbered), weighted=samples.weighted or by_class is not None)
 
     def _class_weights(self, classes: Array, totals: Array) -> Floats:
         found = compute_class_weight(self.class_weight, classes=classes, y=classes, sample_weight=totals)

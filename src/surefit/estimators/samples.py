@@ -9,6 +9,7 @@ from math import ceil
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
 from surefit.core.arrays import Array, Floats
@@ -31,23 +32,39 @@ class Sample:
         return replace(self, X=self.X[rows], y=self.y[rows], weights=weights)
 
 
+@dataclass(frozen=True)
+class Samples:
+    parts: Source[Sample]  # none is empty
+    heights: list[int]
+    weighted: bool
+
+    def map(self, convert: Callable[[Sample], Sample]) -> "Samples":
+        return replace(self, parts=self.parts.map(convert).keep())
+
+    def all_weights(self, test: Callable[[Floats], Any]) -> bool:
+        """Whether those of every part pass, if there are any."""
+        return not self.weighted or all(self.parts.each(lambda each: each.weights is None or bool(test(each.weights))))
+
+
 def is_dask(X: Any) -> bool:
     return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(X)
 
 
-def samples_of(estimator: Any, X: Any, y: Any, weights: Any) -> Source[Sample]:
-    """Checked, and with no empty part."""
+def samples_of(estimator: Any, X: Any, y: Any, weights: Any) -> Samples:
     if not is_dask(X):
         X = check_features(estimator, X, reset=True)
         y = check_target(y, X, type(estimator).__name__)
-        return Source.of([Sample(X, y, check_weights(weights, len(y)))])
+        return Samples(Source.of([Sample(X, y, check_weights(weights, len(y)))]), [len(y)], weights is not None)
     from dask import delayed
 
     X, name = by_rows(estimator, X, reset=True), type(estimator).__name__
     if y is None:
         check_target(y, X, name)
 
-    def checked(X: Any, y: Any, weights: Any) -> Sample:
+    def checked(arrays: Any) -> Sample:
+        X, y, weights = arrays
+        if issparse(X):
+            raise DataError("The chunks of a Dask array must be dense. Pass one SciPy matrix, or make them dense.")
         with as_our_errors():
             return Sample(check_matrix(X), check_target(y, X, name), check_weights(weights, len(X)))
 
@@ -56,7 +73,7 @@ def samples_of(estimator: Any, X: Any, y: Any, weights: Any) -> Source[Sample]:
         raise DataError("There are no rows to fit.")
     blocks = [X.to_delayed().ravel(), _beside(X, y, "y"), _beside(X, weights, "sample_weight")]
     parts = partitions([delayed(tuple)([each[index] for each in blocks]) for index in filled])
-    return parts.map(lambda arrays: checked(*arrays)).keep()
+    return Samples(parts, list(filter(None, X.chunks[0])), weights is not None).map(checked)
 
 
 def _as_array(values: Any) -> Any:
@@ -89,13 +106,14 @@ def _beside(X: Any, values: Any, name: str) -> Any:
     return [values[start:stop] for start, stop in pairwise(accumulate(X.chunks[0], initial=0))]
 
 
-def streamed_if_mapped(samples: Source[Sample]) -> Source[Sample]:
+def streamed_if_mapped(samples: Samples) -> Samples:
     """Whatever is derived from a large memory-mapped array is then kept on disk too."""
-    whole = None if samples.streamed else next(iter(samples))
+    whole = None if samples.parts.streamed else next(iter(samples.parts))
     if whole is None or not _is_mapped(whole.X) or whole.X.nbytes <= streamed_from():
         return samples
     step = ceil(len(whole.X) * part_bytes() / (8 * whole.X.size))
-    return SpilledSource.of(whole.take(slice(start, start + step)) for start in range(0, len(whole.X), step))
+    parts = [whole.take(slice(start, start + step)) for start in range(0, len(whole.X), step)]
+    return Samples(SpilledSource.of(parts), [len(part.y) for part in parts], samples.weighted)
 
 
 def _is_mapped(array: Any) -> bool:

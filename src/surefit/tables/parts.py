@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import reduce
 from itertools import accumulate
 
 from surefit.core.source import Source, add
@@ -34,7 +34,7 @@ class TableParts:
     ) -> None:
         """`top` has the first rows of enough parts to show every name, and every way in which a column is held."""
         self.tables, self.heights, self.top, self.rows_read, self.notes = tables, heights, top, rows_read, notes
-        self.is_identifier = cache(lambda name: top.is_identifier(name, self._census if tables.streamed else None))
+        self._identifies: dict[str, bool] = {}
 
     @staticmethod
     def whole(table: Table) -> "TableParts":
@@ -53,6 +53,11 @@ class TableParts:
         index = bisect_right(self.starts, row) - 1
         within = row - self.starts[index]
         return self.tables.pick([index]).reduce(lambda table: table.where(within))
+
+    def is_identifier(self, name: str) -> bool:
+        if name not in self._identifies:
+            self._identifies[name] = self.top.is_identifier(name, self._census if self.tables.streamed else None)
+        return self._identifies[name]
 
     def _census(self, name: str) -> Census:
         return self.tables.reduce(lambda table: Census.of(table.raw(name)))

@@ -37,22 +37,25 @@ class Sheet:
     locale: Locale = field(default_factory=Locale)
     notes: tuple[Note, ...] = ()
     rows_before: int = 0  # if this is a part of a file or frame that has no row numbers
-    scan: pl.LazyFrame | None = None  # the whole file, if the columns are still in it
 
     def __reduce__(self) -> tuple[Any, ...]:
         fields = {name: value for name, value in vars(self).items() if name != "columns"}
         return _unpacked, (fields, list(map(_packed, self.columns)))
 
-    def dtypes(self) -> tuple[Any, ...]:
-        return tuple(self.scan.collect_schema().values() if self.scan is not None else (c.dtype for c in self.columns))
-
     def head(self, rows: int) -> "Sheet":
         """A copy of the first rows."""
-        rows = min(rows, self.height)
-        columns = self.columns if self.scan is None else self.scan.slice(self.rows_before, rows).collect().get_columns()
-        numbers, heads = None if self.row_numbers is None else self.row_numbers[:rows], [c.head(rows) for c in columns]
+        rows, numbers = min(rows, self.height), None if self.row_numbers is None else self.row_numbers[:rows]
+        heads = [column.head(rows) for column in self.at(range(len(self.columns)))]
         # A slice would keep all of its column in memory.
-        return deepcopy(replace(self, columns=heads, height=rows, row_numbers=numbers, scan=None))
+        return deepcopy(replace(self, columns=heads, height=rows, row_numbers=numbers))
+
+    def at(self, places: Sequence[int]) -> list[pl.Series]:
+        if isinstance(self.columns, LazyColumns):
+            self.columns.load(places)
+        return [self.columns[place] for place in places]
+
+    def dtypes(self) -> Sequence[Any]:
+        return getattr(self.columns, "dtypes", None) or [column.dtype for column in self.columns]
 
     def row_number(self, row: int) -> int:
         return self.rows_before + row + 1 if self.row_numbers is None else int(self.row_numbers[row])
@@ -61,8 +64,10 @@ class Sheet:
 class LazyColumns(Sequence[pl.Series]):
     """Columns that are made only when they are asked for."""
 
-    def __init__(self, count: int, make: Callable[[Sequence[int]], Iterable[pl.Series]]) -> None:
-        self._count, self._make = count, make
+    def __init__(
+        self, count: int, make: Callable[[Sequence[int]], Iterable[pl.Series]], dtypes: Sequence[Any] = ()
+    ) -> None:
+        self._count, self._make, self.dtypes = count, make, dtypes
         self._made: dict[int, pl.Series] = {}
 
     def __len__(self) -> int:

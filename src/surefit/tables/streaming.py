@@ -48,7 +48,7 @@ class _Columnar:
     label: str
     kind: str
     scan: pl.LazyFrame
-    names: list[str]
+    schema: pl.Schema
     start: int
     rows: int
 
@@ -60,22 +60,16 @@ class _Columnar:
         with formats.whole_file(content.label, kind):
             scan = scanner(file.resolve() if isinstance(file, Path) else content.for_polars, glob=False)
             return _Columnar(
-                content.label, kind, scan, scan.collect_schema().names(), 0, scan.select(pl.len()).collect().item()
+                content.label, kind, scan, scan.collect_schema(), 0, scan.select(pl.len()).collect().item()
             )
 
     def cut(self, size: int) -> Iterator["_Columnar"]:
-        step = max(size // (8 * len(self.names) or 1), 1)
+        step = max(size // (8 * len(self.schema) or 1), 1)
         return (replace(self, start=at, rows=min(step, self.rows - at)) for at in range(0, max(self.rows, 1), step))
 
     def sheet(self) -> Sheet:
-        return Sheet(
-            self.label,
-            self.names,
-            LazyColumns(len(self.names), self._read),
-            self.rows,
-            rows_before=self.start,
-            scan=self.scan,
-        )
+        columns = LazyColumns(len(self.schema), self._read, self.schema.dtypes())
+        return Sheet(self.label, self.schema.names(), columns, self.rows, rows_before=self.start)
 
     def _read(self, places: Sequence[int]) -> list[pl.Series]:
         with formats.whole_file(self.label, self.kind):
@@ -86,7 +80,7 @@ def size_of(file: File) -> float:
     """About the bytes that a file's table takes in memory."""
     content = _content(file)
     if columnar := _Columnar.of(file, content):
-        return 8 * columnar.rows * len(columnar.names)
+        return 8 * columnar.rows * len(columnar.schema)
     # gzip's own count stops at 4 GiB.
     packed = content.data[:2] == GZIP
     return max(int.from_bytes(content.data[-4:], "little"), 2 * len(content.data)) if packed else len(content.data)
@@ -192,9 +186,9 @@ def stream_frames(sheets: Source[Sheet], request: Request) -> TableParts:
 def _table(parts: Source[list[Sheet]], request: Request, several: bool, notes: Iterable[Note] = ()) -> TableParts:
     def outline(sheet: Sheet) -> tuple[Sheet, Any]:
         """The sheet without its cells, and whatever sets it apart from other parts."""
-        return replace(sheet, columns=(), row_numbers=None, scan=None), (
+        return replace(sheet, columns=(), row_numbers=None), (
             tuple(sheet.names),
-            sheet.dtypes(),
+            tuple(sheet.dtypes()),
             sheet.locale,
         )
 

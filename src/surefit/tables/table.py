@@ -17,7 +17,7 @@ from surefit.tables.identifiers import Census, is_identifier
 from surefit.tables.meaning import convert_column, infer_column
 from surefit.tables.numbers import Locale
 from surefit.tables.options import ReadOptions
-from surefit.tables.sheet import LazyColumns, Sheet
+from surefit.tables.sheet import Sheet
 from surefit.tables.words import PADDING, folded, printable, quoted, trimmed
 
 
@@ -130,14 +130,10 @@ class Table:
     def only(self, names: Iterable[str]) -> "Table":
         """With just these columns, read now if they were not."""
         found = {name: self._places(name) for name in names}
-        sheets = []
-        for index, sheet in enumerate(self.sheets):
-            places = [own[index] for own in found.values()]
-            if isinstance(sheet.columns, LazyColumns):
-                sheet.columns.load(places)
-            sheets.append(
-                replace(sheet, names=list(found), columns=[sheet.columns[place] for place in places], scan=None)
-            )
+        sheets = [
+            replace(sheet, names=list(found), columns=sheet.at([places[index] for places in found.values()]))
+            for index, sheet in enumerate(self.sheets)
+        ]
         return Table(sheets, self.options, self._several)
 
     def is_identifier(self, name: str, census: Callable[[str], Census] | None = None) -> bool:
