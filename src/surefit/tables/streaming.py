@@ -107,13 +107,14 @@ class _Plan:
     def _add_text(self, file: File, content: Content, size: int, local: bool) -> bool:
         """A copy that is unpacked or recoded here is of no use to a cluster's workers."""
         request, stored = self.request, content
+        recoded: tuple[Note, ...] = ()
         content = load(content) if local else content
         if content.data[:2] == GZIP or not is_separated_text(stretches.top_of(content, 2**17), request):
             return False
         if not stretches.has_plain_lines(content):
             if not local:
                 return False
-            content = stretches.with_plain_lines(content, request.options.encoding)
+            content, recoded = stretches.with_plain_lines(content, request.options.encoding)
             request = replace(request, options=replace(request.options, encoding="utf-8"))
         opener = partial(_labelled, _anywhere(file) if content is stored else content, content.label)
         found, notes = stretches.cut(opener, size, self.kind, request)
@@ -122,7 +123,7 @@ class _Plan:
         first = len(self.pieces)
         self.pieces += [partial(stretch.read, request) for stretch in found[:-1]]
         self.tails.append((range(first, len(self.pieces)), found[-1]))
-        self.notes += notes
+        self.notes += (*recoded, *notes)
         return True
 
     def sheets(self) -> Source[list[Sheet]]:

@@ -65,22 +65,27 @@ def top_of(content: Content, size: int = _TOP_BYTES) -> Content:
     return replace(top, data=top.data[: top.data.rfind(b"\n") + 1 or None]) if size < len(content.data) else top
 
 
+def _is_wide(content: Content) -> bool:
+    top = content.data[:_LOOK_BYTES]
+    return 32 * top.count(b"\0") > len(top)
+
+
 def has_plain_lines(content: Content) -> bool:
     """Whether the byte of a line feed ends each line, as it does not in UTF-16 or from an old Mac."""
-    return re.search(rb"\0|\r[^\n]", content.data[:_LOOK_BYTES]) is None
+    return not _is_wide(content) and re.search(rb"\r[^\n]", content.data[:_LOOK_BYTES]) is None
 
 
-def with_plain_lines(content: Content, given: str | None) -> Content:
-    """A copy in UTF-8."""
-    wide = b"\0" in content.data[:_LOOK_BYTES]
-    encoding = text.encoding_of(_between(content, 0, _LOOK_BYTES) if wide else content, given)
+def with_plain_lines(content: Content, given: str | None) -> tuple[Content, tuple[Note, ...]]:
+    """A copy in UTF-8, and any note on the encoding that it had."""
+    encoding = text.encoding_of(_between(content, 0, _LOOK_BYTES) if _is_wide(content) else content, given)
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     starts = range(0, len(content.data) + 1, 2**20)
     chunks = (decoder.decode(_between(content, at, at + 2**20).data[:], at == starts[-1]).encode() for at in starts)
     try:
-        return Content(content.label, spooled(chunks), content.suffix)
+        copy = Content(content.label, spooled(chunks), content.suffix)
     except UnicodeError:
         raise DataError(f"{content.label} is not all {encoding} text. Name its encoding with --encoding.") from None
+    return copy, text.encoding_notes(copy, encoding, given)
 
 
 def cut(open: Opener, size: int, kind: type[Source[Any]], request: Request) -> tuple[list[Stretch], tuple[Note, ...]]:
