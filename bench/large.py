@@ -172,6 +172,5 @@ def _passes(X: Any, y: Any) -> None:
     ClusterSource.reduce = reduce
     print(f"  with standard errors and leave-one-out: {seconds:.2f} s. Each reduction, on average:")
     for name, (count, taken, sent, received) in totals.items():
-        print(
-            f"    {name:26}{count:3.0f} x {taken / count:6.3f} s {sent / count:10,.0f} bytes a task {received / count:12,.0f} bytes back"
-        )
+        sizes = f"{sent / count:10,.0f} bytes a task {received / count:12,.0f} bytes back"
+        print(f"    {name:26}{count:3.0f} x {taken / count:6.3f} s {sizes}")

@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
+from sales import sales
 
 import surefit
-from sales import sales
 from surefit.core.spill import SpilledSource
 from surefit.tables import delimited
 
