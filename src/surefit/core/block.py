@@ -39,11 +39,15 @@ class Shape:
     def large(self) -> bool:
         return self.cells >= TUNED_CELLS
 
+    def has_hessian(self, outputs: int = 1) -> bool:
+        """Whether there is room for one, with so many coefficients a term."""
+        return self.terms * outputs <= MOST_HESSIAN_SIDE
+
     @property
     def blocks(self) -> int:
         """How many to make. That depends on the shape alone, so the number of threads cannot change a sum."""
         count = ceil(self.cells / np.clip(self.cells / 16, *BLOCK_CELLS)) if self.large else 1
-        if self.terms <= MOST_HESSIAN_SIDE:
+        if self.has_hessian():
             # A block must be worth the Hessian that it hands over.
             count = min(count, max(2, self.cells // (2 * self.terms**2)))
         return count + count % 2 * (count > 1)

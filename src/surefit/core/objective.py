@@ -7,14 +7,12 @@ from functools import cached_property, partial
 import numpy as np
 
 from surefit.core.arrays import EPSILON, Array, Floats, Integers, Mask
-from surefit.core.block import BLAS_COLUMNS, MOST_HESSIAN_SIDE
+from surefit.core.block import BLAS_COLUMNS
 from surefit.core.design import Design
 from surefit.core.factor import Factor, factorise
 from surefit.core.families import Family, Linear, Multinomial
 from surefit.core.matrix import Matrix
 from surefit.core.survey import Survey
-
-STEADY = 0.5  # a change of score over which a row's curvature is about constant
 
 # A block to the weights of its rows, once for each of the family's contrasts.
 Weighing = Callable[[Matrix], Iterable[Floats]]
@@ -58,7 +56,7 @@ class Objective:
 
     @property
     def has_hessian(self) -> bool:
-        return self.design.shape.terms * self.outputs <= MOST_HESSIAN_SIDE
+        return self.design.shape.has_hessian(self.outputs)
 
     @cached_property
     def ridge(self) -> Floats:
@@ -132,7 +130,7 @@ class Objective:
 
     def _factorised(self, theta: Floats) -> Factor:
         if not self.is_sample:
-            return self.factor_of(self._weighing(theta), self._grams(theta))
+            return self.factor_of(self.weighing(theta), self._grams(theta))
         # A sample only steers. Single precision will do if it resolves every column, and a column that
         # even double precision leaves in doubt is dropped, for all the rows to settle.
         if self.design.shape.dense >= BLAS_COLUMNS and not self.design.shape.sparse:
@@ -160,9 +158,9 @@ class Objective:
     def hessian(self, theta: Floats) -> Floats:
         return self._with_ridge(self.assemble(self._grams(theta)))
 
-    def _weighing(self, theta: Floats) -> Weighing:
-        coefficients = self.coefficients(theta)
-        return lambda matrix: map(matrix.weighted, self.family.curvature(matrix.scores(coefficients)))
+    def weighing(self, theta: Floats) -> Weighing:
+        coefficients, family = self.coefficients(theta), self.family
+        return lambda matrix: map(matrix.weighted, family.curvature(matrix.scores(coefficients)))
 
     def _grams(self, theta: Floats, rough: bool = False) -> Floats:
         if isinstance(self.family, Linear) or not theta[self.outputs * self.has_intercept :].any():
@@ -170,7 +168,7 @@ class Objective:
             weights = np.array(list(self.family.curvature(self.coefficients(theta)[:, :1])))
             gram = self.grams(lambda matrix: [matrix.block.weights], rough) if rough else self.design.gram
             return weights[:, :, None] * gram
-        return self.grams(self._weighing(theta), rough)
+        return self.grams(self.weighing(theta), rough)
 
     def grams(self, weighing: Callable[[Matrix], Iterable[Floats | None]], rough: bool = False) -> Floats:
         """XᵀUX for each contrast."""
@@ -234,43 +232,6 @@ class Objective:
         assert moments.low is not None and moments.high is not None
         moves = np.abs(self.coefficients(step)) @ np.maximum(moments.high, -moments.low)
         return float(moves.max()) * min(len(moves), 2)
-
-    def farthest(self, step: Floats) -> float:
-        """How far a step really moves any score against another."""
-        change = self.coefficients(step)
-
-        def summarise(matrix: Matrix) -> float:
-            changes = matrix.scores(change)
-            return float((np.ptp(changes, axis=0) if len(changes) > 1 else np.abs(changes)).max())
-
-        return self.design.reduce(summarise, max)
-
-    def unsteady_curvature(self, theta: Floats, step: Floats) -> float:
-        """How much of stepᵀ·H·step is owed to the rows that the step moves by more than STEADY."""
-        weighing, change = self._weighing(theta), self.coefficients(step)
-        contrasts = self.family.contrasts @ self.family.basis.T
-
-        def summarise(matrix: Matrix) -> float:
-            changes, total = matrix.scores(change), 0.0
-            for contrast, weights in zip(contrasts, weighing(matrix), strict=True):
-                squares = (contrast @ changes) ** 2
-                total += float(weights @ np.where(squares > STEADY**2, squares, 0.0))
-            return total
-
-        return self.design.reduce(summarise)
-
-    def pass_work(self) -> float:
-        """About the processor cycles of `evaluate`. Only its ratio to `hessian_work` is used."""
-        shape = self.design.shape
-        dense = shape.rows * ((1 + shape.dense) * (1.2 + 0.3 * self.outputs) + 10 * self.outputs)
-        return dense + 5.0 * shape.entries * self.outputs + 60.0 * self.size
-
-    def hessian_work(self) -> float:
-        shape = self.design.shape
-        dense, sparse = 1 + shape.dense, shape.entries / shape.rows
-        a_row = dense * (dense / 13 + 1) + 2 * sparse * (dense + sparse) + 30
-        grams = len(self.family.contrasts) * shape.rows * a_row / (2 if self.is_sample and dense > BLAS_COLUMNS else 1)
-        return self.pass_work() + grams + self.size**2 * (self.size / 9 + 100)
 
 
 def _stacked(grams: list[Floats]) -> Floats:

@@ -49,11 +49,15 @@ class Parts(Generic[P]):
         heights = source.each(lambda part: part.rows) if heights is None else heights
         source = source.pick(index for index, height in enumerate(heights) if height)
         heights = list(filter(None, heights))
-        return Parts(source.map_with(_starting_at, list(accumulate(heights, initial=0))[:-1]), heights, kept)
+        return Parts(source.map_with(_starting_at, starts_of(heights)), heights, kept)
 
     @cached_property
     def rows(self) -> int:
         return sum(self.heights)
+
+    @property
+    def starts(self) -> list[int]:
+        return starts_of(self.heights)
 
     @property
     def in_memory(self) -> bool:
@@ -82,8 +86,8 @@ class Parts(Generic[P]):
 
     def take(self, rows: Integers) -> P:
         """These rows, given in rising order, in memory."""
-        starts = list(accumulate(self.heights, initial=0))
-        by_part = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+        starts = self.starts
+        by_part = np.split(rows, np.searchsorted(rows, starts[1:]))
         chosen = [index for index, own in enumerate(by_part) if len(own)]
         within = (by_part[index] - starts[index] for index in chosen)
         taken = self.source.pick(chosen).map_with(lambda part, own: part.take(own), within).each(lambda part: part)
@@ -94,6 +98,10 @@ class Parts(Generic[P]):
         if self.rows <= count and len(self.heights) == 1:
             return next(iter(self.source))
         return self.take(spread_rows(self.rows, count))
+
+
+def starts_of(heights: Sequence[int]) -> list[int]:
+    return list(accumulate(heights, initial=0))[:-1]
 
 
 def spread_rows(rows: int, count: int) -> Integers:

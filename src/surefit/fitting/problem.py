@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from surefit.core.arrays import Floats, Mask
-from surefit.core.block import MOST_HESSIAN_SIDE, Block, Rows
+from surefit.core.block import Block, Rows
 from surefit.core.families import Binary, Family, Linear, Multinomial
 from surefit.core.objective import Objective
 from surefit.core.survey import NotFinite, survey
@@ -43,7 +43,7 @@ class Problem:
         shape, options = rows.shape, self.options
         penalised = isinstance(options.l2, float) and options.l2 > 0 and not options.l1
         optional = penalised and options.solver in ("auto", "cg", "lbfgs") and not options.inference
-        return shape.terms <= MOST_HESSIAN_SIDE and not (optional and shape.terms**3 > max(4e9, 3000 * shape.cells))
+        return shape.has_hessian() and not (optional and shape.terms**3 > max(4e9, 3000 * shape.cells))
 
     @property
     def rows(self) -> float:
@@ -53,7 +53,7 @@ class Problem:
 
     @property
     def has_hessian(self) -> bool:
-        return self.layout.terms * self.family.basis.shape[1] <= MOST_HESSIAN_SIDE
+        return self.survey.design.shape.has_hessian(self.family.basis.shape[1])
 
     @property
     def has_leverages(self) -> bool:

@@ -3,11 +3,18 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
+from surefit.core.arrays import Integers
+from surefit.core.parts import spread_rows
 from surefit.fitting.options import Options
 from surefit.model.predictor import Kind
 from surefit.model.target import Target
 from surefit.notes import Note
+from surefit.terms.dataset import Outcome
 from surefit.terms.features import Features
+
+_FEW = 10
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,22 @@ class Task:
         if not self.target.classes or self.options.penalised:
             return self
         return replace(self, options=replace(self.options, l2=0.01))
+
+    def sampled(self, count: int) -> "Task":
+        """For trial fits: about `count` rows in memory, with a few of every class."""
+        features, classes = self.features.sample(count), len(self.target.classes)
+        if not classes or features.rows == self.rows:
+            return replace(self, features=features)
+        scarce = np.flatnonzero(np.bincount(features.outcome.target, minlength=classes) < _FEW)
+
+        def firsts(outcome: Outcome, start: int) -> list[Integers]:
+            return [start + np.flatnonzero(outcome.target == each)[:_FEW] for each in scarce]
+
+        if len(scarce):
+            found = self.features.outcomes.map_with(firsts, self.features.data.starts)
+            rows = found.reduce(list, lambda a, b: [np.append(*pair)[:_FEW] for pair in zip(a, b, strict=True)])
+            features = self.features.take(np.unique(np.concatenate([spread_rows(self.rows, count), *rows])))
+        return replace(self, features=features)
 
     @property
     def rows(self) -> int:

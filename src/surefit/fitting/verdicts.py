@@ -77,7 +77,7 @@ def _better_options(found: Fit) -> Iterator[str]:
                 trials.append((f"--degree {degree}; try that or --degree auto", {"degree": degree}))
     if not trials:
         return
-    task = replace(task, features=features.sample(_TRIAL_ROWS))
+    task = task.sampled(_TRIAL_ROWS)
     if (present := _left_out_losses(task, {})) is None:
         return
     for description, changes in trials:
@@ -89,8 +89,6 @@ def _better_options(found: Fit) -> Iterator[str]:
 
 
 def _left_out_losses(task: Task, changes: dict[str, Any]) -> Floats | None:
-    if task.target.classes and not np.bincount(task.features.outcome.target, None, len(task.target.classes)).all():
-        return None
     task = task.slightly_penalised()
     try:
         parts = fit(replace(task, options=replace(task.options, **changes)), final=False).parts

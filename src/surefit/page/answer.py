@@ -8,7 +8,7 @@ import numpy as np
 from surefit.notes import counted, listed
 from surefit.page import probes
 from surefit.page.study import Study
-from surefit.report.cells import number
+from surefit.report.cells import day, number
 from surefit.terms.inputs import Category
 
 _WARNINGS = {"overfit", "underfit", "leakage", "not_converged", "separation", "underdetermined", "validation"}
@@ -136,24 +136,22 @@ def _drivers(study: Study) -> list[str]:
     return [(ranking + _contrast(study, names[0])).strip()]
 
 
+def _value_text(value: float, dated: bool) -> str:
+    if dated:
+        return day(value)
+    return f"{value:,.6g}" if value % 1 == 0 else number(value, 3).replace("-", "−")
+
+
 def _contrast(study: Study, name: str) -> str:
     """What the strongest column does, between two ordinary values of it."""
     result, found = study.result, study.result.encoding.inputs[name]
     if isinstance(found, Category):
-        labels = [found.levels[at] for at in np.argsort(np.negative(found.counts), kind="stable")[:10]]
+        labels = list(found.commonest(10))
         values = np.array([probes.code_of(found, label) for label in labels])
     else:
         values = np.quantile(found.filled(study.sample.columns[name].values), [0.1, 0.5, 0.9], method="nearest")
         values = np.array([0.0, 1.0]) if found.flag else values
-        dated = found.type.kind == "date"
-        labels = [
-            str(np.datetime64(int(value), "D"))
-            if dated
-            else f"{value:,.6g}"
-            if value % 1 == 0
-            else number(value, 3).replace("-", "−")
-            for value in values
-        ]
+        labels = [_value_text(value, found.type.kind == "date") for value in values]
     answers = probes.curve(result, name, values)[0]
     at = 0 if result.linear else 1 if len(answers) == 2 else int(np.ptp(answers, axis=1).argmax())
     ends = [int(answers[at].argmin()), int(answers[at].argmax())]

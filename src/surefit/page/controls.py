@@ -50,7 +50,7 @@ def threshold(study: Study) -> Json | None:
 def _scorer(encoding: Encoding, predictor: Predictor) -> Json:
     """The model file's recipe, with the coefficients of an unseen level added after those of each category."""
     columns, effects = {name: at for at, name in enumerate(encoding.inputs)}, []
-    for slots in (*(each for each in encoding.layout.slots if not each.levels), *encoding.layout.categorical):
+    for slots in encoding.layout.by_term:
         numbers = [
             [columns[v.column], power, encoding.centres.get(v, 0), v.functions, v.role == "missing"]
             for v, power in slots.effect.numbers
@@ -87,7 +87,7 @@ def what_if(study: Study) -> Json | None:
     if not 0 < len(encoding.inputs) <= MOST_FIELDS or study.size > MOST_SCORED:
         return None
     rows, coefficients = probes.familiar(result, study.sample), result.predictor.coefficients
-    ordered = [*(each for each in encoding.layout.slots if not each.levels), *encoding.layout.categorical]
+    ordered = encoding.layout.by_term
     averages = np.array(
         [np.average(encoding.share(each, rows, coefficients), 1, rows.outcome.weights) for each in ordered]
     )
@@ -117,7 +117,7 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
     features = TableFeatures(
         study.data, study.types, [Effect.of(Variable(name)) for name in names], result.encoding.layout.intercept
     )
-    task = refits.sampled(replace(study.settled, features=features), 1500 if len(result.target.classes) < 3 else 600)
+    task = replace(study.settled, features=features).sampled(1500 if len(result.target.classes) < 3 else 600)
     highest = 8 if len(names) == 1 else 6 if len(result.target.classes) < 5 else 3
     degrees = list(range(1, min(max(highest, own_degree), _MOST_SLID_DEGREE) + 1))
     # With no penalty at all, a high degree separates the classes.

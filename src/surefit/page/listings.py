@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from surefit.model.result import Result
 from surefit.notes import listed
-from surefit.report.cells import GLUE, count
+from surefit.report.cells import GLUE, count, day
 from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, strongest
-from surefit.report.measures import measure_columns, measure_rows
+from surefit.report.measures import approximations, measure_columns, measure_rows
 from surefit.report.terminal import remarks
 from surefit.terms.inputs import Category, Input
 
@@ -55,16 +53,15 @@ def quality(facts: Json, more: dict[str, Json]) -> Listing | None:
     if not columns:
         return None
     head, *rows = measure_rows(columns)
-    remark = " ".join(["± is a standard error.", *remarks(facts)]).replace(GLUE, " ")
+    remark = " ".join(["± is a standard error.", *remarks(facts), *approximations(columns)]).replace(GLUE, " ")
     return Listing(["Measure", *head[1:]], rows, remark)
 
 
 def _values(found: Input) -> str:
     if isinstance(found, Category):
-        commonest = np.argsort(np.negative(found.counts), kind="stable")
-        return listed((f"{found.levels[at]} ({count(round(found.counts[at], 1))})" for at in commonest), 4)
+        return listed((f"{level} ({count(round(rows, 1))})" for level, rows in found.commonest().items()), 4)
     low, high, mean = (
-        "" if value is None else str(np.datetime64(int(value), "D")) if found.type.kind == "date" else f"{value:,.6g}"
+        "" if value is None else day(value) if found.type.kind == "date" else f"{value:,.6g}"
         for value in (found.low, found.high, found.mean)
     )
     return f"{low} to {high}, mean {mean}" if low else f"mean {mean}"

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from surefit.core.arrays import Floats, Integers
-from surefit.core.parts import spread_rows
 from surefit.errors import SurefitError
 from surefit.fitting.coefficients import Reading
 from surefit.fitting.degree import held_out_loss
@@ -19,7 +18,6 @@ from surefit.fitting.task import Task
 from surefit.terms.features import Features
 
 MOST_COEFFICIENTS = 1000
-_RARE = 10
 _MANY_COEFFICIENTS = 60  # past these, a curve is made from fewer fits
 
 
@@ -30,19 +28,6 @@ class PenaltyPath:
     losses: Floats  # (amounts, 2): in training and out of sample
     estimates: Floats  # (amounts, outputs, terms), for one sd
     terms: list[str]
-
-
-def sampled(task: Task, count: int) -> Task:
-    """About `count` rows in memory, with a few of every class."""
-    features, classes = task.features.sample(count), len(task.target.classes)
-    scarce = np.flatnonzero(np.bincount(features.outcome.target, minlength=classes) < _RARE) if classes else np.zeros(0)
-    if len(scarce) and features.rows < task.rows:
-        starts = np.cumsum([0, *task.features.data.heights[:-1]])
-        firsts = task.features.outcomes.map_with(
-            lambda outcome, start: [start + np.flatnonzero(outcome.target == each)[:_RARE] for each in scarce], starts
-        ).reduce(list, lambda a, b: [np.append(*pair)[:_RARE] for pair in zip(a, b, strict=True)])
-        features = task.features.take(np.unique(np.concatenate([spread_rows(task.rows, count), *firsts])))
-    return replace(task, features=features)
 
 
 def changed(task: Task, **options: Any) -> Task:

@@ -94,7 +94,7 @@ class Study:
         task = self.settled
         if self.size > refits.MOST_COEFFICIENTS:
             raise NotApplicable(f"It takes many fits, and so is for up to {refits.MOST_COEFFICIENTS:,} coefficients.")
-        return refits.sampled(task, int(np.clip(4e8 / self.size**2, 1500, 10_000)))
+        return task.sampled(int(np.clip(4e8 / self.size**2, 1500, 10_000)))
 
     @cached_property
     def penalty_path(self) -> refits.PenaltyPath:

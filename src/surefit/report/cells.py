@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Sequence
+from datetime import date, timedelta
 from math import floor, log10
 
 from rich.cells import cell_len
@@ -24,6 +25,11 @@ def number(value: float | None, digits: int = 4) -> str:
 
 def count(value: float) -> str:
     return f"{value:,.0f}" if float(value).is_integer() else number(value)
+
+
+def day(days: float) -> str:
+    """From days since 1970, kept within the calendar."""
+    return str(date(1970, 1, 1) + timedelta(days=min(max(days, -719_000), 2_932_000)))
 
 
 def p_value(value: float | None) -> str:

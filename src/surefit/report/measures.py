@@ -37,6 +37,10 @@ def measure_rows(columns: dict[str, dict[str, Any]]) -> list[list[str]]:
     return rows
 
 
+def approximations(columns: dict[str, dict[str, Any]]) -> list[str]:
+    return ["The AUC is from fine bins."] * any(measures.get("auc_binned") for measures in columns.values())
+
+
 def _figure(key: str, value: float | None) -> str:
     if value is None:
         return "-"

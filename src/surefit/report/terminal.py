@@ -6,7 +6,7 @@ from typing import Any
 from surefit.notes import counted, listed
 from surefit.report.cells import GLUE, count, grid, number, p_value, paragraph
 from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, strongest
-from surefit.report.measures import confusion_lines, measure_columns, measure_rows
+from surefit.report.measures import approximations, confusion_lines, measure_columns, measure_rows
 
 Json = dict[str, Any]
 
@@ -26,7 +26,12 @@ def summary(result: Json, all_terms: bool = False) -> str:
 def evaluation(measures: Json) -> str:
     columns = {f"On {counted(measures['rows']['used'], 'row')}": measures}
     title = paragraph(f"How well the model predicts {measures['target']}")
-    sections = [title, grid(measure_rows(columns)), confusion_lines(measures, ""), _notes(measures)]
+    sections = [
+        title,
+        [*grid(measure_rows(columns)), *approximations(columns)],
+        confusion_lines(measures, ""),
+        _notes(measures),
+    ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
@@ -94,7 +99,7 @@ def _quality(result: Json) -> list[str]:
     columns = measure_columns(result)
     if not columns:
         return []
-    return [*grid(measure_rows(columns)), *paragraph(" ".join(remarks(result)))]
+    return [*grid(measure_rows(columns)), *paragraph(" ".join([*remarks(result), *approximations(columns)]))]
 
 
 def remarks(result: Json) -> Iterator[str]:
@@ -115,8 +120,6 @@ def remarks(result: Json) -> Iterator[str]:
         yield f"Errors are in units of {result['target']}; predictions are turned back."
     if validation.get("reason"):
         yield f"Folds were used because {validation['reason']}."
-    if training.get("auc_binned"):
-        yield "The AUC is from fine bins."
     if result["verdict"] == "sound":
         yield "No sign of over- or underfitting."
     elif validation and result["verdict"] is None and all(note["kind"] != "leakage" for note in result["notes"]):

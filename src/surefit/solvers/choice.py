@@ -12,6 +12,7 @@ from surefit.solvers.directions import BFGS, ConjugateGradient, LimitedBFGS, Met
 from surefit.solvers.gradient_descent import gradient_descent
 from surefit.solvers.guide import Guide, Watch
 from surefit.solvers.normal import solve_normal
+from surefit.solvers.prices import gradient_price, hessian_price
 from surefit.solvers.solution import Solution
 
 DIRECTIONS = {"newton": Steepest, "cg": ConjugateGradient, "bfgs": BFGS, "lbfgs": LimitedBFGS}
@@ -30,7 +31,7 @@ class Settings:
 
 def shuns_hessian(objective: Objective) -> bool:
     """Whether a penalty on every term makes a costly Hessian needless."""
-    costly = objective.size > 1000 and objective.hessian_work() > 100 * objective.pass_work()
+    costly = objective.size > 1000 and hessian_price(objective) > 100 * gradient_price(objective)
     return costly and objective.all_penalised and objective.survey.normal is None
 
 
@@ -92,5 +93,5 @@ def _head_start(objective: Objective, start: Floats, guide: Guide) -> Point:
     if not point.cost < 1.05 * first.cost:
         point = objective.evaluate(start)
     # A Hessian from nearer the optimum saves a few passes.
-    guide.adopt(sampled, point.theta if sampled.hessian_work() < 4 * objective.pass_work() else rough.taken_at)
+    guide.adopt(sampled, point.theta if hessian_price(sampled) < 4 * gradient_price(objective) else rough.taken_at)
     return point

@@ -6,8 +6,10 @@ from math import exp, inf, log
 from surefit.core.arrays import Floats
 from surefit.core.factor import Factor
 from surefit.core.families import Linear
-from surefit.core.objective import STEADY, Objective, Point
+from surefit.core.objective import Objective, Point
 from surefit.solvers.directions import Metric, Scaling
+from surefit.solvers.movement import STEADY, farthest, unsteady_curvature
+from surefit.solvers.prices import gradient_price, hessian_price
 from surefit.solvers.solution import CLOSE, EXACT
 
 # Told of θ and a Newton step when the cost has all but settled and the scores have not. It may raise.
@@ -124,11 +126,11 @@ class Guide:
 
     def _steady(self, point: Point, newton: Floats) -> bool:
         """A small decrement proves nothing if the rows that hold the curvature are about to lose it."""
-        if self.objective.reach(newton) <= STEADY or self.objective.farthest(newton) <= STEADY:
+        if self.objective.reach(newton) <= STEADY or farthest(self.objective, newton) <= STEADY:
             return True
         if self.watch:
             self.watch(point.theta, newton)
-        return self.objective.unsteady_curvature(point.theta, newton) <= -1e-6 * float(point.gradient @ newton)
+        return unsteady_curvature(self.objective, point.theta, newton) <= -1e-6 * float(point.gradient @ newton)
 
     def _bounded(self, point: Point) -> bool:
         """With every term penalised the Hessian is at least the penalty, which bounds the decrement."""
@@ -162,7 +164,7 @@ class Guide:
         theta, drift = self._drifted
         if (further := self.objective.reach(point.theta - theta)) <= STEADY:
             return drift + further
-        self._drifted = point.theta, self._source.farthest(point.theta - self.taken_at)
+        self._drifted = point.theta, farthest(self._source, point.theta - self.taken_at)
         return self._drifted[1]
 
     def _known_drift(self, point: Point) -> float:
@@ -180,7 +182,7 @@ class Guide:
             return
 
         def pays(source: Objective, iterations: float) -> bool:
-            return iterations_left > iterations + source.hessian_work() / objective.pass_work()
+            return iterations_left > iterations + hessian_price(source) / gradient_price(objective)
 
         verifying = objective.precise and iterations_left == inf
         if sampled and self._samples_left and self._source is not objective and not verifying:

@@ -4,8 +4,8 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import accumulate
 
+from surefit.core.parts import starts_of
 from surefit.core.source import Source, add
 from surefit.errors import DataError
 from surefit.notes import Note
@@ -47,7 +47,7 @@ class TableParts:
 
     @property
     def starts(self) -> list[int]:
-        return list(accumulate(self.heights, initial=0))[:-1]
+        return starts_of(self.heights)
 
     def where(self, row: int) -> str:
         index = bisect_right(self.starts, row) - 1

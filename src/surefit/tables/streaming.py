@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import accumulate, chain
+from itertools import chain
 from math import ceil
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from surefit.core.parts import spread_rows
+from surefit.core.parts import spread_rows, starts_of
 from surefit.core.source import Source
 from surefit.core.spill import SpilledSource, part_bytes, streamed_from
 from surefit.notes import Note
@@ -180,7 +180,7 @@ def _emptying(items: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 def stream_frames(sheets: Source[Sheet], request: Request) -> TableParts:
     """Of the parts of one frame."""
-    starts = list(accumulate(sheets.each(lambda sheet: sheet.height), initial=0))[:-1]
+    starts = starts_of(sheets.each(lambda sheet: sheet.height))
     return _table(sheets.map_with(lambda sheet, start: [replace(sheet, rows_before=start)], starts), request, False)
 
 

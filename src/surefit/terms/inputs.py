@@ -53,6 +53,10 @@ class Category:
         lookup[UNSEEN] = len(self.levels)
         return np.array(lookup, np.int32)
 
+    def commonest(self, most: int | None = None) -> dict[str, float]:
+        """Levels with their counts, the largest first."""
+        return dict(sorted(zip(self.levels, self.counts, strict=True), key=lambda level: -level[1])[:most])
+
     def places(self, codes: Integers) -> Integers:
         """Each row's place among the levels, or one past them for a level that training never saw."""
         return self._places[codes]

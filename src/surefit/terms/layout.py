@@ -56,6 +56,11 @@ class Layout:
     def categorical(self) -> list[Slots]:
         return [slots for slots in self.slots if slots.levels]
 
+    @property
+    def by_term(self) -> list[Slots]:
+        """In the order of their terms."""
+        return [*(slots for slots in self.slots if not slots.levels), *self.categorical]
+
     @cached_property
     def order(self) -> Integers:
         """All terms in the user's order, in which the later of two collinear terms gives way."""

@@ -158,8 +158,7 @@ def effect(ax: Axes, study: Study, feature: str | None = None) -> str:
         return ""
     levels = {"0": 0, "1": 1}
     if isinstance(found, Category):
-        commonest = (found.levels[at] for at in np.argsort(np.negative(found.counts), kind="stable")[:_MOST_LEVELS])
-        levels = {level: probes.code_of(found, level) for level in commonest}
+        levels = {level: probes.code_of(found, level) for level in found.commonest(_MOST_LEVELS)}
     _across_levels(ax, study, name, levels)
     ax.set_ylabel(style.text(name, 22))
     total = len(found.levels) if isinstance(found, Category) else 2

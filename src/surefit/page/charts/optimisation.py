@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from surefit.fitting.fit import fit
-from surefit.page import refits
 from surefit.page.charts import style
 from surefit.page.study import NotApplicable, Study, of_sample
 
@@ -62,7 +61,7 @@ def contours(ax: Axes, study: Study) -> str:
         raise NotApplicable(
             "It needs an intercept and one slope, found step by step. Fit one feature with solver='gd'."
         )
-    task, path = refits.sampled(study.settled, 2000), np.array(solver["path"], float)
+    task, path = study.settled.sampled(2000), np.array(solver["path"], float)
     # J divides the penalty by the rows, so a sample takes its share of it.
     l2, share = task.options.l2, task.rows / study.data.rows
     l2 = {term: share * each for term, each in l2.items()} if isinstance(l2, Mapping) else l2 and share * float(l2)

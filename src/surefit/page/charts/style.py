@@ -1,7 +1,6 @@
 """The look that charts share, set on their own axes so that a user's matplotlib settings stay as they are."""
 
 from collections.abc import Sequence
-from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from rich.cells import cell_len
 
 from surefit.page.study import Study
+from surefit.report.cells import day
 from surefit.tables import ColumnType, printable
 
 # Okabe and Ito's colours, then three of Paul Tol's: both sets are made for colour-blind readers.
@@ -37,10 +37,6 @@ def _tick(value: float, _: object = None) -> str:
     return f"{value:.10g}".replace("-", "−")
 
 
-def _day(value: float, _: object = None) -> str:
-    return str(date(1970, 1, 1) + timedelta(days=float(np.clip(value, -719_000, 2_932_000))))
-
-
 def _ticks(axis: Axis) -> int:
     narrow = isinstance(axis, XAxis) and axis.axes.figure.bbox.width < 3.5 * axis.axes.figure.dpi
     return 4 if narrow else 6
@@ -50,7 +46,7 @@ def numbers(axis: Axis, label: str, type: ColumnType | None = None) -> None:
     dated = type is not None and type.kind == "date"
     axis.set_label_text(label)
     axis.set_major_locator(MaxNLocator(_ticks(axis) // 2 if dated else _ticks(axis), steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(FuncFormatter(_day if dated else lambda value, _: _tick(_without_dust(value, axis))))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: day(value) if dated else _tick(_without_dust(value, axis))))
 
 
 def _without_dust(value: float, axis: Axis) -> float:

@@ -1,0 +1,35 @@
+"""What a step does to the rows' scores, and so to a Hessian that was taken before it."""
+
+import numpy as np
+
+from surefit.core.arrays import Floats
+from surefit.core.matrix import Matrix
+from surefit.core.objective import Objective
+
+STEADY = 0.5  # a change of score over which a row's curvature is about constant
+
+
+def farthest(objective: Objective, step: Floats) -> float:
+    """How far a step really moves any score against another. `Objective.reach` bounds that without a pass."""
+    change = objective.coefficients(step)
+
+    def summarise(matrix: Matrix) -> float:
+        changes = matrix.scores(change)
+        return float((np.ptp(changes, axis=0) if len(changes) > 1 else np.abs(changes)).max())
+
+    return objective.design.reduce(summarise, max)
+
+
+def unsteady_curvature(objective: Objective, theta: Floats, step: Floats) -> float:
+    """How much of stepᵀ·H·step is owed to the rows that the step moves by more than STEADY."""
+    weighing, change = objective.weighing(theta), objective.coefficients(step)
+    contrasts = objective.family.contrasts @ objective.family.basis.T
+
+    def summarise(matrix: Matrix) -> float:
+        changes, total = matrix.scores(change), 0.0
+        for contrast, weights in zip(contrasts, weighing(matrix), strict=True):
+            squares = (contrast @ changes) ** 2
+            total += float(weights @ np.where(squares > STEADY**2, squares, 0.0))
+        return total
+
+    return objective.design.reduce(summarise)

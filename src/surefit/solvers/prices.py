@@ -1,0 +1,19 @@
+"""About how many processor cycles the objective's passes take. Only their ratio is used."""
+
+from surefit.core.block import BLAS_COLUMNS
+from surefit.core.objective import Objective
+
+
+def gradient_price(objective: Objective) -> float:
+    shape, outputs = objective.design.shape, objective.outputs
+    dense = shape.rows * ((1 + shape.dense) * (1.2 + 0.3 * outputs) + 10 * outputs)
+    return dense + 5.0 * shape.entries * outputs + 60.0 * objective.size
+
+
+def hessian_price(objective: Objective) -> float:
+    shape, size = objective.design.shape, objective.size
+    dense, sparse = 1 + shape.dense, shape.entries / shape.rows
+    a_row = dense * (dense / 13 + 1) + 2 * sparse * (dense + sparse) + 30
+    in_single_precision = objective.is_sample and dense > BLAS_COLUMNS
+    grams = len(objective.family.contrasts) * shape.rows * a_row / (2 if in_single_precision else 1)
+    return gradient_price(objective) + grams + size**2 * (size / 9 + 100)
