@@ -1,6 +1,7 @@
 """The flags that commands share or pass on. Their values are checked where Python's keywords are."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -17,8 +18,19 @@ def _together(*flags: Decorator) -> Decorator:
     return decorate
 
 
-def _value(name: str, kind: str, help: str) -> Decorator:
-    return click.option(name, metavar=kind, help=help)
+def _value(name: str, kind: str, help: str, words: str = "") -> Decorator:
+    """A shell completes `words`, or else the plain words of a `kind` such as `N|auto`."""
+    offered = words.split() or [word for word in kind.split("|") if word.isalnum() and word.islower()]
+
+    def complete(_: click.Context, __: click.Parameter, start: str) -> list[str]:
+        return [word for word in offered if word.startswith(start)]
+
+    return click.option(name, metavar=kind, help=help, shell_complete=complete)
+
+
+def output(name: str, kind: str, help: str) -> Decorator:
+    """A file to write. A shell completes file names only for Click's own path type."""
+    return click.option(name, metavar=kind, type=click.Path(readable=False, path_type=Path), help=help)
 
 
 def _names(name: str, help: str) -> Decorator:
@@ -37,11 +49,11 @@ scheduler = _value("--scheduler", "ADDRESS|local", "Work on a Dask cluster whose
 
 reading = _together(
     _value("--sheet", "NAME", "The sheet of a workbook, by name or by number from 1."),
-    _value("--separator", "CHAR", "Between the cells of a text file, or 'tab' or 'space'.  [detected]"),
+    _value("--separator", "CHAR", "Between the cells of a text file, or 'tab' or 'space'.  [detected]", "tab space"),
     _value("--encoding", "NAME", "Of a text file, such as cp1252.  [detected]"),
     _value("--decimal", ".|,", "The decimal mark.  [detected]"),
     _switch("--header/--no-header", "Whether the first row holds the names.  [detected]"),
-    _value("--date-format", "FORMAT", "dmy, mdy, ymd, or a pattern such as %d/%m/%Y.  [detected]"),
+    _value("--date-format", "FORMAT", "dmy, mdy, ymd, or a pattern such as %d/%m/%Y.  [detected]", "dmy mdy ymd"),
 )
 
 fitting = _together(
@@ -58,7 +70,12 @@ fitting = _together(
     _value("--l2", "X|auto|TERM=X,...", "The ridge penalty; 0 forbids any.  [none unless needed]"),
     _value("--l1", "X|auto", "The lasso penalty, which sets coefficients to 0.  [0]"),
     _value("--scale", "std|range|none", "The units in which penalties and gradient descent act.  [std]"),
-    _value("--solver", "NAME", "auto, normal, newton, gd, cg, bfgs or lbfgs.  [auto]"),
+    _value(
+        "--solver",
+        "NAME",
+        "auto, normal, newton, gd, cg, bfgs or lbfgs.  [auto]",
+        "auto normal newton gd cg bfgs lbfgs",
+    ),
     _value("--learning-rate", "X", "For gd.  [the best of 0.001, 0.003 ... 3]"),
     _value("--max-iter", "N", "Stop after this many iterations."),
     _value("--tol", "X", "Stop once an iteration lowers the cost by less; 0 runs all --max-iter steps."),
@@ -71,7 +88,9 @@ fitting = _together(
     _value("--select", "backward|forward", "Choose the features stepwise, by AIC."),
     _value("--threshold", "P|f1|youden|cost:FP,FN", "Predict the positive class from this probability.  [0.5]"),
     _value("--folds", "K", "Validate by K folds.  [leave-one-out where that is sound]"),
-    _value("--test", "FILE", "Also measure the model on this file."),
+    click.option(
+        "--test", metavar="FILE", type=click.Path(readable=False), help="Also measure the model on this file."
+    ),
     _switch("--inference/--no-inference", "Whether to work out standard errors and measures.  [yes]"),
     _value("--threads", "N", "How many to use; the result is the same.  [all cores]"),
 )
