@@ -89,3 +89,27 @@ def test_it_is_a_warning_and_the_other_standard_errors_are_unchanged():
     with pytest.warns(surefit.FitWarning, match="both"):
         model = surefit.fit(data.assign(both=data.a - data.b), "y")
     assert figures(model, "std_error") == pytest.approx(figures(fit_table(data), "std_error") | {"both": None})
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_nested_categories_beside_nearly_collinear_times_give_the_least_squares_fit(seed):
+    random = np.random.default_rng(seed)
+    rows = 6000
+    plane = (200 * random.random(rows) ** 2).astype(int)
+    month, day, hour, minute = (random.integers(1, most, rows) for most in (13, 29, 24, 60))
+    table = {
+        "month": month,
+        "day": day,
+        "clock": 100 * hour + minute,
+        "carrier": [f"c{each % 13}" for each in plane],
+        "plane": [f"p{each}" for each in plane],
+        "hour": hour,
+        "minute": minute,
+        "moment": 15706 + np.round(30.4 * month) + day + hour / 24,
+    }
+    y = 0.1 * day + random.normal(size=200)[plane] + random.normal(size=rows)
+    with pytest.warns(surefit.FitWarning, match="combination"):
+        model = surefit.fit(table | {"y": y}, "y", folds=2)
+    X = np.column_stack([np.eye(200)[plane], month, day, hour, minute, np.round(30.4 * month)])
+    assert model.to_dict()["solver"]["name"] == "normal"
+    np.testing.assert_allclose(model.predict(table)["prediction"], X @ np.linalg.lstsq(X, y)[0], atol=1e-7)

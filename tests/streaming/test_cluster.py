@@ -74,7 +74,7 @@ def test_predictions_for_a_dask_frame_keep_its_partitions_and_index(client):
     predictions = model.predict(partitioned(frame), interval=0.9)
     assert predictions.npartitions == 6
     pd.testing.assert_frame_equal(predictions.compute(), model.predict(frame, interval=0.9), check_dtype=False)
-    with pytest.raises(surefit.DataError, match=r"row 1161 \('Amiens'\)"):
+    with pytest.raises(surefit.DataError, match=r"row 1161, city .* \('Amiens'\)"):
         model.predict(partitioned(frame.assign(day=frame["day"][0])), strict=True)
 
 

@@ -86,10 +86,20 @@ def _look_again(
         unsettled &= squares > 1e-300
         second *= norms / norms[:, None]
         basis = np.where(doubtful[:, None], 0.0, second) + remainders @ second[doubtful]
+        # Cholesky's rounding may have let a column pass that is now dropped, and made later remainders with it.
+        unsettled |= doubtful & kept & basis[~kept].any(axis=0)
+        _without_dropped(basis, ~kept)
         if not unsettled.any():
             break
         doubtful = doubtful | unsettled
     return basis, left * squares, kept
+
+
+def _without_dropped(basis: Floats, dropped: Mask) -> None:
+    """Put in place of each dropped column the combination of earlier ones that it equals."""
+    for column in np.flatnonzero(dropped):
+        later = column + 1 + np.flatnonzero(basis[column, column + 1 :])
+        basis[:, later] -= np.outer(basis[:, column], basis[column, later])
 
 
 def _inverse_root(gram: Floats) -> Floats | None:

@@ -45,7 +45,7 @@ def task_from_table(data: Any, options: Options, reading: ReadOptions) -> Task:
     notes = [*table.notes, *target.notes, *(note for reader in readers for note in reader.notes), *used.notes]
     if identifiers:
         message = f"Left out of the fit as identifying rows, and copied into predictions: {listed(identifiers)}."
-        notes.append(Note("identifier", identifiers, f"{message} To use such a column, name it in --features."))
+        notes.append(Note("identifier", identifiers, f"{message} To use such a column, name it among the features."))
     named = {role: getattr(options, role) for role in ("weights", "counts", "cluster")}
     facts: dict[str, Any] = {"rows": {"read": table.rows_read, "used": rows.rows}}
     facts |= {role: column and table.top.resolve(column) for role, column in named.items()}

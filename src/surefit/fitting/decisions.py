@@ -68,6 +68,9 @@ def decisions(found: Fit) -> Iterator[Note]:
     if "degree" in found.task.chosen:
         message = f"Degree {options.degree} has the least out-of-sample loss."
         yield Note("selection", (), f"{message} P-values and intervals after that choice are optimistic.")
+    if parts[0].solution.name == "normal" and (options.max_iter or options.tol is not None):
+        message = "The normal equation does not iterate, so --max-iter and --tol had no effect."
+        yield Note("unused_option", (), f"{message} To use them, give another --solver, such as gd.")
     if stopped := [part.solution for part in parts if not part.solution.converged]:
         limit = "--max-iter" if options.tol in (None, 0) else "--max-iter, lower --tol"
         advice = (

@@ -10,6 +10,8 @@ from surefit.core.arrays import Integers, Mask
 from surefit.errors import DataError
 from surefit.notes import Note, counted, listed
 from surefit.tables import MISSING, Table
+from surefit.tables.cells import as_text
+from surefit.tables.words import quoted
 from surefit.terms.dataset import Dataset
 from surefit.terms.encoding import Encoding
 from surefit.terms.inputs import Category
@@ -70,11 +72,12 @@ class Flag:
     count: int = 0
     first: int = 0
     where: str = ""
+    cell: str = ""
 
     @property
     def finding(self) -> str:
         place = self.where if self.count == 1 else f"{counted(self.count, 'row')}, the first being {self.where}"
-        return f"In {place}, {self.column} has {_MEANING[self.kind][0]}"
+        return f"In {place}, {self.column} has {_MEANING[self.kind][0]}{self.cell}"
 
     def note(self) -> Note:
         return Note(self.kind, (self.column,), f"{self.finding}. {_MEANING[self.kind][1]}.")
@@ -87,8 +90,8 @@ def flags_of(marks: Marks, table: Table, start: int) -> list[Flag]:
         if not rows.any():
             return Flag(kind, column)
         first = int(rows.argmax())
-        cell = "" if kind == "missing" else f" ('{str(table.raw(column)[first])[:60]}')"
-        return Flag(kind, column, int(rows.sum()), start + first, table.where(first) + cell)
+        cell = "" if kind == "missing" else f" ({quoted(as_text(table.raw(column).slice(first, 1))[0])})"
+        return Flag(kind, column, int(rows.sum()), start + first, table.where(first), cell)
 
     return [flag(*key, rows) for key, rows in marks.items()]
 

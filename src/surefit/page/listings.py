@@ -6,7 +6,7 @@ from typing import Any
 from surefit.model.result import Result
 from surefit.notes import listed
 from surefit.report.cells import GLUE, count, day
-from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, strongest
+from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, shortened, strongest
 from surefit.report.measures import approximations, measure_columns, measure_rows
 from surefit.report.terminal import remarks
 from surefit.terms.inputs import Category, Input
@@ -37,7 +37,7 @@ def coefficients(facts: Json) -> tuple[Listing, Listing | None]:
     if len(rows) <= MOST_ROWS:
         return _coefficients(facts, rows, remark, references=True), None
     shown = strongest(rows)
-    remark = f"These are the {len(shown)} strongest of {len(rows):,} coefficients. {remark}"
+    remark = f"{shortened(facts, shown, rows)} {remark}"
     cut = f"These are the first {MOST_LISTED:,}; `surefit show --all` lists every one." * (len(rows) > MOST_LISTED)
     return _coefficients(facts, shown, remark, False), _coefficients(facts, rows[:MOST_LISTED], cut, True)
 

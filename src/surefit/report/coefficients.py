@@ -10,6 +10,7 @@ from surefit.report.cells import number, p_value
 Json = dict[str, Any]
 MOST_ROWS, _SHOWN_ROWS = 40, 24  # a table with more rows than the first is cut to about the second
 
+_FEWEST_TERMS = 4
 _INTERVALS = {
     "hc3": "Standard errors are HC3, which allows for unequal variances.",
     "clustered": "Standard errors are clustered by {cluster}.",
@@ -24,16 +25,32 @@ def listable(result: Json, zeros: bool = False) -> list[Json]:
 
 
 def strongest(rows: list[Json]) -> list[Json]:
-    """The intercept and the terms with the largest effect for one sd, in every class; numbers before levels."""
-    strength: dict[str, float] = {}
+    """The intercept and the terms with the largest effect for one sd, in every class.
+
+    Those whose interval excludes 0 come first, and among them numbers before levels.
+    """
+    strength: dict[str, tuple[bool, float]] = {}
     for row in rows:
-        own = inf if row["standardised"] is None else abs(row["standardised"])
-        strength[row["term"]] = max(own, strength.get(row["term"], 0))
-    count = max(_SHOWN_ROWS * len(strength) // len(rows), 2)
-    ranked = sorted(strength, key=lambda term: -strength[term])
-    numbers = [term for term in ranked if "[" not in term][: count * 2 // 3]
+        size = inf if row["standardised"] is None else abs(row["standardised"])
+        clear = size == inf or row["low"] is None or row["high"] is None or row["low"] * row["high"] > 0
+        strength[row["term"]] = max((clear and size > 0, size), strength.get(row["term"], (False, 0)))
+    count = max(_SHOWN_ROWS * len(strength) // len(rows), _FEWEST_TERMS)
+    ranked = sorted(strength, key=strength.__getitem__, reverse=True)
+    numbers = [term for term in ranked if "[" not in term and strength[term][0]][: count * 2 // 3]
     kept = list(dict.fromkeys([*numbers, *ranked]))[:count]
     return [row for row in rows if row["term"] in kept]
+
+
+def shortened(result: Json, shown: list[Json], every: list[Json]) -> str:
+    """What a reader of only the strongest terms must know."""
+    terms = [{row["term"] for row in rows} for rows in (shown, every)]
+    references = dict.fromkeys(
+        f"{each['name']}[{each['reference']}]"
+        for each in result["categories"]
+        if each["reference"] is not None and any(f"{each['name']}[{level}]" in terms[0] for level in each["counts"])
+    )
+    against = f" Levels are against {listed(references, _SHOWN_ROWS)}." * bool(references)
+    return f"These are the {len(terms[0])} strongest of {len(terms[1]):,} terms.{against}"
 
 
 def coefficient_rows(result: Json, rows: list[Json], with_references: bool) -> list[list[str]]:

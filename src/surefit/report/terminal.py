@@ -5,7 +5,7 @@ from typing import Any
 
 from surefit.notes import counted, listed
 from surefit.report.cells import GLUE, count, grid, number, p_value, paragraph
-from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, strongest
+from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, shortened, strongest
 from surefit.report.measures import approximations, confusion_lines, measure_columns, measure_rows
 
 Json = dict[str, Any]
@@ -69,7 +69,7 @@ def _coefficients(result: Json, all_terms: bool) -> list[str]:
     rows = every if all_terms or len(every) <= MOST_ROWS else strongest(every)
     shown = grid(coefficient_rows(result, rows, rows is every)) if rows else []
     if rows is not every:
-        shown.append(f"These are the {len(rows)} strongest of {len(every):,} coefficients; --all shows every one.")
+        shown += paragraph(f"{shortened(result, rows, every)} --all shows every term.")
     return [*shown, *paragraph(legend(result, len(every)))]
 
 

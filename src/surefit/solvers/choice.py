@@ -58,7 +58,10 @@ def solve(
             f"{MOST_HESSIAN_SIDE:,}. Use --solver auto."
         )
     if name == "normal":
-        return solve_normal(objective)
+        if (solution := solve_normal(objective)).converged:
+            return solution
+        # Refinement can run away, and a descent cannot.
+        name = "lbfgs"
     limits = limits_for(objective, name, settings)
     if name == "gd":
         assert units is not None

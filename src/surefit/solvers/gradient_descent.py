@@ -32,12 +32,16 @@ class _FixedSteps:
         self.objective, self.units = objective, units
         self.length = rate / objective.survey.moments.weight
         self.guide = Guide(objective, first.theta, patience=inf, goal=1e-12 if objective.precise else 1e-8)
+        self.steps = 0
         self.noise = 1e-12 * first.cost
         # On a quadratic, one rise proves that the cost will grow without limit.
         self.rises_left = 1 if isinstance(objective.family, Linear) else _MOST_RISES
 
     def last_step(self, point: Point) -> Floats | None:
-        return np.zeros_like(point.theta) if self.guide.arrived(point, None) else None
+        # Asking costs more than a step, so a long descent asks less often.
+        self.steps += 1
+        asks = self.steps % (1 + self.steps // 1000) == 0
+        return np.zeros_like(point.theta) if asks and self.guide.arrived(point, None) else None
 
     def advance(self, point: Point) -> Point:
         following = self.objective.evaluate(point.theta - self.length * self.units.solve(point.gradient))

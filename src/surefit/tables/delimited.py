@@ -82,7 +82,8 @@ def read_rows(content: Content, dialect: Dialect, request: Request, above: Above
     if cells is None:
         cells = _read_irregular(content, dialect)
     sheet = body_of(cells, head, request, content.label, dialect.locale, above)
-    sheet = checked(sheet, content, separator, dialect.skipped_lines - head.start, regular)
+    sheet = checked(sheet, content, separator, dialect.skipped_lines - head.start, regular, above is nothing_above)
+    sheet = replace(sheet, obeys=("separator", "encoding", "header"))
     return _without_empty_lines(sheet, content, dialect) if request.scoring and len(head.names) > 1 else sheet
 
 

@@ -7,6 +7,12 @@ from surefit.errors import OptionError
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
 _DECIMALS = {".": ".", ",": ",", "point": ".", "comma": ","}
+OF_A_FORMAT = {
+    "sheet": "workbooks",
+    "separator": "separated text",
+    "encoding": "text",
+    "header": "separated text and workbooks",
+}
 
 
 @dataclass(frozen=True)

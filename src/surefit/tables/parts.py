@@ -14,6 +14,7 @@ from surefit.tables.columns import Column, ColumnType
 from surefit.tables.digest import MOST_VALUES, Digest, Reading, Wanted
 from surefit.tables.identifiers import Census
 from surefit.tables.numbers import Locale
+from surefit.tables.options import OF_A_FORMAT
 from surefit.tables.table import Table
 
 _Digests = dict[Locale, Digest]
@@ -34,6 +35,10 @@ class TableParts:
     ) -> None:
         """`top` has the first rows of enough parts to show every name, and every way in which a column is held."""
         self.tables, self.heights, self.top, self.rows_read, self.notes = tables, heights, top, rows_read, notes
+        for name, formats in OF_A_FORMAT.items():
+            if getattr(top.options, name) is not None and not any(name in sheet.obeys for sheet in top.sheets):
+                message = f"--{name} is for {formats}, so it had no effect on {top.sheets[0].label}."
+                self.notes += (Note("unused_option", (), message),)
         self._identifies: dict[str, bool] = {}
 
     @staticmethod

@@ -29,7 +29,8 @@ def read_file(content: Content, request: Request) -> Sheet:
         return reader(content, request)
     content, encoding = text.as_utf8(content, request.options.encoding)
     sheet = _text_reader(content, request)(content, request)
-    return replace(sheet, notes=(*text.encoding_notes(content, encoding, request.options.encoding), *sheet.notes))
+    notes = text.encoding_notes(content, encoding, request.options.encoding)
+    return replace(sheet, notes=(*notes, *sheet.notes), obeys=(*sheet.obeys, "encoding"))
 
 
 def is_separated_text(top: Content, request: Request) -> bool:

@@ -15,7 +15,7 @@ from surefit.tables.words import quoted
 _CHUNK_BYTES = 2**24
 
 
-def checked(sheet: Sheet, content: Content, separator: str, line_offset: int, regular: bool) -> Sheet:
+def checked(sheet: Sheet, content: Content, separator: str, line_offset: int, regular: bool, whole: bool) -> Sheet:
     """The sheet without its surplus columns, which must be empty, and with notes on doubtful rows."""
     _check_surplus(sheet)
     sheet = replace(sheet, columns=sheet.columns[: len(sheet.names)])
@@ -24,7 +24,7 @@ def checked(sheet: Sheet, content: Content, separator: str, line_offset: int, re
         _check_lengths(sheet, column)
     broken = {place: column for place, column in texts.items() if column.str.contains("\n", literal=True).any()}
     # With line breaks inside cells, rows can no longer be found by their lines.
-    doubt = _swallowed(sheet, broken, separator) if broken else _short(sheet, content, separator, line_offset)
+    doubt = _swallowed(sheet, broken, separator) if broken else _short(sheet, content, separator, line_offset, whole)
     if doubt and broken and not regular:
         raise DataError(doubt)
     return replace(sheet, notes=(*sheet.notes, Note("layout", (), doubt))) if doubt else sheet
@@ -75,7 +75,7 @@ def _swallowed(sheet: Sheet, columns: dict[int, pl.Series], separator: str) -> s
     return None
 
 
-def _short(sheet: Sheet, content: Content, separator: str, line_offset: int) -> str | None:
+def _short(sheet: Sheet, content: Content, separator: str, line_offset: int, whole: bool) -> str | None:
     last = max((place for place, name in enumerate(sheet.names) if name or sheet.headerless), default=0)
     if not last or not sheet.columns[last].has_nulls() or sheet.row_numbers is None:
         return None
@@ -92,6 +92,6 @@ def _short(sheet: Sheet, content: Content, separator: str, line_offset: int) -> 
             "Write NA in empty cells, or give --separator."
         )
     return (
-        f"{sheet.label} has {counted(len(short), 'row')} with too few cells, first row {short[0]:,}. "
+        f"{sheet.label} has {'' if whole else 'at least '}{counted(len(short), 'row')} with too few cells, first row {short[0]:,}. "
         "The last columns were taken as missing there."
     )

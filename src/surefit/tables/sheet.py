@@ -37,6 +37,7 @@ class Sheet:
     locale: Locale = field(default_factory=Locale)
     notes: tuple[Note, ...] = ()
     rows_before: int = 0  # if this is a part of a file or frame that has no row numbers
+    obeys: tuple[str, ...] = ()  # the options of `OF_A_FORMAT` that its reader has
 
     def __reduce__(self) -> tuple[Any, ...]:
         fields = {name: value for name, value in vars(self).items() if name != "columns"}

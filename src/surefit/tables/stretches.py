@@ -108,9 +108,7 @@ def cut(open: Opener, size: int, kind: type[Source[Any]], request: Request) -> t
     first = len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0
     for _ in range(dialect.skipped_lines):
         first = data.find(b"\n", first) + 1 or len(data)
-    tail = len(data)
-    for _ in range(_TAIL_LINES):
-        tail = max(data.rfind(b"\n", 0, tail), 0)
+    tail = _near_the_end(data, dialect.separator)
     cuts = {_row_start(content, mark, dialect) for mark in (*marks, tail) if first < mark <= tail}
 
     def lines_before(start: int) -> int:
@@ -119,6 +117,18 @@ def cut(open: Opener, size: int, kind: type[Source[Any]], request: Request) -> t
     spans = pairwise(sorted({first, *cuts, len(data)}))
     stretches = [Stretch(open, start, stop, lines_before(start), encoding, dialect) for start, stop in spans]
     return stretches, (*notes, *dialect.head.notes)
+
+
+def _near_the_end(data: bytes | mmap.mmap, separator: str) -> int:
+    """A place above any footer, and above the empty rows that a spreadsheet may leave."""
+    end, filled = len(data), b""
+    while end and not filled:
+        start = max(end - _LOOK_BYTES, 0)
+        filled = data[start:end].rstrip(f'{separator}" \r\n'.encode())
+        end = start + len(filled)
+    for _ in range(_TAIL_LINES):
+        end = max(data.rfind(b"\n", 0, end), 0)
+    return end
 
 
 def _scan(content: Content, start: int, size: int) -> tuple[list[int], bytes]:

@@ -59,7 +59,7 @@ def read_workbook(content: Content, request: Request) -> Sheet:
         columns.append(column if kept or (typed := _typed(values)) is None else typed)
     texts = (cell for column in columns if column.dtype == pl.String for cell in column.head(HEAD_ROWS))
     locale = Locale(shown_decimal(cell for cell in texts if cell and "," in cell), doubtful=True)
-    return replace(sheet, columns=columns, locale=locale, notes=(*notes, *sheet.notes))
+    return replace(sheet, columns=columns, locale=locale, notes=(*notes, *sheet.notes), obeys=("sheet", "header"))
 
 
 def _check_size(data: bytes, label: str) -> None:
