@@ -6,6 +6,7 @@ import pytest
 from engine.reference import KINDS, LARGE, Oracle, fit, make, theta_of
 from numpy.testing import assert_allclose
 
+import surefit
 from surefit import SurefitError
 
 
@@ -62,3 +63,15 @@ def test_a_class_of_no_weight_has_probability_zero():
 def test_bad_weights_are_refused(weights):
     with pytest.raises(SurefitError, match="weight"):
         fit("linear", [[1], [2], [4]], [1, 2, 3], weights)
+
+
+@pytest.mark.parametrize("options", [{}, {"firth": True}, {"select": "backward"}, {"errors": "hc3"}])
+def test_the_size_of_relative_weights_changes_no_inference(options):
+    random = np.random.default_rng(0)
+    X, weights = random.normal(size=(120, 3)), random.uniform(0.5, 3, 120)
+    y = (X[:, 0] + random.logistic(size=120) > 0).astype(int)
+    table = {"x0": X[:, 0], "x1": X[:, 1], "x2": X[:, 2], "y": y, "w": weights}
+    expected = surefit.fit(table, "y", weights="w", **options).to_dict()["coefficients"]
+    found = surefit.LogisticRegression(inference=True, **options).fit(X, y, 100.01 * weights).model_.to_dict()
+    for key in ("estimate", "std_error", "low"):
+        np.testing.assert_allclose([row[key] for row in found["coefficients"]], [row[key] for row in expected], 1e-6)

@@ -61,6 +61,13 @@ def test_a_dask_frame_gives_the_same_fit(client, name):
     assert_same(whole.evaluate(partitioned(frame)), whole.evaluate(frame))
 
 
+def test_a_model_too_large_to_go_with_each_task_is_the_same(client):
+    frame = sales(3000).to_pandas().assign(shop=np.arange(3000) % 200)
+    options = {"target": "price", "features": ["size", "shop"], "categorical": "shop", "errors": "hc3"}
+    many = dd.from_pandas(frame, npartitions=2 * cluster.FAN_IN + 1)
+    assert_same(surefit.fit(many, **options).to_dict(), surefit.fit(frame, **options).to_dict())
+
+
 def test_a_dask_frame_needs_no_client():
     frame = sales().to_pandas()
     assert_same(

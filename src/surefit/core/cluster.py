@@ -20,6 +20,7 @@ from surefit.core.threads import computing
 from surefit.errors import ClusterError, SurefitError
 
 FAN_IN = 16  # summaries that one task merges
+_SHARED_BYTES = 100_000  # past these, what all tasks need goes to each worker once
 PATIENCE_SECONDS = 20  # for a cluster that has no worker
 
 
@@ -45,8 +46,8 @@ class ClusterSource(Source[T]):
         merging = cloudpickle.dumps(merge)
         while len(summaries) > FAN_IN:
             groups = [summaries[first : first + FAN_IN] for first in range(0, len(summaries), FAN_IN)]
-            summaries = default_client().map(_merge, groups, merge=merging, key="surefit-merge", pure=False)
-        found = _merge(results_of(summaries), merging)
+            summaries = _map("merge", _merge, merging, groups)
+        found = _merge(merging, results_of(summaries))
         if isinstance(found, SurefitError):
             raise found
         return pickle.loads(found)
@@ -65,7 +66,7 @@ class ClusterSource(Source[T]):
         homes, rests = zip(*self._groups(), strict=True)
         # As bytes, which Dask does not search for tasks of its own.
         job, packed = cloudpickle.dumps((self.fetch, work)), list(map(cloudpickle.dumps, rests))
-        return default_client().map(_run, homes, packed, job=job, key=f"surefit-{name}", pure=False)
+        return _map(name, _run, job, homes, packed)
 
 
 class _Held:
@@ -84,7 +85,14 @@ class _Held:
         return self.size
 
 
-def _run(home: Any, rests: bytes, job: bytes) -> Any:
+def _map(name: str, task: Callable[..., Any], shared: bytes, *each: Sequence[Any]) -> list[Future]:
+    """Not by a keyword of `Client.map`, which stores a large one under the keyword's name, the same in every call."""
+    client = default_client()
+    once = client.submit(bytes, shared, pure=False) if len(shared) > _SHARED_BYTES else shared
+    return client.map(task, [once] * len(each[0]), *each, key=f"surefit-{name}", pure=False)
+
+
+def _run(job: bytes, home: Any, rests: bytes) -> Any:
     """A fault in the data is returned, not raised, so that the first one in order reaches the user."""
     if isinstance(home, SurefitError):
         return home
@@ -96,7 +104,7 @@ def _run(home: Any, rests: bytes, job: bytes) -> Any:
         return error.with_traceback(None)
 
 
-def _merge(summaries: list[Any], merge: bytes) -> Any:
+def _merge(merge: bytes, summaries: list[Any]) -> Any:
     for summary in summaries:
         if isinstance(summary, SurefitError):
             return summary

@@ -83,6 +83,10 @@ class Matrix:
     def _sparse(self) -> Any:
         return self.block.sparse and self.block.sparse.csr()
 
+    @cached_property
+    def _sparse_transposed(self) -> Any:
+        return self.sparse().T
+
     def scores(self, coefficients: Floats) -> Floats:
         """(outputs, rows): X·θ for each output."""
         scores = coefficients[:, : self.split] @ self.dense()
@@ -93,7 +97,7 @@ class Matrix:
     def transposed(self, values: Floats) -> Floats:
         """(outputs, terms): Xᵀ·v for each row v of `values`."""
         dense = values @ self.dense().T
-        return np.hstack([dense, values @ self.sparse()]) if self.block.sparse else dense
+        return np.hstack([dense, (self._sparse_transposed @ values.T).T]) if self.block.sparse else dense
 
     def gradient(self, coefficients: Floats, family: Family) -> tuple[float, Floats]:
         """The weighted sum of the rows' losses, and its gradient."""

@@ -35,6 +35,10 @@ class TunedMatrix(Matrix):
     def sparse(self) -> Any:
         return self.block.sparse and self.block.sparse.csr()
 
+    @property
+    def _sparse_transposed(self) -> Any:
+        return self.sparse().T
+
     def scores(self, coefficients: Floats) -> Floats:
         scores = np.empty((len(coefficients), tiles.padded(self.block.rows)))
         theta = np.array(coefficients, order="C")

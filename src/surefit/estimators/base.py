@@ -77,14 +77,17 @@ class Regression(BaseEstimator):
         return self
 
     def _run(self, samples: Samples, target: Target, options: Options, as_table: bool) -> Result:
+        # Only whole numbers can be counts. A class's weight does not make its rows any more numerous.
+        whole = getattr(self, "class_weight", None) is None
+        counted = samples.all_weights(lambda weights: whole and not (weights % 1).any())
+        if not counted and (options.firth or options.select):
+            # These weigh the loss against the number of terms, so the size of relative weights must not matter.
+            samples = samples.with_mean_weight_one()
         names = self._names() if hasattr(self, "feature_names_in_") else None
         features: Features | None = None if as_table else matrix_features(samples, self.n_features_in_, names, options)
         notes: tuple[Note, ...] = ()
         if features is None:
             features, notes = table_features(samples, self._names(), options)
-        # Only whole numbers can be counts. A class's weight does not make its rows any more numerous.
-        whole = getattr(self, "class_weight", None) is None
-        counted = samples.all_weights(lambda weights: whole and not (weights % 1).any())
         return run(Task(features, target, options, counted, notes=notes))
 
     def _names(self) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from math import ceil
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,12 @@ class Samples:
 
     def map(self, convert: Callable[[Sample], Sample]) -> "Samples":
         return replace(self, parts=self.parts.map(convert).keep())
+
+    def with_mean_weight_one(self) -> "Samples":
+        weights = self.parts.map(attrgetter("weights"))
+        total, rows = weights.reduce(lambda each: (float(each.sum()), np.count_nonzero(each)))
+        scaled = self.parts.map(lambda each: replace(each, weights=np.multiply(each.weights, rows / total)))  # type: ignore[arg-type]
+        return replace(self, parts=scaled)
 
     def all_weights(self, test: Callable[[Floats], Any]) -> bool:
         """Whether those of every part pass, if there are any."""

@@ -48,7 +48,11 @@ class Inference:
 
     @cached_property
     def variance(self) -> float:
-        return 1.0 if self.freedom is None else 2 * self.reading.part.loss / self.residual_freedom
+        """Of a row of weight 1. Only the ratios of relative weights count, so a logistic model's is their mean."""
+        part = self.reading.part
+        if self.freedom is None:
+            return part.problem.survey.moments.weight / part.influence.rows
+        return 2 * part.loss / self.residual_freedom
 
     @cached_property
     def root(self) -> Floats:
