@@ -1,7 +1,7 @@
 """Fitting a table, and what can be done with the fitted model."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -21,7 +21,7 @@ from surefit.model.new_rows import read_for
 from surefit.model.result import Result
 from surefit.model.scoring import Scorer
 from surefit.notes import Note
-from surefit.report.terminal import summary
+from surefit.report.formats import formatted
 from surefit.tables import (
     ReadOptions,
     atomic_output,
@@ -53,9 +53,12 @@ class Model:
 
         return notebook(self.result)
 
-    def summary(self, all_terms: bool = False) -> str:
-        """The text that the command prints. A long table shows its strongest terms, unless `all_terms`."""
-        return summary(self.to_dict(), all_terms)
+    def summary(self, all_terms: bool = False, *, format: str = "text") -> str:
+        """The text that the command prints. A long table shows its strongest terms, unless `all_terms`.
+
+        With the `format` markdown, latex or csv, it is the whole table of coefficients.
+        """
+        return formatted(self.to_dict(), format, all_terms)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -127,6 +130,29 @@ class Model:
         charts.check_kind(kind, feature)
         with computing():
             return charts.plot(kind, of_any_rows(self.result, data, ReadOptions(**reading)), ax, feature)
+
+    def to_sql(
+        self,
+        dialect: str = "duckdb",
+        table: str = "data",
+        *,
+        schema: str | None = None,
+        identifiers: str | Sequence[str] | None = None,
+    ) -> str:
+        """One SELECT that gives the columns of `predict` from the raw table, for duckdb, sqlite or postgres.
+
+        `identifiers` are the columns to copy, by default those that the training table had.
+        """
+        from surefit.export.sql import to_sql
+
+        names = [identifiers] if isinstance(identifiers, str) else identifiers
+        return to_sql(self.result, dialect, table, schema, names)
+
+    def to_onnx(self) -> bytes:
+        """An ONNX file's contents: an input for each raw column, and the columns of `predict` as outputs."""
+        from surefit.export.onnx import to_onnx
+
+        return to_onnx(self.result)
 
     def save(self, path: str | PathLike[str]) -> None:
         check_output(Path(path), self._sources)

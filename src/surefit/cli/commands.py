@@ -3,14 +3,15 @@
 import json
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import click
 
 from surefit import __version__
 from surefit.cli import flags
-from surefit.errors import OutputError
+from surefit.errors import OptionError, OutputError
 
 _report = click.option("--report", metavar="PAGE.html", type=Path, help="Write a page of charts that opens offline.")
 
@@ -39,6 +40,22 @@ def surefit() -> None:
 
 def _print_json(result: dict[str, Any]) -> None:
     click.echo(json.dumps(result, indent=2, allow_nan=False))
+
+
+def _write_whole(output: BinaryIO, content: bytes) -> None:
+    rest = memoryview(content)
+    while rest:  # An unbuffered stream may take only a part.
+        rest = rest[output.write(rest) :]
+
+
+def _print_document(text: str) -> None:
+    """In UTF-8 whatever the locale, since an escaped letter would change a level or a name."""
+    if sys.stdout.isatty():
+        from surefit.tables import printable
+
+        click.echo("\n".join(map(printable, text.split("\n"))), nl=False)
+    else:
+        _write_whole(sys.stdout.buffer, text.encode())
 
 
 def _print_model(model: Any, as_json: bool, all_terms: bool) -> None:
@@ -185,14 +202,68 @@ def evaluate(
 @surefit.command()
 @flags.saved_model
 @flags.as_json
+@click.option(
+    "--format",
+    type=click.Choice(["text", "markdown", "latex", "csv"], case_sensitive=False),
+    help="The summary, or the whole table of coefficients.  [text]",
+)
 @flags.all_terms
-def show(model_path: str, as_json: bool, all_terms: bool) -> None:
-    """Print a saved model's summary.
+def show(model_path: str, as_json: bool, format: str | None, all_terms: bool) -> None:
+    """Print a saved model's summary, or its coefficients for a paper.
 
     \b
-    Example:
+    Examples:
       surefit show homes.json --all
+      surefit show homes.json --format latex > table.tex
     """
     from surefit import api
+    from surefit.core.source import Source
+    from surefit.report.formats import coefficient_frame
+    from surefit.tables import write_table
 
-    _print_model(api.load(model_path), as_json, all_terms)
+    if as_json and format:
+        raise OptionError("--json and --format each choose the output. Give only one.")
+    model = api.load(model_path)
+    if format == "csv":
+        write_table(Source.of([coefficient_frame(model.to_dict())]), None)
+    elif format in ("markdown", "latex"):
+        _print_document(model.summary(format=format) + "\n")
+    else:
+        _print_model(model, as_json, all_terms)
+
+
+@surefit.command()
+@flags.saved_model
+@click.option("--to", required=True, type=click.Choice(["sql", "onnx"], case_sensitive=False), help="What to write.")
+@click.option("--dialect", metavar="NAME", help="For SQL: duckdb, sqlite or postgres.  [duckdb]")
+@click.option("--table", metavar="NAME", help="For SQL: the table or view to score.  [data]")
+@click.option("--schema", metavar="NAME", help="For SQL: the table's schema.")
+@click.option("--identifiers", metavar="A,B", help="For SQL: the columns to copy, or '' for none.  [the model's]")
+@click.option("--out", metavar="FILE", type=Path, help="Where to write it.  [stdout]")
+def export(model_path: str, to: str, out: Path | None, **sql: Any) -> None:
+    """Write a model as SQL or ONNX, to predict without surefit.
+
+    \b
+    Examples:
+      surefit export homes.json --to sql --dialect postgres --table homes
+      surefit export homes.json --to onnx --out homes.onnx
+    """
+    from surefit import api
+    from surefit.tables import atomic_output, check_output
+
+    given = {name: value for name, value in sql.items() if value is not None}
+    if to == "onnx" and given:
+        raise OptionError(f"--{next(iter(given))} is for SQL. Leave it out, or give --to sql.")
+    if "identifiers" in given:
+        given["identifiers"] = list(filter(None, map(str.strip, given["identifiers"].split(","))))
+    if out:
+        check_output(out, [Path(model_path)])
+    model = api.load(model_path)
+    if to == "sql" and not out:
+        _print_document(model.to_sql(**given))
+        return
+    content = model.to_onnx() if to == "onnx" else model.to_sql(**given).encode()
+    with atomic_output(out) if out else nullcontext(sys.stdout.buffer) as output:
+        if to == "onnx" and output.isatty():
+            raise OutputError("An ONNX file is binary, and would garble the terminal. Give --out model.onnx.")
+        _write_whole(output, content)

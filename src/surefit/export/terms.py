@@ -1,0 +1,100 @@
+"""From raw cells to the factors of each term, and the flags that they raise."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from surefit.export import graph
+from surefit.export.functions import FUNCTIONS, LARGEST, finite
+from surefit.export.graph import Node, choose, is_undefined
+from surefit.export.spellings import ABSENT, place_of
+from surefit.model.flags import margin
+from surefit.terms.effects import Effect, Variable
+from surefit.terms.encoding import Encoding
+from surefit.terms.inputs import Category, Number
+
+
+class Terms:
+    """The counterpart of `Encoding.rows` and `marks_of`. What several terms need is made once."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self._encoding = encoding
+        self._cells: dict[str, Node] = {}
+        self._filled: dict[str, Node] = {}  # undefined only where the cell is unreadable
+        for name, found in encoding.inputs.items():
+            if isinstance(found, Category):
+                self._cells[name] = place_of(found)
+            else:
+                cell = self._cells[name] = graph.read_number(found.type)
+                self._filled[name] = choose((is_undefined(cell), float(found.mean)), (abs(cell) <= LARGEST, cell))
+        self._applied, self._centred = cache(self._apply), cache(self._centre)
+        self._shared, self._place = cache(self._multiply), cache(self._widened_place)
+
+    def product(self, effect: Effect) -> Node:
+        """The last multiplication is not shared, so that a query needs no column for each term."""
+        return self._multiply(tuple(variable for variable, power in effect.numbers for _ in range(power)))
+
+    def place(self, effect: Effect) -> Node:
+        """Among the effect's coefficients as `Encoding.widen` lays them out."""
+        first, *others = effect.categories
+        place = self._place(first)
+        for variable in others:
+            place = graph.combine(place, len(self._encoding.category(variable).levels) + 1, self._place(variable))
+        return place
+
+    def flags(self) -> Node:
+        return graph.listing((holds, f"{kind}: {name}") for kind, name, holds in self._marks())
+
+    def _apply(self, variable: Variable) -> Node:
+        value = self._filled[variable.column]
+        if variable.role == "missing":
+            cell = self._cells[variable.column]
+            return choose((is_undefined(cell), 1.0), (abs(cell) <= LARGEST, 0.0))
+        for function in variable.functions:
+            value = FUNCTIONS[function](value)
+        return finite(value) if "exp" in variable.functions else value
+
+    def _centre(self, variable: Variable) -> Node:
+        centre = self._encoding.centres.get(variable)
+        return self._applied(variable) - float(centre) if centre else self._applied(variable)
+
+    def _multiply(self, factors: tuple[Variable, ...]) -> Node:
+        last = self._centred(factors[-1])
+        return self._shared(factors[:-1]) * last if len(factors) > 1 else last
+
+    def _widened_place(self, variable: Variable) -> Node:
+        cell, category = self._cells[variable.column], self._encoding.category(variable)
+        return cell if category.missing else choose((cell.equals(ABSENT), len(category.levels)), otherwise=cell)
+
+    def _marks(self) -> Iterator[tuple[str, str, Node]]:
+        for name, found in self._encoding.inputs.items():
+            cell = self._cells[name]
+            if isinstance(found, Category):
+                yield "unseen", name, cell.equals(len(found.levels))
+                if not found.missing:
+                    yield "missing", name, cell.equals(ABSENT)
+            else:
+                yield from self._number_marks(name, found)
+        for name, holds in self._undefined().items():
+            yield "undefined", name, holds & (abs(self._filled[name]) <= LARGEST)
+
+    def _number_marks(self, name: str, number: Number) -> Iterator[tuple[str, str, Node]]:
+        cell = self._cells[name]
+        yield "unreadable", name, abs(cell) > LARGEST
+        if not number.missing:
+            yield "missing", name, is_undefined(cell)
+        if number.low is not None and number.high is not None:
+            slack = margin(self._encoding, name) * (number.high - number.low)
+            outside = (cell < float(number.low - slack)) | (cell > float(number.high + slack))
+            yield "extrapolated", name, outside & (abs(cell) <= LARGEST)
+
+    def _undefined(self) -> dict[str, Node]:
+        factors = {factor for effect in self._encoding.effects for factor in effect.numbers}
+        # In order of power, so that each variable keeps its highest.
+        powers = dict(sorted(factors, key=lambda factor: (factor[0].name, factor[1])))
+        marks: dict[str, Node] = {}
+        for variable, power in powers.items():
+            if variable.functions or power > 1:
+                value, name = self._applied(variable), variable.column
+                holds = is_undefined(value) | (abs(value) > LARGEST ** (1 / power))
+                marks[name] = marks[name] | holds if name in marks else holds
+        return marks

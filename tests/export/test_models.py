@@ -1,0 +1,118 @@
+"""Every kind of model gives the same on each engine as in `predict`."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import surefit
+
+pytestmark = pytest.mark.filterwarnings("ignore::surefit.FitWarning", "ignore::RuntimeWarning")
+SAVED = Path(__file__).parent.parent / "models"
+PLAIN = {"features": ["area", "age", "town", "rooms", "garden", "listed"], "categorical": ["rooms"]}
+MODELS = {
+    "linear": {"target": "price", **PLAIN},
+    "cubic": {"target": "price", "degree": 3, "l2": 1, **PLAIN},
+    "lasso": {"target": "price", "l1": 500, **PLAIN},
+    "no intercept": {"target": "price", "intercept": False, **PLAIN},
+    "log": {"formula": "log(price) ~ log(area) + sqrt(age) + area^2 + town:area + town:C(rooms):garden", "l2": 1},
+    "log1p": {"formula": "log1p(price) ~ log1p(age) + exp(rooms) + log(log(area))"},
+    "sqrt": {"formula": "sqrt(price) ~ area * town"},
+    "binary": {"target": "sold", "threshold": 0.3, "positive": "no", **PLAIN},
+    "boolean": {"formula": "quick ~ log(area) + town"},
+    "multinomial": {"formula": "band ~ log(area) + area:age + town * age"},
+    "ovr": {"formula": "stars ~ sqrt(area) + town + listed", "model": "logistic", "multiclass": "ovr"},
+}
+
+
+def unusual(homes):
+    rows = homes.head(12).with_columns(
+        area=pl.Series([None, np.nan, -5, 0, 1e4, -1e4, 1e9, 1e-200, 5e-324, 90, 100, 3e-6]),
+        age=pl.Series([3, 4, 5, 6, 7, None, 2**40, 0, -1, -7, 20, 0]),
+        town=pl.Series([" paris ", "ÉVRY", "évry", "Oslo", None, "", "N/A", "missing", "LYON", "none", "?", "Lyon"]),
+        rooms=pl.Series([1, 2, 3, 4, None, 0, 1, 2, 3, 900, -900, 1]),
+    )
+    gaps = homes.head(1).with_columns(pl.lit(None, homes[name].dtype).alias(name) for name in ("garden", "listed"))
+    return pl.concat([homes.head(40), rows, gaps])
+
+
+@pytest.fixture(scope="module")
+def fitted(homes):
+    return cache(lambda name: surefit.fit(homes, **MODELS[name]))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_it_predicts_the_same(engine, fitted, homes, name):
+    found = engine.check(fitted(name), unusual(homes))
+    assert any("extrapolated" in flags for flags in found["flags"])
+
+
+@pytest.mark.parametrize("rows", [0, 1])
+def test_a_table_of_few_rows(engine, fitted, homes, rows):
+    found = engine.run(fitted("binary"), homes.slice(1, rows))
+    assert found["flags"] == [""] * rows
+
+
+@pytest.mark.parametrize("name", ["linear", "binary", "multinomial", "ovr"])
+def test_a_saved_model(engine, name):
+    frame = pl.read_csv(SAVED / "new.csv", try_parse_dates=True, schema_overrides={"home_id": pl.String})
+    engine.check(surefit.load(SAVED / "version-1" / f"{name}.model.json"), frame)
+
+
+@pytest.mark.parametrize("kind", ["linear", "logistic"])
+def test_an_estimator(engine, homes, kind):
+    x = homes.select(x0="area", x1="rooms")
+    estimator = surefit.LinearRegression() if kind == "linear" else surefit.LogisticRegression()
+    estimator.fit(x.to_numpy(), homes["price" if kind == "linear" else "stars"].to_numpy())
+    assert engine.check(estimator.model_, x)["prediction"] == pytest.approx(estimator.predict(x.to_numpy()))
+
+
+def test_a_model_of_no_column(database, homes):
+    database.check(surefit.fit(homes.drop("id"), formula="sold ~ 1"), homes.select("area"))
+
+
+@pytest.mark.parametrize("formula", ["price ~ area + age + area:age", "sold ~ area + area^3", "band ~ area * town"])
+def test_extreme_values_raise_no_error(engine, homes, formula):
+    sizes = [0, 5e-324, 1e-310, 1e-170, 1e-100, 28_000, 1e90]
+    sizes += [-size for size in sizes]
+    rows = homes.head(len(sizes)).with_columns(area=pl.Series(sizes, dtype=pl.Float64), age=pl.lit(1e-250))
+    model = surefit.fit(homes, formula=formula)
+    engine.check(model, rows)
+    largest = engine.run(model, rows.head(2).with_columns(area=pl.Series([1.7e308, -1.7e308]), age=pl.lit(1e308)))
+    assert all("extrapolated: area" in flags for flags in largest["flags"])
+
+
+def test_functions_keep_the_digits_of_small_values(engine):
+    x = np.geomspace(1e-14, 1e-3, 40)
+    frame = pl.DataFrame({"x": x, "y": np.expm1(2 * np.log1p(x))})
+    model = surefit.fit(frame, formula="log1p(y) ~ log1p(x)", intercept=False)
+    assert engine.run(model, frame)["prediction"] == pytest.approx(
+        model.predict(frame)["prediction"], rel=1e-9, abs=1e-17
+    )
+
+
+def test_a_high_degree(engine, homes):
+    engine.check(surefit.fit(homes, "price", features=["area"], degree=30, l2=1, inference=False), homes.head(20))
+
+
+@pytest.fixture(scope="module")
+def large():
+    """Over 300 numeric terms, and 3,000 levels."""
+    rng, rows = np.random.default_rng(1), 6000
+    frame = pl.DataFrame(rng.normal(size=(rows, 24)), [f"x{at}" for at in range(24)]).with_columns(
+        shop=pl.Series([f"Shop {row % 2500}" for row in range(rows)]),
+        zip=pl.Series(np.arange(rows) % 500),
+        y=pl.Series(rng.normal(size=rows)),
+    )
+    options = {"categorical": ["shop", "zip"], "degree": 2, "l2": 1, "inference": False}
+    return surefit.fit(frame, "y", solver="lbfgs", max_iter=3, **options), frame
+
+
+def test_many_terms_and_levels(engine, large):
+    model, frame = large
+    rows = frame.gather_every(41).with_columns(
+        pl.col("shop").str.to_uppercase().replace("SHOP 41", "41"), pl.col("zip") * 1.5
+    )
+    assert "unseen: shop" in engine.check(model, rows)["flags"][1]
