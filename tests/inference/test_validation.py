@@ -204,3 +204,17 @@ def test_a_feature_that_gives_the_number_away_is_named(function):
     data = sample("linear")
     notes = summary(data.assign(after=function(data.y / 5)))["notes"]
     assert [note["columns"] for note in notes if note["kind"] == "leakage"] == [["after"]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_class_that_is_all_but_impossible_does_not_spoil_the_out_of_sample_loss(seed):
+    # The grade varies only within one class, where a wide margin leaves its effect on the others undetermined.
+    random = np.random.default_rng(seed)
+    wind = random.uniform(10, 150, 3000)
+    felt = wind + 4 * random.logistic(size=3000)
+    kind = np.where(wind > 64, "gale", np.array(["calm", "breeze", "storm"])[np.digitize(felt, [20, 40])])
+    kind[(wind > 64) & (wind < 80) & (random.random(3000) < 0.2)] = "storm"
+    grade = np.where(wind > 64, np.digitize(wind, [80, 95, 115, 135]) + 1.0, np.nan)
+    with pytest.warns(surefit.FitWarning):
+        result = surefit.fit({"wind": wind, "grade": grade, "kind": kind}, "kind").to_dict()
+    assert result["validation"]["log_loss"] < 1.2 * result["training"]["log_loss"]

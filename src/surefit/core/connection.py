@@ -1,7 +1,7 @@
 """Whether work goes to a Dask cluster, and getting there. Dask is imported only if it does."""
 
 import logging
-import signal
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -61,15 +61,11 @@ def connected(scheduler: str | None) -> Iterator[None]:
             raise ClusterError(_unreachable(scheduler)) from None
         if (found := cluster.results_of([client.submit(_version, pure=False)])[0]) != _version():
             raise ClusterError(f"The workers have surefit {found}, and this is {_version()}. Install the same on all.")
-        if scheduler == "local":
-            # Ctrl-C reaches every process of a terminal. This one alone answers it, and ends the others.
-            client.run(_ignore_interrupts)
+        if scheduler == "local" and hasattr(os, "setpgrp"):
+            # Ctrl-C reaches a whole group of processes. This one alone should answer it, and end the others.
+            client.run(os.setpgrp)
         stack.callback(_asked.reset, _asked.set(True))
         yield
-
-
-def _ignore_interrupts() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _version() -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from surefit.report.cells import count, grid, number
+from surefit.report.cells import WIDTH, count, grid, number
 
 LABELS = {
     "rmse": "RMSE",
@@ -59,5 +59,11 @@ def confusion_lines(measures: dict[str, Any], title: str) -> list[str]:
     confusion = measures.get("confusion")
     if not confusion or len(confusion) > _MOST_CLASSES:
         return []
-    rows = [[f"Actual {label}", *map(count, row.values())] for label, row in confusion.items()]
-    return grid([[title, *(f"Predicted {label[:20]}" for label in confusion)], *rows])
+    cells = [list(map(count, row.values())) for row in confusion.values()]
+    named = [[f"Actual {label}", *row] for label, row in zip(confusion, cells, strict=True)]
+    lines = grid([[title, *(f"Predicted {label}" for label in confusion)], *named])
+    if len(lines[0]) <= WIDTH:
+        return lines
+    numbers = [f"({at})" for at in range(1, len(cells) + 1)]
+    numbered = [[f"{at} {label}", *row] for at, label, row in zip(numbers, confusion, cells, strict=True)]
+    return grid([[f"{title or 'Rows'}: actual down, predicted across"], ["", *numbers], *numbered])

@@ -16,6 +16,7 @@ from surefit.core.objective import Objective
 
 _ROOT_COLUMNS = 128  # at a time, which bounds the memory of X·R
 _CELLS = 4_000_000  # at a time, of the rows' own matrices of outputs × outputs
+_SURPRISE = 10.0  # a loss this far above its quadratic model shows that the model does not hold
 PINNED = 1e-7  # a row whose leverage is within this of 1 has a coefficient to itself
 
 
@@ -110,20 +111,27 @@ class Influence:
         spread = self.spread.of(matrix)
         if matrix.block.weights is not None:
             spread *= self.left_out_weights(matrix)[:, None, None]
-        residuals = family.basis.T @ family.losses(scores, matrix.block.target)[1]
+        losses, residuals = family.losses(scores, matrix.block.target)
+        residuals = family.basis.T @ residuals
         weights = np.array(list(family.curvature(scores)))
         if not isinstance(family, Multinomial):
             leverage = weights[0] * spread[:, 0, 0]
             residuals = residuals / np.maximum(1 - leverage, PINNED)
             return scores, scores + spread[:, 0, 0] * residuals, residuals, leverage
-        hat = family.over_pairs(weights) @ spread
+        curvature = family.over_pairs(weights)
+        hat = curvature @ spread
         leverage = np.einsum("iaa->i", hat)
         # The trace only bounds the largest eigenvalue, which is the one that can make the step unsound.
         high = leverage > 0.5
         leverage[high] = np.linalg.eigvals(hat[high]).real.max(axis=1)
         hat[leverage > 1 - PINNED] *= 1 - PINNED
         solved = np.linalg.solve(np.eye(len(residuals)) - hat, residuals.T[:, :, None])
-        return scores, scores + family.basis @ (spread @ solved)[:, :, 0].T, solved[:, :, 0].T, leverage
+        moves = (spread @ solved)[:, :, 0]
+        left_out = scores + family.basis @ moves.T
+        # A class that is all but impossible has no curvature to hold the step back, which may then make it certain.
+        expected = losses + np.einsum("ia,ai->i", moves, residuals + np.einsum("iab,ib->ai", curvature, moves) / 2)
+        leverage[family.losses(left_out, matrix.block.target)[0] > expected + _SURPRISE] = 1
+        return scores, left_out, solved[:, :, 0].T, leverage
 
 
 def hc3_root(influence: Influence, variance: float) -> Floats:
