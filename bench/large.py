@@ -102,7 +102,7 @@ def cluster(seed: int) -> None:
     import dask.array as da
     from distributed import Client, wait
 
-    from surefit.core.connection import local_cluster
+    from surefit.core.sources.connection import local_cluster
 
     work, parts = dense(FILE_ROWS, 20, "binary", seed), 16
     with local_cluster(2) as workers, Client(workers) as client, tempfile.TemporaryDirectory() as folder:
@@ -149,7 +149,7 @@ def _passes(X: Any, y: Any) -> None:
     """The seconds and bytes of each reduction in a fit with inference, by the function that asked for it."""
     import cloudpickle
 
-    from surefit.core.cluster import ClusterSource
+    from surefit.core.sources.cluster import ClusterSource
 
     reduce, totals = ClusterSource.reduce, {}
 

@@ -1,7 +1,7 @@
 """Reading and writing a table that is small enough to be one part."""
 
 from surefit import tables
-from surefit.core.source import Source
+from surefit.core.sources.source import Source
 
 
 def read_table(*arguments, **keywords):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import floor, log10
 
 
 @dataclass(frozen=True)
@@ -22,3 +23,11 @@ def listed(names: Iterable[object], most: int = 8) -> str:
 def counted(count: float, noun: str) -> str:
     """'1 row' or '1,200 rows'."""
     return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    if value is None:
+        return ""
+    if value == 0 or not 1e-4 <= abs(value) < 1e10:
+        return f"{value:.{digits - 1}e}" if value else "0"
+    return f"{value:,.{max(digits - 1 - floor(log10(abs(float(f'{value:.{digits}g}')))), 0)}f}"

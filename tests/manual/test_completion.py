@@ -9,11 +9,10 @@ from manual.pages import DOCS, activated
 
 from surefit.cli import main
 from surefit.cli.commands import surefit as group
-from surefit.fitting.options import CHOICES
+from surefit.fitting.setup.options import CHOICES
 
-UNTYPED = pytest.mark.xfail(reason="an option completes file names only if flags.output declares it")
 OUTPUTS = [
-    pytest.param(f"{name} {option.opts[0]} ", marks=UNTYPED)
+    f"{name} {option.opts[0]} "
     for name, command in group.commands.items()
     for option in command.params
     if isinstance(option, click.Option) and option.name in ("out", "report")

@@ -7,7 +7,7 @@ from manual import reference
 from manual.pages import DOCS
 
 from surefit.cli.commands import surefit as group
-from surefit.fitting.options import make_options
+from surefit.fitting.setup.options import make_options
 
 
 def test_the_reference_is_up_to_date():

@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 
 import surefit
-from surefit.report.cells import number
+from surefit.notes import number
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.FitWarning")
 

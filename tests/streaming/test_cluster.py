@@ -20,8 +20,8 @@ distributed = pytest.importorskip("distributed")
 import dask.array as da  # noqa: E402
 import dask.dataframe as dd  # noqa: E402
 
-from surefit.core import cluster  # noqa: E402
-from surefit.core.connection import local_cluster  # noqa: E402
+from surefit.core.sources import cluster  # noqa: E402
+from surefit.core.sources.connection import local_cluster  # noqa: E402
 
 pytestmark = [pytest.mark.filterwarnings("ignore::surefit.FitWarning")]
 
@@ -177,7 +177,7 @@ def test_losing_a_worker_in_mid_fit_changes_nothing(client, address, tmp_path, m
 
 def test_an_unreachable_scheduler_gets_a_message(tmp_path, monkeypatch):
     sales().write_csv(path := tmp_path / "sales.csv")
-    monkeypatch.setattr("surefit.core.connection.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("surefit.core.sources.connection.CONNECT_SECONDS", 0.5)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         for wrong in (f"tcp://127.0.0.1:{silent.getsockname()[1]}", "nonsense://"):

@@ -91,6 +91,7 @@ FORMS = {
         folder, table.with_columns(pl.col("city").str.strip_chars()).write_csv(separator=" ", null_value="NA").encode()
     ),
     "footer": lambda table, folder: _saved(folder, _with_footer(table).encode()),
+    "empty rows at the end": lambda table, folder: _saved(folder, (table.write_csv() + ",,,,,,,,,\n" * 9000).encode()),
     "two locales": _in_two_locales,
     "line breaks in cells": lambda table, folder: _saved(folder, _with_memos(table).encode()),
     "stray quotes": lambda table, folder: _saved(folder, table.write_csv().replace("Lyon", 'Lyon 5"').encode()),
@@ -154,7 +155,7 @@ def test_the_order_of_dates_to_predict_is_settled_by_the_whole_file(tmp_path, st
 
 
 def test_a_column_of_more_values_than_a_digest_holds_is_still_read_as_one(tmp_path, streaming, monkeypatch):
-    monkeypatch.setattr("surefit.tables.digest.MOST_VALUES", 300)
+    monkeypatch.setattr("surefit.tables.meaning.digest.MOST_VALUES", 300)
     moments = np.datetime64("2024-01-01T00:00:00", "ms") + np.arange(1200) * 5_000_000
     table = sales().with_columns(day=moments, size=pl.Series([f"{size:.3f} m" for size in sales()["size"]]))
     path = _saved(tmp_path, table.write_csv(datetime_format="%m/%d/%Y %H:%M:%S").encode())

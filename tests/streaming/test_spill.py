@@ -15,8 +15,8 @@ import pytest
 from sales import sales
 
 import surefit
-from surefit.core.spill import SpilledSource
-from surefit.tables import delimited
+from surefit.core.sources.spill import SpilledSource
+from surefit.tables.files import delimited
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::surefit.FitWarning"),
@@ -148,7 +148,7 @@ def test_a_full_disk_under_parquet_predictions_is_named(tmp_path):
 
 def test_a_local_cluster_listens_only_on_loopback():
     pytest.importorskip("distributed")
-    from surefit.core.connection import connected
+    from surefit.core.sources.connection import connected
 
     with connected("local"):
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]

@@ -17,7 +17,9 @@ import scipy.io
 from whole_tables import read_table
 
 from surefit.errors import DataError
-from surefit.tables import ReadOptions, files, input_paths, like_input, limits
+from surefit.tables import ReadOptions, input_paths, like_input
+from surefit.tables.files import content as files
+from surefit.tables.files import limits
 
 
 def workbook(**sheets):

@@ -3,7 +3,8 @@
 import pytest
 
 from surefit.errors import DataError
-from surefit.tables import ColumnType, limits
+from surefit.tables import ColumnType
+from surefit.tables.files import limits
 
 BODY = "1.5,10\n2.5,30\n4,20\n"
 CLEAN = {"x": [1.5, 2.5, 4], "y": [10, 30, 20]}

@@ -7,14 +7,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from surefit.core.connection import connected
-from surefit.core.threads import computing
+from surefit.core.sources.connection import connected
+from surefit.core.sources.threads import computing
 from surefit.errors import FitWarning
-from surefit.fitting.columns import task_from_table
 from surefit.fitting.decisions import WARNED
-from surefit.fitting.options import split_options
 from surefit.fitting.pipeline import run
-from surefit.fitting.task import Task
+from surefit.fitting.setup.columns import task_from_table
+from surefit.fitting.setup.options import split_options
+from surefit.fitting.setup.task import Task
 from surefit.model import file
 from surefit.model.evaluation import evaluate, read_labelled
 from surefit.model.new_rows import read_for
@@ -66,6 +66,7 @@ class Model:
 
     @property
     def notes(self) -> tuple[Note, ...]:
+        """What surefit decided or found, each with its `kind`, `columns` and `message`."""
         return self.result.notes
 
     def predict(
@@ -155,6 +156,7 @@ class Model:
         return to_onnx(self.result)
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file, which `surefit.load` and the commands read."""
         check_output(Path(path), self._sources)
         file.save(self.result, Path(path))
 

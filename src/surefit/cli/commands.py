@@ -1,19 +1,19 @@
 """The commands. Each imports what it needs when it runs, so that --help is quick."""
 
-import json
 import os
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import click
 
 from surefit import __version__
 from surefit.cli import flags
+from surefit.cli.printing import print_document, print_json, print_model, write_whole
 from surefit.errors import OptionError, OutputError
 
-_report = click.option("--report", metavar="PAGE.html", type=Path, help="Write a page of charts that opens offline.")
+_report = flags.output("--report", "PAGE.html", "Write a page of charts that opens offline.")
 
 
 class _Group(click.Group):
@@ -38,39 +38,12 @@ def surefit() -> None:
     """
 
 
-def _print_json(result: dict[str, Any]) -> None:
-    click.echo(json.dumps(result, indent=2, allow_nan=False))
-
-
-def _write_whole(output: BinaryIO, content: bytes) -> None:
-    rest = memoryview(content)
-    while rest:  # An unbuffered stream may take only a part.
-        rest = rest[output.write(rest) :]
-
-
-def _print_document(text: str) -> None:
-    """In UTF-8 whatever the locale, since an escaped letter would change a level or a name."""
-    if sys.stdout.isatty():
-        from surefit.tables import printable
-
-        click.echo("\n".join(map(printable, text.split("\n"))), nl=False)
-    else:
-        _write_whole(sys.stdout.buffer, text.encode())
-
-
-def _print_model(model: Any, as_json: bool, all_terms: bool) -> None:
-    if as_json:
-        _print_json(model.to_dict())
-    else:
-        click.echo(model.summary(all_terms))
-
-
 @surefit.command()
 @flags.data
 @flags.fitting
 @flags.reading
 @flags.scheduler
-@click.option("--out", metavar="MODEL.json", type=Path, help="Save the model.")
+@flags.output("--out", "MODEL.json", "Save the model.")
 @_report
 @flags.as_json
 @flags.all_terms
@@ -86,14 +59,17 @@ def fit(
       surefit fit homes.csv --formula "log(price) ~ ." --l2 auto
     """
     from surefit.api.model import fit_with_task
-    from surefit.core.connection import connected
+    from surefit.core.sources.connection import connected
+    from surefit.core.sources.threads import computing
+    from surefit.fitting.setup.options import split_options
     from surefit.tables import atomic_output, check_output, input_paths
 
     for path in filter(None, (out, report)):
         check_output(path, input_paths([*data, *filter(None, [options["test"]])]))
     if out and report and os.path.realpath(out) == os.path.realpath(report):
         raise OutputError("--out and --report name the same file. Give each its own.")
-    with connected(options["scheduler"]):
+    checked = split_options(options)[0]
+    with computing(checked.threads), connected(checked.scheduler):
         model, task = fit_with_task(list(data), options)
         if report:
             from surefit.page.reports import on_fit
@@ -108,18 +84,13 @@ def fit(
                 model.save(out)
     elif out:
         model.save(out)
-    _print_model(model, as_json, all_terms)
+    print_model(model, as_json, all_terms)
 
 
 @surefit.command()
 @flags.saved_model
 @flags.data
-@click.option(
-    "--out",
-    metavar="FILE",
-    type=Path,
-    help="A .csv, .tsv, .parquet or .xlsx file; with a *, one for each part.  [CSV on stdout]",
-)
+@flags.output("--out", "FILE", "A .csv, .tsv, .parquet or .xlsx file; with a *, one for each part.  [CSV on stdout]")
 @click.option("--interval", metavar="LEVEL", type=float, help="Add intervals at this level, such as 0.95.")
 @click.option("--strict", is_flag=True, help="Refuse unseen levels, new missing values and extrapolation.")
 @flags.reading
@@ -139,8 +110,8 @@ def predict(
     Example:
       surefit predict homes.json new.csv --interval 0.95 --out prices.xlsx
     """
-    from surefit.core.connection import connected
-    from surefit.core.threads import computing
+    from surefit.core.sources.connection import connected
+    from surefit.core.sources.threads import computing
     from surefit.model import file
     from surefit.model.new_rows import read_for
     from surefit.model.scoring import Scorer
@@ -174,8 +145,8 @@ def evaluate(
     Example:
       surefit evaluate homes.json sold-since.csv
     """
-    from surefit.core.connection import connected
-    from surefit.core.threads import computing
+    from surefit.core.sources.connection import connected
+    from surefit.core.sources.threads import computing
     from surefit.model import evaluation, file
     from surefit.report import terminal
     from surefit.tables import ReadOptions, atomic_output, check_output, input_paths
@@ -194,7 +165,7 @@ def evaluate(
         with atomic_output(report) as output:
             output.write(page)
     if as_json:
-        _print_json(measures)
+        print_json(measures)
     else:
         click.echo(terminal.evaluation(measures))
 
@@ -217,7 +188,7 @@ def show(model_path: str, as_json: bool, format: str | None, all_terms: bool) ->
       surefit show homes.json --format latex > table.tex
     """
     from surefit import api
-    from surefit.core.source import Source
+    from surefit.core.sources.source import Source
     from surefit.report.formats import coefficient_frame
     from surefit.tables import write_table
 
@@ -227,19 +198,19 @@ def show(model_path: str, as_json: bool, format: str | None, all_terms: bool) ->
     if format == "csv":
         write_table(Source.of([coefficient_frame(model.to_dict())]), None)
     elif format in ("markdown", "latex"):
-        _print_document(model.summary(format=format) + "\n")
+        print_document(model.summary(format=format) + "\n")
     else:
-        _print_model(model, as_json, all_terms)
+        print_model(model, as_json, all_terms)
 
 
 @surefit.command()
 @flags.saved_model
 @click.option("--to", required=True, type=click.Choice(["sql", "onnx"], case_sensitive=False), help="What to write.")
-@click.option("--dialect", metavar="NAME", help="For SQL: duckdb, sqlite or postgres.  [duckdb]")
+@flags.dialect
 @click.option("--table", metavar="NAME", help="For SQL: the table or view to score.  [data]")
 @click.option("--schema", metavar="NAME", help="For SQL: the table's schema.")
 @click.option("--identifiers", metavar="A,B", help="For SQL: the columns to copy, or '' for none.  [the model's]")
-@click.option("--out", metavar="FILE", type=Path, help="Where to write it.  [stdout]")
+@flags.output("--out", "FILE", "Where to write it.  [stdout]")
 def export(model_path: str, to: str, out: Path | None, **sql: Any) -> None:
     """Write a model as SQL or ONNX, to predict without surefit.
 
@@ -260,10 +231,10 @@ def export(model_path: str, to: str, out: Path | None, **sql: Any) -> None:
         check_output(out, [Path(model_path)])
     model = api.load(model_path)
     if to == "sql" and not out:
-        _print_document(model.to_sql(**given))
+        print_document(model.to_sql(**given))
         return
     content = model.to_onnx() if to == "onnx" else model.to_sql(**given).encode()
     with atomic_output(out) if out else nullcontext(sys.stdout.buffer) as output:
         if to == "onnx" and output.isatty():
             raise OutputError("An ONNX file is binary, and would garble the terminal. Give --out model.onnx.")
-        _write_whole(output, content)
+        write_whole(output, content)

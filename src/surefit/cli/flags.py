@@ -45,6 +45,7 @@ data = click.argument("data", nargs=-1, required=True, type=click.Path(readable=
 saved_model = click.argument("model_path", metavar="MODEL", type=click.Path(readable=False))
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 all_terms = click.option("--all", "all_terms", is_flag=True, help="Show every term of a long table.")
+dialect = _value("--dialect", "duckdb|sqlite|postgres", "For SQL: the engine.  [duckdb]")
 scheduler = _value("--scheduler", "ADDRESS|local", "Work on a Dask cluster whose workers can read the files.")
 
 reading = _together(

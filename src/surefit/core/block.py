@@ -7,8 +7,8 @@ from math import ceil
 import numpy as np
 
 from surefit.core.arrays import Array, Floats, Integers, frozen
-from surefit.core.parts import Parts
-from surefit.core.source import Source
+from surefit.core.sources.parts import Parts
+from surefit.core.sources.source import Source
 from surefit.core.storage import Dense, Sparse
 
 TUNED_CELLS = 500_000  # below this, loading the kernels takes far longer than the fit

@@ -11,7 +11,7 @@ from surefit import progress
 from surefit.core.arrays import Floats
 from surefit.core.block import Rows
 from surefit.core.matrix import Matrix, Units
-from surefit.core.source import Source, add
+from surefit.core.sources.source import Source, add
 from surefit.core.storage import Dense
 
 S = TypeVar("S")

@@ -8,7 +8,7 @@ from surefit.core.arrays import EPSILON, Array, Floats, Mask
 from surefit.core.block import Block, Rows
 from surefit.core.design import Design
 from surefit.core.matrix import Matrix, Sums, Units
-from surefit.core.parts import spread_rows
+from surefit.core.sources.parts import spread_rows
 from surefit.core.storage import Dense
 
 PILOT_ROWS, SAMPLE_ROWS = 2048, 60_000

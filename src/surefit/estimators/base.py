@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from surefit.api.model import Model, warn_of
 from surefit.core.arrays import Array, Floats, frozen
-from surefit.core.source import Source
-from surefit.core.threads import computing
+from surefit.core.sources.source import Source
+from surefit.core.sources.threads import computing
 from surefit.errors import DataError
 from surefit.estimators.arguments import (
     as_our_errors,
@@ -22,10 +22,10 @@ from surefit.estimators.arguments import (
 from surefit.estimators.columns import refuse_not_finite, typed_columns
 from surefit.estimators.features import matrix_features, table_features
 from surefit.estimators.samples import Sample, Samples, by_block, is_dask, samples_of, streamed_if_mapped
-from surefit.fitting.options import Options, make_options
+from surefit.fitting.estimation.problem import MissingValue
 from surefit.fitting.pipeline import run
-from surefit.fitting.problem import MissingValue
-from surefit.fitting.task import Task
+from surefit.fitting.setup.options import Options, make_options
+from surefit.fitting.setup.task import Task
 from surefit.model.result import Result
 from surefit.model.scoring import scores_of
 from surefit.model.target import Target

@@ -18,7 +18,9 @@ from surefit.tables import MISSING, UNSEEN, Column, ColumnType, read_parts
 def typed_columns(X: Any, names: Sequence[str], types: Sequence[ColumnType] | None = None) -> dict[str, Column]:
     """`types` are those of a fitted model, which may not use every column."""
     if issparse(X):
-        raise OptionError("Powers, products and levels cannot come from a sparse matrix. Pass X.toarray(), or a frame.")
+        raise OptionError(
+            "A sparse matrix cannot give powers (degree), products or levels. Pass X.toarray(), or a frame."
+        )
     wanted = dict.fromkeys(names) if types is None else {type.name: type for type in types}
     if isinstance(X, np.ndarray):
         refuse_not_finite(X)

@@ -6,12 +6,12 @@ import numpy as np
 
 from surefit.core.arrays import Integers
 from surefit.core.block import Block
-from surefit.core.parts import Parts
+from surefit.core.sources.parts import Parts
 from surefit.estimators.arguments import is_frame, numeric_columns
 from surefit.estimators.columns import typed_columns
 from surefit.estimators.samples import Sample, Samples
-from surefit.fitting.columns import in_their_roles
-from surefit.fitting.options import Options
+from surefit.fitting.setup.columns import in_their_roles
+from surefit.fitting.setup.options import Options
 from surefit.notes import Note
 from surefit.terms.dataset import Dataset, Outcome
 from surefit.terms.effects import Effect, Variable

@@ -14,7 +14,7 @@ from surefit.errors import DataError
 from surefit.estimators.arguments import as_our_errors, number_classes
 from surefit.estimators.base import Regression
 from surefit.estimators.samples import Sample, Samples
-from surefit.fitting.targets import check_classes
+from surefit.fitting.setup.targets import check_classes
 from surefit.model.predictor import Predictor
 from surefit.model.target import Target
 from surefit.tables import ColumnType

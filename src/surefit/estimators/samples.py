@@ -14,9 +14,9 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
 from surefit.core.arrays import Array, Floats
-from surefit.core.connection import partitions
-from surefit.core.source import Source
-from surefit.core.spill import SpilledSource, part_bytes, streamed_from
+from surefit.core.sources.connection import partitions
+from surefit.core.sources.source import Source
+from surefit.core.sources.spill import SpilledSource, part_bytes, streamed_from
 from surefit.errors import DataError
 from surefit.estimators.arguments import as_our_errors, check_features, check_matrix, check_target, check_weights
 

@@ -13,9 +13,9 @@ import polars as pl
 
 from surefit.export.graph import Node, lookup, lower, numeral, read_text
 from surefit.tables import MISSING, ReadOptions
-from surefit.tables.cells import Cells
-from surefit.tables.levels import as_known_category
-from surefit.tables.numbers import Locale
+from surefit.tables.meaning.cells import Cells
+from surefit.tables.meaning.levels import as_known_category
+from surefit.tables.meaning.numbers import Locale
 from surefit.tables.words import MARKERS
 from surefit.terms.inputs import Category
 

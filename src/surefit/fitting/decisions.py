@@ -6,8 +6,8 @@ import numpy as np
 
 from surefit.core.arrays import Mask
 from surefit.core.block import MOST_HESSIAN_SIDE
-from surefit.fitting.estimate import Estimate
-from surefit.fitting.fit import Fit
+from surefit.fitting.estimation.estimate import Estimate
+from surefit.fitting.estimation.fit import Fit
 from surefit.notes import Note, counted, listed
 from surefit.solvers.choice import Settings
 from surefit.terms.inputs import Category
@@ -68,6 +68,8 @@ def decisions(found: Fit) -> Iterator[Note]:
     if "degree" in found.task.chosen:
         message = f"Degree {options.degree} has the least out-of-sample loss."
         yield Note("selection", (), f"{message} P-values and intervals after that choice are optimistic.")
+    if options.degree != 1 and not any(effect.degree > 1 for effect in found.encoding.effects) and not options.select:
+        yield Note("unused_option", (), "No feature is a number, so --degree had no effect.")
     if parts[0].solution.name == "normal" and (options.max_iter or options.tol is not None):
         message = "The normal equation does not iterate, so --max-iter and --tol had no effect."
         yield Note("unused_option", (), f"{message} To use them, give another --solver, such as gd.")

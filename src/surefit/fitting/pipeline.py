@@ -8,14 +8,14 @@ import numpy as np
 
 from surefit import progress
 from surefit.core.arrays import Array, Floats
-from surefit.fitting.coefficients import Reading, shift_of
 from surefit.fitting.decisions import decisions
-from surefit.fitting.degree import fit_task
-from surefit.fitting.fit import Fit
-from surefit.fitting.inference import Inference, can_infer
-from surefit.fitting.judgement import judge
-from surefit.fitting.marginal import marginal_effects
-from surefit.fitting.task import Task
+from surefit.fitting.estimation.degree import fit_task
+from surefit.fitting.estimation.fit import Fit
+from surefit.fitting.inference.coefficients import Reading, shift_of
+from surefit.fitting.inference.marginal import marginal_effects
+from surefit.fitting.inference.uncertainty import Inference, can_infer
+from surefit.fitting.judging.judgement import judge
+from surefit.fitting.setup.task import Task
 from surefit.model.intervals import MOST_STORED
 from surefit.model.result import FIGURES, Result, Uncertainty
 from surefit.stats.measures import Measures

@@ -8,7 +8,7 @@ import numpy as np
 
 from surefit.core.arrays import Array, Floats, Integers
 from surefit.core.block import Block
-from surefit.core.source import Source, add
+from surefit.core.sources.source import Source, add
 from surefit.model.predictor import Predictor
 from surefit.model.target import Target
 from surefit.stats.measures import ClassTally, ErrorTally, Measures

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from surefit.core.arrays import Array, Floats, Mask
-from surefit.core.parts import Parts
+from surefit.core.sources.parts import Parts
 from surefit.errors import DataError
 from surefit.model.assessment import Assessor, Scored
 from surefit.model.flags import Flag, flags_of, marks_of, merge_flags

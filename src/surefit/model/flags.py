@@ -10,7 +10,7 @@ from surefit.core.arrays import Integers, Mask
 from surefit.errors import DataError
 from surefit.notes import Note, counted, listed
 from surefit.tables import MISSING, Table
-from surefit.tables.cells import as_text
+from surefit.tables.meaning.cells import as_text
 from surefit.tables.words import quoted
 from surefit.terms.dataset import Dataset
 from surefit.terms.encoding import Encoding

@@ -8,8 +8,8 @@ import polars as pl
 
 from surefit.core.arrays import Array, Floats
 from surefit.core.block import Rows
-from surefit.core.parts import Parts
-from surefit.core.source import Source
+from surefit.core.sources.parts import Parts
+from surefit.core.sources.source import Source
 from surefit.model.flags import Flag, flag_texts, flags_of, marks_of, merge_flags, refuse_flags
 from surefit.model.intervals import check_level, limits
 from surefit.model.new_rows import InputReaders
@@ -17,7 +17,7 @@ from surefit.model.result import Result
 from surefit.model.target import Target
 from surefit.notes import Note
 from surefit.tables import Table, TableParts
-from surefit.tables.cells import in_type
+from surefit.tables.meaning.cells import in_type
 from surefit.terms.dataset import Dataset
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from surefit.notes import counted, listed
+from surefit.notes import counted, listed, number
 from surefit.page import probes
 from surefit.page.study import Study
-from surefit.report.cells import day, number
+from surefit.report.cells import day
 from surefit.terms.inputs import Category
 
 _WARNINGS = {"overfit", "underfit", "leakage", "not_converged", "separation", "underdetermined", "validation"}

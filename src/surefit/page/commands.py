@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from surefit.fitting.options import flag
+from surefit.fitting.setup.options import flag
 from surefit.model.result import Result
 from surefit.tables import ReadOptions
 

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from surefit.errors import SurefitError
-from surefit.fitting.fit import fit
-from surefit.fitting.task import Task
+from surefit.fitting.estimation.fit import fit
+from surefit.fitting.setup.task import Task
 from surefit.model.predictor import Predictor
 from surefit.page import figures, probes, refits
 from surefit.page.charts import style, surface

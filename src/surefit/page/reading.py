@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from surefit.errors import SurefitError
-from surefit.fitting.columns import task_from_table
-from surefit.fitting.options import make_options
-from surefit.fitting.task import Task
+from surefit.fitting.setup.columns import task_from_table
+from surefit.fitting.setup.options import make_options
+from surefit.fitting.setup.task import Task
 from surefit.model.evaluation import Labelled, read_labelled
 from surefit.model.result import Result
 from surefit.page.study import Study

@@ -10,11 +10,11 @@ import numpy as np
 
 from surefit.core.arrays import Floats, Integers
 from surefit.errors import SurefitError
-from surefit.fitting.coefficients import Reading
-from surefit.fitting.degree import held_out_loss
-from surefit.fitting.fit import Fit, fit
-from surefit.fitting.folds import SEARCH_FOLDS, SEED, Dealer
-from surefit.fitting.task import Task
+from surefit.fitting.estimation.degree import held_out_loss
+from surefit.fitting.estimation.fit import Fit, fit
+from surefit.fitting.estimation.folds import SEARCH_FOLDS, SEED, Dealer
+from surefit.fitting.inference.coefficients import Reading
+from surefit.fitting.setup.task import Task
 from surefit.terms.features import Features
 
 MOST_COEFFICIENTS = 1000

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from surefit.core.threads import computing
-from surefit.fitting.options import split_options
-from surefit.fitting.task import Task
+from surefit.core.sources.threads import computing
+from surefit.fitting.setup.options import split_options
+from surefit.fitting.setup.task import Task
 from surefit.model.evaluation import Labelled
 from surefit.model.result import Result
 from surefit.page import commands

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from surefit.core.arrays import Floats, Integers
-from surefit.core.parts import Parts, spread_rows
+from surefit.core.sources.parts import Parts, spread_rows
 from surefit.errors import OptionError, SurefitError
-from surefit.fitting.fit import Fit, fit
-from surefit.fitting.folds import Dealer
-from surefit.fitting.task import Task
-from surefit.fitting.validation import LEAVE_ONE_OUT, validate
+from surefit.fitting.estimation.fit import Fit, fit
+from surefit.fitting.estimation.folds import Dealer
+from surefit.fitting.judging.validation import LEAVE_ONE_OUT, validate
+from surefit.fitting.setup.task import Task
 from surefit.model.assessment import Assessor, Scored, Scores
 from surefit.model.result import Result, plain
 from surefit.model.scoring import scores_of

@@ -4,23 +4,15 @@ import re
 import textwrap
 from collections.abc import Sequence
 from datetime import date, timedelta
-from math import floor, log10
 
 from rich.cells import cell_len
 
+from surefit.notes import number
 from surefit.tables import printable
 
 WIDTH = 100
 GLUE = "\xa0"  # a space at which `paragraph` does not break
 _WIDEST_NAME = 48
-
-
-def number(value: float | None, digits: int = 4) -> str:
-    if value is None:
-        return ""
-    if value == 0 or not 1e-4 <= abs(value) < 1e10:
-        return f"{value:.{digits - 1}e}" if value else "0"
-    return f"{value:,.{max(digits - 1 - floor(log10(abs(float(f'{value:.{digits}g}')))), 0)}f}"
 
 
 def count(value: float) -> str:

@@ -4,8 +4,8 @@ from itertools import groupby
 from math import inf
 from typing import Any
 
-from surefit.notes import counted, listed
-from surefit.report.cells import number, p_value
+from surefit.notes import counted, listed, number
+from surefit.report.cells import p_value
 
 Json = dict[str, Any]
 MOST_ROWS, _SHOWN_ROWS = 40, 24  # a table with more rows than the first is cut to about the second
@@ -75,13 +75,13 @@ def _cells(row: Json, points: float | None) -> list[str]:
     ratio, limits = "", [number(row["low"]), number(row["high"])]
     if "odds_ratio" in row:
         odds = (None if row["term"] == "intercept" else row[name] for name in ("odds_ratio", "odds_low", "odds_high"))
-        ratio, *limits = map(_odds, odds)
+        ratio, *limits = map(odds_ratio, odds)
     figures = [number(row["estimate"]), row["status"] or number(row["std_error"], 3), p_value(row["p_value"]), ratio]
     change = "" if points is None else ("+" if points > 0 else "") + number(points, 2)
     return [row["term"], *figures, " to ".join(limits) if all(limits) else "", change]
 
 
-def _odds(ratio: float | None) -> str:
+def odds_ratio(ratio: float | None) -> str:
     """With enough digits to tell a ratio from 1."""
     if ratio is None:
         return ""

@@ -10,7 +10,7 @@ from surefit.report.markdown import markdown
 from surefit.report.paper import paper_table
 from surefit.report.terminal import summary
 from surefit.tables.words import quoted
-from surefit.tables.writing import _csv as csv_parts
+from surefit.tables.writing import csv_parts
 
 Json = dict[str, Any]
 

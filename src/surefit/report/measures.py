@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from surefit.report.cells import WIDTH, count, grid, number
+from surefit.notes import number
+from surefit.report.cells import WIDTH, count, grid
 
 LABELS = {
     "rmse": "RMSE",

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from surefit.notes import counted
-from surefit.report.cells import number
-from surefit.report.coefficients import _odds as odds_ratio
-from surefit.report.coefficients import legend
+from surefit.notes import counted, number
+from surefit.report.coefficients import legend, odds_ratio
 
 Json = dict[str, Any]
 _FIGURES = {

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from surefit.notes import counted, listed
-from surefit.report.cells import GLUE, count, grid, number, p_value, paragraph
+from surefit.notes import counted, listed, number
+from surefit.report.cells import GLUE, count, grid, p_value, paragraph
 from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, shortened, strongest
 from surefit.report.measures import approximations, confusion_lines, measure_columns, measure_rows
 

@@ -1,9 +1,9 @@
 """Files and frames to typed columns, and result frames to files."""
 
 from surefit.tables.columns import MISSING, UNSEEN, Column, ColumnType
-from surefit.tables.digest import Wanted
-from surefit.tables.files import input_paths
+from surefit.tables.files.content import input_paths
 from surefit.tables.frames import like_input
+from surefit.tables.meaning.digest import Wanted
 from surefit.tables.options import ReadOptions
 from surefit.tables.outputs import atomic_output, check_output
 from surefit.tables.parts import Reader, TableParts

@@ -10,7 +10,7 @@ import polars as pl
 
 from surefit.errors import DataError, SurefitError
 from surefit.notes import listed
-from surefit.tables.numbers import spelt
+from surefit.tables.meaning.numbers import spelt
 from surefit.tables.sheet import LazyColumns, Sheet, from_polars
 from surefit.tables.table import Table
 from surefit.tables.words import first_line, quoted

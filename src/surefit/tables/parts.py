@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from surefit.core.parts import starts_of
-from surefit.core.source import Source, add
+from surefit.core.sources.parts import starts_of
+from surefit.core.sources.source import Source, add
 from surefit.errors import DataError
 from surefit.notes import Note
-from surefit.tables.cells import Cells
 from surefit.tables.columns import Column, ColumnType
-from surefit.tables.digest import MOST_VALUES, Digest, Reading, Wanted
-from surefit.tables.identifiers import Census
-from surefit.tables.numbers import Locale
+from surefit.tables.meaning.cells import Cells
+from surefit.tables.meaning.digest import MOST_VALUES, Digest, Reading, Wanted
+from surefit.tables.meaning.identifiers import Census
+from surefit.tables.meaning.numbers import Locale
 from surefit.tables.options import OF_A_FORMAT
 from surefit.tables.table import Table
 

@@ -7,16 +7,16 @@ from typing import Any
 import polars as pl
 
 from surefit import progress
-from surefit.core.connection import cluster_source, partitions
-from surefit.core.spill import SpilledSource, streamed_from
+from surefit.core.sources.connection import cluster_source, partitions
+from surefit.core.sources.spill import SpilledSource, streamed_from
 from surefit.errors import DataError, OptionError
 from surefit.tables import streaming
-from surefit.tables.files import Content, load, named_files, open_file
+from surefit.tables.files.content import Content, load, named_files, open_file
+from surefit.tables.files.readers import check_sheets, read_file
 from surefit.tables.forks import refuse_after_fork
 from surefit.tables.frames import is_dask_frame, read_frame
 from surefit.tables.options import ReadOptions
 from surefit.tables.parts import TableParts
-from surefit.tables.readers import check_sheets, read_file
 from surefit.tables.sheet import Request
 from surefit.tables.table import Table
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from surefit.notes import Note
-from surefit.tables.numbers import Locale
+from surefit.tables.meaning.numbers import Locale
 from surefit.tables.options import ReadOptions
 
 

@@ -11,18 +11,18 @@ from typing import Any
 
 import polars as pl
 
-from surefit.core.parts import spread_rows, starts_of
-from surefit.core.source import Source
-from surefit.core.spill import SpilledSource, part_bytes, streamed_from
+from surefit.core.sources.parts import spread_rows, starts_of
+from surefit.core.sources.source import Source
+from surefit.core.sources.spill import SpilledSource, part_bytes, streamed_from
 from surefit.notes import Note
-from surefit.tables import formats, stretches
-from surefit.tables.files import GZIP, Content, load, open_file
-from surefit.tables.footer import Sums
+from surefit.tables.files import formats, stretches
+from surefit.tables.files.content import GZIP, Content, load, open_file
+from surefit.tables.files.footer import Sums
+from surefit.tables.files.readers import check_sheets, is_separated_text, read_file
 from surefit.tables.frames import read_frame, readable_frame
-from surefit.tables.identifiers import SAMPLE_ROWS
-from surefit.tables.numbers import loose_numbers
+from surefit.tables.meaning.identifiers import SAMPLE_ROWS
+from surefit.tables.meaning.numbers import loose_numbers
 from surefit.tables.parts import TableParts
-from surefit.tables.readers import check_sheets, is_separated_text, read_file
 from surefit.tables.sheet import LazyColumns, Request, Sheet
 from surefit.tables.table import Table
 

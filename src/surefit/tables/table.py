@@ -11,14 +11,16 @@ import polars as pl
 
 from surefit.errors import DataError
 from surefit.notes import listed
-from surefit.tables.cells import Cells, in_one_type
 from surefit.tables.columns import Column, ColumnType
-from surefit.tables.identifiers import Census, is_identifier
-from surefit.tables.meaning import convert_column, infer_column
-from surefit.tables.numbers import Locale
+from surefit.tables.meaning.cells import Cells, in_one_type
+from surefit.tables.meaning.identifiers import Census, is_identifier
+from surefit.tables.meaning.kinds import convert_column, infer_column
+from surefit.tables.meaning.numbers import Locale
 from surefit.tables.options import ReadOptions
 from surefit.tables.sheet import Sheet
 from surefit.tables.words import PADDING, folded, printable, quoted, trimmed
+
+ROW_NAMES = "row"  # for a first column that has no name
 
 
 class _Names:
@@ -52,7 +54,7 @@ def _names_of(sheet: Sheet) -> _Names:
                 column = column.str.strip_chars(PADDING).replace("", None)
             if column.null_count() == len(column) and not (sheet.headerless and place + 1 < len(sheet.names)):
                 continue
-            name = f"c{place + 1}" if sheet.headerless or names.places else "row"
+            name = f"c{place + 1}" if sheet.headerless or names.places else ROW_NAMES
             while name in taken:
                 name += "_"
         names.add(name, place)

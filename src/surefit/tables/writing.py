@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, cast
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from surefit.core.source import Source
+from surefit.core.sources.source import Source
 from surefit.errors import OutputError
 from surefit.tables.outputs import atomic_output, check_output, is_stream
 from surefit.tables.words import UNPRINTABLE, printable
@@ -68,7 +68,7 @@ def _write_file(frames: Iterable[pl.DataFrame], path: Path) -> None:
         elif suffix == ".parquet":
             _Sink(frames, file).run()
         else:
-            file.writelines(part.encode() for part in _csv(frames, _SEPARATORS.get(suffix, ","), file.isatty()))
+            file.writelines(part.encode() for part in csv_parts(frames, _SEPARATORS.get(suffix, ","), file.isatty()))
 
 
 class _Sink(io.RawIOBase):
@@ -107,7 +107,7 @@ def _write_stdout(frames: Iterable[pl.DataFrame]) -> None:
     terminal = sys.stdout.isatty()
     try:
         sys.stdout.flush()
-        for part in _csv(frames, ",", terminal):
+        for part in csv_parts(frames, ",", terminal):
             if not hasattr(sys.stdout, "buffer"):
                 sys.stdout.write(part)
                 continue
@@ -121,7 +121,7 @@ def _write_stdout(frames: Iterable[pl.DataFrame]) -> None:
         raise OutputError(f"Cannot write to standard output: {error.strerror}.") from None
 
 
-def _csv(frames: Iterable[pl.DataFrame], separator: str, terminal: bool) -> Iterator[str]:
+def csv_parts(frames: Iterable[pl.DataFrame], separator: str, terminal: bool) -> Iterator[str]:
     for index, frame in enumerate(frames):
         if index == 0:
             names = _inert(pl.Series(frame.columns, dtype=pl.String), terminal)

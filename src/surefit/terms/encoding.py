@@ -10,7 +10,7 @@ import numpy as np
 from surefit.core import doubled
 from surefit.core.arrays import Floats, Integers
 from surefit.core.block import DOUBLED_CELLS, Block, Rows, Shape
-from surefit.core.parts import Parts
+from surefit.core.sources.parts import Parts
 from surefit.core.storage import Dense, Sparse
 from surefit.tables import ColumnType
 from surefit.terms.centring import Centres

@@ -9,8 +9,8 @@ import numpy as np
 
 from surefit.core.arrays import Array, Floats, Integers, frozen
 from surefit.core.block import Block, Rows, Shape
-from surefit.core.parts import Parts, spread_rows
-from surefit.core.source import Source
+from surefit.core.sources.parts import Parts, spread_rows
+from surefit.core.sources.source import Source
 from surefit.core.storage import Dense, Sparse
 from surefit.tables import ColumnType
 from surefit.terms.centring import choose_centres

@@ -8,7 +8,7 @@ import numpy as np
 
 from surefit.core.arrays import Floats, Integers, Mask
 from surefit.core.block import Shape
-from surefit.core.parts import Parts
+from surefit.core.sources.parts import Parts
 from surefit.tables import MISSING, UNSEEN, Column, ColumnType
 from surefit.terms.dataset import Dataset
 

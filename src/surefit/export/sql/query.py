@@ -11,6 +11,7 @@ from surefit.export.sql.postgres import PostgreSQL
 from surefit.export.sql.sqlite import SQLite
 from surefit.export.sql.steps import select_lists
 from surefit.model.result import Result
+from surefit.tables.table import ROW_NAMES
 from surefit.tables.words import quoted
 
 _DIALECTS: dict[str, type[Dialect]] = {
@@ -25,7 +26,9 @@ _LINE = 100  # columns that are only passed on share lines up to this length
 def to_sql(result: Result, dialect: str, table: str, schema: str | None, identifiers: Sequence[str] | None) -> str:
     engine = _dialect(dialect)
     source = f"{_table(engine, table, schema)} AS {SOURCE}"
-    copied = list(dict.fromkeys(result.identifiers if identifiers is None else identifiers))
+    # A column that had no name has another in a database.
+    named = [name for name in result.identifiers if name != ROW_NAMES]
+    copied = list(dict.fromkeys(named if identifiers is None else identifiers))
     if not all(isinstance(name, str) and name for name in copied):
         raise OptionError("--identifiers needs the names of columns. Give them as text, or give none.")
     scored = recipe(result)

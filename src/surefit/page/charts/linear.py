@@ -6,10 +6,9 @@ from scipy.special import ndtri
 
 from surefit.core.arrays import Floats, Integers
 from surefit.core.matrix import Matrix
-from surefit.notes import listed
+from surefit.notes import listed, number
 from surefit.page.charts import style
 from surefit.page.study import NotApplicable, Study, of_sample, shown_rows, weights_of
-from surefit.report.cells import number
 
 _EXTREMES = 10
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from surefit.fitting.fit import fit
+from surefit.fitting.estimation.fit import fit
 from surefit.page.charts import style
 from surefit.page.study import NotApplicable, Study, of_sample
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from surefit.core.arrays import Floats
-from surefit.core.parts import Parts
+from surefit.core.sources.parts import Parts
 from surefit.model.scoring import scores_of
 from surefit.page import probes
 from surefit.page.charts import style

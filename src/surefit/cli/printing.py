@@ -1,0 +1,34 @@
+"""Results to standard output."""
+
+import json
+import sys
+from typing import Any, BinaryIO
+
+import click
+
+
+def print_json(result: dict[str, Any]) -> None:
+    click.echo(json.dumps(result, indent=2, allow_nan=False))
+
+
+def write_whole(output: BinaryIO, content: bytes) -> None:
+    rest = memoryview(content)
+    while rest:  # An unbuffered stream may take only a part.
+        rest = rest[output.write(rest) :]
+
+
+def print_document(text: str) -> None:
+    """In UTF-8 whatever the locale, since an escaped letter would change a level or a name."""
+    if sys.stdout.isatty():
+        from surefit.tables import printable
+
+        click.echo("\n".join(map(printable, text.split("\n"))), nl=False)
+    else:
+        write_whole(sys.stdout.buffer, text.encode())
+
+
+def print_model(model: Any, as_json: bool, all_terms: bool) -> None:
+    if as_json:
+        print_json(model.to_dict())
+    else:
+        click.echo(model.summary(all_terms))

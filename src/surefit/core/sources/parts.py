@@ -1,0 +1,113 @@
+"""Rows in parts of known size: one part in memory, and many on disk or on a cluster."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+import numpy as np
+
+from surefit.core.arrays import Integers, spread
+from surefit.core.sources.source import Source
+
+
+class Part(Protocol):
+    """A frozen dataclass."""
+
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def start(self) -> int:
+        """The first row's position among all rows."""
+
+    def between(self, start: int, stop: int) -> Self: ...
+
+    def take(self, rows: Integers) -> Self: ...
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self: ...
+
+
+P = TypeVar("P", bound=Part)
+Q = TypeVar("Q", bound=Part)
+
+
+@dataclass(frozen=True)
+class Parts(Generic[P]):
+    source: Source[P]  # none is empty, and each knows its start
+    heights: Sequence[int]
+    kept: bool = True  # whether the parts are held, and not made anew on each pass
+
+    @staticmethod
+    def whole(part: Q) -> "Parts[Q]":
+        return Parts(Source.of([part]), [part.rows])
+
+    @staticmethod
+    def of(source: Source[Q], heights: Sequence[int] | None = None, kept: bool = True) -> "Parts[Q]":
+        heights = source.each(lambda part: part.rows) if heights is None else heights
+        source = source.pick(index for index, height in enumerate(heights) if height)
+        heights = list(filter(None, heights))
+        return Parts(source.map_with(_starting_at, starts_of(heights)), heights, kept)
+
+    @cached_property
+    def rows(self) -> int:
+        return sum(self.heights)
+
+    @property
+    def starts(self) -> list[int]:
+        return starts_of(self.heights)
+
+    @property
+    def in_memory(self) -> bool:
+        return self.kept and not self.source.streamed
+
+    def map(self, convert: Callable[[P], Q]) -> "Parts[Q]":
+        """`convert` leaves the rows and the start as they are."""
+        return Parts(self.source.map(convert), self.heights, self.kept)
+
+    def keep(self) -> "Parts[P]":
+        return self if self.kept else Parts(self.source.keep(), self.heights)
+
+    def cut(self, count: int) -> "Parts[P]":
+        """In about `count` equal parts, where that takes no joining."""
+        counts = [min(max(round(count * height / self.rows), 1), height) for height in self.heights]
+        if max(counts) == 1:
+            return self
+        spans = [
+            span
+            for height, own in zip(self.heights, counts, strict=True)
+            for span in pairwise(height * index // own for index in range(own + 1))
+        ]
+        repeated = self.source.pick(index for index, own in enumerate(counts) for _ in range(own))
+        heights = [stop - start for start, stop in spans]
+        return Parts(repeated.map_with(lambda part, span: part.between(*span), spans), heights, self.kept)
+
+    def take(self, rows: Integers) -> P:
+        """These rows, given in rising order, in memory."""
+        starts = self.starts
+        by_part = np.split(rows, np.searchsorted(rows, starts[1:]))
+        chosen = [index for index, own in enumerate(by_part) if len(own)]
+        within = (by_part[index] - starts[index] for index in chosen)
+        taken = self.source.pick(chosen).map_with(lambda part, own: part.take(own), within).each(lambda part: part)
+        return _starting_at(taken[0] if len(taken) == 1 else type(taken[0]).join(taken), 0)
+
+    def sample(self, count: int) -> P:
+        """All rows, or about `count` from all over."""
+        if self.rows <= count and len(self.heights) == 1:
+            return next(iter(self.source))
+        return self.take(spread_rows(self.rows, count))
+
+
+def starts_of(heights: Sequence[int]) -> list[int]:
+    return list(accumulate(heights, initial=0))[:-1]
+
+
+def spread_rows(rows: int, count: int) -> Integers:
+    """All rows, or about `count` from all over, in order."""
+    return np.arange(rows) if rows <= count else np.unique(spread(np.arange(count), rows))
+
+
+def _starting_at(part: Any, start: int) -> Any:
+    return part if part.start == start else replace(part, start=start)

@@ -1,0 +1,1 @@
+"""From a task to coefficients, with every choice that the data makes."""

@@ -1,0 +1,132 @@
+"""Stepwise selection by AIC, a whole effect at a time, never leaving a product without its factors.
+
+The quadratic model at the present fit predicts what every possible move would do, exactly so for least
+squares. Only the moves that could be the best are refitted.
+"""
+
+from collections.abc import Sequence
+from math import log
+
+import numpy as np
+
+from surefit import progress
+from surefit.core.arrays import Floats, Integers, Mask
+from surefit.core.block import MOST_HESSIAN_SIDE
+from surefit.core.factor import factorise
+from surefit.core.families import Linear
+from surefit.errors import OptionError
+from surefit.fitting.estimation.estimate import Estimate, estimate
+from surefit.fitting.estimation.problem import Problem
+from surefit.stats.hypotheses import wald
+from surefit.terms.layout import Slots
+
+Change = tuple[float, int]  # in twice the loss, and in the number of coefficients
+
+
+@progress.step("selecting features")
+def select(problems: Sequence[Problem], backward: bool) -> Mask:
+    """The terms that are kept."""
+    layout = problems[0].layout
+    if not problems[0].has_hessian:
+        raise OptionError(f"--select takes up to {MOST_HESSIAN_SIDE:,} coefficients. Use --l1 auto.")
+    effects = {slots.effect for slots in layout.slots}
+    chosen = {slots.effect: slots for slots in layout.slots if backward}
+
+    def fitted(allowed: Mask) -> list[Estimate]:
+        return [estimate(each, each.by_term(None), final=False, allowed=allowed) for each in problems]
+
+    allowed = layout.mask(chosen.values())
+    parts = fitted(allowed)
+    if any(part.terms.underdetermined.any() or part.objective.size >= part.problem.rows for part in parts):
+        raise OptionError("--select backward needs more rows than terms. Use --select forward or --l1 auto.")
+    while True:
+        needed = {parent for effect in chosen for parent in effect.parents()}
+        if backward:
+            moves = [slots for effect, slots in chosen.items() if effect not in needed]
+        else:
+            spare = (slots for slots in layout.slots if slots.effect not in chosen)
+            moves = [s for s in spare if all(p in chosen or p not in effects for p in s.effect.parents())]
+        if backward and len(chosen) == 1 and not layout.intercept:
+            return allowed
+        changes = [(_dropping if backward else _adding)(part, moves) for part in parts]
+        predicted = [sum(map(_aic, parts, each)) for each in zip(*changes, strict=True)]
+        present = sum(map(_aic, parts))
+        # As in R, an effect that adds no coefficient of its own may go but never comes in.
+        best, winner = present + (1e-7 if backward else -1e-7), None
+        for index in np.argsort(predicted, kind="stable"):
+            doubt = 0 if isinstance(problems[0].family, Linear) else 2 + 0.5 * abs(predicted[index] - present)
+            if predicted[index] - doubt >= best:
+                break
+            trial = fitted(allowed ^ layout.mask([moves[index]]))
+            if (aic := sum(map(_aic, trial))) < best:
+                best, winner = aic - 1e-7, (moves[index], trial)
+        if winner is None:
+            return allowed
+        move, parts = winner
+        allowed ^= layout.mask([move])
+        if chosen.pop(move.effect, None) is None:
+            chosen[move.effect] = move
+
+
+def _aic(part: Estimate, change: Change = (0.0, 0)) -> float:
+    """Up to a constant, and after a predicted change."""
+    rows, size = part.problem.rows, part.objective.size + change[1]
+    size -= part.objective.outputs * _spare_levels(part)
+    deviance = 2 * part.loss + change[0]
+    if size >= rows:
+        return np.inf
+    if isinstance(part.objective.family, Linear):
+        assert part.problem.survey.normal is not None
+        deviance = rows * log(max(deviance, 1e-13 * part.problem.survey.normal.square, 1e-300))
+    return deviance + 2 * size
+
+
+def _spare_levels(part: Estimate) -> int:
+    """A category whose levels are all penalised has no reference, and so one coefficient more than it needs."""
+    return sum(bool(part.terms.separated[slots.terms].all()) for slots in part.problem.layout.categorical)
+
+
+def _dropping(part: Estimate, moves: Sequence[Slots]) -> list[Change]:
+    """By Wald's statistic. A collinear term may take a dropped one's place, which the null vectors allow for."""
+    objective, terms = part.objective, part.terms
+    whole = part.problem.objective(terms.l2, terms.active | terms.collinear, precise=False)
+    theta = _within(part, whole.terms)
+    factor = (whole if terms.collinear.any() else objective).curvature(theta)
+    lengths = whole.each(np.sqrt(whole.survey.moments.variance + whole.survey.moments.mean**2))
+    changes = []
+    for slots in moves:
+        own = whole.each(part.problem.layout.mask([slots]))
+        scale = lengths[own, None]
+        statistic, count = wald(
+            theta[own] * lengths[own], factor.root[own] * scale, _unit(factor.null * lengths[:, None])[own]
+        )
+        changes.append((statistic, -count))
+    return changes
+
+
+def _unit(columns: Floats) -> Floats:
+    return columns / np.maximum(np.abs(columns).max(axis=0, initial=0), 1e-300)
+
+
+def _adding(part: Estimate, moves: Sequence[Slots]) -> list[Change]:
+    """By Rao's score statistic."""
+    layout, terms = part.problem.layout, part.terms
+    whole = part.problem.objective(terms.l2, terms.active | layout.mask(moves), precise=False)
+    theta, inside = _within(part, whole.terms), whole.each(terms.active)
+    hessian, gradient = whole.hessian(theta), whole.evaluate(theta).gradient
+    shared = hessian[:, inside] @ part.objective.curvature(part.solution.theta).root
+    changes = []
+    for slots in moves:
+        own = whole.each(layout.mask([slots]))
+        square = hessian[np.ix_(own, own)]
+        rest = factorise(square - shared[own] @ shared[own].T, 1e-5 * np.sqrt(np.diag(square)), None, 1e10)
+        changes.append((-float(gradient[own] @ rest.solve(gradient[own])), int((~rest.dropped).sum())))
+    return changes
+
+
+def _within(part: Estimate, terms: Integers) -> Floats:
+    """The part's θ, with zeros for the other terms among these."""
+    objective = part.objective
+    by_term = np.zeros((part.problem.layout.terms, objective.outputs))
+    by_term[objective.terms] = part.solution.theta.reshape(-1, objective.outputs)
+    return by_term[terms].ravel()

@@ -1,0 +1,1 @@
+"""From coefficients to what the user reads: estimates, errors, tests and effects."""

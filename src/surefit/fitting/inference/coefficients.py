@@ -1,0 +1,93 @@
+"""From the engine's working coefficients to those that the user reads."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from surefit.core import doubled
+from surefit.core.arrays import Floats, Integers, Mask
+from surefit.fitting.estimation.estimate import Estimate
+from surefit.fitting.estimation.fit import Fit
+from surefit.model.result import STATUSES
+from surefit.terms.centring import uncentre
+from surefit.terms.features import MatrixFeatures
+
+
+def shift_of(found: Fit) -> Floats:
+    """What the model takes off each numeric term, a sparse matrix's columns included."""
+    features, shift = found.task.features, found.predictor.shift
+    if isinstance(features, MatrixFeatures) and features.sparse:
+        return np.zeros(features.sparse) if features.origin is None else features.origin
+    return shift
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One part's coefficients: of raw terms, in the user's units, against a reference class if it has one."""
+
+    found: Fit
+    part: Estimate
+
+    @cached_property
+    def has_reference(self) -> bool:
+        """Only a penalty on the whole model gives each class coefficients of its own."""
+        terms = self.part.terms
+        penalised = self.part.l1 or (terms.l2[terms.active & ~terms.separated].any() and not terms.free[1:].any())
+        return self.found.task.kind == "multinomial" and not penalised
+
+    @property
+    def shown(self) -> Mask:
+        """(outputs, terms)."""
+        terms = self.part.terms
+        shown = np.tile(terms.allowed & ~terms.reference, (len(self.part.objective.family.basis), 1))
+        shown[: self.has_reference] = False
+        return shown
+
+    @cached_property
+    def estimates(self) -> Floats:
+        """(outputs, terms). The intercept may be a small difference of large numbers, so it is summed exactly."""
+        objective, solution, shift = self.part.objective, self.part.solution, shift_of(self.found)
+        high, low = (
+            objective.coefficients(each) * objective.design.factors for each in (solution.theta, solution.remainder)
+        )
+        moved = np.flatnonzero(np.append(1, shift))
+        multipliers = np.append(1, -shift)[moved], np.zeros(1)
+        high[:, 0], low[:, 0] = doubled.total(doubled.multiply((high[:, moved], low[:, moved]), multipliers), 1)
+        encoding = self.found.encoding
+        values = uncentre(encoding.layout, encoding.centres, high, low)
+        if len(values) > 1 and self.part.l1:
+            values[:, 0] -= values[:, 0].mean()
+        return (values - values[0] if self.has_reference else values) + 0.0
+
+    @property
+    def statuses(self) -> Integers:
+        """(outputs, terms) places in STATUSES."""
+        terms = self.part.terms
+        places = STATUSES.index("collinear") * terms.collinear + STATUSES.index("separated") * terms.separated
+        return np.broadcast_to(places, self.estimates.shape)
+
+    @property
+    def standardised(self) -> Floats:
+        """The estimates for one standard deviation of each term. That of a raw power is not known if it was centred."""
+        survey = self.part.problem.survey
+        spread = np.sqrt(survey.moments.variance) / survey.design.factors
+        spread[0] = np.nan
+        if self.found.encoding.centres:
+            spread[
+                self.found.encoding.layout.mask(s for s in self.found.encoding.layout.slots if s.effect.degree > 1)
+            ] = np.nan
+        return self.estimates * spread
+
+    def shifted(self, root: Floats) -> Floats:
+        """Columns over θ as (outputs, terms, columns) over the predictor's coefficients."""
+        objective = self.part.objective
+        by_output = np.tensordot(objective.family.basis, self.part.influence.by_term(root), 1)
+        return by_output * objective.design.factors[:, None]
+
+    def raw(self, shifted: Floats) -> Floats:
+        """Those columns over `estimates`."""
+        shift, encoding, values = shift_of(self.found), self.found.encoding, shifted.transpose(0, 2, 1).copy()
+        values[:, :, 0] -= values[:, :, 1 : 1 + len(shift)] @ shift
+        values = uncentre(encoding.layout, encoding.centres, values).transpose(0, 2, 1)
+        return values - values[0] if self.has_reference else values

@@ -1,0 +1,104 @@
+"""Out-of-sample scores: leave-one-out where that is sound, and otherwise folds that redo every step."""
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from surefit import progress
+from surefit.core.arrays import Floats
+from surefit.core.sources.source import Source
+from surefit.errors import OptionError, SurefitError
+from surefit.fitting.estimation.degree import fit_task
+from surefit.fitting.estimation.fit import Fit
+from surefit.fitting.estimation.folds import Dealer
+from surefit.fitting.setup.task import Task
+from surefit.model.assessment import Scored, Scores
+from surefit.notes import Note, listed
+
+LEAVE_ONE_OUT = "leave-one-out"
+
+
+@dataclass(frozen=True)
+class Validation:
+    scores: Scores  # none if the rows are too few
+    method: str = ""
+    reason: str | None = None  # why not leave-one-out
+    notes: tuple[Note, ...] = ()
+
+
+def validate(task: Task, found: Fit) -> Validation:
+    """`task` is as the user gave it, with whatever is `auto` still open."""
+    dealer, name, grouped = Dealer(task), task.target.type.name, bool(task.features.clusters)
+    rare = [task.target.numbered[k] for k in np.flatnonzero(dealer.too_rare())]
+    notes: tuple[Note, ...] = ()
+    if rare:
+        unit = "cluster" if grouped else "row"
+        message = f"Too rare to validate, with one {unit}: {listed(rare)}. The out-of-sample figures leave that out."
+        notes = (Note("rare_class", (name,), f"{message} Gather more, or merge it into another class."),)
+    reason = "a class is too rare to leave out" if rare else _why_folds(task, found)
+    if reason is None:
+        left_out, unsound = found.left_out_scores()
+        if not unsound:
+            return Validation([left_out], LEAVE_ONE_OUT)
+        reason = "some rows have a leverage near 1"
+    most = dealer.units
+    if (task.options.folds or 0) > most:
+        kind = "clusters" if grouped else "rows"
+        raise OptionError(f"--folds {task.options.folds} is more than the {most:,} {kind}. Give fewer.")
+    folds = task.options.folds or min(_affordable_folds(found), most)
+    try:
+        scores = _held_out(dealer, folds) if folds > 1 else []
+    except SurefitError as error:
+        message = f"There are no out-of-sample figures, because a fold could not be fitted. {error}"
+        return Validation([], notes=(*notes, Note("validation", (), message)))
+    style = "grouped " if grouped else "stratified " if task.target.classes else ""
+    return Validation(scores, f"{style}{folds}-fold", reason or None, notes)
+
+
+def _affordable_folds(found: Fit) -> int:
+    objective = found.parts[0].objective
+    if objective.has_hessian and objective.size > 2000:
+        return 3
+    return 5 if objective.design.tuned or objective.size > 500 else 10
+
+
+def _why_folds(task: Task, found: Fit) -> str | None:
+    options = task.options
+    reasons = [
+        (options.folds, ""),
+        (options.cluster, "the rows of a cluster are not independent"),
+        (options.select or options.l1, "the features were selected"),
+        (options.firth, "Firth's penalty changes with every row"),
+        (not found.parts[0].problem.has_leverages, "there are too many terms or classes for leverages"),
+        (task.kind != "linear" and _is_weak(found), "leaving one out would misrank a model this weak"),
+    ]
+    return next((reason for applies, reason in reasons if applies), None)
+
+
+def _is_weak(found: Fit) -> bool:
+    """Leaving a row out lowers its own class's intercept, by 1/(rows in it) + 1/(other rows). Where the scores
+    vary little more than that, every row ranks below those of other classes, and the AUC falls towards 0."""
+    totals = found.parts[0].problem.totals
+    assert totals is not None
+    shift = np.median(1 / totals + 1 / (totals.sum() - totals))
+    if shift < 1e-4:
+        return False
+
+    def moments(block: Scored) -> Floats:
+        return np.array([block.scores.sum(axis=1), np.square(block.scores).sum(axis=1)])
+
+    mean, square = found.training_scores().reduce(moments) / found.task.rows
+    return bool(np.sqrt(np.maximum(square - mean**2, 0)).mean() < 4 * shift)
+
+
+def _held_out(dealer: Dealer, folds: int) -> Scores:
+    scores: list[Source[Scored]] = []
+    for training, held in dealer.split(folds):
+        with progress.step(f"validating, fold {len(scores) + 1} of {folds}"):
+            found = fit_task(replace(dealer.task, features=training), final=False)
+            # A target that is a copy does not hold the fold's columns in their store.
+            scores.append(found.scores(held).map(deepcopy).keep())
+        # Or two folds' copies of the rows would be held at once.
+        del found, training, held
+    return scores

@@ -1,0 +1,1 @@
+"""From options and a table to a task: which columns and rows, and in what role."""

@@ -1,0 +1,193 @@
+"""From separated text to cells. polars reads the body; the csv module reads the head and irregular files."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from surefit.errors import DataError
+from surefit.tables.files import limits, text
+from surefit.tables.files.content import Content
+from surefit.tables.files.footer import Above, blank_rows, body_of, nothing_above
+from surefit.tables.files.header import HEAD_ROWS, Head, find_head, with_row_names
+from surefit.tables.files.rows import checked, line_starts
+from surefit.tables.meaning.identifiers import is_id_name
+from surefit.tables.meaning.numbers import Locale, looks_grouped, shown_decimal
+from surefit.tables.sheet import Request, Sheet
+from surefit.tables.words import folded
+
+_HEAD_BYTES = 2**18
+_NO_SEPARATOR = "\x1f"
+_WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,14})")
+_PLAIN = re.compile(rf"{_WHOLE.pattern}|[-+]?(0|[1-9][0-9]*|(?=\.[0-9]))(?=[.eE])(\.[0-9]*)?([eE][-+]?[0-9]+)?")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the top of a text shows about all of it."""
+
+    separator: str
+    aligned: re.Pattern[str] | None  # a cell, if spaces line up the columns
+    head: Head
+    locale: Locale
+    types: list[type[pl.DataType]]
+    spaced_quotes: bool  # polars takes the quotes in `a, "b"` for part of the value
+    skipped_lines: int
+    skipped_rows: int
+
+    def after(self, lines: int) -> "Dialect":
+        """For a stretch of data that starts after so many lines."""
+        head = replace(self.head, start=lines - self.skipped_lines + self.skipped_rows, notes=())
+        return replace(self, head=head, skipped_lines=0, skipped_rows=0)
+
+
+def read_delimited(content: Content, request: Request) -> Sheet:
+    content, dialect = find_dialect(content, request)
+    return read_rows(content, dialect, request, nothing_above)
+
+
+def find_dialect(content: Content, request: Request) -> tuple[Content, Dialect]:
+    """The text as `read_rows` takes it, and its dialect."""
+    content, found = text.find_separator(content, request)
+    aligned = text.aligned_cell(content) if found == " " else None
+    if aligned:
+        content = text.aligned_to_tabs(content, aligned)
+    separator = "\t" if aligned else found or _NO_SEPARATOR
+    rows, line_ends = _head_rows(content, separator)
+    _check_size(content, max(map(len, rows), default=0))
+    head = find_head(rows, request, content.label)
+    sample = rows[head.start :]
+    # Otherwise an extra cell in every row more likely comes from an unquoted 1,200.
+    if separator == "\t" or b'\n"' in content.data[:_HEAD_BYTES]:
+        head = with_row_names(head, sample)
+    locale = Locale(shown_decimal(cell for row in sample for cell in row), found, doubtful=found == ";")
+    types, spaced = (
+        _column_types(head, sample, locale, request),
+        f'{separator} "'.encode() in content.data[:_HEAD_BYTES],
+    )
+    lines = line_ends[head.start - 1] if head.start else 0
+    return content, Dialect(separator, aligned, head, locale, types, spaced, lines, head.start)
+
+
+def read_rows(content: Content, dialect: Dialect, request: Request, above: Above | None) -> Sheet:
+    """`above` is None if more rows follow; else it tells of those before, which a last row may total."""
+    head, separator = dialect.head, dialect.separator
+    cells = None if dialect.spaced_quotes else _read_regular(content, separator, dialect.skipped_lines, dialect.types)
+    regular = cells is not None
+    if cells is None:
+        cells = _read_irregular(content, dialect)
+    sheet = body_of(cells, head, request, content.label, dialect.locale, above)
+    sheet = checked(sheet, content, separator, dialect.skipped_lines - head.start, regular, above is nothing_above)
+    sheet = replace(sheet, obeys=("separator", "encoding", "header"))
+    return _without_empty_lines(sheet, content, dialect) if request.scoring and len(head.names) > 1 else sheet
+
+
+def _without_empty_lines(sheet: Sheet, content: Content, dialect: Dialect) -> Sheet:
+    """A row of empty cells is a row to predict. A line without even a separator is none, as in R and pandas."""
+    blank = blank_rows(pl.DataFrame(sheet.columns))
+    if not blank.any() or sheet.row_numbers is None:
+        return sheet
+    widths = np.array([len(row) for row, _ in _records(text.decoded(content), dialect.separator, content, True)])
+    places = sheet.row_numbers - 1 - dialect.head.start + dialect.skipped_rows
+    kept = ~blank | (widths.take(places, mode="clip") > 1)
+    columns = [column.filter(kept) for column in sheet.columns]
+    return replace(sheet, columns=columns, height=int(kept.sum()), row_numbers=sheet.row_numbers[kept])
+
+
+def _check_size(content: Content, width: int) -> None:
+    limits.check_width(width, content.label)
+    # Short rows are padded, so a wide header can make a small file vast.
+    if width > 1000 and (lines := len(line_starts(content))) * width > len(content.data):
+        limits.check_matrix(lines, width, content.label)
+
+
+def _records(written: str, separator: str, origin: Content, whole: bool) -> Iterator[tuple[list[str], int]]:
+    """Each row with the number of its last line."""
+    # A line after the end shows whether a quote was left open, which the csv module lets pass.
+    end, label = "\x1e", origin.label
+    reader = csv.reader(
+        io.StringIO(written.removesuffix("\n") + "\n" + end, newline=""),
+        delimiter=separator,
+        skipinitialspace=True,
+    )
+    line, previous_limit = origin.lines_before, csv.field_size_limit(limits.CELL_LENGTH)
+    try:
+        for row in reader:
+            if row and row[-1].endswith(end):
+                if whole and row != [end]:
+                    raise DataError(f"A quote in line {line + 1:,} of {label} is never closed. Close it.")
+                return
+            line = origin.lines_before + reader.line_num
+            yield row, line
+    except csv.Error:
+        raise DataError(
+            f"A cell in line {line + 1:,} of {label} is longer than the limit of "
+            f"{limits.CELL_LENGTH:,} characters. Check the line's quotes, and --separator."
+        ) from None
+    finally:
+        csv.field_size_limit(previous_limit)
+
+
+def _head_rows(content: Content, separator: str) -> tuple[list[list[str]], list[int]]:
+    size = _HEAD_BYTES
+    while True:
+        whole = size >= len(content.data)
+        written = content.data[:size].decode(errors="replace")
+        if not whole:
+            written = written[: written.rfind("\n") + 1]
+        found = list(islice(_records(written, separator, content, whole), HEAD_ROWS))
+        if whole or len(found) >= 10:
+            return [row for row, _ in found], [line for _, line in found]
+        size *= 8
+
+
+def _column_types(head: Head, sample: list[list[str]], locale: Locale, request: Request) -> list[type[pl.DataType]]:
+    """A guess at which columns polars can parse as it reads. One later cell that disagrees undoes it."""
+    as_text = {folded(name) for name in request.as_text}
+    decimal = request.options.decimal or locale.decimal or ("." if locale.separator == "," else None)
+    pattern, number = (_PLAIN, pl.Float64) if decimal == "." else (_WHOLE, pl.Int64)
+    types: list[type[pl.DataType]] = []
+    for index, name in enumerate(head.names):
+        cells = [row[index] for row in sample if index < len(row) and row[index]]
+        kept = folded(name) in as_text or is_id_name(name)
+        kept = kept or (not locale.decimal and looks_grouped(cells))
+        types.append(number if cells and not kept and all(map(pattern.fullmatch, cells)) else pl.String)
+    return types + [pl.String] * (max(map(len, sample), default=0) - len(types))
+
+
+def _read_regular(
+    content: Content, separator: str, skipped_lines: int, types: list[type[pl.DataType]]
+) -> pl.DataFrame | None:
+    as_text: list[type[pl.DataType]] = [pl.String] * len(types)
+    for attempt in [types] if types == as_text else [types, as_text]:
+        try:
+            return pl.read_csv(
+                content.for_polars,
+                has_header=False,
+                separator=separator,
+                skip_lines=skipped_lines,
+                schema={f"column_{index}": dtype for index, dtype in enumerate(attempt)},
+                missing_columns="insert",
+                glob=False,
+            )
+        except pl.exceptions.PolarsError:
+            continue
+    return None
+
+
+def _read_irregular(content: Content, dialect: Dialect) -> pl.DataFrame:
+    """Rows of any length, and quotes in the middle of a cell. Cells past the header's share one column."""
+    width = len(dialect.head.names)
+    schema = {f"column_{index}": pl.String for index in range(width + 1)}
+    body = islice(_records(text.decoded(content), dialect.separator, content, True), dialect.skipped_rows, None)
+    batches = [pl.DataFrame(schema=schema)]
+    while rows := [
+        [*row[:width], *[""] * (width - len(row)), " ".join(row[width:])] for row, _ in islice(body, 50_000)
+    ]:
+        batches.append(pl.DataFrame(rows, schema=schema, orient="row"))
+    return pl.concat(batches).select(pl.all().replace("", None))

@@ -1,0 +1,222 @@
+"""Which rows below the header are not data: blank rows, footnotes and totals."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from surefit.notes import Note, counted
+from surefit.tables.files.header import Head, Row, filled, is_value, is_word
+from surefit.tables.meaning.numbers import Locale, loose_numbers
+from surefit.tables.sheet import Request, Sheet
+from surefit.tables.words import PADDING, quoted
+
+_TAIL_ROWS = 50
+_SAMPLE_ROWS = 20
+_SUBTOTAL_ROWS = 1000
+_FOOTNOTE = re.compile(
+    r"(data |数据|资料)?(sources?|notes?|quelle|fuente|来源|备?注|说明)\s*[:：]"
+    r"|[*†#]+ ?[^\W\d]+ |©|```|\(\d+ rows?",
+    re.IGNORECASE,
+)
+_TOTAL = r"(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt\w*|итого|всего|[合总總小][计計])"
+_AVERAGE = r"(?:average|mean|mittelwert|moyenne|平均值?)"
+_SUMMARY = re.compile(rf"(?:{_TOTAL}|(?P<average>{_AVERAGE})|all|overall)(\W.{{0,30}})?", re.IGNORECASE)
+_SUBTOTAL = rf"(?i)^\s*(\S+ )?{_TOTAL}[:：]?\s*$"
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Of the numbers in a column."""
+
+    count: int = 0
+    nonzero: int = 0
+    total: float = 0.0
+    low: float = np.inf
+    high: float = -np.inf
+
+    @staticmethod
+    def of(values: np.ndarray) -> "Sums":
+        known = values[np.abs(values) < 1e300]
+        ends = known.min(initial=np.inf), known.max(initial=-np.inf)
+        return Sums(len(known), int(np.count_nonzero(known)), known.sum(), *ends)
+
+    def __add__(self, other: "Sums") -> "Sums":
+        counts, ends = (
+            (self.count + other.count, self.nonzero + other.nonzero),
+            (self.low, other.low, self.high, other.high),
+        )
+        return Sums(*counts, self.total + other.total, min(ends[:2]), max(ends[2:]))
+
+
+# A column's place and the decimal mark, to its sums over the rows of a file that were read earlier.
+Above = Callable[[int, str | None], Sums]
+
+
+def nothing_above(place: int, decimal: str | None) -> Sums:
+    return Sums()
+
+
+def body_of(
+    cells: pl.DataFrame, head: Head, request: Request, label: str, locale: Locale, above: Above | None = nothing_above
+) -> Sheet:
+    """The rows of data among the `cells` below a header. Without `above` more rows follow, so there is no footer."""
+    blank = blank_rows(cells)
+    rows = np.flatnonzero(~blank)
+    end = len(rows) - (_count_footnotes(cells, rows, request.scoring) if above else 0)
+    notes = list(head.notes)
+    if end < len(rows):
+        first = filled(_texts(cells[int(rows[end])])[0])[0]
+        message = f"Left out {counted(len(rows) - end, 'row')} of footnotes in {label}, from {quoted(first)}."
+        notes.append(Note("dropped_rows", (), message))
+    summaries = 0
+    if above:
+        against = partial(_against_rows_above, cells, request.options.decimal or locale.decimal, above)
+        summaries = _count_summaries(cells, rows[:end], against, request.scoring)
+    for row in rows[end - summaries : end]:
+        message = f"Left out row {head.start + row + 1:,} of {label}, which totals the rows above it."
+        notes.append(Note("dropped_rows", (), message))
+    kept = rows[: end - summaries]
+    left_out = len(rows) - len(kept)
+    notes += _subtotal_notes(cells, kept, head, label)
+    if request.scoring and (len(kept) or not above):
+        kept = np.arange(kept[-1] + 1 if above else cells.height)
+    body = cells.head(len(kept)) if not len(kept) or kept[-1] + 1 == len(kept) else cells[kept]
+    numbers = kept + head.start + 1
+    return Sheet(
+        label,
+        head.names,
+        body.get_columns(),
+        len(kept),
+        numbers,
+        left_out,
+        head.headerless,
+        locale,
+        tuple(notes),
+    )
+
+
+def _subtotal_notes(cells: pl.DataFrame, kept: np.ndarray, head: Head, label: str) -> list[Note]:
+    """Rows that call themselves totals but could not be shown to be. They may be data, so they stay."""
+    rows = np.union1d(kept[:_SUBTOTAL_ROWS], kept[-_TAIL_ROWS:])
+    for column in cells.select(pl.col(pl.String)).get_columns():
+        for at in column.gather(rows).str.contains(_SUBTOTAL).arg_true().head(1):
+            message = (
+                f"Row {head.start + rows[at] + 1:,} of {label} says {quoted(column[int(rows[at])])} but does "
+                "not add up all the others, so it was kept. Delete such rows if they are not data."
+            )
+            return [Note("layout", (), message)]
+    return []
+
+
+def blank_rows(cells: pl.DataFrame) -> np.ndarray:
+    blank = np.ones(cells.height, bool)
+    # Numbers come first: one full column of them settles it at no cost.
+    for column in sorted(cells.get_columns(), key=lambda column: column.dtype == pl.String):
+        empty = column.is_null()
+        if column.dtype == pl.String:
+            empty |= column.str.strip_chars(PADDING) == ""
+        blank &= empty.to_numpy()
+        if not blank.any():
+            break
+    return blank
+
+
+def _texts(cells: pl.DataFrame) -> list[Row]:
+    return [["" if cell is None else str(cell).strip(PADDING) for cell in row] for row in cells.rows()]
+
+
+def _holds_values(sample: list[Row], index: int) -> bool:
+    cells = [row[index] for row in sample if row[index]]
+    return sum(map(is_value, cells)) > sum(map(is_word, cells))
+
+
+def _count_footnotes(cells: pl.DataFrame, rows: np.ndarray, scoring: bool) -> int:
+    if len(rows) < 2 or not any(map(is_word, filled(_texts(cells[int(rows[-1])])[0])[:1])):
+        return 0
+    tail = rows[1:][-_TAIL_ROWS:]
+    sample = _texts(cells[rows[: min(_SAMPLE_ROWS, (len(rows) + 1) // 2)]])
+    gaps = np.diff(rows[-len(tail) - 1 :]) > 1
+    count = 0
+    for back, (row, after_gap) in enumerate(zip(_texts(cells[tail])[::-1], gaps[::-1], strict=True), 1):
+        first, *others = [index for index, cell in enumerate(row) if cell]
+        cell, above = row[first], [data[first] for data in sample]
+        if not is_word(cell) or _SUMMARY.fullmatch(cell):
+            break
+        marked = _FOOTNOTE.match(cell) and not any(map(_FOOTNOTE.match, above))
+        lone = not others and sum(map(any, zip(*sample, strict=True))) > 1
+        out_of_place = _holds_values(sample, first) and len(re.findall(r"[^\W\d]", cell)) > 2
+        prose = len(cell.split()) > max(len(text.split()) for text in above) + (0 if after_gap else 2)
+        # A row to predict may hold nothing but a long name.
+        prose = prose and (after_gap or not scoring)
+        if marked or ((lone or (after_gap and not others)) and (out_of_place or prose)):
+            count = back
+        elif any(is_value(row[index]) and _holds_values(sample, index) for index in others) or not lone:
+            break
+    return count
+
+
+def _summary_label(cells: pl.DataFrame, rows: np.ndarray) -> str | None:
+    """The last row's word for a total, unless it is one of its column's ordinary values."""
+    for index, cell in enumerate(_texts(cells[int(rows[-1])])[0]):
+        if _SUMMARY.fullmatch(cell):
+            column = cells.to_series(index)
+            return cell if (column == column[int(rows[-1])]).sum() == 1 else None
+    return None
+
+
+def _count_summaries(cells: pl.DataFrame, rows: np.ndarray, against: "_Against", scoring: bool) -> int:
+    labelled = 0
+    while labelled < min(4, len(rows) - 2) and _summary_label(cells, rows[: len(rows) - labelled]):
+        labelled += 1
+    for count in range(labelled, 0, -1):
+        if _is_summary(cells, rows[:-count], int(rows[-count]), against):
+            return count
+    # A row to predict that fills every column keeps its place, even if it happens to be a sum.
+    if scoring and len(rows) and all(_texts(cells[int(rows[-1])])[0]):
+        return 0
+    # Fewer rows add up by chance: 1, 2, 3.
+    return int(len(rows) > 4 and _is_bare_total(cells, rows[:-1], int(rows[-1]), against))
+
+
+def _is_summary(cells: pl.DataFrame, above: np.ndarray, row: int, against: "_Against") -> bool:
+    texts, sample = _texts(cells[row])[0], _texts(cells[above[:_SAMPLE_ROWS]])
+    index, word = next((index, found) for index, cell in enumerate(texts) if (found := _SUMMARY.fullmatch(cell)))
+    if _holds_values(sample, index):
+        return True
+    sums, means = [], []
+    for value, known in against(above, row):
+        # A spreadsheet adds the numbers that it holds, and saves them rounded.
+        sums.append(known.nonzero > 1 and abs(value - known.total) <= 2e-3 * abs(value))
+        means.append(known.count > 1 and abs(value - known.total / known.count) <= 0.02 * (known.high - known.low))
+    if word["average"]:
+        return bool(means) and all(means)
+    return any(sums) and 2 * int(np.logical_or(sums, means).sum()) >= len(sums)
+
+
+_Against = Callable[[np.ndarray, int], Iterator[tuple[float, Sums]]]
+
+
+def _against_rows_above(
+    cells: pl.DataFrame, decimal: str | None, earlier: Above, above: np.ndarray, row: int
+) -> Iterator[tuple[float, Sums]]:
+    """Each number in a row, with the sums of those above it."""
+    for place, (column, cell) in enumerate(zip(cells.get_columns(), _texts(cells[row])[0], strict=True)):
+        if is_value(cell):
+            values = loose_numbers(column, decimal)
+            yield values[row], earlier(place, decimal) + Sums.of(values[above])
+
+
+def _is_bare_total(cells: pl.DataFrame, above: np.ndarray, row: int, against: "_Against") -> bool:
+    texts = _texts(cells[row])[0]
+    if any(map(is_word, texts)):
+        return False
+    sums = 0
+    for value, known in against(above, row):
+        if not np.isclose(value, known.total, rtol=1e-9, atol=0):
+            return False
+        sums += int(known.nonzero > 2 and value != 0)
+    return sums > 1 or (sums == 1 and len(above) > 8 and not all(texts))

@@ -1,0 +1,147 @@
+"""Readers of the formats that carry their own types: Parquet, Arrow, JSON, MATLAB and LIBSVM."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from surefit.errors import DataError
+from surefit.notes import Note, listed
+from surefit.tables.files import limits, text
+from surefit.tables.files.content import Content
+from surefit.tables.frames import from_objects
+from surefit.tables.sheet import Request, Sheet, from_polars
+from surefit.tables.words import first_line, quoted
+
+_LIBSVM_LINE = re.compile(r"\s*[-+]?[\d.]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*\s*(#.*)?")
+_FEATURE = re.compile(r"x([1-9]\d{0,8})")
+
+
+def read_parquet(content: Content, _: Request) -> Sheet:
+    with whole_file(content.label, "Parquet"):
+        return from_polars(pl.read_parquet(content.for_polars, glob=False), content.label)
+
+
+def read_arrow(content: Content, _: Request) -> Sheet:
+    with whole_file(content.label, "Arrow"):
+        if content.data[:6] == b"ARROW1":
+            return from_polars(pl.scan_ipc(content.for_polars, glob=False).collect(), content.label)
+        return from_polars(pl.read_ipc_stream(content.for_polars), content.label)
+
+
+@contextmanager
+def whole_file(label: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise DataError(f"{label} is not a whole {kind} file ({first_line(error)}). Save or copy it again.") from None
+
+
+def is_json(content: Content) -> bool:
+    return re.match(rb'\s*(\[\s*)?\{\s*["}]', content.data[:4096]) is not None
+
+
+def read_json(content: Content, _: Request) -> Sheet:
+    """One object a line, or one list of objects. The json module keeps each value's type, row by row."""
+    written = text.decoded(content)
+    is_list = written.lstrip().startswith("[")
+    columns: dict[str, list[Any]] = {}
+    numbers: list[int] = []
+    for line, document in enumerate([written] if is_list else written.split("\n"), 1):
+        try:
+            parsed = json.loads(document) if document.strip() else []
+        except (ValueError, RecursionError) as error:
+            line += getattr(error, "lineno", 1) - 1
+            raise DataError(
+                f"Line {line:,} of {content.label} is not valid JSON. Write one whole object on each line."
+            ) from None
+        for record in parsed if isinstance(parsed, list) else [parsed]:
+            if not isinstance(record, dict):
+                raise DataError(f"{content.label} has {quoted(record)} where a row should be a JSON object.")
+            for name, value in record.items():
+                if name not in columns:
+                    limits.check_matrix(len(numbers) + 1, len(columns) + 1, content.label)
+                values = columns.setdefault(name, [])
+                values.extend([None] * (len(numbers) - len(values)))
+                values.append(value)
+            numbers.append(len(numbers) + 1 if is_list else line)
+    limits.check_matrix(len(numbers), len(columns), content.label)
+    series = [from_objects(values + [None] * (len(numbers) - len(values))) for values in columns.values()]
+    return Sheet(content.label, list(columns), series, len(numbers), np.array(numbers))
+
+
+def read_matlab(content: Content, _: Request) -> Sheet:
+    from scipy.io import loadmat, whosmat
+
+    try:
+        shapes = {name: shape for name, shape, _ in whosmat(io.BytesIO(content.data))}
+        wanted = [next((name for name in pair if name in shapes), "") for pair in ("Xx", "yY")]
+        if not wanted[0] or len(shapes[wanted[0]]) != 2:
+            raise DataError(
+                f"{content.label} needs a matrix X and a vector y, but holds {listed(map(quoted, shapes))}."
+            )
+        for name in filter(None, wanted):
+            limits.check_matrix(max(shapes[name]), int(np.prod(shapes[name])) // max(*shapes[name], 1), content.label)
+        stored = loadmat(io.BytesIO(content.data), variable_names=wanted)
+        arrays = [stored[name] for name in wanted if name]
+        features, *target = (np.asarray(a.toarray() if hasattr(a, "toarray") else a) for a in arrays)
+    except DataError:
+        raise
+    except Exception as error:  # SciPy raises a dozen kinds for a damaged file.
+        raise DataError(
+            f"Cannot read {content.label} as a MATLAB file ({first_line(error)}). Save it with save -v7."
+        ) from None
+    if any(array.dtype.kind not in "biuf" for array in (features, *target)):
+        raise DataError(f"X and y in {content.label} must hold real numbers.")
+    if target and target[0].shape not in ((len(features), 1), (1, len(features))):
+        raise DataError(
+            f"In {content.label}, X has {len(features):,} rows but y has the shape {target[0].shape}. "
+            "y needs one value for each row of X."
+        )
+    return _matrix_sheet(content.label, features, target[0].ravel() if target else None, 1)
+
+
+def is_libsvm(content: Content) -> bool:
+    if b":" not in content.data[: 2**16]:
+        return False
+    lines = [line for line in text.sample_lines(content) if not line.startswith("#")][:5]
+    lines[-1:] = [line.rpartition(" ")[0] if len(line) > 2**15 else line for line in lines[-1:]]
+    return any(":" in line for line in lines) and all(map(_LIBSVM_LINE.fullmatch, lines))
+
+
+def read_libsvm(content: Content, request: Request) -> Sheet:
+    from sklearn.datasets import load_svmlight_file
+
+    try:
+        # Columns keep the file's own numbers, so that every file of a set agrees on them.
+        matrix, target = load_svmlight_file(io.BytesIO(content.data), zero_based=True)
+    except (ValueError, OverflowError) as error:
+        raise DataError(
+            f"{content.label} is not valid LIBSVM text ({first_line(error)}). Lines look like '1 3:0.5 7:2'."
+        ) from None
+    first = 0 if 0 in matrix.indices or "x0" in request.expected else 1
+    # A feature that is zero throughout does not appear in the file.
+    known = [int(found[1]) for name in request.expected if (found := _FEATURE.fullmatch(name))]
+    width = max([matrix.shape[1] - 1, *known]) + 1
+    limits.check_matrix(len(target), width - first, content.label)
+    matrix.resize(len(target), width)
+    sheet = _matrix_sheet(content.label, matrix.toarray(order="F")[:, first:], target, first)
+    if first or not known or "x0" in request.expected:
+        return sheet
+    message = f"{content.label} numbers its features from 0, but the model has no x0. Check that the numbers agree."
+    return replace(sheet, notes=(Note("layout", (), message),))
+
+
+def _matrix_sheet(label: str, features: np.ndarray, target: np.ndarray | None, first: int) -> Sheet:
+    limits.check_width(features.shape[1], label)
+    columns = {f"x{number}": column for number, column in enumerate(features.T, first)}
+    if target is not None:
+        columns["y"] = target
+    series = [pl.Series(np.ascontiguousarray(column, np.float64)) for column in columns.values()]
+    return Sheet(label, list(columns), series, len(features))
