@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from inference.reference import losses, solve
 from options.cases import FOR_ESTIMATORS
-from options.running import CLASS_WEIGHT, features
+from options.running import CLASS_WEIGHT, features, numbers
 from scipy.special import expit, softmax
 
 
@@ -13,7 +13,7 @@ def effects_of(case, degree):
     """Each effect is a tuple of the columns that it multiplies."""
     products = [("x0", "x1"), ("x1", "x1")] if case.terms == "formula" else []
     for power in range(2, degree + 1):
-        products += combinations_with_replacement(["x0", "x1", "x2"], power)
+        products += combinations_with_replacement(numbers(case), power)
     return [(name,) for name in features(case)] + [("x0[missing]",)] * (case.missing == "fill") + products
 
 
@@ -117,7 +117,10 @@ class Problem:
     def inverse_hessian(self, theta):
         rows = self._expanded(theta)
         hessian = np.einsum("i,iaj,iak->jk", self.weights, rows, self.curvatures(theta) @ rows, optimize=True)
-        return np.linalg.pinv(hessian + np.diag(np.tile(self.ridge, theta.shape[1])), 1e-12, hermitian=True)
+        hessian += np.diag(np.tile(self.ridge, theta.shape[1]))
+        # High powers differ so much in size that the small ones would be cut off as rounding error.
+        sizes = np.tile(np.linalg.norm(self.X, axis=0), theta.shape[1])
+        return np.linalg.pinv(hessian / np.outer(sizes, sizes), 1e-12, hermitian=True) / np.outer(sizes, sizes)
 
     def hats(self, theta):
         """(rows, outputs, outputs) variances of the scores."""

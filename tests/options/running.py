@@ -30,7 +30,7 @@ def table(case, seed):
     signal = random.normal(size=(ROWS, 3)) + 0.3 * random.normal(size=(ROWS, 1))
     signal[:, 2] *= random.random(ROWS) < 0.7  # so that a sparse matrix has cells to leave out
     level = random.integers(3, size=ROWS)
-    data = pd.DataFrame(signal * [1.3, 0.7, 1] + [0.3, -0.4, 0], columns=["x0", "x1", "x2"])
+    data = pd.DataFrame(signal * [1.3, 0.7, 1] + [0.3, -0.4, 0], columns=["x0", "x1", "x2"])[numbers(case)]
     scores = signal @ [[0, 0.8, -0.5], [0, -0.6, -0.4], [0, 0, 0]] + np.outer(level - 1, [0, 0.5, 0.3]) + [0, 0.3, 0]
     if case.category:
         data["g"] = np.array(["p", "q", "r"])[level]
@@ -46,8 +46,13 @@ def table(case, seed):
     return data
 
 
+def numbers(case):
+    """A search for the degree gets fewer, since their products soon grow many."""
+    return ["x0", "x1"] + ["x2"] * (case.terms != "degree auto")
+
+
 def features(case):
-    return ["x0", "x1", "x2"] + ["g"] * case.category
+    return numbers(case) + ["g"] * case.category
 
 
 def options_of(case):

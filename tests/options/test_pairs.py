@@ -97,11 +97,9 @@ def answers(case, data):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_awkward_data_gets_a_sane_answer_or_a_refusal(shape):
-    """No oracle knows these answers. Gradient descent is left out, as it takes very long where there is no optimum."""
-    usable = [
-        case for case in DESIGN if case.storage in FOR_FIT and case.solver != "gd" and work_of(case._asdict()) < 10
-    ]
-    cases = [case._replace(storage="frame", folds=2) for case in usable[SHAPES.index(shape) :: len(SHAPES)][:5]]
+    """No oracle knows these answers. The laborious cases are left out, as with no optimum they take long."""
+    cases = [case._replace(storage="frame", folds=2) for case in DESIGN if case.storage in FOR_FIT]
+    cases = [case for case in cases if work_of(case._asdict()) < 10][SHAPES.index(shape) :: len(SHAPES)][:5]
     assert sum(answers(case, made_awkward(table(case, seed), shape)) for seed, case in enumerate(cases)) >= 2
 
 
