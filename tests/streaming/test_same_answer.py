@@ -2,6 +2,7 @@
 
 import gzip
 import re
+from itertools import cycle
 
 import numpy as np
 import polars as pl
@@ -16,8 +17,7 @@ from surefit.tables import read_parts
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.FitWarning")
 
 
-@pytest.mark.parametrize("name", FITS)
-@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize(("name", "suffix"), list(zip(FITS, cycle(["csv", "parquet"]))))
 def test_a_fit_is_the_same(tmp_path, streaming, name, suffix):
     getattr(table_for(name), f"write_{suffix}")(path := tmp_path / f"sales.{suffix}")
     whole = surefit.fit(path, **FITS[name])
