@@ -81,9 +81,12 @@ def size_of(file: File) -> float:
     content = _content(file)
     if columnar := _Columnar.of(file, content):
         return 8 * columnar.rows * len(columnar.schema)
-    # gzip's own count stops at 4 GiB.
-    packed = content.data[:2] == GZIP
-    return max(int.from_bytes(content.data[-4:], "little"), 2 * len(content.data)) if packed else len(content.data)
+    if content.data[:2] == GZIP:
+        # gzip's own count stops at 4 GiB.
+        return max(int.from_bytes(content.data[-4:], "little"), 2 * len(content.data))
+    top = content.data[: 2**16]
+    cells, letters = sum(map(top.count, b",;\t| \n")), len(top.translate(None, b",;\t| \n0123456789.-"))
+    return len(content.data) * (8 * cells + letters) / max(len(top), 1)
 
 
 @dataclass

@@ -23,7 +23,7 @@ _ALIGNMENT = 64
 
 def streamed_from() -> float:
     """The size in bytes past which data is streamed."""
-    given = os.environ.get("SUREFIT_STREAM_MB", "256")
+    given = os.environ.get("SUREFIT_STREAM_MB", "400")
     try:
         if float(given) > 0:
             return float(given) * 1e6
