@@ -67,9 +67,6 @@ class Parts(Generic[P]):
         """`convert` leaves the rows and the start as they are."""
         return Parts(self.source.map(convert), self.heights, self.kept)
 
-    def keep(self) -> "Parts[P]":
-        return self if self.kept else Parts(self.source.keep(), self.heights)
-
     def cut(self, count: int) -> "Parts[P]":
         """In about `count` equal parts, where that takes no joining."""
         counts = [min(max(round(count * height / self.rows), 1), height) for height in self.heights]
