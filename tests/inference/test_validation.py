@@ -218,3 +218,4 @@ def test_a_class_that_is_all_but_impossible_does_not_spoil_the_out_of_sample_los
     with pytest.warns(surefit.FitWarning):
         result = surefit.fit({"wind": wind, "grade": grade, "kind": kind}, "kind").to_dict()
     assert result["validation"]["log_loss"] < 1.2 * result["training"]["log_loss"]
+    assert [note["columns"] for note in result["notes"] if note["kind"] == "undetermined"] == [["grade"]]

@@ -30,6 +30,13 @@ def test_a_fit_is_the_same(tmp_path, streaming, name, suffix):
     assert_frame_equal(predictions, whole.predict(path), rel_tol=1e-12)
 
 
+def test_the_number_of_threads_changes_no_bit(tmp_path, streaming):
+    sales().write_csv(path := tmp_path / "sales.csv")
+    with streaming():
+        one, five = (surefit.fit(path, "sold", threads=threads).to_dict() for threads in (1, 5))
+    assert one == five
+
+
 def _files(table, folder, suffix="csv"):
     for index, (start, stop) in enumerate([(0, 3), (3, 3 + (suffix == "ndjson")), (4, 900), (900, 1200)]):
         getattr(table[start:stop], f"write_{suffix}")(folder / f"part-{index}.{suffix}")

@@ -83,7 +83,7 @@ class Pilot:
         def glance(block: Block) -> tuple[list[Array], ...]:
             stored = np.empty(0)
             if block.sparse and block.sparse.values is not None:
-                stored = block.sparse.values[block.sparse.starts[0] : block.sparse.starts[-1]][:256]
+                stored = block.sparse.values[block.sparse.starts[0] : block.sparse.starts[-1]][:256].copy()
             if len(seen) == shape.rows:
                 return [block.dense.read()], [block.target], [stored]
             chosen = seen[slice(*seen.searchsorted([block.start, block.start + block.rows]))] - block.start

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from surefit.core.arrays import Mask
+from surefit.core.arrays import Array, Mask
 from surefit.core.block import MOST_HESSIAN_SIDE
 from surefit.fitting.estimation.estimate import Estimate
 from surefit.fitting.estimation.fit import Fit
@@ -80,6 +80,16 @@ def decisions(found: Fit) -> Iterator[Note]:
         )
         message = f"{stopped[0].name} stopped after {counted(stopped[0].iterations, 'iteration')}, short of the optimum"
         yield Note("not_converged", (), f"The solver {message}, so there are no standard errors. {advice}")
+
+
+def undetermined(found: Fit, table: dict[str, Array]) -> Iterator[Note]:
+    """A finite estimate may exist and yet say nothing: its log-odds for one sd are uncertain by thousands."""
+    layout, vague = found.encoding.layout, np.abs(table["std_error"] * table["standardised"] / table["estimate"]) > 1000
+    terms = np.isin(np.arange(layout.terms), table["term"][vague])
+    if found.task.kind != "linear" and terms.any():
+        cause = "which overlaps other terms or varies only in rows whose class is all but certain"
+        message = f"The data barely determine {listed(layout.named(terms))}, {cause}. Use --exclude or --l2 auto."
+        yield Note("undetermined", layout.columns(terms), message)
 
 
 def _shrunk_constants(part: Estimate) -> Mask:

@@ -8,7 +8,7 @@ import numpy as np
 
 from surefit import progress
 from surefit.core.arrays import Array, Floats
-from surefit.fitting.decisions import decisions
+from surefit.fitting.decisions import decisions, undetermined
 from surefit.fitting.estimation.degree import fit_task
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Reading, shift_of
@@ -39,14 +39,16 @@ def run(task: Task) -> Result:
     facts["intervals"] = inferences[0].method if inferences else None
     facts["categories"] = list(_categories(found, inferences))
     facts["marginal_effects"] = marginal_effects(found) if inferences and task.kind != "linear" else None
+    table = _table(readings, inferences)
+    doubts = undetermined(found, table) if inferences else ()
     return Result(
         task.target,
         _encoding(found),
         replace(found.predictor, shift=shift_of(found), threshold=judgement.threshold),
-        _table(readings, inferences),
+        table,
         baseline,
         facts,
-        (*task.notes, *decisions(found), *judgement.notes),
+        (*task.notes, *decisions(found), *doubts, *judgement.notes),
         tuple(
             tuple(np.divide(part.solution.costs, part.problem.survey.moments.weight).tolist()) for part in found.parts
         ),

@@ -111,9 +111,10 @@ def _address(buffer: Any) -> int:
 
 
 def _already_written(view: memoryview) -> tuple[_Region, int, int] | None:
-    for region, mapping in getattr(_latest, "mappings", ()):
-        if (alive := mapping()) is not None and 0 <= (start := _address(view) - _address(alive)) < len(alive):
-            return region(), start, len(view)
+    for references in getattr(_latest, "mappings", ()):
+        region, mapping = (reference() for reference in references)
+        if region and mapping and 0 <= (start := _address(view) - _address(mapping)) < len(mapping):
+            return region, start, len(view)
     return None
 
 
