@@ -112,3 +112,18 @@ def test_a_choice_among_clustered_rows_serves_new_clusters(options):
     for seed in range(3):
         measures = fit(clustered(30, seed), cluster="site", folds=2, **options).evaluate(new)
         assert measures["rmse"] < 1.25 * measures["baseline"]["rmse"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_with_a_level_of_their_own_do_not_draw_the_penalty_to_zero(seed):
+    random = np.random.default_rng(seed)
+    x, levels = random.normal(size=1000), random.integers(0, 100, 1000)
+    levels[:8] = 100 + np.arange(8)
+    y = x + random.normal(size=108)[levels] + random.normal(size=1000) + 5 * (levels >= 100) * (-1) ** levels
+    # The twins keep the search going down to where those rows' leverages round to 1.
+    names = [f"g{level}" for level in levels]
+    data = {"x": x, "twin": x + 1e-4 * random.normal(size=1000), "g": names, "h": names, "y": y}
+    chosen = surefit.fit(data, "y", l2="auto").to_dict()
+    ladder = [surefit.fit(data, "y", l2=l2).to_dict()["validation"]["rmse"] for l2 in (0.01, 0.1, 1, 10)]
+    assert chosen["l2"] > 0.01
+    assert chosen["validation"]["rmse"] <= min(ladder) * 1.0001

@@ -26,6 +26,7 @@ class _Trial:
     loss: float
     freedom: float  # the share of the coefficients that the penalty leaves free; NaN if it is not known
     sound: bool
+    pinned: int = 0  # rows whose leverage rounds to 1 under a ridge, so that their error is lost
 
 
 class _Search:
@@ -47,7 +48,9 @@ class _Search:
             parts = [self.fit(each, 10**exponent, near) for each, near in zip(self.problems, starts, strict=True)]
             found = list(map(_held_out, parts, self.held) if self.held else map(_leave_one_out, parts))
             freedom = float(np.mean([trial.freedom for trial in found]))
-            self.trials[exponent] = _Trial(sum(t.loss for t in found), freedom, all(t.sound for t in found))
+            pinned = sum(trial.pinned for trial in found)
+            sound = all(trial.sound for trial in found) and all(pinned <= t.pinned for t in self.trials.values())
+            self.trials[exponent] = _Trial(sum(trial.loss for trial in found), freedom, sound, pinned)
             # Only θ is needed again, so the factors are let go.
             self.parts[exponent] = [replace(part, objective=replace(part.objective)) for part in parts]
         return self.trials[exponent].loss
@@ -173,7 +176,8 @@ def _leave_one_out(part: Estimate) -> _Trial:
     loss, unsound = part.leave_one_out()
     # A few rows of high leverage, such as a level's only one, barely move the total.
     sound = unsound <= 0.01 * part.objective.design.shape.rows + 1
-    return _Trial(loss, part.influence.freedom / max(part.influence.root.shape[1], 1), sound)
+    pinned = unsound if isinstance(part.objective.family, Linear) and not part.l1 else 0
+    return _Trial(loss, part.influence.freedom / max(part.influence.root.shape[1], 1), sound, pinned)
 
 
 def _is_held_out(block: Block, fold: int) -> Mask:
