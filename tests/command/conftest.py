@@ -1,14 +1,12 @@
 import csv
 import io
 import json
-import sys
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 import pytest
-
-from surefit.cli import main
+from in_process import exit_status
 
 
 @dataclass
@@ -54,10 +52,8 @@ def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def run_command(words, *more):
-        monkeypatch.setattr(sys, "argv", ["surefit", *words.split(), *more])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return Outcome(stop.value.code, *capsys.readouterr())
+        status = exit_status(monkeypatch, words, *more)
+        return Outcome(status, *capsys.readouterr())
 
     return run_command
 

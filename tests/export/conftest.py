@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import sys
 from contextlib import closing
 from datetime import date
 
@@ -13,8 +12,7 @@ import onnxruntime
 import polars as pl
 import psycopg
 import pytest
-
-from surefit.cli import main
+from in_process import exit_status
 
 TYPES = {
     pl.Float64: "DOUBLE PRECISION",
@@ -158,10 +156,8 @@ def command(tmp_path, monkeypatch, capsysbinary):
     monkeypatch.chdir(tmp_path)
 
     def run(words, *more):
-        monkeypatch.setattr(sys, "argv", ["surefit", *words.split(), *more])
-        with pytest.raises(SystemExit) as stop:
-            main()
+        status = exit_status(monkeypatch, words, *more)
         out, err = capsysbinary.readouterr()
-        return stop.value.code, out, err.decode()
+        return status, out, err.decode()
 
     return run

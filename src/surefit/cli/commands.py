@@ -10,8 +10,9 @@ import click
 
 from surefit import __version__
 from surefit.cli import flags
-from surefit.cli.printing import print_document, print_json, print_model, write_whole
+from surefit.cli.printing import print_document, print_json, print_model
 from surefit.errors import OptionError, OutputError
+from surefit.streams import write_whole
 
 _report = flags.output("--report", "PAGE.html", "Write a page of charts that opens offline.")
 

@@ -2,19 +2,15 @@
 
 import json
 import sys
-from typing import Any, BinaryIO
+from typing import Any
 
 import click
+
+from surefit.streams import write_whole
 
 
 def print_json(result: dict[str, Any]) -> None:
     click.echo(json.dumps(result, indent=2, allow_nan=False))
-
-
-def write_whole(output: BinaryIO, content: bytes) -> None:
-    rest = memoryview(content)
-    while rest:  # An unbuffered stream may take only a part.
-        rest = rest[output.write(rest) :]
 
 
 def print_document(text: str) -> None:

@@ -81,6 +81,10 @@ def size_of(file: File) -> float:
     content = _content(file)
     if columnar := _Columnar.of(file, content):
         return 8 * columnar.rows * len(columnar.schema)
+    return _text_size(content)
+
+
+def _text_size(content: Content) -> float:
     if content.data[:2] == GZIP:
         # gzip's own count stops at 4 GiB.
         return max(int.from_bytes(content.data[-4:], "little"), 2 * len(content.data))
@@ -104,7 +108,7 @@ class _Plan:
         size = part_bytes() * (1 if local else _ON_A_CLUSTER)
         if columnar := _Columnar.of(file, content):
             self.pieces += columnar.cut(size)
-        elif size_of(file) <= _WHOLE_PARTS * size or not self._add_text(file, content, size, local):
+        elif _text_size(content) <= _WHOLE_PARTS * size or not self._add_text(file, content, size, local):
             self.pieces.append(partial(_read_whole, _anywhere(file), content.label, self.request))
 
     def _add_text(self, file: File, content: Content, size: int, local: bool) -> bool:

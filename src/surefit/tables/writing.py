@@ -15,6 +15,7 @@ from polars.io.plugins import register_io_source
 
 from surefit.core.sources.source import Source
 from surefit.errors import OutputError
+from surefit.streams import write_whole
 from surefit.tables.outputs import atomic_output, check_output, is_stream
 from surefit.tables.words import UNPRINTABLE, printable
 
@@ -111,9 +112,9 @@ def _write_stdout(frames: Iterable[pl.DataFrame]) -> None:
             if not hasattr(sys.stdout, "buffer"):
                 sys.stdout.write(part)
                 continue
-            data = memoryview(part.encode(sys.stdout.encoding if terminal else "utf-8", "backslashreplace"))
-            while data:  # An unbuffered stream may take only a part.
-                data = data[sys.stdout.buffer.write(data) :]
+            write_whole(
+                sys.stdout.buffer, part.encode(sys.stdout.encoding if terminal else "utf-8", "backslashreplace")
+            )
         sys.stdout.flush()
     except BrokenPipeError:
         raise

@@ -15,6 +15,7 @@ import numpy as np
 
 from surefit.core.sources.source import Source, T
 from surefit.errors import OptionError, OutputError
+from surefit.streams import write_whole
 
 U = TypeVar("U")
 
@@ -100,9 +101,7 @@ class _Spill:
             self._end += size + -size % mmap.ALLOCATIONGRANULARITY
             for index, start in starts.items():
                 self.file.seek(region.offset + start)
-                left = views[index]
-                while left:
-                    left = left[self.file.write(left) :]
+                write_whole(self.file, views[index])
         return [span or (region, starts[index], len(views[index])) for index, span in spans.items()]
 
 

@@ -47,8 +47,8 @@ def to_sql(result: Result, dialect: str, table: str, schema: str | None, identif
     for number, columns in enumerate(steps, start=1):
         parts.append(f"{prefix}{number} AS (\n{_select(columns, source, engine.fence, '  ')}\n)")
         source = f"{prefix}{number}"
-    named = [f"{value} AS {engine.identifier(name)}" for name, value in zip(outputs, final, strict=True)]
-    return ("WITH " + ", ".join(parts) + "\n" if parts else "") + _select(named, source) + "\n"
+    selected = [f"{value} AS {engine.identifier(name)}" for name, value in zip(outputs, final, strict=True)]
+    return ("WITH " + ", ".join(parts) + "\n" if parts else "") + _select(selected, source) + "\n"
 
 
 def _dialect(name: str) -> Dialect:

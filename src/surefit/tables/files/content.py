@@ -16,6 +16,7 @@ from typing import IO, Any
 
 from surefit.core.sources.spill import on_temporary_disk, streamed_from
 from surefit.errors import DataError, SurefitError
+from surefit.streams import write_whole
 from surefit.tables.files import limits
 from surefit.tables.words import printable
 
@@ -82,8 +83,7 @@ def spooled(chunks: Iterable[bytes]) -> bytes | mmap.mmap:
     with tempfile.SpooledTemporaryFile(most, buffering=0, prefix="surefit-") as file:
         for chunk in chunks:
             with on_temporary_disk():
-                while chunk:
-                    chunk = chunk[file.write(chunk) :]
+                write_whole(file, chunk)
         if file.tell() > most:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         file.seek(0)
