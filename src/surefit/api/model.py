@@ -11,9 +11,9 @@ from surefit.core.sources.connection import connected
 from surefit.core.sources.threads import computing
 from surefit.errors import FitWarning
 from surefit.fitting.decisions import WARNED
-from surefit.fitting.pipeline import run
-from surefit.fitting.setup.columns import task_from_table
+from surefit.fitting.goals import pursue
 from surefit.fitting.setup.options import split_options
+from surefit.fitting.setup.reading import TypedTable
 from surefit.fitting.setup.task import Task
 from surefit.model import file
 from surefit.model.evaluation import evaluate, read_labelled
@@ -75,6 +75,7 @@ class Model:
         interval: float | None = None,
         strict: bool = False,
         *,
+        mean: bool = False,
         out: str | PathLike[str] | None = None,
         scheduler: str | None = None,
         **reading: Any,
@@ -83,13 +84,14 @@ class Model:
 
         `interval` is a level such as 0.95. Unseen levels, new missing values and values far outside the
         training range are named in the column `flags`; with `strict` they are an error. With `out`, the rows
-        are written to that file part by part, and nothing is returned.
+        are written to that file part by part, and nothing is returned. A model of a transformed target, such as
+        log(y), predicts the median of y, or with `mean` its mean.
         """
         if out is not None:
             check_table_path(Path(out), [*self._sources, *input_paths(data)])
         with computing(), connected(scheduler):
             table = read_for(self.result, data, ReadOptions(**reading))
-            scorer = Scorer.of(self.result, table, interval)
+            scorer = Scorer.of(self.result, table, interval, mean)
             if out is None and is_dask_frame(data):
                 if strict:
                     scorer.predict(table, strict)
@@ -165,9 +167,9 @@ def fit(data: Any, target: str | None = None, **options: Any) -> Model:
     """Fit a linear or logistic model to a table.
 
     `data` is a path, a glob, a list of paths, or a pandas, polars, Arrow or Dask frame. The options are those of
-    `surefit fit --help`, with _ for -: `features`, `exclude`, `categorical`, `formula`, `degree`, `model`,
+    `surefit fit --help`, with _ for -: `features`, `exclude`, `categorical`, `formula`, `goal`, `degree`, `model`,
     `positive`, `multiclass`, `intercept`, `l2`, `l1`, `scale`, `solver`, `learning_rate`, `max_iter`, `tol`,
-    `weights`, `counts`, `missing`, `errors`, `cluster`, `firth`, `select`, `threshold`, `folds`, `test`,
+    `weights`, `counts`, `missing`, `errors`, `cluster`, `time`, `lags`, `firth`, `select`, `threshold`, `folds`, `test`,
     `inference`, `threads`, `scheduler`, and for files `sheet`, `separator`, `encoding`, `decimal`, `header` and
     `date_format`.
 
@@ -182,8 +184,7 @@ def fit_with_task(data: Any, options: dict[str, Any]) -> tuple[Model, Task]:
     """The model with the rows as they were read, so that a report need not read them again."""
     checked, reading = split_options(options)
     with computing(checked.threads), connected(checked.scheduler):
-        task = task_from_table(data, checked, reading)
-        result = run(task)
+        result, task = pursue(TypedTable.read(data, checked, reading).task, checked, "explain")
         test = None if checked.test is None else evaluate(result, read_labelled(result, checked.test, reading))
     sources = [path for each in (data, checked.test) if each is not None for path in input_paths(each)]
     return Model(replace(result, facts=result.facts | {"test": test}), sources), task

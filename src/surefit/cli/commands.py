@@ -93,6 +93,7 @@ def fit(
 @flags.data
 @flags.output("--out", "FILE", "A .csv, .tsv, .parquet or .xlsx file; with a *, one for each part.  [CSV on stdout]")
 @click.option("--interval", metavar="LEVEL", type=float, help="Add intervals at this level, such as 0.95.")
+@click.option("--mean", is_flag=True, help="For a target such as log(y): the mean of y, and not its median.")
 @click.option("--strict", is_flag=True, help="Refuse unseen levels, new missing values and extrapolation.")
 @flags.reading
 @flags.scheduler
@@ -101,6 +102,7 @@ def predict(
     data: tuple[str, ...],
     out: Path | None,
     interval: float | None,
+    mean: bool,
     strict: bool,
     scheduler: str | None,
     **reading: Any,
@@ -124,7 +126,7 @@ def predict(
     with connected(scheduler):
         with computing():
             table = read_for(result, list(data), ReadOptions(**reading))
-            predictions, notes = Scorer.of(result, table, interval).predict(table, strict)
+            predictions, notes = Scorer.of(result, table, interval, mean).predict(table, strict)
         for note in notes:
             click.echo(f"surefit: {printable(note.message)}", err=True)
         write_table(predictions, out)

@@ -59,9 +59,10 @@ class Block:
     sparse: Sparse | None
     target: Array  # float64, or each row's class number
     weights: Floats | None = None  # all positive
-    groups: Integers | None = None  # each row's cluster
+    groups: Integers | None = None  # each row's cluster or period
     start: int = 0  # the first row's position in the source
     rounding: Floats | None = None  # (rows, dense width): what float64 lost of each computed cell
+    offset: Floats | None = None  # (rows, outputs), added to the scores
 
     @property
     def rows(self) -> int:
@@ -82,6 +83,7 @@ class Block:
             None if self.groups is None else self.groups[start:stop],
             self.start + start,
             None if self.rounding is None else self.rounding[start:stop],
+            None if self.offset is None else self.offset[start:stop],
         )
 
     def take(self, rows: Integers, read: Callable[[Dense, Integers], Array] = Dense.read) -> "Block":
@@ -92,6 +94,7 @@ class Block:
             None if self.weights is None else frozen(self.weights[rows]),
             None if self.groups is None else self.groups[rows],
             self.start,
+            offset=None if self.offset is None else self.offset[rows],
         )
 
     def against(self, number: int) -> "Block":
@@ -103,15 +106,17 @@ class Block:
         """Blocks that came from `take`, one below another."""
         sparse = [block.sparse for block in blocks if block.sparse]
         weights = [block.weights for block in blocks if block.weights is not None]
+        offsets = [block.offset for block in blocks if block.offset is not None]
         return Block(
             Dense.of_array(np.concatenate([block.dense.read() for block in blocks])),
             Sparse.join(sparse) if sparse else None,
             frozen(np.concatenate([block.target for block in blocks])),
             frozen(np.concatenate(weights)) if weights else None,
+            offset=np.concatenate(offsets) if offsets else None,
         )
 
     def split(self) -> "Rows":
-        return Rows(Parts.whole(self).cut(self.shape.blocks).source, self.shape)
+        return Rows(Parts.whole(self).cut(self.shape.blocks).source, self.shape, has_offset=self.offset is not None)
 
 
 @dataclass(frozen=True)
@@ -122,3 +127,4 @@ class Rows:
     shape: Shape
     origin: Floats | None = None  # what was taken off the sparse columns beforehand
     kept: bool = True  # whether the blocks stay in this process's memory between passes
+    has_offset: bool = False

@@ -45,12 +45,17 @@ def factorise(hessian: Floats, noise: Floats, probe: Probe | None, most_amplific
     lengths = np.sqrt(squares)
     hessian /= lengths
     hessian /= lengths[:, None]
-    noise = noise / lengths
+    # A unit diagonal lets Cholesky pass over the empty columns, whose rows are zero.
+    hessian[empty, empty] = 1
+    noise = np.where(empty, 0.0, noise / lengths)
     if (inverse := _inverse_root(hessian)) is not None:
         amplification = float(np.einsum("ij,ij->j", inverse, inverse).max())
         if amplification < most_amplification and amplification * (noise @ noise) < 1:
             inverse /= lengths[:, None]
-            return Factor(inverse, empty, inverse[:, :0], amplification)
+            null = inverse[:, empty]
+            inverse[:, empty] = 0
+            return Factor(inverse, empty, null, amplification)
+    hessian[empty, empty] = 0
     basis, left, kept = _orthogonalise(hessian, np.maximum(noise**2, _UNRESOLVED))
     sizes = np.einsum("ij,ij->j", basis, basis)
     doubtful = ~empty & ~(left * most_amplification > sizes)

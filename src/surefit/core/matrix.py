@@ -94,6 +94,11 @@ class Matrix:
             scores += (self.sparse() @ coefficients[:, self.split :].T).T
         return scores
 
+    def linear_predictor(self, coefficients: Floats) -> Floats:
+        """(outputs, rows): the scores with the block's offset, which is what a family's loss is taken of."""
+        scores = self.scores(coefficients)
+        return scores if self.block.offset is None else scores + self.block.offset.T
+
     def transposed(self, values: Floats) -> Floats:
         """(outputs, terms): Xᵀ·v for each row v of `values`."""
         dense = values @ self.dense().T
@@ -101,7 +106,7 @@ class Matrix:
 
     def gradient(self, coefficients: Floats, family: Family) -> tuple[float, Floats]:
         """The weighted sum of the rows' losses, and its gradient."""
-        losses, residuals = family.losses(self.scores(coefficients), self.block.target)
+        losses, residuals = family.losses(self.linear_predictor(coefficients), self.block.target)
         return float(self.weighted(losses).sum()), self.transposed(self.weighted(residuals))
 
     def gram(self, weights: Floats | None, last: Floats | None = None) -> Floats:

@@ -34,7 +34,7 @@ class Objective:
     terms: Integers  # the free terms, in the order that decides which of two collinear ones stays
     penalty: Floats  # l2 of every term, in working units
     precise: bool  # whether to end at rounding error, with a factor good enough for standard errors
-    held: Mask | None = None  # entries of θ that an L1 penalty holds at zero, and the factor leaves out
+    held: Mask | None = None  # entries of θ that stay at zero, and that the factor leaves out
     is_sample: bool = False
     _latest: list[tuple[Floats, Factor]] = field(default_factory=list, init=False, repr=False)
 
@@ -135,9 +135,13 @@ class Objective:
         # even double precision leaves in doubt is dropped, for all the rows to settle.
         if self.design.shape.dense >= BLAS_COLUMNS and not self.design.shape.sparse:
             factor = self.factor_of(None, self._grams(theta, rough=True), 1e4)
-            if not factor.dropped.any():
+            if not self.is_singular(factor):
                 return factor
         return self.factor_of(None, self._grams(theta), 1e10)
+
+    def is_singular(self, factor: Factor) -> bool:
+        """Whether the factor dropped an entry of θ that is not held anyway."""
+        return bool((factor.dropped if self.held is None else factor.dropped & ~self.held).any())
 
     def dropped_terms(self, factor: Factor) -> Mask:
         """The terms of which the factor dropped any entry."""
@@ -160,10 +164,11 @@ class Objective:
 
     def weighing(self, theta: Floats) -> Weighing:
         coefficients, family = self.coefficients(theta), self.family
-        return lambda matrix: map(matrix.weighted, family.curvature(matrix.scores(coefficients)))
+        return lambda matrix: map(matrix.weighted, family.curvature(matrix.linear_predictor(coefficients)))
 
     def _grams(self, theta: Floats, rough: bool = False) -> Floats:
-        if isinstance(self.family, Linear) or not theta[self.outputs * self.has_intercept :].any():
+        sloped = self.design.rows.has_offset or theta[self.outputs * self.has_intercept :].any()
+        if isinstance(self.family, Linear) or not sloped:
             # Every row has the same curvature, so one Gram matrix serves all pairs of classes.
             weights = np.array(list(self.family.curvature(self.coefficients(theta)[:, :1])))
             gram = self.grams(lambda matrix: [matrix.block.weights], rough) if rough else self.design.gram

@@ -50,6 +50,7 @@ class Survey:
     grain: Floats  # by term, what a stored value may be off by, relative to its size
     sample: Design | None = None  # weighted to stand for all rows
     normal: "NormalEquation | None" = None
+    seen_zero: Mask | None = None  # the dense columns in which the pilot met a 0
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class Pilot:
     grain: Floats
     level: float  # a typical target
     rows: int
+    seen_zero: Mask
 
     @staticmethod
     def of(rows: Rows) -> "Pilot":
@@ -94,12 +96,13 @@ class Pilot:
         few = _sorted_few(values)
         shift, level = _middle(few), _middle(_sorted_few(targets))
         grain = np.concatenate([[0], _grain(few), np.full(shape.sparse, sparse_grain)])
+        seen_zero = ~values.all(axis=0)
         values -= shift
         extent = np.abs(values).max(axis=0)
         factor = np.ldexp(1.0, -np.frexp(np.where(extent > 0, extent, shift))[1].clip(-1000, 1000))
         values *= factor
         squares = np.einsum("ij,ij->j", values, values) * (shape.dense / len(values))
-        return Pilot(Units(shift, factor), 1 / np.maximum(squares, 1e-200), grain, float(level), len(values))
+        return Pilot(Units(shift, factor), 1 / np.maximum(squares, 1e-200), grain, float(level), len(values), seen_zero)
 
 
 def _sorted_few(values: Floats) -> Floats:
@@ -146,9 +149,8 @@ def survey(rows: Rows, *, intercept: bool, normal: bool, extremes: bool, class_t
         moments = moments or Moments.of_sums(design.gram[0], np.diag(design.gram))
     assert moments is not None
     constant = moments.variance <= (ROUNDING * offsets) ** 2
-    return Survey(
-        design, moments, constant, pilot.grain, _as_design(drawn, pilot.units, design) if drawn else None, equation
-    )
+    sample = _as_design(drawn, pilot.units, design) if drawn else None
+    return Survey(design, moments, constant, pilot.grain, sample, equation, pilot.seen_zero)
 
 
 def _as_design(sample: Rows, drawn_in: Units, whole: Design) -> Design:

@@ -48,7 +48,8 @@ class TunedMatrix(Matrix):
     def gradient(self, coefficients: Floats, family: Family) -> tuple[float, Floats]:
         block, result = self.block, np.zeros(coefficients.shape)
         data = (self.columns, self.entries, self.values, block.target, _optional(block.weights))
-        return gradient.loss_and_gradient(*data, family.code, frozen(coefficients), result), result
+        offset = _optional(block.offset).ravel()
+        return gradient.loss_and_gradient(*data, offset, family.code, frozen(coefficients), result), result
 
     def rough_gram(self, weights: Floats | None) -> Floats:
         rooted = self._unpacked(weights, None, np.float32)

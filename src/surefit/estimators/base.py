@@ -1,6 +1,7 @@
 """What the two estimators share."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from surefit.api.model import Model, warn_of
 from surefit.core.arrays import Array, Floats, frozen
 from surefit.core.sources.source import Source
 from surefit.core.sources.threads import computing
-from surefit.errors import DataError
+from surefit.errors import DataError, OptionError
 from surefit.estimators.arguments import (
     as_our_errors,
     check_features,
@@ -20,11 +21,12 @@ from surefit.estimators.arguments import (
     numeric_columns,
 )
 from surefit.estimators.columns import refuse_not_finite, typed_columns
-from surefit.estimators.features import matrix_features, table_features
+from surefit.estimators.features import matrix_features, table_features, without_gaps
 from surefit.estimators.samples import Sample, Samples, by_block, is_dask, samples_of, streamed_if_mapped
 from surefit.fitting.estimation.problem import MissingValue
-from surefit.fitting.pipeline import run
+from surefit.fitting.goals import pursue
 from surefit.fitting.setup.options import Options, make_options
+from surefit.fitting.setup.series import with_periods
 from surefit.fitting.setup.task import Task
 from surefit.model.result import Result
 from surefit.model.scoring import scores_of
@@ -46,7 +48,7 @@ class Regression(BaseEstimator):
         "max_iter",
         "tol",
     )
-    _option_names += ("select", "errors", "inference", "threads")
+    _option_names += ("goal", "missing", "weight_kind", "select", "errors", "inference", "threads")
     fit_intercept: bool
     threads: int | None
 
@@ -64,31 +66,47 @@ class Regression(BaseEstimator):
                 samples = samples_of(self, X, y, sample_weight)
                 if samples.weighted and samples.all_weights(lambda weights: not weights.any()):
                     raise DataError("Every sample weight is zero, so there are no rows to fit.")
-                target, samples = self._target(samples, name)
-            samples = streamed_if_mapped(samples)
+            usual = "explain" if options.inference else "predict"
             try:
-                result = self._run(samples, target, options, as_table=options.degree != 1)
+                result = pursue(partial(self._task, samples, name, options.degree != 1), options, usual)[0]
             except MissingValue:
                 if samples.parts.streamed or not is_frame(X):
                     raise
-                result = self._run(samples, target, options, as_table=True)
+                result = pursue(partial(self._task, samples, name, True), options, usual)[0]
         warn_of(result.notes)
         self._publish(result)
         return self
 
-    def _run(self, samples: Samples, target: Target, options: Options, as_table: bool) -> Result:
-        # Only whole numbers can be counts. A class's weight does not make its rows any more numerous.
-        whole = getattr(self, "class_weight", None) is None
-        counted = samples.all_weights(lambda weights: whole and not (weights % 1).any())
-        if not counted and (options.firth or options.select):
-            # These weigh the loss against the number of terms, so the size of relative weights must not matter.
+    def _task(self, samples: Samples, name: str, as_table: bool, options: Options) -> Task:
+        rows, notes = sum(samples.heights), list[Note]()
+        kind = self._weight_kind(samples, options)
+        if options.drops_gaps and not samples.parts.streamed and is_frame(next(iter(samples.parts)).X):
+            samples, notes = without_gaps(samples, self._names(), options)
+        with as_our_errors():
+            target, samples = self._target(samples, name)
+        samples = streamed_if_mapped(samples)
+        # Firth's penalty and selection weigh the loss against the number of terms, so they need true relative weights.
+        if kind == "relative" and (options.weight_kind or options.firth or options.select):
             samples = samples.with_mean_weight_one()
         names = self._names() if hasattr(self, "feature_names_in_") else None
         features: Features | None = None if as_table else matrix_features(samples, self.n_features_in_, names, options)
-        notes: tuple[Note, ...] = ()
         if features is None:
-            features, notes = table_features(samples, self._names(), options)
-        return run(Task(features, target, options, counted, notes=notes))
+            features, of_columns = table_features(samples, self._names(), options)
+            notes += of_columns
+        facts = {"rows": {"read": rows, "used": features.rows}, "weight_kind": kind}
+        return with_periods(Task(features, target, options, kind != "relative", notes=tuple(notes), facts=facts))
+
+    def _weight_kind(self, samples: Samples, options: Options) -> str | None:
+        """Unless it is given, whole numbers are counts. A class's weight never makes its rows any more numerous."""
+        if getattr(self, "class_weight", None) is not None:
+            if options.weight_kind == "counts":
+                raise OptionError("class_weight makes the weights relative. Leave it out, or weight_kind='counts'.")
+            return "relative"
+        if not samples.weighted:
+            return None
+        return options.weight_kind or (
+            "counts" if samples.all_weights(lambda weights: not (weights % 1).any()) else "relative"
+        )
 
     def _names(self) -> list[str]:
         named = getattr(self, "feature_names_in_", None)

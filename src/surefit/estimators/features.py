@@ -1,17 +1,21 @@
 """From an estimator's samples to the features that are fitted. A row of no weight is left out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from surefit.core.arrays import Integers
+from surefit.core.arrays import Integers, frozen
 from surefit.core.block import Block
 from surefit.core.sources.parts import Parts
+from surefit.core.sources.source import Source
 from surefit.estimators.arguments import is_frame, numeric_columns
 from surefit.estimators.columns import typed_columns
 from surefit.estimators.samples import Sample, Samples
-from surefit.fitting.setup.columns import in_their_roles
+from surefit.fitting.setup.columns import check_levels, in_their_roles
+from surefit.fitting.setup.levels import with_used_levels
 from surefit.fitting.setup.options import Options
+from surefit.fitting.setup.rows import absent, left_out_notes
 from surefit.notes import Note
 from surefit.terms.dataset import Dataset, Outcome
 from surefit.terms.effects import Effect, Variable
@@ -53,10 +57,27 @@ def _weighty(blocks: Parts[Block], count: int) -> Parts[Block]:
     return Parts.of(cut.map(lambda block: block.take(_rows_with_weight(block), gather)), heights, kept=False)
 
 
+def without_gaps(samples: Samples, names: Sequence[str], options: Options) -> tuple[Samples, list[Note]]:
+    """Give no weight to the rows of a frame that lack a feature."""
+    (sample,) = samples.parts
+    weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
+    gaps = {name: absent(column) & (weights > 0) for name, column in typed_columns(sample.X, names).items()}
+    incomplete = np.any(list(gaps.values()), axis=0)
+    if not incomplete.any():
+        return samples, []
+    left_out = {("features", name): int(rows.sum()) for name, rows in (gaps | {None: incomplete}).items()}
+    weights = frozen(weights * ~incomplete)
+    notes = left_out_notes(left_out, np.count_nonzero(weights), options)
+    return replace(samples, parts=Source.of([replace(sample, weights=weights)]), weighted=True), notes
+
+
 def table_features(samples: Samples, names: Sequence[str], options: Options) -> tuple[TableFeatures, tuple[Note, ...]]:
     def dataset(sample: Sample) -> Dataset:
         whole = Dataset(typed_columns(sample.X, names), Outcome(sample.y, sample.weights))
-        return whole if sample.weights is None or sample.weights.all() else whole.take(np.flatnonzero(sample.weights))
+        if sample.weights is None or sample.weights.all():
+            return whole
+        used = whole.take(np.flatnonzero(sample.weights))
+        return replace(used, columns={name: with_used_levels(column) for name, column in used.columns.items()})
 
     data = Parts.of(samples.parts.map(dataset).keep())
     types, notes = data.source.pick([0]).reduce(
@@ -65,5 +86,6 @@ def table_features(samples: Samples, names: Sequence[str], options: Options) -> 
             [n for each in part.columns.values() for n in each.notes],
         )
     )
+    check_levels(types)
     effects = in_their_roles([Effect.of(Variable(name)) for name in names], types)
     return TableFeatures(data, types, effects, options.intercept), tuple(notes)

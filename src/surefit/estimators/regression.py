@@ -23,13 +23,13 @@ _SHARED = """
     Parameters
     ----------
     l2 : float, "auto" or dict of term to float, default=None
-        The ridge penalty. With `scale="none"` it is `Ridge`'s alpha and 1/C. None is no penalty unless a term
-        needs one, and 0 forbids any.
+        The ridge penalty. With `scale="none"` it is `Ridge`'s alpha and 1/C. None is no penalty unless the
+        data need one to predict well, and 0 forbids any.
     l1 : float or "auto", default=0
         The lasso penalty, on the sum of the losses as `l2` is.
     degree : int or "auto", default=1
         Adds all powers and products of the numeric columns up to this degree.
-    scale : {"std", "range", "none"}, default="std"
+    scale : {"auto", "std", "range", "none"}, default="auto"
         The units in which penalties and gradient descent act. `coef_` is always in the units of X.
     fit_intercept : bool, default=True
     solver : {"auto", "normal", "newton", "gd", "cg", "bfgs", "lbfgs"}, default="auto"
@@ -39,7 +39,14 @@ _SHARED = """
         Stepwise selection by AIC.
     inference : bool, default=False
         Whether `model_` gets standard errors and out-of-sample figures.
-    errors : {"classical", "hc3"}, default="classical"
+    errors : {"classical", "hc3", "hac"}, default=None
+        By default, those that the rows need.
+    goal : {"explain", "predict"}, default=None
+        By default "explain" with `inference=True` and no penalty, and otherwise "predict".
+    missing : {"drop", "fill"}, default=None
+        What happens to a frame's row that lacks a feature. By default it is dropped to explain, and filled to predict.
+    weight_kind : {"counts", "relative"}, default=None
+        What `sample_weight` means. By default whole numbers are counts of rows, and any others are relative.
     threads : int, default=None
         All cores by default. The result does not depend on it.
     {own}
@@ -64,7 +71,7 @@ class LinearRegression(RegressorMixin, Regression):
         l2: float | str | Mapping[str, float] | None = None,
         l1: float | str = 0.0,
         degree: int | str = 1,
-        scale: str = "std",
+        scale: str = "auto",
         fit_intercept: bool = True,
         solver: str = "auto",
         learning_rate: float | None = None,
@@ -72,12 +79,16 @@ class LinearRegression(RegressorMixin, Regression):
         tol: float | None = None,
         select: str | None = None,
         inference: bool = False,
-        errors: str = "classical",
+        errors: str | None = None,
+        goal: str | None = None,
+        missing: str | None = None,
+        weight_kind: str | None = None,
         threads: int | None = None,
     ) -> None:
         self.l2, self.l1, self.degree, self.scale, self.fit_intercept = l2, l1, degree, scale, fit_intercept
         self.solver, self.learning_rate, self.max_iter, self.tol = solver, learning_rate, max_iter, tol
         self.select, self.inference, self.errors, self.threads = select, inference, errors, threads
+        self.goal, self.missing, self.weight_kind = goal, missing, weight_kind
 
     def _target(self, samples: Samples, name: str) -> tuple[Target, Samples]:
         def as_floats(sample: Sample) -> Sample:
@@ -109,7 +120,7 @@ class LogisticRegression(ClassifierMixin, Regression):
         l2: float | str | Mapping[str, float] | None = None,
         l1: float | str = 0.0,
         degree: int | str = 1,
-        scale: str = "std",
+        scale: str = "auto",
         fit_intercept: bool = True,
         multiclass: str = "multinomial",
         class_weight: Mapping[Any, float] | str | None = None,
@@ -121,7 +132,10 @@ class LogisticRegression(ClassifierMixin, Regression):
         tol: float | None = None,
         select: str | None = None,
         inference: bool = False,
-        errors: str = "classical",
+        errors: str | None = None,
+        goal: str | None = None,
+        missing: str | None = None,
+        weight_kind: str | None = None,
         threads: int | None = None,
     ) -> None:
         self.l2, self.l1, self.degree, self.scale, self.fit_intercept = l2, l1, degree, scale, fit_intercept
@@ -133,6 +147,7 @@ class LogisticRegression(ClassifierMixin, Regression):
         )
         self.solver, self.learning_rate, self.max_iter, self.tol = solver, learning_rate, max_iter, tol
         self.select, self.inference, self.errors, self.threads = select, inference, errors, threads
+        self.goal, self.missing, self.weight_kind = goal, missing, weight_kind
 
     def _target(self, samples: Samples, name: str) -> tuple[Target, Samples]:
         samples = samples.map(_with_classes)
@@ -186,8 +201,9 @@ class LogisticRegression(ClassifierMixin, Regression):
         if len(self.classes_) == 2:
             return scores[0]
         if self._predictor.kind == "multinomial":
-            # As X @ coef_.T + intercept_ gives them, where the first class is the reference.
-            scores = scores - scores[0] if not (self.coef_[0].any() or self.intercept_[0]) else scores
+            # As X @ coef_.T + intercept_ gives them, where one class is the reference.
+            for reference in np.flatnonzero(~self.coef_.any(axis=1) & (self.intercept_ == 0))[:1]:
+                scores = scores - scores[reference]
         return self._by_class(np.concatenate([0 * scores, scores]) if len(scores) == 1 else scores, -np.inf)
 
     @property

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from surefit.export.graph import Node, lookup, lower, numeral, read_text
-from surefit.tables import MISSING, ReadOptions
+from surefit.tables import MISSING, UNSEEN, ReadOptions
 from surefit.tables.meaning.cells import Cells
 from surefit.tables.meaning.levels import as_known_category
 from surefit.tables.meaning.numbers import Locale
@@ -28,8 +28,8 @@ _SHORT = 3  # up to this length, letter case can change the meaning: AA and Aa, 
 
 
 def place_of(category: Category) -> Node:
-    """The cell's place among the levels, one past them if it is unseen, or ABSENT."""
-    unseen, levels = len(category.levels), category.type.levels
+    """The cell's place among the levels, that of any unseen level, or ABSENT."""
+    unseen, levels = int(category.places(np.array(UNSEEN))), category.type.levels
     numbers = _numbers(levels)
     texts = sorted({each for word in (*levels, *MARKERS, *_ANSWERS) for each in _spellings(word)})
     places = _places(category, [*texts, *map(repr, numbers)])

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import cache
 
+import numpy as np
+
 from surefit.export import graph
 from surefit.export.functions import FUNCTIONS, LARGEST, finite
 from surefit.export.graph import Node, choose, is_undefined
@@ -10,7 +12,7 @@ from surefit.export.spellings import ABSENT, place_of
 from surefit.model.flags import margin
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.encoding import Encoding
-from surefit.terms.inputs import Category, Number
+from surefit.terms.inputs import Category, Number, level_values
 
 
 class Terms:
@@ -63,6 +65,11 @@ class Terms:
 
     def _widened_place(self, variable: Variable) -> Node:
         cell, category = self._cells[variable.column], self._encoding.category(variable)
+        if category.type.kind != "category":
+            values = level_values(category.type)
+            gap, *places = category.places(np.append(np.nan, values)).tolist()
+            known = graph.lookup(cell, dict(zip(values.tolist(), places, strict=True)), len(category.levels))
+            return choose((is_undefined(cell), gap), otherwise=known)
         return cell if category.missing else choose((cell.equals(ABSENT), len(category.levels)), otherwise=cell)
 
     def _marks(self) -> Iterator[tuple[str, str, Node]]:
@@ -80,6 +87,9 @@ class Terms:
     def _number_marks(self, name: str, number: Number) -> Iterator[tuple[str, str, Node]]:
         cell = self._cells[name]
         yield "unreadable", name, abs(cell) > LARGEST
+        if number.category:
+            unseen = self._place(Variable(name, "category")).equals(len(number.category.levels))
+            yield "unseen", name, unseen & (abs(cell) <= LARGEST)
         if not number.missing:
             yield "missing", name, is_undefined(cell)
         if number.low is not None and number.high is not None:

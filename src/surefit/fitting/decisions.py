@@ -1,6 +1,7 @@
 """Notes on what a fit decided for the user."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from surefit.core.arrays import Array, Mask
 from surefit.core.block import MOST_HESSIAN_SIDE
 from surefit.fitting.estimation.estimate import Estimate
 from surefit.fitting.estimation.fit import Fit
+from surefit.fitting.estimation.support import few_events
+from surefit.fitting.inference.uncertainty import Inference
 from surefit.notes import Note, counted, listed
 from surefit.solvers.choice import Settings
 from surefit.terms.inputs import Category
@@ -18,12 +21,14 @@ WARNED = frozenset(
     {
         "separation",
         "underdetermined",
+        "few_events",
         "collinear",
         "not_converged",
         "dropped_rows",
         "missing",
         "identifier",
         "spelling",
+        "rare_levels",
     }
 )
 
@@ -40,23 +45,31 @@ def decisions(found: Fit) -> Iterator[Note]:
         yield from _thin_categories(found)
     yield from note(
         "underdetermined",
-        np.any([part.terms.underdetermined for part in parts], axis=0),
-        "There are more terms than rows, so no estimate is the single best. The terms got l2=1; "
-        "--l2 auto would choose the penalty.",
+        np.any([part.terms.rescued for part in parts], axis=0),
+        "Without a penalty these terms have no single finite estimate, so they got l2=1: {}.",
     )
     yield from note(
         "collinear",
         np.any([part.terms.collinear & ~_shrunk_constants(part) for part in parts], axis=0),
         "Constant, or a combination of earlier terms, and so set to 0: {}. That does not change the fit.",
     )
-    separated = np.any([part.terms.separated for part in parts], axis=0)
-    remedy = " With so many, --l2 auto may predict better." * bool(2 * separated.sum() > max(layout.terms, 4))
+    separated = np.any([part.separated.any(axis=0) & part.terms.active for part in parts], axis=0)
+    separated[0] &= not separated[1:].any()
     yield from note(
         "separation",
         separated,
-        "Separation by {}: in some rows a class is certain or never occurs, so no finite estimate exists. "
-        "Only those terms got l2=1, and they have no p-value." + remedy,
+        "In some rows a class is certain or never occurs, so there is no finite estimate for {}. Those are shrunk "
+        "towards the average and have no p-value; the other terms are as the other rows determine them. "
+        + (
+            "--firth gives every term an estimate."
+            if found.task.kind == "binary"
+            else "For two classes, --firth gives every term an estimate."
+        ),
     )
+    unpenalised = found.task.kind != "linear" and not options.penalised and not options.firth
+    if unpenalised and (scarce := few_events([part.problem for part in parts], parts[0].terms.allowed)):
+        advice = "Use fewer terms" + (", or --firth." if found.task.kind == "binary" else ".")
+        yield replace(scarce, message=f"{scarce.message}, so the estimates tend to be too far from 0. {advice}")
     if not parts[0].problem.has_hessian and any(part.terms.free[1:].any() and not part.l1 for part in parts):
         message = f"With over {MOST_HESSIAN_SIDE:,} coefficients, collinear terms are not looked for"
         yield Note("unchecked", (), f"{message}, and the estimate may not be unique. Give --l2 auto.")
@@ -92,6 +105,26 @@ def undetermined(found: Fit, table: dict[str, Array]) -> Iterator[Note]:
         yield Note("undetermined", layout.columns(terms), message)
 
 
+def untested(found: Fit, inferences: Sequence[Inference]) -> Iterator[Note]:
+    """The terms for which clustered errors would give a false p-value."""
+    layout, name = found.encoding.layout, found.task.facts.get("cluster")
+    for kind, masks, message in (
+        (
+            "cluster_effects",
+            [each.confined for each in inferences],
+            "Clustering by {1} cannot measure the error of {0}, which each cluster settles by itself. They have no errors or tests.",
+        ),
+        (
+            "few_clusters",
+            [each.thinly_clustered for each in inferences],
+            "Only a few clusters of {1} bear on {0}, too few for a p-value or an interval.",
+        ),
+    ):
+        if columns := layout.columns(terms := np.any(masks, axis=0)):
+            effects = dict.fromkeys(slots.effect.name() for slots in layout.slots if terms[slots.terms].any())
+            yield Note(kind, columns, message.format(listed(effects if terms.sum() > 4 else layout.named(terms)), name))
+
+
 def _shrunk_constants(part: Estimate) -> Mask:
     """A penalty would have made these 0 anyway."""
     return part.problem.survey.constant & ((part.terms.l2 > 0) | bool(part.l1))
@@ -109,6 +142,7 @@ def _thin_categories(found: Fit) -> Iterator[Note]:
 
 def _missing(found: Fit) -> Iterator[Note]:
     absent = {name: each for name, each in found.encoding.inputs.items() if each.missing}
+    bias = " Filling can bias the other estimates and their p-values." * (found.task.options.goal == "explain")
     for category, remedy in (
         (False, "the column's mean and an indicator term"),
         (True, "the level 'missing'"),
@@ -119,5 +153,5 @@ def _missing(found: Fit) -> Iterator[Note]:
             yield Note(
                 "missing",
                 tuple(chosen),
-                f"Missing values in {where} got {remedy}. --missing drop leaves such rows out.",
+                f"Missing values in {where} got {remedy}.{bias} --missing drop leaves such rows out.",
             )

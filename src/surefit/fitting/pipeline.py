@@ -8,53 +8,75 @@ import numpy as np
 
 from surefit import progress
 from surefit.core.arrays import Array, Floats
-from surefit.fitting.decisions import decisions, undetermined
+from surefit.fitting.decisions import decisions, undetermined, untested
 from surefit.fitting.estimation.degree import fit_task
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Reading, shift_of
+from surefit.fitting.inference.errors import Errors, choose_errors
 from surefit.fitting.inference.marginal import marginal_effects
+from surefit.fitting.inference.new_rows import smearing, uncertainty
 from surefit.fitting.inference.uncertainty import Inference, can_infer
 from surefit.fitting.judging.judgement import judge
+from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import Task
-from surefit.model.intervals import MOST_STORED
-from surefit.model.result import FIGURES, Result, Uncertainty
-from surefit.stats.measures import Measures
+from surefit.model.result import FIGURES, Result
+from surefit.terms.effects import Variable
 from surefit.terms.encoding import Encoding, PlainEncoding
+from surefit.terms.layout import Slots
 
 
-def run(task: Task) -> Result:
+def run(task: Task, given: Options) -> tuple[Result, Task]:
+    """Return the result, and the task with what it holds out settled. `given` are the user's own options."""
     options = task.options
     options.check_model(task.kind, task.target.type.name)
     automatic = (name for name in ("degree", "l1", "l2") if getattr(options, name) == "auto")
     task = replace(task, chosen=frozenset(automatic))
     with progress.step("fitting"):
         found = fit_task(task)
-    settings = _settings(found)
+    errors, settings, encoding = choose_errors(found), _settings(found), _encoding(found)
+    if errors.method == "hac" or options.time:
+        task, found = replace(task, holdout="forward"), replace(found, task=replace(found.task, holdout="forward"))
     readings = [Reading(found, part) for part in found.parts]
-    inferences = list(map(Inference, readings)) if all(map(can_infer, readings)) else []
+    inferences: list[Inference] = []
+    if all(map(can_infer, readings)):
+        inferences = [Inference(reading, errors, _biased(found, given)) for reading in readings]
     baseline = _baseline(found)
     judgement = judge(task, found, baseline, inferences)
-    facts = settings | task.facts | judgement.facts
-    facts["options"] = options.given()
+    facts = settings | _dependence(task, errors) | task.facts | judgement.facts
+    facts["options"] = given.given()
     facts["intervals"] = inferences[0].method if inferences else None
     facts["categories"] = list(_categories(found, inferences))
+    facts["smearing"] = smearing(found)
     facts["marginal_effects"] = marginal_effects(found) if inferences and task.kind != "linear" else None
     table = _table(readings, inferences)
-    doubts = undetermined(found, table) if inferences else ()
-    return Result(
+    doubts = (*errors.notes, *undetermined(found, table), *untested(found, inferences)) if inferences else ()
+    result = Result(
         task.target,
-        _encoding(found),
+        encoding,
         replace(found.predictor, shift=shift_of(found), threshold=judgement.threshold),
         table,
         baseline,
         facts,
-        (*task.notes, *decisions(found), *doubts, *judgement.notes),
+        (*found.task.notes, *decisions(found), *doubts, *judgement.notes),
         tuple(
             tuple(np.divide(part.solution.costs, part.problem.survey.moments.weight).tolist()) for part in found.parts
         ),
-        _uncertainty(inferences, facts["validation"] if options.select else None),
+        uncertainty(encoding, inferences, facts["validation"]),
         task.identifiers,
     )
+    return result, task
+
+
+def _biased(found: Fit, given: Options) -> bool:
+    """Whether the estimates are bent by a penalty or by filled gaps that the user did not ask for."""
+    filled = any(each.missing for each in found.encoding.inputs.values())
+    return (given.l2 is None and "l2" in found.task.chosen) or (given.missing is None and filled)
+
+
+def _dependence(task: Task, errors: Errors) -> dict[str, Any]:
+    series = task.series if task.holdout == "forward" else None
+    lags = round(errors.lags * series.dates_a_period) if series and errors.method == "hac" else None
+    return {"clusters": task.clusters or None, "time": series and series.time, "lags": lags}
 
 
 def _encoding(found: Fit) -> Encoding:
@@ -82,7 +104,7 @@ def _baseline(found: Fit) -> tuple[float, ...]:
 
 def _settings(found: Fit) -> dict[str, Any]:
     options, parts = found.task.options, found.parts
-    solutions, rescued = [part.solution for part in parts], parts[0].terms.underdetermined
+    solutions, rescued = [part.solution for part in parts], parts[0].terms.rescued
     solver = {
         "name": solutions[0].name,
         "converged": all(solution.converged for solution in solutions),
@@ -97,7 +119,10 @@ def _settings(found: Fit) -> dict[str, Any]:
         "path": _path(found),
     }
     return {
+        "goal": options.goal,
         "rows": {"read": found.task.rows, "used": found.task.rows},
+        "named": [],
+        "weight_kind": None,
         "l2": options.l2 or float(parts[0].terms.l2[rescued].max(initial=0)),
         "l1": options.l1,
         "degree": options.degree,
@@ -137,33 +162,25 @@ def _table(readings: list[Reading], inferences: list[Inference]) -> dict[str, Ar
 
 
 def _categories(found: Fit, inferences: list[Inference]) -> Iterator[dict[str, Any]]:
+    """An entry for each effect with a category, and for each number that has powers."""
     encoding = found.encoding
+    groups = [[slots] for slots in encoding.layout.categorical] + (_powers(encoding) if inferences else [])
     for index, part in enumerate(found.parts):
-        for slots in encoding.layout.categorical:
-            entry: dict[str, Any] = {"name": slots.effect.name(), "reference": None, "counts": None}
+        for group in groups:
+            effect = group[0].effect
+            entry: dict[str, Any] = {"name": effect.name(), "reference": None, "counts": None}
             entry["class"] = found.task.target.classes[index] if found.task.kind == "ovr" else None
-            if slots.effect.degree == 1:
-                category, references = (
-                    encoding.category(slots.effect.categories[0]),
-                    part.terms.reference[slots.terms],
-                )
+            if effect.degree == 1 and effect.categories:
+                category, references = encoding.category(effect.categories[0]), part.terms.reference[group[0].terms]
                 entry["counts"] = dict(zip(category.levels, category.counts, strict=True))
                 entry["reference"] = category.levels[int(references.argmax())] if references.any() else None
-            yield entry | (inferences[index].category(slots) if inferences else {"test": None, "vif": None})
+            yield entry | (inferences[index].whole(group) if inferences else {"test": None, "vif": None})
 
 
-def _uncertainty(inferences: list[Inference], after_selection: Measures | None) -> Uncertainty | None:
-    rank = max((each.root.shape[2] for each in inferences), default=0)
-    if not inferences or rank * sum(each.root[:, :, 0].size for each in inferences if rank) > MOST_STORED:
-        return None
-    roots: list[Floats] = [np.pad(each.root, ((0, 0), (0, 0), (0, rank - each.root.shape[2]))) for each in inferences]
-    first, root = inferences[0], np.concatenate(roots)
-    if first.freedom is None:
-        return Uncertainty(root)
-    influence = first.reading.part.influence
-    # Of a row of average weight.
-    noise = first.variance * influence.rows / influence.objective.survey.moments.weight
-    if after_selection:
-        # Selection fits some of the noise. The folds, which select anew, show how much of it there really is.
-        noise = max(noise, after_selection["rmse"] ** 2 - noise * influence.freedom / influence.rows)
-    return Uncertainty(root, noise, first.freedom)
+def _powers(encoding: Encoding) -> list[list[Slots]]:
+    """For each number with several powers, those, lowest first."""
+    by_variable: dict[Variable, list[Slots]] = {}
+    for slots in sorted(encoding.layout.slots, key=lambda slots: slots.effect.degree):
+        if len(slots.effect.factors) == 1:
+            by_variable.setdefault(slots.effect.factors[0][0], []).append(slots)
+    return [group for group in by_variable.values() if len(group) > 1]

@@ -21,8 +21,9 @@ from surefit.terms.effects import Effect, Variable
 from surefit.terms.encoding import Encoding
 from surefit.terms.inputs import Category, Input, Number
 
-FORMAT, VERSION = "surefit-model", 1
+FORMAT, VERSION = "surefit-model", 2
 Json = dict[str, Any]
+_ROOTS = ("root", "gaps")
 
 
 def save(result: Result, path: Path) -> None:
@@ -56,11 +57,13 @@ def _document(result: Result) -> Json:
         "facts": result.facts,
         "notes": [asdict(note) for note in result.notes],
         "costs": result.costs,
-        "uncertainty": uncertainty and vars(uncertainty) | {"root": _packed(uncertainty.root)},
+        "uncertainty": uncertainty and vars(uncertainty) | {name: _packed(vars(uncertainty)[name]) for name in _ROOTS},
     }
 
 
-def _packed(values: Floats) -> Json:
+def _packed(values: Floats | None) -> Json | None:
+    if values is None:
+        return None
     data = base64.b64encode(zlib.compress(values.astype("<f8").tobytes(), 1)).decode()
     return {"shape": values.shape, "data": data}
 
@@ -87,9 +90,31 @@ def load(path: Path) -> Result:
     if document.get("checksum") != _checksum(document):
         raise damaged
     try:
-        return _result(document)
+        return _result(_from_version_1(document) if version == 1 else document)
     except (LookupError, TypeError, ValueError, AttributeError, zlib.error):
         raise damaged from None
+
+
+def _from_version_1(document: Json) -> Json:
+    """Add what version 2 records, with the values that version 1 always took."""
+    facts, notes = document["facts"], {note["kind"] for note in document["notes"]}
+    options = facts.get("options", {})
+    penalised = bool(options.get("l1") or options.get("l2"))
+    added = dict.fromkeys(("clusters", "time", "lags", "weight_kind", "smearing")) | {
+        "goal": "predict" if penalised else "explain",
+        "named": [],
+        "no_verdict": "gap" if facts["validation"] and not facts["verdict"] and "leakage" not in notes else None,
+    }
+    if "options" in facts:
+        # So that the report's refits, and the command that it prints, make the same model.
+        defaults = {"scale": "std"} | (
+            {"missing": "fill"} if any(each["missing"] for each in document["inputs"]) else {}
+        )
+        added["options"] = defaults | options
+    return document | {
+        "facts": facts | added,
+        "uncertainty": document["uncertainty"] and document["uncertainty"] | {"gaps": None},
+    }
 
 
 def _result(document: Json) -> Result:
@@ -116,8 +141,10 @@ def _arguments(fields: Json, **converted: Any) -> Json:
 
 def _input(fields: Json) -> Input:
     type = ColumnType.from_dict(fields["type"])
-    kind = Category if type.kind == "category" else Number
-    return kind(**_arguments(fields, type=type))
+    if type.kind == "category":
+        return Category(**_arguments(fields, type=type))
+    category = fields.get("category")
+    return Number(**_arguments(fields, type=type, category=category and Category(**_arguments(category, type=type))))
 
 
 def _variable(fields: Json) -> Variable:
@@ -132,5 +159,9 @@ def _encoding(document: Json) -> Encoding:
 
 
 def _uncertainty(fields: Json) -> Uncertainty:
-    data = zlib.decompressobj().decompress(base64.b64decode(fields["root"]["data"]), 8 * MOST_STORED)
-    return Uncertainty(**_arguments(fields, root=np.frombuffer(data, "<f8").reshape(fields["root"]["shape"])))
+    return Uncertainty(**_arguments(fields, **{name: fields[name] and _unpacked(fields[name]) for name in _ROOTS}))
+
+
+def _unpacked(fields: Json) -> Floats:
+    data = zlib.decompressobj().decompress(base64.b64decode(fields["data"]), 8 * MOST_STORED)
+    return np.frombuffer(data, "<f8").reshape(fields["shape"])

@@ -20,7 +20,7 @@ from surefit.terms.inputs import Category
 _MARGIN, _MARGIN_OF_POWERS = 0.5, 0.1
 _MEANING = {
     "unseen": ("a level that training never saw", "The average effect is used"),
-    "missing": ("a missing value, which training never had", "The average is used"),
+    "missing": ("a missing value, which no fitted row had", "The average is used"),
     "extrapolated": ("a value far outside the training range", "The model is extrapolated"),
     "undefined": ("a value for which the model's terms are not defined", "There is no prediction"),
 }
@@ -41,6 +41,10 @@ def marks_of(encoding: Encoding, data: Dataset) -> Marks:
             absent, unknown = values == MISSING, found.places(values) == len(found.levels)
             marks["unseen", name], marks["missing", name] = unknown & ~absent, unknown & absent
         else:
+            if found.category:
+                marks["unseen", name] = (found.category.places(values) == len(found.category.levels)) & ~np.isnan(
+                    values
+                )
             marks["missing", name] = np.isnan(values) & (not found.missing)
             marks["extrapolated", name] = found.outside(values, margin(encoding, name))
     for variable, power in sorted(numbers, key=lambda factor: (factor[0].name, factor[1])):

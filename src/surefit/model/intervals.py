@@ -9,6 +9,7 @@ from surefit.core.families import sigmoid
 from surefit.errors import OptionError
 from surefit.model.result import Result
 from surefit.stats.covariance import Spread
+from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Variable
 
 MOST_STORED = 4_000_000  # numbers in a covariance root: 2,000 coefficients
@@ -28,12 +29,14 @@ def check_level(result: Result, level: float) -> None:
         )
 
 
-def limits(result: Result, rows: Rows, scores: Floats, level: float) -> tuple[Floats, Floats]:
+def limits(result: Result, data: Dataset, rows: Rows, scores: Floats, level: float) -> tuple[Floats, Floats]:
     """The lower and upper limits, each (1, rows) of scores or (classes, rows) of probabilities."""
     uncertainty, predictor = result.uncertainty, result.predictor
     assert uncertainty is not None
     spread = Spread(_root_for_scoring(result, uncertainty.root))
     covariance = predictor.over(rows, lambda matrix: spread.of(matrix).T)
+    if uncertainty.gaps is not None:
+        covariance += _of_gaps(result, data, uncertainty.gaps)
     critical = critical_value(level, uncertainty.freedom)
     if len(scores) == 1:
         half = critical * np.sqrt(covariance[0] + uncertainty.noise)
@@ -56,6 +59,15 @@ def limits(result: Result, rows: Rows, scores: Floats, level: float) -> tuple[Fl
         else:
             half[own] = np.sqrt(np.maximum(np.einsum("ai,abi,bi->i", slopes, covariance, slopes), 0))
     return sigmoid(odds - critical * half), sigmoid(odds + critical * half)
+
+
+def _of_gaps(result: Result, data: Dataset, root: Floats) -> Floats:
+    """(outputs, outputs, rows): the covariance of what each row's missing numbers could have added to its scores."""
+    absent = np.array([np.isnan(data.columns[name].values) for name in result.encoding.inputs])
+    rows = np.flatnonzero(absent.any(axis=0))
+    covariance, lost = np.zeros((len(root), len(root), data.rows)), absent[:, rows].T @ root
+    covariance[:, :, rows] = np.einsum("air,bir->abi", lost, lost)
+    return covariance
 
 
 def _root_for_scoring(result: Result, root: Floats) -> Floats:

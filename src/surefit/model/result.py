@@ -23,6 +23,9 @@ class Uncertainty:
     root: Floats  # (outputs, terms, rank): the predictor's coefficients have the covariance root · rootᵀ
     noise: float = 0.0  # of a linear model: the variance of a new row about its mean
     freedom: float | None = None  # of Student's t, or None for the normal distribution
+    gaps: Floats | None = (
+        None  # (outputs, inputs, rank): likewise, a root for what each missing number would have added
+    )
 
 
 @dataclass(frozen=True)
@@ -58,9 +61,13 @@ class Result:
 
     def _coefficients(self) -> list[dict[str, Any]]:
         table, names = self.table, self.encoding.layout.names
+        effects = np.full(len(names), "intercept", object)
+        for slots in self.encoding.layout.slots:
+            effects[slots.terms] = slots.effect.name()
         several = self.predictor.kind in ("multinomial", "ovr")
         columns = {
             "term": [names[term] for term in table["term"]],
+            "effect": [effects[term] for term in table["term"]],
             "class": [self.target.classes[output] if several else None for output in table["output"]],
             "status": [STATUSES[status] for status in table["status"]],
             **{name: table[name].tolist() for name in FIGURES},

@@ -10,10 +10,12 @@ from surefit.core.arrays import Array, Floats
 from surefit.core.block import Rows
 from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
+from surefit.errors import OptionError
 from surefit.model.flags import Flag, flag_texts, flags_of, marks_of, merge_flags, refuse_flags
 from surefit.model.intervals import check_level, limits
 from surefit.model.new_rows import InputReaders
 from surefit.model.result import Result
+from surefit.model.smearing import SMEARINGS
 from surefit.model.target import Target
 from surefit.notes import Note
 from surefit.tables import Table, TableParts
@@ -37,9 +39,12 @@ class Scorer:
     level: float | None
     inputs: InputReaders
     identifiers: dict[str, pl.DataType]
+    mean: bool  # of a transformed target, in place of its median
 
     @staticmethod
-    def of(result: Result, table: TableParts, level: float | None) -> "Scorer":
+    def of(result: Result, table: TableParts, level: float | None, mean: bool = False) -> "Scorer":
+        if mean:
+            _check_mean(result)
         if level is not None:
             check_level(result, level)
         top = table.top
@@ -47,13 +52,15 @@ class Scorer:
         known = {top.find(name) for name in result.identifiers}
         used = {top.find(name) for name in (*result.encoding.inputs, result.target.type.name)}
         copied = (name for name in top.names if name in known or (name not in used and table.is_identifier(name)))
-        return Scorer(result, level, InputReaders.of(result, table), {name: top.raw(name).dtype for name in copied})
+        return Scorer(
+            result, level, InputReaders.of(result, table), {name: top.raw(name).dtype for name in copied}, mean
+        )
 
     def __call__(self, part: Table, start: int = 0) -> tuple[pl.DataFrame, list[Flag]]:
         result, data = self.result, self.inputs.read(part)
         scores, design = scores_of(result, data)
-        bounds = None if self.level is None else limits(result, design, scores, self.level)
-        outputs = _values(result, scores, bounds) if result.linear else _classes(result, scores, bounds)
+        bounds = None if self.level is None else limits(result, data, design, scores, self.level)
+        outputs = _values(result, scores, bounds, self.mean) if result.linear else _classes(result, scores, bounds)
         marks = marks_of(result.encoding, data)
         columns = [*outputs, flag_texts(marks, part.height)]
         taken = {column.name for column in columns}
@@ -76,9 +83,21 @@ def _numbers(name: str, values: Array) -> pl.Series:
     return pl.Series(name, np.ascontiguousarray(values), nan_to_null=True)
 
 
-def _values(result: Result, scores: Floats, bounds: tuple[Floats, Floats] | None) -> list[pl.Series]:
-    named = zip(("prediction", "low", "high"), (scores, *(bounds or ())), strict=False)
-    return [_numbers(name, result.target.variable.undo(values[0])) for name, values in named]
+def _check_mean(result: Result) -> None:
+    target = result.target
+    if not result.linear:
+        raise OptionError("--mean is for a linear model. A logistic one gives probabilities, so leave it out.")
+    if target.functions and target.functions not in SMEARINGS:
+        raise OptionError(f"--mean undoes log, log1p or sqrt, and not {target.variable.name}. Leave it out.")
+    if target.functions and result.facts["smearing"] is None:
+        raise OptionError("This model was saved without what --mean needs. Fit it again.")
+
+
+def _values(result: Result, scores: Floats, bounds: tuple[Floats, Floats] | None, mean: bool) -> list[pl.Series]:
+    values = [result.target.variable.undo(each[0]) for each in (scores, *(bounds or ()))]
+    if mean and result.target.functions:
+        values[0] = SMEARINGS[result.target.functions].mean(scores[0], result.facts["smearing"])
+    return list(map(_numbers, ("prediction", "low", "high"), values))
 
 
 def _classes(result: Result, scores: Floats, bounds: tuple[Floats, Floats] | None) -> list[pl.Series]:

@@ -17,7 +17,7 @@ from surefit.tables import printable
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.encoding import Encoding
 from surefit.terms.features import TableFeatures
-from surefit.terms.inputs import Category, Input, Number
+from surefit.terms.inputs import Category, Input, Number, level_values
 
 Json = dict[str, Any]
 MOST_SCORED, MOST_FIELDS = 20_000, 1000  # coefficients and columns of the what-if form
@@ -56,7 +56,7 @@ def _scorer(encoding: Encoding, predictor: Predictor) -> Json:
             for v, power in slots.effect.numbers
         ]
         categories = [
-            [columns[v.column], len(levels) + 1]
+            [columns[v.column], len(levels) + 1, _values_of_levels(encoding.category(v))]
             for v, levels in zip(slots.effect.categories, slots.levels, strict=True)
         ]
         effects.append([numbers, categories])
@@ -68,6 +68,14 @@ def _scorer(encoding: Encoding, predictor: Predictor) -> Json:
         "shift": predictor.shift,
         "coefficients": encoding.widen(predictor.coefficients),
     }
+
+
+def _values_of_levels(category: Category) -> list[float | None] | None:
+    """For a number that is a category too, the value of each level. The form gives any other category's place."""
+    if category.type.kind == "category":
+        return None
+    values = dict(zip(category.type.levels, level_values(category.type).tolist(), strict=True))
+    return [values.get(level) for level in category.levels]
 
 
 def _field(study: Study, name: str, found: Input) -> Json:

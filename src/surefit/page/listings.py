@@ -36,7 +36,7 @@ def coefficients(facts: Json) -> tuple[Listing, Listing | None]:
     remark = legend(facts, len(rows))
     if len(rows) <= MOST_ROWS:
         return _coefficients(facts, rows, remark, references=True), None
-    shown = strongest(rows)
+    shown = strongest(facts, rows)
     remark = f"{shortened(facts, shown, rows)} {remark}"
     cut = f"These are the first {MOST_LISTED:,}; `surefit show --all` lists every one." * (len(rows) > MOST_LISTED)
     return _coefficients(facts, shown, remark, False), _coefficients(facts, rows[:MOST_LISTED], cut, True)

@@ -11,7 +11,7 @@ from surefit.model.result import Result
 from surefit.model.scoring import scores_of
 from surefit.tables import MISSING, Column
 from surefit.terms.dataset import Dataset, Outcome
-from surefit.terms.inputs import Category, Input, Number
+from surefit.terms.inputs import Category, Input, Number, level_values
 
 _MOST_PROBED = 100  # columns
 
@@ -24,6 +24,9 @@ def typical(found: Input) -> float:
     """A number's mean, a flag's commoner value, or the code of a category's commonest level."""
     if isinstance(found, Category):
         return code_of(found, found.levels[int(np.argmax(found.counts))])
+    if found.category:
+        known = level_values(found.type)
+        return float(known[np.abs(known - found.mean).argmin()])
     return float(round(found.mean)) if found.flag else found.mean
 
 
@@ -47,11 +50,14 @@ def answers(result: Result, scores: Floats) -> Floats:
 
 def curve(result: Result, name: str, values: Array, noise: bool = False) -> tuple[Floats, list[Floats]]:
     """The answers along one column, and their 95% limits if the model has any: of the mean, unless with `noise`."""
-    scores, rows = scores_of(result, typical_rows(result, {name: values}))
+    data = typical_rows(result, {name: values})
+    scores, rows = scores_of(result, data)
     if result.uncertainty is None:
         return answers(result, scores), []
     judged = result if noise else replace(result, uncertainty=replace(result.uncertainty, noise=0.0))
-    return answers(result, scores), [result.target.variable.undo(each) for each in limits(judged, rows, scores, 0.95)]
+    return answers(result, scores), [
+        result.target.variable.undo(each) for each in limits(judged, data, rows, scores, 0.95)
+    ]
 
 
 def strengths(result: Result, data: Dataset) -> dict[str, float]:
@@ -94,7 +100,7 @@ def familiar(result: Result, data: Dataset) -> Dataset:
     columns = {}
     for name, found in result.encoding.inputs.items():
         values = data.columns[name].values
-        if isinstance(found, Category):
-            values = np.where(found.places(values) == len(found.levels), typical(found), values)
+        if category := found if isinstance(found, Category) else found.category:
+            values = np.where(category.places(values) == len(category.levels), typical(found), values)
         columns[name] = _column(found, values if isinstance(found, Category) or found.missing else found.filled(values))
     return replace(data, columns=columns)

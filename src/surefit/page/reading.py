@@ -1,15 +1,16 @@
 """From a model and a table to a study, telling the rows that it was fitted to from any others."""
 
 from contextlib import suppress
+from dataclasses import replace
 from operator import methodcaller
 from typing import Any
 
 import numpy as np
 
 from surefit.errors import SurefitError
-from surefit.fitting.setup.columns import task_from_table
 from surefit.fitting.setup.options import make_options
-from surefit.fitting.setup.task import Task
+from surefit.fitting.setup.reading import TypedTable
+from surefit.fitting.setup.task import CannotExplain, Task
 from surefit.model.evaluation import Labelled, read_labelled
 from surefit.model.result import Result
 from surefit.page.study import Study
@@ -25,11 +26,12 @@ def of_task(result: Result, task: Task) -> Study:
 
 
 def of_any_rows(result: Result, data: Any, reading: ReadOptions) -> Study:
-    options = make_options(result.facts.get("options", {}))
+    options = make_options(result.facts.get("options", {}) | {"goal": result.facts["goal"]})
     if options.target or options.formula:
         # Other rows need not make a task at all: they may have one class, or lack an excluded column.
-        with suppress(SurefitError):
-            task = task_from_table(data, options, reading)
+        with suppress(SurefitError, CannotExplain):
+            task = TypedTable.read(data, options, reading).task(options)
+            task = replace(task, holdout="forward") if result.facts["time"] and task.series else task
             if _was_fitted_to(result, task):
                 return of_task(result, task)
         return of_new_rows(result, read_labelled(result, data, reading, with_columns=True))

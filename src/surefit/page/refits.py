@@ -44,9 +44,9 @@ def _reported(task: Task, losses: Any) -> Floats:
 
 
 def losses_of(found: Fit) -> Floats:
-    """The RMSE or log loss in training, and with each row left out; or each fold, where rows come in clusters."""
+    """The RMSE or log loss in training, and with each row left out; or each fold, for clusters or a series."""
     task = found.task
-    outside = held_out_loss(task) if task.features.clusters else found.loss(found.left_out_scores()[0])
+    outside = held_out_loss(task) if task.holdout != "rows" else found.loss(found.left_out_scores()[0])
     return _reported(task, [_loss(found, task.features), truediv(*outside)])
 
 

@@ -1,5 +1,6 @@
 """The table of coefficients as cells of text, for the terminal and the page alike."""
 
+from collections import Counter
 from itertools import groupby
 from math import inf
 from typing import Any
@@ -11,9 +12,11 @@ Json = dict[str, Any]
 MOST_ROWS, _SHOWN_ROWS = 40, 24  # a table with more rows than the first is cut to about the second
 
 _FEWEST_TERMS = 4
+_BIG_CATEGORY = 12  # terms; the months of a year are still read one by one
 _INTERVALS = {
     "hc3": "Standard errors are HC3, which allows for unequal variances.",
     "clustered": "Standard errors are clustered by {cluster}.",
+    "hac": "Standard errors are Newey and West's, over {lags} lags of {time}.",
     "profile": "Intervals and p-values are from Firth's profile likelihood.",
     "penalised": "Intervals are from the penalised Hessian. Estimates are shrunk towards 0, so there are no p-values.",
 }
@@ -24,25 +27,31 @@ def listable(result: Json, zeros: bool = False) -> list[Json]:
     return [row for row in result["coefficients"] if zeros or not result["l1"] or row["estimate"]]
 
 
-def strongest(rows: list[Json]) -> list[Json]:
-    """The intercept and the terms with the largest effect for one sd, in every class.
+def strongest(result: Json, rows: list[Json]) -> list[Json]:
+    """The rows that a long table keeps. The levels of big categories are the first to go.
 
-    Those whose interval excludes 0 come first, and among them numbers before levels.
+    The intercept stays, with each number or small category that the user named. Any room that is left goes to the
+    terms with the largest effect for one sd: first those whose interval excludes 0.
     """
-    strength: dict[str, tuple[bool, float]] = {}
+    effects, strength = {row["term"]: row["effect"] for row in rows}, dict[str, tuple[bool, float]]()
     for row in rows:
         size = inf if row["standardised"] is None else abs(row["standardised"])
         clear = size == inf or row["low"] is None or row["high"] is None or row["low"] * row["high"] > 0
         strength[row["term"]] = max((clear and size > 0, size), strength.get(row["term"], (False, 0)))
-    count = max(_SHOWN_ROWS * len(strength) // len(rows), _FEWEST_TERMS)
-    ranked = sorted(strength, key=strength.__getitem__, reverse=True)
-    numbers = [term for term in ranked if "[" not in term and strength[term][0]][: count * 2 // 3]
-    kept = list(dict.fromkeys([*numbers, *ranked]))[:count]
+    sizes, named = Counter(effects.values()), {"intercept", *result["named"]}
+    small = [term for term, effect in effects.items() if sizes[effect] <= _BIG_CATEGORY]
+    room = max(_SHOWN_ROWS * len(effects) // len(rows), _FEWEST_TERMS)
+    kept = {term for term in small if effects[term] in named}
+    if len(small) * len(rows) <= MOST_ROWS * len(effects):
+        kept = set(small)
+    if len(kept) < 2 or len(kept) < len(small):
+        ranked = sorted(effects, key=lambda term: (sizes[effects[term]] <= _BIG_CATEGORY, strength[term]), reverse=True)
+        kept.update([term for term in ranked if term not in kept][: max(room - len(kept), 0)])
     return [row for row in rows if row["term"] in kept]
 
 
 def shortened(result: Json, shown: list[Json], every: list[Json]) -> str:
-    """What a reader of only the strongest terms must know."""
+    """What a reader of only some terms must know."""
     terms = [{row["term"] for row in rows} for rows in (shown, every)]
     references = dict.fromkeys(
         f"{each['name']}[{each['reference']}]"
@@ -50,7 +59,10 @@ def shortened(result: Json, shown: list[Json], every: list[Json]) -> str:
         if each["reference"] is not None and any(f"{each['name']}[{level}]" in terms[0] for level in each["counts"])
     )
     against = f" Levels are against {listed(references, _SHOWN_ROWS)}." * bool(references)
-    return f"These are the {len(terms[0])} strongest of {len(terms[1]):,} terms.{against}"
+    folded = Counter({row["term"]: row["effect"] for row in every if row["term"] not in terms[0]}.values())
+    levels = [f"{count:,} of {effect}" for effect, count in folded.items() if count > _BIG_CATEGORY]
+    rest = f"The others include {listed(levels, 4)}." if levels else "The others are weaker."
+    return f"These are {len(terms[0])} of the {len(terms[1]):,} terms. {rest}{against}"
 
 
 def coefficient_rows(result: Json, rows: list[Json], with_references: bool) -> list[list[str]]:
@@ -93,8 +105,13 @@ def odds_ratio(ratio: float | None) -> str:
 def _class_heading(result: Json, label: str) -> str:
     if result["multiclass"] == "ovr":
         return f"{label} against the rest"
+    return label if (reference := reference_class(result)) is None else f"{label} against {reference}"
+
+
+def reference_class(result: Json) -> str | None:
+    """Of a multinomial model, the class that has no coefficients of its own, if there is one."""
     reported = {row["class"] for row in result["coefficients"]}
-    return label if result["classes"][0] in reported else f"{label} against {result['classes'][0]}"
+    return next((label for label in result["classes"] if label not in reported), None)
 
 
 def _references(result: Json) -> dict[tuple[str | None, str], list[str]]:
@@ -119,7 +136,13 @@ def _references(result: Json) -> dict[tuple[str | None, str], list[str]]:
 
 def legend(result: Json, listed_rows: int) -> str:
     methods = (result["intervals"] or "").split(", ")
-    said = [_INTERVALS[method].format(cluster=result.get("cluster")) for method in methods if method in _INTERVALS]
+    said = [
+        _INTERVALS[method].format(cluster=result.get("cluster"), lags=result["lags"], time=result["time"])
+        for method in methods
+        if method in _INTERVALS
+    ]
+    if result["goal"] == "predict" and result["training"] and "penalised" not in methods and not result["l1"]:
+        said.append("The model is for predicting, so it has no p-values.")
     if result["firth"] and methods == ["classical"]:
         said.append("The fit is too large for profile intervals, so these are Wald's.")
     if result["marginal_effects"] and result["marginal_effects"]["effects"]:

@@ -1,9 +1,11 @@
 """Measures side by side, and the confusion matrix."""
 
+from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
 from surefit.notes import number
-from surefit.report.cells import WIDTH, count, grid
+from surefit.report.cells import GLUE, WIDTH, count, grid
 
 LABELS = {
     "rmse": "RMSE",
@@ -28,14 +30,29 @@ def measure_columns(result: dict[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 def measure_rows(columns: dict[str, dict[str, Any]]) -> list[list[str]]:
-    """Each set of measures in a column, with standard errors except for training, and the last one's baseline."""
-    baseline = list(columns.values())[-1]["baseline"]
-    rows = [["", *columns, "No features"]]
-    for key, label in LABELS.items():
-        if key in baseline:
-            cells = [_cell(measures, key, name != "Training") for name, measures in columns.items()]
-            rows.append([label, *cells, _figure(key, baseline[key])])
-    return rows
+    """Each set of measures in a column, with standard errors except for training, and then its baseline.
+
+    Neighbours that were measured on the same rows share one.
+    """
+    table = [["", *(label for key, label in LABELS.items() if key in next(iter(columns.values())))]]
+    baselines = [[_figure(key, each["baseline"][key]) for key in LABELS if key in each] for each in columns.values()]
+    for (title, measures), baseline, following in zip_longest(columns.items(), baselines, baselines[1:]):
+        table.append([title, *(_cell(measures, key, title != "Training") for key in LABELS if key in measures)])
+        if baseline != following:
+            table.append(["No features", *baseline])
+    return list(map(list, zip(*table, strict=True)))
+
+
+def measure_sentences(columns: dict[str, dict[str, Any]]) -> Iterator[str]:
+    """The main figures out of sample, for a model whose effects matter more than its predictions."""
+    for title, measures in columns.items():
+        if title != "Training":
+            loss, other = ("rmse", "r2") if "rmse" in measures else ("log_loss", "auc")
+            where = "On the test file" if title == "Test file" else f"Out of sample ({title.lower()})"
+            yield (
+                f"{where}: {LABELS[loss].replace('Log', 'log')} {_cell(measures, loss, True)}, against "
+                f"{_figure(loss, measures['baseline'][loss])} with no features; {LABELS[other]} {_figure(other, measures[other])}."
+            ).replace(" ± ", f"{GLUE}±{GLUE}")
 
 
 def approximations(columns: dict[str, dict[str, Any]]) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from surefit.notes import counted, number
-from surefit.report.coefficients import legend, odds_ratio
+from surefit.report.coefficients import legend, odds_ratio, reference_class
 
 Json = dict[str, Any]
 _FIGURES = {
@@ -77,6 +77,6 @@ def _outcome(result: Json) -> str:
         return f" being {result['positive']}"
     if result["multiclass"] == "ovr":
         return ", each class against the rest"
-    if result["multiclass"] and all(row["class"] != result["classes"][0] for row in result["coefficients"]):
-        return f", each class against {result['classes'][0]}"
+    if result["multiclass"] and (reference := reference_class(result)) is not None:
+        return f", each class against {reference}"
     return ""

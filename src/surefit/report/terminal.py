@@ -6,20 +6,32 @@ from typing import Any
 from surefit.notes import counted, listed, number
 from surefit.report.cells import GLUE, count, grid, p_value, paragraph
 from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, shortened, strongest
-from surefit.report.measures import approximations, confusion_lines, measure_columns, measure_rows
+from surefit.report.measures import (
+    LABELS,
+    approximations,
+    confusion_lines,
+    measure_columns,
+    measure_rows,
+    measure_sentences,
+)
 
 Json = dict[str, Any]
+_NO_VERDICT = {
+    "gap": "It does better on its own rows than out of sample, but by too little to call overfitting.",
+    "drift": "It does clearly worse on later rows than on its own.",
+    "unchecked": "It does not overfit. It has too many terms to be checked for curvature.",
+}
 
 
 def summary(result: Json, all_terms: bool = False) -> str:
-    sections = [
-        _heading(result),
-        _coefficients(result, all_terms),
-        _category_tests(result, all_terms),
-        _quality(result),
-        _confusion(result),
-        _notes(result),
-    ]
+    """To explain, the effects come first. To predict, the measures do."""
+    effects = [_coefficients(result, all_terms), _category_tests(result, all_terms)]
+    if result["goal"] == "explain":
+        decides = result.get("options", {}).get("threshold") is not None
+        body = [*effects, _quality_in_brief(result), _confusion(result) if decides else []]
+    else:
+        body = [_quality(result), _confusion(result), *effects]
+    sections = [_heading(result), *body, _notes(result)]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
@@ -50,6 +62,12 @@ def settings(result: Json) -> str:
     rows, solver = result["rows"], result["solver"]
     facts = [counted(rows["used"], "row") + (f" of {rows['read']:,}" if rows["read"] != rows["used"] else "")]
     facts += [f"{role} from {result[role]}" for role in ("weights", "counts") if result.get(role)]
+    facts += [
+        {"counts": "weights taken as counts", "relative": "relative weights"}[kind]
+        for kind in [result["weight_kind"]]
+        if kind
+    ]
+    facts += [counted(result["clusters"], "cluster")] if result["clusters"] else []
     for name in ("degree", "l1", "l2"):
         value = result[name]
         if isinstance(value, dict):
@@ -66,7 +84,7 @@ def settings(result: Json) -> str:
 
 def _coefficients(result: Json, all_terms: bool) -> list[str]:
     every = listable(result, zeros=all_terms)
-    rows = every if all_terms or len(every) <= MOST_ROWS else strongest(every)
+    rows = every if all_terms or len(every) <= MOST_ROWS else strongest(result, every)
     shown = grid(coefficient_rows(result, rows, rows is every)) if rows else []
     if rows is not every:
         shown += paragraph(f"{shortened(result, rows, every)} --all shows every term.")
@@ -92,7 +110,8 @@ def _category_tests(result: Json, all_terms: bool) -> list[str]:
         for each in shown
     ]
     more = [f"These are the {len(shown)} clearest of {len(tested)}."] * (len(shown) < len(tested))
-    return [*grid([["Whole category", "Test", "p-value"], *rows]), *more] if rows else []
+    title = "Whole category" if all(each["counts"] for each in shown) else "Joint test of"
+    return [*grid([[title, "Test", "p-value"], *rows]), *more] if rows else []
 
 
 def _quality(result: Json) -> list[str]:
@@ -102,9 +121,23 @@ def _quality(result: Json) -> list[str]:
     return [*grid(measure_rows(columns)), *paragraph(" ".join([*remarks(result), *approximations(columns)]))]
 
 
-def remarks(result: Json) -> Iterator[str]:
-    training, validation = result["training"] or {}, result["validation"] or {}
-    names = {
+def _quality_in_brief(result: Json) -> list[str]:
+    columns = measure_columns(result)
+    sentences = [
+        " ".join(_likelihood(result, ("r2",))),
+        " ".join([*measure_sentences(columns), *_cautions(result), *approximations(columns)]),
+    ]
+    return [line for sentence in sentences for line in paragraph(sentence)] if columns else []
+
+
+def remarks(result: Json) -> list[str]:
+    """What goes below a table of measures."""
+    return [*_likelihood(result), *_cautions(result)]
+
+
+def _likelihood(result: Json, also: tuple[str, ...] = ()) -> Iterator[str]:
+    training = result["training"] or {}
+    names = {key: LABELS[key] for key in also} | {
         "residual_sd": "residual sd",
         "adjusted_r2": "adjusted R²",
         "deviance": "deviance",
@@ -116,14 +149,18 @@ def remarks(result: Json) -> Iterator[str]:
         figures.append(f"overall {_test(test)}, p{GLUE}{p_value(test['p_value'])}")
     if figures:
         yield f"{figures[0][0].upper()}{', '.join(figures)[1:]}."
+
+
+def _cautions(result: Json) -> Iterator[str]:
+    validation = result["validation"] or {}
     if result["transformed"]:
         yield f"Errors are in units of {result['target']}; predictions are turned back."
     if validation.get("reason"):
         yield f"Folds were used because {validation['reason']}."
     if result["verdict"] == "sound":
         yield "No sign of over- or underfitting."
-    elif validation and result["verdict"] is None and all(note["kind"] != "leakage" for note in result["notes"]):
-        yield "It does better on its own rows than out of sample, but by too little to call overfitting."
+    elif result["no_verdict"]:
+        yield _NO_VERDICT[result["no_verdict"]]
 
 
 def _confusion(result: Json) -> list[str]:

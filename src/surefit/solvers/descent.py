@@ -78,7 +78,7 @@ class LineSearchMethod:
         return self.step if isinstance(guide.metric, Factor) else np.zeros_like(self.step)
 
     def advance(self, point: Point) -> Point | None:
-        following = search_line(self.guide.objective, point, self.step, self.direction.flatness)
+        following = search_line(self.guide.objective.evaluate, point, self.step, self.direction.flatness)
         if following is None:
             # The guide gets one more look, with a fresh direction, before the descent gives up.
             was_stuck, self.stuck = self.stuck, True

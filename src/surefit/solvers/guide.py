@@ -54,7 +54,7 @@ class Guide:
     def adopt(self, source: Objective, theta: Floats) -> None:
         """Take the Hessian of `source` at θ, or the exact one if a sample's is singular."""
         factor = source.curvature(theta)
-        if source is not self.objective and factor.dropped.any():
+        if source is not self.objective and source.is_singular(factor):
             source, factor = self.objective, self.objective.curvature(theta)
         self.metric, self._source, self.taken_at, self._distances = factor, source, theta, []
         self._drifted = (theta, 0.0)
@@ -117,7 +117,7 @@ class Guide:
         at_rounding = distance <= CLOSE and (stuck or distance > 0.9 * self._last_exact)
         self._last_exact = distance
         assert isinstance(self.metric, Factor)
-        singular = bool(self.metric.dropped.any())
+        singular = self.objective.is_singular(self.metric)
         if singular and self.watch:
             self.watch(point.theta, newton)
         if distance > max(self.goal, CLOSE) or singular:

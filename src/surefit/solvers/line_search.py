@@ -1,14 +1,16 @@
 """How far to go along a direction."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from surefit.core.arrays import Floats
-from surefit.core.objective import Objective, Point
+from surefit.core.objective import Point
 
 _MOST_TRIALS = 40
 
 
-def search_line(objective: Objective, start: Point, step: Floats, flatness: float) -> Point | None:
+def search_line(evaluate: Callable[[Floats], Point], start: Point, step: Floats, flatness: float) -> Point | None:
     """A lower point whose slope is at most `flatness` of the first, or None if rounding hides any descent.
 
     J is convex, so a point where the slope is still negative is lower. Deciding by slopes keeps the search
@@ -23,7 +25,7 @@ def search_line(objective: Objective, start: Point, step: Floats, flatness: floa
         theta = start.theta + length * step
         if np.array_equal(theta, start.theta):
             break
-        point = objective.evaluate(theta)
+        point = evaluate(theta)
         slope = float(point.gradient @ step) if np.isfinite(point.cost) else np.inf
         if abs(slope) <= -flatness * first_slope and (slope <= 0 or point.cost <= start.cost * (1 + 1e-12)):
             return point

@@ -1,14 +1,12 @@
 """The covariance of an estimate, always as a root R with covariance R·Rᵀ, and each row's leverage."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, combinations_with_replacement
-from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Array, Floats, Integers
+from surefit.core.arrays import Array, Floats
 from surefit.core.factor import Factor
 from surefit.core.families import Linear, Multinomial
 from surefit.core.matrix import Matrix
@@ -107,7 +105,7 @@ class Influence:
         return scores, left_out, residuals, leverage
 
     def _without_each(self, matrix: Matrix) -> tuple[Floats, Floats, Array, Floats]:
-        family, scores = self.objective.family, matrix.scores(self.coefficients)
+        family, scores = self.objective.family, matrix.linear_predictor(self.coefficients)
         spread = self.spread.of(matrix)
         if matrix.block.weights is not None:
             spread *= self.left_out_weights(matrix)[:, None, None]
@@ -132,71 +130,3 @@ class Influence:
         expected = losses + np.einsum("ia,ai->i", moves, residuals + np.einsum("iab,ib->ai", curvature, moves) / 2)
         leverage[family.losses(left_out, matrix.block.target)[0] > expected + _SURPRISE] = 1
         return scores, left_out, solved[:, :, 0].T, leverage
-
-
-def hc3_root(influence: Influence, variance: float) -> Floats:
-    """H⁻¹·(Σ of the rows' leave-one-out gradients, squared)·H⁻¹."""
-    objective, family = influence.objective, influence.objective.family
-
-    def pieces(matrix: Matrix) -> Iterator[Floats]:
-        _, _, residuals, leverage = influence.without_each(matrix)
-        weights = matrix.weighted(np.ones(len(leverage)))
-        heavy = weights * influence.left_out_weights(matrix)
-        if isinstance(family, Linear):
-            # A pinned row's residual says nothing of its error, so the pooled variance stands in.
-            pooled = variance / influence.left_out_weights(matrix)
-            yield heavy * np.where(leverage > 1 - PINNED, pooled, residuals[0] ** 2)
-        elif len(residuals) == 1:
-            yield heavy * residuals[0] ** 2
-        else:
-            # Residuals sum to zero over the classes, so r·rᵀ = −Σ rₐ·r_b·(eₐ − e_b)(eₐ − e_b)ᵀ.
-            by_class = family.basis @ residuals
-            yield from (-heavy * by_class[a] * by_class[b] for a, b in combinations(range(len(by_class)), 2))
-
-    def signed_gram(matrix: Matrix, weights: Floats) -> Floats:
-        gram = matrix.gram(np.maximum(weights, 0))
-        return gram - matrix.gram(np.maximum(-weights, 0)) if weights.min() < 0 else gram
-
-    grams = objective.design.reduce(lambda matrix: np.array([signed_gram(matrix, u) for u in pieces(matrix)]))
-    return _sandwich(influence.root, influence.root.T @ objective.assemble(grams) @ influence.root)
-
-
-def cluster_root(influence: Influence, clusters: int) -> Floats:
-    """H⁻¹·(Σ of the clusters' gradients, squared)·H⁻¹, with the small-sample factors of HC1."""
-    from scipy.sparse import csr_array, hstack
-
-    objective, family = influence.objective, influence.objective.family
-
-    def summarise(matrix: Matrix) -> list[tuple[Integers, Floats]]:
-        block = matrix.block
-        assert block.groups is not None
-        present, places = np.unique(block.groups, return_inverse=True)
-        residuals = family.losses(matrix.scores(influence.coefficients), block.target)[1]
-        sums = []
-        for own in matrix.weighted(family.basis.T @ residuals):
-            gather = csr_array((own, (places, np.arange(block.rows))))
-            dense = gather @ matrix.dense().T
-            sums.append(hstack([csr_array(dense), gather @ matrix.sparse()]).toarray() if block.sparse else dense)
-        return [(present, np.stack(sums, axis=2)[:, objective.terms].reshape(len(present), -1))]
-
-    def totals(found: list[tuple[Integers, Floats]]) -> Floats:
-        gradients = np.zeros((clusters, objective.size))
-        for present, sums in found:
-            gradients[present] += sums
-        return gradients
-
-    def merge(found: list[Any], more: list[Any]) -> list[Any]:
-        """Memory stays in step with the clusters, however many blocks each is spread over."""
-        found += more
-        crowded = sum(len(present) for present, _ in found) > 2 * clusters
-        return [(np.arange(clusters), totals(found))] if crowded else found
-
-    gradients = totals(objective.design.reduce(summarise, merge))
-    whitened, rows = gradients @ influence.root, influence.rows
-    correction = clusters / (clusters - 1) * (rows - 1) / (rows - influence.freedom)
-    return _sandwich(influence.root, correction * whitened.T @ whitened)
-
-
-def _sandwich(root: Floats, filling: Floats) -> Floats:
-    values, vectors = np.linalg.eigh(filling)
-    return root @ (vectors * np.sqrt(np.where(values > 1e-13 * values.max(initial=0), values, 0.0)))

@@ -1,7 +1,8 @@
 """Separation: a direction in which the coefficients can grow for ever while no row's loss rises.
 
 It is never inferred from a large coefficient or a small cost. A direction is proposed, and then checked
-against every row, so a strong effect or a rare event cannot be mistaken for it.
+against every row, so a strong effect or a rare event cannot be mistaken for it. A row's margin against another
+class is by how much its own class's score leads that one's. Margins that an offset has already decided do not count.
 """
 
 from collections.abc import Iterator
@@ -19,27 +20,35 @@ from surefit.core.subset import narrowed
 from surefit.solvers.choice import Settings, solve
 from surefit.solvers.solution import Solution
 
+INFINITE = 1e30  # an offset that no score can undo, and that unlike infinity can be subtracted from itself
 _DECIDED = 12.0  # a margin at which a row's loss is below 1e-5
-FEW_TERMS = 500  # of a design too wide for a Hessian, how many are examined together
+_FEW_TERMS = 500  # of a design too wide for a Hessian, how many are examined together
+_MOST_BLAMED = 6  # terms. Each costs a fit on no more than these, which bounds the work of naming them.
 
 
 @dataclass
 class Separated(Exception):
-    strength: Floats  # each term's share in the direction, 0 for those with none
-    margins: int  # how many rows, against how many other classes, the direction decides
+    """A separating direction, as the (outputs, terms) `coefficients`. It decides the margins that exceed `zero`."""
+
+    coefficients: Floats
+    zero: float
+    margins: int | None  # how many it decides; None if each of its terms separates by itself
 
 
-def one_sided_terms(objective: Objective) -> Mask:
-    """Unpenalised flags, counts and levels that never occur with some class. Each separates by itself."""
+def check_one_sided(objective: Objective) -> None:
+    """Raise `Separated` for the unpenalised flags, counts and levels that never occur with some class."""
     moments, shape = objective.survey.moments, objective.design.shape
     assert moments.low is not None and moments.high is not None
-    suspects = np.zeros(shape.terms, bool)
-    suspects[objective.terms] = True
-    suspects &= (objective.penalty == 0) & ((moments.low == 0) != (moments.high == 0))
+    classes = max(len(objective.family.basis), 2)
+    absent = np.zeros((classes, shape.terms), bool)
+    absent[:, objective.terms] = True
+    absent &= (objective.penalty == 0) & ((moments.low == 0) != (moments.high == 0))
     for design in filter(None, (objective.survey.sample, objective.design)):
-        if suspects.any():
-            suspects &= (_sums_by_class(design, max(len(objective.family.basis), 2)) == 0).any(axis=0)
-    return suspects
+        if absent.any():
+            absent &= _sums_by_class(design, classes) == 0
+    if absent.any():
+        lowering = absent * np.where(moments.low == 0, -1.0, 1.0)
+        raise Separated(lowering if len(objective.family.basis) > 1 else lowering[1:] - lowering[:1], 0.0, None)
 
 
 def _sums_by_class(design: Design, classes: int) -> Floats:
@@ -49,21 +58,22 @@ def _sums_by_class(design: Design, classes: int) -> Floats:
 
 def check_separation(objective: Objective, theta: Floats, step: Floats) -> None:
     """Raise `Separated` if the Newton step, or θ itself, leads to a separating direction."""
-    free = objective.penalty[objective.terms] == 0
-    unpenalised = replace(objective, terms=objective.terms[free])
+    free = objective.each(objective.penalty == 0)
+    unpenalised = replace(
+        objective,
+        terms=objective.terms[free[:: objective.outputs]],
+        held=None if objective.held is None else objective.held[free],
+    )
     here, change = objective.coefficients(theta), objective.coefficients(step)
-    theta, step = (vector[np.repeat(free, objective.outputs)] for vector in (theta, step))
-    decided, undone, total = _count_margins(unpenalised, theta, 0.0)
+    theta, step = theta[free], step[free]
+    decided, undone, total = _count_margins(unpenalised, unpenalised.coefficients(theta), 0.0)
     if decided == total:
-        raise Separated(_strength(unpenalised, theta), decided)
+        raise Separated(unpenalised.coefficients(theta), 0.0, decided)
     if not objective.has_hessian:
         # The strongest terms are few enough for a Hessian, and are where a separation would show.
-        if _count_margins(unpenalised, theta, 2 * _DECIDED)[0]:
-            strength = _strength(unpenalised, theta)
-            strongest = np.argsort(-strength, kind="stable")[
-                : min(np.count_nonzero(strength), FEW_TERMS // objective.outputs)
-            ]
-            check_among(objective, strongest)
+        if _count_margins(unpenalised, unpenalised.coefficients(theta), 2 * _DECIDED)[0]:
+            strongest = _by_strength(objective, unpenalised.coefficients(theta))
+            _check_among(objective, strongest[: _FEW_TERMS // objective.outputs])
         return
     refuted: list[tuple[Floats, float]] = []
 
@@ -80,53 +90,76 @@ def check_separation(objective: Objective, theta: Floats, step: Floats) -> None:
 
     for _ in range(8):
         factor = unpenalised.factor_of(overlapping, unpenalised.grams(overlapping))
-        if not factor.dropped.any():
+        if not unpenalised.is_singular(factor):
             return
         for proposal in (theta, step):
-            direction = factor.null @ proposal[factor.dropped]
-            strength = _strength(unpenalised, direction)
-            zero = 1e-8 * float(strength.max())
+            direction = unpenalised.coefficients(factor.null @ proposal[factor.dropped])
+            zero = 1e-8 * float(_strength(objective, direction).max())
             decided, undone, _ = _count_margins(unpenalised, direction, zero)
             if decided and not undone:
-                raise Separated(strength, decided)
+                raise Separated(direction, zero, decided)
             if undone:
-                refuted.append((unpenalised.coefficients(direction), zero))
+                refuted.append((direction, zero))
         if not refuted:
             return
 
 
-def check_among(objective: Objective, terms: Integers) -> None:
+def _check_among(objective: Objective, terms: Integers) -> None:
     """Raise `Separated` if these terms separate by themselves, beside any intercept."""
     terms = np.concatenate([objective.terms[: objective.has_intercept], terms])
-    few = replace(objective, terms=terms, penalty=0 * objective.penalty, precise=False)
-    independent = few
-    if not objective.has_hessian:
-        few = narrowed(few, terms)
-        independent = few.without(few.dropped_terms(few.curvature(np.zeros(few.size))))
+    few = narrowed(replace(objective, penalty=0 * objective.penalty, precise=False), terms)
+    independent = few.without(few.dropped_terms(few.curvature(np.zeros(few.size))))
     try:
         solve_watched(independent, np.zeros(independent.size))
     except Separated as found:
-        strength = np.zeros(objective.design.shape.terms)
-        strength[terms] = found.strength[few.terms]
-        raise Separated(strength, found.margins) from None
+        coefficients = np.zeros((len(found.coefficients), objective.design.shape.terms))
+        coefficients[:, terms] = found.coefficients[:, few.terms]
+        raise replace(found, coefficients=coefficients) from None
 
 
 def solve_watched(objective: Objective, start: Floats) -> Solution:
-    """The optimum, by the quickest solver; or `Separated`."""
+    """Return the optimum, by the quickest solver, or raise `Separated`."""
     return solve(objective, start, Settings(), watch=partial(check_separation, objective))
 
 
+def responsible(objective: Objective, found: Separated) -> tuple[Mask, bool]:
+    """Return the fewest of a direction's terms that decide as many margins, and whether they do so by themselves.
+
+    Only the strongest few are tried. If those do not suffice, they are the answer all the same.
+    """
+    ranked = _by_strength(objective, found.coefficients)
+
+    def suffice(terms: Integers) -> bool:
+        try:
+            _check_among(objective, terms)
+        except Separated as again:
+            return (again.margins or 0) >= (found.margins or 0)
+        return False
+
+    needed, enough = ranked[:_MOST_BLAMED], True
+    if found.margins is None or len(ranked) == 1:
+        needed = ranked
+    elif suffice(ranked[:1]):
+        needed = ranked[:1]
+    elif enough := len(ranked) == len(needed) or suffice(needed):
+        for term in needed[::-1]:
+            if len(others := needed[needed != term]) and suffice(others):
+                needed = others
+    return np.isin(np.arange(objective.design.shape.terms), needed), enough
+
+
 def _margins(objective: Objective, matrix: Matrix, coefficients: Floats) -> Iterator[Floats]:
+    """For each pair of classes, the rows' margins: NaN for a row of neither class, or one that is already decided."""
     assert not isinstance(objective.family, Linear)
-    return objective.family.margins(matrix.scores(coefficients), matrix.block.target)
+    for margins in objective.family.margins(matrix.linear_predictor(coefficients), matrix.block.target):
+        yield margins if matrix.block.offset is None else np.where(margins > INFINITE / 2, np.nan, margins)
 
 
 def _count_margins(objective: Objective, direction: Floats, zero: float) -> tuple[int, int, int]:
     """How many margins the direction widens, how many it narrows, and how many there are."""
-    coefficients = objective.coefficients(direction)
 
     def count(matrix: Matrix) -> Floats:
-        margins = _margins(objective, matrix, coefficients)
+        margins = _margins(objective, matrix, direction)
         return np.sum([[(m > zero).sum(), (m < -zero).sum(), (m == m).sum()] for m in margins], axis=0)
 
     widened, narrowed, total = objective.design.reduce(count)
@@ -134,8 +167,15 @@ def _count_margins(objective: Objective, direction: Floats, zero: float) -> tupl
 
 
 def _strength(objective: Objective, direction: Floats) -> Floats:
+    """How far one standard deviation of each term moves the scores: 0 for the intercept, and for rounding error."""
     moments = objective.survey.moments
     spread = np.sqrt(np.where(moments.variance > 0, moments.variance, moments.mean**2))
-    strength = np.linalg.norm(objective.coefficients(direction), axis=0) * spread
+    strength = np.linalg.norm(direction, axis=0) * spread
     strength[0] = 0
     return np.where(strength > 1e-7 * strength.max(), strength, 0.0)
+
+
+def _by_strength(objective: Objective, direction: Floats) -> Integers:
+    """The terms that have a part in the direction, the strongest first."""
+    strength = _strength(objective, direction)
+    return np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)]

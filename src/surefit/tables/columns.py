@@ -15,7 +15,10 @@ UNSEEN = -2
 
 @dataclass(frozen=True)
 class ColumnType:
-    """`decimal` and `date_format` settle only what a later file leaves open, such as 1,234 or 01/02/2024."""
+    """`decimal` and `date_format` settle only what a later file leaves open, such as 1,234 or 01/02/2024.
+
+    A number or a date has `levels` if the model also takes it as a category.
+    """
 
     name: str
     kind: Literal["number", "date", "category"]
@@ -23,6 +26,7 @@ class ColumnType:
     decimal: str = "."
     unit: str = ""
     date_format: str = ""
+    pool: str = ""  # the level that stands for the rare ones, and so for any that is not listed
 
     def to_dict(self) -> dict[str, Any]:
         return {**asdict(self), "levels": list(self.levels)}
@@ -34,7 +38,7 @@ class ColumnType:
             made = cls(**{**fields, "levels": tuple(levels)})
         except (TypeError, AttributeError):
             raise DataError("A column's description has fields that are absent or unknown.") from None
-        texts = (made.name, made.unit, made.date_format, *made.levels)
+        texts = (made.name, made.unit, made.date_format, made.pool, *made.levels)
         if (
             made.kind not in ("number", "date", "category")
             or made.decimal not in (".", ",")

@@ -13,7 +13,7 @@ from surefit.tables import Column
 class Outcome:
     target: Array  # float64, or each row's class number
     weights: Floats | None = None  # all positive
-    groups: Integers | None = None  # each row's cluster, numbered from 0
+    groups: Integers | None = None  # each row's cluster, or its period in a series, numbered from 0
 
     def take(self, rows: Integers | slice) -> "Outcome":
         weights = None if self.weights is None else frozen(self.weights[rows])

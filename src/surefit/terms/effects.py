@@ -104,6 +104,11 @@ class Effect:
         changed = ((v, power if v == variable else old) for v, old in self.factors)
         return replace(self, factors=tuple(factor for factor in changed if factor[1]))
 
+    def contains(self, other: "Effect") -> bool:
+        """Whether this is `other` or a multiple of it, as a*b and a^2 are of a."""
+        powers = dict(self.factors)
+        return all(powers.get(variable, 0) >= power for variable, power in other.factors)
+
     def parents(self) -> Iterator["Effect"]:
         """The effects of one degree less that this one is a multiple of."""
         return (self.with_power(variable, power - 1) for variable, power in self.factors)

@@ -16,7 +16,7 @@ from surefit.tables import ColumnType
 from surefit.terms.centring import Centres
 from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect, Variable
-from surefit.terms.inputs import Category, Input, Number
+from surefit.terms.inputs import Category, Input, Number, as_category
 from surefit.terms.layout import Layout, PlainLayout, Slots
 
 KEPT_CELLS = 250_000_000  # past 2 GB of computed columns, they are made anew on each pass
@@ -40,9 +40,7 @@ class Encoding:
         return found
 
     def category(self, variable: Variable) -> Category:
-        found = self.inputs[variable.column]
-        assert isinstance(found, Category)
-        return found
+        return as_category(self.inputs[variable.column])
 
     def rows(self, data: Parts[Dataset], *, scoring: bool) -> Rows:
         """For `scoring`, each category has one more level, for the unseen: see `widen`."""
@@ -72,6 +70,24 @@ class Encoding:
         chunk = _Chunk(self, data, scoring=False)
         places = slots.terms.ravel()[chunk.places(slots)]
         return values[:, places] * (chunk.product(slots.effect) if slots.effect.numbers else 1.0)
+
+    def share_of_column(self, name: str, data: Dataset, values: Floats) -> Floats:
+        """(outputs, rows): the `share` of all effects that change with a column. Those that take a number as a
+        category have no slope, and do not count."""
+        share = np.zeros((len(values), data.rows))
+        for slots in self._by_column.get(name, ()):
+            share += self.share(slots, data, values)
+        return share
+
+    @cached_property
+    def _by_column(self) -> dict[str, list[Slots]]:
+        found: dict[str, list[Slots]] = {}
+        for slots in self.layout.slots:
+            for name in slots.effect.columns:
+                roles = {variable.role for variable, _ in slots.effect.factors if variable.column == name}
+                if roles == {"category" if isinstance(self.inputs[name], Category) else "number"}:
+                    found.setdefault(name, []).append(slots)
+        return found
 
 
 class PlainEncoding(Encoding):

@@ -12,7 +12,7 @@ from surefit.core.block import Block, Rows, Shape
 from surefit.core.sources.parts import Parts, spread_rows
 from surefit.core.sources.source import Source
 from surefit.core.storage import Dense, Sparse
-from surefit.tables import ColumnType
+from surefit.tables import Column, ColumnType
 from surefit.terms.centring import choose_centres
 from surefit.terms.dataset import Dataset, Outcome
 from surefit.terms.effects import Effect, Variable, polynomial
@@ -60,8 +60,8 @@ class _Features(Generic[P]):
         return Outcome.join(list(self.outcomes))
 
     @cached_property
-    def clusters(self) -> int:
-        """0 if the rows do not come in clusters."""
+    def groups(self) -> int:
+        """How many clusters or periods the rows come in; 0 if in none."""
         return self.outcomes.reduce(lambda each: 0 if each.groups is None else int(each.groups.max()) + 1, max)
 
     def average(self, of_target: Callable[[Array], Array]) -> float:
@@ -103,6 +103,9 @@ class TableFeatures(_Features[Dataset]):
     def inputs(self) -> dict[str, Input]:
         return profile(self.data, self.types)
 
+    def as_table(self) -> "TableFeatures":
+        return self
+
     def to_degree(self, degree: int) -> "TableFeatures":
         return self if degree == 1 else replace(self, effects=polynomial(self.effects, degree))
 
@@ -141,6 +144,16 @@ class MatrixFeatures(_Features[Block]):
         assert block.sparse
         sparse, origin = _without_offsets(block.sparse) if intercept else (block.sparse, None)
         return MatrixFeatures(Parts.whole(replace(block, sparse=sparse)), 0, sparse.width, names, intercept, origin)
+
+    def as_table(self) -> TableFeatures:
+        """The same rows as named columns. It makes them dense, so it is for a sample."""
+        block, names = self.data.sample(self.rows), PlainLayout(self.dense + self.sparse, self.names, True).names[1:]
+        values = block.sparse.csr().toarray() if block.sparse else block.dense.read()
+        values = np.asfortranarray(values, np.float64) + (0.0 if self.origin is None else self.origin)
+        types = [ColumnType(name, "number") for name in names]
+        columns = {type.name: Column(type, column) for type, column in zip(types, values.T, strict=True)}
+        effects = [Effect.of(Variable(name)) for name in names]
+        return TableFeatures(Parts.whole(Dataset(columns, _outcome_of(block))), types, effects, self.intercept)
 
     def encode(self, centred: bool) -> tuple[Encoding, Rows]:
         layout = PlainLayout(self.dense + self.sparse, self.names, self.intercept)

@@ -28,9 +28,8 @@ _CONSTANT = Effect()
 @dataclass(frozen=True)
 class Formula:
     target: Variable
-    effects: tuple[Effect, ...]  # lower degrees first; each column's role is settled by its type, later
+    effects: tuple[Effect, ...]  # lower degrees first; outside C(), a column's role is settled by its type, later
     intercept: bool
-    categorical: frozenset[str] = frozenset()  # the columns in C()
 
 
 def names_in(text: str) -> list[str]:
@@ -52,6 +51,11 @@ def parse_formula(text: str, resolve: Callable[[str], str], others: Callable[[st
     return _Parser(text, resolve, others).formula()
 
 
+def _as_categories(effect: Effect, variables: set[Variable]) -> Effect:
+    factors = (((replace(v, role="category"), 1) if v in variables else (v, power)) for v, power in effect.factors)
+    return Effect(tuple(dict.fromkeys(factors)))
+
+
 class _Parser:
     def __init__(self, text: str, resolve: Callable[[str], str], others: Callable[[str], Sequence[str]]) -> None:
         self.text, self.resolve, self.others = text, resolve, others
@@ -59,7 +63,7 @@ class _Parser:
         self.tokens.append(("", len(text.rstrip())))
         self.at = self.depth = 0
         self.target = ""
-        self.categorical: set[str] = set()
+        self.named: set[Variable] = set()  # outside C()
 
     def formula(self) -> Formula:
         target = self._variable()
@@ -67,8 +71,13 @@ class _Parser:
         self._expect("~", "'~' after the target")
         effects = self._sum([_CONSTANT])
         self._expect("", "'+', '-', ':', '*' or the end (put a name with spaces or signs in `backticks`)")
-        ordered = sorted((effect for effect in effects if effect.factors), key=lambda effect: effect.degree)
-        return Formula(target, tuple(ordered), _CONSTANT in effects, frozenset(self.categorical))
+        # Beside C(zip), the zip that '.' brings is that same category.
+        converted = {Variable(v.column) for effect in effects for v in effect.categories} - self.named
+        effects = [_as_categories(effect, converted) for effect in effects]
+        ordered = sorted(
+            (effect for effect in dict.fromkeys(effects) if effect.factors), key=lambda effect: effect.degree
+        )
+        return Formula(target, tuple(ordered), _CONSTANT in effects)
 
     def _peek(self, ahead: int = 0) -> str:
         return self.tokens[min(self.at + ahead, len(self.tokens) - 1)][0]
@@ -173,12 +182,12 @@ class _Parser:
             return [Effect.of(Variable(name)) for name in self.others(self.target)]
         wrapper = self._peek() if self._peek(1) == "(" and self._peek() in ("C", "I") else None
         if wrapper is None and self._peek() != "(":
-            return [Effect.of(self._variable())]
+            self.named.add(variable := self._variable())
+            return [Effect.of(variable)]
         self.at += wrapper is not None
         self._open()
         if wrapper == "C":
-            self.categorical.add(name := self._name())
-            effects = [Effect.of(Variable(name))]
+            effects = [Effect.of(Variable(self._name(), "category"))]
         else:
             effects = self._power() if wrapper == "I" else self._sum()
         if wrapper == "I" and len(effects) > 1:

@@ -1,18 +1,20 @@
 """What a model remembers of each column that it reads: its type, range, mean and levels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from surefit.core.arrays import Floats, Integers, Mask
+from surefit.core.arrays import Array, Floats, Integers, Mask
 from surefit.core.block import Shape
 from surefit.core.sources.parts import Parts
-from surefit.tables import MISSING, UNSEEN, Column, ColumnType
+from surefit.tables import MISSING, UNSEEN, ColumnType
+from surefit.tables.meaning.numbers import spelt
 from surefit.terms.dataset import Dataset
 
 MISSING_LEVEL = "missing"
+_MICROSECONDS_A_DAY = 86_400_000_000
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Number:
     high: float | None = None
     missing: int = 0
     flag: bool = False  # whether its only values are 0 and 1
+    category: "Category | None" = None  # if the model takes the column as one too, as in `C(year) + state:year`
 
     def filled(self, values: Floats) -> Floats:
         absent = np.isnan(values)
@@ -50,29 +53,75 @@ class Category:
         lookup = [places.get(level, len(self.levels)) for level in (*self.type.levels, None, None)]  # type: ignore[arg-type]
         if self.missing:
             lookup[MISSING] = places[MISSING_LEVEL]
-        lookup[UNSEEN] = len(self.levels)
+        lookup[UNSEEN] = places.get(self.type.pool or None, len(self.levels))  # type: ignore[arg-type]
         return np.array(lookup, np.int32)
 
     def commonest(self, most: int | None = None) -> dict[str, float]:
         """Levels with their counts, the largest first."""
         return dict(sorted(zip(self.levels, self.counts, strict=True), key=lambda level: -level[1])[:most])
 
-    def places(self, codes: Integers) -> Integers:
+    def places(self, values: Array) -> Integers:
         """Each row's place among the levels, or one past them for a level that training never saw."""
-        return self._places[codes]
+        return self._places[codes_of(self.type, values)]
 
 
 Input = Number | Category
 
 
-def profile(data: Parts[Dataset], types: Sequence[ColumnType]) -> dict[str, Input]:
-    def summarise(chunk: Dataset) -> list[Floats]:
-        return [_summary(chunk.columns[type.name], chunk.outcome.weights) for type in types]
+def as_category(found: Input) -> Category:
+    """The levels of a column that the model takes as a category."""
+    category = found if isinstance(found, Category) else found.category
+    assert category is not None
+    return category
 
-    numeric = [type.kind != "category" for type in types]
-    chunks = data.cut(Shape(data.rows, len(types)).blocks).source
-    summaries = chunks.reduce(summarise, lambda first, second: list(map(_merged, numeric, first, second)))
-    return {type.name: _input(type, summary) for type, summary in zip(types, summaries, strict=True)}
+
+def with_levels(type: ColumnType, values: Floats) -> ColumnType:
+    """The type of a number or date that is a category too, with a level for each of these rising values."""
+    if type.kind == "number":
+        return replace(type, levels=tuple(map(spelt, values.tolist())))
+    moments = np.round(values * _MICROSECONDS_A_DAY).astype("M8[us]")
+    return replace(type, levels=tuple(np.datetime_as_string(moments, "auto").tolist()))
+
+
+def level_values(type: ColumnType) -> Floats:
+    """The values that `with_levels` was given."""
+    if type.kind == "number":
+        return np.array(type.levels, np.float64)
+    return np.array(type.levels, "M8[us]").astype(np.int64) / _MICROSECONDS_A_DAY
+
+
+def codes_of(type: ColumnType, values: Array) -> Integers:
+    """Each value's place among the type's levels, or MISSING, or UNSEEN."""
+    if type.kind == "category":
+        return values
+    known = np.append(level_values(type), np.nan)
+    codes = np.searchsorted(known, values)
+    return np.where(known[codes] == values, codes, np.where(np.isnan(values), MISSING, UNSEEN))
+
+
+def profile(data: Parts[Dataset], types: Sequence[ColumnType]) -> dict[str, Input]:
+    """Summarise each column in one pass: as a number, as a category, or as both."""
+    roles = [(type, True) for type in types if type.kind != "category"]
+    roles += [(type, False) for type in types if type.kind == "category" or type.levels]
+
+    def summarise(chunk: Dataset) -> list[Floats]:
+        return [
+            _summary(type, numeric, chunk.columns[type.name].values, chunk.outcome.weights) for type, numeric in roles
+        ]
+
+    def merge(first: list[Floats], second: list[Floats]) -> list[Floats]:
+        return list(map(_merged, (numeric for _, numeric in roles), first, second))
+
+    found: dict[str, Input] = {}
+    summaries = data.cut(Shape(data.rows, len(types)).blocks).source.reduce(summarise, merge)
+    for (type, numeric), summary in zip(roles, summaries, strict=True):
+        if numeric:
+            found[type.name] = _number(type, summary)
+        elif isinstance(number := found.get(type.name), Number):
+            found[type.name] = replace(number, category=_category(type, summary))
+        else:
+            found[type.name] = _category(type, summary)
+    return {type.name: found[type.name] for type in types}
 
 
 def _merged(numeric: bool, first: Floats, second: Floats) -> Floats:
@@ -82,11 +131,11 @@ def _merged(numeric: bool, first: Floats, second: Floats) -> Floats:
     return merged
 
 
-def _summary(column: Column, weights: Floats | None) -> Floats:
-    values = column.values
-    if column.type.kind == "category":
-        counts = np.bincount(values + 1, weights, len(column.type.levels) + 1)
-        return np.append(np.roll(counts, -1), np.count_nonzero(values == MISSING))
+def _summary(type: ColumnType, numeric: bool, values: Array, weights: Floats | None) -> Floats:
+    if not numeric:
+        codes = codes_of(type, values)
+        counts = np.bincount(codes + 1, weights, len(type.levels) + 1)
+        return np.append(np.roll(counts, -1), np.count_nonzero(codes == MISSING))
     low, missing = values.min(), 0
     if np.isnan(low):
         present = ~np.isnan(values)
@@ -98,14 +147,16 @@ def _summary(column: Column, weights: Floats | None) -> Floats:
     return np.array([total, weight, missing, not flag, low, high])
 
 
-def _input(type: ColumnType, summary: Floats) -> Input:
-    if type.kind == "category":
-        *counts, missing = summary
-        levels: dict[str, float] = {}
-        for level, count in zip((*type.levels, MISSING_LEVEL), counts, strict=True):
-            if count:
-                levels[level] = levels.get(level, 0.0) + float(count)
-        return Category(type, tuple(levels), tuple(levels.values()), int(missing))
+def _category(type: ColumnType, summary: Floats) -> Category:
+    *counts, missing = summary
+    levels: dict[str, float] = {}
+    for level, count in zip((*type.levels, MISSING_LEVEL), counts, strict=True):
+        if count:
+            levels[level] = levels.get(level, 0.0) + float(count)
+    return Category(type, tuple(levels), tuple(levels.values()), int(missing))
+
+
+def _number(type: ColumnType, summary: Floats) -> Number:
     total, weight, missing, other_values, low, high = summary.tolist()
     if not weight:
         return Number(type, 1.0, None, None, int(missing))

@@ -10,7 +10,7 @@ import numpy as np
 from surefit.core.arrays import Integers, Mask
 from surefit.errors import OptionError
 from surefit.terms.effects import Effect, Variable
-from surefit.terms.inputs import Category, Input
+from surefit.terms.inputs import Input, as_category
 
 MOST_TERMS = 1_000_000
 
@@ -39,7 +39,7 @@ class Layout:
 
     def _levels(self, effect: Effect) -> tuple[tuple[str, ...], ...]:
         found = (self._inputs[variable.column] for variable in effect.categories)
-        return tuple(each.levels for each in found if isinstance(each, Category))
+        return tuple(as_category(each).levels for each in found)
 
     @cached_property
     def slots(self) -> list[Slots]:
@@ -75,6 +75,14 @@ class Layout:
         return marks
 
     @cached_property
+    def degrees(self) -> Integers:
+        """By term, the degree of its effect."""
+        degrees = np.zeros(self.terms, np.int64)
+        for slots in self.slots:
+            degrees[slots.terms] = slots.effect.degree
+        return degrees
+
+    @cached_property
     def names(self) -> list[str]:
         names = ["intercept"] * self.terms
         for slots in self.slots:
@@ -96,23 +104,23 @@ class Layout:
             marks[slots.terms] = True
         return marks
 
-    def references(self, unpenalised: Mask, allowed: Mask) -> Mask:
+    def references(self, unpenalised: Mask, allowed: Mask, lost: Integers | None = None) -> Mask:
         """The unpenalised terms that are left out because a simpler effect already stands for them.
 
         As in R, a category gives up a level wherever the effect without it is in the model. The level is
-        its first unpenalised one.
+        its first unpenalised one, among those that have `lost` the fewest classes to separation.
         """
         hidden = np.zeros(self.terms, bool)
         if not self.categorical:
             return hidden
         present = {slots.effect: slots for slots in self.slots if allowed[slots.terms].any()}
-        has_constant = self.intercept
+        has_constant, unfitness = self.intercept, np.where(unpenalised, 0 if lost is None else lost, np.inf)
         for slots in self.categorical:
             for axis, variable in enumerate(slots.effect.categories):
                 rest = slots.effect.with_power(variable, 0)
                 if rest in present or (has_constant and not rest.factors):
                     own = present.get(Effect.of(variable))
-                    level = 0 if own is None else int(np.argmax(unpenalised[own.terms]))
+                    level = 0 if own is None else int(np.argmin(unfitness[own.terms]))
                     hidden[slots.terms.take(level, axis)] = True
             # With no intercept, the first category's levels add up to one.
             has_constant |= slots.effect.degree == 1 and bool(unpenalised[slots.terms].all())

@@ -104,11 +104,15 @@ def loss_and_gradient(
     values: Any,
     target: Any,
     weights: Floats,
+    offset: Floats,
     family: int,
     theta: Floats,
     result: Floats,
 ) -> float:
-    """Add the gradient to `result`, which is (outputs, terms) as `theta` is, and return the loss."""
+    """Add the gradient to `result`, which is (outputs, terms) as `theta` is, and return the loss.
+
+    `offset` is empty, or has a number for each row and output, row after row.
+    """
     width, rows = len(columns[1]), len(target)
     outputs, terms = theta.shape
     space, tile = scratch((width + outputs + 3) * TILE + 4 * outputs * (width + 1) + 4)
@@ -124,6 +128,8 @@ def loss_and_gradient(
             own = after(pointer(theta), output * terms)
             store(scores, output * TILE, _dense_scores(columns, row, tile, own, 1))
             _add_sparse_scores(entries, values, row, count, after(own, 1 + width), after(scores, output * TILE))
+            for lane in range(count if len(offset) else 0):
+                scores[output * TILE + lane] += pointer(offset)[(row + lane) * outputs + output]
         store(tile_target, 0, lanes_of(target, row, count, tile_target))
         store(tile_weights, 0, lanes_of(weights, row, count, tile_weights))
         plain = count == TILE and not len(weights)

@@ -38,19 +38,19 @@ def fit_task(task: Task, final: bool = True) -> Fit:
             break
         if loss < least * (1 - 1e-9) - noise:
             best, least = found, loss
-        elif _separated(found) > _separated(first):
+        elif _is_separated(found) and not _is_separated(first):
             break  # the classes are already told apart, and more powers only separate them again
-    return fit(best.task) if final else best
+    return fit(_at_degree(task, int(best.task.options.degree))) if final else best
 
 
-def _separated(found: Fit) -> int:
-    return sum(int(part.terms.separated.sum()) for part in found.parts)
+def _is_separated(found: Fit) -> bool:
+    return any(part.limit for part in found.parts)
 
 
 def _out_of_sample(found: Fit) -> tuple[float, float]:
-    """The loss, and for how many rows it is unsound. Clusters are left out whole, in folds."""
+    """The loss, and for how many rows it is unsound. Clusters and periods are left out whole, in folds."""
     task = found.task
-    if task.features.clusters:
+    if task.holdout != "rows":
         return held_out_loss(task)[0], 0
     loss, unsound = np.sum([part.leave_one_out() for part in found.parts], axis=0)
     return loss, unsound

@@ -1,4 +1,4 @@
-"""Dealing rows into seeded folds: by cluster if there are clusters, else evenly within each class.
+"""Dealing rows into seeded folds: by cluster, forward in time, or else evenly within each class.
 
 A row's fold follows from its cluster, or from its rank in its class, so the parts can be dealt separately
 and how the rows are stored changes nothing.
@@ -7,6 +7,8 @@ and how the rows are stored changes nothing.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import pairwise
+from math import ceil
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from surefit.terms.features import Choice, Features
 
 SEED = 20_111_010
 SEARCH_FOLDS = 5  # where every step of a search or curve is fitted on each
+_FIRST_TRAINED = 1 / 3  # of a series, before the first forecast; a fit on less would say little of the whole
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Dealer:
     def _repeated(self) -> bool:
         """Whole counts are rows repeated, whose copies go to different folds."""
         features = self.task.features
-        if not self.task.counted or features.clusters:
+        if not self.task.counted or self.task.holdout != "rows":
             return False
         return features.outcomes.reduce(lambda each: each.weights is not None and not (each.weights % 1).any(), min)
 
@@ -44,12 +47,19 @@ class Dealer:
     @property
     def units(self) -> int:
         """How many things there are to deal."""
-        return self.task.features.clusters or int(self._counts.sum())
+        if self.task.holdout == "rows":
+            return int(self._counts.sum())
+        groups = self.task.features.groups
+        return groups - self._first_forecast if self.task.holdout == "forward" else groups
+
+    @property
+    def _first_forecast(self) -> int:
+        return ceil(_FIRST_TRAINED * self.task.features.groups)
 
     def too_rare(self) -> Mask:
         """The classes that one fold would hold whole, so that they cannot be both learned and tested."""
         classes, features = len(self.task.target.classes), self.task.features
-        if not classes or not features.clusters:
+        if not classes or self.task.holdout != "clusters":
             return self._counts.sum(axis=0) < 2 if classes else np.zeros(0, bool)
 
         def extremes(outcome: Outcome) -> Floats:
@@ -64,16 +74,40 @@ class Dealer:
 
     def split(self, folds: int) -> Iterator[tuple[Features, Features]]:
         """Training and held-out rows for each fold. A class that training would lack is not held out."""
+        if self.task.holdout == "forward":
+            yield from self._forward(folds)
+            return
         features, classes, totals = self.task.features, len(self.task.target.classes), self._counts.sum(axis=0)
         ranks = np.cumsum(self._counts, axis=0) - self._counts
-        order = np.random.default_rng(SEED).permutation(features.clusters)
+        order = np.random.default_rng(SEED).permutation(features.groups) if self.task.holdout == "clusters" else None
         for number in range(folds):
-            fold = _Fold(number, folds, classes, self._repeated, totals, order % folds == number)
+            fold = _Fold(
+                number, folds, classes, self._repeated, totals, None if order is None else order % folds == number
+            )
             held = features.outcomes.map_with(fold.held_by_class, ranks).reduce(lambda counts: counts)
             allowed = held < totals
             if held[allowed].any():
                 training, tested = (partial(fold.choose, allowed, holding) for holding in (False, True))
                 yield features.subset(training, ranks), features.subset(tested, ranks)
+
+    def _forward(self, folds: int) -> Iterator[tuple[Features, Features]]:
+        """Each stretch of later periods, with all that came before it, if that has every class."""
+        features, classes = self.task.features, len(self.task.target.classes)
+        edges = np.linspace(self._first_forecast, features.groups, folds + 1).round().astype(int)
+        for start, stop in pairwise(np.unique(edges).tolist()):
+
+            def count(outcome: Outcome, start: int = start, stop: int = stop) -> Integers:
+                earlier, later = (_in_periods(outcome, span)[0] for span in ((0, start), (start, stop)))
+                return np.append(np.bincount(_strata(outcome, classes)[earlier], minlength=classes or 1), len(later))
+
+            if features.outcomes.reduce(count).all():
+                spans = ([span] * len(features.outcomes) for span in ((0, start), (start, stop)))
+                yield features.subset(_in_periods, next(spans)), features.subset(_in_periods, next(spans))
+
+
+def _in_periods(outcome: Outcome, span: tuple[int, int]) -> Choice:
+    assert outcome.groups is not None
+    return np.flatnonzero((outcome.groups >= span[0]) & (outcome.groups < span[1])), None
 
 
 def _strata(outcome: Outcome, classes: int) -> Integers:
@@ -89,7 +123,7 @@ class _Fold:
     classes: int
     repeated: bool
     totals: Integers  # of each class
-    clusters: Mask  # those in this fold
+    clusters: Mask | None  # those in this fold, if whole ones are held out
 
     def _copies(self, outcome: Outcome) -> Integers:
         weights = outcome.weights if self.repeated else None
@@ -97,7 +131,7 @@ class _Fold:
 
     def _held(self, outcome: Outcome, ranks: Integers) -> Integers:
         """How many of each row's copies are in the fold. `ranks` counts each class's in earlier parts."""
-        if outcome.groups is not None:
+        if self.clusters is not None:
             return self.clusters[outcome.groups].astype(np.int64)
         strata, copies = _strata(outcome, self.classes), self._copies(outcome)
         order, within = np.argsort(strata, kind="stable"), np.bincount(strata, copies, len(ranks)).astype(np.int64)

@@ -35,7 +35,7 @@ class _Search:
     def __init__(self, problems: Sequence[Problem], fit: Fitter, by_folds: bool) -> None:
         self.fit, self.quick = fit, problems[0].has_leverages
         # Where leverages cost too much, so do five fits a penalty, and one fold alone is held out.
-        folds = SEARCH_FOLDS if by_folds or problems[0].options.cluster else 0 if self.quick else 1
+        folds = SEARCH_FOLDS if by_folds or problems[0].grouped else 0 if self.quick else 1
         self.held = [(problem, fold) for problem in problems for fold in range(folds)]
         self.problems = [_without_held_out(*each) for each in self.held] or problems
         self.trials: dict[float, _Trial] = {}
@@ -99,7 +99,12 @@ class _Search:
 
 
 @progress.step("choosing l2")
-def choose_l2(problems: Sequence[Problem], l1: float) -> float:
+def choose_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None = None) -> float:
+    """The ridge penalty of least out-of-sample loss, for the `allowed` terms."""
+
+    def fit(problem: Problem, l2: float, near: Estimate | None) -> Estimate:
+        return estimate(problem, problem.by_term(l2), l1, final=False, allowed=allowed, near=near)
+
     first, moments = problems[0], problems[0].survey.moments
     # The penalty at which each term alone would be shrunk by about half.
     squares = moments.variance + (0 if first.layout.intercept else moments.mean**2)
@@ -109,26 +114,21 @@ def choose_l2(problems: Sequence[Problem], l1: float) -> float:
         return 1.0
     bottom = log10(halving.min())
     top, shape = float(np.ceil(log10(halving.max()))), first.survey.design.shape
-    plain = first.has_hessian and first.family.basis.shape == (1, 1) and not (l1 or first.options.cluster)
+    plain = first.has_hessian and first.family.basis.shape == (1, 1) and not (l1 or first.grouped)
     if plain and shape.large and shape.rows > 20 * shape.terms:
-        return _by_sweeps(problems, bottom + log10(shape.terms / shape.rows), top + 2)
-    search = _Search(
-        problems, lambda each, l2, near: estimate(each, each.by_term(l2), l1, final=False, near=near), False
-    )
+        return _by_sweeps(problems, fit, bottom + log10(shape.terms / shape.rows), top + 2)
+    search = _Search(problems, fit, False)
     search.descend(top, 1.0, 3 if search.quick else 1, int(top - bottom) + 16, bottom if search.quick else inf)
     while search.best == max(search.trials) and search.best < log10(halving.sum()) + 4:
         search(search.best + 1)
     return search.refine(1.0, 6 if search.quick else 2)
 
 
-def _by_sweeps(problems: Sequence[Problem], guess: float, top: float) -> float:
+def _by_sweeps(problems: Sequence[Problem], fit: Fitter, guess: float, top: float) -> float:
     """For many rows: each fit gives the loss at a whole ladder of penalties, until the best is near its own."""
     parts: list[Estimate | None] = [None] * len(problems)
     for _ in range(8):
-        fitted = [
-            estimate(problem, problem.by_term(10**guess), final=False, near=near)
-            for problem, near in zip(problems, parts, strict=True)
-        ]
+        fitted = [fit(problem, 10**guess, near) for problem, near in zip(problems, parts, strict=True)]
         parts = list(fitted)
         steps = np.arange(-_RUNGS_BELOW, np.clip(2 * (top - guess), 2, 24) + 0.5) / 2
         paths = [RidgePath(part.influence) for part in fitted]
@@ -180,8 +180,8 @@ def _leave_one_out(part: Estimate) -> _Trial:
     return _Trial(loss, part.influence.freedom / max(part.influence.root.shape[1], 1), sound, pinned)
 
 
-def _is_held_out(block: Block, fold: int) -> Mask:
-    if block.groups is not None:
+def _is_held_out(block: Block, fold: int, grouped: bool) -> Mask:
+    if grouped and block.groups is not None:
         return block.groups % SEARCH_FOLDS == fold
     return spread(np.arange(block.start, block.start + block.rows), SEARCH_FOLDS) == fold
 
@@ -189,21 +189,23 @@ def _is_held_out(block: Block, fold: int) -> Mask:
 def _without_held_out(problem: Problem, fold: int) -> Problem:
     """The held-out rows weigh next to nothing, and the others make up for them."""
 
+    grouped = problem.grouped
+
     def reweigh(block: Block) -> Block:
-        weights = np.where(_is_held_out(block, fold), 1e-12, SEARCH_FOLDS / (SEARCH_FOLDS - 1))
+        weights = np.where(_is_held_out(block, fold, grouped), 1e-12, SEARCH_FOLDS / (SEARCH_FOLDS - 1))
         return replace(block, weights=weights if block.weights is None else weights * block.weights)
 
     rows = problem.survey.design.rows
     rows = replace(rows, blocks=rows.blocks.map(reweigh))
-    return Problem(rows, problem.layout, problem.family, problem.options, problem.counted)
+    return Problem(rows, problem.layout, problem.family, problem.options, problem.counted, grouped)
 
 
 def _held_out(part: Estimate, held: tuple[Problem, int]) -> _Trial:
     (whole, fold), coefficients = held, part.objective.coefficients(part.solution.theta)
-    family = whole.family
+    family, grouped = whole.family, whole.grouped
 
     def summarise(matrix: Matrix) -> float:
         losses = family.losses(matrix.scores(coefficients), matrix.block.target)[0]
-        return float(matrix.weighted(losses) @ _is_held_out(matrix.block, fold))
+        return float(matrix.weighted(losses) @ _is_held_out(matrix.block, fold, grouped))
 
     return _Trial(whole.survey.design.reduce(summarise), np.nan, part.solution.converged)

@@ -1,6 +1,7 @@
 """A problem: one design matrix and family, surveyed once, for which any penalty or subset can be solved."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,12 +11,13 @@ from surefit.core.arrays import Floats, Mask
 from surefit.core.block import Block, Rows
 from surefit.core.families import Binary, Family, Linear, Multinomial
 from surefit.core.objective import Objective
-from surefit.core.survey import NotFinite, survey
+from surefit.core.survey import NotFinite, Survey, survey
 from surefit.errors import DataError, OptionError
 from surefit.fitting.setup.options import Options
 from surefit.notes import listed
 from surefit.solvers.directions import Scaling
 from surefit.stats.firth import FirthObjective
+from surefit.stats.magnitudes import sparse_magnitudes
 from surefit.terms.layout import Layout
 
 
@@ -24,19 +26,25 @@ class MissingValue(DataError):
 
 
 class Problem:
-    def __init__(self, rows: Rows, layout: Layout, family: Family, options: Options, counted: bool) -> None:
-        self.layout, self.family, self.options, self.counted = layout, family, options, counted
+    def __init__(
+        self, rows: Rows, layout: Layout, family: Family, options: Options, counted: bool, grouped: bool
+    ) -> None:
+        """Weights stand for repeated rows if they are `counted`. A search holds out whole clusters if `grouped`."""
+        self.layout, self.family, self.options, self.counted, self.grouped = layout, family, options, counted, grouped
         self.totals = None if isinstance(family, Linear) else rows.blocks.reduce(partial(_class_totals, family))
+        self.survey = self.survey_of(rows)
+
+    def survey_of(self, rows: Rows) -> Survey:
         try:
-            self.survey = survey(
+            return survey(
                 rows,
-                intercept=layout.intercept,
+                intercept=self.layout.intercept,
                 normal=self.totals is None and self._affords_normal(rows),
-                extremes=options.scale == "range",
+                extremes=self.options.scale == "range",
                 class_totals=self.totals,
             )
         except NotFinite:
-            raise not_finite(rows, layout) from None
+            raise not_finite(rows, self.layout) from None
 
     def _affords_normal(self, rows: Rows) -> bool:
         """Under a penalty, a descent is quicker than factorising thousands of terms with few rows or entries."""
@@ -52,6 +60,15 @@ class Problem:
         return max(self.survey.moments.weight, stored) if self.counted else stored
 
     @property
+    def rarest(self) -> float:
+        """The rows of the rarest class. Relative weights do not make them any more."""
+        assert self.totals is not None and not isinstance(self.family, Linear)
+        if self.counted:
+            return float(self.totals.min())
+        unweighted = self.survey.design.rows.blocks.map(lambda block: replace(block, weights=None))
+        return float(unweighted.reduce(partial(_class_totals, self.family)).min())
+
+    @property
     def has_hessian(self) -> bool:
         return self.survey.design.shape.has_hessian(self.family.basis.shape[1])
 
@@ -59,6 +76,11 @@ class Problem:
     def has_leverages(self) -> bool:
         """Whether they are affordable: each row's takes the cube of the classes."""
         return self.has_hessian and len(self.family.basis) <= 30
+
+    @cached_property
+    def largest(self) -> Floats:
+        """By term, the largest magnitude of those that are scaled by it, and 0 for the others."""
+        return sparse_magnitudes(self.survey, ~self.layout.indicators & (self.options.scale == "auto"))
 
     @cached_property
     def scales(self) -> Floats:
@@ -71,6 +93,7 @@ class Problem:
             spread = moments.high - moments.low
         else:
             spread = np.sqrt(moments.variance)
+        spread = np.where(self.largest > 0, self.largest, spread)
         return np.where(self.layout.indicators | self.survey.constant, factors, spread)
 
     def units(self, objective: Objective) -> Scaling:
@@ -80,7 +103,7 @@ class Problem:
     def objective(self, l2: Floats, active: Mask, precise: bool) -> Objective:
         kind = FirthObjective if self.options.firth else Objective
         order = self.layout.order
-        return kind(self.survey, self.family, order[active[order]], l2 * self.scales**2, precise)
+        return kind(self.survey, self.family, order[active[order]], l2 * self.scales**2 if l2.any() else l2, precise)
 
     def start(self, objective: Objective) -> Floats:
         """The best fit with no features."""

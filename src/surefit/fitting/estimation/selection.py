@@ -37,7 +37,7 @@ def select(problems: Sequence[Problem], backward: bool) -> Mask:
 
     allowed = layout.mask(chosen.values())
     parts = fitted(allowed)
-    if any(part.terms.underdetermined.any() or part.objective.size >= part.problem.rows for part in parts):
+    if any(part.terms.rescued.any() or part.objective.size >= part.problem.rows for part in parts):
         raise OptionError("--select backward needs more rows than terms. Use --select forward or --l1 auto.")
     while True:
         needed = {parent for effect in chosen for parent in effect.parents()}
@@ -71,7 +71,6 @@ def select(problems: Sequence[Problem], backward: bool) -> Mask:
 def _aic(part: Estimate, change: Change = (0.0, 0)) -> float:
     """Up to a constant, and after a predicted change."""
     rows, size = part.problem.rows, part.objective.size + change[1]
-    size -= part.objective.outputs * _spare_levels(part)
     deviance = 2 * part.loss + change[0]
     if size >= rows:
         return np.inf
@@ -79,11 +78,6 @@ def _aic(part: Estimate, change: Change = (0.0, 0)) -> float:
         assert part.problem.survey.normal is not None
         deviance = rows * log(max(deviance, 1e-13 * part.problem.survey.normal.square, 1e-300))
     return deviance + 2 * size
-
-
-def _spare_levels(part: Estimate) -> int:
-    """A category whose levels are all penalised has no reference, and so one coefficient more than it needs."""
-    return sum(bool(part.terms.separated[slots.terms].all()) for slots in part.problem.layout.categorical)
 
 
 def _dropping(part: Estimate, moves: Sequence[Slots]) -> list[Change]:

@@ -33,15 +33,20 @@ class Reading:
     def has_reference(self) -> bool:
         """Only a penalty on the whole model gives each class coefficients of its own."""
         terms = self.part.terms
-        penalised = self.part.l1 or (terms.l2[terms.active & ~terms.separated].any() and not terms.free[1:].any())
+        penalised = self.part.l1 or (terms.l2[terms.active].any() and not terms.free[1:].any())
         return self.found.task.kind == "multinomial" and not penalised
+
+    @property
+    def reference(self) -> int:
+        """The class that the others are measured against, if there is one."""
+        return self.part.limit.undetermined[0] if self.part.limit else 0
 
     @property
     def shown(self) -> Mask:
         """(outputs, terms)."""
         terms = self.part.terms
         shown = np.tile(terms.allowed & ~terms.reference, (len(self.part.objective.family.basis), 1))
-        shown[: self.has_reference] = False
+        shown[self.reference] &= not self.has_reference
         return shown
 
     @cached_property
@@ -58,14 +63,13 @@ class Reading:
         values = uncentre(encoding.layout, encoding.centres, high, low)
         if len(values) > 1 and self.part.l1:
             values[:, 0] -= values[:, 0].mean()
-        return (values - values[0] if self.has_reference else values) + 0.0
+        return (values - values[self.reference] if self.has_reference else values) + 0.0
 
     @property
     def statuses(self) -> Integers:
         """(outputs, terms) places in STATUSES."""
-        terms = self.part.terms
-        places = STATUSES.index("collinear") * terms.collinear + STATUSES.index("separated") * terms.separated
-        return np.broadcast_to(places, self.estimates.shape)
+        separated = self.part.separated & self.part.terms.active
+        return STATUSES.index("collinear") * self.part.terms.collinear + STATUSES.index("separated") * separated
 
     @property
     def standardised(self) -> Floats:
@@ -90,4 +94,4 @@ class Reading:
         shift, encoding, values = shift_of(self.found), self.found.encoding, shifted.transpose(0, 2, 1).copy()
         values[:, :, 0] -= values[:, :, 1 : 1 + len(shift)] @ shift
         values = uncentre(encoding.layout, encoding.centres, values).transpose(0, 2, 1)
-        return values - values[0] if self.has_reference else values
+        return values - values[self.reference] if self.has_reference else values

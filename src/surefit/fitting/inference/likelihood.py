@@ -22,7 +22,7 @@ def likelihood_figures(inference: Inference, training: Measures) -> Measures:
     part, task = inference.reading.part, inference.reading.found.task
     rows, size, intercept = part.influence.rows, part.influence.freedom, part.objective.has_intercept
     slopes = round(size) - intercept * part.objective.outputs
-    tested = inference.classical and slopes > 0
+    tested = inference.tested and slopes > 0
     figures: Measures = {}
     if task.kind == "linear":
         squares = 2 * part.loss
@@ -37,13 +37,14 @@ def likelihood_figures(inference: Inference, training: Measures) -> Measures:
         deviance, size = rows * (np.log(2 * pi * squares / rows) + 1) - jacobian, size + 1
         statistic = (1 - unexplained) / np.float64(unexplained) * inference.residual_freedom
     else:
-        deviance = 2 * rows * training["log_loss"]
+        # Under separation it is that of the limit, as in R.
+        deviance = 2 * rows * (part.loss / part.problem.survey.moments.weight if part.limit else training["log_loss"])
         null = 2 * rows * (training["baseline"]["log_loss"] if intercept else log(len(task.target.classes)))
         figures |= {"deviance": deviance, "null_deviance": null}
         statistic = null - deviance
     if not task.options.firth:
         figures |= {"aic": deviance + 2 * size, "bic": deviance + log(rows) * size}
-    if tested and inference.method == "classical" and not task.options.firth:
+    if tested and inference.method == "classical" and not task.options.firth and not part.limit:
         figures["overall_test"] = tail_test(statistic, slopes, inference.freedom)
     elif tested:
         figures["overall_test"] = inference.joint_test(np.arange(part.problem.layout.terms) > 0)

@@ -62,13 +62,8 @@ class _Averager:
 
     def _share(self, name: str, data: Dataset, values: Array) -> Floats:
         """The part of the scores that depends on this column, were it to have these values."""
-        encoding = self.found.encoding
         data = replace(data, columns={**data.columns, name: Column(data.columns[name].type, values)})
-        share = np.zeros(self.scores.shape)
-        for slots in encoding.layout.slots:
-            if any(variable.column == name and variable.role != "missing" for variable, _ in slots.effect.factors):
-                share += encoding.share(slots, data, self.found.predictor.coefficients)
-        return share
+        return self.found.encoding.share_of_column(name, data, self.found.predictor.coefficients)
 
     def _of_number(self, name: str, number: Number, data: Dataset) -> Floats:
         values = number.filled(data.columns[name].values)

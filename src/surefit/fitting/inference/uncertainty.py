@@ -1,5 +1,6 @@
 """Standard errors, tests and intervals of one part of a fit. What cannot be trusted is left NaN."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,13 +10,17 @@ import numpy as np
 from surefit.core.arrays import Floats, Mask
 from surefit.core.objective import Point
 from surefit.fitting.inference.coefficients import Reading
+from surefit.fitting.inference.errors import Errors
 from surefit.model.intervals import critical_value
-from surefit.stats.covariance import cluster_root, hc3_root
+from surefit.stats.dependence import confined_terms, effective_clusters
 from surefit.stats.firth import FirthObjective, deviance_of_zeros, profile
 from surefit.stats.hypotheses import inflation, inflation_roots, tail_test, two_sided, wald
+from surefit.stats.sandwich import cluster_root, group_gradients, hc3_root, newey_west_root
 from surefit.terms.layout import Slots
 
 MOST_PROFILE_WORK = 3e8  # rows × coefficients³; past it Firth's fit has Wald intervals
+# Of fifty clusters, a treatment of five passes a test at 5% in 12% of trials with no effect, and one of two in 30%.
+_FEWEST_EFFECTIVE = 6
 MOST_INFLATED = 1000  # terms; past it, variance inflation takes longer than the fit
 
 
@@ -29,6 +34,8 @@ def can_infer(reading: Reading) -> bool:
 @dataclass(frozen=True)
 class Inference:
     reading: Reading
+    errors: Errors
+    biased: bool = False  # by filled gaps or a penalty that the user did not ask for, so that no interval would hold
 
     @cached_property
     def residual_freedom(self) -> float:
@@ -36,33 +43,63 @@ class Inference:
         return influence.rows - influence.freedom
 
     @cached_property
-    def clusters(self) -> int:
-        return self.reading.found.task.features.clusters
-
-    @cached_property
     def freedom(self) -> float | None:
-        """Of Student's t; None for a logistic model, which uses the normal distribution."""
-        if self.reading.found.task.kind != "linear":
-            return None
-        return self.clusters - 1 if self.clusters else self.residual_freedom
+        """Of Student's t; None for the normal distribution, which a logistic model of independent rows uses."""
+        own = self.residual_freedom if self.reading.found.task.kind == "linear" else None
+        return own if self.errors.freedom is None else self.errors.freedom
 
     @cached_property
     def variance(self) -> float:
         """Of a row of weight 1. Only the ratios of relative weights count, so a logistic model's is their mean."""
         part = self.reading.part
-        if self.freedom is None:
+        if self.reading.found.task.kind != "linear":
             return part.problem.survey.moments.weight / part.influence.rows
         return 2 * part.loss / self.residual_freedom
 
     @cached_property
+    def _gradients(self) -> Floats:
+        return group_gradients(self.reading.part.determined, self.reading.found.task.features.groups)
+
+    def _root_by(self, method: str) -> Floats:
+        part, influence = self.reading.part, self.reading.part.determined
+        if method == "clustered":
+            root = cluster_root(influence, self._gradients, self.residual_freedom)
+        elif method == "hac":
+            root = newey_west_root(influence, self._gradients, self.errors.lags, self.residual_freedom)
+        else:
+            root = hc3_root(influence, self.variance) if method == "hc3" else influence.root * np.sqrt(self.variance)
+        return self.reading.shifted(part.limit.widened(root) if part.limit else root)
+
+    @cached_property
     def root(self) -> Floats:
         """(outputs, terms, rank), for the predictor's coefficients."""
-        influence = self.reading.part.influence
-        if self.clusters:
-            return self.reading.shifted(cluster_root(influence, self.clusters))
-        if self.reading.found.task.options.errors == "hc3":
-            return self.reading.shifted(hc3_root(influence, self.variance))
-        return self.reading.shifted(influence.root * np.sqrt(self.variance))
+        return self._root_by(self.errors.method)
+
+    @cached_property
+    def root_for_new_rows(self) -> Floats:
+        """Clustering finds no error in a cluster's own effect, so the classical covariance stands in."""
+        return self._root_by("classical") if self.confined.any() else self.root
+
+    @cached_property
+    def confined(self) -> Mask:
+        """The terms in which clustered errors could find no error: those of one cluster, and levels against one."""
+        part, layout = self.reading.part, self.reading.found.encoding.layout
+        if self.errors.method != "clustered":
+            return np.zeros(layout.terms, bool)
+        confined = confined_terms(part.determined, self._gradients)
+        for slots in layout.categorical:
+            if (confined & part.terms.reference & ~part.problem.survey.constant)[slots.terms].any():
+                confined[slots.terms] = confined[0] = True
+        return confined & part.terms.active & ~part.separated.any(axis=0)
+
+    @cached_property
+    def thinly_clustered(self) -> Mask:
+        """The other terms that rest on so few of the clusters that Student's t on all of them is far too lenient."""
+        part, clusters = self.reading.part, self.reading.found.task.clusters
+        if not clusters or len(self.confined) > MOST_INFLATED:
+            return np.zeros(len(self.confined), bool)
+        thin = effective_clusters(part.determined, clusters) < min(_FEWEST_EFFECTIVE, clusters / 3)
+        return thin & self._slopes & ~self.confined & ~part.separated.any(axis=0)
 
     @cached_property
     def _raw_root(self) -> Floats:
@@ -70,42 +107,49 @@ class Inference:
 
     @property
     def classical(self) -> bool:
-        """Whether p-values mean what they usually do: no term is penalised, unless for being separated."""
+        """Whether no term is penalised."""
         part = self.reading.part
-        return not part.l1 and not part.terms.l2[part.terms.active & ~part.terms.separated].any()
+        return not part.l1 and not part.terms.l2[part.terms.active].any()
+
+    @property
+    def tested(self) -> bool:
+        """Whether there are p-values."""
+        return self.classical and self.reading.found.task.options.goal == "explain"
 
     @property
     def profiled(self) -> bool:
         objective = self.reading.part.objective
         affordable = objective.design.shape.rows * objective.size**3 <= MOST_PROFILE_WORK
-        return isinstance(objective, FirthObjective) and affordable
+        return isinstance(objective, FirthObjective) and affordable and self.errors.method == "classical"
 
     @property
     def method(self) -> str | None:
         """How the intervals were made."""
-        if self.reading.part.l1:
+        if self.reading.part.l1 or self.biased:
             return None
-        robust = "clustered" if self.clusters else self.reading.found.task.options.errors
         if not self.classical:
-            return "penalised" if robust == "classical" else f"penalised, {robust}"
-        return "profile" if self.profiled else robust
+            return "penalised" if self.errors.method == "classical" else f"penalised, {self.errors.method}"
+        return "profile" if self.profiled else self.errors.method
 
     @cached_property
-    def _trusted(self) -> Mask:
-        part = self.reading.part
-        return self.reading.shown & part.terms.active & ~part.terms.separated & (not part.l1)
+    def _estimable(self) -> Mask:
+        """(outputs, terms): the coefficients that have a finite estimate of their own."""
+        return self.reading.shown & self.reading.part.terms.active & ~self.reading.part.separated
 
     def figures(self) -> dict[str, Floats]:
         """Each (outputs, terms)."""
         estimates = self.reading.estimates
-        errors = np.where(self._trusted, np.linalg.norm(self._raw_root, axis=2), np.nan)
-        half = critical_value(0.95, self.freedom) * errors
-        low, high, statistics = estimates - half, estimates + half, estimates / errors
-        if self.profiled:
+        errors = np.full(estimates.shape, np.nan)
+        if self.method:
+            errors = np.where(self._estimable & ~self.confined, np.linalg.norm(self._raw_root, axis=2), errors)
+        usable = np.where(self.thinly_clustered, np.nan, errors)
+        half = critical_value(0.95, self.freedom) * usable
+        low, high, statistics = estimates - half, estimates + half, estimates / usable
+        if self.method == "profile":
             objective, best, contrasts = self._firth
             for term in objective.terms:
                 low[0, term], high[0, term], statistics[0, term] = profile(objective, best, contrasts[term])
-        p_values = two_sided(statistics, self.freedom) if self.classical else np.full(errors.shape, np.nan)
+        p_values = two_sided(statistics, self.freedom) if self.tested else np.full(errors.shape, np.nan)
         inflations = np.full(errors.shape, np.nan)
         if self._inflation_roots:
             inflations[:, self._slopes] = np.einsum("ij,ij->i", self._inflation_roots[1], self._inflation_roots[1])
@@ -133,23 +177,39 @@ class Inference:
         root = part.influence.root if objective.outputs == 1 else objective.curvature(np.zeros(objective.size)).root
         return inflation_roots(self.reading.raw(self.reading.shifted(root))[-1, self._slopes])
 
-    def joint_test(self, terms: Mask) -> dict[str, object] | None:
-        """That the trusted coefficients among these terms are all zero: Wald's test, or Firth's own."""
-        chosen = self._trusted & terms
-        if not self.classical or not chosen.any():
+    def joint_test(self, terms: Mask, relatives: Mask | None = None) -> dict[str, object] | None:
+        """Test that the estimable coefficients among these terms are all zero, by Wald's statistic or Firth's own.
+
+        With `relatives` it is the Type II test: what the terms add to the statistic of those, as in `car::Anova`.
+        """
+        chosen = self._estimable & terms
+        if not self.tested or not chosen.any():
             return None
+        others = self._estimable & (False if relatives is None else relatives)
+        if ((chosen | others) & (self.confined | self.thinly_clustered)).any():
+            return None
+        statistic = self._statistic(chosen | others) - (self._statistic(others) if others.any() else 0.0)
+        return (
+            None
+            if np.isnan(statistic)
+            else tail_test(max(statistic, 0.0), int(chosen.sum()), None if self.profiled else self.freedom)
+        )
+
+    def _statistic(self, chosen: Mask) -> float:
+        """NaN where the covariance of these coefficients is singular, as it is with too few clusters."""
         if self.profiled:
             objective, best, contrasts = self._firth
-            return tail_test(deviance_of_zeros(objective, best, contrasts[chosen[0]]), int(chosen.sum()), None)
+            return deviance_of_zeros(objective, best, contrasts[chosen[0]])
         statistic, count = wald(self.reading.estimates[chosen], self._raw_root[chosen])
-        # Too few clusters leave the covariance singular.
-        singular = count < chosen.sum() or 0 < self.clusters <= count
-        return None if singular else tail_test(statistic, count, self.freedom)
+        return np.nan if count < chosen.sum() or 0 < self.reading.found.task.clusters <= count else statistic
 
-    def category(self, slots: Slots) -> dict[str, Any]:
-        terms = self.reading.found.encoding.layout.mask([slots])
-        roots, chosen = self._inflation_roots, terms[self._slopes]
+    def whole(self, group: Sequence[Slots]) -> dict[str, Any]:
+        """The Type II test and the variance inflation of a category, or of a number's powers, lowest first."""
+        layout = self.reading.found.encoding.layout
+        terms = layout.mask(group)
         if self.reading.part.terms.entangled[terms].any():
             return {"test": None, "vif": None}
+        roots, chosen = self._inflation_roots, terms[self._slopes]
+        relatives = layout.mask(slots for slots in layout.slots if slots.effect.contains(group[0].effect)) & ~terms
         vif = inflation(roots, chosen) if roots and chosen.any() else None
-        return {"test": self.joint_test(terms), "vif": vif}
+        return {"test": self.joint_test(terms, relatives), "vif": vif}

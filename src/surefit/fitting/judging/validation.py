@@ -12,11 +12,15 @@ from surefit.errors import OptionError, SurefitError
 from surefit.fitting.estimation.degree import fit_task
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.estimation.folds import Dealer
+from surefit.fitting.judging.leave_one_out import leave_one_out
 from surefit.fitting.setup.task import Task
 from surefit.model.assessment import Scored, Scores
 from surefit.notes import Note, listed
 
 LEAVE_ONE_OUT = "leave-one-out"
+_FORWARD_FOLDS = 4  # so that each forecasts a sixth of the series
+# A fit of so few cells takes milliseconds, and a search some ten times that, so this many refits go unnoticed.
+_SMALL_CELLS, _SMALL_REFITS, _SEARCHED_REFITS = 50_000, 50, 20
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Validation:
 
 def validate(task: Task, found: Fit) -> Validation:
     """`task` is as the user gave it, with whatever is `auto` still open."""
-    dealer, name, grouped = Dealer(task), task.target.type.name, bool(task.features.clusters)
+    dealer, name, grouped = Dealer(task), task.target.type.name, task.holdout == "clusters"
     rare = [task.target.numbered[k] for k in np.flatnonzero(dealer.too_rare())]
     notes: tuple[Note, ...] = ()
     if rare:
@@ -37,27 +41,34 @@ def validate(task: Task, found: Fit) -> Validation:
         message = f"Too rare to validate, with one {unit}: {listed(rare)}. The out-of-sample figures leave that out."
         notes = (Note("rare_class", (name,), f"{message} Gather more, or merge it into another class."),)
     reason = "a class is too rare to leave out" if rare else _why_folds(task, found)
-    if reason is None:
-        left_out, unsound = found.left_out_scores()
-        if not unsound:
-            return Validation([left_out], LEAVE_ONE_OUT)
-        reason = "some rows have a leverage near 1"
     most = dealer.units
     if (task.options.folds or 0) > most:
-        kind = "clusters" if grouped else "rows"
+        kind = {"rows": "rows", "clusters": "clusters", "forward": "dates that are forecast"}[task.holdout]
         raise OptionError(f"--folds {task.options.folds} is more than the {most:,} {kind}. Give fewer.")
-    folds = task.options.folds or min(_affordable_folds(found), most)
+    folds = task.options.folds or min(_affordable_folds(task, found), most)
     try:
+        if reason is None and (left_out := leave_one_out(task, found, _affordable_refits(task, found))) is not None:
+            return Validation([left_out], LEAVE_ONE_OUT)
         scores = _held_out(dealer, folds) if folds > 1 else []
     except SurefitError as error:
         message = f"There are no out-of-sample figures, because a fold could not be fitted. {error}"
         return Validation([], notes=(*notes, Note("validation", (), message)))
-    style = "grouped " if grouped else "stratified " if task.target.classes else ""
+    reason = "too many rows sway the fit to leave each out" if reason is None else reason
+    style = {"clusters": "grouped ", "forward": "forward "}.get(task.holdout, "stratified " * bool(task.target.classes))
     return Validation(scores, f"{style}{folds}-fold", reason or None, notes)
 
 
-def _affordable_folds(found: Fit) -> int:
+def _affordable_refits(task: Task, found: Fit) -> int:
     objective = found.parts[0].objective
+    if objective.design.shape.rows * objective.size * len(found.parts) <= _SMALL_CELLS:
+        return _SEARCHED_REFITS if found.task.chosen else _SMALL_REFITS
+    return _affordable_folds(task, found)
+
+
+def _affordable_folds(task: Task, found: Fit) -> int:
+    objective = found.parts[0].objective
+    if task.holdout == "forward":
+        return _FORWARD_FOLDS
     if objective.has_hessian and objective.size > 2000:
         return 3
     return 5 if objective.design.tuned or objective.size > 500 else 10
@@ -67,7 +78,8 @@ def _why_folds(task: Task, found: Fit) -> str | None:
     options = task.options
     reasons = [
         (options.folds, ""),
-        (options.cluster, "the rows of a cluster are not independent"),
+        (task.holdout == "clusters", "the rows of a cluster are not independent"),
+        (task.holdout == "forward", "a series is judged by its forecasts"),
         (options.select or options.l1, "the features were selected"),
         (options.firth, "Firth's penalty changes with every row"),
         (not found.parts[0].problem.has_leverages, "there are too many terms or classes for leverages"),

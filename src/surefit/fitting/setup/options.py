@@ -17,12 +17,14 @@ from surefit.tables import ReadOptions
 from surefit.terms.effects import MOST_DEGREE
 
 CHOICES = {
+    "goal": ("explain", "predict"),
     "model": ("linear", "logistic"),
     "multiclass": ("multinomial", "ovr"),
-    "scale": ("std", "range", "none"),
+    "scale": ("auto", "std", "range", "none"),
     "solver": SOLVERS,
     "missing": ("fill", "drop"),
-    "errors": ("classical", "hc3"),
+    "errors": ("classical", "hc3", "hac"),
+    "weight_kind": ("counts", "relative"),
     "select": ("backward", "forward"),
 }
 _NOT_OF_THE_MODEL = ("test", "threads", "scheduler")
@@ -35,6 +37,7 @@ class Options:
     exclude: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     formula: str | None = None
+    goal: str | None = None
     degree: int | str = 1
     model: str | None = None
     positive: str | None = None
@@ -42,16 +45,19 @@ class Options:
     intercept: bool = True
     l2: float | str | Mapping[str, float] | None = None
     l1: float | str = 0.0
-    scale: str = "std"
+    scale: str = "auto"
     solver: str = "auto"
     learning_rate: float | None = None
     max_iter: int | None = None
     tol: float | None = None
     weights: str | None = None
     counts: str | None = None
-    missing: str = "fill"
-    errors: str = "classical"
+    weight_kind: str | None = None  # of an estimator's weights
+    missing: str | None = None
+    errors: str | None = None
     cluster: str | None = None
+    time: str | None = None
+    lags: int | None = None
     firth: bool = False
     select: str | None = None
     threshold: float | str | None = None
@@ -68,6 +74,16 @@ class Options:
     @property
     def penalised(self) -> bool:
         return bool(self.l1) or (any(self.l2.values()) if isinstance(self.l2, Mapping) else bool(self.l2))
+
+    @property
+    def may_be_penalised(self) -> bool:
+        """Whether the user has neither given a penalty nor forbidden one."""
+        return self.l2 is None and not self.l1 and not self.firth
+
+    @property
+    def drops_gaps(self) -> bool:
+        """Whether a row that lacks a feature is left out."""
+        return self.missing == "drop" if self.missing else self.goal == "explain"
 
     def given(self) -> dict[str, Any]:
         """What differs from the defaults and shapes the model: enough to fit it again."""
@@ -99,6 +115,8 @@ def flag(name: str) -> str:
 def split_options(given: Mapping[str, Any]) -> tuple[Options, ReadOptions]:
     reading = {field.name for field in fields(ReadOptions)}
     own = {name: value for name, value in given.items() if name not in reading}
+    if own.get("weight_kind"):
+        raise OptionError("weight_kind is for an estimator's sample_weight. Name a column with --weights or --counts.")
     return make_options(own, reading), ReadOptions(**{name: given[name] for name in reading & set(given)})
 
 
@@ -115,7 +133,7 @@ def make_options(given: Mapping[str, Any], also_known: Iterable[str] = ()) -> Op
 
 
 def _conflicts(o: Options) -> list[tuple[object, str]]:
-    robust, rule = o.errors != "classical" or o.cluster, isinstance(o.threshold, str)
+    robust, rule = o.errors not in (None, "classical") or o.cluster or o.lags is not None, isinstance(o.threshold, str)
     return [
         (
             o.formula and (o.target or o.features is not None or o.degree != 1),
@@ -136,7 +154,9 @@ def _conflicts(o: Options) -> list[tuple[object, str]]:
             "Only one of --l1 and --l2 can be auto. Give the other a number.",
         ),
         (o.l1 and robust, "--l1 gives no standard errors. Leave out --errors and --cluster, or --l1."),
-        (o.errors == "hc3" and o.cluster, "Give --errors hc3 or --cluster, not both."),
+        (o.errors in ("hc3", "hac") and o.cluster, f"Give --errors {o.errors} or --cluster, not both."),
+        (o.cluster and (o.time or o.lags is not None), "--time and --lags are for a series, not for --cluster."),
+        (o.lags is not None and o.errors not in (None, "hac"), "--lags is for --errors hac. Leave one of them out."),
         (o.firth and o.penalised, "--firth is a penalty of its own. Leave out --l1 and --l2."),
         (o.firth and robust, "--firth has profile intervals. Leave out --errors and --cluster."),
         (o.firth and o.select, "--select compares AICs, which --firth does not give. Leave one out."),
@@ -149,8 +169,8 @@ def _conflicts(o: Options) -> list[tuple[object, str]]:
             "--degree auto cannot go with --select or with a penalty for each term. Give a degree.",
         ),
         (
-            not o.inference and (robust or o.folds or rule),
-            "--errors, --cluster, --folds and a threshold chosen by rule need inference. Turn it on.",
+            not o.inference and (robust or o.time or o.folds or rule),
+            "--errors, --cluster, --time, --folds and a threshold chosen by rule need inference. Turn it on.",
         ),
     ]
 
@@ -242,7 +262,7 @@ def _names(name: str, value: Any) -> tuple[str, ...]:
 
 
 _READERS: dict[str, Any] = {
-    **dict.fromkeys(("target", "formula", "positive", "weights", "counts", "cluster", "scheduler"), _text),
+    **dict.fromkeys(("target", "formula", "positive", "weights", "counts", "cluster", "time", "scheduler"), _text),
     **dict.fromkeys(("features", "exclude", "categorical"), _names),
     **dict.fromkeys(("intercept", "firth", "inference"), _switch),
     **dict.fromkeys(("max_iter", "threads"), _whole),
@@ -253,6 +273,7 @@ _READERS: dict[str, Any] = {
     "learning_rate": _rate,
     "tol": _real,
     "threshold": _threshold,
+    "lags": lambda name, value: _whole(name, value, 0),
     "folds": lambda name, value: _whole(name, value, 2),
     "test": lambda _, value: value,
 }

@@ -1,8 +1,8 @@
 """Which rows of a table are fitted, with what weight, and in which cluster."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,14 @@ import numpy as np
 from surefit.core.arrays import Array, Floats, Integers, Mask
 from surefit.core.sources.source import Source
 from surefit.errors import DataError
+from surefit.fitting.setup.options import Options
+from surefit.fitting.setup.task import CannotExplain
 from surefit.model.evaluation import checked_weights, transformed
 from surefit.notes import Note, counted, listed
 from surefit.tables import MISSING, Column, Reader, Table
 from surefit.terms.effects import Variable
 
-_REASONS = {"target": "with no {}", "features": "with a missing value in {}", "weights": "whose {} is 0"}
+_REASONS = {"needed": "with no {}", "features": "with a missing value in {}", "weights": "whose {} is 0"}
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,24 @@ class TypedPart:
 
     table: Table  # with only the target's cells
     target: Array
-    features: dict[str, Column]
-    weights: Floats | None
+    columns: dict[str, Column]  # the features, and any other column that may order a series
+    weighing: Column | None
     clusters: Integers | None
     used: Mask
     left_out: Counter[tuple[str, str | None]]  # by reason: the rows for each column, and under None those for any
+
+    @property
+    def weights(self) -> Floats | None:
+        return None if self.weighing is None else self.weighing.values
+
+    def without(self, reason: str, masks: Mapping[str, Mask]) -> "TypedPart":
+        """With the rows that any column's mask marks left out too."""
+        used, left_out = self.used.copy(), self.left_out.copy()
+        for name, mask in masks.items():
+            left_out[reason, name] = int(np.count_nonzero(mask & self.used))
+            used &= ~mask
+        left_out[reason, None] = int(np.count_nonzero(self.used) - np.count_nonzero(used))
+        return replace(self, used=used, left_out=left_out)
 
 
 @dataclass(frozen=True)
@@ -39,44 +54,65 @@ class Roles:
     features: dict[str, Reader]
     weights: Reader | None
     cluster: Reader | None
-    variables: Sequence[Variable]  # what the formula computes from the features
-    drop: bool  # whether to leave out a row that lacks a feature
+    times: dict[str, Reader]  # the columns that may order a series
+    time: str | None  # the one that the user named
 
     @property
     def names(self) -> list[str]:
-        readers = (self.target, *self.features.values(), self.weights, self.cluster)
-        return [reader.type.name for reader in readers if reader]
+        readers = (self.target, *self.features.values(), self.weights, self.cluster, *self.times.values())
+        return list(dict.fromkeys(reader.type.name for reader in readers if reader))
 
     def read(self, table: Table) -> TypedPart:
-        target, features = self.target.read(table), {name: each.read(table) for name, each in self.features.items()}
-        used, left_out = np.ones(table.height, bool), Counter[tuple[str, str | None]]()
-
-        def leave_out(reason: str, masks: dict[str, Mask]) -> None:
-            before = used.copy()
-            for name, mask in masks.items():
-                left_out[reason, name] = int(np.count_nonzero(mask & before))
-                np.logical_and(used, ~mask, out=used)
-            left_out[reason, None] = int(np.count_nonzero(before) - np.count_nonzero(used))
-
-        leave_out("target", {target.type.name: _absent(target)})
-        if self.drop and features:
-            leave_out("features", {name: _absent(column) for name, column in features.items()})
-        weights = clusters = None
-        if self.weights:
-            weights = checked_weights(table, self.weights.read(table), used)
-            leave_out("weights", {self.weights.type.name: weights == 0})
-        for variable in self.variables:
-            transformed(table, variable, features[variable.column].values, used)
-        if self.cluster:
-            clusters = self.cluster.read(table).values
-            if (absent := (clusters == MISSING) & used).any():
-                place = table.where(int(absent.argmax()))
-                raise DataError(f"In {place}, {self.cluster.type.name} is missing. Give every row a cluster.")
-        return TypedPart(table.only([target.type.name]), target.values, features, weights, clusters, used, left_out)
+        """Type the columns, and leave out the rows that no goal could use."""
+        target = self.target.read(table)
+        columns = {name: reader.read(table) for name, reader in (self.times | self.features).items()}
+        weights, clusters = (reader and reader.read(table) for reader in (self.weights, self.cluster))
+        part = TypedPart(
+            table.only([target.type.name]),
+            target.values,
+            columns,
+            weights,
+            clusters and clusters.values,
+            np.ones(table.height, bool),
+            Counter(),
+        )
+        needed = filter(None, (target, clusters, columns.get(self.time or "")))
+        part = part.without("needed", {column.type.name: absent(column) for column in needed})
+        weighed = weights and weights.type.kind == "number"
+        return part.without("weights", {weights.type.name: weights.values == 0}) if weights and weighed else part
 
 
-def _absent(column: Column) -> Mask:
+def completed(part: TypedPart, needed: Sequence[str], variables: Sequence[Variable]) -> TypedPart:
+    """Leave out the rows that lack a `needed` feature, and check the weights and the formula's functions in the rest."""
+    part = part.without("features", {name: absent(part.columns[name]) for name in needed})
+    if part.weighing:
+        checked_weights(part.table, part.weighing, part.used)
+    for variable in variables:
+        transformed(part.table, variable, part.columns[variable.column].values, part.used)
+    return part
+
+
+def absent(column: Column) -> Mask:
     return column.values == MISSING if column.type.kind == "category" else np.isnan(column.values)
+
+
+def left_out_notes(left_out: Mapping[tuple[str, str | None], int], kept: int, options: Options) -> list[Note]:
+    """Say which rows were left out. Raise `CannotExplain` if gaps cost more than half of them unasked."""
+    notes = []
+    for reason, wording in _REASONS.items():
+        if not (names := tuple(name for (own, name), rows in left_out.items() if own == reason and name and rows)):
+            continue
+        rows = left_out[reason, None]
+        if reason == "features" and options.missing is None and rows > kept:
+            names = tuple(sorted(names, key=lambda name: -left_out[reason, name]))
+            finding = f"{rows:,} of the {rows + kept:,} rows have a missing value in {listed(names)}"
+            remedy = "To explain, --exclude such columns, or give --missing drop to use the complete rows alone."
+            raise CannotExplain(Note("missing", names, finding), remedy)
+        notes.append(Note("dropped_rows", names, f"Left out {counted(rows, 'row')} {wording.format(listed(names))}."))
+    if not kept:
+        reasons = " ".join(note.message for note in notes)
+        raise DataError(f"There are no rows left to fit. {reasons} Check those columns.")
+    return notes
 
 
 @dataclass(frozen=True)
@@ -87,7 +123,7 @@ class UsedRows:
     notes: list[Note]
 
     @staticmethod
-    def of(parts: Source[TypedPart], roles: Roles) -> "UsedRows":
+    def of(parts: Source[TypedPart], roles: Roles, options: Options) -> "UsedRows":
         def count(part: TypedPart) -> tuple[Any, ...]:
             rows = int(np.count_nonzero(part.used))
             weight = rows if part.weights is None else float(part.weights[part.used].sum())
@@ -99,17 +135,11 @@ class UsedRows:
             )
 
         def merge(first: tuple[Any, ...], more: tuple[Any, ...]) -> tuple[Any, ...]:
-            return first[0] + more[0], first[1] + more[1], first[2] + more[2], np.union1d(first[3], more[3])
+            first[2].update(more[2])
+            return first[0] + more[0], first[1] + more[1], first[2], np.union1d(first[3], more[3])
 
         by_part, weight, left_out, present = parts.reduce(count, merge)
-        notes = []
-        for reason, wording in _REASONS.items():
-            if names := tuple(name for name in dict.fromkeys(roles.names) if left_out[reason, name]):
-                message = f"Left out {counted(left_out[reason, None], 'row')} {wording.format(listed(names))}."
-                notes.append(Note("dropped_rows", names, message))
-        if not any(by_part):
-            reasons = " ".join(note.message for note in notes)
-            raise DataError(f"There are no rows left to fit. {reasons} Check those columns.")
+        notes = left_out_notes(left_out, sum(by_part), options)
         if not roles.cluster:
             return UsedRows(by_part, weight, None, notes)
         if len(present) < 2:

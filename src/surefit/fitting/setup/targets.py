@@ -9,6 +9,7 @@ import polars as pl
 from surefit.core.arrays import Array, Floats
 from surefit.core.sources.source import Source
 from surefit.errors import DataError, OptionError
+from surefit.fitting.setup.levels import without_examples
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.rows import TypedPart
 from surefit.model.evaluation import transformed
@@ -59,11 +60,19 @@ def read_target(
     check_classes(name, classes)
     numeric = type.kind == "number" or (stored.is_numeric() and stored != pl.Decimal)
     numeric = numeric and not pl.Series(classes).cast(pl.Float64, strict=False).has_nulls()
-    target = Target(reader.type, (), classes, None, "number" if numeric else "text")
+    notes = notes if classes == levels else without_examples(notes)
+    target = Target(replace(reader.type, levels=classes), (), classes, None, "number" if numeric else "text")
     if stored == pl.Boolean and set(classes) == {"False", "True"}:
         target = replace(target, labels="boolean")
     if len(classes) == 2:
-        target = replace(target, positive=_positive(name, classes, totals[totals > 0], numeric, options.positive))
+        if (positive := _positive(name, classes, numeric, options.positive)) is None:
+            positive, other = (
+                classes if totals[totals > 0].argmin() == 0 and np.ptp(totals[totals > 0]) else classes[::-1]
+            )
+            why = "the rarer class" if np.ptp(totals[totals > 0]) else "the later of two equally common classes"
+            message = f"The model predicts '{positive}', {why} of {name}. --positive '{other}' turns every sign round."
+            notes += (Note("positive", (name,), message),)
+        target = replace(target, positive=positive)
     numbers = np.array([target.numbered.index(level) if level in classes else 0 for level in levels], np.uint8)
     return TargetReader(target, notes, lambda part: numbers[codes(part)])
 
@@ -119,7 +128,8 @@ def _has_classes(name: str, parts: Source[TypedPart], options: Options) -> bool:
     return len(distinct) == 2
 
 
-def _positive(name: str, classes: tuple[str, ...], totals: Array, numeric: bool, asked: str | None) -> str:
+def _positive(name: str, classes: tuple[str, ...], numeric: bool, asked: str | None) -> str | None:
+    """The class that was asked for or plainly means yes, if either does."""
     if asked is not None:
         return _find_class(name, classes, asked)
     if numeric:
@@ -127,7 +137,7 @@ def _positive(name: str, classes: tuple[str, ...], totals: Array, numeric: bool,
     first, second = map(truth, classes)
     if first != second and (first or second):
         return classes[0 if first else 1]
-    return classes[0 if totals[0] < totals[1] else 1]
+    return None
 
 
 def _find_class(name: str, classes: tuple[str, ...], asked: str) -> str:

@@ -1,7 +1,7 @@
 """A task: everything that a fit needs, whichever way it came in."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,6 +15,23 @@ from surefit.terms.dataset import Outcome
 from surefit.terms.features import Features
 
 _FEW = 10
+# What validation holds out: single rows, whole clusters, or all rows after some date.
+Holdout = Literal["rows", "clusters", "forward"]
+
+
+class CannotExplain(Exception):
+    """The data cannot support valid effects. `remedy` is the way back, and `changes` the options for predicting."""
+
+    def __init__(self, reason: Note, remedy: str, **changes: Any) -> None:
+        self.reason, self.remedy, self.changes = reason, remedy, changes
+
+
+@dataclass(frozen=True)
+class Series:
+    """The column that orders the rows. Each row's group is its period: its date's rank, or a run of very many dates."""
+
+    time: str
+    dates_a_period: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -28,6 +45,8 @@ class Task:
     notes: tuple[Note, ...] = ()
     facts: dict[str, Any] = field(default_factory=dict)
     chosen: frozenset[str] = frozenset()  # the options that were `auto`
+    holdout: Holdout = "rows"
+    series: Series | None = None
 
     @property
     def kind(self) -> Kind:
@@ -35,8 +54,13 @@ class Task:
             return "binary" if self.target.classes else "linear"
         return "ovr" if self.options.multiclass == "ovr" else "multinomial"
 
+    @property
+    def clusters(self) -> int:
+        """0 if the rows do not come in clusters."""
+        return self.features.groups if self.options.cluster else 0
+
     def slightly_penalised(self) -> "Task":
-        """For trial fits, which a slight penalty spares the search for separation."""
+        """For trial fits, which a slight penalty spares the search for separation and for a penalty."""
         if not self.target.classes or self.options.penalised:
             return self
         return replace(self, options=replace(self.options, l2=0.01))

@@ -18,8 +18,10 @@ function termsOf(model, row) {
       for (const name of functions) factor = FUNCTIONS[name](factor);
       value *= (factor - centre) ** power;
     }
-    for (const [column, levels] of categories) {
-      place = place * levels + row[column];
+    for (const [column, levels, values] of categories) {
+      // A number that is a category too comes as its value. The last place is that of an unseen level.
+      const own = values ? values.indexOf(Number.isNaN(row[column]) ? null : row[column]) : row[column];
+      place = place * levels + (own < 0 ? levels - 1 : own);
       size *= levels;
     }
     const term = first + place;

@@ -1,0 +1,81 @@
+"""Whether the data support an unpenalised fit, for each goal.
+
+To explain, they must determine something. To predict, they must determine everything, and well.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from surefit.core.arrays import Mask
+from surefit.fitting.estimation.estimate import (
+    Estimate,
+    blamed,
+    candidates,
+    estimate,
+    is_underdetermined,
+    with_references,
+)
+from surefit.fitting.estimation.problem import Problem
+from surefit.notes import Note, counted
+from surefit.stats.separation import Separated
+
+# With fewer rows of the rarest class for each term, logistic estimates are biased away from 0 and predict poorly.
+EVENTS_A_TERM = 5
+# Each coefficient adds about ½ to the total loss on new rows: a tenth of it, at a training loss of 5 a coefficient.
+_LOSS_A_COEFFICIENT = 5
+_FEWEST_COEFFICIENTS = 10  # with fewer, that excess is smaller than the noise in choosing a penalty
+
+
+class NeedsPenalty(Exception):
+    def __init__(self, reason: Note) -> None:
+        self.reason = reason
+
+
+def unpenalised(problems: Sequence[Problem], allowed: Mask | None, final: bool) -> list[Estimate]:
+    """Estimate each problem with no penalty, or raise `NeedsPenalty` if that cannot serve the goal.
+
+    A trial fit, which is not `final`, is spared the work of naming terms; and to explain, it makes do with any estimate.
+    """
+    first = problems[0]
+    predicting, l2 = first.options.goal == "predict", first.by_term(None)
+    if (final or predicting) and is_underdetermined(first, candidates(first, l2, allowed)):
+        raise NeedsPenalty(Note("underdetermined", (), "There are more terms than rows"))
+    if predicting and first.totals is not None and (scarce := few_events(problems, allowed)):
+        raise NeedsPenalty(scarce)
+    parts = []
+    for problem in problems:
+        separable = not predicting and (problem.has_hessian or not final)
+        try:
+            parts.append(estimate(problem, l2, final=final, allowed=allowed, separable=separable))
+        except Separated as found:
+            raise NeedsPenalty(_separation(problem, found, "In some rows the classes are", final)) from None
+    if final and all(part.limit and part.limit.complete for part in parts):
+        objective, rows = parts[0].objective, first.survey.design.shape.rows
+        whole = Separated(objective.coefficients(parts[0].solution.theta), 0.0, rows * max(objective.outputs, 1))
+        raise NeedsPenalty(_separation(first, whole, "The classes are completely", final))
+    if predicting and first.totals is not None and any(map(_nearly_separated, parts)):
+        raise NeedsPenalty(Note("separation", (), "The classes are all but separated"))
+    return parts
+
+
+def few_events(problems: Sequence[Problem], allowed: Mask | None) -> Note | None:
+    """The finding that the rarest class has too few rows for the terms, if it has."""
+    first = problems[0]
+    terms = int(with_references(first.layout, candidates(first, first.by_term(None), allowed)).active[1:].sum())
+    if (rows := min(problem.rarest for problem in problems)) >= EVENTS_A_TERM * terms:
+        return None
+    finding = f"The rarest class has {counted(round(rows, 1), 'row')} for {counted(terms, 'term')}"
+    return Note("few_events", (), f"{finding}, under {EVENTS_A_TERM} for each")
+
+
+def _nearly_separated(part: Estimate) -> bool:
+    objective, problem = part.objective, part.problem
+    slopes = objective.size - objective.outputs * objective.has_intercept
+    loss = part.loss * problem.rows / problem.survey.moments.weight
+    return part.solution.converged and slopes >= _FEWEST_COEFFICIENTS and loss < _LOSS_A_COEFFICIENT * slopes
+
+
+def _separation(problem: Problem, found: Separated, opening: str, named: bool) -> Note:
+    terms, names = blamed(problem, found) if named else (np.zeros(problem.layout.terms, bool), "some terms")
+    return Note("separation", problem.layout.columns(terms), f"{opening} separated by {names}")

@@ -1,0 +1,77 @@
+"""What a model must remember for its intervals on new rows, and for the mean of a transformed target."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from surefit.core.arrays import Floats
+from surefit.fitting.estimation.fit import Fit
+from surefit.fitting.inference.uncertainty import Inference
+from surefit.model.assessment import Scored
+from surefit.model.intervals import MOST_STORED
+from surefit.model.result import Uncertainty
+from surefit.model.smearing import SMEARINGS
+from surefit.tables import Column
+from surefit.terms.encoding import Encoding
+from surefit.terms.inputs import Number
+
+_GAP_ROWS = 2000  # give the spread of a column's share to within about 2%
+
+
+def uncertainty(
+    encoding: Encoding, inferences: Sequence[Inference], validation: dict[str, Any] | None
+) -> Uncertainty | None:
+    roots = [each.root_for_new_rows for each in inferences]
+    rank = max((root.shape[2] for root in roots), default=0)
+    if not roots or rank * sum(root[:, :, 0].size for root in roots if rank) > MOST_STORED:
+        return None
+    root = np.concatenate([np.pad(each, ((0, 0), (0, 0), (0, rank - each.shape[2]))) for each in roots])
+    first, found = inferences[0], inferences[0].reading.found
+    gaps = _gap_root(found, encoding)
+    if found.task.kind != "linear":
+        return Uncertainty(root, 0.0, first.freedom, gaps)
+    influence = first.reading.part.influence
+    # Of a row of average weight.
+    noise = first.variance * influence.rows / influence.objective.survey.moments.weight
+    if validation and found.task.holdout == "forward":
+        # A series drifts, and its own rows do not show how far.
+        noise = max(noise, validation["rmse"] ** 2)
+    elif validation and found.task.options.select:
+        # Selection fits some of the noise. The folds, which select anew, show how much of it there really is.
+        noise = max(noise, validation["rmse"] ** 2 - noise * influence.freedom / influence.rows)
+    return Uncertainty(root, noise, first.freedom, gaps)
+
+
+def _gap_root(found: Fit, encoding: Encoding) -> Floats | None:
+    """(outputs, inputs, rank): a root of the mean squares and products of what each column adds to the scores.
+
+    That is what a row loses when the column's mean stands in for its value. A column that had gaps in training has an
+    indicator, and the residuals already show what they cost.
+    """
+    coefficients = found.predictor.coefficients
+    if not encoding.inputs or (len(coefficients) * len(encoding.inputs)) ** 2 > MOST_STORED:
+        return None
+    data = found.task.features.sample(_GAP_ROWS).as_table().data.sample(_GAP_ROWS)
+    weights = np.ones(data.rows) if data.outcome.weights is None else data.outcome.weights
+    lost = np.zeros((len(coefficients), len(encoding.inputs), data.rows))
+    for place, (name, number) in enumerate(encoding.inputs.items()):
+        if isinstance(number, Number) and not number.missing:
+            filled = replace(data, columns={**data.columns, name: Column(number.type, np.full(data.rows, number.mean))})
+            known, unknown = (encoding.share_of_column(name, rows, coefficients) for rows in (data, filled))
+            lost[:, place] = (known - unknown) * np.sqrt(weights / weights.sum())
+    return np.linalg.qr(np.nan_to_num(lost).reshape(-1, data.rows).T, mode="r").T.reshape(*lost.shape[:2], -1)
+
+
+def smearing(found: Fit) -> float | None:
+    """The mean over the residuals that turns a transformed target's prediction into its mean, if it has one."""
+    if (rule := SMEARINGS.get(found.task.target.functions)) is None:
+        return None
+
+    def sums(block: Scored) -> tuple[float, float]:
+        weights = np.ones(block.rows) if block.weights is None else block.weights
+        return float(rule.of_residuals(block.target - block.scores[0]) @ weights), float(weights.sum())
+
+    total, weight = found.training_scores().reduce(sums)
+    return total / weight

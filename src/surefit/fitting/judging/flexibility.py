@@ -1,0 +1,143 @@
+"""Underfitting is shown, not guessed: a more flexible model must do clearly better out of sample."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from surefit.core.arrays import Floats, Integers
+from surefit.errors import SurefitError
+from surefit.fitting.estimation.fit import Fit, fit
+from surefit.fitting.estimation.folds import SEARCH_FOLDS, Dealer
+from surefit.fitting.setup.task import Task
+from surefit.model.assessment import Scored
+from surefit.notes import listed
+from surefit.terms.effects import MOST_DEGREE, Effect, Variable, count_products, polynomial
+from surefit.terms.features import TableFeatures
+from surefit.terms.inputs import Number
+
+# The most that a trial may have, which keeps it to a small part of a second.
+_ROWS, _COEFFICIENTS, _WITH_PRODUCTS = 3000, 400, 120
+_HIGHER = (1, 2)  # degrees to add; a curve that is symmetric about its middle gains only from every other one
+_STRETCHES = 20  # of a series, which are taken as independent when a gain is judged
+# A gain is clear if it is this share of the loss and this many standard errors. One outlier can hide a large one.
+_CLEAR = ((0.5, 0.0), (0.1, 2.0), (0.02, 3.0))
+
+
+@dataclass(frozen=True)
+class Flexibility:
+    checked: bool  # whether curvature was looked for, or there is no number that could have any
+    advice: str | None = None  # if a more flexible model does clearly better
+
+
+@dataclass(frozen=True)
+class _Losses:
+    values: Floats  # by row, out of sample; NaN where that cannot be told
+    units: Integers  # rows of one unit are not independent
+
+
+def flexibility(found: Fit) -> Flexibility:
+    options, outputs = found.task.options, max(len(found.task.target.classes) - 1, 1)
+    size = found.encoding.layout.terms * outputs
+    if "degree" in found.task.chosen:
+        return Flexibility(True)
+    if size > _COEFFICIENTS:
+        return Flexibility(False)
+    # Selection and the lasso may have dropped a column for the very reason that its effect is no straight line.
+    task = (
+        replace(found.task, options=replace(options, select=None, firth=False, l1=0.0, degree=1))
+        .slightly_penalised()
+        .sampled(_ROWS)
+    )
+    plain = task.features.as_table()
+    features = plain.to_degree(int(options.degree))
+    task, room = replace(task, features=features), min(_COEFFICIENTS - size, task.rows / 2 * outputs) / outputs
+    highest = _highest_powers(features)
+    trials = [
+        (advice, replace(task, features=replace(features, effects=effects)))
+        for advice, effects in _curves(found, plain, highest, (_WITH_PRODUCTS - size) / outputs)
+        if len(effects) - len(features.effects) <= room
+    ]
+    checked = bool(trials) or not highest
+    if isinstance(options.l2, float) and options.l2 and "l2" not in found.task.chosen:
+        trials.insert(
+            0, ("a weaker penalty; try --l2 auto", replace(task, options=replace(task.options, l2=options.l2 / 100)))
+        )
+    if not trials:
+        return Flexibility(checked)
+    if (present := _losses(task)) is None or np.isnan(present.values).mean() > 0.5:
+        return Flexibility(not highest)
+    for advice, trial in trials:
+        if (losses := _losses(trial)) is not None and (share := _clear_gain(present, losses)):
+            return Flexibility(True, f"Its out-of-sample loss falls by {min(share, 0.99):.0%} with {advice}.")
+    return Flexibility(checked)
+
+
+def _highest_powers(features: TableFeatures) -> dict[Variable, int]:
+    """Of each number that has an effect by itself and could bend."""
+    highest: dict[Variable, int] = {}
+    for (variable, power), *others in (effect.factors for effect in features.effects):
+        number = features.inputs[variable.column]
+        if (
+            not others
+            and variable.role == "number"
+            and isinstance(number, Number)
+            and not number.flag
+            and number.low != number.high
+        ):
+            highest[variable] = max(power, highest.get(variable, 0))
+    return highest
+
+
+def _curves(
+    found: Fit, plain: TableFeatures, highest: dict[Variable, int], most_products: float
+) -> Iterator[tuple[str, Sequence[Effect]]]:
+    """Models with one and two more degrees: with all products if they are few, and else with the powers alone."""
+    options, degree = found.task.options, int(found.task.options.degree)
+    for more in _HIGHER:
+        if not highest or max(highest.values()) + more > MOST_DEGREE:
+            return
+        added = count_products(plain.numbers, degree + more) - count_products(plain.numbers, degree)
+        if not options.formula and added <= min(most_products, plain.rows / 2):
+            yield f"--degree {degree + more}; try that or --degree auto", polynomial(plain.effects, degree + more)
+            continue
+        powers = [Effect(((v, power + step),)) for step in range(1, more + 1) for v, power in highest.items()]
+        advice = f"{listed((effect.name() for effect in powers), 4)}; try such powers in a formula"
+        yield advice, [*plain.to_degree(degree).effects, *powers]
+
+
+def _losses(task: Task) -> _Losses | None:
+    """Hold out what validation does. None if the trial cannot be fitted."""
+    try:
+        if task.holdout == "rows":
+            found = fit(task, final=False)
+            scores, unsound = found.left_out_scores()
+            values = np.where(np.concatenate(list(unsound)), np.nan, _weighted(found, Scored.join(list(scores))))
+            return _Losses(values, np.arange(len(values)))
+        losses, groups = [], []
+        for training, held in Dealer(task).split(SEARCH_FOLDS):
+            found = fit(replace(task, features=training), final=False)
+            losses.append(_weighted(found, Scored.join(list(found.scores(held)))))
+            groups.append(np.asarray(held.outcome.groups))
+    except SurefitError:
+        return None
+    if not losses:
+        return None
+    units = np.concatenate(groups)
+    return _Losses(
+        np.concatenate(losses), units * _STRETCHES // task.features.groups if task.holdout == "forward" else units
+    )
+
+
+def _weighted(found: Fit, scored: Scored) -> Floats:
+    return found.predictor.losses(scored.scores, scored.target) * (1.0 if scored.weights is None else scored.weights)
+
+
+def _clear_gain(present: _Losses, trial: _Losses) -> float:
+    """The share of the loss that the trial saves, or 0 if that may be chance."""
+    known = ~np.isnan(present.values)
+    # A row that only the trial fits exactly is taken to be as bad as any.
+    after = np.where(np.isnan(trial.values), np.fmax.reduce(np.fmax(trial.values, present.values)), trial.values)
+    gains = np.bincount(np.unique(present.units[known], return_inverse=True)[1], (present.values - after)[known])
+    share, errors = gains.sum() / present.values[known].sum(), gains.mean() * np.sqrt(len(gains)) / gains.std()
+    return float(share) if any(share > least and errors > fewest for least, fewest in _CLEAR) else 0.0

@@ -1,0 +1,98 @@
+"""Whether one column, or a few together, give the target away."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from surefit.core.arrays import Array, Floats
+from surefit.fitting.estimation.fit import Fit
+from surefit.fitting.estimation.folds import SEED
+from surefit.notes import Note, listed
+from surefit.stats.measures import Measures
+from surefit.terms.dataset import Dataset
+from surefit.terms.features import TableFeatures
+
+_MOST_TOGETHER = 5  # columns; the sum of more is a model, and no longer an accounting identity
+_EXACT = 1e-5  # of the target's variance: what rounding a total to three digits leaves
+_EXACT_ROWS, _EXACT_COLUMNS = 2000, 200  # bound the work of looking for such a sum
+
+
+def giveaways(found: Fit, validation: Measures) -> Note | None:
+    """Looked for only when the model is good, and has other features to fall back on."""
+    task, features = found.task, found.task.features
+    if not isinstance(features, TableFeatures) or len(found.encoding.inputs) < 2 or task.rows < 20:
+        return None
+    good = validation["r2"] > 0.5 if task.kind == "linear" else validation["auc"] > 0.98
+    if not good:
+        return None
+    data = features.data.sample(20_000)
+    data = data.take(np.random.default_rng(SEED).permutation(data.rows))
+    check = _foretells_number if task.kind == "linear" else _foretells_class
+    names = tuple(
+        name
+        for name in found.encoding.inputs
+        if check(data.columns[name].values, data.columns[name].type.kind == "category", data.outcome.target)
+    )
+    target = task.target.type.name
+    if names:
+        message = f"By itself, {listed(names).replace(' and ', ' or ')} all but gives {target} away. If it is"
+    elif task.kind == "linear" and (names := _add_up(data.take(slice(_EXACT_ROWS)), found)):
+        message = f"Together, {listed(names)} give {target} exactly. If they are"
+    else:
+        return None
+    return Note("leakage", names, f"{message} not known at the time of predicting, use --exclude.")
+
+
+def _add_up(data: Dataset, found: Fit) -> tuple[str, ...]:
+    """The few columns of which the target is a weighted sum, or a product or ratio, if there are any."""
+    names = [name for name in found.encoding.inputs if data.columns[name].type.kind != "category"]
+    if not 2 <= len(names) <= _EXACT_COLUMNS:
+        return ()
+    values = np.array(
+        [found.task.target.variable.undo(data.outcome.target), *(data.columns[name].values for name in names)]
+    )
+    values = values[:, np.isfinite(values).all(axis=0)]
+    # A product is a sum of logarithms, in the rows where it is not 0.
+    positive = values[:, values[0] > 0]
+    loggable = (positive > 0).all(axis=1)
+    logged = [name for name, kept in zip(names, loggable[1:], strict=True) if kept]
+    return _summands(values, names) or _summands(np.log(positive[loggable]), logged)
+
+
+def _summands(values: Floats, names: Sequence[str]) -> tuple[str, ...]:
+    """`values` has the target in its first row, and a row for each name."""
+    if values.shape[1] < 2 * len(values) + 10 or not np.ptp(values[0]):
+        return ()
+    target, *columns = (values - values.mean(axis=1, keepdims=True)) / np.maximum(
+        values.std(axis=1, keepdims=True), 1e-300
+    )
+    design = np.reshape(columns, (len(names), len(target))).T
+    slopes = np.linalg.lstsq(design, target)[0]
+    needed = tuple(name for name, slope in zip(names, slopes, strict=True) if slope**2 > _EXACT)
+    return needed if np.mean((target - design @ slopes) ** 2) < _EXACT and 1 < len(needed) <= _MOST_TOGETHER else ()
+
+
+def _foretells_number(values: Array, category: bool, target: Floats) -> bool:
+    if category:
+        levels, places = np.unique(values, return_inverse=True)
+        means = np.bincount(places, target) / np.bincount(places)
+        return 5 * len(levels) <= len(target) and np.var(target - means[places]) < 0.005 * np.var(target)
+    known = ~np.isnan(values)
+    if known.mean() < 0.9:
+        return False
+    # By ranks too, since the log or the square of the target gives it away just as well.
+    pair = np.array([values[known], target[known]])
+    plain, ranked = (np.asarray(np.corrcoef(each))[0, 1] ** 2 for each in (pair, pair.argsort().argsort()))
+    return bool(plain > 0.995 or ranked > 0.9995)
+
+
+def _foretells_class(values: Array, category: bool, target: Array) -> bool:
+    """Sorted by such a column, the class hardly ever changes."""
+    order = np.argsort(values, kind="stable")
+    changes = target[order][1:] != target[order][:-1]
+    counts = np.bincount(target)
+    if category:
+        changes &= values[order][1:] == values[order][:-1]
+    stray = int(changes.sum()) - (0 if category else np.count_nonzero(counts) - 1)
+    minority = len(target) - counts.max()
+    return minority >= 5 and stray <= 0.02 * minority and (not category or 5 * len(np.unique(values)) <= len(target))

@@ -1,0 +1,141 @@
+"""Each row's scores when it is left out: by one Newton step where that stands for a refit, and by a refit elsewhere."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
+
+import numpy as np
+
+from surefit import progress
+from surefit.core.arrays import Floats, Integers, Mask
+from surefit.core.families import Linear
+from surefit.core.matrix import Matrix
+from surefit.core.sources.source import Source
+from surefit.fitting.estimation.degree import fit_task
+from surefit.fitting.estimation.estimate import Estimate
+from surefit.fitting.estimation.fit import Fit
+from surefit.fitting.setup.task import Task
+from surefit.model.assessment import Scored
+from surefit.stats.covariance import Influence
+from surefit.terms.dataset import Outcome
+from surefit.terms.features import Choice
+
+_TOLERANCE = 0.03  # the share of the total loss that the shortcut's errors may reach; they are mostly far less
+_RESCALED = (
+    0.1  # a row is refitted if leaving it out changes a column's scale enough to move its coefficient by so much
+)
+# Under so many rows, a penalty or degree that all rows chose fits each of them noticeably better than a new one.
+_FEW_FOR_A_SEARCH = 100
+
+
+@dataclass(frozen=True)
+class _Shortcut:
+    scored: Scored
+    doubts: Floats  # by row, about how far its loss may be off; infinite where the step means nothing
+    loss: float
+
+
+def leave_one_out(task: Task, found: Fit, most_refits: int) -> Source[Scored] | None:
+    """None if more than `most_refits` rows would have to be refitted."""
+    searched = bool(found.task.chosen) and task.rows < _FEW_FOR_A_SEARCH
+    if searched and task.rows > most_refits:
+        return None
+    influences, rescaling = [part.influence for part in found.parts], list(map(_Rescaling.of, found.parts))
+    shortcuts = found.design.map(partial(_shortcut, influences, rescaling)).keep()
+    rows = np.arange(task.rows) if searched else _doubtful_rows(shortcuts, most_refits)
+    if rows is None:
+        return None
+    scores = shortcuts.map(attrgetter("scored"))
+    if not len(rows):
+        return scores
+    with progress.step("refitting without single rows"):
+        refitted = np.hstack([_refit_without(task, int(row)) for row in rows])
+    return scores.map(partial(_with_refits, rows, refitted))
+
+
+@dataclass(frozen=True)
+class _Rescaling:
+    """A penalty acts on scaled columns, and a row that holds much of a column's spread takes the scale with it."""
+
+    terms: Integers  # the dense ones that could be affected
+    means: Floats
+    squares: Floats  # the weighted sum of each one's squared deviations
+    shrinkage: Floats  # the share of each coefficient that the penalty takes
+
+    @staticmethod
+    def of(part: Estimate) -> "_Rescaling":
+        objective, moments, root = part.objective, part.problem.survey.moments, part.influence.root
+        shrinkage = np.zeros(part.problem.layout.terms)
+        if part.terms.l2.any() and part.problem.options.scale != "none":
+            shrinkage[objective.terms] = (
+                (objective.ridge * np.square(root).sum(axis=1)).reshape(-1, objective.outputs).max(axis=1)
+            )
+            # A column that is scaled by its largest value, as a flag is, keeps that scale or has no rows left.
+            shrinkage *= ~part.problem.layout.indicators & (part.problem.largest == 0)
+        terms = np.flatnonzero(shrinkage[: 1 + objective.design.shape.dense])
+        return _Rescaling(terms, moments.mean[terms], moments.weight * moments.variance[terms], shrinkage[terms])
+
+    def matters(self, matrix: Matrix, weights: Floats) -> Mask:
+        if not len(self.terms):
+            return np.zeros(matrix.block.rows, bool)
+        shares = (matrix.dense()[self.terms].T - self.means) ** 2 / self.squares * weights[:, None]
+        return (shares * self.shrinkage > _RESCALED * (1 - shares)).any(axis=1)
+
+
+def _shortcut(influences: list[Influence], rescaling: list[_Rescaling], whole: Matrix) -> _Shortcut:
+    """Of a step that moves the log-odds by d, the next term of the series is about d²/2, times the row's residual."""
+    scores, doubts, loss = [], np.zeros(whole.block.rows), 0.0
+    for number, (influence, rescaled) in enumerate(zip(influences, rescaling, strict=True)):
+        matrix, family = whole.against(number) if len(influences) > 1 else whole, influence.objective.family
+        before, after, _, leverage = influence.without_each(matrix)
+        losses = family.losses(after, matrix.block.target)[0]
+        if not isinstance(family, Linear):
+            moves = np.ptp(after - before, axis=0) if len(after) > 1 else np.abs(after - before)[0]
+            doubts += matrix.weighted(-np.expm1(-losses) * moves**2 / 2 * np.maximum(moves, 1))
+        doubts[(leverage > influence.most_leverage) | rescaled.matters(matrix, influence.left_out_weights(matrix))] = (
+            np.inf
+        )
+        scores.append(after)
+        loss += float(matrix.weighted(losses).sum())
+    return _Shortcut(Scored.of(whole.block, np.concatenate(scores)), doubts, loss)
+
+
+def _doubtful_rows(shortcuts: Source[_Shortcut], most: int) -> Integers | None:
+    """The fewest rows, in order, without which the others' doubts are within the tolerance; None if over `most`."""
+
+    def summarise(block: _Shortcut) -> tuple[list[tuple[float, int]], float, float]:
+        worst = np.argpartition(-block.doubts, min(most, len(block.doubts) - 1))[: most + 1]
+        sound = np.isfinite(block.doubts)
+        ranked = [(float(block.doubts[row]), block.scored.start + int(row)) for row in worst]
+        return ranked, float(block.doubts[sound].sum()), float(np.nan_to_num(block.loss))
+
+    ranked, total, loss = shortcuts.reduce(summarise)
+    rows = []
+    for doubt, row in sorted(ranked, reverse=True):
+        if np.isfinite(doubt) and total <= _TOLERANCE * loss:
+            break
+        rows.append(row)
+        total -= doubt if np.isfinite(doubt) else 0.0
+    return np.sort(np.array(rows, np.int64)) if len(rows) <= most else None
+
+
+def _refit_without(task: Task, row: int) -> Floats:
+    """(outputs, 1). Of a row that stands for several, one copy is left out."""
+    counted, features = task.counted, task.features
+
+    def others(outcome: Outcome, start: int) -> Choice:
+        own = np.arange(len(outcome.target)) == row - start
+        if not counted or outcome.weights is None:
+            return np.flatnonzero(~own), None
+        rows = np.flatnonzero(outcome.weights > own)
+        return rows, (outcome.weights - own)[rows]
+
+    refit = fit_task(replace(task, features=features.subset(others, features.data.starts)), final=False)
+    return next(iter(refit.scores(features.take(np.array([row]))))).scores
+
+
+def _with_refits(rows: Integers, refitted: Floats, block: Scored) -> Scored:
+    within = (rows >= block.start) & (rows < block.start + block.rows)
+    scores = block.scores.copy()
+    scores[:, rows[within] - block.start] = refitted[:, within]
+    return replace(block, scores=scores)

@@ -1,0 +1,101 @@
+"""Which levels a model keeps: none that only left-out rows have, and none so rare that it would name a person."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from surefit.core.arrays import Floats, Integers
+from surefit.core.sources.source import Source
+from surefit.fitting.setup.rows import TypedPart
+from surefit.notes import Note
+from surefit.tables import MISSING, Column, ColumnType, Reader
+from surefit.terms.inputs import with_levels
+
+FEWEST_ROWS = 5  # a level's mean over fewer rows all but gives their targets away
+_MANY_LEVELS = 50  # up to so many, such as states, a category's thin levels are still worth a term each
+# A smaller table cannot have that many. There, text is taken for names once three rows in four have their own.
+_FEWEST_NAMES, _OWN_SHARE = 20, 0.75
+_POOL = "other"
+
+
+def level_counts(parts: Source[TypedPart], names: Collection[str], counted: bool) -> dict[str, Floats]:
+    """The used rows of each level of these categories, which weights multiply only if they are `counted`."""
+
+    def count(part: TypedPart) -> tuple[Floats, ...]:
+        weights = part.weights[part.used] if counted and part.weights is not None else None
+        columns = (part.columns[name] for name in names)
+        return tuple(np.bincount(c.values[part.used] + 1, weights, len(c.type.levels) + 1)[1:] + 0.0 for c in columns)
+
+    return dict(zip(names, parts.reduce(count), strict=True)) if names else {}
+
+
+def thinly_spread(parts: Source[TypedPart], readers: Mapping[str, Reader], counted: bool) -> dict[str, bool]:
+    """The categories with many levels, most of them rare; and for each, whether any level is not."""
+    suspects = [name for name, reader in readers.items() if len(reader.type.levels) > _FEWEST_NAMES]
+    found = {}
+    for name, counts in level_counts(parts, suspects, counted).items():
+        levels, common = np.count_nonzero(counts), np.count_nonzero(counts >= FEWEST_ROWS)
+        many = levels > _MANY_LEVELS or (levels > _FEWEST_NAMES and levels >= _OWN_SHARE * counts.sum())
+        if many and 2 * common < levels:
+            found[name] = bool(common)
+    return found
+
+
+@dataclass(frozen=True)
+class Recoding:
+    """A column's type as the model stores it, and how its values get there."""
+
+    type: ColumnType
+    notes: tuple[Note, ...]
+    codes: Integers | None = None  # by old code, the new one; MISSING takes the last entry
+
+    def __call__(self, column: Column) -> Column:
+        return Column(self.type, column.values if self.codes is None else self.codes[column.values], self.notes)
+
+    @staticmethod
+    def of_category(reader: Reader | Column, counts: Floats, pooling: bool) -> "Recoding":
+        """Keep the levels with rows. If `pooling`, those with few become one."""
+        type, kept = reader.type, counts >= FEWEST_ROWS if pooling else counts > 0
+        if kept.all():
+            return Recoding(type, reader.notes)
+        levels, notes = (
+            [level for level, keep in zip(type.levels, kept, strict=True) if keep],
+            without_examples(reader.notes),
+        )
+        pool, codes = "", np.full(len(kept) + 1, MISSING, np.int32)
+        if (rare := ~kept & (counts > 0)).any():
+            pool = next((level for level in levels if level.casefold() == _POOL), _POOL)
+            levels += [pool] * (pool not in levels)
+            codes[:-1][rare] = levels.index(pool)
+            message = (
+                f"{np.count_nonzero(rare):,} levels of {type.name} have under {FEWEST_ROWS} rows each. They were pooled "
+                f"as '{pool}' and are not stored. To keep them apart, name the column among the features."
+            )
+            notes += (Note("rare_levels", (type.name,), message),)
+        codes[:-1][kept] = np.arange(np.count_nonzero(kept))
+        return Recoding(replace(type, levels=tuple(levels), pool=pool), notes, codes)
+
+    @staticmethod
+    def of_number_and_category(reader: Reader, parts: Source[TypedPart]) -> "Recoding":
+        name = reader.type.name
+        values = parts.reduce(lambda part: np.unique(part.columns[name].values[part.used]), np.union1d)
+        return Recoding(with_levels(reader.type, values[~np.isnan(values)]), reader.notes)
+
+
+def with_used_levels(column: Column) -> Column:
+    """A column that holds all its rows, without the levels that none of them has."""
+    if column.type.kind != "category":
+        return column
+    counts = np.bincount(column.values + 1, minlength=len(column.type.levels) + 1)[1:]
+    return Recoding.of_category(column, counts + 0.0, pooling=False)(column)
+
+
+def without_examples(notes: tuple[Note, ...]) -> tuple[Note, ...]:
+    """The note on merged spellings quotes some, which may be of levels that are not to be stored."""
+    return tuple(
+        replace(note, message=f"Levels of {note.columns[0]} that differ only in letter case or spaces were merged.")
+        if note.kind == "spelling"
+        else note
+        for note in notes
+    )

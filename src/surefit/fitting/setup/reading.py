@@ -1,0 +1,141 @@
+"""From a table and the user's options to a task."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from surefit.core.arrays import Floats, frozen
+from surefit.core.design import load_kernels_meanwhile
+from surefit.core.sources.parts import Parts
+from surefit.core.sources.source import Source
+from surefit.errors import OptionError
+from surefit.fitting.setup.columns import Choice, check_levels, choose_columns, roles_of
+from surefit.fitting.setup.levels import Recoding, level_counts, thinly_spread
+from surefit.fitting.setup.options import Options
+from surefit.fitting.setup.rows import Roles, TypedPart, UsedRows, completed
+from surefit.fitting.setup.series import with_periods
+from surefit.fitting.setup.targets import read_target
+from surefit.fitting.setup.task import Task
+from surefit.notes import Note, listed
+from surefit.tables import ColumnType, ReadOptions, TableParts, input_paths, read_parts
+from surefit.terms.dataset import Dataset, Outcome
+from surefit.terms.effects import Effect
+from surefit.terms.features import TableFeatures
+from surefit.terms.formula import names_in
+from surefit.terms.inputs import codes_of
+
+_LARGE_BYTES = 100_000_000
+
+
+@dataclass(frozen=True)
+class TypedTable:
+    """A table whose columns have been chosen and typed. Which rows are used still depends on the goal."""
+
+    table: TableParts
+    choice: Choice
+    roles: Roles
+    effects: list[Effect]
+    parts: Source[TypedPart]
+    pooled: frozenset[str]  # the categories whose rare levels become one
+
+    @staticmethod
+    def read(data: Any, options: Options, reading: ReadOptions) -> "TypedTable":
+        table = _read(data, options, reading)
+        choice = choose_columns(table, options)
+        roles, effects = roles_of(table, choice, options)
+        parts = table.only(roles.names).map(roles.read).keep()
+        unnamed = {name: reader for name, reader in roles.features.items() if name not in choice.named}
+        thin = thinly_spread(parts, unnamed, bool(options.counts))
+        if identifiers := [name for name, has_common_level in thin.items() if not has_common_level]:
+            effects = [effect for effect in effects if not set(effect.columns) & set(identifiers)]
+            roles = replace(
+                roles, features={name: each for name, each in roles.features.items() if name not in identifiers}
+            )
+            choice = replace(choice, identifiers=(*choice.identifiers, *identifiers))
+        return TypedTable(table, choice, roles, effects, parts, frozenset(thin))
+
+    def task(self, options: Options) -> Task:
+        table, roles, formula = self.table, self.roles, self.choice.formula
+        variables = list(dict.fromkeys(v for effect in self.effects for v, _ in effect.numbers if v.functions))
+        parts = self.parts.map(
+            partial(completed, needed=list(roles.features) * options.drops_gaps, variables=variables)
+        )
+        parts = parts if parts.streamed else parts.keep()
+        used = UsedRows.of(parts, roles, options)
+        target = read_target(table, parts, formula.target, roles.target, options)
+        recodings = self._recodings(parts, options)
+        unit = used.weight / sum(used.by_part) if options.weights else 1.0
+        times = [reader.type for name, reader in roles.times.items() if name not in recodings]
+
+        def dataset(part: TypedPart) -> Dataset:
+            weights = None if part.weights is None else frozen(part.weights / unit)
+            groups = None if used.cluster_numbers is None else used.cluster_numbers[part.clusters]
+            columns = {name: recoding(part.columns[name]) for name, recoding in recodings.items()}
+            columns |= {type.name: part.columns[type.name] for type in times}
+            whole = Dataset(columns, Outcome(frozen(target.read(part)), weights, groups))
+            return whole if part.used.all() else whole.take(np.flatnonzero(part.used))
+
+        rows, types = Parts.of(parts.map(dataset).keep(), used.by_part), [each.type for each in recodings.values()]
+        check_levels(types)
+        notes = [
+            *table.notes,
+            *target.notes,
+            *(note for each in recodings.values() for note in each.notes),
+            *used.notes,
+        ]
+        if identifiers := self.choice.identifiers:
+            message = f"Left out of the fit as identifying rows, and copied into predictions: {listed(identifiers)}."
+            notes.append(
+                Note("identifier", identifiers, f"{message} To use such a column, name it among the features.")
+            )
+        facts: dict[str, Any] = {"rows": {"read": table.rows_read, "used": rows.rows}}
+        for role in ("weights", "counts", "cluster"):
+            facts[role] = (column := getattr(options, role)) and table.top.resolve(column)
+        facts["named"] = [effect.name() for effect in self.effects if self.choice.named.issuperset(effect.columns)]
+        features = TableFeatures(rows, types, self.effects, formula.intercept and options.intercept)
+        task = Task(features, target.target, options, not options.weights, unit, identifiers, tuple(notes), facts)
+        if options.cluster and not _tells_clusters_apart(rows, [type for type in types if type.levels]):
+            task = replace(task, holdout="clusters")
+        return with_periods(task, times, roles.time)
+
+    @property
+    def _dual(self) -> set[str]:
+        """The numbers and dates that are categories too."""
+        categories = {variable.column for effect in self.effects for variable in effect.categories}
+        return {name for name in categories if self.roles.features[name].type.kind != "category"}
+
+    def _recodings(self, parts: Source[TypedPart], options: Options) -> dict[str, Recoding]:
+        readers = self.roles.features
+        categories = [name for name, reader in readers.items() if reader.type.kind == "category"]
+        found = {name: Recoding(reader.type, reader.notes) for name, reader in readers.items()}
+        for name, counts in level_counts(parts, categories, bool(options.counts)).items():
+            found[name] = Recoding.of_category(readers[name], counts, name in self.pooled)
+        return found | {name: Recoding.of_number_and_category(readers[name], parts) for name in self._dual}
+
+
+def _read(data: Any, options: Options, reading: ReadOptions) -> TableParts:
+    if options.formula is None and options.target is None:
+        raise OptionError("Say what to predict, with --target COLUMN or --formula.")
+    named = names_in(options.formula) if options.formula else [options.target or ""]
+    if sum(path.stat().st_size for path in input_paths(data) if path.is_file()) > _LARGE_BYTES:
+        load_kernels_meanwhile()
+    return read_parts(data, reading, expected=named, as_text=[*options.categorical, *filter(None, [options.cluster])])
+
+
+def _tells_clusters_apart(rows: Parts[Dataset], types: Sequence[ColumnType]) -> bool:
+    """Whether some category has each level in one cluster only, so that it could say nothing of a held-out one."""
+
+    def extremes(part: Dataset) -> list[Floats]:
+        """For each category, the highest cluster of each level, and minus the lowest."""
+        assert part.outcome.groups is not None
+        found = [np.full((2, len(type.levels) + 1), -np.inf) for type in types]
+        for type, own in zip(types, found, strict=True):
+            for side, sign in zip(own, (1.0, -1.0), strict=True):
+                np.maximum.at(side, codes_of(type, part.columns[type.name].values), sign * part.outcome.groups)
+        return found
+
+    found = rows.source.reduce(extremes, lambda first, more: list(map(np.maximum, first, more))) if types else []
+    return any((own[:, :-1].sum(axis=0) <= 0).all() for own in found)

@@ -1,0 +1,85 @@
+"""How much independent evidence a fit has, when its rows come in clusters or in a series."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surefit.core.arrays import Floats, Mask
+from surefit.core.matrix import Matrix
+from surefit.stats.covariance import Influence
+from surefit.stats.sandwich import group_sums, residuals_of
+
+_CANCELLED = 1e-10  # a smaller share of its usual square is what rounding leaves of a gradient that must be 0
+_TERMS = 128  # at a time, which bounds the memory of X·H⁻¹
+_ANDREWS = 1.1447  # his constant for Bartlett's weights
+_CLEAR = 2.5  # standard errors, which independent rows exceed about once in a hundred fits
+_NEGLIGIBLE = 0.05  # a smaller correlation leaves a test at 5% under 6.5%
+
+
+def confined_terms(influence: Influence, gradients: Floats) -> Mask:
+    """The terms whose gradient is 0 in every cluster, so that clustering finds no error in them.
+
+    The fit makes a term's gradient add up to 0. It then does so within each cluster if the term varies in only one,
+    or if it is constant in each and the clusters have effects of their own.
+    """
+    moments = influence.objective.survey.moments
+    squares = influence.objective.design.reduce(lambda matrix: float(np.square(residuals_of(influence, matrix)).sum()))
+    cancelled = np.square(gradients).sum(axis=(0, 2)) <= _CANCELLED * squares * (moments.variance + moments.mean**2)
+    return cancelled | (gradients.any(axis=2).sum(axis=0) <= 1)
+
+
+def effective_clusters(influence: Influence, clusters: int) -> Floats:
+    """By term, the number of equal clusters that its estimate in effect rests on.
+
+    With γ each cluster's share in the estimate's variance, that is (Σγ)² / Σγ², after Carter, Schnepel and Steigerwald.
+    """
+    objective = influence.objective
+    root = influence.root if objective.outputs == 1 else objective.curvature(np.zeros(objective.size)).root
+    by_term = influence.by_term(root)[-1]
+    inverse = by_term @ by_term.T
+
+    def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
+        curvature = sum(objective.family.curvature(matrix.linear_predictor(influence.coefficients)))
+        sums = gather(matrix.weighted(np.asarray(curvature)))
+        return np.hstack(
+            [sums @ matrix.scores(inverse[at : at + _TERMS]).T ** 2 for at in range(0, len(inverse), _TERMS)]
+        )
+
+    shares = group_sums(objective.design, clusters, of_block)
+    return shares.sum(axis=0) ** 2 / np.square(shares).sum(axis=0)
+
+
+@dataclass(frozen=True)
+class Persistence:
+    """How the residuals of a series follow one another."""
+
+    periods: int
+    correlation: float  # of one period's sum with the next
+    excess: float  # the same, and half of what dependence within a period adds to the variance
+
+    @staticmethod
+    def of(influences: Sequence[Influence], periods: int) -> "Persistence":
+        def sums(influence: Influence) -> Floats:
+            def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
+                residuals = residuals_of(influence, matrix).T
+                return gather(np.ones(len(residuals))) @ np.stack([residuals, residuals**2], axis=1).reshape(
+                    len(residuals), -1
+                )
+
+            return group_sums(influence.objective.design, periods, of_block).reshape(periods, 2, -1)
+
+        totals, squares = np.concatenate(list(map(sums, influences)), axis=2).transpose(1, 0, 2)
+        own, following, apart = np.square(totals).sum(), np.sum(totals[1:] * totals[:-1]), squares.sum()
+        return Persistence(periods, float(following / own), float((following + (own - apart) / 2) / apart))
+
+    @property
+    def is_clear(self) -> bool:
+        return abs(self.excess) > max(_CLEAR / np.sqrt(self.periods), _NEGLIGIBLE)
+
+    @property
+    def lags(self) -> int:
+        """Andrews' rule for a first-order autoregression. The residuals stand for every term, so units do not matter."""
+        slope = 2 * self.correlation / (1 - self.correlation**2)
+        return int(np.nan_to_num(min(_ANDREWS * (slope**2 * self.periods) ** (1 / 3), self.periods - 1)))

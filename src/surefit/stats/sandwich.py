@@ -1,0 +1,138 @@
+"""Robust covariances H⁻¹·M·H⁻¹, each as a root R with covariance R·Rᵀ.
+
+The meat M is a sum of squared gradients: of rows, of clusters, or of overlapping stretches of a series. It is formed
+in the units in which H is the identity, and kept as a root, since squaring one huge gradient would erase the others.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import combinations, pairwise
+from typing import Any
+
+import numpy as np
+
+from surefit.core.arrays import Array, Floats, Integers
+from surefit.core.design import Design
+from surefit.core.families import Linear
+from surefit.core.matrix import Matrix
+from surefit.stats.covariance import PINNED, Influence
+
+# Squared residuals that differ by more are not added into one matrix, which leaves the small ones eight digits.
+_TIER = 1e8
+_TIERS = 4  # past these, a residual is below the rounding error of the largest
+_ROUNDING = 1e-13  # a smaller share of the largest eigenvalue is rounding error
+
+
+def hc3_root(influence: Influence, variance: float) -> Floats:
+    """The sandwich of the rows' leave-one-out gradients."""
+    objective, family = influence.objective, influence.objective.family
+
+    def pieces(matrix: Matrix) -> Iterator[Floats]:
+        _, _, residuals, leverage = influence.without_each(matrix)
+        weights = matrix.weighted(np.ones(len(leverage)))
+        heavy = weights * influence.left_out_weights(matrix)
+        if isinstance(family, Linear):
+            # A pinned row's residual says nothing of its error, so the pooled variance stands in.
+            pooled = variance / influence.left_out_weights(matrix)
+            yield heavy * np.where(leverage > 1 - PINNED, pooled, residuals[0] ** 2)
+        elif len(residuals) == 1:
+            yield heavy * residuals[0] ** 2
+        else:
+            # Residuals sum to zero over the classes, so r·rᵀ = −Σ rₐ·r_b·(eₐ − e_b)(eₐ − e_b)ᵀ.
+            by_class = family.basis @ residuals
+            yield from (-heavy * by_class[a] * by_class[b] for a, b in combinations(range(len(by_class)), 2))
+
+    def grams(high: float, low: float, matrix: Matrix) -> Floats:
+        """Of the rows whose squared gradient is in this range."""
+        tiers = (np.where((np.abs(u) <= high) & (np.abs(u) > low), u, 0.0) for u in pieces(matrix))
+        return np.array([_signed_gram(matrix, u) for u in tiers])
+
+    def meat(high: float, low: float) -> tuple[Floats, Floats]:
+        whole = objective.assemble(objective.design.reduce(partial(grams, high, low)))
+        values, vectors = np.linalg.eigh(influence.root.T @ whole @ influence.root)
+        return values, vectors * np.sqrt(np.where(values > _ROUNDING * values.max(initial=0), values, 0.0))
+
+    values, root = meat(np.inf, 0.0)
+    if objective.outputs == 1 and len(values) and values[0] * _TIER < values[-1]:
+        largest = objective.design.reduce(lambda matrix: float(next(pieces(matrix)).max()), max)
+        bounds = [np.inf, *(largest / _TIER ** np.arange(1, _TIERS)), 0.0]
+        root = _compact(np.hstack([meat(*tier)[1] for tier in pairwise(bounds)]).T)
+    return influence.root @ root
+
+
+def _signed_gram(matrix: Matrix, weights: Floats) -> Floats:
+    gram = matrix.gram(np.maximum(weights, 0))
+    return gram - matrix.gram(np.maximum(-weights, 0)) if weights.min() < 0 else gram
+
+
+def _compact(rows: Floats) -> Floats:
+    """A root of rowsᵀ·rows with no more columns than it has rows, by QR."""
+    return np.linalg.qr(rows, mode="r").T
+
+
+def group_sums(design: Design, groups: int, of_block: Callable[[Matrix, Callable[[Floats], Any]], Floats]) -> Floats:
+    """Sum some values of each row within its cluster or period.
+
+    `of_block` gets a block and a function. That turns a weight for each row into a sparse matrix, whose product with
+    the rows' values is their weighted sums. The result is (groups, …).
+    """
+    from scipy.sparse import csr_array
+
+    def summarise(matrix: Matrix) -> list[tuple[Integers, Floats]]:
+        assert matrix.block.groups is not None
+        present, places = np.unique(matrix.block.groups, return_inverse=True)
+        return [(present, of_block(matrix, lambda weights: csr_array((weights, (places, np.arange(len(places)))))))]
+
+    def totals(found: list[tuple[Integers, Floats]]) -> Floats:
+        whole = np.zeros((groups, *found[0][1].shape[1:]))
+        for present, sums in found:
+            whole[present] += sums
+        return whole
+
+    def merge(found: list[Any], more: list[Any]) -> list[Any]:
+        """Memory stays in step with the groups, however many blocks each is spread over."""
+        found += more
+        crowded = sum(len(present) for present, _ in found) > 2 * groups
+        return [(np.arange(groups), totals(found))] if crowded else found
+
+    return totals(design.reduce(summarise, merge))
+
+
+def residuals_of(influence: Influence, matrix: Matrix) -> Floats:
+    """(free outputs, rows): the weighted derivative of each row's loss in its scores."""
+    family = influence.objective.family
+    residuals = family.losses(matrix.linear_predictor(influence.coefficients), matrix.block.target)[1]
+    return matrix.weighted(family.basis.T @ residuals)
+
+
+def group_gradients(influence: Influence, groups: int) -> Floats:
+    """(groups, all terms, free outputs): the gradient of each cluster's or period's loss."""
+
+    def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
+        sums = []
+        for own in map(gather, residuals_of(influence, matrix)):
+            sparse: list[Array] = [(own @ matrix.sparse()).toarray()] if matrix.block.sparse else []
+            sums.append(np.hstack([own @ matrix.dense().T, *sparse]))
+        return np.stack(sums, axis=2)
+
+    return group_sums(influence.objective.design, groups, of_block)
+
+
+def _whitened(influence: Influence, gradients: Floats) -> Floats:
+    return gradients[:, influence.objective.terms].reshape(len(gradients), -1) @ influence.root
+
+
+def cluster_root(influence: Influence, gradients: Floats, residual_freedom: float) -> Floats:
+    """The sandwich of the clusters' gradients, with the small-sample factors of HC1."""
+    correction = len(gradients) / (len(gradients) - 1) * (influence.rows - 1) / residual_freedom
+    return influence.root @ _compact(_whitened(influence, gradients)) * np.sqrt(correction)
+
+
+def newey_west_root(influence: Influence, gradients: Floats, lags: int, residual_freedom: float) -> Floats:
+    """Newey and West's sandwich of the periods' gradients, times rows / (rows − coefficients).
+
+    Bartlett's weights 1 − lag / (lags + 1) are what squaring the sums of lags + 1 neighbours gives.
+    """
+    running = np.cumsum(np.pad(_whitened(influence, gradients), ((lags + 1, lags), (0, 0))), axis=0)
+    stretches = running[lags + 1 :] - running[: -lags - 1]
+    return influence.root @ _compact(stretches) * np.sqrt(influence.rows / residual_freedom / (lags + 1))
