@@ -15,8 +15,8 @@ from surefit.terms.effects import Variable
 MOST_STORED = 4_000_000  # numbers in a covariance root: 2,000 coefficients
 
 
-def critical_value(level: float, freedom: float | None) -> float:
-    return float(ndtri((1 + level) / 2) if freedom is None else stdtrit(freedom, (1 + level) / 2))
+def critical_value(level: float, freedom: Floats | float | None) -> Floats:
+    return ndtri((1 + level) / 2) if freedom is None else stdtrit(freedom, (1 + level) / 2)
 
 
 def check_level(result: Result, level: float) -> None:

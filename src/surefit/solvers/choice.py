@@ -12,12 +12,14 @@ from surefit.solvers.directions import BFGS, ConjugateGradient, LimitedBFGS, Met
 from surefit.solvers.gradient_descent import gradient_descent
 from surefit.solvers.guide import Guide, Watch
 from surefit.solvers.normal import solve_normal
-from surefit.solvers.prices import gradient_price, hessian_price
+from surefit.solvers.prices import gradient_price, hessian_in_iterations, hessian_price
 from surefit.solvers.solution import Solution
 
 DIRECTIONS = {"newton": Steepest, "cg": ConjugateGradient, "bfgs": BFGS, "lbfgs": LimitedBFGS}
 SOLVERS = ("auto", "normal", "gd", *DIRECTIONS)
 _NEWTON_CELLS = 100_000  # from here on, a Hessian is worth using for several iterations
+_DESCENT = 50  # iterations, about what a penalised fit takes with no Hessian
+_ROUGH = 1e-5  # of the cost: what a fit may still have to gain when only its held-out loss is wanted
 _PATIENCE = 300  # iterations before a solver that was asked for by name is helped with a Hessian
 
 
@@ -31,12 +33,11 @@ class Settings:
 
 def shuns_hessian(objective: Objective) -> bool:
     """Whether a penalty on every term makes a costly Hessian needless."""
-    costly = objective.size > 1000 and hessian_price(objective) > 100 * gradient_price(objective)
-    return costly and objective.all_penalised and objective.survey.normal is None
+    return objective.all_penalised and objective.survey.normal is None and hessian_in_iterations(objective) > _DESCENT
 
 
 def automatic(objective: Objective) -> str:
-    if not objective.has_hessian:
+    if not objective.has_hessian or shuns_hessian(objective):
         return "lbfgs"
     if isinstance(objective.family, Linear):
         return "normal" if objective.survey.normal else "lbfgs"
@@ -67,9 +68,21 @@ def solve(
         assert units is not None
         return gradient_descent(objective, units, settings.learning_rate, limits)
     hurried = name == "lbfgs" and (settings.solver == "auto" or objective.design.tuned)
-    guide = Guide(objective, start, watch, patience=0 if hurried else _PATIENCE)
+    guide = Guide(objective, start, watch, patience=_patience(objective) if hurried else _PATIENCE)
     point = _head_start(objective, start, guide) if hurried else objective.evaluate(start)
     return descend(LineSearchMethod(name, DIRECTIONS[name], guide), point, limits)
+
+
+def solve_roughly(objective: Objective, start: Floats) -> Solution:
+    """Descend until little of the cost is left to gain, with no proof of convergence."""
+    first = objective.evaluate(start)
+    guide = Guide(objective, start, goal=objective.distance(first, _ROUGH * first.cost), patience=_patience(objective), vouch=False)
+    return descend(LineSearchMethod("lbfgs", LimitedBFGS, guide), first, limits_for(objective, "lbfgs", Settings()))
+
+
+def _patience(objective: Objective) -> float:
+    """A Hessian that is shunned is bought only once the iterations have cost as much, which at worst doubles the time."""
+    return hessian_in_iterations(objective) if shuns_hessian(objective) else 0
 
 
 def limits_for(objective: Objective, name: str, settings: Settings) -> Limits:

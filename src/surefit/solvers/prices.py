@@ -3,11 +3,18 @@
 from surefit.core.block import BLAS_COLUMNS
 from surefit.core.objective import Objective
 
+_ITERATION = 300_000  # what Python spends on one iteration of a descent, however small the data
+
 
 def gradient_price(objective: Objective) -> float:
     shape, outputs = objective.design.shape, objective.outputs
     dense = shape.rows * ((1 + shape.dense) * (1.2 + 0.3 * outputs) + 10 * outputs)
     return dense + 5.0 * shape.entries * outputs + 60.0 * objective.size
+
+
+def hessian_in_iterations(objective: Objective) -> float:
+    """How many iterations of a descent take as long as one Hessian: of a sample, where there is one."""
+    return hessian_price(objective.sampled or objective) / (gradient_price(objective) + _ITERATION)
 
 
 def hessian_price(objective: Objective) -> float:

@@ -14,6 +14,8 @@ from surefit.stats.sandwich import group_sums, residuals_of
 _CANCELLED = 1e-10  # a smaller share of its usual square is what rounding leaves of a gradient that must be 0
 _TERMS = 128  # at a time, which bounds the memory of X·H⁻¹
 _ANDREWS = 1.1447  # his constant for Bartlett's weights
+# Newey and West's errors are too small as well as noisy. In simulations, so few degrees of freedom make up for both.
+_PERIODS_A_DEGREE = 4.0
 _CLEAR = 2.5  # standard errors, which independent rows exceed about once in a hundred fits
 _NEGLIGIBLE = 0.05  # a smaller correlation leaves a test at 5% under 6.5%
 
@@ -51,6 +53,18 @@ def effective_clusters(influence: Influence, clusters: int) -> Floats:
     return shares.sum(axis=0) ** 2 / np.square(shares).sum(axis=0)
 
 
+def serial_freedom(influences: Floats) -> Floats:
+    """Degrees of freedom for Newey and West's errors, from each period's influence on each estimate, (…, periods).
+
+    With a correlation ρ between neighbours, n periods are worth n·(1 − ρ)/(1 + ρ) independent ones.
+    """
+    periods = influences.shape[-1]
+    seen = np.sum(influences[..., 1:] * influences[..., :-1], axis=-1) / np.square(influences).sum(axis=-1)
+    # Fitting a level and a trend biases a correlation by about −(2 + 4ρ)/n.
+    correlation = np.clip(np.nan_to_num(seen + (2 + 4 * seen) / periods), 0, 1)
+    return np.maximum(periods * (1 - correlation) / (1 + correlation) / _PERIODS_A_DEGREE, 1.0)
+
+
 @dataclass(frozen=True)
 class Persistence:
     """How the residuals of a series follow one another."""
@@ -76,7 +90,8 @@ class Persistence:
 
     @property
     def is_clear(self) -> bool:
-        return abs(self.excess) > max(_CLEAR / np.sqrt(self.periods), _NEGLIGIBLE)
+        # Fitting a level and a trend takes 2/n off the correlation of independent residuals.
+        return abs(self.excess + 2 / self.periods) > max(_CLEAR / np.sqrt(self.periods), _NEGLIGIBLE)
 
     @property
     def lags(self) -> int:

@@ -10,7 +10,7 @@ from surefit.core.factor import factorise
 _MOST_BY_SINGULAR_VALUES = 200  # past this many coefficients they take too long
 
 
-def two_sided(statistics: Floats, freedom: float | None) -> Floats:
+def two_sided(statistics: Floats, freedom: Floats | None) -> Floats:
     """p-values from Student's t, or from the normal distribution."""
     return 2 * (ndtr(-np.abs(statistics)) if freedom is None else stdtr(freedom, -np.abs(statistics)))
 

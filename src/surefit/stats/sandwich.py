@@ -67,7 +67,7 @@ def _signed_gram(matrix: Matrix, weights: Floats) -> Floats:
 
 def _compact(rows: Floats) -> Floats:
     """A root of rowsᵀ·rows with no more columns than it has rows, by QR."""
-    return np.linalg.qr(rows, mode="r").T
+    return np.transpose(np.linalg.qr(rows, mode="r"))
 
 
 def group_sums(design: Design, groups: int, of_block: Callable[[Matrix, Callable[[Floats], Any]], Floats]) -> Floats:
@@ -118,14 +118,15 @@ def group_gradients(influence: Influence, groups: int) -> Floats:
     return group_sums(influence.objective.design, groups, of_block)
 
 
-def _whitened(influence: Influence, gradients: Floats) -> Floats:
+def whitened(influence: Influence, gradients: Floats) -> Floats:
+    """(groups, rank): the gradients in the units in which H is the identity."""
     return gradients[:, influence.objective.terms].reshape(len(gradients), -1) @ influence.root
 
 
 def cluster_root(influence: Influence, gradients: Floats, residual_freedom: float) -> Floats:
     """The sandwich of the clusters' gradients, with the small-sample factors of HC1."""
     correction = len(gradients) / (len(gradients) - 1) * (influence.rows - 1) / residual_freedom
-    return influence.root @ _compact(_whitened(influence, gradients)) * np.sqrt(correction)
+    return influence.root @ _compact(whitened(influence, gradients)) * np.sqrt(correction)
 
 
 def newey_west_root(influence: Influence, gradients: Floats, lags: int, residual_freedom: float) -> Floats:
@@ -133,6 +134,6 @@ def newey_west_root(influence: Influence, gradients: Floats, lags: int, residual
 
     Bartlett's weights 1 − lag / (lags + 1) are what squaring the sums of lags + 1 neighbours gives.
     """
-    running = np.cumsum(np.pad(_whitened(influence, gradients), ((lags + 1, lags), (0, 0))), axis=0)
+    running = np.cumsum(np.pad(whitened(influence, gradients), ((lags + 1, lags), (0, 0))), axis=0)
     stretches = running[lags + 1 :] - running[: -lags - 1]
     return influence.root @ _compact(stretches) * np.sqrt(influence.rows / residual_freedom / (lags + 1))

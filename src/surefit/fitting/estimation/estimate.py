@@ -13,7 +13,7 @@ from surefit.core.objective import Objective
 from surefit.errors import FitError
 from surefit.fitting.estimation.problem import Problem
 from surefit.notes import listed
-from surefit.solvers.choice import Settings, limits_for, shuns_hessian, solve
+from surefit.solvers.choice import Settings, limits_for, shuns_hessian, solve, solve_roughly
 from surefit.solvers.lasso import solve_lasso
 from surefit.solvers.solution import Solution
 from surefit.stats.covariance import Influence
@@ -187,6 +187,8 @@ def _rescued(terms: Terms) -> Terms:
 
 def _solve(problem: Problem, objective: Objective, start: Floats, settings: Settings, watched: bool) -> Solution:
     """Only the quickest solver is `watched` for separation, so it goes before one that was asked for by name."""
+    if problem.rough and shuns_hessian(objective):
+        return solve_roughly(objective, start)
     if watched:
         solution = solve_watched(objective, start)
         if settings == Settings():

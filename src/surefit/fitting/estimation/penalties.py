@@ -1,8 +1,8 @@
-"""Choosing a penalty by the leave-one-out loss, on a scale that has no edge."""
+"""Choosing a penalty by the out-of-sample loss, on a scale that has no edge."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from math import inf, log10
+from math import ceil, inf, log10
 
 import numpy as np
 
@@ -14,10 +14,12 @@ from surefit.core.matrix import Matrix
 from surefit.fitting.estimation.estimate import Estimate, estimate
 from surefit.fitting.estimation.folds import SEARCH_FOLDS
 from surefit.fitting.estimation.problem import Problem
+from surefit.solvers.choice import shuns_hessian
 from surefit.stats.ridge_path import RidgePath
 
 _RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten
 
+_HELD_OUT_ROWS = 1500  # past these, more folds barely change the choice
 Fitter = Callable[[Problem, float, Estimate | None], Estimate]
 
 
@@ -32,10 +34,11 @@ class _Trial:
 class _Search:
     """The out-of-sample loss at 10^exponent. Each fit starts from the nearest one so far."""
 
-    def __init__(self, problems: Sequence[Problem], fit: Fitter, by_folds: bool) -> None:
-        self.fit, self.quick = fit, problems[0].has_leverages
-        # Where leverages cost too much, so do five fits a penalty, and one fold alone is held out.
-        folds = SEARCH_FOLDS if by_folds or problems[0].grouped else 0 if self.quick else 1
+    def __init__(self, problems: Sequence[Problem], fit: Fitter, by_folds: bool, quick: bool) -> None:
+        """Leave-one-out serves if it is `quick`, and unless the search must go `by_folds`."""
+        self.fit, self.quick = fit, quick
+        enough = min(ceil(SEARCH_FOLDS * _HELD_OUT_ROWS / problems[0].survey.design.shape.rows), SEARCH_FOLDS)
+        folds = SEARCH_FOLDS if by_folds or problems[0].grouped else 0 if quick else enough
         self.held = [(problem, fold) for problem in problems for fold in range(folds)]
         self.problems = [_without_held_out(*each) for each in self.held] or problems
         self.trials: dict[float, _Trial] = {}
@@ -117,7 +120,8 @@ def choose_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None = Non
     plain = first.has_hessian and first.family.basis.shape == (1, 1) and not (l1 or first.grouped)
     if plain and shape.large and shape.rows > 20 * shape.terms:
         return _by_sweeps(problems, fit, bottom + log10(shape.terms / shape.rows), top + 2)
-    search = _Search(problems, fit, False)
+    everything = first.objective(first.by_term(1.0), np.ones(first.layout.terms, bool), precise=False)
+    search = _Search(problems, fit, False, first.has_leverages and not shuns_hessian(everything))
     search.descend(top, 1.0, 3 if search.quick else 1, int(top - bottom) + 16, bottom if search.quick else inf)
     while search.best == max(search.trials) and search.best < log10(halving.sum()) + 4:
         search(search.best + 1)
@@ -154,7 +158,7 @@ def choose_l1(problems: Sequence[Problem], l2: Floats) -> float:
     # With its zeros held, a lasso's leave-one-out loss is too hopeful once the terms in use approach the rows.
     shape = problems[0].survey.design.shape
     by_folds = 4 * shape.terms > shape.rows and (problems[0].has_hessian or shape.rows < 5000)
-    search = _Search(problems, lambda each, l1, near: estimate(each, l2, l1, final=False, near=near), by_folds)
+    search = _Search(problems, lambda each, l1, near: estimate(each, l2, l1, final=False, near=near), by_folds, problems[0].has_leverages)
     largest = max(map(_emptying_l1, problems))
     if not largest:
         return 1.0
@@ -197,7 +201,9 @@ def _without_held_out(problem: Problem, fold: int) -> Problem:
 
     rows = problem.survey.design.rows
     rows = replace(rows, blocks=rows.blocks.map(reweigh))
-    return Problem(rows, problem.layout, problem.family, problem.options, problem.counted, grouped)
+    without = Problem(rows, problem.layout, problem.family, problem.options, problem.counted, grouped)
+    without.rough = True
+    return without
 
 
 def _held_out(part: Estimate, held: tuple[Problem, int]) -> _Trial:

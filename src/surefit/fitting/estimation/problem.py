@@ -26,6 +26,8 @@ class MissingValue(DataError):
 
 
 class Problem:
+    rough = False  # whether its fits serve only to score held-out rows in a search
+
     def __init__(
         self, rows: Rows, layout: Layout, family: Family, options: Options, counted: bool, grouped: bool
     ) -> None:
@@ -49,8 +51,10 @@ class Problem:
     def _affords_normal(self, rows: Rows) -> bool:
         """Under a penalty, a descent is quicker than factorising thousands of terms with few rows or entries."""
         shape, options = rows.shape, self.options
-        penalised = isinstance(options.l2, float) and options.l2 > 0 and not options.l1
-        optional = penalised and options.solver in ("auto", "cg", "lbfgs") and not options.inference
+        penalised = isinstance(options.l2, float) and options.l2 > 0
+        # With more terms than rows, there will be a penalty unless one is forbidden.
+        penalised |= shape.terms > 2 * shape.rows and options.l2 in (None, "auto") and options.goal == "predict"
+        optional = penalised and not options.l1 and options.solver in ("auto", "cg", "lbfgs") and not options.inference
         return shape.has_hessian() and not (optional and shape.terms**3 > max(4e9, 3000 * shape.cells))
 
     @property

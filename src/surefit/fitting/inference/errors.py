@@ -8,8 +8,7 @@ from surefit.notes import Note, counted
 from surefit.stats.dependence import Persistence
 
 FEW_CLUSTERS = 20  # with fewer, even Student's t leaves the errors somewhat small
-# A series that is so many times as long as its lags estimates a variance about as well as one more independent row.
-_STRETCHES_A_DEGREE = 2.0
+_BARTLETT = 1.5  # the degrees of freedom of Newey and West's variance, for each time that its lags fit into the series
 _EXACT = 1e-20  # with a smaller share of the target's variance left, the residuals are rounding error
 
 
@@ -61,7 +60,7 @@ def _serial(found: Fit) -> Errors | None:
         "errors are Newey and West's, and the model is validated on later rows. --errors classical takes the rows "
         "as independent."
     )
-    freedom = max(persistence.periods / (_STRETCHES_A_DEGREE * (lags + 1)), 1.0)
+    freedom = _BARTLETT * persistence.periods / (lags + 1)
     return Errors("hac", freedom, lags, (Note("autocorrelation", (time,), message),) * (not asked))
 
 

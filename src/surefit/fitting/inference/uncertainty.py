@@ -12,15 +12,17 @@ from surefit.core.objective import Point
 from surefit.fitting.inference.coefficients import Reading
 from surefit.fitting.inference.errors import Errors
 from surefit.model.intervals import critical_value
-from surefit.stats.dependence import confined_terms, effective_clusters
+from surefit.stats.dependence import confined_terms, effective_clusters, serial_freedom
 from surefit.stats.firth import FirthObjective, deviance_of_zeros, profile
 from surefit.stats.hypotheses import inflation, inflation_roots, tail_test, two_sided, wald
-from surefit.stats.sandwich import cluster_root, group_gradients, hc3_root, newey_west_root
+from surefit.stats.sandwich import cluster_root, group_gradients, hc3_root, newey_west_root, whitened
 from surefit.terms.layout import Slots
 
 MOST_PROFILE_WORK = 3e8  # rows × coefficients³; past it Firth's fit has Wald intervals
 # Of fifty clusters, a treatment of five passes a test at 5% in 12% of trials with no effect, and one of two in 30%.
 _FEWEST_EFFECTIVE = 6
+# With fewer clusters or stretches of a series for each coefficient, a joint test at 5% passes in over 10% of trials.
+_FREEDOM_A_CONSTRAINT = 4
 MOST_INFLATED = 1000  # terms; past it, variance inflation takes longer than the fit
 
 
@@ -47,6 +49,18 @@ class Inference:
         """Of Student's t; None for the normal distribution, which a logistic model of independent rows uses."""
         own = self.residual_freedom if self.reading.found.task.kind == "linear" else None
         return own if self.errors.freedom is None else self.errors.freedom
+
+    @cached_property
+    def _freedoms(self) -> Floats | None:
+        """(outputs, terms). In a series, an estimate has fewer the more slowly the periods' pull on it changes."""
+        reading, influence = self.reading, self.reading.part.determined
+        if self.freedom is None:
+            return None
+        freedoms = np.full(reading.estimates.shape, self.freedom)
+        if self.errors.method == "hac" and self.errors.freedom:
+            pulls = reading.raw(reading.shifted(influence.root)) @ whitened(influence, self._gradients).T
+            freedoms = np.minimum(freedoms, serial_freedom(pulls))
+        return freedoms
 
     @cached_property
     def variance(self) -> float:
@@ -143,13 +157,13 @@ class Inference:
         if self.method:
             errors = np.where(self._estimable & ~self.confined, np.linalg.norm(self._raw_root, axis=2), errors)
         usable = np.where(self.thinly_clustered, np.nan, errors)
-        half = critical_value(0.95, self.freedom) * usable
+        half = critical_value(0.95, self._freedoms) * usable
         low, high, statistics = estimates - half, estimates + half, estimates / usable
         if self.method == "profile":
             objective, best, contrasts = self._firth
             for term in objective.terms:
                 low[0, term], high[0, term], statistics[0, term] = profile(objective, best, contrasts[term])
-        p_values = two_sided(statistics, self.freedom) if self.tested else np.full(errors.shape, np.nan)
+        p_values = two_sided(statistics, self._freedoms) if self.tested else np.full(errors.shape, np.nan)
         inflations = np.full(errors.shape, np.nan)
         if self._inflation_roots:
             inflations[:, self._slopes] = np.einsum("ij,ij->i", self._inflation_roots[1], self._inflation_roots[1])
@@ -188,12 +202,12 @@ class Inference:
         others = self._estimable & (False if relatives is None else relatives)
         if ((chosen | others) & (self.confined | self.thinly_clustered)).any():
             return None
+        count = int(chosen.sum())
+        if count > 1 and self.errors.freedom and _FREEDOM_A_CONSTRAINT * count > self.errors.freedom:
+            return None
         statistic = self._statistic(chosen | others) - (self._statistic(others) if others.any() else 0.0)
-        return (
-            None
-            if np.isnan(statistic)
-            else tail_test(max(statistic, 0.0), int(chosen.sum()), None if self.profiled else self.freedom)
-        )
+        freedom = None if self._freedoms is None else float(self._freedoms[chosen].min())
+        return None if np.isnan(statistic) else tail_test(max(statistic, 0.0), count, freedom)
 
     def _statistic(self, chosen: Mask) -> float:
         """NaN where the covariance of these coefficients is singular, as it is with too few clusters."""
