@@ -22,6 +22,7 @@ TYPES = {
     pl.Boolean: "BOOLEAN",
     pl.String: "TEXT",
     pl.Date: "DATE",
+    pl.Duration: "INTERVAL",
     pl.Decimal: "NUMERIC",
 }
 

@@ -108,7 +108,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def typed_number(self, cell: str) -> str:
-        """The WHEN clauses for numeric and boolean cells. NaN becomes NULL."""
+        """The WHEN clauses for numbers, booleans and durations, which count in days. NaN becomes NULL."""
 
     @abstractmethod
     def numeral(self, text: str) -> str: ...

@@ -20,7 +20,11 @@ class DuckDB(Dialect):
         return f"(typeof({cell}) = 'VARCHAR' OR typeof({cell}) LIKE 'ENUM%')"
 
     def typed_number(self, cell: str) -> str:
-        return f"WHEN NOT {self.is_text(cell)} THEN nullif(CAST({cell} AS DOUBLE), CAST('nan' AS DOUBLE))"
+        return (
+            f"WHEN typeof({cell}) = 'INTERVAL' "
+            f"THEN epoch_us(TRY_CAST(CAST({cell} AS VARCHAR) AS INTERVAL)) / {self.double(SECONDS_A_DAY * 1e6)} "
+            f"WHEN NOT {self.is_text(cell)} THEN nullif(CAST({cell} AS DOUBLE), CAST('nan' AS DOUBLE))"
+        )
 
     def numeral(self, text: str) -> str:
         return f"CASE WHEN regexp_full_match({text}, '{NUMERAL}') THEN TRY_CAST({text} AS DOUBLE) END"

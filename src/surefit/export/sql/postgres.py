@@ -47,6 +47,8 @@ class PostgreSQL(Dialect):
             f"WHEN {self._has_type(cell, 'float8', 'int2', 'int4', 'int8', 'numeric')} "
             f"THEN nullif({cell}::text::float8, 'NaN') "
             f"WHEN {self._has_type(cell, 'float4')} THEN nullif({cell}::text::float4::float8, 'NaN') "
+            f"WHEN {self._has_type(cell, 'interval')} "
+            f"THEN extract(epoch FROM {cell}::text::interval)::float8 / {self.double(SECONDS_A_DAY)} "
             f"WHEN {self._has_type(cell, 'bool')} THEN ({cell}::text = 'true')::int::float8"
         )
 
