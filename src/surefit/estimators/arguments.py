@@ -13,6 +13,7 @@ from surefit.core.arrays import Array, Floats, frozen
 from surefit.core.block import TUNED_CELLS
 from surefit.core.storage import Sparse
 from surefit.errors import DataError, SurefitError
+from surefit.tables import frame_of, is_compact_dates
 
 
 @contextmanager
@@ -26,7 +27,7 @@ def as_our_errors() -> Iterator[None]:
 
 
 def is_frame(X: Any) -> bool:
-    return hasattr(X, "columns") and not isinstance(X, np.ndarray)
+    return (hasattr(X, "columns") or isinstance(X, dict)) and not (isinstance(X, np.ndarray) or issparse(X))
 
 
 def check_features(estimator: Any, X: Any, reset: bool) -> Any:
@@ -47,6 +48,8 @@ def check_matrix(X: Any, estimator: Any = None) -> Any:
 
     Values that are not finite are left for the engine, which finds them in a pass that it makes anyway.
     """
+    if isinstance(X, dict) and is_frame(X):
+        return frame_of(X)
     if not (_is_plain(X) or is_frame(X)):
         if np.ma.is_masked(X):
             raise DataError("X has masked values. Fill or drop them, or pass a data frame to have them filled.")
@@ -69,13 +72,14 @@ def _may_repeat(matrix: Any) -> bool:
 
 
 def numeric_columns(frame: Any) -> list[Array] | None:
-    """The frame's columns in place, if all of them are plain numbers."""
-    if hasattr(frame, "iloc"):
-        if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in frame.dtypes):
-            return [column.to_numpy() for _, column in frame.items()]
+    """The frame's columns in place, if all of them are plain numbers and none holds dates such as 20240131."""
+    if hasattr(frame, "iloc") and all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in frame.dtypes):
+        named = [(name, column.to_numpy()) for name, column in frame.items()]
     elif hasattr(frame, "get_columns") and all(dtype.is_float() or dtype.is_integer() for dtype in frame.dtypes):
-        return [column.to_numpy() for column in frame.get_columns()]
-    return None
+        named = [(column.name, column.to_numpy()) for column in frame.get_columns()]
+    else:
+        return None
+    return None if any(is_compact_dates(str(name), values) for name, values in named) else [each for _, each in named]
 
 
 def check_target(y: Any, X: Any, estimator: str) -> Array:

@@ -9,13 +9,10 @@ from itertools import product
 from statistics import mode
 
 import numpy as np
-import polars as pl
 
 from surefit.export.graph import Node, lookup, lower, numeral, read_text
-from surefit.tables import MISSING, ReadOptions
-from surefit.tables.meaning.cells import Cells
-from surefit.tables.meaning.levels import as_known_category
-from surefit.tables.meaning.numbers import Locale
+from surefit.tables import MISSING
+from surefit.tables.meaning.levels import Labels
 from surefit.tables.words import MARKERS
 from surefit.terms.inputs import Category
 
@@ -63,8 +60,7 @@ def _numbers(levels: Iterable[str]) -> list[float]:
 
 
 def _places(category: Category, texts: list[str]) -> dict[str, int]:
-    cells = Cells(category.type.name, pl.Series(texts), ReadOptions(), Locale(), str)
-    codes = as_known_category(cells, category.type).values
+    codes = Labels(texts, np.arange(len(texts))).as_known_category(category.type).values
     places = category.places(codes)
     places = np.where((codes == MISSING) & (places == len(category.levels)), ABSENT, places)
     return dict(zip(texts, places.tolist(), strict=True))

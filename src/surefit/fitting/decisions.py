@@ -24,6 +24,7 @@ WARNED = frozenset(
         "missing",
         "identifier",
         "spelling",
+        "text",
     }
 )
 

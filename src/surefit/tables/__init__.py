@@ -2,8 +2,10 @@
 
 from surefit.tables.columns import MISSING, UNSEEN, Column, ColumnType
 from surefit.tables.files.content import input_paths
-from surefit.tables.frames import like_input
+from surefit.tables.frames import frame_of, like_input
+from surefit.tables.held import are_numbers_or_flags, frame_column
 from surefit.tables.meaning.digest import Wanted
+from surefit.tables.meaning.kinds import is_compact_dates
 from surefit.tables.options import ReadOptions
 from surefit.tables.outputs import atomic_output, check_output
 from surefit.tables.parts import Reader, TableParts
@@ -22,10 +24,14 @@ __all__ = [
     "Table",
     "TableParts",
     "Wanted",
+    "are_numbers_or_flags",
     "atomic_output",
     "check_output",
     "check_table_path",
+    "frame_column",
+    "frame_of",
     "input_paths",
+    "is_compact_dates",
     "like_input",
     "printable",
     "read_parts",

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from surefit.errors import DataError, SurefitError
 from surefit.notes import listed
-from surefit.tables.meaning.numbers import spelt
+from surefit.tables.forks import refuse_after_fork
+from surefit.tables.series import is_of, series_of
 from surefit.tables.sheet import LazyColumns, Sheet, from_polars
 from surefit.tables.table import Table
 from surefit.tables.words import first_line, quoted
@@ -18,12 +18,8 @@ from surefit.tables.words import first_line, quoted
 _LABEL = "the data"
 
 
-def _is_pandas(data: Any) -> bool:
-    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
-
-
 def is_dask_frame(data: Any) -> bool:
-    return "dask.dataframe" in sys.modules and isinstance(data, sys.modules["dask.dataframe"].DataFrame)
+    return is_of(data, "dask.dataframe", "DataFrame")
 
 
 @contextmanager
@@ -37,9 +33,9 @@ def readable_frame() -> Iterator[None]:
 
 
 def read_frame(data: Any) -> Sheet:
-    if _is_pandas(data):
+    if is_of(data, "pandas", "DataFrame"):
         # Only the columns that are asked for are converted, and without pyarrow.
-        columns = LazyColumns(data.shape[1], lambda places: (_from_pandas(data.iloc[:, place]) for place in places))
+        columns = LazyColumns(data.shape[1], lambda places: (series_of(data.iloc[:, place]) for place in places))
         return Sheet(_LABEL, [str(name) for name in data.columns], columns, len(data))
     if isinstance(data, Mapping):
         return _read_dict(data)
@@ -49,91 +45,39 @@ def read_frame(data: Any) -> Sheet:
             "polars, Arrow or Dask frame, or a dict of columns."
         )
     with readable_frame():
+        if is_of(data, "pyarrow", "Table", "RecordBatch"):
+            return Sheet(_LABEL, data.column_names, list(map(series_of, data.columns)), len(data))
         return from_polars(data if isinstance(data, pl.DataFrame) else pl.DataFrame(data), _LABEL)
 
 
+def frame_of(data: Mapping[Any, Any]) -> pl.DataFrame:
+    """A dict of columns as a frame."""
+    refuse_after_fork()
+    sheet = _read_dict(data)
+    return pl.DataFrame(dict(zip(sheet.names, sheet.columns, strict=True)))
+
+
 def _read_dict(data: Mapping[Any, Any]) -> Sheet:
-    columns = [_series(values) for values in data.values()]
+    columns = [series_of(values) for values in {**data, **_aligned(data)}.values()]
     if len({len(column) for column in columns}) > 1:
         lengths = (f"{quoted(name)} has {len(column):,}" for name, column in zip(data, columns, strict=True))
         raise DataError(f"The columns must have the same number of rows, but {listed(lengths)}.")
     return Sheet(_LABEL, [str(name) for name in data], columns, len(columns[0]) if columns else 0)
 
 
-def _series(values: Any) -> pl.Series:
-    if isinstance(values, pl.Series):
-        return values
-    if "pandas" in sys.modules and isinstance(values, sys.modules["pandas"].Series):
-        return _from_pandas(values)
-    if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):
-        return pl.Series(values)
-    if hasattr(values, "__array__"):
-        return _from_numpy(np.atleast_1d(values))
-    single = isinstance(values, str | bytes | Mapping) or not hasattr(values, "__iter__")
-    return from_objects([values] if single else list(values))
-
-
-def _from_numpy(values: np.ndarray) -> pl.Series:
-    kind = values.dtype.kind
-    if kind in "Mm":
-        return pl.Series(values.astype(f"{kind}8[us]"))
-    if kind in "biuf" and values.ndim == 1:
-        usual = values.dtype.isnative and (kind != "f" or values.itemsize in (4, 8))
-        return pl.Series(values if usual else values.astype(np.float64))
-    return from_objects(values.tolist())
-
-
-def _from_pandas(column: Any) -> pl.Series:
-    dtype = column.dtype
-    if dtype.name == "category":
-        names = [_text(level) for level in dtype.categories]
-        levels = pl.Series(names, dtype=pl.Enum(list(dict.fromkeys(names))))
-        codes = pl.Series(column.array.codes)
-        return levels.gather(codes.set(codes < 0, None) if column.hasnans else codes)
-    if isinstance(dtype, np.dtype) and dtype.kind != "O":
-        return _from_numpy(column.to_numpy())
-    if getattr(dtype, "storage", None) == "pyarrow":
-        return pl.Series(column.array.__arrow_array__())
-    if dtype.kind == "M":
-        return _from_numpy(column.dt.tz_convert(None).to_numpy())
-    if dtype.name.startswith("period"):
-        return _from_numpy(column.dt.start_time.to_numpy())
-    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
-        values = _from_numpy(column.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0)))
-        return values.set(pl.Series(column.isna().to_numpy()), None)
-    values = column.to_numpy(object, copy=True)
-    values[column.isna().to_numpy()] = None
-    return from_objects(values.tolist())
-
-
-def from_objects(values: list[Any]) -> pl.Series:
-    """Python values of one type keep it. A mixture becomes text, to be read as a file's cells are."""
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds <= {str}:
-        try:
-            return pl.Series(values, dtype=pl.String)
-        except UnicodeError:
-            return pl.Series([value and value.encode(errors="replace").decode() for value in values])
-    if any(issubclass(kind, list | tuple | set | dict | bytes | np.ndarray) for kind in kinds):
-        return pl.Series([None if value is None else b"" for value in values], dtype=pl.Binary)
-    if any(issubclass(kind, np.integer | np.floating | np.bool_) for kind in kinds):
-        return from_objects([_unboxed(value) for value in values])
-    if kinds <= {int, float} or kinds == {bool}:
-        try:
-            return pl.Series(values, dtype=pl.Float64 if float in kinds else None)
-        except (OverflowError, TypeError):
-            pass
-    return pl.Series([None if value is None else _text(value) for value in values], dtype=pl.String)
-
-
-def _unboxed(value: Any) -> Any:
-    if isinstance(value, np.floating):
-        return float(value)
-    return value.item() if isinstance(value, np.integer | np.bool_) else value
-
-
-def _text(value: Any) -> str:
-    return spelt(float(value)) if isinstance(value, float) else str(value)
+def _aligned(data: Mapping[Any, Any]) -> dict[Any, Any]:
+    """The pandas Series among the columns, with their rows matched by index as in `pd.DataFrame(data)`."""
+    indexed = {name: values for name, values in data.items() if is_of(values, "pandas", "Series")}
+    if len(indexed) < 2:
+        return indexed
+    try:
+        frame = sys.modules["pandas"].DataFrame(dict(enumerate(indexed.values())), copy=False)
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"The rows of {listed(map(quoted, indexed))} cannot be matched by their indexes ({first_line(error)}). "
+            "Give them one index or, to match them by position, use .reset_index(drop=True) on each."
+        ) from error
+    return {name: frame[place] for place, name in enumerate(indexed)}
 
 
 def by_partition(data: Any, top: Table, convert: Callable[[Table], pl.DataFrame]) -> Any:
@@ -149,7 +93,7 @@ def by_partition(data: Any, top: Table, convert: Callable[[Table], pl.DataFrame]
 def like_input(parts: Iterable[pl.DataFrame], data: Any) -> Any:
     """A result as a frame of the caller's kind; polars for paths and dicts."""
     frame = pl.concat(parts)
-    if _is_pandas(data):
+    if is_of(data, "pandas", "DataFrame"):
         index = data.index if len(data) == frame.height else None
         columns = {column.name: _to_numpy(column) for column in frame.get_columns()}
         return sys.modules["pandas"].DataFrame(columns, index=index)

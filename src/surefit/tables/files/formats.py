@@ -15,7 +15,7 @@ from surefit.errors import DataError
 from surefit.notes import Note, listed
 from surefit.tables.files import limits, text
 from surefit.tables.files.content import Content
-from surefit.tables.frames import from_objects
+from surefit.tables.series import from_objects
 from surefit.tables.sheet import Request, Sheet, from_polars
 from surefit.tables.words import first_line, quoted
 

@@ -3,14 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 import polars as pl
 
 from surefit.errors import DataError
+from surefit.tables.forks import refuse_after_fork
 from surefit.tables.meaning.numbers import Locale
 from surefit.tables.options import ReadOptions
 from surefit.tables.words import MARKERS, PADDING, quoted
+
+_SHORT = 2000  # Up to so many cells, Python finds the distinct ones sooner than polars does.
 
 
 @dataclass(frozen=True)
@@ -21,10 +25,18 @@ class Cells:
     locale: Locale
     where: Callable[[int], str]
     repeats: np.ndarray | None = None  # how many rows each cell stands for
+    threaded: bool = True  # whether polars' threads may tell many cells apart
 
     @cached_property
     def _factorised(self) -> tuple[pl.Series, np.ndarray]:
         series = self.series
+        if len(series) <= _SHORT or not self.threaded:
+            texts = series.cast(pl.String).to_list()
+            order = series.dtype.categories.to_list() if isinstance(series.dtype, pl.Enum) else dict.fromkeys(texts)
+            found = [text for text in order if text is not None]
+            places = dict(zip([*found, None], count()))
+            return pl.Series(found, dtype=pl.String), np.fromiter(map(places.get, texts), np.int32, len(texts))
+        self.need_threads()
         if isinstance(series.dtype, pl.Enum):
             distinct, codes = series.dtype.categories, series.to_physical()
         elif series.dtype.is_numeric():
@@ -58,6 +70,7 @@ class Cells:
 
     @cached_property
     def _trimmed(self) -> pl.Series:
+        self.need_threads()
         return self.distinct.cast(pl.String).str.strip_chars(PADDING)
 
     @cached_property
@@ -81,6 +94,10 @@ class Cells:
 
     def at(self, row: int) -> str:
         return f"{quoted(self.series[row])} in {self.where(row)}"
+
+    def need_threads(self) -> None:
+        """Refuse to go on where polars would hang."""
+        refuse_after_fork(f"Column {quoted(self.name)}")
 
     def error(self, complaint: str) -> DataError:
         return DataError(f"Column {quoted(self.name)} {complaint}")

@@ -1,11 +1,14 @@
 """Dates as people write them, as days since 1970-01-01."""
 
+import re
+
+import numpy as np
 import polars as pl
 
 from surefit.errors import OptionError
 from surefit.tables.words import quoted
 
-_MICROSECONDS_A_DAY = 86_400_000_000
+_COMPACT_DATES = (19000101, 21001231)  # Outside these, eight digits are more likely a quantity or a code.
 _MONTH_NAMES = (
     "january jan januar janvier janv enero ene",
     "february feb februar février févr febrero",
@@ -45,17 +48,39 @@ _WHOLE_MONTHS = (
     rf"{_NAME}[- ]{_FULL_YEAR}",
     rf"{_MONTH}/{_FULL_YEAR}",
 )
+# All of the forms above in one, with only real names for months.
+_ANY_FORM, _NAMES = "|".join((*_UNMISTAKABLE, *_ORDERED.values(), *_WHOLE_MONTHS)), " ".join(_MONTH_NAMES)
+ANY_DATE = re.sub(r"\\p\{L\}\{3(,10)?\}", _NAMES.replace(" ", "|"), f"(?i:^{_WEEKDAY}(?:{_ANY_FORM}){_TIME}$)")
 # A cheap test that every form above passes.
 LOOKS_LIKE_DATE = r"\d[-/.] ?\d+[-/.] ?\d|\d{4}[-/年]|/\d{4}|\p{L}{3}[-/., ]*\d\d|\p{L}{3}\.?[-/ ]\d"
 
 
-def days_of(moments: pl.Series) -> pl.Series:
-    """Typed dates, moments or durations as days. A moment with a time zone counts in UTC."""
-    if moments.dtype == pl.Date:
-        return moments.to_physical().cast(pl.Float64)
-    ticks = moments.dt.cast_time_unit("us").to_physical()
-    # polars multiplies by the reciprocal, which would leave midnight off a whole day.
-    return pl.Series(ticks.to_numpy() / _MICROSECONDS_A_DAY, nan_to_null=True)
+def days_of(moments: pl.Series) -> np.ndarray:
+    """Typed dates, moments or durations as days, to the microsecond. A moment with a time zone counts in UTC."""
+    ticks = moments.to_numpy()
+    ticks = ticks.astype(f"{ticks.dtype.kind}8[us]", copy=False)
+    return ticks.view("m8[us]") / np.timedelta64(1, "D")
+
+
+def _as_days(moments: pl.Series) -> pl.Series:
+    return pl.Series(days_of(moments), nan_to_null=True)
+
+
+def compact_days(values: np.ndarray) -> np.ndarray | None:
+    """Numbers such as 20240131 as days, if all that are not NaN are such dates."""
+    first, last = _COMPACT_DATES
+    if not (len(values) and first <= np.fmin.reduce(values) and np.fmax.reduce(values) <= last):
+        return None
+    known = ~np.isnan(values)
+    whole = values[known].astype(np.int64)
+    year, month, day = whole // 10_000, whole // 100 % 100, whole % 100
+    months = (12 * (year - 1970) + month - 1).astype("M8[M]")
+    dates = months.astype("M8[D]") + (day - 1)
+    if ((whole != values[known]) | (month < 1) | (month > 12) | (dates.astype("M8[M]") != months)).any():
+        return None
+    days = np.full(len(values), np.nan)
+    days[known] = dates.astype(np.int64)
+    return days
 
 
 def parse_dates(texts: pl.Series, form: str) -> pl.Series:
@@ -84,7 +109,7 @@ def _by_pattern(texts: pl.Series, pattern: str) -> pl.Series:
     doubtful = moments.dt.year() < 1000
     if pattern == "%Y%m%d":
         doubtful |= texts.str.len_bytes() != 8
-    return days_of(moments).set(doubtful.fill_null(False), None)
+    return _as_days(moments).set(doubtful.fill_null(False), None)
 
 
 def _by_parts(texts: pl.Series, pattern: str) -> pl.Series:
@@ -106,4 +131,4 @@ def _by_parts(texts: pl.Series, pattern: str) -> pl.Series:
     second = (pl.col("second").cast(pl.Float64, strict=False).fill_null(0) * 1e6).round().cast(pl.Int64)
     minutes = (date.cast(pl.Int64) * 24 + hour) * 60 + number("minute") - zone
     ticks = pl.when(number("hour") <= 24).then(minutes * 60_000_000 + second)
-    return days_of(parts.select(ticks.cast(pl.Datetime("us"))).to_series())
+    return _as_days(parts.select(ticks.cast(pl.Datetime("us"))).to_series())

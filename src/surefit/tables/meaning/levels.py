@@ -1,9 +1,11 @@
 """A category's levels: which spellings are one level, which are missing, and their order."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from decimal import Decimal
+from itertools import compress, filterfalse
 
 import numpy as np
 import polars as pl
@@ -14,42 +16,72 @@ from surefit.tables.meaning.cells import Cells
 from surefit.tables.meaning.numbers import spelt
 from surefit.tables.words import MARKERS, folded, quoted, trimmed, truth
 
-# Missing among numbers, but among words they are answers.
-_ALSO_WORDS = {"none", "nil", "missing"}
+# These three are missing among numbers, but among words they are answers.
+_MARKERS_AMONG_WORDS = MARKERS - {"none", "nil", "missing"}
+_CAPITALS = re.compile("[A-Z]{2,5}")
 _NUMERAL = re.compile(r"[-+]?([0-9]{1,40}\.?[0-9]{0,40}|\.[0-9]{1,40})([eE][-+]?[0-9]{1,2})?")
 _PADDED = re.compile(r"0[0-9]+")
 _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?$")
 
 
-def as_category(cells: Cells) -> Column:
-    texts, counts = _spellings(cells), cells.counts.tolist()
-    rows: Counter[str] = Counter()
-    for text, count in zip(texts, counts, strict=True):
-        if count:
-            rows[trimmed(text)] += count
-    words = _without_markers(rows)
-    numeric = all(map(_NUMERAL.fullmatch, words))
-    level_of = _numeral_levels(words) if numeric else _word_levels(words, rows)
-    levels = list(dict.fromkeys(level_of.values()))
-    if not isinstance(cells.series.dtype, pl.Enum):
-        levels.sort(key=(lambda level: (Decimal(level), level)) if numeric else None)
-    code_of = {level: code for code, level in enumerate(levels)}
-    codes = [code_of[level_of[word]] if word in level_of else MISSING for word in map(trimmed, texts)]
-    occurring = [text for text, count in zip(texts, counts, strict=True) if count]
-    notes = () if numeric else _spelling_notes(cells.name, occurring, level_of)
-    if "NA" in code_of:
-        message = f"NA in {cells.name} was taken as a level, since its other levels are such codes too."
-        notes += (Note("level", (cells.name,), message),)
-    return Column(ColumnType(cells.name, "category", tuple(levels)), _spread(cells, codes), notes)
+@dataclass(frozen=True)
+class Labels:
+    """A column as its distinct texts and each row's place among them, which is all that the rules for levels need.
+
+    A missing value has the place −1, or one past the last text.
+    """
+
+    texts: list[str]
+    places: np.ndarray
+    ordered: bool = False  # whether the levels keep the order of the texts
+
+    @staticmethod
+    def of(cells: Cells) -> "Labels":
+        return Labels(_spellings(cells), cells.codes, isinstance(cells.series.dtype, pl.Enum))
+
+    def as_category(self, name: str, counts: np.ndarray) -> Column:
+        """`counts` has the number of rows that hold each text."""
+        words = list(map(_word, self.texts))
+        rows: dict[str, float] = {}
+        for word, count in zip(words, counts.tolist(), strict=True):
+            if count:
+                rows[word] = rows.get(word, 0) + count
+        present = list(filterfalse(_marker_test(rows), rows))
+        numeric = all(map(_NUMERAL.fullmatch, present))
+        level_of = _numeral_levels(present) if numeric else _word_levels(present, rows)
+        levels = list(dict.fromkeys(level_of.values()))
+        if not self.ordered:
+            levels.sort(key=(lambda level: (Decimal(level), level)) if numeric else None)
+        code_of = {level: code for code, level in enumerate(levels)}
+        codes = [code_of[level_of[word]] if word in level_of else MISSING for word in words]
+        notes: tuple[Note, ...] = ()
+        if not numeric and len(levels) < len(words):
+            notes = _spelling_notes(name, list(compress(self.texts, counts)), level_of)
+        if "NA" in code_of:
+            message = f"NA in {name} was taken as a level, since its other levels are such codes too."
+            notes += (Note("level", (name,), message),)
+        return Column(ColumnType(name, "category", tuple(levels)), self._spread(codes), notes)
+
+    def as_known_category(self, trained: ColumnType) -> Column:
+        """Each value's level: the same text, or else the same word, number or answer."""
+        words, exact = list(map(_word, self.texts)), dict(zip(trained.levels, range(len(trained.levels)), strict=True))
+        code = exact.__getitem__ if all(word in exact for word in words) else _matching(trained.levels)
+        return Column(trained, self._spread(list(map(code, words))))
+
+    def _spread(self, codes: list[int]) -> np.ndarray:
+        return np.array([*codes, MISSING], np.int32).take(self.places)
 
 
-def as_known_category(cells: Cells, trained: ColumnType) -> Column:
-    """Each value's level: the same text, or else the same word, number or answer."""
-    fold = _folding(trained.levels)
-    keys: list[Callable[[str], object]] = [str, fold, _number]
-    if len(trained.levels) == 2 and set(map(truth, trained.levels)) == {True, False}:
+def _word(text: str) -> str:
+    """A date is the same level whether it was typed, in a workbook or in text."""
+    return trimmed(_MIDNIGHT.sub("", text) if ":" in text else text)
+
+
+def _matching(levels: tuple[str, ...]) -> Callable[[str], int]:
+    keys: list[Callable[[str], object]] = [str, _folding(levels), _number]
+    if len(levels) == 2 and set(map(truth, levels)) == {True, False}:
         keys.append(lambda text: truth(spelt(float(text)) if _NUMERAL.fullmatch(text) else text))
-    lookups = [(key, _unambiguous(map(key, trained.levels))) for key in keys]
+    lookups, missing = [(key, _unambiguous(map(key, levels))) for key in keys], _marker_test(levels)
 
     def code(text: str) -> int:
         for key, codes in lookups:
@@ -57,8 +89,7 @@ def as_known_category(cells: Cells, trained: ColumnType) -> Column:
                 return found
         return MISSING if missing(text) else UNSEEN
 
-    missing = _marker_test(trained.levels)
-    return Column(trained, _spread(cells, [code(trimmed(text)) for text in _spellings(cells)]))
+    return code
 
 
 def _unambiguous(keys: Iterable[object]) -> dict[object, int | None]:
@@ -84,12 +115,7 @@ def _spellings(cells: Cells) -> list[str]:
         numerals = [text for text in map(trimmed, texts) if text.lower() not in MARKERS]
         if all(re.fullmatch(r"-?\d+(,\d+)?", text) for text in numerals):
             return [text.replace(",", ".") for text in texts]
-    # A date is the same level whether it was typed, in a workbook or in text.
-    return [_MIDNIGHT.sub("", text) for text in texts]
-
-
-def _spread(cells: Cells, codes: list[int]) -> np.ndarray:
-    return np.array([*codes, MISSING], np.int32).take(cells.codes)
+    return texts
 
 
 def _marker_test(words: Iterable[str]) -> Callable[[str], bool]:
@@ -99,17 +125,11 @@ def _marker_test(words: Iterable[str]) -> Callable[[str], bool]:
         return lambda text: text.lower() in MARKERS
     # Sodium, and names.
     spared = {"Na", "Nan", "Nat", "NAT", "nat"}
-    if others and all(re.fullmatch("[A-Z]{2,5}", word) for word in others) and None in map(truth, others):
+    if others and all(map(_CAPITALS.fullmatch, others)) and None in map(truth, others):
         spared.add("NA")
-    if any(set(word) == {"+"} for word in others):
+    if any(not word.strip("+") for word in others):
         spared |= {"-", "--", "---"}
-    markers = MARKERS - _ALSO_WORDS
-    return lambda text: text.lower() in markers and text not in spared
-
-
-def _without_markers(words: Iterable[str]) -> list[str]:
-    missing = _marker_test(words)
-    return [word for word in words if not missing(word)]
+    return lambda text: text.lower() in _MARKERS_AMONG_WORDS and text not in spared
 
 
 def _numeral_levels(words: list[str]) -> dict[str, str]:
@@ -131,20 +151,22 @@ def _folding(words: Iterable[str]) -> Callable[[str], str]:
     return lambda word: word if is_code(word) and not (answers and truth(word) is not None) else folded(word)
 
 
-def _word_levels(words: list[str], rows: Counter[str]) -> dict[str, str]:
+def _word_levels(words: list[str], rows: dict[str, float]) -> dict[str, str]:
     """Each word's level is its commonest spelling."""
-    fold = _folding(words)
+    key_of = dict(zip(words, map(_folding(words), words), strict=True))
+    if len(set(key_of.values())) == len(words):
+        return dict(zip(words, words, strict=True))
     chosen: dict[str, str] = {}
     for word in sorted(words, key=lambda word: (-rows[word], not word.istitle(), word)):
-        chosen.setdefault(fold(word), word)
-    return {word: chosen[fold(word)] for word in words}
+        chosen.setdefault(key_of[word], word)
+    return {word: chosen[key] for word, key in key_of.items()}
 
 
 def _spelling_notes(name: str, texts: list[str], level_of: dict[str, str]) -> tuple[Note, ...]:
     spellings = defaultdict(list)
     for text in texts:
-        if (level := level_of.get(trimmed(text))) is not None:
-            spellings[level].append(text)
+        if (level := level_of.get(_word(text))) is not None:
+            spellings[level].append(_MIDNIGHT.sub("", text))
     merged = [
         f"{quoted(text)} as {quoted(level)}"
         for level, variants in spellings.items()

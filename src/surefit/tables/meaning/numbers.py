@@ -9,17 +9,18 @@ import polars as pl
 
 from surefit.tables.words import PADDING
 
-_LOOKALIKES = dict(
+LOOKALIKES = dict(
     zip("０１２３４５６７８９．，＋－％（）￥−–’\xa0\u202f\u2009", "0123456789.,+-%()¥--'   ", strict=True)
 )
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫]|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD)"
 _JOINED_UNIT = r"%|元|万元?|㎡|m[²³]|[kcm]m|[km]?g|lbs?|ml|°[CF]?|℃"
 UNIT = rf"{_CURRENCY}|{_JOINED_UNIT}"
-_NUMBER = (
+NUMBER = (
     rf"^(?<before>[-+(]?) ?(?<currency>{_CURRENCY}?) ?(?<inner>[-+(]?)"
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?:[eE](?<exponent>[-+]?[0-9]{1,3}))?(?<close>[-)]?)"
-    rf"(?<unit> ?(?:{UNIT})| \p{{L}}[\p{{L}}/.²³]{{0,9}}[23]?|)(?<after>[-)]?)$"
+    rf"(?<unit> ?(?:{UNIT})| \p{{L}}(?:\p{{L}}|[/.²³]){{0,9}}[23]?|)(?<after>[-)]?)$"
 )
+INFINITY = r"(?i:^[-+−]?(inf|infinity|∞)$)"
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 _SHOWS = {
     mark: re.compile(
@@ -77,7 +78,7 @@ def shown_decimal(cells: Iterable[str]) -> str | None:
 def parse_numbers(texts: pl.Series) -> pl.DataFrame:
     """For each trimmed text, its value with either decimal mark (columns '.' and ',') and its `unit`."""
     part = pl.col
-    parts = texts.str.replace_many(_LOOKALIKES).str.extract_groups(_NUMBER).struct.unnest()
+    parts = texts.str.replace_many(LOOKALIKES).str.extract_groups(NUMBER).struct.unnest()
     signs = pl.concat_str("before", "inner", "close", "after")
     unit = pl.concat_str("currency", part("unit").str.strip_chars())
     # Moving the exponent keeps 7.1% exactly 0.071, which dividing by 100 does not.

@@ -1,23 +1,70 @@
 """Whether a column of text holds numbers or dates, and which. `trained` is the model's type, when scoring."""
 
+import re
+from functools import cache
+
 import numpy as np
 import polars as pl
 
 from surefit.notes import Note, counted
 from surefit.tables.columns import Column, ColumnType
 from surefit.tables.meaning.cells import Cells
-from surefit.tables.meaning.dates import LOOKS_LIKE_DATE, parse_dates
-from surefit.tables.meaning.numbers import looks_grouped, may_be_thousands, parse_numbers
+from surefit.tables.meaning.dates import ANY_DATE, LOOKS_LIKE_DATE, parse_dates
+from surefit.tables.meaning.numbers import INFINITY, LOOKALIKES, NUMBER, looks_grouped, may_be_thousands, parse_numbers
 from surefit.tables.words import MARKERS, PADDING, quoted
 
 _MANY_VALUES = 20
+_GLANCE = 20  # cells, which spare a long column of numbers from being looked at one by one
+_PLAIN_MARKS = str.maketrans(LOOKALIKES)
 _ORDER_NAMES = {"dmy": " (day first)", "mdy": " (month first)"}
+
+
+def holds_words(cells: Cells) -> bool:
+    """Whether the cells are text that is plainly neither numbers nor dates, so that none of it need be parsed."""
+    if cells.series.dtype != pl.String or cells.options.date_format or _seem_quantities(cells.series):
+        return False
+    return are_words(cells.distinct.to_list(), cells.counts)
+
+
+def are_words(texts: list[str], rows: np.ndarray) -> bool:
+    """Whether too few of these distinct texts have the form of a number or a date for their column to hold those."""
+    if _seem_quantities(texts):
+        return False
+    found = list(map(_is_quantity, texts))
+    if True not in found:
+        return False in found
+    return not _outweigh(*(rows[[each is side for each in found]] for side in (True, False)))
+
+
+def _seem_quantities(texts: pl.Series | list[str]) -> bool:
+    """Whether there are many texts, and a glance at a few shows numbers or dates alone."""
+    step = len(texts) // _GLANCE
+    found = {_is_quantity(texts[row] or "") for row in range(0, len(texts), step)} if step > _GLANCE else set()
+    return found - {None} == {True}
+
+
+def _is_quantity(text: str) -> bool | None:
+    """Whether a text has the form of a number or a date. For a marker of a missing value, it is None."""
+    text = text.strip(PADDING)
+    if text.lower() in MARKERS:
+        return None
+    return bool(_any_quantity().match(text if text.isascii() else text.translate(_PLAIN_MARKS)))
+
+
+@cache
+def _any_quantity() -> re.Pattern[str]:
+    """The patterns by which polars parses numbers and dates, in Python's syntax."""
+    unnamed = re.sub(r"\(\?<\w+>", "(?:", f"{NUMBER}|{INFINITY}|{ANY_DATE}")
+    return re.compile(unnamed.replace(r"\p{L}", r"[^\W\d_]"))
 
 
 def plain_numbers(cells: Cells) -> pl.Series | None:
     """The common case, without a pattern: each cell is a marker, or a number as a program writes it."""
     if cells.series.dtype != pl.String:
         return None
+    if cells.series.null_count() == len(cells.series):
+        return cells.series.cast(pl.Float64)
+    cells.need_threads()
     comma = (cells.options.decimal or cells.locale.decimal) == ","
     for texts in (cells.series.head(20), cells.series):
         if comma and texts.str.contains(".", literal=True).any():
@@ -44,8 +91,13 @@ def _infinity(cells: Cells, place: str) -> Exception:
 
 def _is_mostly(cells: Cells, parsed: pl.Series) -> bool:
     """Whether the cells that did not parse are faults among values, and the column no category."""
-    values, words = int(parsed.sum()), int((~parsed).sum())
-    return cells.rows_with(parsed) >= max(cells.rows_with(~parsed), 1) or values > max(_MANY_VALUES, 2 * words)
+    counts, chosen = cells.counts[cells.present], parsed.to_numpy()
+    return _outweigh(counts[chosen], counts[~chosen])
+
+
+def _outweigh(values: np.ndarray, words: np.ndarray) -> bool:
+    """Whether values fill half of the rows or are far more varied than the words, given the rows of each of them."""
+    return bool(values.sum() >= max(words.sum(), 1) or len(values) > max(_MANY_VALUES, 2 * len(words)))
 
 
 def _fault(cells: Cells, failed: pl.Series, noun: str, trained: ColumnType | None, remedy: str = "") -> Exception:
@@ -63,7 +115,7 @@ def as_numbers(cells: Cells, trained: ColumnType | None = None) -> Column | None
     if not trained and len(texts) and not texts.str.contains(r"^\D{0,5}\d").any():
         return None
     parsed = parse_numbers(texts)
-    infinite = texts.str.contains(r"(?i)^[-+−]?(inf|infinity|∞)$")
+    infinite = texts.str.contains(INFINITY)
     unit = _usual_unit(cells, parsed)
     # A word after only some of the numbers may change their meaning, as in '3 or more' or '2 million'.
     strange = parsed["unit"].str.contains(r"^\p{L}") & (parsed["unit"] != unit)

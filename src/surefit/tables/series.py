@@ -1,0 +1,173 @@
+"""One column of pandas, Arrow, NumPy or Python objects as a polars series of the same values.
+
+Nothing here decides what the values mean. The rules for that are in `meaning`, which sees only polars' types.
+"""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from surefit.tables.forks import refuse_after_fork
+from surefit.tables.meaning.numbers import spelt
+
+
+def is_of(value: Any, library: str, *classes: str) -> bool:
+    """Whether the value is of one of these classes of a library, which is not imported to find out."""
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, attrgetter(*classes)(module))
+
+
+def series_of(values: Any) -> pl.Series:
+    """The column as a series. A single value is a column of one row."""
+    if isinstance(values, pl.Series):
+        return values
+    if is_of(values, "pandas", "Series", "Index"):
+        return _from_pandas(values.array)
+    if is_of(values, "pandas.api.extensions", "ExtensionArray"):
+        return _from_pandas(values)
+    if is_of(values, "pyarrow", "Array", "ChunkedArray"):
+        return _from_arrow(values)
+    if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):
+        return pl.Series(values)
+    if hasattr(values, "__array__"):
+        return _from_numpy(np.atleast_1d(values))
+    single = isinstance(values, str | bytes | Mapping) or not hasattr(values, "__iter__")
+    return from_objects([values] if single else list(values))
+
+
+def labelled(array: Any) -> tuple[list[str], np.ndarray] | None:
+    """The distinct labels of a pandas array of categories, text or booleans, and each row's place among them.
+
+    A missing value has the place −1. Any other array gives None.
+    """
+    if isinstance(array, sys.modules["pandas"].Categorical):
+        return _labels(array.categories.tolist()), array.codes
+    try:
+        if array.dtype.type not in (str, bool, np.bool_, np.object_):
+            return None
+        places, distinct = array.factorize()
+        labels = distinct.tolist()
+        if array.dtype.kind != "b":
+            "".join(labels).encode()  # This fails unless all are sound text.
+    except (TypeError, UnicodeError, NotImplementedError):
+        return None
+    return _labels(labels), places
+
+
+def _from_numpy(values: np.ndarray) -> pl.Series:
+    kind = values.dtype.kind
+    if kind in "Mm":
+        # Through whole numbers, since polars takes five times as long over a few of NumPy's dates.
+        ticks, absent = pl.Series(values.astype(f"{kind}8[us]").view(np.int64)), np.isnat(values)
+        ticks = ticks.set(pl.Series(absent), None) if absent.any() else ticks
+        return ticks.cast(pl.Datetime("us") if kind == "M" else pl.Duration("us"))
+    if kind in "biuf" and values.ndim == 1:
+        usual = values.dtype.isnative and (kind != "f" or values.itemsize in (4, 8))
+        return pl.Series(values if usual else values.astype(np.float64))
+    return from_objects(values.tolist())
+
+
+def _from_pandas(array: Any) -> pl.Series:
+    pandas, dtype = sys.modules["pandas"], array.dtype
+    if isinstance(dtype, pandas.CategoricalDtype):
+        refuse_after_fork()
+        labels, places = _labels(dtype.categories.tolist()), pl.Series(array.codes)
+        return pl.Series(labels, dtype=_in_order(labels)).gather(places.set(places < 0, None))
+    if getattr(dtype, "storage", None) == "pyarrow":
+        return _from_arrow(array.__arrow_array__())
+    if isinstance(dtype, pandas.PeriodDtype):
+        return _from_numpy(np.asarray(array.to_timestamp()))
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        return _from_numpy(np.asarray(array.tz_convert(None)))
+    if dtype.kind in "biuf" and dtype.na_value is pandas.NA:
+        values = _from_numpy(array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0)))
+        return values.set(pl.Series(array.isna()), None)
+    return _from_numpy(np.asarray(array))
+
+
+def _from_arrow(array: Any) -> pl.Series:
+    pyarrow = sys.modules["pyarrow"]
+    if not isinstance(array.type, pyarrow.DictionaryType):
+        return pl.Series(array)
+    # polars would drop a dictionary's order, and take one of numbers for plain numbers.
+    array = array.combine_chunks() if isinstance(array, pyarrow.ChunkedArray) else array
+    of_pandas = getattr(array.type.value_type, "extension_name", "").startswith("pandas.")
+    labels = _labels(array.dictionary.to_pandas() if of_pandas else array.dictionary.to_pylist())
+    absent = array.dictionary.is_null().to_numpy(zero_copy_only=False)
+    texts = pl.Series(pyarrow.array(labels, pyarrow.string(), mask=absent).take(array.indices))
+    return texts.cast(_in_order(labels) if array.type.ordered else pl.Categorical)
+
+
+def from_extension(series: pl.Series) -> pl.Series:
+    """What an Arrow extension type holds. pandas stores a period as a count, which only it can turn into a date."""
+    dtype: Any = series.dtype
+    stored = series.ext.storage()
+    if dtype.ext_name() != "pandas.period":
+        return stored
+    import pandas as pd
+
+    counts = [pd.NaT.value if count is None else count for count in stored.to_list()]
+    return series_of(pd.PeriodIndex.from_ordinals(counts, freq=json.loads(dtype.ext_metadata())["freq"]))
+
+
+def _labels(levels: Iterable[Any]) -> list[str]:
+    return [level if type(level) is str else _text(level) for level in levels]
+
+
+def _in_order(labels: list[str]) -> pl.Enum:
+    return pl.Enum(list(dict.fromkeys(labels)))
+
+
+def from_objects(values: list[Any]) -> pl.Series:
+    """Python values of one type keep it, and durations are days. A mixture becomes text, to be read as a file's is."""
+    kinds = set(map(type, values)) - {type(None)}
+    if any(issubclass(kind, list | tuple | set | dict | bytes | np.ndarray) for kind in kinds):
+        return pl.Series([None if value is None else b"" for value in values], dtype=pl.Binary)
+    if not (kinds <= {str} or kinds <= {int, float}):
+        values = list(map(_plain, values))
+        kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {str}:
+        try:
+            return pl.Series(values, dtype=pl.String)
+        except UnicodeError:
+            return pl.Series([value and value.encode(errors="replace").decode() for value in values])
+    if kinds <= {int, float} or kinds in ({bool}, {time}):
+        try:
+            return pl.Series(values, dtype=pl.Float64 if float in kinds else None)
+        except (OverflowError, TypeError):
+            pass
+    if all(issubclass(kind, date) for kind in kinds):
+        return pl.Series(np.array(values, "M8[D]" if kinds == {date} else "M8[us]"))
+    if all(issubclass(kind, timedelta) for kind in kinds):
+        return pl.Series([None if value is None else value / timedelta(days=1) for value in values], dtype=pl.Float64)
+    return pl.Series([None if value is None else _text(value) for value in values], dtype=pl.String)
+
+
+def _plain(value: Any) -> Any:
+    """The value in one of Python's own types, a moment in UTC, and None for every form of a missing value."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return value.astype(f"{value.dtype.kind}8[us]").item()
+    if isinstance(value, Decimal) and value.is_finite() and value == value.to_integral_value():
+        return int(value)  # As a float, a long identifier would lose digits.
+    if isinstance(value, float | np.floating | Decimal):
+        return None if value != value else float(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    if (pandas := sys.modules.get("pandas")) and (value is pandas.NA or value is pandas.NaT):
+        return None
+    if isinstance(value, datetime) and value.tzinfo:
+        return value.astimezone(UTC).replace(tzinfo=None)
+    return value.start_time if is_of(value, "pandas", "Period") else value
+
+
+def _text(value: Any) -> str:
+    return spelt(float(value)) if isinstance(value, float) else str(value)
