@@ -29,6 +29,7 @@ WARNED = frozenset(
         "identifier",
         "spelling",
         "rare_levels",
+        "text",
     }
 )
 
