@@ -20,6 +20,17 @@ def frozen(array: Array) -> Array:
     return view
 
 
+def packed(array: Array) -> Array:
+    """The array as a raw pointer reads it: row after row with no gaps, aligned, and in this machine's byte order.
+
+    That is the array itself if it already lies so, and otherwise a read-only copy.
+    """
+    flags = array.flags
+    if flags.c_contiguous and flags.aligned and array.dtype.isnative:
+        return array
+    return frozen(array.astype(array.dtype.newbyteorder("="), order="C"))
+
+
 def spread(counts: Integers, places: int) -> Integers:
     """A place below `places` for each count. Steps of the golden ratio are even, and in step with no period."""
     return (counts * 0.6180339887498949 % 1 * places).astype(np.int64)

@@ -24,13 +24,14 @@ class TunedMatrix(Matrix):
         self.values = block.sparse and block.sparse.values
 
     def dense(self) -> Floats:
-        return self._unpacked(None, None)
+        return self._unpacked(None, None)[:, : self.block.rows]
 
     def _unpacked(self, weights: Floats | None, last: Floats | None, kind: type = np.float64) -> Array:
+        """The terms times the root of the weights, with padding after the last row."""
         rows = self.block.rows
         columns: Array = np.empty((self.split + (last is not None), tiles.padded(rows)), kind)
         tiles.unpack(self.columns, rows, _optional(weights), _optional(last), columns)
-        return columns[:, :rows]
+        return columns
 
     def sparse(self) -> Any:
         return self.block.sparse and self.block.sparse.csr()
@@ -51,12 +52,13 @@ class TunedMatrix(Matrix):
         return gradient.loss_and_gradient(*data, family.code, frozen(coefficients), result), result
 
     def rough_gram(self, weights: Floats | None) -> Floats:
-        rooted = self._unpacked(weights, None, np.float32)
+        rooted = self._unpacked(weights, None, np.float32)[:, : self.block.rows]
         return (rooted @ rooted.T).astype(np.float64)
 
     def gram(self, weights: Floats | None, last: Floats | None = None) -> Floats:
         if self.block.sparse or self.split >= BLAS_COLUMNS:
-            rooted = self._unpacked(weights, last)
+            padded = self._unpacked(weights, last)
+            rooted = padded[:, : self.block.rows]
             dense = rooted @ rooted.T
         else:
             dense = gram.dense_gram(self.columns, self.block.rows, _optional(weights), _optional(last))
@@ -64,7 +66,7 @@ class TunedMatrix(Matrix):
             return dense
         width = self.block.sparse.width
         result, cross = np.zeros((len(dense) + width,) * 2), np.zeros((width, len(dense)))
-        gram.sparse_gram(self.entries, self.values, rooted, self.split, result, cross)
+        gram.sparse_gram(self.entries, self.values, padded, self.split, result, cross)
         return self._bordered(result, dense, cross)
 
     def quadratic(self, forms: Iterable[Floats]) -> Iterator[Floats]:
@@ -114,4 +116,4 @@ _ABSENT = frozen(np.empty(0))
 
 def _optional(values: Floats | None) -> Floats:
     """An empty array stands for None, so that one compiled kernel serves both cases."""
-    return _ABSENT if values is None else frozen(np.ascontiguousarray(values))
+    return _ABSENT if values is None else frozen(values)

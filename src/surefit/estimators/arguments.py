@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 
 from surefit.core.arrays import Array, Floats, frozen
 from surefit.core.block import TUNED_CELLS
-from surefit.core.storage import Sparse
+from surefit.core.storage import Sparse, checked_csr
 from surefit.errors import DataError, SurefitError
 
 
@@ -52,6 +52,7 @@ def check_matrix(X: Any, estimator: Any = None) -> Any:
             raise DataError("X has masked values. Fill or drop them, or pass a data frame to have them filled.")
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, estimator=estimator, input_name="X")
     if issparse(X):
+        X = checked_csr(X)
         X = X if X.dtype in (np.float64, np.float32) else X.astype(np.float64)
         if not X.has_canonical_format and _may_repeat(X):
             X = X.copy()

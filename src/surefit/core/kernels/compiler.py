@@ -4,10 +4,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 from numba import njit
 from numba.core import event
 
 from surefit import progress
+from surefit.core.arrays import packed
 
 # Inner functions allocate nothing, so they skip reference counting, whose atomic steps stall the loads.
 _INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
@@ -17,11 +19,21 @@ allocating = njit(**_INNER | {"_nrt": True})
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compiled on first use, run without the GIL, and kept on disk where a folder can be written."""
+    """Compiled on first use, run without the GIL, and kept on disk where a folder can be written.
+
+    A kernel reads through raw pointers, which know nothing of strides, so every array that it is given is
+    `packed` here. An array that it writes to must be made that way, or the result would go to a copy.
+    """
     compiled = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):
         compiled.enable_caching()
-    return compiled
+    return lambda *arguments: compiled(*map(_for_pointers, arguments))
+
+
+def _for_pointers(argument: Any) -> Any:
+    if isinstance(argument, np.ndarray):
+        return packed(argument)
+    return tuple(map(_for_pointers, argument)) if isinstance(argument, tuple) else argument
 
 
 class _Announcer(event.Listener):

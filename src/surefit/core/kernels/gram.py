@@ -74,11 +74,11 @@ def dense_gram(columns: Columns, rows: int, weights: Floats, last: Floats) -> Fl
 def sparse_gram(entries: Any, values: Any, rooted: Floats, split: int, result: Floats, cross: Floats) -> None:
     """Add the sparse terms' products to `result` from (split, split) on, and those with `rooted` to `cross`.
 
-    `rooted` is the dense terms times the root of the weights, so its first row is that root.
+    `rooted` is the dense terms times the root of the weights, so its first row is that root. It may be padded.
     """
     starts, columns, side = pointer(entries[0]), pointer(entries[1]), len(result)
     square = after(pointer(result), split * side + split)
-    for row in range(rooted.shape[1]):
+    for row in range(len(entries[0]) - 1):
         root = rooted[0, row]
         for at in range(starts[row], starts[row + 1]):
             value, own = root * entry(values, at), after(pointer(cross), columns[at] * len(rooted))
