@@ -1,4 +1,4 @@
-"""How a kernel is compiled and cached."""
+"""How a kernel is compiled and called."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,6 +10,7 @@ from numba.core import event
 
 from surefit import progress
 from surefit.core.arrays import packed
+from surefit.core.kernels.cache import KernelCache
 
 # Inner functions allocate nothing, so they skip reference counting, whose atomic steps stall the loads.
 _INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
@@ -26,7 +27,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     """
     compiled = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = KernelCache(function)
     return lambda *arguments: compiled(*map(_for_pointers, arguments))
 
 
