@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
+from surefit.core.block import TUNED_CELLS
 from surefit.core.sources.parts import starts_of
 from surefit.core.sources.source import Source, add
 from surefit.errors import DataError
@@ -70,7 +71,8 @@ class TableParts:
     def readers(self, wanted: Sequence[Wanted]) -> list[Reader]:
         """Each column with the type that all of its cells show. Of several faulty ones, the first is reported."""
         if not self.tables.streamed:
-            return Source.of(wanted).each(self._of_whole)
+            small = self.top.height * len(wanted) < TUNED_CELLS  # too quick to be worth threads
+            return list(map(self._of_whole, wanted)) if small else Source.of(wanted).each(self._of_whole)
         found = zip(wanted, self._digests(wanted, hasty=True), strict=True)
         return [self._of_parts(each, digests) for each, digests in found]
 

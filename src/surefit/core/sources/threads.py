@@ -1,18 +1,19 @@
 """Runs a reduction on several threads, with a result that does not depend on their number."""
 
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from surefit import progress
+from surefit.core.sources.blas import one_blas_thread
 
 S = TypeVar("S")
 
@@ -21,56 +22,43 @@ _requested: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 @cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded to be found.
-
-    return ThreadpoolController().select(user_api="blas")
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(MOST_THREADS, thread_name_prefix="surefit")
 
 
-class _Process:
-    """What the fits of one process share. A forked child has none of the threads, so it starts anew."""
+@cache
+def _cores() -> int:
+    """Those that the process's affinity and its container's quota allow. The import would slow a small fit."""
+    from joblib import cpu_count
 
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self.pool = ThreadPoolExecutor(MOST_THREADS, thread_name_prefix="surefit")
-        self.lock = threading.Lock()
-        self.fits = 0
-        self.blas_limit: Any = None
+    return cpu_count()
 
 
-_process = _Process()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_process.reset)
+    # A forked child has none of the pool's threads, and may be given other cores.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_cores.cache_clear)
 
 
 @contextmanager
 def computing(threads: int | None = None, silently: bool = False) -> Iterator[None]:
-    """Spread blocks over `threads` (default: all cores), and hold BLAS to one thread meanwhile.
+    """Spread blocks over `threads`, or over the default number, and hold BLAS to one thread meanwhile.
 
-    A threaded BLAS would compete with ours, and its order of summation varies with the machine.
     Overflow is silent here because the engine tests its results for it.
     """
     token = _requested.set(threads or _requested.get())
-    with _process.lock:
-        if _process.fits == 0:
-            _process.blas_limit = _blas().limit(limits=1)
-        _process.fits += 1
     try:
-        with np.errstate(all="ignore"), nullcontext() if silently else progress.shown():
+        with one_blas_thread(), np.errstate(all="ignore"), nullcontext() if silently else progress.shown():
             yield
     finally:
         _requested.reset(token)
-        with _process.lock:
-            _process.fits -= 1
-            if _process.fits == 0:
-                _process.blas_limit.restore_original_limits()
 
 
 def thread_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(_requested.get() or cores, MOST_THREADS)
+    """The number that was asked for or, by default, every core at hand up to OMP_NUM_THREADS."""
+    # The variable may list a number for each level of nesting, and the first is ours.
+    cap = re.match(r"\s*([1-9][0-9]*)", os.environ.get("OMP_NUM_THREADS", ""))
+    return min(_requested.get() or min(_cores(), int(cap[1]) if cap else MOST_THREADS), MOST_THREADS)
 
 
 class _Failure(NamedTuple):
@@ -105,6 +93,11 @@ class _Reduction(Generic[S]):
                 self.changed.notify_all()
             raise
 
+    def help(self) -> None:
+        """`work`, on a thread of the pool."""
+        with one_blas_thread():
+            self.work()
+
     def _take(self) -> int | None:
         with self.changed:
             self.changed.wait_for(lambda: self.failed or self.taken - self.merged < self.lead)
@@ -131,7 +124,7 @@ def ordered_reduce(count: int, summarise: Callable[[int], S], merge: Callable[[S
         return summarise(0)
     threads = min(thread_count(), count)
     reduction = _Reduction(count, summarise, merge, lead=2 * threads + 2)
-    helpers = [_process.pool.submit(copy_context().run, reduction.work) for _ in range(threads - 1)]
+    helpers = [_pool().submit(copy_context().run, reduction.help) for _ in range(threads - 1)]
     copy_context().run(reduction.work)
     for helper in helpers:
         if not helper.cancel():
