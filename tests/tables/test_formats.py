@@ -59,13 +59,13 @@ def test_an_accent_late_in_a_file(read):
         read(text.encode("cp1252"), encoding="utf-8")
 
 
-def test_a_mapped_file_reads_as_a_small_one(saved, contents, monkeypatch):
+def test_a_file_left_on_disk_reads_as_a_small_one(saved, contents, monkeypatch):
     path = saved('Title\na,b,c\n1,"u",3\n4,v\n', "[1].csv")
     small = read_table(path)
-    monkeypatch.setattr(files, "_MAP_FROM_BYTES", 1)
-    mapped = read_table(path)
-    assert contents(mapped) == contents(small) == {"a": [1, 4], "b": ["u", "v"], "c": [3, None]}
-    assert mapped.notes == small.notes
+    monkeypatch.setattr(files, "_IN_PLACE_BYTES", 1)
+    large = read_table(path)
+    assert contents(large) == contents(small) == {"a": [1, 4], "b": ["u", "v"], "c": [3, None]}
+    assert large.notes == small.notes
 
 
 def test_gzip_on_stdin(contents, monkeypatch):

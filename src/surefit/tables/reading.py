@@ -1,7 +1,6 @@
 """The way in: from whatever the user gave to a table, which is streamed if it is large."""
 
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -11,8 +10,9 @@ from surefit.core.sources.connection import cluster_source, partitions
 from surefit.core.sources.spill import SpilledSource, streamed_from
 from surefit.errors import DataError, OptionError
 from surefit.tables import streaming
-from surefit.tables.files.content import Content, load, named_files, open_file
+from surefit.tables.files.content import named_files, open_file
 from surefit.tables.files.readers import check_sheets, read_file
+from surefit.tables.files.stored import Stored
 from surefit.tables.forks import refuse_after_fork
 from surefit.tables.frames import is_dask_frame, read_frame
 from surefit.tables.options import ReadOptions
@@ -43,13 +43,13 @@ def read_parts(
         raise DataError("The list of files is empty, so there are no rows.")
     if is_dask_frame(data):
         return streaming.stream_frames(partitions(data.to_delayed()).map(read_frame).keep(), request)
-    files = [file if isinstance(file, Path) and file.is_file() else open_file(file) for file in named or ()]
-    if cluster and (not files or any(isinstance(file, Content) for file in files)):
+    files = [open_file(file) for file in named or ()]
+    if cluster and (not files or any(file.data and not isinstance(file.data, Stored) for file in files)):
         raise OptionError("--scheduler needs files that the workers can read, or a Dask frame. Leave it out.")
     if cluster or sum(map(streaming.size_of, files)) > streamed_from():
         return streaming.stream_files(files, cluster or SpilledSource, request)
     if isinstance(data, pl.LazyFrame) and isinstance(data := streaming.stream_lazy_frame(data, request), TableParts):
         return data
-    sheets = [read_file(load(file), request) for file in files] or [read_frame(data)]
+    sheets = [read_file(file, request) for file in files] or [read_frame(data)]
     check_sheets(sheets, hint=bool(files))
     return TableParts.whole(Table([sheet for sheet in sheets if sheet.height], options))

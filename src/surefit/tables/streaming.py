@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from math import ceil
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -16,7 +15,7 @@ from surefit.core.sources.source import Source
 from surefit.core.sources.spill import SpilledSource, part_bytes, streamed_from
 from surefit.notes import Note
 from surefit.tables.files import formats, stretches
-from surefit.tables.files.content import GZIP, Content, load, open_file
+from surefit.tables.files.content import GZIP, Content, Guard, load
 from surefit.tables.files.footer import Sums
 from surefit.tables.files.readers import check_sheets, is_separated_text, read_file
 from surefit.tables.frames import read_frame, readable_frame
@@ -25,8 +24,6 @@ from surefit.tables.meaning.numbers import loose_numbers
 from surefit.tables.parts import TableParts
 from surefit.tables.sheet import LazyColumns, Request, Sheet
 from surefit.tables.table import Table
-
-File = Path | Content  # what can be read only once is already open
 
 _SCANS: dict[bytes, tuple[str, Callable[..., pl.LazyFrame]]] = {
     b"PAR1\x15": ("Parquet", pl.scan_parquet),
@@ -37,15 +34,12 @@ _ON_A_CLUSTER = 4  # times the usual part, since each is a task
 _WHOLE_PARTS = 2  # a text up to so many parts long is not cut
 
 
-def _content(file: File) -> Content:
-    return file if isinstance(file, Content) else open_file(file)
-
-
 @dataclass(frozen=True)
 class _Columnar:
     """Some rows of a file from which any rows and columns can be read directly."""
 
     label: str
+    unchanged: Guard
     kind: str
     scan: pl.LazyFrame
     schema: pl.Schema
@@ -53,15 +47,14 @@ class _Columnar:
     rows: int
 
     @staticmethod
-    def of(file: File, content: Content) -> "_Columnar | None":
-        if content.data[:5] not in _SCANS:
+    def of(content: Content) -> "_Columnar | None":
+        if (signature := content.data[:5]) not in _SCANS:
             return None
-        kind, scanner = _SCANS[content.data[:5]]
-        with formats.whole_file(content.label, kind):
-            scan = scanner(file.resolve() if isinstance(file, Path) else content.for_polars, glob=False)
-            return _Columnar(
-                content.label, kind, scan, scan.collect_schema(), 0, scan.select(pl.len()).collect().item()
-            )
+        kind, scanner = _SCANS[signature]
+        with content.unchanged(), formats.whole_file(content.label, kind):
+            scan = scanner(content.for_polars, glob=False)
+            rows = scan.select(pl.len()).collect().item()
+            return _Columnar(content.label, content.unchanged, kind, scan, scan.collect_schema(), 0, rows)
 
     def cut(self, size: int) -> Iterator["_Columnar"]:
         step = max(size // (8 * len(self.schema) or 1), 1)
@@ -72,14 +65,13 @@ class _Columnar:
         return Sheet(self.label, self.schema.names(), columns, self.rows, rows_before=self.start)
 
     def _read(self, places: Sequence[int]) -> list[pl.Series]:
-        with formats.whole_file(self.label, self.kind):
+        with self.unchanged(), formats.whole_file(self.label, self.kind):
             return self.scan.select(pl.nth(places)).slice(self.start, self.rows).collect().get_columns()
 
 
-def size_of(file: File) -> float:
+def size_of(content: Content) -> float:
     """About the bytes that a file's table takes in memory."""
-    content = _content(file)
-    if columnar := _Columnar.of(file, content):
+    if columnar := _Columnar.of(content):
         return 8 * columnar.rows * len(columnar.schema)
     return _text_size(content)
 
@@ -103,19 +95,19 @@ class _Plan:
     tails: list[tuple[range, stretches.Stretch]] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
-    def add(self, file: File) -> None:
-        local, content = self.kind is SpilledSource, _content(file)
+    def add(self, content: Content) -> None:
+        local = self.kind is SpilledSource
         size = part_bytes() * (1 if local else _ON_A_CLUSTER)
-        if columnar := _Columnar.of(file, content):
+        if columnar := _Columnar.of(content):
             self.pieces += columnar.cut(size)
-        elif _text_size(content) <= _WHOLE_PARTS * size or not self._add_text(file, content, size, local):
-            self.pieces.append(partial(_read_whole, _anywhere(file), content.label, self.request))
+        elif _text_size(content) <= _WHOLE_PARTS * size or not self._add_text(content, size, local):
+            self.pieces.append(partial(read_file, content, self.request))
 
-    def _add_text(self, file: File, content: Content, size: int, local: bool) -> bool:
+    def _add_text(self, content: Content, size: int, local: bool) -> bool:
         """A copy that is unpacked or recoded here is of no use to a cluster's workers."""
-        request, stored = self.request, content
+        request = self.request
         recoded: tuple[Note, ...] = ()
-        content = load(content) if local else content
+        content = load(content) if local and content.data[:2] == GZIP else content
         if content.data[:2] == GZIP or not is_separated_text(stretches.top_of(content, 2**17), request):
             return False
         if not stretches.has_plain_lines(content):
@@ -123,8 +115,7 @@ class _Plan:
                 return False
             content, recoded = stretches.with_plain_lines(content, request.options.encoding)
             request = replace(request, options=replace(request.options, encoding="utf-8"))
-        opener = partial(_labelled, _anywhere(file) if content is stored else content, content.label)
-        found, notes = stretches.cut(opener, size, self.kind, request)
+        found, notes = stretches.cut(content, size, self.kind, request)
         if len(found) < 2:
             return False
         first = len(self.pieces)
@@ -143,25 +134,13 @@ class _Plan:
         return sheets.map_with(lambda sheet, end: [sheet, *filter(None, [end])], map(ends.get, range(len(sheets))))
 
 
-def _anywhere(file: File) -> File:
-    return file.resolve() if isinstance(file, Path) else file
-
-
-def _labelled(file: File, label: str) -> Content:
-    return replace(_content(file), label=label)
-
-
-def _read_whole(file: File, label: str, request: Request) -> Sheet:
-    return read_file(load(_labelled(file, label)), request)
-
-
 def _sums(sheets: Source[Sheet], place: int, decimal: str | None) -> Sums:
     return sheets.reduce(
         lambda s: Sums.of(loose_numbers(s.columns[place], decimal)) if place < len(s.columns) else Sums()
     )
 
 
-def stream_files(files: Sequence[File], kind: type[Source[Any]], request: Request) -> TableParts:
+def stream_files(files: Sequence[Content], kind: type[Source[Any]], request: Request) -> TableParts:
     plan = _Plan(kind, request)
     for file in files:
         plan.add(file)

@@ -9,8 +9,9 @@ import stat
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,26 +19,39 @@ from surefit.core.sources.spill import on_temporary_disk, streamed_from
 from surefit.errors import DataError, SurefitError
 from surefit.streams import write_whole
 from surefit.tables.files import limits
+from surefit.tables.files.stored import Stored
 from surefit.tables.words import printable
 
 STDIN = "-"
 GZIP = b"\x1f\x8b"
-_MAP_FROM_BYTES = 2**22
+_CHUNK_BYTES = 2**20  # few enough to stay in the processor's cache
+_IN_PLACE_BYTES = 2**22  # from this size on, a copy in memory costs more than reading a few pieces twice
+
+Bytes = bytes | mmap.mmap | Stored
+Guard = Callable[[], AbstractContextManager[None]]
 
 
 @dataclass(frozen=True)
 class Content:
-    """A large file is mapped and keeps its `path`, so that polars can read it without a copy."""
+    """The bytes of an input: in memory, in a temporary file that is mapped, or still in the user's file."""
 
     label: str
-    data: bytes | mmap.mmap
+    data: Bytes
     suffix: str = ""
-    path: Path | None = None
     lines_before: int = 0  # if this is a stretch of a longer text
 
     @property
-    def for_polars(self) -> Path | bytes:
-        return self.path or self.data[:]
+    def for_polars(self) -> str | bytes:
+        """polars maps a file that is named by its path, but not one that is named by its URI."""
+        return self.data.path.as_uri() if isinstance(self.data, Stored) else self.data[:]
+
+    @property
+    def unchanged(self) -> Guard:
+        """It goes around any reading that a library does by itself."""
+        return self.data.unchanged if isinstance(self.data, Stored) else nullcontext
+
+    def chunks(self) -> Iterator[bytes]:
+        return (self.data[at : at + _CHUNK_BYTES] for at in range(0, len(self.data), _CHUNK_BYTES))
 
 
 def named_files(data: Any) -> list[Path | str] | None:
@@ -65,9 +79,10 @@ def _expand(name: str) -> list[Path]:
     return files
 
 
-def load(file: Path | str | Content) -> Content:
-    """A file's bytes, unpacked."""
-    content = file if isinstance(file, Content) else open_file(file)
+def load(content: Content) -> Content:
+    """A file's bytes, unpacked, and in memory if they are few."""
+    if len(content.data) < _IN_PLACE_BYTES:
+        content = replace(content, data=content.data[:])
     if content.data[:2] != GZIP:
         return content
     return Content(content.label, _gunzip(content), Path(Path(content.label).stem).suffix.lower())
@@ -91,7 +106,7 @@ def spooled(chunks: Iterable[bytes]) -> bytes | mmap.mmap:
 
 
 def _chunks(stream: IO[bytes] | gzip.GzipFile) -> Iterable[bytes]:
-    return iter(lambda: stream.read(2**20), b"")
+    return iter(lambda: stream.read(_CHUNK_BYTES), b"")
 
 
 def _stdin() -> Content:
@@ -105,12 +120,11 @@ def _open(path: Path) -> Content:
     label, suffix = printable(str(path)), path.suffix.lower()
     try:
         with path.open("rb") as file:
-            status = os.fstat(file.fileno())
-            if not stat.S_ISREG(status.st_mode):
-                return Content(label, spooled(_chunks(file)), suffix)
-            if status.st_size < _MAP_FROM_BYTES:
-                return Content(label, file.read(), suffix)
-            return Content(label, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), suffix, path.resolve())
+            status, real = os.fstat(file.fileno()), path.resolve()
+            if stat.S_ISREG(status.st_mode) and status.st_size and real.exists():
+                return Content(label, Stored(label, real, real.stat()), suffix)
+            # A pipe, or a descriptor whose file has no name or no known size, can be read only once.
+            return Content(label, spooled(_chunks(file)), suffix)
     except FileNotFoundError:
         raise DataError(f"The file {label} does not exist. Check the name and the folder.") from None
     except IsADirectoryError:
@@ -119,6 +133,13 @@ def _open(path: Path) -> Content:
         raise
     except (OSError, ValueError) as error:
         raise DataError(f"Cannot read {label}: {getattr(error, 'strerror', error)}.") from None
+
+
+def _as_file(data: Bytes) -> AbstractContextManager[Any]:
+    if isinstance(data, mmap.mmap):
+        data.seek(0)
+        return nullcontext(data)
+    return data.path.open("rb") if isinstance(data, Stored) else io.BytesIO(data)
 
 
 def _gunzip(content: Content) -> bytes | mmap.mmap:
@@ -130,10 +151,8 @@ def _gunzip(content: Content) -> bytes | mmap.mmap:
                 raise DataError(f"{content.label} unpacks to more than the limit of {limit}. Unpack it first.")
             yield chunk
 
-    packed: Any = content.data if isinstance(content.data, mmap.mmap) else io.BytesIO(content.data)
-    packed.seek(0)
     try:
-        with gzip.GzipFile(fileobj=packed) as stream:
+        with content.unchanged(), _as_file(content.data) as packed, gzip.GzipFile(fileobj=packed) as stream:
             return spooled(unpacked(stream))
     except (OSError, EOFError, zlib.error):
         raise DataError(f"{content.label} is a gzip file that is damaged or cut short. Copy it again.") from None

@@ -32,7 +32,7 @@ def read_arrow(content: Content, _: Request) -> Sheet:
     with whole_file(content.label, "Arrow"):
         if content.data[:6] == b"ARROW1":
             return from_polars(pl.scan_ipc(content.for_polars, glob=False).collect(), content.label)
-        return from_polars(pl.read_ipc_stream(content.for_polars), content.label)
+        return from_polars(pl.read_ipc_stream(content.data[:]), content.label)
 
 
 @contextmanager
@@ -80,7 +80,7 @@ def read_matlab(content: Content, _: Request) -> Sheet:
     from scipy.io import loadmat, whosmat
 
     try:
-        shapes = {name: shape for name, shape, _ in whosmat(io.BytesIO(content.data))}
+        shapes = {name: shape for name, shape, _ in whosmat(io.BytesIO(content.data[:]))}
         wanted = [next((name for name in pair if name in shapes), "") for pair in ("Xx", "yY")]
         if not wanted[0] or len(shapes[wanted[0]]) != 2:
             raise DataError(
@@ -88,7 +88,7 @@ def read_matlab(content: Content, _: Request) -> Sheet:
             )
         for name in filter(None, wanted):
             limits.check_matrix(max(shapes[name]), int(np.prod(shapes[name])) // max(*shapes[name], 1), content.label)
-        stored = loadmat(io.BytesIO(content.data), variable_names=wanted)
+        stored = loadmat(io.BytesIO(content.data[:]), variable_names=wanted)
         arrays = [stored[name] for name in wanted if name]
         features, *target = (np.asarray(a.toarray() if hasattr(a, "toarray") else a) for a in arrays)
     except DataError:
@@ -120,7 +120,7 @@ def read_libsvm(content: Content, request: Request) -> Sheet:
 
     try:
         # Columns keep the file's own numbers, so that every file of a set agrees on them.
-        matrix, target = load_svmlight_file(io.BytesIO(content.data), zero_based=True)
+        matrix, target = load_svmlight_file(io.BytesIO(content.data[:]), zero_based=True)
     except (ValueError, OverflowError) as error:
         raise DataError(
             f"{content.label} is not valid LIBSVM text ({first_line(error)}). Lines look like '1 3:0.5 7:2'."

@@ -6,7 +6,7 @@ from dataclasses import replace
 from surefit.errors import DataError
 from surefit.notes import listed
 from surefit.tables.files import formats, limits, text
-from surefit.tables.files.content import Content
+from surefit.tables.files.content import Content, load
 from surefit.tables.files.delimited import read_delimited
 from surefit.tables.files.workbooks import read_workbook
 from surefit.tables.sheet import Request, Sheet
@@ -25,6 +25,11 @@ _SUFFIXES: dict[str, _Reader] = {".parquet": formats.read_parquet, ".mat": forma
 
 
 def read_file(content: Content, request: Request) -> Sheet:
+    with content.unchanged():
+        return _read(load(content), request)
+
+
+def _read(content: Content, request: Request) -> Sheet:
     if reader := _binary_reader(content):
         return reader(content, request)
     content, encoding = text.as_utf8(content, request.options.encoding)

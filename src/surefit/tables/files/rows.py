@@ -32,7 +32,7 @@ def checked(sheet: Sheet, content: Content, separator: str, line_offset: int, re
 
 def line_starts(content: Content) -> np.ndarray:
     """Where each line starts, and then where the file ends."""
-    data = np.frombuffer(content.data, np.uint8)
+    data = np.frombuffer(content.data[:], np.uint8)
     starts = [
         np.flatnonzero(data[at : at + _CHUNK_BYTES] == ord("\n")) + at + 1 for at in range(0, len(data), _CHUNK_BYTES)
     ]
@@ -80,6 +80,7 @@ def _short(sheet: Sheet, content: Content, separator: str, line_offset: int, who
     if not last or not sheet.columns[last].has_nulls() or sheet.row_numbers is None:
         return None
     numbers = sheet.row_numbers[sheet.columns[last].is_null().to_numpy()]
+    content = replace(content, data=content.data[:])
     starts, mark = line_starts(content), separator.encode()
     spans = (starts.take(numbers + line_offset - back, mode="clip").tolist() for back in (1, 0))
     lines = (content.data[start:end] for start, end in zip(*spans, strict=True))

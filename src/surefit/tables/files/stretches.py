@@ -5,7 +5,7 @@ import csv
 import io
 import mmap
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate, islice, pairwise
 from typing import Any
@@ -16,7 +16,7 @@ from surefit.core.sources.source import Source
 from surefit.errors import DataError
 from surefit.notes import Note
 from surefit.tables.files import text
-from surefit.tables.files.content import Content, spooled
+from surefit.tables.files.content import Bytes, Content, spooled
 from surefit.tables.files.delimited import Dialect, find_dialect, read_rows
 from surefit.tables.files.footer import Above
 from surefit.tables.sheet import Request, Sheet
@@ -24,14 +24,13 @@ from surefit.tables.sheet import Request, Sheet
 _TOP_BYTES = 2**22
 _LOOK_BYTES, _LOOK_ROWS = 2**16, 20  # after a cut, to see that rows start there
 _MOST_SKIPPED = 200  # lines, in search of that
+_SCAN_BYTES = 2**19  # counted at a time, within the processor's cache
 _TAIL_LINES = 150  # enough for any footer
-
-Opener = Callable[[], Content]
 
 
 @dataclass(frozen=True)
 class Stretch:
-    open: Opener
+    content: Content
     start: int
     stop: int
     lines_before: int
@@ -39,7 +38,7 @@ class Stretch:
     dialect: Dialect
 
     def read(self, request: Request, above: Above | None = None) -> Sheet:
-        content = _between(self.open(), self.start, self.stop, self.lines_before)
+        content = _between(self.content, self.start, self.stop, self.lines_before)
         if self.encoding not in ("utf-8", "utf-8-sig"):
             content = text.with_text(content, text.decoded(content, self.encoding))
         if self.dialect.aligned:
@@ -50,11 +49,11 @@ class Stretch:
 def _between(content: Content, start: int, stop: int, lines_before: int = 0) -> Content:
     data = content.data[start:stop]
     _let_go(content, start, len(data))
-    return Content(content.label, data, content.suffix, None, lines_before)
+    return Content(content.label, data, content.suffix, lines_before)
 
 
 def _let_go(content: Content, start: int, size: int) -> None:
-    """The system keeps the pages of a mapped file if it can, but they no longer count as this process's."""
+    """The system keeps the pages of a mapped temporary file if it can, but they no longer count as this process's."""
     if isinstance(content.data, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED") and size:
         content.data.madvise(mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, size)
 
@@ -62,7 +61,9 @@ def _let_go(content: Content, start: int, size: int) -> None:
 def top_of(content: Content, size: int = _TOP_BYTES) -> Content:
     """Whole lines from the start."""
     top = _between(content, 0, size)
-    return replace(top, data=top.data[: top.data.rfind(b"\n") + 1 or None]) if size < len(content.data) else top
+    return (
+        replace(top, data=top.data[: top.data.rfind(b"\n", 0, size) + 1 or None]) if size < len(content.data) else top
+    )
 
 
 def _is_wide(content: Content) -> bool:
@@ -88,12 +89,13 @@ def with_plain_lines(content: Content, given: str | None) -> tuple[Content, tupl
     return copy, text.encoding_notes(copy, encoding, given)
 
 
-def cut(open: Opener, size: int, kind: type[Source[Any]], request: Request) -> tuple[list[Stretch], tuple[Note, ...]]:
+def cut(
+    content: Content, size: int, kind: type[Source[Any]], request: Request
+) -> tuple[list[Stretch], tuple[Note, ...]]:
     """Stretches of about `size` bytes and a short last one, with the notes on the top of the text."""
-    content = open()
     marks = range(0, len(content.data), size)
     counts, unusual = kind.of(marks).reduce(
-        lambda start: _scan(open(), start, size),
+        lambda start: _scan(content, start, size),
         lambda first, more: (first[0] + more[0], (first[1] + more[1])[:_LOOK_BYTES]),
     )
     top, given = top_of(content), request.options.encoding
@@ -115,11 +117,11 @@ def cut(open: Opener, size: int, kind: type[Source[Any]], request: Request) -> t
         return lines_at_marks[start // size] + _between(content, start - start % size, start).data[:].count(b"\n")
 
     spans = pairwise(sorted({first, *cuts, len(data)}))
-    stretches = [Stretch(open, start, stop, lines_before(start), encoding, dialect) for start, stop in spans]
+    stretches = [Stretch(content, start, stop, lines_before(start), encoding, dialect) for start, stop in spans]
     return stretches, (*notes, *dialect.head.notes)
 
 
-def _near_the_end(data: bytes | mmap.mmap, separator: str) -> int:
+def _near_the_end(data: Bytes, separator: str) -> int:
     """A place above any footer, and above the empty rows that a spreadsheet may leave."""
     end, filled = len(data), b""
     while end and not filled:
@@ -133,14 +135,15 @@ def _near_the_end(data: bytes | mmap.mmap, separator: str) -> int:
 
 def _scan(content: Content, start: int, size: int) -> tuple[list[int], bytes]:
     """The number of lines in these bytes, and some whole ones from the first that is not ASCII."""
-    values = np.frombuffer(content.data, np.int8)[start : start + size]
-    lines = [sum(int(np.count_nonzero(values[at : at + 2**18] == ord("\n"))) for at in range(0, size, 2**18))]
-    unusual = b""
-    if values.min() < 0:
-        first = content.data.rfind(b"\n", 0, start + int((values < 0).argmax())) + 1
-        unusual = b"".join(content.data[first : first + _LOOK_BYTES].rpartition(b"\n")[:2])
-    _let_go(content, start, len(values))
-    return lines, unusual
+    lines, unusual, stop = 0, None, min(start + size, len(content.data))
+    for at in range(start, stop, _SCAN_BYTES):
+        values = np.frombuffer(content.data[at : min(at + _SCAN_BYTES, stop)], np.int8)
+        lines += int(np.count_nonzero(values == ord("\n")))
+        if unusual is None and values.min() < 0:
+            first = content.data.rfind(b"\n", 0, at + int((values < 0).argmax())) + 1
+            unusual = b"".join(content.data[first : first + _LOOK_BYTES].rpartition(b"\n")[:2])
+    _let_go(content, start, stop - start)
+    return [lines], unusual or b""
 
 
 def _row_start(content: Content, mark: int, dialect: Dialect) -> int:

@@ -29,17 +29,17 @@ def as_utf8(content: Content, encoding: str | None) -> tuple[Content, str]:
     if encoding != "utf-8" or content.data[:3] == codecs.BOM_UTF8:
         content = with_text(content, decoded(content, encoding).lstrip("\ufeff"))
     if re.search(rb"\r[^\n]", content.data[:_SAMPLE_BYTES]):
-        content = replace(content, data=re.sub(rb"\r+\n|\r", b"\n", content.data), path=None)
+        content = replace(content, data=re.sub(rb"\r+\n|\r", b"\n", content.data[:]))
     return content, encoding
 
 
 def with_text(content: Content, text: str) -> Content:
-    return replace(content, data=text.encode(errors="replace"), path=None)
+    return replace(content, data=text.encode(errors="replace"))
 
 
 def decoded(content: Content, encoding: str = "utf-8") -> str:
     try:
-        return str(content.data, encoding)
+        return str(content.data[:], encoding)
     except UnicodeError as error:
         line = content.data[: getattr(error, "start", 0)].count(b"\n") + 1 + content.lines_before
         raise DataError(
@@ -64,7 +64,7 @@ def encoding_notes(content: Content, encoding: str, given: str | None) -> tuple[
 
 def _detected(content: Content) -> str:
     # ASCII needs no decoding, and importing chardet takes longer than a small fit.
-    if np.frombuffer(content.data, np.int8).min(initial=1) > 0:
+    if all(np.frombuffer(chunk, np.int8).min() > 0 for chunk in content.chunks()):
         return "utf-8"
     import chardet
 
@@ -87,7 +87,7 @@ def sample_lines(content: Content) -> list[str]:
 def find_separator(content: Content, request: Request) -> tuple[Content, str]:
     """The content without its `sep=` line, and its separator: ' ' if aligned, '' for a single column."""
     if declared := _SEP_LINE.match(content.data[:64]):
-        content = replace(content, data=content.data[declared.end() - 1 :], path=None)
+        content = replace(content, data=content.data[declared.end() - 1 :])
         return content, request.options.separator or declared[1].decode(errors="replace")
     if request.options.separator:
         return content, request.options.separator
