@@ -2,8 +2,12 @@
 
 import gc
 import os
+import signal
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import click
 
@@ -20,7 +24,8 @@ def main() -> None:
     # The summary holds every note.
     warnings.simplefilter("ignore", FitWarning)
     try:
-        status = surefit.main(prog_name="surefit", standalone_mode=False)
+        with _tidy_when_stopped():
+            status = surefit.main(prog_name="surefit", standalone_mode=False)
         sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
@@ -31,15 +36,46 @@ def main() -> None:
         status = _fail(str(error))
     except MemoryError:
         status = _fail("There is not enough memory. Use fewer rows, features or levels, or a lower --degree.")
-    except (click.Abort, KeyboardInterrupt):
-        status = 130
+    except (click.Abort, KeyboardInterrupt) as stop:
+        # Click takes any EOFError for Ctrl-D at a prompt, and surefit has no prompt.
+        cut = isinstance(stop.__cause__, EOFError)
+        status = _fail(f"A file or connection ended too soon ({stop.__cause__}). Try again.") if cut else 130
     except OSError as error:
-        # What is left in the buffer would fail again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 0 if isinstance(error, BrokenPipeError) else _fail(f"Cannot write the output: {error.strerror}.")
+        status = _fail(f"Cannot use {error.filename}: {error.strerror}.") if error.filename else _lost_output(error)
     # Searching the libraries' objects for cycles at exit would take a sixth of a short run.
     gc.freeze()
     sys.exit(status or 0)
+
+
+@contextmanager
+def _tidy_when_stopped() -> Iterator[None]:
+    """SIGTERM and SIGHUP unwind the command as Ctrl-C does, so that it removes its unfinished files.
+
+    A signal that is already ignored, as under nohup, stays so.
+    """
+    known = (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name))
+    numbers = [number for number in known if signal.getsignal(number) == signal.SIG_DFL]
+
+    def answer_with(handler: Any) -> None:
+        for number in numbers:
+            signal.signal(number, handler)
+
+    def stop(number: int, _: Any) -> None:
+        # `timeout` signals twice, and the second must not cut the tidying short.
+        answer_with(lambda *_: None)
+        raise SystemExit(128 + number)
+
+    answer_with(stop)
+    try:
+        yield
+    finally:
+        answer_with(signal.SIG_DFL)
+
+
+def _lost_output(error: OSError) -> int:
+    # What is left in the buffer would fail again at exit.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0 if isinstance(error, BrokenPipeError) else _fail(f"Cannot write the output: {error.strerror}.")
 
 
 def _fail(message: str) -> int:

@@ -2,9 +2,10 @@
 
 import os
 import re
+import shutil
 import stat
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -39,15 +40,15 @@ def is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def atomic_output(path: Path) -> Iterator[BinaryIO]:
-    """A file that replaces `path` only once it is whole."""
+def atomic_output(path: Path, staging: Path | None = None) -> Iterator[BinaryIO]:
+    """A file that replaces `path` only once it is whole, or that then waits in the folder from `all_or_none`."""
     try:
         if is_stream(path):
             # Appending leaves alone what a shell's >> has already put there.
             with path.open("ab") as stream:
                 yield stream
         else:
-            with _replacement(Path(os.path.realpath(path))) as file:
+            with _replacement(staging / path.name if staging else Path(os.path.realpath(path))) as file:
                 yield file
     except BrokenPipeError:
         raise
@@ -57,7 +58,7 @@ def atomic_output(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def _replacement(target: Path) -> Iterator[BinaryIO]:
-    partial = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
+    partial = _hidden_beside(target)
     try:
         with partial.open("xb") as file:
             with suppress(FileNotFoundError):
@@ -70,6 +71,38 @@ def _replacement(target: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+@contextmanager
+def all_or_none(paths: Sequence[Path]) -> Iterator[Path]:
+    """A hidden folder in which to write these new files, which take their places once all of them are whole."""
+    staging, path = _hidden_beside(paths[0]), paths[0]
+    with ExitStack() as undo:
+        try:
+            undo.callback(_discard, staging)
+            staging.mkdir()
+            with suppress(OSError):
+                # A cluster's workers may run as another user.
+                shutil.copymode(staging.parent, staging)
+            yield staging
+            for path in paths:
+                undo.callback(path.unlink, missing_ok=True)
+                (staging / path.name).rename(path)
+            staging.rmdir()
+        except OSError as error:
+            raise _failure(path, error) from None
+        undo.pop_all()
+
+
+def _discard(folder: Path) -> None:
+    """The folder is renamed first, so that a thread or worker that is still writing can add nothing to it."""
+    with suppress(OSError):
+        folder = folder.replace(_hidden_beside(folder))
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _hidden_beside(path: Path) -> Path:
+    return path.with_name(f".{path.name[:40]}.{os.urandom(6).hex()}.tmp")
 
 
 def _failure(path: Path, error: OSError) -> OutputError:

@@ -5,7 +5,8 @@ import io
 import math
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -16,7 +17,7 @@ from polars.io.plugins import register_io_source
 from surefit.core.sources.source import Source
 from surefit.errors import OutputError
 from surefit.streams import write_whole
-from surefit.tables.outputs import atomic_output, check_output, is_stream
+from surefit.tables.outputs import all_or_none, atomic_output, check_output, is_stream
 from surefit.tables.words import UNPRINTABLE, printable
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
@@ -50,20 +51,21 @@ def _numbered(pattern: Path, number: int, count: int) -> Path:
 def write_table(frames: Source[pl.DataFrame], path: Path | None) -> None:
     """Write in the format that the suffix names, or as CSV to stdout.
 
-    With a * in the name, each part gets a numbered file, written where that part lives.
+    With a * in the name, each part gets a numbered file, written where that part lives. They appear together.
     """
     if path is None:
         _write_stdout(frames)
     elif "*" in path.name:
         paths = [_numbered(path.absolute(), number, len(frames)) for number in range(len(frames))]
-        frames.map_with(lambda frame, own: _write_file([frame], own), paths).each(lambda _: None)
+        with all_or_none(paths) as staging:
+            frames.map_with(lambda frame, own: _write_file([frame], own, staging), paths).each(lambda _: None)
     else:
         _write_file(frames, path)
 
 
-def _write_file(frames: Iterable[pl.DataFrame], path: Path) -> None:
+def _write_file(frames: Iterable[pl.DataFrame], path: Path, staging: Path | None = None) -> None:
     suffix = path.suffix.lower()
-    with atomic_output(path) as file:
+    with atomic_output(path, staging) as file:
         if suffix == ".xlsx":
             file.write(_workbook(frames))
         elif suffix == ".parquet":
@@ -96,10 +98,16 @@ class _Sink(io.RawIOBase):
 
         def batches(*_: Any) -> Iterator[pl.DataFrame]:
             with self._noting_errors():
-                yield from chain([first], self.frames)
+                for frame in chain([first], self.frames):
+                    if self.closed:
+                        raise InterruptedError
+                    yield frame
 
+        sink = register_io_source(batches, schema=first.schema).sink_parquet
         try:
-            register_io_source(batches, schema=first.schema).sink_parquet(cast(BinaryIO, self))
+            # A thread that is within polars answers no signal, so this one only waits, and closes if it gets one.
+            with ThreadPoolExecutor(1) as aside, closing(self):
+                aside.submit(lambda: sink(cast(BinaryIO, self))).result()
         except (pl.exceptions.PolarsError, OSError) as error:
             raise (*self.errors, error)[0] from None
 

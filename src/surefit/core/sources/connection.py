@@ -4,8 +4,11 @@ import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from surefit.core.sources.source import Source
@@ -72,18 +75,31 @@ def _version() -> str:
     return sys.modules["surefit"].__version__
 
 
-def local_cluster(workers: int) -> Any:
-    """On loopback, with no dashboard."""
+@contextmanager
+def local_cluster(workers: int) -> Iterator[Any]:
+    """On loopback, with no dashboard. It leaves no scratch folder, and no limit on this process's threads."""
+    import dask
     from distributed import LocalCluster
 
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        silence_logs=logging.CRITICAL,
-    )
+    with ExitStack() as stack:
+        # Dask sets these for its workers to inherit, and OMP_NUM_THREADS would hold later fits to one thread.
+        for name in dask.config.get("distributed.nanny.pre-spawn-environ").keys() - os.environ.keys():
+            stack.callback(os.environ.pop, name, None)
+        scratch = stack.enter_context(TemporaryDirectory(prefix="surefit-", ignore_cleanup_errors=True))
+        start = partial(
+            LocalCluster,
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0", "local_directory": scratch},
+            silence_logs=logging.CRITICAL,
+            local_directory=scratch,
+        )
+        # No signal interrupts another thread, so a cluster is never left half started, with nothing to close it.
+        with ThreadPoolExecutor(1) as aside:
+            cluster = aside.submit(lambda: stack.enter_context(start())).result()
+        yield cluster
 
 
 def _unreachable(scheduler: str) -> str:
