@@ -1,20 +1,17 @@
 """Charts as inline SVG, with real text."""
 
-import io
 import re
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 from markupsafe import Markup
-from matplotlib import style
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator
 
 from surefit.errors import SurefitError
-from surefit.page import charts
+from surefit.page import canvas, charts
 from surefit.page.study import Study
 
 _WIDE, _SMALL = (4.7, 3.3), (2.9, 2.3)  # inches
@@ -31,23 +28,14 @@ class Picture:
 
 
 def picture(kind: str, title: str, draw: Callable[[Axes], str]) -> Picture:
-    # The salt keeps the ids of one chart's markers and clips apart from another's, and the same in every run.
-    settings = {"svg.fonttype": "none", "svg.hashsalt": ascii(kind + title)}
-    with style.context(["default", settings]), warnings.catch_warnings():
-        # The browser draws the text, so matplotlib's font need not have it.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(_SMALL if kind == "effect" else _WIDE, layout="constrained")
-        FigureCanvasSVG(figure)
-        ax, output = figure.add_subplot(), io.StringIO()
-        caption = draw(ax)
-        if kind in ("importance", "forest") and isinstance(ax.yaxis.get_major_locator(), FixedLocator):
-            figure.set_figheight(
-                0.8 + (0.26 if kind == "forest" else 0.21) * len(ax.get_yticks()) + 0.3 * bool(ax.get_legend())
-            )
-        figure.savefig(output, format="svg", transparent=True)
-    return Picture(
-        kind, title, caption, _inline(output.getvalue()), ax.get_position().bounds, (ax.get_xlim(), ax.get_ylim())
-    )
+    ax = canvas.blank(_SMALL if kind == "effect" else _WIDE)
+    figure, caption = cast(Figure, ax.figure), draw(ax)
+    if kind in ("importance", "forest") and isinstance(ax.yaxis.get_major_locator(), FixedLocator):
+        figure.set_figheight(
+            0.8 + (0.26 if kind == "forest" else 0.21) * len(ax.get_yticks()) + 0.3 * bool(ax.get_legend())
+        )
+    svg = _inline(canvas.svg(figure, kind + title))
+    return Picture(kind, title, caption, svg, ax.get_position().bounds, (ax.get_xlim(), ax.get_ylim()))
 
 
 def _inline(svg: str) -> Markup:

@@ -102,6 +102,7 @@ def confusion(ax: Axes, study: Study) -> str:
             ax.text(across, down, count(round(amount, 1)), ha="center", va="center", color=style.INK, fontsize=size)
     style.names_down(ax, list(cells), 12)
     upright = len(cells) > 4 and max(map(len, cells)) > 3
-    ax.set_xticks(range(len(cells)), [style.text(name, 11) for name in cells], rotation=90 * upright)
+    style.names_along(ax.xaxis, list(cells), 11)
+    ax.tick_params("x", labelrotation=90 * upright)
     ax.set(xlabel="Predicted", ylabel="Actual", xlim=(-0.52, len(cells) - 0.48))
     return f"Decisions {study.judged}. The diagonal is right; shading is the share of each actual class."

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FixedFormatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from rich.cells import cell_len
 
 from surefit.page.study import Study
@@ -68,8 +68,14 @@ def logarithmic(axis: Axis, label: str, values: Any) -> None:
     axis.set_major_formatter(FuncFormatter(_tick))
 
 
+def names_along(axis: Axis, names: Sequence[str], most: int) -> None:
+    """matplotlib's `set_ticklabels` would swap the process's warnings filters for a moment."""
+    axis.set_ticks(range(len(names)))
+    axis.set_major_formatter(FixedFormatter([text(name, most) for name in names]))
+
+
 def names_down(ax: Axes, names: Sequence[str], most: int = 26) -> None:
-    ax.set_yticks(range(len(names)), [text(name, most) for name in names])
+    names_along(ax.yaxis, names, most)
     ax.set_ylim(len(names) - 0.4, -0.6)
 
 
@@ -85,6 +91,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
     handles, labels = [handle for handle, _ in entries], [text(label, 36) for _, label in entries]
     columns = max(min(int(9.4 * ax.figure.bbox.width / ax.figure.dpi + 5) // (max(map(cell_len, labels)) + 4), 5), 1)
     spacing: dict[str, Any] = {"borderaxespad": 0.2, "borderpad": 0, "handletextpad": 0.4, "columnspacing": 1.1}
+    spacing |= {"labelspacing": 0.5, "handleheight": 0.7, "numpoints": 1, "markerscale": 1, "shadow": False}
     place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1.01), "ncols": columns}
     drawn = ax.legend(handles, labels, frameon=False, fontsize=9, handlelength=1.3, labelcolor=INK, **place, **spacing)
     for handle in filter(None, drawn.legend_handles):

@@ -1,0 +1,73 @@
+"""The axes that a report's chart is drawn on, and their SVG.
+
+matplotlib's settings and the warnings filters belong to the whole process, so neither is changed even for a moment.
+Whatever a user's style would alter is set on the artists instead, to matplotlib's defaults.
+"""
+
+import hashlib
+import io
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
+from matplotlib.figure import Figure
+from matplotlib.gridspec import SubplotParams
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
+
+_POINTS_AN_INCH = 72
+# The browser draws the text, and these only measure it. The second has every letter, so none is warned of as missing.
+_FONT = {"family": ["DejaVu Sans", "Last Resort High-Efficiency"]}
+_FONT_SHAPE = dict.fromkeys(("style", "variant", "weight", "stretch"), "normal")
+_LINE = {"linestyle": "-", "linewidth": 1.5, "marker": "None", "markersize": 6, "markeredgewidth": 1}
+
+
+def blank(inches: tuple[float, float]) -> Axes:
+    """Transparent axes on a figure of their own, which pyplot does not know of."""
+    pad = 3 / _POINTS_AN_INCH
+    layout = ConstrainedLayoutEngine(h_pad=pad, w_pad=pad)
+    figure = Figure(
+        inches, _POINTS_AN_INCH, frameon=False, layout=layout, subplotpars=SubplotParams(0.1, 0.1, 0.9, 0.9)
+    )
+    FigureCanvasSVG(figure)
+    ax = figure.add_subplot(xmargin=0.05, ymargin=0.05)
+    ax.patch.set_visible(False)
+    ax.spines[:].set(visible=True, linewidth=0.8)
+    ax.set_prop_cycle(**{name: [value] for name, value in _LINE.items()})
+    ax.minorticks_off()
+    ax.tick_params(bottom=False, left=False, top=False, right=False, gridOn=False, grid_linestyle="-", grid_alpha=1)
+    ax.tick_params(labelbottom=True, labelleft=True, labeltop=False, labelright=False)
+    ax.xaxis.labelpad = ax.yaxis.labelpad = 4
+    return ax
+
+
+def svg(figure: Figure, salt: str) -> str:
+    """The salt keeps the ids of one chart's markers and clips apart from another's, and the same in every run."""
+    for artist in figure.findobj():
+        artist.set(path_effects=[], sketch_params=None)
+        if isinstance(artist, Text):
+            artist.set(usetex=False, parse_math=True, **_FONT, **_FONT_SHAPE)
+        elif isinstance(artist, Line2D):
+            artist.set(solid_capstyle="projecting", dash_capstyle="butt", markeredgecolor="auto")
+    for bar in figure.axes[0].patches:
+        bar.set(edgecolor="none", linewidth=0)
+    output = io.StringIO()
+    renderer = _Renderer(figure, output, salt)
+    figure.draw(renderer)
+    renderer.finalize()
+    return output.getvalue()
+
+
+class _Renderer(RendererSVG):
+    """It acts as if svg.fonttype were 'none' and svg.hashsalt were set, for which matplotlib has no arguments."""
+
+    def __init__(self, figure: Figure, output: io.StringIO, salt: str) -> None:
+        super().__init__(figure.bbox.width, figure.bbox.height, output)
+        self.salt = salt
+
+    def draw_text(self, *arguments: Any, **named: Any) -> None:
+        self._draw_text_as_text(*arguments, **named)
+
+    def _make_id(self, kind: str, content: Any) -> str:
+        return kind + hashlib.sha256(ascii((self.salt, str(content))).encode()).hexdigest()[:10]
