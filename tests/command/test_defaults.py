@@ -44,7 +44,7 @@ def test_a_few_whole_numbers_need_the_model_named(fit):
     assert fit({"x": X, "y": np.arange(60) % 13}).json["model"] == "linear"
 
 
-def test_separation_penalises_only_the_terms_responsible(fit):
+def test_only_a_separated_term_loses_its_p_value(fit):
     columns = {"x": X, "rare": (Y > 3) * 1, "y": Y + 2 * Z > 1}
     columns["rare"] *= columns["y"]
     result = fit(columns)
@@ -59,7 +59,8 @@ def test_more_terms_than_rows_get_a_penalty(fit):
     columns = {f"x{place}": X[5 * place : 5 * place + 5] for place in range(9)} | {"y": Y[:5]}
     result = fit(columns)
     assert result.note("underdetermined") is not None
-    assert result.estimates == pytest.approx(fit(columns, "--l2 1").estimates)
+    assert result.estimates == pytest.approx(fit(columns, "--l2 auto").estimates)
+    assert "more terms than rows" in fit(columns, "--goal explain").refusal
 
 
 def test_a_redundant_term_is_zero_whatever_the_units(fit):
@@ -81,8 +82,11 @@ def test_a_row_that_is_no_observation_is_left_out_and_counted(run, fit, last):
 
 
 @pytest.mark.parametrize("marker", ["", "NA", "n/a", "?", "-", "#DIV/0!"])
-def test_a_missing_number_gets_the_mean_and_an_indicator(fit, marker):
+def test_a_missing_number_loses_its_row_or_gets_the_mean_and_an_indicator(fit, marker):
     result = fit({"x": with_cell(X, marker), "y": Y})
+    assert result.note("dropped_rows") == ["x"]
+    assert list(result.estimates.values()) == pytest.approx(line(X[1:], y=Y[1:]))
+    result = fit({"x": with_cell(X, marker), "y": Y}, "--goal predict")
     assert result.note("missing") == ["x"]
     expected = line([X[1:].mean(), *X[1:]], np.arange(60) == 0)
     assert result.estimates == pytest.approx(dict(zip(["intercept", "x", "x[missing]"], expected, strict=True)))
@@ -90,8 +94,8 @@ def test_a_missing_number_gets_the_mean_and_an_indicator(fit, marker):
 
 def test_a_missing_level_is_a_level_unless_its_rows_are_dropped(fit):
     columns = {"kind": ["new", "old", None] * 20, "y": Y}
-    assert fit(columns).estimates["kind[missing]"] == pytest.approx(Y[2::3].mean() - Y[::3].mean())
-    assert fit(columns, "--missing drop").json["rows"] == {"read": 60, "used": 40}
+    assert fit(columns, "--missing fill").estimates["kind[missing]"] == pytest.approx(Y[2::3].mean() - Y[::3].mean())
+    assert fit(columns).json["rows"] == {"read": 60, "used": 40}
 
 
 def test_identifiers_are_left_out(fit):

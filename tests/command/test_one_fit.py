@@ -90,7 +90,7 @@ def test_any_form_gives_the_clean_result(run, seed):
 
     clean = run("fit clean.csv --target price --out clean.json --json")
     saved = run("fit saved --target price --out saved.json --json")
-    assert saved.json["rows"]["used"] == table.height
+    assert saved.json["rows"]["used"] == table["area"].count()
     assert saved.estimates == pytest.approx(clean.estimates, rel=1e-8)
 
     expected = run("predict clean.json clean.csv").rows

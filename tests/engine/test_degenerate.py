@@ -64,9 +64,9 @@ def test_zeros_and_no_intercept_leave_nothing_to_fit(kind, solver):
 def test_two_rows_of_two_classes():
     found = fit("binary", [[0.0], [1.0]], [0, 1], inference=True)
     assert named(found, "separation") == {"x0"} and is_reportable(found.model_)
-    # With x = ±1 after scaling, the optimum has θ = 2·(1 − sigmoid(θ)).
-    theta = found.coef_[0, 0] / 2
-    assert theta == pytest.approx(2 / (1 + np.exp(theta)), rel=1e-10)
+    # The flag keeps its units, so the optimum has l2·θ = 1 − sigmoid(θ / 2).
+    theta = found.coef_[0, 0]
+    assert found.l2_ * theta == pytest.approx(1 / (1 + np.exp(theta / 2)), rel=1e-10)
 
 
 @pytest.mark.parametrize("rows", [SMALL, LARGE])

@@ -33,12 +33,12 @@ def many_levels(rows=25_000):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_more_terms_than_rows_get_a_penalty_of_one(kind):
+def test_more_terms_than_rows_get_the_automatic_penalty(kind):
     X, y = make(kind, 15, 40)
     found = fit(kind, X, y)
     (note,) = found.model_.notes
-    assert note.kind == "underdetermined" and "auto" in note.message and found.l2_ == 1
-    assert Oracle(kind, X, y, ridge=ridge_of(X, 1)).distance(theta_of(found)) < 1e-8
+    assert note.kind == "underdetermined" and found.l2_ == fit(kind, X, y, l2="auto").l2_
+    assert Oracle(kind, X, y, ridge=ridge_of(X, found.l2_)).distance(theta_of(found)) < 1e-8
 
 
 def test_as_many_terms_as_rows_interpolate():
@@ -59,7 +59,7 @@ def test_a_penalty_of_zero_keeps_the_first_terms():
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_optimum_without_a_hessian(kind, rows):
     X, y = make(kind, rows, WIDE)
-    found = fit(kind, X, y)
+    found = fit(kind, X, y, l2=1)
     assert found.converged_
     assert in_row_space(kind, X, y, found, "std") < 1e-3
 
@@ -87,7 +87,9 @@ def test_thousands_of_unpenalised_levels_give_the_within_estimate():
 def test_separation_among_thousands_of_levels():
     X, x, _, _ = many_levels()
     found = fit("binary", X, x > 0.3)
-    assert "x0" in named(found, "separation")
+    assert found.l2_ > 0 and found.score(X, x > 0.3) > 0.99
+    with pytest.raises(surefit.SurefitError, match="separated"):
+        fit("binary", X, x > 0.3, goal="explain")
 
 
 def test_an_outlier_among_thousands_of_levels_is_not_separation():
@@ -96,7 +98,7 @@ def test_an_outlier_among_thousands_of_levels_is_not_separation():
     noisy = (x + np.random.default_rng(1).normal(size=len(x))).reshape(4, WIDE)
     y = (noisy > np.median(noisy, axis=0)).ravel()
     X[y.argmax(), 0] = 100
-    found = fit("binary", X, y)
+    found = fit("binary", X, y, goal="explain")
     assert found.converged_ and len(named(found, "separation")) == 0
 
 

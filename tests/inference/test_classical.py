@@ -187,7 +187,8 @@ def test_marginal_effects_follow_a_column_through_all_its_terms(kind):
 def test_a_missing_number_is_its_mean_and_an_indicator():
     data = sample("linear")
     data.loc[::7, "a"] = np.nan
-    result = summary(data)
+    result = summary(data, missing="fill")
+    assert "can bias" in result["notes"][0]["message"]
     X = np.insert(design(data.fillna({"a": data.a.mean()})), 2, data.a.isna(), axis=1)
     assert list(by_term(result))[1:3] == ["a", "a[missing]"]
     assert_same_table(result, classical("linear", X, codes(data)))

@@ -159,7 +159,7 @@ def test_random_formulas_expand_as_sets_of_products():
     random = np.random.default_rng(0)
     for _ in range(500):
         text, _, expected = random_expression(random, 3)
-        effects = parse_formula(f"y ~ {text}", str, lambda target: ()).effects
+        effects = parse_formula(f"y ~ {text}", str, lambda target: (), lambda name: False).effects
         found = [tuple(sorted(v.name for v, power in each.factors for _ in range(power))) for each in effects]
         assert sorted(found) == sorted(expected), text
 

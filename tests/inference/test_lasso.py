@@ -57,6 +57,7 @@ def test_optimality(kind, name, l2):
     given = sparse.csr_array(X) if name == "sparse" else X
     model = fitted(kind, given, y, weights if name == "weighted" else None, l1=4.0, l2=l2, fit_intercept=intercept)
     scales = np.sqrt(np.diag(np.cov(X.T, aweights=weights, ddof=0)))
+    scales = np.abs(X).max(axis=0) if name == "sparse" else scales
     assert model.converged_
     assert_optimal(kind, X, y, model.coef_, model.intercept_ if intercept else None, 4.0, l2, scales, weights)
 

@@ -158,8 +158,9 @@ def test_counts_are_repeated_rows_in_the_verdict():
 def test_counts_are_repeated_rows_in_intervals_and_evaluation(kind):
     data = sample(kind, 90).assign(n=np.random.default_rng(1).integers(1, 6, 90))
     data.loc[::9, "a"] = np.nan
-    short, long = fit(data, kind=kind, counts="n"), fit(repeated(data), kind=kind)
+    short, long = fit(data, kind=kind, counts="n", missing="fill"), fit(repeated(data), kind=kind, missing="fill")
     new = sample(kind, 20, seed=5).replace({"g": {"r": "unseen"}})
+    new.loc[::3, "b"] = np.nan
     assert_allclose(*(model.predict(new, interval=0.9).select_dtypes(float) for model in (short, long)), rtol=1e-6)
     first, second = short.evaluate(data), long.evaluate(repeated(data))
     assert_alike(first | {"rows": 0}, second | {"rows": 0})

@@ -216,6 +216,12 @@ def test_a_class_that_is_all_but_impossible_does_not_spoil_the_out_of_sample_los
     kind[(wind > 64) & (wind < 80) & (random.random(3000) < 0.2)] = "storm"
     grade = np.where(wind > 64, np.digitize(wind, [80, 95, 115, 135]) + 1.0, np.nan)
     with pytest.warns(surefit.FitWarning):
-        result = surefit.fit({"wind": wind, "grade": grade, "kind": kind}, "kind").to_dict()
+        result = surefit.fit({"wind": wind, "grade": grade, "kind": kind}, "kind", missing="fill").to_dict()
     assert result["validation"]["log_loss"] < 1.2 * result["training"]["log_loss"]
-    assert [note["columns"] for note in result["notes"] if note["kind"] == "undetermined"] == [["grade"]]
+    assert [note["columns"] for note in result["notes"] if note["kind"] == "separation"] == [["grade"]]
+
+
+def test_an_estimate_that_says_nothing_is_named():
+    data = sample("binary")
+    result = summary(data.assign(twin=data.a + 1e-6 * np.random.default_rng(1).normal(size=200)))
+    assert [note["columns"] for note in result["notes"] if note["kind"] == "undetermined"] == [["a", "twin"]]

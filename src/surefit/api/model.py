@@ -169,9 +169,9 @@ def fit(data: Any, target: str | None = None, **options: Any) -> Model:
     `data` is a path, a glob, a list of paths, or a pandas, polars, Arrow or Dask frame. The options are those of
     `surefit fit --help`, with _ for -: `features`, `exclude`, `categorical`, `formula`, `goal`, `degree`, `model`,
     `positive`, `multiclass`, `intercept`, `l2`, `l1`, `scale`, `solver`, `learning_rate`, `max_iter`, `tol`,
-    `weights`, `counts`, `missing`, `errors`, `cluster`, `time`, `lags`, `firth`, `select`, `threshold`, `folds`, `test`,
-    `inference`, `threads`, `scheduler`, and for files `sheet`, `separator`, `encoding`, `decimal`, `header` and
-    `date_format`.
+    `weights`, `counts`, `missing`, `errors`, `cluster`, `time`, `lags`, `firth`, `select`, `threshold`, `folds`,
+    `test`, `inference`, `threads`, `scheduler`, and for files `sheet`, `separator`, `encoding`, `decimal`, `header`
+    and `date_format`.
 
     Raises a `SurefitError` for bad input, and warns with `FitWarning` of a decision that changes the estimate.
     """

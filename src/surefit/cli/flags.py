@@ -96,5 +96,5 @@ fitting = _together(
         "--test", metavar="FILE", type=click.Path(readable=False), help="Also measure the model on this file."
     ),
     _switch("--inference/--no-inference", "Whether to work out standard errors and measures.  [yes]"),
-    _value("--threads", "N", "How many to use; the result is the same.  [all cores]"),
+    _value("--threads", "N", "How many to use; the result is the same.  [all that it may]"),
 )

@@ -203,12 +203,17 @@ class Objective:
         hessian = self._with_ridge(self.assemble(grams))
         grain, offsets = self._rounding
         noise = grain * np.sqrt(offsets * weight + hessian.diagonal())
-        if self.held is not None:
-            hessian[self.held] = hessian[:, self.held] = 0
-        probe = weighing and partial(self._probe, weighing)
+        empty = np.zeros(self.size, bool) if self.held is None else self.held
+        if self.outputs > 1:
+            # A class that a term never meets has no curvature there, but for the rounding of the other classes'.
+            by_term = hessian.diagonal().reshape(-1, self.outputs)
+            empty = empty | (by_term <= 64 * EPSILON * by_term.max(axis=1, keepdims=True)).ravel()
+        if empty.any():
+            hessian[empty] = hessian[:, empty] = 0
+        probe = weighing and partial(self._probe, weighing, empty)
         return factorise(hessian, noise, probe, most_amplification or (1e5 if self.precise else 1e10))
 
-    def _probe(self, weighing: Weighing, directions: Floats) -> tuple[Floats, Floats]:
+    def _probe(self, weighing: Weighing, empty: Mask, directions: Floats) -> tuple[Floats, Floats]:
         count = directions.shape[1]
         by_term = directions.reshape(len(self.terms), self.outputs, count)
 
@@ -225,8 +230,7 @@ class Objective:
 
         cross, own = self.design.reduce(summarise)
         pull = self.ridge[:, None] * directions
-        if self.held is not None:
-            cross[self.held] = 0
+        cross[empty] = 0
         return cross + pull, own + directions.T @ pull
 
     def reach(self, step: Floats) -> float:

@@ -96,7 +96,7 @@ class Pilot:
         few = _sorted_few(values)
         shift, level = _middle(few), _middle(_sorted_few(targets))
         grain = np.concatenate([[0], _grain(few), np.full(shape.sparse, sparse_grain)])
-        seen_zero = ~values.all(axis=0)
+        seen_zero = np.count_nonzero(values, axis=0) < len(values)
         values -= shift
         extent = np.abs(values).max(axis=0)
         factor = np.ldexp(1.0, -np.frexp(np.where(extent > 0, extent, shift))[1].clip(-1000, 1000))

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.api.model import Model, warn_of
@@ -81,7 +81,7 @@ class Regression(BaseEstimator):
         rows, notes = sum(samples.heights), list[Note]()
         kind = self._weight_kind(samples, options)
         if options.drops_gaps and not samples.parts.streamed and is_frame(next(iter(samples.parts)).X):
-            samples, notes = without_gaps(samples, self._names(), options)
+            samples, notes = without_gaps(samples, self._names(), options, is_classifier(self))
         with as_our_errors():
             target, samples = self._target(samples, name)
         samples = streamed_if_mapped(samples)

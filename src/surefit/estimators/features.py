@@ -9,13 +9,13 @@ from surefit.core.arrays import Integers, frozen
 from surefit.core.block import Block
 from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
-from surefit.estimators.arguments import is_frame, numeric_columns
+from surefit.estimators.arguments import as_our_errors, is_frame, number_classes, numeric_columns
 from surefit.estimators.columns import typed_columns
 from surefit.estimators.samples import Sample, Samples
 from surefit.fitting.setup.columns import check_levels, in_their_roles
 from surefit.fitting.setup.levels import with_used_levels
 from surefit.fitting.setup.options import Options
-from surefit.fitting.setup.rows import absent, left_out_notes
+from surefit.fitting.setup.rows import absent, check_classes_kept, left_out_notes
 from surefit.notes import Note
 from surefit.terms.dataset import Dataset, Outcome
 from surefit.terms.effects import Effect, Variable
@@ -57,8 +57,8 @@ def _weighty(blocks: Parts[Block], count: int) -> Parts[Block]:
     return Parts.of(cut.map(lambda block: block.take(_rows_with_weight(block), gather)), heights, kept=False)
 
 
-def without_gaps(samples: Samples, names: Sequence[str], options: Options) -> tuple[Samples, list[Note]]:
-    """Give no weight to the rows of a frame that lack a feature."""
+def without_gaps(samples: Samples, names: Sequence[str], options: Options, classes: bool) -> tuple[Samples, list[Note]]:
+    """Give no weight to the rows of a frame that lack a feature. The target may be of `classes`."""
     (sample,) = samples.parts
     weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
     gaps = {name: absent(column) & (weights > 0) for name, column in typed_columns(sample.X, names).items()}
@@ -66,8 +66,12 @@ def without_gaps(samples: Samples, names: Sequence[str], options: Options) -> tu
     if not incomplete.any():
         return samples, []
     left_out = {("features", name): int(rows.sum()) for name, rows in (gaps | {None: incomplete}).items()}
-    weights = frozen(weights * ~incomplete)
-    notes = left_out_notes(left_out, np.count_nonzero(weights), options)
+    weighty, weights = weights > 0, frozen(weights * ~incomplete)
+    notes = left_out_notes(left_out, int(np.count_nonzero(weights)), options)
+    if classes and options.missing is None:
+        with as_our_errors():
+            labels, numbers = number_classes(sample.y)
+        check_classes_kept(labels.tolist(), np.bincount(numbers, weighty), np.bincount(numbers, weights), notes)
     return replace(samples, parts=Source.of([replace(sample, weights=weights)]), weighted=True), notes
 
 

@@ -108,22 +108,18 @@ def undetermined(found: Fit, table: dict[str, Array]) -> Iterator[Note]:
 
 def untested(found: Fit, inferences: Sequence[Inference]) -> Iterator[Note]:
     """The terms for which clustered errors would give a false p-value."""
-    layout, name = found.encoding.layout, found.task.facts.get("cluster")
-    for kind, masks, message in (
-        (
-            "cluster_effects",
-            [each.confined for each in inferences],
-            "Clustering by {1} cannot measure the error of {0}, which each cluster settles by itself. They have no errors or tests.",
-        ),
-        (
-            "few_clusters",
-            [each.thinly_clustered for each in inferences],
-            "Only a few clusters of {1} bear on {0}, too few for a p-value or an interval.",
-        ),
-    ):
-        if columns := layout.columns(terms := np.any(masks, axis=0)):
-            effects = dict.fromkeys(slots.effect.name() for slots in layout.slots if terms[slots.terms].any())
-            yield Note(kind, columns, message.format(listed(effects if terms.sum() > 4 else layout.named(terms)), name))
+    layout, cluster = found.encoding.layout, found.task.facts.get("cluster")
+
+    def named(terms: Mask) -> str:
+        effects = dict.fromkeys(slots.effect.name() for slots in layout.slots if terms[slots.terms].any())
+        return listed(effects if terms.sum() > 4 else layout.named(terms))
+
+    if columns := layout.columns(terms := np.any([each.confined for each in inferences], axis=0)):
+        message = f"There are no errors or tests for {named(terms)}: clustering by {cluster} finds no error in a term"
+        yield Note("cluster_effects", columns, f"{message} that a single cluster settles.")
+    if columns := layout.columns(terms := np.any([each.thinly_clustered for each in inferences], axis=0)):
+        message = f"Only a few clusters of {cluster} bear on {named(terms)}, too few for a p-value or an interval."
+        yield Note("few_clusters", columns, message)
 
 
 def _shrunk_constants(part: Estimate) -> Mask:

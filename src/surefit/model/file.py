@@ -100,7 +100,7 @@ def _from_version_1(document: Json) -> Json:
     facts, notes = document["facts"], {note["kind"] for note in document["notes"]}
     options = facts.get("options", {})
     penalised = bool(options.get("l1") or options.get("l2"))
-    added = dict.fromkeys(("clusters", "time", "lags", "weight_kind", "smearing")) | {
+    added: Json = dict.fromkeys(("clusters", "time", "lags", "weight_kind", "smearing")) | {
         "goal": "predict" if penalised else "explain",
         "named": [],
         "no_verdict": "gap" if facts["validation"] and not facts["verdict"] and "leakage" not in notes else None,

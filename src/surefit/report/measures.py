@@ -49,10 +49,12 @@ def measure_sentences(columns: dict[str, dict[str, Any]]) -> Iterator[str]:
         if title != "Training":
             loss, other = ("rmse", "r2") if "rmse" in measures else ("log_loss", "auc")
             where = "On the test file" if title == "Test file" else f"Out of sample ({title.lower()})"
-            yield (
-                f"{where}: {LABELS[loss].replace('Log', 'log')} {_cell(measures, loss, True)}, against "
-                f"{_figure(loss, measures['baseline'][loss])} with no features; {LABELS[other]} {_figure(other, measures[other])}."
-            ).replace(" ± ", f"{GLUE}±{GLUE}")
+            figures = [
+                f"{LABELS[loss].replace('Log', 'log')} {_cell(measures, loss, True)},",
+                f"against {_figure(loss, measures['baseline'][loss])} with no features;",
+                f"{LABELS[other]}{GLUE}{_figure(other, measures[other])}.",
+            ]
+            yield f"{where}: {' '.join(figures)}".replace(" ± ", f"{GLUE}±{GLUE}")
 
 
 def approximations(columns: dict[str, dict[str, Any]]) -> list[str]:

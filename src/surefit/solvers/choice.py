@@ -20,6 +20,7 @@ SOLVERS = ("auto", "normal", "gd", *DIRECTIONS)
 _NEWTON_CELLS = 100_000  # from here on, a Hessian is worth using for several iterations
 _DESCENT = 50  # iterations, about what a penalised fit takes with no Hessian
 _ROUGH = 1e-5  # of the cost: what a fit may still have to gain when only its held-out loss is wanted
+_MOST_ROUGH = 300  # iterations; a search goes no lower than a penalty that needs more
 _PATIENCE = 300  # iterations before a solver that was asked for by name is helped with a Hessian
 
 
@@ -76,12 +77,18 @@ def solve(
 def solve_roughly(objective: Objective, start: Floats) -> Solution:
     """Descend until little of the cost is left to gain, with no proof of convergence."""
     first = objective.evaluate(start)
-    guide = Guide(objective, start, goal=objective.distance(first, _ROUGH * first.cost), patience=_patience(objective), vouch=False)
-    return descend(LineSearchMethod("lbfgs", LimitedBFGS, guide), first, limits_for(objective, "lbfgs", Settings()))
+    guide = Guide(
+        objective,
+        start,
+        goal=objective.distance(first, _ROUGH * first.cost),
+        patience=_patience(objective),
+        vouch=False,
+    )
+    return descend(LineSearchMethod("lbfgs", LimitedBFGS, guide), first, Limits(_MOST_ROUGH))
 
 
 def _patience(objective: Objective) -> float:
-    """A Hessian that is shunned is bought only once the iterations have cost as much, which at worst doubles the time."""
+    """A shunned Hessian is bought only once the iterations have cost as much, which at worst doubles the time."""
     return hessian_in_iterations(objective) if shuns_hessian(objective) else 0
 
 

@@ -15,7 +15,8 @@ _CANCELLED = 1e-10  # a smaller share of its usual square is what rounding leave
 _TERMS = 128  # at a time, which bounds the memory of X·H⁻¹
 _ANDREWS = 1.1447  # his constant for Bartlett's weights
 # Newey and West's errors are too small as well as noisy. In simulations, so few degrees of freedom make up for both.
-_PERIODS_A_DEGREE = 4.0
+_PERIODS_A_DEGREE = 8.0
+_LEAST_FREEDOM = 0.5  # that of a random walk, whose trend is no evidence of anything
 _CLEAR = 2.5  # standard errors, which independent rows exceed about once in a hundred fits
 _NEGLIGIBLE = 0.05  # a smaller correlation leaves a test at 5% under 6.5%
 
@@ -62,7 +63,7 @@ def serial_freedom(influences: Floats) -> Floats:
     seen = np.sum(influences[..., 1:] * influences[..., :-1], axis=-1) / np.square(influences).sum(axis=-1)
     # Fitting a level and a trend biases a correlation by about −(2 + 4ρ)/n.
     correlation = np.clip(np.nan_to_num(seen + (2 + 4 * seen) / periods), 0, 1)
-    return np.maximum(periods * (1 - correlation) / (1 + correlation) / _PERIODS_A_DEGREE, 1.0)
+    return np.maximum(periods * (1 - correlation) / (1 + correlation) / _PERIODS_A_DEGREE, _LEAST_FREEDOM)
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,6 @@ class Persistence:
 
     @property
     def lags(self) -> int:
-        """Andrews' rule for a first-order autoregression. The residuals stand for every term, so units do not matter."""
+        """Andrews' rule for a first-order autoregression. The residuals stand for all terms, whatever their units."""
         slope = 2 * self.correlation / (1 - self.correlation**2)
         return int(np.nan_to_num(min(_ANDREWS * (slope**2 * self.periods) ** (1 / 3), self.periods - 1)))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, solve_triangular
+from scipy.linalg import cho_factor, cho_solve, lstsq, solve_triangular
 
 from surefit.core.arrays import Floats, Integers, Mask
 from surefit.core.block import Block, Rows
@@ -26,6 +26,7 @@ from surefit.stats.separation import INFINITE, Separated
 _NO_PART = 1e-7  # a smaller share of a null vector is rounding error
 _SEPARATED_WEIGHT = 1e-6  # of a separated level in the average: enough to break a tie, and too little to move it
 _PARENT_WEIGHT = 1e-4  # of an effect beside its interactions, so that it takes over all that they have in common
+_DAMPING = 1e-9  # an intercept has no penalty, and at a start far out no curvature either
 _MOST_STEPS = 100  # of Newton's method, which needs about ten
 
 # Columns over θ to the distances from the average level that are penalised, as columns too.
@@ -137,7 +138,8 @@ class Limit:
     def _hessian(self, theta: Floats) -> tuple[Floats, Floats]:
         """Zᵀ·H and Zᵀ·(H + P)·Z, for the directions Z, the Hessian H of the loss, and that of the penalty P."""
         across = self.null.T @ self._on_separated_rows.hessian(theta)
-        return across, across @ self.null + self._null_deviations.T @ self._null_deviations
+        square = across @ self.null + self._null_deviations.T @ self._null_deviations
+        return across, square + _DAMPING * np.eye(len(square))
 
     @cached_property
     def shrunk(self) -> Floats:
@@ -149,9 +151,9 @@ class Limit:
             cost = point.cost + float(deviations @ deviations) / 2
             return Point(moves, cost, point.gradient @ self.null + deviations @ slopes)
 
-        point = evaluate(-np.linalg.lstsq(slopes, start)[0])
+        point = evaluate(-lstsq(slopes, start)[0])
         for _ in range(_MOST_STEPS):
-            step = -np.linalg.solve(self._hessian(self.theta + self.null @ point.theta)[1], point.gradient)
+            step = -cho_solve(cho_factor(self._hessian(self.theta + self.null @ point.theta)[1]), point.gradient)
             if -point.gradient @ step < 1e-12 or not (following := search_line(evaluate, point, step, 0.9)):
                 break
             point = following

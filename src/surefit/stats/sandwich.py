@@ -56,7 +56,7 @@ def hc3_root(influence: Influence, variance: float) -> Floats:
     if objective.outputs == 1 and len(values) and values[0] * _TIER < values[-1]:
         largest = objective.design.reduce(lambda matrix: float(next(pieces(matrix)).max()), max)
         bounds = [np.inf, *(largest / _TIER ** np.arange(1, _TIERS)), 0.0]
-        root = _compact(np.hstack([meat(*tier)[1] for tier in pairwise(bounds)]).T)
+        root = compact_root(np.hstack([meat(*tier)[1] for tier in pairwise(bounds)]).T)
     return influence.root @ root
 
 
@@ -65,7 +65,7 @@ def _signed_gram(matrix: Matrix, weights: Floats) -> Floats:
     return gram - matrix.gram(np.maximum(-weights, 0)) if weights.min() < 0 else gram
 
 
-def _compact(rows: Floats) -> Floats:
+def compact_root(rows: Floats) -> Floats:
     """A root of rowsᵀ·rows with no more columns than it has rows, by QR."""
     return np.transpose(np.linalg.qr(rows, mode="r"))
 
@@ -126,7 +126,7 @@ def whitened(influence: Influence, gradients: Floats) -> Floats:
 def cluster_root(influence: Influence, gradients: Floats, residual_freedom: float) -> Floats:
     """The sandwich of the clusters' gradients, with the small-sample factors of HC1."""
     correction = len(gradients) / (len(gradients) - 1) * (influence.rows - 1) / residual_freedom
-    return influence.root @ _compact(whitened(influence, gradients)) * np.sqrt(correction)
+    return influence.root @ compact_root(whitened(influence, gradients)) * np.sqrt(correction)
 
 
 def newey_west_root(influence: Influence, gradients: Floats, lags: int, residual_freedom: float) -> Floats:
@@ -136,4 +136,4 @@ def newey_west_root(influence: Influence, gradients: Floats, lags: int, residual
     """
     running = np.cumsum(np.pad(whitened(influence, gradients), ((lags + 1, lags), (0, 0))), axis=0)
     stretches = running[lags + 1 :] - running[: -lags - 1]
-    return influence.root @ _compact(stretches) * np.sqrt(influence.rows / residual_freedom / (lags + 1))
+    return influence.root @ compact_root(stretches) * np.sqrt(influence.rows / residual_freedom / (lags + 1))

@@ -65,15 +65,14 @@ def check_separation(objective: Objective, theta: Floats, step: Floats) -> None:
         held=None if objective.held is None else objective.held[free],
     )
     here, change = objective.coefficients(theta), objective.coefficients(step)
-    theta, step = theta[free], step[free]
-    decided, undone, total = _count_margins(unpenalised, unpenalised.coefficients(theta), 0.0)
+    direction = unpenalised.coefficients(theta[free])
+    decided, undone, total = _count_margins(unpenalised, direction, 0.0)
     if decided == total:
-        raise Separated(unpenalised.coefficients(theta), 0.0, decided)
+        raise Separated(direction, 0.0, decided)
     if not objective.has_hessian:
         # The strongest terms are few enough for a Hessian, and are where a separation would show.
-        if _count_margins(unpenalised, unpenalised.coefficients(theta), 2 * _DECIDED)[0]:
-            strongest = _by_strength(objective, unpenalised.coefficients(theta))
-            _check_among(objective, strongest[: _FEW_TERMS // objective.outputs])
+        if _count_margins(unpenalised, direction, 2 * _DECIDED)[0]:
+            _check_among(objective, _by_strength(objective, direction)[: _FEW_TERMS // objective.outputs])
         return
     refuted: list[tuple[Floats, float]] = []
 
@@ -92,16 +91,20 @@ def check_separation(objective: Objective, theta: Floats, step: Floats) -> None:
         factor = unpenalised.factor_of(overlapping, unpenalised.grams(overlapping))
         if not unpenalised.is_singular(factor):
             return
-        for proposal in (theta, step):
+        for proposal in (theta[free], step[free]):
             direction = unpenalised.coefficients(factor.null @ proposal[factor.dropped])
-            zero = 1e-8 * float(_strength(objective, direction).max())
+            zero = 1e-8 * float(max(_strength(objective, direction).max(), np.abs(direction[:, 0]).max()))
             decided, undone, _ = _count_margins(unpenalised, direction, zero)
             if decided and not undone:
                 raise Separated(direction, zero, decided)
             if undone:
                 refuted.append((direction, zero))
         if not refuted:
-            return
+            break
+    if objective.reach(step) < 1 and objective.is_singular(objective.curvature(theta)):
+        # The optimum may be finite, but the only rows that hold it are certain to the last digit.
+        if decided := _count_margins(objective, here, 2 * _DECIDED)[0]:
+            raise Separated(here, 2 * _DECIDED, decided)
 
 
 def _check_among(objective: Objective, terms: Integers) -> None:

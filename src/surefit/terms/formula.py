@@ -23,6 +23,7 @@ MOST_NESTING = 20
 
 _TOKEN = re.compile(r"\s*(`(?:[^`]|``)*`|[\w.]+|\*\*|\S)")
 _CONSTANT = Effect()
+Others = Callable[[str], Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -40,30 +41,31 @@ def names_in(text: str) -> list[str]:
         names.append(name)
         return name
 
-    parse_formula(text, record, lambda target: ())
+    parse_formula(text, record, lambda target: (), lambda name: False)
     return list(dict.fromkeys(names))
 
 
-def parse_formula(text: str, resolve: Callable[[str], str], others: Callable[[str], Sequence[str]]) -> Formula:
-    """`resolve` gives the table's spelling of a name, and `others` the columns that '.' stands for."""
+def parse_formula(text: str, resolve: Callable[[str], str], others: Others, is_text: Callable[[str], bool]) -> Formula:
+    """`resolve` gives the table's spelling of a name, and `others` the columns that '.' stands for beside a target.
+
+    `is_text` tells whether a column is a category even outside C().
+    """
     if len(text) > MOST_LENGTH:
         raise OptionError(f"The formula has {len(text):,} characters, and the limit is {MOST_LENGTH:,}.")
-    return _Parser(text, resolve, others).formula()
-
-
-def _as_categories(effect: Effect, variables: set[Variable]) -> Effect:
-    factors = (((replace(v, role="category"), 1) if v in variables else (v, power)) for v, power in effect.factors)
-    return Effect(tuple(dict.fromkeys(factors)))
+    return _Parser(text, resolve, others, is_text).formula()
 
 
 class _Parser:
-    def __init__(self, text: str, resolve: Callable[[str], str], others: Callable[[str], Sequence[str]]) -> None:
-        self.text, self.resolve, self.others = text, resolve, others
+    def __init__(
+        self, text: str, resolve: Callable[[str], str], others: Others, is_text: Callable[[str], bool]
+    ) -> None:
+        self.text, self.resolve, self.others, self.is_text = text, resolve, others, is_text
         self.tokens = [(found[1], found.start(1)) for found in _TOKEN.finditer(text.rstrip())]
         self.tokens.append(("", len(text.rstrip())))
         self.at = self.depth = 0
         self.target = ""
         self.named: set[Variable] = set()  # outside C()
+        self.converted: set[Variable] = set()  # inside it
 
     def formula(self) -> Formula:
         target = self._variable()
@@ -71,13 +73,17 @@ class _Parser:
         self._expect("~", "'~' after the target")
         effects = self._sum([_CONSTANT])
         self._expect("", "'+', '-', ':', '*' or the end (put a name with spaces or signs in `backticks`)")
-        # Beside C(zip), the zip that '.' brings is that same category.
-        converted = {Variable(v.column) for effect in effects for v in effect.categories} - self.named
-        effects = [_as_categories(effect, converted) for effect in effects]
+        effects = list(map(self._in_one_role, effects))
         ordered = sorted(
             (effect for effect in dict.fromkeys(effects) if effect.factors), key=lambda effect: effect.degree
         )
         return Formula(target, tuple(ordered), _CONSTANT in effects)
+
+    def _in_one_role(self, effect: Effect) -> Effect:
+        """Beside C(zip), zip is that same category if it is text, or if only '.' brought it."""
+        same = {v for v, _ in effect.factors if v in self.converted and (v not in self.named or self.is_text(v.column))}
+        factors = ((replace(v, role="category") if v in same else v, power) for v, power in effect.factors)
+        return Effect(tuple(dict.fromkeys(factors))) if same else effect
 
     def _peek(self, ahead: int = 0) -> str:
         return self.tokens[min(self.at + ahead, len(self.tokens) - 1)][0]
@@ -122,6 +128,8 @@ class _Parser:
             if self.depth and not adding and _CONSTANT in found:
                 self.at -= 1
                 self._fail("Remove the intercept outside all brackets.")
+            if self.converted and not adding:
+                effects, found = dict.fromkeys(map(self._in_one_role, effects)), list(map(self._in_one_role, found))
             for effect in found:
                 if adding:
                     effects.setdefault(effect)
@@ -187,7 +195,8 @@ class _Parser:
         self.at += wrapper is not None
         self._open()
         if wrapper == "C":
-            effects = [Effect.of(Variable(self._name(), "category"))]
+            self.converted.add(variable := Variable(self._name()))
+            effects = [Effect.of(replace(variable, role="category"))]
         else:
             effects = self._power() if wrapper == "I" else self._sum()
         if wrapper == "I" and len(effects) > 1:

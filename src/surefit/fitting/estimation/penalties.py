@@ -158,7 +158,12 @@ def choose_l1(problems: Sequence[Problem], l2: Floats) -> float:
     # With its zeros held, a lasso's leave-one-out loss is too hopeful once the terms in use approach the rows.
     shape = problems[0].survey.design.shape
     by_folds = 4 * shape.terms > shape.rows and (problems[0].has_hessian or shape.rows < 5000)
-    search = _Search(problems, lambda each, l1, near: estimate(each, l2, l1, final=False, near=near), by_folds, problems[0].has_leverages)
+    search = _Search(
+        problems,
+        lambda each, l1, near: estimate(each, l2, l1, final=False, near=near),
+        by_folds,
+        problems[0].has_leverages,
+    )
     largest = max(map(_emptying_l1, problems))
     if not largest:
         return 1.0

@@ -35,7 +35,7 @@ class NeedsPenalty(Exception):
 def unpenalised(problems: Sequence[Problem], allowed: Mask | None, final: bool) -> list[Estimate]:
     """Estimate each problem with no penalty, or raise `NeedsPenalty` if that cannot serve the goal.
 
-    A trial fit, which is not `final`, is spared the work of naming terms; and to explain, it makes do with any estimate.
+    A trial fit, which is not `final`, names no terms; and if the goal is to explain, any estimate will do for it.
     """
     first = problems[0]
     predicting, l2 = first.options.goal == "predict", first.by_term(None)

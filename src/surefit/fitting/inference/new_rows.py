@@ -13,6 +13,7 @@ from surefit.model.assessment import Scored
 from surefit.model.intervals import MOST_STORED
 from surefit.model.result import Uncertainty
 from surefit.model.smearing import SMEARINGS
+from surefit.stats.sandwich import compact_root
 from surefit.tables import Column
 from surefit.terms.encoding import Encoding
 from surefit.terms.inputs import Number
@@ -61,7 +62,7 @@ def _gap_root(found: Fit, encoding: Encoding) -> Floats | None:
             filled = replace(data, columns={**data.columns, name: Column(number.type, np.full(data.rows, number.mean))})
             known, unknown = (encoding.share_of_column(name, rows, coefficients) for rows in (data, filled))
             lost[:, place] = (known - unknown) * np.sqrt(weights / weights.sum())
-    return np.linalg.qr(np.nan_to_num(lost).reshape(-1, data.rows).T, mode="r").T.reshape(*lost.shape[:2], -1)
+    return compact_root(np.nan_to_num(lost).reshape(-1, data.rows).T).reshape(*lost.shape[:2], -1)
 
 
 def smearing(found: Fit) -> float | None:

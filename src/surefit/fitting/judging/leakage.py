@@ -54,7 +54,7 @@ def _add_up(data: Dataset, found: Fit) -> tuple[str, ...]:
     values = values[:, np.isfinite(values).all(axis=0)]
     # A product is a sum of logarithms, in the rows where it is not 0.
     positive = values[:, values[0] > 0]
-    loggable = (positive > 0).all(axis=1)
+    loggable = positive.min(axis=1, initial=1) > 0
     logged = [name for name, kept in zip(names, loggable[1:], strict=True) if kept]
     return _summands(values, names) or _summands(np.log(positive[loggable]), logged)
 

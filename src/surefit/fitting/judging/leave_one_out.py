@@ -37,7 +37,7 @@ class _Shortcut:
 
 def leave_one_out(task: Task, found: Fit, most_refits: int) -> Source[Scored] | None:
     """None if more than `most_refits` rows would have to be refitted."""
-    searched = bool(found.task.chosen) and task.rows < _FEW_FOR_A_SEARCH
+    searched = bool(found.task.chosen) and found.parts[0].problem.rows < _FEW_FOR_A_SEARCH
     if searched and task.rows > most_refits:
         return None
     influences, rescaling = [part.influence for part in found.parts], list(map(_Rescaling.of, found.parts))
@@ -79,7 +79,7 @@ class _Rescaling:
         if not len(self.terms):
             return np.zeros(matrix.block.rows, bool)
         shares = (matrix.dense()[self.terms].T - self.means) ** 2 / self.squares * weights[:, None]
-        return (shares * self.shrinkage > _RESCALED * (1 - shares)).any(axis=1)
+        return (shares * (self.shrinkage + _RESCALED)).max(axis=1) > _RESCALED
 
 
 def _shortcut(influences: list[Influence], rescaling: list[_Rescaling], whole: Matrix) -> _Shortcut:

@@ -47,7 +47,11 @@ def validate(task: Task, found: Fit) -> Validation:
         raise OptionError(f"--folds {task.options.folds} is more than the {most:,} {kind}. Give fewer.")
     folds = task.options.folds or min(_affordable_folds(task, found), most)
     try:
-        if reason is None and (left_out := leave_one_out(task, found, _affordable_refits(task, found))) is not None:
+        if (
+            reason is None
+            and most > 1
+            and (left_out := leave_one_out(task, found, _affordable_refits(task, found))) is not None
+        ):
             return Validation([left_out], LEAVE_ONE_OUT)
         scores = _held_out(dealer, folds) if folds > 1 else []
     except SurefitError as error:

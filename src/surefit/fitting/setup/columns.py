@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from surefit.errors import DataError, OptionError
 from surefit.fitting.setup.options import Options
@@ -57,8 +58,12 @@ def choose_columns(parts: TableParts, options: Options) -> Choice:
         spare = (name for name in table.names if name not in {target, *roles, *excluded})
         return [name for name in spare if name in categorical or not parts.is_identifier(name)]
 
+    @cache
+    def is_text(name: str) -> bool:
+        return parts.readers([Wanted(name, name in categorical)])[0].type.kind == "category"
+
     if options.formula:
-        formula = parse_formula(options.formula, table.resolve, others)
+        formula = parse_formula(options.formula, table.resolve, others, is_text)
         named = set(map(table.resolve, names_in(options.formula)))
     else:
         target = table.resolve(options.target or "")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from surefit.core.arrays import Floats, Integers
+from surefit.core.arrays import Array, Integers
 from surefit.core.sources.source import Source
 from surefit.fitting.setup.rows import TypedPart
 from surefit.notes import Note
@@ -19,13 +19,13 @@ _FEWEST_NAMES, _OWN_SHARE = 20, 0.75
 _POOL = "other"
 
 
-def level_counts(parts: Source[TypedPart], names: Collection[str], counted: bool) -> dict[str, Floats]:
+def level_counts(parts: Source[TypedPart], names: Collection[str], counted: bool) -> dict[str, Array]:
     """The used rows of each level of these categories, which weights multiply only if they are `counted`."""
 
-    def count(part: TypedPart) -> tuple[Floats, ...]:
+    def count(part: TypedPart) -> tuple[Array, ...]:
         weights = part.weights[part.used] if counted and part.weights is not None else None
         columns = (part.columns[name] for name in names)
-        return tuple(np.bincount(c.values[part.used] + 1, weights, len(c.type.levels) + 1)[1:] + 0.0 for c in columns)
+        return tuple(np.bincount(c.values[part.used] + 1, weights, len(c.type.levels) + 1)[1:] for c in columns)
 
     return dict(zip(names, parts.reduce(count), strict=True)) if names else {}
 
@@ -54,7 +54,7 @@ class Recoding:
         return Column(self.type, column.values if self.codes is None else self.codes[column.values], self.notes)
 
     @staticmethod
-    def of_category(reader: Reader | Column, counts: Floats, pooling: bool) -> "Recoding":
+    def of_category(reader: Reader | Column, counts: Array, pooling: bool) -> "Recoding":
         """Keep the levels with rows. If `pooling`, those with few become one."""
         type, kept = reader.type, counts >= FEWEST_ROWS if pooling else counts > 0
         if kept.all():
@@ -69,8 +69,8 @@ class Recoding:
             levels += [pool] * (pool not in levels)
             codes[:-1][rare] = levels.index(pool)
             message = (
-                f"{np.count_nonzero(rare):,} levels of {type.name} have under {FEWEST_ROWS} rows each. They were pooled "
-                f"as '{pool}' and are not stored. To keep them apart, name the column among the features."
+                f"{np.count_nonzero(rare):,} levels of {type.name} have under {FEWEST_ROWS} rows each. They were "
+                f"pooled as '{pool}' and are not stored. To keep them apart, name the column among the features."
             )
             notes += (Note("rare_levels", (type.name,), message),)
         codes[:-1][kept] = np.arange(np.count_nonzero(kept))
@@ -88,7 +88,7 @@ def with_used_levels(column: Column) -> Column:
     if column.type.kind != "category":
         return column
     counts = np.bincount(column.values + 1, minlength=len(column.type.levels) + 1)[1:]
-    return Recoding.of_category(column, counts + 0.0, pooling=False)(column)
+    return Recoding.of_category(column, counts, pooling=False)(column)
 
 
 def without_examples(notes: tuple[Note, ...]) -> tuple[Note, ...]:

@@ -11,11 +11,11 @@ from surefit.core.arrays import Floats, frozen
 from surefit.core.design import load_kernels_meanwhile
 from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
-from surefit.errors import OptionError
+from surefit.errors import OptionError, SurefitError
 from surefit.fitting.setup.columns import Choice, check_levels, choose_columns, roles_of
 from surefit.fitting.setup.levels import Recoding, level_counts, thinly_spread
 from surefit.fitting.setup.options import Options
-from surefit.fitting.setup.rows import Roles, TypedPart, UsedRows, completed
+from surefit.fitting.setup.rows import Roles, TypedPart, UsedRows, check_classes_kept, completed
 from surefit.fitting.setup.series import with_periods
 from surefit.fitting.setup.targets import read_target
 from surefit.fitting.setup.task import Task
@@ -65,6 +65,8 @@ class TypedTable:
         )
         parts = parts if parts.streamed else parts.keep()
         used = UsedRows.of(parts, roles, options)
+        if used.incomplete and options.missing is None:
+            self._check_classes_kept(parts, options, used.notes)
         target = read_target(table, parts, formula.target, roles.target, options)
         recodings = self._recodings(parts, options)
         unit = used.weight / sum(used.by_part) if options.weights else 1.0
@@ -100,6 +102,18 @@ class TypedTable:
         if options.cluster and not _tells_clusters_apart(rows, [type for type in types if type.levels]):
             task = replace(task, holdout="clusters")
         return with_periods(task, times, roles.time)
+
+    def _check_classes_kept(self, complete: Source[TypedPart], options: Options, notes: Sequence[Note]) -> None:
+        try:
+            reader = read_target(self.table, self.parts, self.choice.formula.target, self.roles.target, options)
+        except SurefitError:
+            return  # The complete rows alone may be free of that fault, and they are read next.
+        if classes := reader.target.numbered:
+            before, after = (
+                parts.reduce(lambda part: np.bincount(reader.read(part)[part.used], minlength=len(classes)))
+                for parts in (self.parts, complete)
+            )
+            check_classes_kept(classes, before, after, notes)
 
     @property
     def _dual(self) -> set[str]:

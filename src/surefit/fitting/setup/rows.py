@@ -17,7 +17,9 @@ from surefit.notes import Note, counted, listed
 from surefit.tables import MISSING, Column, Reader, Table
 from surefit.terms.effects import Variable
 
-_REASONS = {"needed": "with no {}", "features": "with a missing value in {}", "weights": "whose {} is 0"}
+_REASONS = {"needed": "with no {}", "weights": "whose {} is 0", "features": "with a missing value in {}"}
+_WAY_BACK = "To explain, --exclude such columns, or give --missing drop to use the complete rows alone."
+_FEW_ROWS = 5  # a class with fewer may lose them all to gaps by chance
 
 
 @dataclass(frozen=True)
@@ -66,13 +68,13 @@ class Roles:
         """Type the columns, and leave out the rows that no goal could use."""
         target = self.target.read(table)
         columns = {name: reader.read(table) for name, reader in (self.times | self.features).items()}
-        weights, clusters = (reader and reader.read(table) for reader in (self.weights, self.cluster))
+        weights, clusters = (reader.read(table) if reader else None for reader in (self.weights, self.cluster))
         part = TypedPart(
             table.only([target.type.name]),
             target.values,
             columns,
             weights,
-            clusters and clusters.values,
+            clusters.values if clusters else None,
             np.ones(table.height, bool),
             Counter(),
         )
@@ -83,7 +85,7 @@ class Roles:
 
 
 def completed(part: TypedPart, needed: Sequence[str], variables: Sequence[Variable]) -> TypedPart:
-    """Leave out the rows that lack a `needed` feature, and check the weights and the formula's functions in the rest."""
+    """Leave out the rows that lack a `needed` feature. Check the weights and the formula's functions in the rest."""
     part = part.without("features", {name: absent(part.columns[name]) for name in needed})
     if part.weighing:
         checked_weights(part.table, part.weighing, part.used)
@@ -106,13 +108,21 @@ def left_out_notes(left_out: Mapping[tuple[str, str | None], int], kept: int, op
         if reason == "features" and options.missing is None and rows > kept:
             names = tuple(sorted(names, key=lambda name: -left_out[reason, name]))
             finding = f"{rows:,} of the {rows + kept:,} rows have a missing value in {listed(names)}"
-            remedy = "To explain, --exclude such columns, or give --missing drop to use the complete rows alone."
-            raise CannotExplain(Note("missing", names, finding), remedy)
+            raise CannotExplain(Note("missing", names, finding), _WAY_BACK)
         notes.append(Note("dropped_rows", names, f"Left out {counted(rows, 'row')} {wording.format(listed(names))}."))
     if not kept:
         reasons = " ".join(note.message for note in notes)
         raise DataError(f"There are no rows left to fit. {reasons} Check those columns.")
     return notes
+
+
+def check_classes_kept(classes: Sequence[object], before: Array, after: Array, notes: Sequence[Note]) -> None:
+    """Raise `CannotExplain` if the gaps take a whole class with them, by its rows `before` and `after`."""
+    lost = (before >= (_FEW_ROWS if np.count_nonzero(after) > 1 else 1)) & (after == 0)
+    if lost.any():
+        names = notes[-1].columns
+        finding = f"Every row of the class '{classes[int(lost.argmax())]}' has a missing value in {listed(names)}"
+        raise CannotExplain(Note("missing", names, finding), _WAY_BACK)
 
 
 @dataclass(frozen=True)
@@ -121,6 +131,7 @@ class UsedRows:
     weight: float
     cluster_numbers: Integers | None  # by level, counting only those in use
     notes: list[Note]
+    incomplete: int  # the rows that were left out for lacking a feature
 
     @staticmethod
     def of(parts: Source[TypedPart], roles: Roles, options: Options) -> "UsedRows":
@@ -141,8 +152,9 @@ class UsedRows:
         by_part, weight, left_out, present = parts.reduce(count, merge)
         notes = left_out_notes(left_out, sum(by_part), options)
         if not roles.cluster:
-            return UsedRows(by_part, weight, None, notes)
+            return UsedRows(by_part, weight, None, notes, left_out["features", None])
         if len(present) < 2:
             name = roles.cluster.type.name
             raise DataError(f"--cluster needs two clusters or more, and {name} has one. Name another column.")
-        return UsedRows(by_part, weight, np.searchsorted(present, np.arange(len(roles.cluster.type.levels))), notes)
+        numbers = np.searchsorted(present, np.arange(len(roles.cluster.type.levels)))
+        return UsedRows(by_part, weight, numbers, notes, left_out["features", None])
