@@ -66,6 +66,12 @@ FITS = {
     "multinomial": {"target": "grade", "features": FEATURES, "l2": 2.0},
     "one-vs-all": {"target": "grade", "features": FEATURES, "multiclass": "ovr"},
     "separation": {"target": "sold", "features": ["size", "sold_again"]},
+    "filled": {"target": "sold", "features": FEATURES, "goal": "predict"},
+    "number and category": {"formula": "price ~ C(w) + city:w + size"},
+    "series": {"target": "price", "features": ["size", "age"], "time": "day", "errors": "hac"},
+    "effects of clusters": {"formula": "price ~ size + C(shop)", "cluster": "shop"},
+    "pooled": {"target": "price", "exclude": ["grade", "sold", "shop", "w", "day"]},
+    "refits": {"target": "price", "features": ["size", "first"]},
     "l2 auto": {"target": "price", "features": FEATURES, "l2": "auto"},
     "lasso": {"target": "sold", "features": FEATURES, "l1": 3.0, "folds": 2},
     "firth": {"target": "sold", "features": ["size"], "firth": True, "folds": 2},
@@ -76,8 +82,9 @@ FITS = {
 
 def table_for(name):
     table = sales()
-    return (
-        table.with_columns(sold_again=(pl.col("sold") == "yes") & (pl.col("shop") < 3))
-        if name == "separation"
-        else table
-    )
+    added = {
+        "separation": {"sold_again": (pl.col("sold") == "yes") & (pl.col("shop") < 3)},
+        "pooled": {"agent": pl.format("agent {}", pl.when(pl.col("shop") < 20).then("shop").otherwise("order_id"))},
+        "refits": {"first": pl.col("order_id") == 5700},
+    }
+    return table.with_columns(**added.get(name, {}))

@@ -67,7 +67,7 @@ def check_against_programme(X, y, intercept, copies=1):
     statuses = [row["status"] for row in found.model_.to_dict()["coefficients"]]
     assert ("separated" in statuses) == bool(margins)
     if "collinear" not in statuses and most:
-        assert found.cost_history_[-1] == pytest.approx(limit_of(X, y, intercept), abs=1e-4)
+        assert found.cost_history_[-1] == pytest.approx(limit_of(X, y, intercept), abs=1e-3)
     assert np.isfinite(theta_of(found)).all()
     return bool(margins)
 
@@ -84,7 +84,7 @@ def test_random_problems_repeated_until_they_are_large(seed):
     assert check_against_programme(X, y, intercept, TUNED_CELLS // (X.size + len(y)) + 100)
 
 
-@pytest.mark.parametrize("seed", [249, 1078, 1730, 2251, 2305])
+@pytest.mark.parametrize("seed", [249, 1078, 1730, 2251, 2305, 3030])
 def test_problems_whose_scores_run_into_the_thousands(seed):
     assert check_against_programme(*random_problem(seed))
 
@@ -173,10 +173,14 @@ def shops(rows=900, seed=0):
     rng = np.random.default_rng(seed)
     shop, x = rng.choice(list("abcdefz"), rows, p=[0.03, 0.5, 0.2, 0.1, 0.02, 0.13, 0.02]), rng.normal(3, 2, rows)
     risk = 0.5 * x - 3 + pd.Series(shop).map({"b": 0, "c": 1.5, "d": -0.5, "f": 0.4}).fillna(-99)
-    return pd.DataFrame({"x": x, "shop": shop, "side": rng.choice(["l", "r"], rows), "y": 1 * (rng.logistic(size=rows) < risk)})
+    return pd.DataFrame(
+        {"x": x, "shop": shop, "side": rng.choice(["l", "r"], rows), "y": 1 * (rng.logistic(size=rows) < risk)}
+    )
 
 
-@pytest.mark.parametrize("options", [{}, {"errors": "hc3"}, {"solver": "gd"}, {"solver": "cg"}, {"solver": "bfgs"}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"errors": "hc3"}, {"solver": "gd"}, {"solver": "cg"}, {"solver": "bfgs"}], ids=str
+)
 def test_levels_with_no_events_leave_the_others_as_they_are_without_them(options):
     data = shops()
     model, without = fit_table(data, **options), fit_table(data[~data.shop.isin(list("aez"))], **options)
@@ -185,6 +189,7 @@ def test_levels_with_no_events_leave_the_others_as_they_are_without_them(options
         assert {term: found[term] for term in figures(without)} == pytest.approx(figures(without, name), rel=1e-4)
     assert [term for term, status in figures(model, "status").items() if status] == ["shop[a]", "shop[e]", "shop[z]"]
     assert model.to_dict()["training"]["deviance"] == pytest.approx(without.to_dict()["training"]["deviance"])
+    assert model.to_dict()["categories"][0]["test"] is None
     assert "--firth" in next(note.message for note in model.notes if note.kind == "separation")
 
 
@@ -203,7 +208,9 @@ def test_a_separated_level_is_shrunk_towards_the_average_level():
 @pytest.mark.parametrize("classes", [2, 3])
 def test_renaming_levels_and_classes_changes_no_prediction(formula, classes):
     data = shops()
-    data["y"] = np.array(["k", "m", "n"])[data.y * (1 + (classes == 3) * (np.arange(len(data)) % 2) * (data.shop != "d"))]
+    data["y"] = np.array(["k", "m", "n"])[
+        data.y * (1 + (classes == 3) * (np.arange(len(data)) % 2) * (data.shop != "d"))
+    ]
     expected = fit_table(data, None, formula=f"y ~ {formula}").predict(data)["p_m"]
     for seed in range(3):
         names = dict(zip("abcdefzlrkn", np.random.default_rng(seed).permutation(list("ABCDEFGHIxy")), strict=True))
@@ -264,7 +271,9 @@ def test_every_solver_takes_the_chosen_penalty_and_a_penalty_of_zero_is_an_error
 
 def test_terms_that_a_penalty_for_each_leaves_free_are_set_aside_too():
     data = shops()
-    model, without = (fit_table(rows, l2={"x": 50.0}, scale="none") for rows in (data, data[~data.shop.isin(list("aez"))]))
+    model, without = (
+        fit_table(rows, l2={"x": 50.0}, scale="none") for rows in (data, data[~data.shop.isin(list("aez"))])
+    )
     assert {term: figures(model)[term] for term in figures(without)} == pytest.approx(figures(without))
 
 

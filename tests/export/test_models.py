@@ -14,6 +14,9 @@ SAVED = Path(__file__).parent.parent / "models"
 PLAIN = {"features": ["area", "age", "town", "rooms", "garden", "listed"], "categorical": ["rooms"]}
 MODELS = {
     "linear": {"target": "price", **PLAIN},
+    "filled": {"target": "price", "missing": "fill", **PLAIN},
+    "number and category": {"formula": "price ~ area + C(rooms) + town:rooms"},
+    "filled number and category": {"formula": "price ~ area + C(age) + town:age", "l2": 1},
     "cubic": {"target": "price", "degree": 3, "l2": 1, **PLAIN},
     "lasso": {"target": "price", "l1": 500, **PLAIN},
     "no intercept": {"target": "price", "intercept": False, **PLAIN},
@@ -47,6 +50,20 @@ def fitted(homes):
 def test_it_predicts_the_same(engine, fitted, homes, name):
     found = engine.check(fitted(name), unusual(homes))
     assert any("extrapolated" in flags for flags in found["flags"])
+
+
+def test_rare_levels_and_unseen_ones_are_the_pooled_level(engine, homes):
+    rows = homes.select(
+        "area",
+        "price",
+        agent=pl.when(pl.int_range(pl.len()) % 3 == 0)
+        .then("town")
+        .otherwise(pl.format("{}@x", pl.int_range(pl.len()) // 2)),
+    )
+    model = surefit.fit(rows, "price")
+    assert "agent[other]" in model.summary()
+    new = pl.concat([rows, rows.head(2).with_columns(agent=pl.Series(["never seen", None]))])
+    assert engine.check(model, new)["flags"][-2:] == ["", "missing: agent"]
 
 
 @pytest.mark.parametrize("rows", [0, 1])

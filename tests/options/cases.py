@@ -19,13 +19,14 @@ FACTORS = {
     "storage": (*FOR_FIT, *FOR_ESTIMATORS),
     "solver": ("auto", "normal", "newton", "gd", "cg", "bfgs", "lbfgs"),
     "penalty": (None, *PENALTIES),
-    "scale": ("std", "range", "none"),
+    "scale": ("auto", "std", "range", "none"),
+    "goal": (None, "explain", "predict"),
     "intercept": (True, False),
     "weights": (None, "weights", "counts", "class_weight"),
     "category": (False, True),
     "missing": (None, "fill", "drop"),
     "terms": (None, "degree 2", "degree auto", "formula"),
-    "errors": ("classical", *ROBUST),
+    "errors": (None, "classical", *ROBUST),
     "firth": (False, True),
     "select": (None, *SELECTIONS),
     "threshold": (None, 0.3, *RULES),
@@ -39,7 +40,7 @@ def pairs_of(**two):
     return {frozenset(zip(two, values, strict=True)) for values in product(*two.values())}
 
 
-ONLY_FOR_FIT = {"terms": "formula", "errors": "cluster", "missing": "drop", "folds": 2}
+ONLY_FOR_FIT = {"terms": "formula", "errors": "cluster", "folds": 2}
 # No entry point has parameters for both, or an array has no place for text.
 INEXPRESSIBLE = set().union(
     *(pairs_of(storage=FOR_ESTIMATORS, **{name: [value]}) for name, value in ONLY_FOR_FIT.items()),
@@ -68,7 +69,7 @@ REFUSALS = {
         ("class_weight", pairs_of(weights=["class_weight"], storage=FOR_FIT)),
         ("threshold.*converged", pairs_of(threshold=RULES, stop=["max_iter", "tol"])),
         ("degree", pairs_of(storage=["sparse"], terms=["degree 2", "degree auto"])),
-        ("NaN", pairs_of(storage=ARRAYS, missing=["fill"])),
+        ("NaN", pairs_of(storage=ARRAYS, missing=["fill", "drop"])),
     ]
     for pair in pairs
 }

@@ -13,6 +13,8 @@ TOLERANCES = {
     "optimality if stopped": 2e-3,
     "std errors if stopped": 1e-3,
     "left out if stopped": 1e-3,
+    "refitted": 0.03,
+    "refitted if stopped": 0.03,
 }
 TOLERANCE = 1e-6
 
@@ -37,6 +39,9 @@ def coefficients(result, problem):
 def problem_for(case, data, result):
     given = options_of(case)
     used = {name: given.get(name, default) for name, default in {"l2": 0.0, "l1": 0.0, "degree": 1}.items()}
+    assert result["goal"] == (case.goal or ("predict" if case.penalty else "explain"))
+    if result["goal"] == "predict" and "few_events" in kinds_of_notes(result) and not case.firth:
+        used["l2"] = "auto"
     assert set(result["chosen"]) == {name for name, value in used.items() if value == "auto"}
     used |= {name: result[name] for name in result["chosen"]}
     assert used == {name: result[name] for name in used}
@@ -83,6 +88,10 @@ def check_validation_method(case, result):
 
 def errors_left_out(case, data, result, problem, effects, theta):
     errors = {"left out": relative_error(loss_of(result["validation"]), problem.loss_left_out(theta))}
+    if errors["left out"] > TOLERANCES["left out if stopped"] if case.stop else errors["left out"] > TOLERANCE:
+        # The rows that sway the fit were really refitted, so the truth lies between one step and refits of all.
+        assert case.family != "linear" or result["l2"]
+        return {"refitted": relative_error(loss_of(result["validation"]), problem.loss_of_refits(theta))}
     if case.threshold in RULES and not case.stop:
         chances = expit(problem.scores_left_out(theta)[:, 0])
         best = max(merit(case.threshold, problem, chances >= cut) for cut in chances)
@@ -125,7 +134,9 @@ def errors_of(case, data, model, means, predicted):
         return errors
 
     at_optimum = {"optimality": problem.violation(theta)}
-    if case.penalty in LASSOS:
+    untested = case.penalty or result["goal"] == "predict"
+    assert np.isnan(grid(result, problem, "p_value")).all() == bool(untested or not problem.names)
+    if case.penalty in LASSOS or (result["l2"] and not case.penalty):
         assert np.isnan(std_errors).all()
     else:
         at_optimum["std errors"] = relative_error(std_errors, problem.std_errors(theta))

@@ -68,7 +68,8 @@ class Problem:
 
     def _spread(self, values):
         sd = np.sqrt(np.cov(values, aweights=self.weights, ddof=0))
-        return {"std": sd, "range": np.ptp(values), "none": 1.0}[self.case.scale]
+        auto = abs(values).max() if np.average(values != 0, weights=self.weights) < 0.5 else sd
+        return {"auto": auto, "std": sd, "range": np.ptp(values), "none": 1.0}[self.case.scale]
 
     def optimum(self):
         """Without l1 or Firth's penalty."""
@@ -152,17 +153,27 @@ class Problem:
     def loss_left_out(self, theta):
         return np.average(losses(self.family, self.scores_left_out(theta), self.y), weights=self.weights)
 
+    def loss_of_refits(self, theta):
+        without = self.weights - np.diag(self.weights / self.copies)
+        scores = [
+            x @ solve(self.family, self.X, self.y, self.ridge, weights, theta)
+            for x, weights in zip(self.X, without, strict=True)
+        ]
+        return np.average(losses(self.family, np.array(scores), self.y), weights=self.weights)
+
     def std_errors(self, theta):
         bread, rows = self.inverse_hessian(theta), self.copies.sum()
         outputs = theta.shape[1]
         by_output = np.einsum("i,iab,iba->a", self.weights, self.curvatures(theta), self.hats(theta))
         effective = np.repeat(by_output, len(theta)) if self.family == "ovr" else by_output.sum()
-        if self.case.errors == "classical":
+        sampled = self.case.weights in ("weights", "class_weight") and self.family != "linear"
+        errors = self.case.errors or ("hc3" if sampled else "classical")
+        if errors == "classical":
             covariance = bread * (2 * self.loss(theta) / (rows - effective) if self.family == "linear" else self.unit)
         else:
-            residuals = self._residuals_left_out(theta) if self.case.errors == "hc3" else self.residuals(theta)
+            residuals = self._residuals_left_out(theta) if errors == "hc3" else self.residuals(theta)
             gradients = np.einsum("i,ia,iaj->ij", self.weights, residuals, self._expanded(theta))
-            if self.case.errors == "hc3":
+            if errors == "hc3":
                 gradients /= np.sqrt(self.copies)[:, None]
             else:
                 members = self.rows.site.to_numpy() == np.unique(self.rows.site)[:, None]

@@ -28,7 +28,7 @@ def table(case, seed):
     """x0 and x1 matter, x2 does not, and g does. The units differ, but little enough for unscaled descent."""
     random = np.random.default_rng(seed)
     signal = random.normal(size=(ROWS, 3)) + 0.3 * random.normal(size=(ROWS, 1))
-    signal[:, 2] *= random.random(ROWS) < 0.7  # so that a sparse matrix has cells to leave out
+    signal[:, 2] *= random.random(ROWS) < 0.35  # so that a sparse matrix has cells to leave out, and scale=auto a case
     level = random.integers(3, size=ROWS)
     data = pd.DataFrame(signal * [1.3, 0.7, 1] + [0.3, -0.4, 0], columns=["x0", "x1", "x2"])[numbers(case)]
     scores = signal @ [[0, 0.8, -0.5], [0, -0.6, -0.4], [0, 0, 0]] + np.outer(level - 1, [0, 0.5, 0.3]) + [0, 0.3, 0]
@@ -66,9 +66,10 @@ def options_of(case):
         "folds": case.folds,
         "firth": case.firth or None,
         "multiclass": "ovr" if case.family == "ovr" else None,
-        "missing": "drop" if case.missing == "drop" else None,
+        "missing": case.missing,
+        "goal": case.goal,
         "degree": {"degree 2": 2, "degree auto": "auto"}.get(case.terms),
-        "errors": "hc3" if case.errors == "hc3" else None,
+        "errors": None if case.errors == "cluster" else case.errors,
         "cluster": "site" if case.errors == "cluster" else None,
         "max_iter": MAX_ITER if case.stop == "max_iter" else None,
         "tol": TOL if case.stop == "tol" else None,

@@ -77,7 +77,7 @@ def test_a_dask_frame_needs_no_client():
 
 def test_predictions_for_a_dask_frame_keep_its_partitions_and_index(client):
     frame = sales().to_pandas().set_index(np.arange(1200) * 2)
-    model = surefit.fit(frame[:1000], **FITS["binary"])
+    model = surefit.fit(frame[:1000], **FITS["binary"], missing="fill")
     predictions = model.predict(partitioned(frame), interval=0.9)
     assert predictions.npartitions == 6
     pd.testing.assert_frame_equal(predictions.compute(), model.predict(frame, interval=0.9), check_dtype=False)

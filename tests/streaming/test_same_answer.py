@@ -138,8 +138,7 @@ def _spoilt(row, column, value):
         ("size", "inf", {}),
         ("size", "1,2", {}),
         ("day", "2024-13-45", {}),
-        ("w", "-1", {"weights": "w"}),
-        ("shop", "", {"cluster": "shop"}),
+        ("w", "-1", {"weights": "w", "missing": "fill"}),
         ("size", "-3", {"target": None, "formula": "price ~ log(size)"}),
     ],
 )
@@ -187,7 +186,8 @@ def test_a_key_that_repeats_only_far_apart_is_no_identifier(tmp_path, streaming)
 @pytest.mark.parametrize("options", [{}, {"l2": "auto"}, {"inference": False}])
 @pytest.mark.parametrize("target", ["price", "sold"])
 def test_a_fit_on_the_compiled_kernels_is_the_same(tmp_path, streaming, target, options):
-    (table := sales(520_000)).write_parquet(path := tmp_path / "sales.parquet")
+    options = options and options | {"missing": "fill"}
+    (table := sales(570_000)).write_parquet(path := tmp_path / "sales.parquet")
     with streaming(8e6):
         streamed = surefit.fit(path, target, features=FEATURES, **options)
     whole = surefit.fit(table, target, features=FEATURES, **options)

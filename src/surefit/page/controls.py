@@ -81,7 +81,9 @@ def _values_of_levels(category: Category) -> list[float | None] | None:
 def _field(study: Study, name: str, found: Input) -> Json:
     field: Json = {"name": printable(name), "kind": found.type.kind, "strength": study.strengths.get(name, 0.0)}
     if isinstance(found, Category):
-        return field | {"levels": list(map(printable, found.levels)), "value": int(np.argmax(found.counts))}
+        # The pooled level is also that of any other.
+        levels = [*map(printable, found.levels), *["(another level)"] * (not found.type.pool)]
+        return field | {"levels": levels, "value": int(np.argmax(found.counts))}
     width = (found.high or 0) - (found.low or 0) or abs(found.mean) or 1
     digits = 2 - int(np.floor(np.log10(width)))
     whole = found.type.kind == "date" or not (study.sample.columns[name].values % 1 > 0).any()

@@ -19,7 +19,7 @@ Json = dict[str, Any]
 _NO_VERDICT = {
     "gap": "It does better on its own rows than out of sample, but by too little to call overfitting.",
     "drift": "It does clearly worse on later rows than on its own.",
-    "unchecked": "It does not overfit. It has too many terms to be checked for curvature.",
+    "unchecked": "It does not overfit. It has too many terms, or too few rows, to be checked for curvature.",
 }
 
 

@@ -14,8 +14,9 @@ from surefit.stats.sandwich import group_sums, residuals_of
 _CANCELLED = 1e-10  # a smaller share of its usual square is what rounding leaves of a gradient that must be 0
 _TERMS = 128  # at a time, which bounds the memory of X·H⁻¹
 _ANDREWS = 1.1447  # his constant for Bartlett's weights
-# Newey and West's errors are too small as well as noisy. In simulations, so few degrees of freedom make up for both.
-_PERIODS_A_DEGREE = 8.0
+# Newey and West's errors are too small as well as noisy. In simulations of 40 to 500 periods, a degree of freedom for
+# every seven independent periods after the first four makes up for both.
+_PERIODS_A_DEGREE, _SPENT_PERIODS = 7.0, 4.0
 _LEAST_FREEDOM = 0.5  # that of a random walk, whose trend is no evidence of anything
 _CLEAR = 2.5  # standard errors, which independent rows exceed about once in a hundred fits
 _NEGLIGIBLE = 0.05  # a smaller correlation leaves a test at 5% under 6.5%
@@ -27,9 +28,14 @@ def confined_terms(influence: Influence, gradients: Floats) -> Mask:
     The fit makes a term's gradient add up to 0. It then does so within each cluster if the term varies in only one,
     or if it is constant in each and the clusters have effects of their own.
     """
-    moments = influence.objective.survey.moments
-    squares = influence.objective.design.reduce(lambda matrix: float(np.square(residuals_of(influence, matrix)).sum()))
-    cancelled = np.square(gradients).sum(axis=(0, 2)) <= _CANCELLED * squares * (moments.variance + moments.mean**2)
+
+    def by_row(matrix: Matrix) -> Floats:
+        """The sum of the rows' own squared gradients, which independent rows would leave in their clusters'."""
+        squares = np.square(residuals_of(influence, matrix)).sum(axis=0)
+        dense = np.square(matrix.dense()) @ squares
+        return np.append(dense, squares @ matrix.sparse().power(2)) if matrix.block.sparse else dense
+
+    cancelled = np.square(gradients).sum(axis=(0, 2)) <= _CANCELLED * influence.objective.design.reduce(by_row)
     return cancelled | (gradients.any(axis=2).sum(axis=0) <= 1)
 
 
@@ -63,7 +69,8 @@ def serial_freedom(influences: Floats) -> Floats:
     seen = np.sum(influences[..., 1:] * influences[..., :-1], axis=-1) / np.square(influences).sum(axis=-1)
     # Fitting a level and a trend biases a correlation by about −(2 + 4ρ)/n.
     correlation = np.clip(np.nan_to_num(seen + (2 + 4 * seen) / periods), 0, 1)
-    return np.maximum(periods * (1 - correlation) / (1 + correlation) / _PERIODS_A_DEGREE, _LEAST_FREEDOM)
+    independent = periods * (1 - correlation) / (1 + correlation)
+    return np.maximum((independent - _SPENT_PERIODS) / _PERIODS_A_DEGREE, _LEAST_FREEDOM)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective
 from surefit.core.subset import narrowed
 from surefit.solvers.choice import Settings, solve
-from surefit.solvers.solution import Solution
+from surefit.solvers.solution import CLOSE, Solution
 
 INFINITE = 1e30  # an offset that no score can undo, and that unlike infinity can be subtracted from itself
 _DECIDED = 12.0  # a margin at which a row's loss is below 1e-5
@@ -90,7 +90,7 @@ def check_separation(objective: Objective, theta: Floats, step: Floats) -> None:
     for _ in range(8):
         factor = unpenalised.factor_of(overlapping, unpenalised.grams(overlapping))
         if not unpenalised.is_singular(factor):
-            return
+            break
         for proposal in (theta[free], step[free]):
             direction = unpenalised.coefficients(factor.null @ proposal[factor.dropped])
             zero = 1e-8 * float(max(_strength(objective, direction).max(), np.abs(direction[:, 0]).max()))
@@ -101,9 +101,10 @@ def check_separation(objective: Objective, theta: Floats, step: Floats) -> None:
                 refuted.append((direction, zero))
         if not refuted:
             break
-    if objective.reach(step) < 1 and objective.is_singular(objective.curvature(theta)):
-        # The optimum may be finite, but the only rows that hold it are certain to the last digit.
-        if decided := _count_margins(objective, here, 2 * _DECIDED)[0]:
+    if objective.is_singular(objective.curvature(theta)) and -objective.evaluate(theta).gradient @ step < CLOSE:
+        # The optimum may be finite, but the only rows that hold it are certain to within rounding.
+        decided = _count_margins(objective, here, 2 * _DECIDED)[0]
+        if decided:
             raise Separated(here, 2 * _DECIDED, decided)
 
 

@@ -44,7 +44,7 @@ def fit_task(task: Task, final: bool = True) -> Fit:
 
 
 def _is_separated(found: Fit) -> bool:
-    return any(part.limit for part in found.parts)
+    return any(part.limit for part in found.parts) or any(note.kind == "separation" for note in found.task.notes)
 
 
 def _out_of_sample(found: Fit) -> tuple[float, float]:

@@ -97,7 +97,7 @@ def fit(task: Task, final: bool = True) -> Fit:
         return _fit_encoded(task, expanded, False, final) if _needs_raw_powers(found) else found
     except NeedsPenalty as need:
         reason = need.reason
-    if options.goal == "explain":
+    if options.goal == "explain" and final:
         raise CannotExplain(reason, _way_back(task, reason), l2="auto")
     message = f"{reason.message}, so every term got the penalty that predicts best. --l2 0 forbids any."
     notes = (*task.notes, replace(reason, message=message))

@@ -35,7 +35,7 @@ class NeedsPenalty(Exception):
 def unpenalised(problems: Sequence[Problem], allowed: Mask | None, final: bool) -> list[Estimate]:
     """Estimate each problem with no penalty, or raise `NeedsPenalty` if that cannot serve the goal.
 
-    A trial fit, which is not `final`, names no terms; and if the goal is to explain, any estimate will do for it.
+    A trial fit, which is not `final`, names no terms, and to explain it may have more of them than rows.
     """
     first = problems[0]
     predicting, l2 = first.options.goal == "predict", first.by_term(None)
@@ -50,7 +50,7 @@ def unpenalised(problems: Sequence[Problem], allowed: Mask | None, final: bool) 
             parts.append(estimate(problem, l2, final=final, allowed=allowed, separable=separable))
         except Separated as found:
             raise NeedsPenalty(_separation(problem, found, "In some rows the classes are", final)) from None
-    if final and all(part.limit and part.limit.complete for part in parts):
+    if all(part.limit and part.limit.complete for part in parts):
         objective, rows = parts[0].objective, first.survey.design.shape.rows
         whole = Separated(objective.coefficients(parts[0].solution.theta), 0.0, rows * max(objective.outputs, 1))
         raise NeedsPenalty(_separation(first, whole, "The classes are completely", final))

@@ -28,7 +28,7 @@ def choose_errors(found: Fit) -> Errors:
         return Errors("hac", lags=min(ceil(options.lags / task.series.dates_a_period), task.features.groups - 1))
     if task.series and options.errors in (None, "hac") and (serial := _serial(found)):
         return serial
-    if options.errors or task.counted or task.kind == "linear" or not options.inference:
+    if options.errors or task.counted or task.kind == "linear" or options.l1 or not options.inference:
         return Errors(options.errors or "classical")
     return _for_sampling_weights(found)
 
@@ -57,7 +57,7 @@ def _serial(found: Fit) -> Errors | None:
     time, lags = task.series.time, persistence.lags
     message = (
         f"In order of {time}, each residual follows the one before (correlation {persistence.correlation:.2f}). So the "
-        "errors are Newey and West's, and the model is validated on later rows. --errors classical takes the rows "
+        "model is validated on later rows, and any errors are Newey and West's. --errors classical takes the rows "
         "as independent."
     )
     freedom = _BARTLETT * persistence.periods / (lags + 1)

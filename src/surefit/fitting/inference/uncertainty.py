@@ -192,12 +192,13 @@ class Inference:
         return inflation_roots(self.reading.raw(self.reading.shifted(root))[-1, self._slopes])
 
     def joint_test(self, terms: Mask, relatives: Mask | None = None) -> dict[str, object] | None:
-        """Test that the estimable coefficients among these terms are all zero, by Wald's statistic or Firth's own.
+        """Test that the coefficients of these terms are all zero, by Wald's statistic or Firth's own.
 
         With `relatives` it is the Type II test: what the terms add to the statistic of those, as in `car::Anova`.
         """
         chosen = self._estimable & terms
-        if not self.tested or not chosen.any():
+        # A separated level is the strongest evidence there is, so a test of the other levels alone would mislead.
+        if not self.tested or not chosen.any() or (self.reading.shown & self.reading.part.separated & terms).any():
             return None
         others = self._estimable & (False if relatives is None else relatives)
         if ((chosen | others) & (self.confined | self.thinly_clustered)).any():

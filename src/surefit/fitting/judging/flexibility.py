@@ -51,7 +51,11 @@ def flexibility(found: Fit) -> Flexibility:
     )
     plain = task.features.as_table()
     features = plain.to_degree(int(options.degree))
-    task, room = replace(task, features=features), min(_COEFFICIENTS - size, task.rows / 2 * outputs) / outputs
+    # With fewer than two rows a term, out-of-sample losses are so unsteady that a large gain comes by chance.
+    task, room = (
+        replace(task, features=features),
+        min((_COEFFICIENTS - size) / outputs, (task.rows - 2 * size / outputs) / 2),
+    )
     highest = _highest_powers(features)
     trials = [
         (advice, replace(task, features=replace(features, effects=effects)))

@@ -24,7 +24,6 @@ CHOICES = {
     "solver": SOLVERS,
     "missing": ("fill", "drop"),
     "errors": ("classical", "hc3", "hac"),
-    "weight_kind": ("counts", "relative"),
     "select": ("backward", "forward"),
 }
 _NOT_OF_THE_MODEL = ("test", "threads", "scheduler")
@@ -237,9 +236,10 @@ def _threshold(name: str, value: Any) -> float | str:
     return value if isinstance(value, str) and value in ("f1", "youden") else _real(name, value, wanted, 1)
 
 
-def _choice(name: str, value: Any) -> str:
-    if not isinstance(value, str) or value not in CHOICES[name]:
-        raise _refuse(name, listed(CHOICES[name]).replace(" and ", " or "), value)
+def _choice(name: str, value: Any, choices: tuple[str, ...] = ()) -> str:
+    choices = choices or CHOICES[name]
+    if not isinstance(value, str) or value not in choices:
+        raise _refuse(name, listed(choices).replace(" and ", " or "), value)
     return value
 
 
@@ -267,6 +267,7 @@ _READERS: dict[str, Any] = {
     **dict.fromkeys(("intercept", "firth", "inference"), _switch),
     **dict.fromkeys(("max_iter", "threads"), _whole),
     **dict.fromkeys(CHOICES, _choice),
+    "weight_kind": lambda name, value: _choice(name, value, ("counts", "relative")),
     "degree": _degree,
     "l1": _l1,
     "l2": _l2,

@@ -4,7 +4,7 @@ const DAY = 86400000, MAIN_FIELDS = 10, SHOWN_SHARES = 8;
 
 function inputFor(field) {
   if (field.kind === "category") {
-    const options = [...field.levels, "(another level)"].map((level) => element("option", {}, level));
+    const options = field.levels.map((level) => element("option", {}, level));
     return Object.assign(element("select", {}, ...options), { selectedIndex: field.value });
   }
   if (field.kind === "date") return element("input", { type: "date", valueAsNumber: field.value * DAY });

@@ -1,0 +1,185 @@
+"""Errors and validation for rows that are not independent, against statsmodels and closed forms."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from inference.reference import assert_alike, by_term, column, fit, kinds_of_notes, sample, summary
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.signal import lfilter
+
+import surefit
+
+
+def series(rows=240, correlation=0.8, seed=0):
+    random = np.random.default_rng(seed)
+    x, noise = lfilter([1], [1, -correlation], random.normal(size=(2, rows)))
+    return pd.DataFrame({"date": pd.date_range("2000-01-01", periods=rows, freq="MS"), "x": x, "y": 0.5 * x + noise})
+
+
+def panel(clusters=30, seed=0):
+    random = np.random.default_rng(seed)
+    state, x = np.arange(8 * clusters) // 8, random.normal(size=8 * clusters)
+    y = x + 5 * random.normal(size=clusters)[state] + random.normal(size=len(x))
+    return pd.DataFrame({"state": [f"s{k:02}" for k in state], "year": np.arange(len(x)) % 8, "x": x, "y": y})
+
+
+@pytest.mark.parametrize("lags", [0, 6])
+@pytest.mark.parametrize("kind", ["linear", "binary"])
+def test_newey_and_wests_errors(kind, lags):
+    data = series() if kind == "linear" else series().assign(y=lambda rows: 1 * (rows.y > 0))
+    reference = (smf.ols if kind == "linear" else smf.logit)("y ~ x", data).fit(
+        disp=0, cov_type="HAC", cov_kwds={"maxlags": lags, "use_correction": True}
+    )
+    result = summary(data.sample(frac=1, random_state=0), formula="y ~ x", errors="hac", lags=lags, time="date")
+    assert_allclose(column(result, "std_error"), reference.bse, rtol=1e-6)
+
+
+def test_a_series_is_found_whatever_the_order_of_its_rows():
+    result = summary(series())
+    assert (result["intervals"], result["time"], result["validation"]["method"]) == ("hac", "date", "forward 4-fold")
+    assert [note["columns"] for note in result["notes"] if note["kind"] == "autocorrelation"] == [["date"]]
+    assert_alike(summary(series().sample(frac=1, random_state=1)), result)
+    assert_alike(by_term(result, "std_error"), by_term(summary(series(), lags=result["lags"]), "std_error"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda rows: rows, lambda rows: rows.drop(columns="date").assign(year=np.arange(1780, 2020))],
+    ids=["date", "year"],
+)
+def test_a_time_that_is_not_in_the_formula_still_orders_the_rows(change):
+    assert summary(change(series()), formula="y ~ x")["intervals"] == "hac"
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        (series(correlation=0.0), {}),
+        (series(), {"errors": "classical"}),
+        (series(), {"exclude": "date"}),
+        (series().assign(date=lambda rows: rows.date.dt.to_period("Y").dt.start_time), {}),
+        (series().assign(date="soon"), {"formula": "y ~ x"}),
+    ],
+)
+def test_independent_rows_and_panels_are_no_series(data, options):
+    result = summary(data, **options)
+    assert (result["intervals"], result["validation"]["method"]) == ("classical", "leave-one-out")
+
+
+def test_very_many_dates_share_periods(monkeypatch):
+    exact = summary(series(6000))
+    monkeypatch.setattr("surefit.fitting.setup.series._MOST_PERIODS", 300)
+    assert_allclose(column(summary(series(6000)), "std_error"), column(exact, "std_error"), rtol=0.15)
+    assert summary(series(6000, 0.0))["intervals"] == "classical"
+
+
+def test_forward_validation_forecasts_each_stretch_from_the_rows_before_it():
+    data, errors = series(), []
+    for start in range(80, 240, 40):
+        later = data[start : start + 40]
+        errors += list(smf.ols("y ~ x", data[:start]).fit().predict(later) - later.y)
+    model = fit(data, formula="y ~ x")
+    assert model.to_dict()["validation"]["rmse"] == pytest.approx(np.sqrt(np.mean(np.square(errors))))
+    predicted = model.predict(data, interval=0.95)
+    assert (predicted.high - predicted.prediction > 1.96 * model.to_dict()["validation"]["rmse"]).all()
+
+
+def test_intervals_cover_later_rows_of_a_series():
+    covered = []
+    for seed in range(40):
+        data = series(150, 0.95, seed)
+        predicted = fit(data[:120]).predict(data[120:], interval=0.95)
+        covered.append(data.y[120:].between(predicted.low, predicted.high).mean())
+    assert np.mean(covered) > 0.9
+
+
+def test_an_estimator_finds_a_series_too():
+    data = series()
+    model = surefit.LinearRegression(inference=True).fit(data[["date", "x"]], data.y).model_
+    assert_alike(model.to_dict()["coefficients"], summary(data)["coefficients"])
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [({"errors": "hac"}, "--time"), ({"time": "g"}, "holds text"), ({"lags": 3, "errors": "hc3"}, "--lags")],
+    ids=str,
+)
+def test_hac_options_that_cannot_apply_are_refused(options, words):
+    with pytest.raises(surefit.OptionError, match=words):
+        fit(sample("linear"), **options)
+
+
+@pytest.mark.parametrize("kind", ["linear", "binary", "multinomial"])
+def test_clustered_tests_use_students_t_in_every_model(kind):
+    result = summary(sample(kind).assign(site=np.arange(200) % 5), formula="y ~ a + b", cluster="site")
+    expected = 2 * stats.t.sf(abs(column(result, "estimate") / column(result, "std_error")), 4)
+    assert_allclose(column(result, "p_value"), expected)
+    assert result["clusters"] == 5 and "few_clusters" in kinds_of_notes(result)
+
+
+@pytest.mark.parametrize("effects", ["state", "name"])
+def test_the_clusters_own_effects_have_no_errors_and_rows_are_held_out(effects):
+    data = panel().assign(name=lambda rows: "the " + rows.state)
+    result = summary(data, formula=f"y ~ x + {effects}", cluster="state")
+    reference = smf.ols("y ~ x + state", data).fit(cov_type="cluster", cov_kwds={"groups": data.index // 8})
+    assert {term: error for term, error in by_term(result, "std_error").items() if error} == {
+        "x": pytest.approx(reference.bse["x"])
+    }
+    assert result["categories"][0]["test"] is None and result["training"]["overall_test"] is None
+    assert result["validation"]["r2"] > 0.9 and result["verdict"] == "sound"
+
+
+def test_one_hot_columns_of_the_clusters_have_no_errors():
+    data = panel(8)
+    result = summary(data.join(pd.get_dummies(data.state, dtype=float)), exclude="year", cluster="state")
+    assert [term for term, p in by_term(result, "p_value").items() if p is not None] == ["x"]
+
+
+@pytest.mark.parametrize(("treated", "tested"), [(1, False), (2, False), (15, True), (29, False)])
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_treatment_of_very_few_clusters_gets_no_p_value(treated, tested, as_text):
+    data = panel()
+    data["law"] = np.array(["no", "yes"] if as_text else [0, 1])[1 * (data.index < 8 * treated)]
+    p_values = by_term(summary(data, formula="y ~ x + law", cluster="state"), "p_value")
+    assert (p_values["law[yes]" if as_text else "law"] is not None, p_values["x"] is not None) == (tested, True)
+
+
+def test_a_joint_test_needs_several_clusters_for_each_coefficient():
+    def test_of_years(clusters):
+        return summary(panel(clusters), formula="y ~ x + C(year)", cluster="state")["categories"][0]["test"]
+
+    assert test_of_years(10) is None and test_of_years(40)["df"] == [7, 39]
+
+
+def test_a_blank_cluster_is_a_missing_value():
+    data = panel()
+    data.loc[::20, "state"] = None
+    assert summary(data, cluster="state")["coefficients"] == summary(data.dropna(), cluster="state")["coefficients"]
+
+
+@pytest.mark.parametrize("huge", [1e6, 1e9])
+@pytest.mark.parametrize("options", [{"errors": "hc3"}, {"cluster": "site"}], ids=str)
+def test_one_huge_target_leaves_the_other_robust_errors_alone(options, huge):
+    data = sample("linear").assign(site=np.arange(200) % 40)
+    spoilt = data.assign(y=data.y.mask(data.index == data.index[data.g == "r"][0], huge))
+    first, second = (by_term(summary(rows, features=["g"], **options), "std_error") for rows in (data, spoilt))
+    assert (second["intercept"], second["g[q]"]) == pytest.approx((first["intercept"], first["g[q]"]), rel=1e-4)
+
+
+def test_weights_in_a_logistic_model_get_robust_errors():
+    data = sample("binary").assign(w=np.arange(200) % 3 + 1)
+    result = summary(data, weights="w")
+    assert result["coefficients"] == summary(data, weights="w", errors="hc3")["coefficients"]
+    assert "--counts w" in result["notes"][0]["message"]
+    assert "--counts" not in summary(data.assign(w=data.w + 0.5), weights="w")["notes"][0]["message"]
+
+
+@pytest.mark.parametrize(("kind", "option"), [("counts", "counts"), ("relative", "weights"), (None, "counts")])
+def test_an_estimators_weights_mean_what_they_are_said_to(kind, option):
+    data = sample("binary").assign(w=np.arange(200) % 3 + 1)
+    estimator = surefit.LogisticRegression(inference=True, weight_kind=kind).fit(data[["a", "b", "g"]], data.y, data.w)
+    result = estimator.model_.to_dict()
+    assert result["weight_kind"] == (kind or "counts")
+    assert_allclose(column(result, "std_error"), column(summary(data, **{option: "w"}), "std_error"), rtol=1e-6)
