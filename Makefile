@@ -1,12 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+CASES ?= course faults inference nist tables open/trust
 
 .PHONY: demo test lint accept bench
 
 demo: $(VENV)/.core
 	@mkdir -p build
-	$(BIN)/surefit fit examples/penguins.csv --target body_mass_g --missing drop --out build/penguins.json \
+	$(BIN)/surefit fit examples/penguins.csv --target body_mass_g --out build/penguins.json \
 		--report build/penguins.html
 	$(BIN)/surefit predict build/penguins.json examples/penguins.csv --interval 0.95 --out build/predictions.csv
 	@head -n 4 build/predictions.csv
@@ -22,7 +23,7 @@ lint: $(VENV)/.lint
 	$(BIN)/lint-imports
 
 accept: $(VENV)/.core
-	@if [ -f ../shared/check.py ]; then PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python ../shared/check.py; \
+	@if [ -f ../shared/check.py ]; then PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python ../shared/check.py $(CASES); \
 	else echo "Skipped: the acceptance cases in ../shared are absent."; fi
 
 bench: $(VENV)/.bench

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from surefit.api.model import Model, fit, load
     from surefit.estimators import LinearRegression, LogisticRegression
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ClusterError",
     "DataError",

@@ -51,12 +51,13 @@ def test_the_threshold_moves_by_keyboard_and_counts_as_validation_does(opened, h
 @pytest.mark.parametrize(
     "options",
     [
-        {"formula": "log(price) ~ log(area) + age + age^2 + town + town:area + rooms + listed"},
+        {"formula": "log(price) ~ log(area) + age + age^2 + town + town:area + rooms + listed", "missing": "fill"},
         {"target": "sold", "features": ["area", "age", "town", "rooms"], "degree": 2, "threshold": 0.9},
         {"target": "band", "features": ["area", "age", "town"], "l1": 0.5},
         {"target": "band", "features": ["area", "town"], "multiclass": "ovr", "weights": "weight"},
+        {"formula": "price ~ area + C(age) + town:age"},
     ],
-    ids=["log target", "binary", "multinomial lasso", "one-vs-all"],
+    ids=["log target", "binary", "multinomial lasso", "one-vs-all", "number and category"],
 )
 def test_what_if_agrees_with_predict(opened, homes, options):
     model = surefit.fit(homes, **options)

@@ -158,7 +158,7 @@ def _cautions(result: Json) -> Iterator[str]:
     if validation.get("reason"):
         yield f"Folds were used because {validation['reason']}."
     if result["verdict"] == "sound":
-        yield "No sign of over- or underfitting."
+        yield "No sign of over- or underfitting.".replace(" ", GLUE)
     elif result["no_verdict"]:
         yield _NO_VERDICT[result["no_verdict"]]
 
