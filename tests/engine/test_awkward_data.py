@@ -73,7 +73,7 @@ def weightless_majority(kind, X, y, rng):
 def test_the_fit_ends_within_a_thousandth_of_a_standard_error(kind, spoil):
     X, y, weights = spoil(kind, *make(kind, LARGE), np.random.default_rng(1))
     found = fit(kind, X, y, weights, l2=0)
-    assert found.converged_ and not found.model_.notes
+    assert found.converged_ and {note.kind for note in found.model_.notes} <= {"few_events"}
     assert Oracle(kind, X, y, weights).distance(theta_of(found)) < 1e-3
 
 

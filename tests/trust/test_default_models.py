@@ -68,6 +68,36 @@ def test_the_held_out_log_loss_is_within_a_tenth_of_scikit_learns(name):
     assert np.mean(ours) < 1.1 * np.mean(theirs, axis=0).min()
 
 
+def test_a_few_separable_rows_give_no_false_certainty():
+    ours, theirs = [], []
+    for seed in range(20):
+        X, y = embeddings(np.random.default_rng(seed), 520, 4, 2)
+        X, new, y, truth = train_test_split(X, y, train_size=20, random_state=seed, stratify=y)
+        peer = make_pipeline(StandardScaler(), linear_model.LogisticRegression())
+        ours.append(log_loss(truth, surefit.LogisticRegression().fit(X, y).predict_proba(new)))
+        theirs.append(log_loss(truth, peer.fit(X, y).predict_proba(new)))
+    assert np.mean(ours) < 1.1 * np.mean(theirs)
+
+
+def test_least_squares_with_almost_as_many_terms_as_rows_is_penalised_only_to_predict():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1050, 45))
+    y = X @ random.normal(size=45) / 3 + random.normal(size=1050)
+    default, *plain = (
+        surefit.LinearRegression(**options).fit(X[:50], y[:50]) for options in ({}, {"l2": 0}, {"goal": "explain"})
+    )
+    peer = linear_model.LinearRegression().fit(X[:50], y[:50])
+    assert default.score(X[50:], y[50:]) > peer.score(X[50:], y[50:]) + 0.1
+    assert_allclose([each.coef_ for each in plain], [peer.coef_] * 2, rtol=1e-8)
+
+
+def test_a_category_with_one_class_in_each_level_is_named_as_the_cause():
+    random = np.random.default_rng(0)
+    shop = random.integers(30, size=600)
+    data = pd.DataFrame({"x": random.normal(size=600), "shop": [f"s{k}" for k in shop], "y": shop % 2})
+    assert [note.columns for note in surefit.fit(data, "y").notes if note.kind == "separation"] == [("shop",)]
+
+
 def test_ordinary_data_stays_unpenalised():
     X, y = embeddings(np.random.default_rng(0), 2000, 20, 2, distance=1)
     estimator = surefit.LogisticRegression().fit(X, y)

@@ -63,9 +63,60 @@ def test_a_time_that_is_not_in_the_formula_still_orders_the_rows(change):
         (series().assign(date="soon"), {"formula": "y ~ x"}),
     ],
 )
-def test_independent_rows_and_panels_are_no_series(data, options):
+def test_independent_rows_and_short_panels_are_no_series(data, options):
     result = summary(data, **options)
     assert (result["intervals"], result["validation"]["method"]) == ("classical", "leave-one-out")
+
+
+def test_a_time_in_decimals_orders_the_rows():
+    data = series().drop(columns="date").assign(time=1990 + np.arange(240) / 12)
+    assert summary(data, formula="y ~ x")["intervals"] == "hac"
+
+
+def test_a_date_of_birth_that_is_no_feature_orders_nothing():
+    days = np.sort(np.random.default_rng(1).choice(20_000, 240, replace=False))
+    data = series().drop(columns="date").assign(birth_date=pd.Timestamp("1950-01-01") + pd.to_timedelta(days, "D"))
+    assert summary(data, formula="y ~ x")["intervals"] == "classical"
+
+
+@pytest.mark.parametrize(("months", "options"), [([60], {}), ([30, 80], {"lags": 4})], ids=str)
+def test_an_event_that_no_test_could_judge_gets_no_p_value(months, options):
+    result = summary(series().assign(event=lambda rows: 1 * rows.index.isin(months)), **options)
+    assert by_term(result, "p_value")["event"] is None and by_term(result, "p_value")["x"] is not None
+    assert [note["columns"] for note in result["notes"] if note["kind"] == "few_periods"] == [["event"]]
+
+
+@pytest.mark.parametrize(
+    ("months", "effect", "shares"),
+    [([30, 80], 0, (0, 0.1)), (range(114, 120), 0, (0, 0.1)), (range(96, 120), 4, (0.8, 1))],
+    ids=str,
+)
+def test_an_event_is_found_only_if_it_had_an_effect(months, effect, shares):
+    event, found = 1 * np.isin(np.arange(120), months), []
+    for seed in range(50):
+        data = series(120, 0.7, seed).assign(event=event)
+        result = summary(data.assign(y=data.y + effect * event), formula="y ~ x + event")
+        found.append(by_term(result, "p_value")["event"] < 0.05)
+    assert shares[0] <= np.mean(found) <= shares[1]
+
+
+@pytest.mark.parametrize(("shared", "errors"), [(0.0, "classical"), (1.0, "hac")])
+def test_shocks_that_the_shops_of_a_date_share_get_driscoll_and_kraays_errors(shared, errors):
+    data = series(120).loc[np.arange(960) // 8].reset_index(drop=True)
+    data["y"] = shared * data.y + np.random.default_rng(2).normal(size=960)
+    assert summary(data)["intervals"] == errors
+    reference = smf.ols("y ~ x", data).fit(
+        cov_type="hac-groupsum", cov_kwds={"time": np.arange(960) // 8, "maxlags": 4, "use_correction": "hac"}
+    )
+    assert_allclose(column(summary(data, formula="y ~ x", time="date", lags=4), "std_error"), reference.bse, rtol=1e-6)
+
+
+def test_a_panels_sums_by_date_never_shrink_an_error():
+    random, shop = np.random.default_rng(3), np.arange(960) % 8
+    data = series(120).loc[np.arange(960) // 8].reset_index(drop=True).assign(area=random.normal(size=8)[shop])
+    data["y"] += 0.3 * random.normal(size=8)[shop] + 0.3 * random.normal(size=960)
+    found, classical = (by_term(summary(data, **options), "std_error") for options in ({}, {"errors": "classical"}))
+    assert found["area"] == pytest.approx(1.005 * classical["area"], rel=0.005) and found["x"] > 3 * classical["x"]
 
 
 def test_very_many_dates_share_periods(monkeypatch):
@@ -151,6 +202,8 @@ def test_a_joint_test_needs_several_clusters_for_each_coefficient():
         return summary(panel(clusters), formula="y ~ x + C(year)", cluster="state")["categories"][0]["test"]
 
     assert test_of_years(10) is None and test_of_years(40)["df"] == [7, 39]
+    notes = summary(panel(25), formula="y ~ x + C(year)", cluster="state")["notes"]
+    assert any("no joint test of" in note["message"] for note in notes)
 
 
 def test_a_blank_cluster_is_a_missing_value():

@@ -1,6 +1,6 @@
 """Notes on what a fit decided for the user."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +16,7 @@ from surefit.solvers.choice import Settings
 from surefit.terms.inputs import Category
 from surefit.terms.layout import PlainLayout
 
+_LITTLE_FREEDOM = 2  # with fewer degrees of freedom, an estimate of four standard errors is no finding
 # The kinds that change the estimate, and so are also warnings in Python.
 WARNED = frozenset(
     {
@@ -107,19 +108,42 @@ def undetermined(found: Fit, table: dict[str, Array]) -> Iterator[Note]:
 
 
 def untested(found: Fit, inferences: Sequence[Inference]) -> Iterator[Note]:
-    """The terms for which clustered errors would give a false p-value."""
-    layout, cluster = found.encoding.layout, found.task.facts.get("cluster")
+    """What has no p-value, or a weak one, because too few clusters or stretches of a series bear on it."""
+    layout, task, first = found.encoding.layout, found.task, inferences[0]
+    if first.errors.method not in ("clustered", "hac") or not first.method:
+        return
+    unit, kind = ("date", "few_periods") if task.series else ("cluster", "few_clusters")
+    groups = f"stretches of {task.series.time}" if task.series else f"clusters of {task.facts['cluster']}"
 
-    def named(terms: Mask) -> str:
-        effects = dict.fromkeys(slots.effect.name() for slots in layout.slots if terms[slots.terms].any())
-        return listed(effects if terms.sum() > 4 else layout.named(terms))
+    def note(kind: str, masks: Iterable[Mask], message: str) -> Iterator[Note]:
+        if columns := layout.columns(terms := np.any(list(masks), axis=0)):
+            effects = dict.fromkeys(slots.effect.name() for slots in layout.slots if terms[slots.terms].any())
+            yield Note(
+                kind, columns, message.replace("{}", listed(effects if terms.sum() > 4 else layout.named(terms)), 1)
+            )
 
-    if columns := layout.columns(terms := np.any([each.confined for each in inferences], axis=0)):
-        message = f"There are no errors or tests for {named(terms)}: clustering by {cluster} finds no error in a term"
-        yield Note("cluster_effects", columns, f"{message} that a single cluster settles.")
-    if columns := layout.columns(terms := np.any([each.thinly_clustered for each in inferences], axis=0)):
-        message = f"Only a few clusters of {cluster} bear on {named(terms)}, too few for a p-value or an interval."
-        yield Note("few_clusters", columns, message)
+    yield from note(
+        kind if task.series else "cluster_effects",
+        (each.groups.confined for each in inferences),
+        f"There are no errors or tests for {{}}: none can be measured for a term that a single {unit} settles.",
+    )
+    yield from note(
+        kind,
+        (each.groups.thin for each in inferences),
+        f"There is no p-value or interval for {{}}, on which only a few {groups} bear.",
+    )
+    if not first.tested:
+        return
+    shown = first.reading.shown & first.reading.part.terms.active & ~first.groups.confined
+    large = layout.mask(slots for slots in layout.categorical if first.too_many_to_test(shown[:, slots.terms].sum()))
+    yield from note(kind, [large], f"There is no joint test of {{}}, which would need more {groups}.")
+    if task.series and first.freedoms is not None:
+        yield from note(
+            kind,
+            shown & (first.freedoms < _LITTLE_FREEDOM),
+            "The series holds little independent evidence on {}: it wanders slowly, or few dates bear on that. A large "
+            "p-value there does not show that there is no effect.",
+        )
 
 
 def _shrunk_constants(part: Estimate) -> Mask:

@@ -33,7 +33,7 @@ def run(task: Task, given: Options) -> tuple[Result, Task]:
     task = replace(task, chosen=frozenset(automatic))
     with progress.step("fitting"):
         found = fit_task(task)
-    errors, settings, encoding = choose_errors(found), _settings(found), _encoding(found)
+    settings, encoding, errors = _settings(found), _encoding(found), choose_errors(found)
     if errors.method == "hac" or options.time:
         task, found = replace(task, holdout="forward"), replace(found, task=replace(found.task, holdout="forward"))
     readings = [Reading(found, part) for part in found.parts]

@@ -12,7 +12,7 @@ from surefit.report.cells import day
 from surefit.terms.inputs import Category
 
 _WARNINGS = {"overfit", "underfit", "leakage", "not_converged", "separation", "underdetermined", "validation"}
-_WARNINGS |= {"few_events", "few_clusters"}
+_WARNINGS |= {"few_events", "few_clusters", "few_periods"}
 _SOLVERS = {
     "gd": "Gradient descent",
     "newton": "Newton's method",

@@ -9,7 +9,7 @@ import numpy as np
 from surefit.core.arrays import Floats, Mask
 from surefit.core.matrix import Matrix
 from surefit.stats.covariance import Influence
-from surefit.stats.sandwich import group_sums, residuals_of
+from surefit.stats.sandwich import group_sums, moving_sums, residuals_of
 
 _CANCELLED = 1e-10  # a smaller share of its usual square is what rounding leaves of a gradient that must be 0
 _TERMS = 128  # at a time, which bounds the memory of X·H⁻¹
@@ -39,10 +39,10 @@ def confined_terms(influence: Influence, gradients: Floats) -> Mask:
     return cancelled | (gradients.any(axis=2).sum(axis=0) <= 1)
 
 
-def effective_clusters(influence: Influence, clusters: int) -> Floats:
-    """By term, the number of equal clusters that its estimate in effect rests on.
+def effective_groups(influence: Influence, groups: int, lags: int) -> Floats:
+    """By term, the number of equal clusters, or stretches of lags + 1 periods, that its estimate in effect rests on.
 
-    With γ each cluster's share in the estimate's variance, that is (Σγ)² / Σγ², after Carter, Schnepel and Steigerwald.
+    With γ each one's share in the estimate's variance, that is (Σγ)² / Σγ², after Carter, Schnepel and Steigerwald.
     """
     objective = influence.objective
     root = influence.root if objective.outputs == 1 else objective.curvature(np.zeros(objective.size)).root
@@ -56,8 +56,8 @@ def effective_clusters(influence: Influence, clusters: int) -> Floats:
             [sums @ matrix.scores(inverse[at : at + _TERMS]).T ** 2 for at in range(0, len(inverse), _TERMS)]
         )
 
-    shares = group_sums(objective.design, clusters, of_block)
-    return shares.sum(axis=0) ** 2 / np.square(shares).sum(axis=0)
+    shares = moving_sums(group_sums(objective.design, groups, of_block), lags)
+    return shares.sum(axis=0) ** 2 / np.square(shares).sum(axis=0) / (lags + 1)
 
 
 def serial_freedom(influences: Floats) -> Floats:
@@ -80,26 +80,30 @@ class Persistence:
     periods: int
     correlation: float  # of one period's sum with the next
     excess: float  # the same, and half of what dependence within a period adds to the variance
+    chance: float  # the standard error of that, if the rows are independent
 
     @staticmethod
     def of(influences: Sequence[Influence], periods: int) -> "Persistence":
         def sums(influence: Influence) -> Floats:
+            """(periods, 3, outputs): the count of the residuals, their sum, and that of their squares."""
+
             def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
                 residuals = residuals_of(influence, matrix).T
-                return gather(np.ones(len(residuals))) @ np.stack([residuals, residuals**2], axis=1).reshape(
-                    len(residuals), -1
-                )
+                return gather(np.ones(len(residuals))) @ np.hstack([residuals**power for power in range(3)])
 
-            return group_sums(influence.objective.design, periods, of_block).reshape(periods, 2, -1)
+            return group_sums(influence.objective.design, periods, of_block).reshape(periods, 3, -1)
 
-        totals, squares = np.concatenate(list(map(sums, influences)), axis=2).transpose(1, 0, 2)
-        own, following, apart = np.square(totals).sum(), np.sum(totals[1:] * totals[:-1]), squares.sum()
-        return Persistence(periods, float(following / own), float((following + (own - apart) / 2) / apart))
+        counts, totals, squares = np.concatenate(list(map(sums, influences)), axis=2).transpose(1, 0, 2)
+        own, following, rows = np.square(totals).sum(), np.sum(totals[1:] * totals[:-1]), counts[:, 0]
+        pairs = rows[1:] @ rows[:-1] + rows @ (rows - 1) / 2
+        excess = (following + (own - squares.sum()) / 2) / squares.sum()
+        return Persistence(periods, float(following / own), float(excess), float(np.sqrt(pairs) / rows.sum()))
 
-    @property
-    def is_clear(self) -> bool:
+    def is_clear(self, either_way: bool) -> bool:
+        """Effects of dates make the residuals of each cancel, so in a panel only a positive excess means anything."""
         # Fitting a level and a trend takes 2/n off the correlation of independent residuals.
-        return abs(self.excess + 2 / self.periods) > max(_CLEAR / np.sqrt(self.periods), _NEGLIGIBLE)
+        excess = self.excess + 2 / self.periods
+        return (abs(excess) if either_way else excess) > max(_CLEAR * self.chance, _NEGLIGIBLE)
 
     @property
     def lags(self) -> int:

@@ -129,11 +129,23 @@ def cluster_root(influence: Influence, gradients: Floats, residual_freedom: floa
     return influence.root @ compact_root(whitened(influence, gradients)) * np.sqrt(correction)
 
 
-def newey_west_root(influence: Influence, gradients: Floats, lags: int, residual_freedom: float) -> Floats:
+def newey_west_root(
+    influence: Influence, gradients: Floats, lags: int, residual_freedom: float, least: float = 0.0
+) -> Floats:
     """Newey and West's sandwich of the periods' gradients, times rows / (rows − coefficients).
 
-    Bartlett's weights 1 − lag / (lags + 1) are what squaring the sums of lags + 1 neighbours gives.
+    Bartlett's weights 1 − lag / (lags + 1) are what squaring the sums of lags + 1 neighbours gives. In no direction
+    is the variance below that of independent rows of the variance `least`.
     """
-    running = np.cumsum(np.pad(whitened(influence, gradients), ((lags + 1, lags), (0, 0))), axis=0)
-    stretches = running[lags + 1 :] - running[: -lags - 1]
-    return influence.root @ compact_root(stretches) * np.sqrt(influence.rows / residual_freedom / (lags + 1))
+    stretches = moving_sums(whitened(influence, gradients), lags)
+    root = compact_root(stretches) * np.sqrt(influence.rows / residual_freedom / (lags + 1))
+    if least:
+        variances, directions = np.linalg.eigh(root @ root.T)
+        root = directions * np.sqrt(np.maximum(variances, least))
+    return influence.root @ root
+
+
+def moving_sums(by_period: Floats, lags: int) -> Floats:
+    """The sums of every lags + 1 neighbouring rows, with zeros beyond the ends."""
+    running = np.cumsum(np.pad(by_period, ((lags + 1, lags), (0, 0))), axis=0)
+    return running[lags + 1 :] - running[: -lags - 1]

@@ -35,8 +35,8 @@ class Separated(Exception):
     margins: int | None  # how many it decides; None if each of its terms separates by itself
 
 
-def check_one_sided(objective: Objective) -> None:
-    """Raise `Separated` for the unpenalised flags, counts and levels that never occur with some class."""
+def absent_classes(objective: Objective) -> Mask:
+    """(classes, terms): for the unpenalised flags, counts and levels, the classes that never occur with each."""
     moments, shape = objective.survey.moments, objective.design.shape
     assert moments.low is not None and moments.high is not None
     classes = max(len(objective.family.basis), 2)
@@ -46,8 +46,13 @@ def check_one_sided(objective: Objective) -> None:
     for design in filter(None, (objective.survey.sample, objective.design)):
         if absent.any():
             absent &= _sums_by_class(design, classes) == 0
-    if absent.any():
-        lowering = absent * np.where(moments.low == 0, -1.0, 1.0)
+    return absent
+
+
+def check_one_sided(objective: Objective) -> None:
+    """Raise `Separated` for the terms that never occur with some class. Each separates by itself."""
+    if (absent := absent_classes(objective)).any():
+        lowering = np.where(objective.survey.moments.low == 0, -1.0, 1.0) * absent
         raise Separated(lowering if len(objective.family.basis) > 1 else lowering[1:] - lowering[:1], 0.0, None)
 
 

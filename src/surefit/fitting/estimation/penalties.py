@@ -19,6 +19,9 @@ from surefit.stats.ridge_path import RidgePath
 
 _RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten
 
+# A few rows that a wide margin separates favour ever weaker penalties, and new rows then meet false certainty. So each
+# squared factor of ten below 1, on standardised terms, counts as this much log loss: nothing beside that of many rows.
+_DOUBT = 0.5
 _HELD_OUT_ROWS = 1500  # past these, more folds barely change the choice
 Fitter = Callable[[Problem, float, Estimate | None], Estimate]
 
@@ -34,9 +37,14 @@ class _Trial:
 class _Search:
     """The out-of-sample loss at 10^exponent. Each fit starts from the nearest one so far."""
 
-    def __init__(self, problems: Sequence[Problem], fit: Fitter, by_folds: bool, quick: bool) -> None:
-        """Leave-one-out serves if it is `quick`, and unless the search must go `by_folds`."""
-        self.fit, self.quick = fit, quick
+    def __init__(
+        self, problems: Sequence[Problem], fit: Fitter, by_folds: bool, quick: bool, weak: float = -inf
+    ) -> None:
+        """Leave-one-out serves if it is `quick`, and unless the search must go `by_folds`.
+
+        An exponent below `weak` needs evidence.
+        """
+        self.fit, self.quick, self.weak = fit, quick, weak
         enough = min(ceil(SEARCH_FOLDS * _HELD_OUT_ROWS / problems[0].survey.design.shape.rows), SEARCH_FOLDS)
         folds = SEARCH_FOLDS if by_folds or problems[0].grouped else 0 if quick else enough
         self.held = [(problem, fold) for problem in problems for fold in range(folds)]
@@ -53,7 +61,9 @@ class _Search:
             freedom = float(np.mean([trial.freedom for trial in found]))
             pinned = sum(trial.pinned for trial in found)
             sound = all(trial.sound for trial in found) and all(pinned <= t.pinned for t in self.trials.values())
-            self.trials[exponent] = _Trial(sum(trial.loss for trial in found), freedom, sound, pinned)
+            unit = self.problems[0].survey.moments.weight / self.problems[0].rows
+            doubt = _DOUBT * unit * max(self.weak - exponent, 0) ** 2
+            self.trials[exponent] = _Trial(sum(trial.loss for trial in found) + doubt, freedom, sound, pinned)
             # Only θ is needed again, so the factors are let go.
             self.parts[exponent] = [replace(part, objective=replace(part.objective)) for part in parts]
         return self.trials[exponent].loss
@@ -121,7 +131,8 @@ def choose_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None = Non
     if plain and shape.large and shape.rows > 20 * shape.terms:
         return _by_sweeps(problems, fit, bottom + log10(shape.terms / shape.rows), top + 2)
     everything = first.objective(first.by_term(1.0), np.ones(first.layout.terms, bool), precise=False)
-    search = _Search(problems, fit, False, first.has_leverages and not shuns_hessian(everything))
+    weak = -inf if first.totals is None else bottom - log10(first.rows)
+    search = _Search(problems, fit, False, first.has_leverages and not shuns_hessian(everything), weak)
     search.descend(top, 1.0, 3 if search.quick else 1, int(top - bottom) + 16, bottom if search.quick else inf)
     while search.best == max(search.trials) and search.best < log10(halving.sum()) + 4:
         search(search.best + 1)

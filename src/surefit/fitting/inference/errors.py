@@ -52,14 +52,20 @@ def _serial(found: Fit) -> Errors | None:
         return None
     persistence = Persistence.of([part.determined for part in found.parts], task.features.groups)
     asked = task.options.errors == "hac"
-    if not asked and (not persistence.is_clear or (normal and first.loss <= _EXACT * normal.square)):
+    if not asked and (
+        not persistence.is_clear(not task.series.panel) or (normal and first.loss <= _EXACT * normal.square)
+    ):
         return None
     time, lags = task.series.time, persistence.lags
+    finding = f"each residual follows the one before (correlation {persistence.correlation:.2f})"
+    if task.series.panel:
+        finding = "the residuals of one date go together, or follow those of the date before"
     message = (
-        f"In order of {time}, each residual follows the one before (correlation {persistence.correlation:.2f}). So the "
-        "model is validated on later rows, and any errors are Newey and West's. --errors classical takes the rows "
-        "as independent."
+        f"In order of {time}, {finding}. So the model is validated on later rows, and any errors are Newey and West's. "
+        "--errors classical takes the rows as independent."
     )
+    if task.series.panel:
+        message += " To test what differs only between units, such as shops, give their column as --cluster."
     freedom = _BARTLETT * persistence.periods / (lags + 1)
     return Errors("hac", freedom, lags, (Note("autocorrelation", (time,), message),) * (not asked))
 

@@ -11,16 +11,14 @@ from surefit.core.arrays import Floats, Mask
 from surefit.core.objective import Point
 from surefit.fitting.inference.coefficients import Reading
 from surefit.fitting.inference.errors import Errors
+from surefit.fitting.inference.groups import Groups
 from surefit.model.intervals import critical_value
-from surefit.stats.dependence import confined_terms, effective_clusters, serial_freedom
 from surefit.stats.firth import FirthObjective, deviance_of_zeros, profile
 from surefit.stats.hypotheses import inflation, inflation_roots, tail_test, two_sided, wald
-from surefit.stats.sandwich import cluster_root, group_gradients, hc3_root, newey_west_root, whitened
+from surefit.stats.sandwich import cluster_root, hc3_root, newey_west_root
 from surefit.terms.layout import Slots
 
 MOST_PROFILE_WORK = 3e8  # rows × coefficients³; past it Firth's fit has Wald intervals
-# Of fifty clusters, a treatment of five passes a test at 5% in 12% of trials with no effect, and one of two in 30%.
-_FEWEST_EFFECTIVE = 6
 # With fewer clusters or stretches of a series for each coefficient, a joint test at 5% passes in over 10% of trials.
 _FREEDOM_A_CONSTRAINT = 4
 MOST_INFLATED = 1000  # terms; past it, variance inflation takes longer than the fit
@@ -51,16 +49,13 @@ class Inference:
         return own if self.errors.freedom is None else self.errors.freedom
 
     @cached_property
-    def _freedoms(self) -> Floats | None:
-        """(outputs, terms). In a series, an estimate has fewer the more slowly the periods' pull on it changes."""
-        reading, influence = self.reading, self.reading.part.determined
-        if self.freedom is None:
-            return None
-        freedoms = np.full(reading.estimates.shape, self.freedom)
-        if self.errors.method == "hac" and self.errors.freedom:
-            pulls = reading.raw(reading.shifted(influence.root)) @ whitened(influence, self._gradients).T
-            freedoms = np.minimum(freedoms, serial_freedom(pulls))
-        return freedoms
+    def groups(self) -> Groups:
+        return Groups(self.reading, self.errors)
+
+    @cached_property
+    def freedoms(self) -> Floats | None:
+        """(outputs, terms): those of each coefficient."""
+        return None if self.freedom is None else self.groups.freedoms(self.freedom)
 
     @cached_property
     def variance(self) -> float:
@@ -70,16 +65,15 @@ class Inference:
             return part.problem.survey.moments.weight / part.influence.rows
         return 2 * part.loss / self.residual_freedom
 
-    @cached_property
-    def _gradients(self) -> Floats:
-        return group_gradients(self.reading.part.determined, self.reading.found.task.features.groups)
-
     def _root_by(self, method: str) -> Floats:
         part, influence = self.reading.part, self.reading.part.determined
         if method == "clustered":
-            root = cluster_root(influence, self._gradients, self.residual_freedom)
+            root = cluster_root(influence, self.groups.gradients, self.residual_freedom)
         elif method == "hac":
-            root = newey_west_root(influence, self._gradients, self.errors.lags, self.residual_freedom)
+            # A panel's sums by date hide what its units keep throughout, so they may only add to the classical errors.
+            series = self.reading.found.task.series
+            least = self.variance if series and series.panel and self.errors.freedom else 0.0
+            root = newey_west_root(influence, self.groups.gradients, self.errors.lags, self.residual_freedom, least)
         else:
             root = hc3_root(influence, self.variance) if method == "hc3" else influence.root * np.sqrt(self.variance)
         return self.reading.shifted(part.limit.widened(root) if part.limit else root)
@@ -92,28 +86,11 @@ class Inference:
     @cached_property
     def root_for_new_rows(self) -> Floats:
         """Clustering finds no error in a cluster's own effect, so the classical covariance stands in."""
-        return self._root_by("classical") if self.confined.any() else self.root
-
-    @cached_property
-    def confined(self) -> Mask:
-        """The terms in which clustered errors could find no error: those of one cluster, and levels against one."""
-        part, layout = self.reading.part, self.reading.found.encoding.layout
-        if self.errors.method != "clustered":
-            return np.zeros(layout.terms, bool)
-        confined = confined_terms(part.determined, self._gradients)
-        for slots in layout.categorical:
-            if (confined & part.terms.reference & ~part.problem.survey.constant)[slots.terms].any():
-                confined[slots.terms] = confined[0] = True
-        return confined & part.terms.active & ~part.separated.any(axis=0)
-
-    @cached_property
-    def thinly_clustered(self) -> Mask:
-        """The other terms that rest on so few of the clusters that Student's t on all of them is far too lenient."""
-        part, clusters = self.reading.part, self.reading.found.task.clusters
-        if not clusters or len(self.confined) > MOST_INFLATED:
-            return np.zeros(len(self.confined), bool)
-        thin = effective_clusters(part.determined, clusters) < min(_FEWEST_EFFECTIVE, clusters / 3)
-        return thin & self._slopes & ~self.confined & ~part.separated.any(axis=0)
+        return (
+            self._root_by("classical")
+            if self.errors.method == "clustered" and self.groups.confined.any()
+            else self.root
+        )
 
     @cached_property
     def _raw_root(self) -> Floats:
@@ -155,15 +132,15 @@ class Inference:
         estimates = self.reading.estimates
         errors = np.full(estimates.shape, np.nan)
         if self.method:
-            errors = np.where(self._estimable & ~self.confined, np.linalg.norm(self._raw_root, axis=2), errors)
-        usable = np.where(self.thinly_clustered, np.nan, errors)
-        half = critical_value(0.95, self._freedoms) * usable
+            errors = np.where(self._estimable & ~self.groups.confined, np.linalg.norm(self._raw_root, axis=2), errors)
+        usable = np.where(self.groups.thin, np.nan, errors)
+        half = critical_value(0.95, self.freedoms) * usable
         low, high, statistics = estimates - half, estimates + half, estimates / usable
         if self.method == "profile":
             objective, best, contrasts = self._firth
             for term in objective.terms:
                 low[0, term], high[0, term], statistics[0, term] = profile(objective, best, contrasts[term])
-        p_values = two_sided(statistics, self._freedoms) if self.tested else np.full(errors.shape, np.nan)
+        p_values = two_sided(statistics, self.freedoms) if self.tested else np.full(errors.shape, np.nan)
         inflations = np.full(errors.shape, np.nan)
         if self._inflation_roots:
             inflations[:, self._slopes] = np.einsum("ij,ij->i", self._inflation_roots[1], self._inflation_roots[1])
@@ -201,14 +178,17 @@ class Inference:
         if not self.tested or not chosen.any() or (self.reading.shown & self.reading.part.separated & terms).any():
             return None
         others = self._estimable & (False if relatives is None else relatives)
-        if ((chosen | others) & (self.confined | self.thinly_clustered)).any():
+        if ((chosen | others) & (self.groups.confined | self.groups.thin)).any():
             return None
         count = int(chosen.sum())
-        if count > 1 and self.errors.freedom and _FREEDOM_A_CONSTRAINT * count > self.errors.freedom:
+        if self.too_many_to_test(count):
             return None
         statistic = self._statistic(chosen | others) - (self._statistic(others) if others.any() else 0.0)
-        freedom = None if self._freedoms is None else float(self._freedoms[chosen].min())
+        freedom = None if self.freedoms is None else float(self.freedoms[chosen].min())
         return None if np.isnan(statistic) else tail_test(max(statistic, 0.0), count, freedom)
+
+    def too_many_to_test(self, coefficients: int) -> bool:
+        return coefficients > 1 and _FREEDOM_A_CONSTRAINT * coefficients > (self.errors.freedom or np.inf)
 
     def _statistic(self, chosen: Mask) -> float:
         """NaN where the covariance of these coefficients is singular, as it is with too few clusters."""

@@ -65,5 +65,5 @@ def _overfit(found: Fit, figures: str) -> Verdict:
     advice = f"Try {' or '.join(remedies)}, or more rows." if remedies else "More rows would help most."
     if options.goal == "explain" and remedies and not options.penalised:
         # A penalty biases every effect, and can turn one round, so it is no remedy for the estimates.
-        advice = f"Its errors and tests allow for that. Only to predict new rows, try {' or '.join(remedies)}."
+        advice = f"Only to predict new rows, try {' or '.join(remedies)}, which would bias the effects."
     return _fault("overfit", f"The model overfits: {figures}. {advice}")

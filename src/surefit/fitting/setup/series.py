@@ -1,4 +1,4 @@
-"""Whether the rows form a series, with one row a date, and each row's period in it."""
+"""Whether the rows form a series, or a panel of several, and each row's period in it."""
 
 import re
 from collections.abc import Sequence
@@ -18,6 +18,9 @@ from surefit.terms.features import Features, TableFeatures
 _MOST_PERIODS = 100_000
 _FEWEST_ROWS = 12  # in fewer, not even a correlation of 0.7 stands out from chance
 _NEARLY_ALL = 0.95  # of the rows have a date of their own; a few may repeat, as an hour does when the clocks go back
+_FEWEST_DATES = 24  # of a panel. A shorter one needs clusters, and only the user knows by what.
+# The sd of the steps between dates, over their mean: about 0.6 for working days, and 1 for dates that fall at random.
+_UNEVEN = 0.7
 _TIME_NAME = re.compile(
     r"(?i:(\b|_)(date|datum|fecha|(date)?time(stamp)?|hour|day|week|month|quarter|year|jahr|année|año|period|ds|t)(\b|_))"
     r"|[a-z](Date|Time)|日期|时间|年|月"
@@ -83,20 +86,12 @@ def _clock(features: Features, types: Sequence[ColumnType], named: str | None) -
         values = sample.columns[type.name].values
         starts = np.unique(values[~np.isnan(values)])
         distinct = len(starts) >= _NEARLY_ALL * sample.rows
-        # A plain number, such as a year, must count the rows off. Any other may be a duration or an age.
-        if named or (distinct and (type.kind == "date" or _counts_off(starts, features.rows))):
-            if len(starts) < 3:
-                raise DataError(f"--time needs three dates or more, and {named} has fewer. Name another column.")
-            steps = np.diff(starts)
-            found.append(
-                (
-                    steps.std() / steps.mean(),
-                    Series(type.name, features.rows / sample.rows if distinct else 1.0),
-                    starts,
-                )
-            )
+        unevenness = np.diff(starts).std() / np.diff(starts).mean() if len(starts) > 2 else np.inf
+        dated = type.kind == "date" and type in features.types
+        if named and len(starts) < 3:
+            raise DataError(f"--time needs three dates or more, and {named} has fewer. Name another column.")
+        # Any column but a date feature must be evenly spaced: it may be a duration, or each person's date of birth.
+        if named or (distinct and (dated or unevenness < _UNEVEN)) or (dated and len(starts) >= _FEWEST_DATES):
+            series = Series(type.name, features.rows / sample.rows if distinct else 1.0, panel=not distinct)
+            found.append(((series.panel, unevenness), series, starts))
     return min(found, key=lambda each: each[0])[1:] if found else None
-
-
-def _counts_off(values: Floats, rows: int) -> bool:
-    return bool(not (values % 1).any() and _NEARLY_ALL * (values[-1] - values[0]) < rows)

@@ -32,6 +32,7 @@ class Series:
 
     time: str
     dates_a_period: float = 1.0
+    panel: bool = False  # whether a date has several rows
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,82 @@
+"""What errors from clusters, or from the periods of a series, can say of each term."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from surefit.core.arrays import Floats, Mask
+from surefit.fitting.inference.coefficients import Reading
+from surefit.fitting.inference.errors import Errors
+from surefit.stats.dependence import confined_terms, effective_groups, serial_freedom
+from surefit.stats.sandwich import group_gradients, whitened
+
+# Of fifty clusters, a treatment of five passes a test at 5% in 12% of trials with no effect, and one of two in 30%.
+_FEWEST_EFFECTIVE = 6
+_FEWEST_STRETCHES = 2.5  # with lags of the user's own, the tests are R's for all but the shortest events
+_MOST_TERMS = 1000  # past these, counting each one's effective groups takes longer than the fit
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Where the errors take the rows as independent, no term is confined or thin."""
+
+    reading: Reading
+    errors: Errors
+
+    @property
+    def _count(self) -> int:
+        return self.reading.found.task.features.groups if self.errors.method in ("clustered", "hac") else 0
+
+    @cached_property
+    def gradients(self) -> Floats:
+        return group_gradients(self.reading.part.determined, self._count)
+
+    @cached_property
+    def _determined(self) -> Mask:
+        return self.reading.part.terms.active & ~self.reading.part.separated.any(axis=0)
+
+    @cached_property
+    def confined(self) -> Mask:
+        """The terms in which no error could be found: those that one group settles, and levels against one."""
+        part, layout = self.reading.part, self.reading.found.encoding.layout
+        if not self._count:
+            return np.zeros(layout.terms, bool)
+        confined = confined_terms(part.determined, self.gradients)
+        for slots in layout.categorical:
+            if (confined & part.terms.reference & ~part.problem.survey.constant)[slots.terms].any():
+                confined[slots.terms] = confined[0] = True
+        return confined & self._determined
+
+    @cached_property
+    def _effective(self) -> Floats:
+        """By term; infinite for the intercept, and where it is not worked out."""
+        if not self._count or len(self.confined) > _MOST_TERMS:
+            return np.full(len(self.confined), np.inf)
+        effective = effective_groups(self.reading.part.determined, self._count, self.errors.lags)
+        return np.where(self._determined & (np.arange(len(effective)) > 0), effective, np.inf)
+
+    @cached_property
+    def thin(self) -> Mask:
+        """The other terms that rest on so few of the groups that Student's t on all of them is far too lenient."""
+        if self._has_own_freedoms:
+            return np.zeros_like(self.confined)
+        fewest = _FEWEST_STRETCHES if self.errors.method == "hac" else _FEWEST_EFFECTIVE
+        return (self._effective < min(fewest, self._count / (self.errors.lags + 1) / 3)) & ~self.confined
+
+    @property
+    def _has_own_freedoms(self) -> bool:
+        return self.errors.method == "hac" and bool(self.errors.freedom)
+
+    def freedoms(self, most: float) -> Floats:
+        """(outputs, terms) degrees of freedom.
+
+        In a series whose lags were not given, an estimate has fewer the more slowly the periods' pull on it changes,
+        and the fewer stretches it rests on.
+        """
+        reading, influence = self.reading, self.reading.part.determined
+        freedoms = np.full(reading.estimates.shape, most)
+        if not self._has_own_freedoms:
+            return freedoms
+        pulls = reading.raw(reading.shifted(influence.root)) @ whitened(influence, self.gradients).T
+        return np.minimum(np.minimum(freedoms, serial_freedom(pulls)), np.maximum(self._effective - 1, 1))
