@@ -12,6 +12,8 @@ from surefit.core.arrays import Array, Floats
 from surefit.core.block import Block
 from surefit.core.families import Family
 
+_SLIGHT_WORK = 4e6  # rows × terms² that dense arithmetic gets through while SciPy sets up one sparse product
+
 
 @dataclass(frozen=True)
 class Units:
@@ -87,6 +89,10 @@ class Matrix:
     def _sparse_transposed(self) -> Any:
         return self.sparse().T
 
+    def _all_dense(self) -> Floats:
+        """(terms, rows), with the sparse terms written out."""
+        return np.vstack([self.dense(), self.sparse().toarray().T]) if self.block.sparse else self.dense()
+
     def scores(self, coefficients: Floats) -> Floats:
         """(outputs, rows): X·θ for each output."""
         scores = coefficients[:, : self.split] @ self.dense()
@@ -111,10 +117,12 @@ class Matrix:
 
     def gram(self, weights: Floats | None, last: Floats | None = None) -> Floats:
         """XᵀWX, with `last` as one more column of X."""
-        columns = self.dense() if last is None else np.vstack([self.dense(), last])
+        as_dense = not self.block.sparse or self.block.rows * self.terms**2 <= _SLIGHT_WORK
+        columns = self._all_dense() if as_dense else self.dense()
+        columns = columns if last is None else np.vstack([columns, last])
         rooted = columns if weights is None else columns * np.sqrt(weights)
         dense = rooted @ rooted.T
-        if not self.block.sparse:
+        if as_dense:
             return dense
         sparse = self.sparse()
         heavy = sparse if weights is None else sparse.multiply(weights[:, None]).tocsr()
@@ -136,7 +144,7 @@ class Matrix:
 
     def quadratic(self, forms: Iterable[Floats]) -> Iterator[Floats]:
         """xᵀ·C·x of each row x, for each symmetric C."""
-        columns = np.vstack([self.dense(), self.sparse().T.toarray()]) if self.block.sparse else self.dense()
+        columns = self._all_dense()
         return (np.einsum("ij,ij->j", form @ columns, columns) for form in forms)
 
     def sums(self, emphasis: Floats) -> tuple[Sums, Array]:
