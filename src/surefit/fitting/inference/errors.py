@@ -19,6 +19,11 @@ class Errors:
     lags: int = 0  # in periods
     notes: tuple[Note, ...] = ()
 
+    @property
+    def chose_lags(self) -> bool:
+        """Whether these are Newey and West's errors over lags that the user did not give."""
+        return self.method == "hac" and self.freedom is not None
+
 
 def choose_errors(found: Fit) -> Errors:
     task, options = found.task, found.task.options

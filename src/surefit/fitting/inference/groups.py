@@ -59,14 +59,10 @@ class Groups:
     @cached_property
     def thin(self) -> Mask:
         """The other terms that rest on so few of the groups that Student's t on all of them is far too lenient."""
-        if self._has_own_freedoms:
+        if self.errors.chose_lags:
             return np.zeros_like(self.confined)
         fewest = _FEWEST_STRETCHES if self.errors.method == "hac" else _FEWEST_EFFECTIVE
         return (self._effective < min(fewest, self._count / (self.errors.lags + 1) / 3)) & ~self.confined
-
-    @property
-    def _has_own_freedoms(self) -> bool:
-        return self.errors.method == "hac" and bool(self.errors.freedom)
 
     def freedoms(self, most: float) -> Floats:
         """(outputs, terms) degrees of freedom.
@@ -76,7 +72,7 @@ class Groups:
         """
         reading, influence = self.reading, self.reading.part.determined
         freedoms = np.full(reading.estimates.shape, most)
-        if not self._has_own_freedoms:
+        if not self.errors.chose_lags:
             return freedoms
         pulls = reading.raw(reading.shifted(influence.root)) @ whitened(influence, self.gradients).T
         return np.minimum(np.minimum(freedoms, serial_freedom(pulls)), np.maximum(self._effective - 1, 1))

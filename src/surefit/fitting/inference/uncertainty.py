@@ -72,7 +72,7 @@ class Inference:
         elif method == "hac":
             # A panel's sums by date hide what its units keep throughout, so they may only add to the classical errors.
             series = self.reading.found.task.series
-            least = self.variance if series and series.panel and self.errors.freedom else 0.0
+            least = self.variance if series and series.panel and self.errors.chose_lags else 0.0
             root = newey_west_root(influence, self.groups.gradients, self.errors.lags, self.residual_freedom, least)
         else:
             root = hc3_root(influence, self.variance) if method == "hc3" else influence.root * np.sqrt(self.variance)
