@@ -47,7 +47,7 @@ COLUMNS = {
     ),
     "period": Kind([date(2024, month, 1) for month in (1, 2, 7)], "date", "period[M]", "period[D]", pa.date32()),
     "sale_date": Kind([20231231, 20240101, 20240229], "date", "float64", "Int32", pa.int64()),
-    "time": Kind([time(9), time(17, 30)], "category", object, object, pa.time64("us"), ("09:00:00", "17:30:00")),
+    "time": Kind([time(9), time(17, 30)], "number", object, object, pa.time64("us")),
     "boolean": Kind([True, False], "category", object, "boolean", pa.bool_(), ("False", "True")),
     "words": text(["web", "web", "web", "Web", " shop", "n/a", "", "Zürich"], levels=("Zürich", "shop", "web")),
     "codes": text(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
+from frames_alike import assert_frames_close
 
 import surefit
 from surefit.model.file import VERSION
@@ -37,4 +37,4 @@ def test_a_saved_model_is_whole(path):
     assert model.to_dict()["target"] in model.summary(all_terms=True)
     predictions = model.predict(FOLDER / "new.csv", interval=0.9)
     saved = pl.read_csv(path.with_name(f"{name}.predictions.csv"), schema=predictions.schema)
-    assert_frame_equal(predictions, saved.with_columns(pl.col("flags").fill_null("")), rel_tol=1e-10, abs_tol=0)
+    assert_frames_close(predictions, saved.with_columns(pl.col("flags").fill_null("")), 1e-10)

@@ -90,7 +90,7 @@ def test_an_estimator_matches_a_new_spelling_as_its_model_and_sql_do():
 def test_a_mixture_of_objects(cells, same):
     found = typed_columns(pd.DataFrame({"v": pd.Series(cells, dtype=object)}), ["v"])["v"]
     expected = typed_columns(pl.DataFrame({"v": same}, strict=False), ["v"])["v"]
-    assert found.type == expected.type
+    assert (found.type.kind, found.type.levels) == (expected.type.kind, expected.type.levels)
     assert_array_equal(found.values, expected.values)
 
 

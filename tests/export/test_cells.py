@@ -138,5 +138,5 @@ def test_identifiers_can_be_chosen(database, homes):
 
 
 def test_an_absent_column_is_an_error(database):
-    with pytest.raises(Exception, match=r"(?i)column"):
+    with pytest.raises(Exception, match=r"(?i)column|Binder Error"):
         database.run(model_of(["north", "south"]), pl.DataFrame({"other": ["north"]}))

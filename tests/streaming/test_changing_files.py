@@ -13,14 +13,13 @@ import pytest
 from sales import FITS, sales
 
 import surefit
-from surefit.tables import streaming as streamed
-from surefit.tables.files import content, delimited, readers, stretches
+from surefit.tables.files import columnar, content, delimited, readers, stretches
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.FitWarning")
 
 WRITERS = {"csv": pl.DataFrame.write_csv, "parquet": pl.DataFrame.write_parquet, "arrow": pl.DataFrame.write_ipc}
 # The step, in the reading of each format, before which the file changes.
-MOMENTS = {"csv": (stretches.Stretch, "read"), "parquet": (streamed._Columnar, "sheet")}
+MOMENTS = {"csv": (stretches.Stretch, "read"), "parquet": (columnar.Columnar, "sheet")}
 MOMENTS["arrow"] = MOMENTS["parquet"]
 
 
@@ -80,10 +79,11 @@ def test_a_streamed_file(tmp_path, monkeypatch, streaming, model, job, kind, cha
 
 
 @pytest.mark.parametrize("change", [replaced, truncated, deleted])
-@pytest.mark.parametrize(("kind", "owner", "name"), [("csv", delimited, "read_rows"), ("parquet", pl, "read_parquet")])
+@pytest.mark.parametrize(
+    ("kind", "owner", "name"), [("csv", delimited, "read_rows"), ("parquet", columnar, "arrow_sheet")]
+)
 def test_a_large_file_that_is_read_whole(tmp_path, monkeypatch, kind, owner, name, change):
     WRITERS[kind](sales(), path := tmp_path / f"sales.{kind}")
-    monkeypatch.setattr(content, "_IN_PLACE_BYTES", 1)
     before_call(monkeypatch, owner, name, 1, lambda: change(path))
     with refused(path):
         surefit.fit(path, **FITS["binary"])
@@ -91,7 +91,6 @@ def test_a_large_file_that_is_read_whole(tmp_path, monkeypatch, kind, owner, nam
 
 def test_a_large_gzip_file(tmp_path, monkeypatch):
     (path := tmp_path / "sales.csv.gz").write_bytes(gzip.compress(sales().write_csv().encode()))
-    monkeypatch.setattr(content, "_IN_PLACE_BYTES", 1)
     before_call(monkeypatch, content, "spooled", 1, lambda: truncated(path))
     with refused(path):
         surefit.fit(path, **FITS["binary"])

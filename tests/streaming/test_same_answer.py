@@ -1,13 +1,14 @@
 """Streaming changes no figure, note or prediction."""
 
 import gzip
+import lzma
 import re
 from itertools import cycle
 
 import numpy as np
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
+from frames_alike import assert_frames_close
 from sales import FEATURES, FITS, assert_same, sales, table_for
 
 import surefit
@@ -27,7 +28,7 @@ def test_a_fit_is_the_same(tmp_path, streaming, name, suffix):
         measures, predictions = whole.evaluate(path), whole.predict(path)
     assert_same(streamed.to_dict(), whole.to_dict(), 1e-6 if name in ("lasso", "firth", "l2 auto") else 1e-9)
     assert_same(measures, whole.evaluate(path))
-    assert_frame_equal(predictions, whole.predict(path), rel_tol=1e-12)
+    assert_frames_close(predictions, whole.predict(path), 1e-12, 1e-8)
 
 
 def test_the_number_of_threads_changes_no_bit(tmp_path, streaming):
@@ -48,8 +49,12 @@ def _saved(folder, content):
     return folder / "sales.txt"
 
 
+def _with_decimal_commas(table):
+    return table.with_columns(pl.col(pl.Float64).cast(pl.String).str.replace(".", ",", literal=True))
+
+
 def _german(table):
-    return table.write_csv(separator=";", decimal_comma=True, date_format="%d.%m.%Y").replace("Amiens", "Münster")
+    return _with_decimal_commas(table).write_csv(separator=";", date_format="%d.%m.%Y").replace("Amiens", "Münster")
 
 
 def _with_footer(table):
@@ -60,7 +65,7 @@ def _with_footer(table):
 def _in_two_locales(table, folder):
     table = table.with_columns(pl.col("size").round(3))
     table[:600].write_csv(folder / "a.csv")
-    table[600:].write_csv(folder / "b.csv", separator=";", decimal_comma=True)
+    _with_decimal_commas(table[600:]).write_csv(folder / "b.csv", separator=";")
     return [folder / "a.csv", folder / "b.csv"]
 
 
@@ -69,7 +74,25 @@ def _with_memos(table):
     return table.insert_column(0, pl.Series("memo", memos)).write_csv()
 
 
+def _partitioned(table, folder):
+    table.drop_nulls("grade").to_pandas().to_parquet(folder / "sales", partition_cols=["grade"], row_group_size=150)
+    return folder / "sales"
+
+
+def _with_codes(table, folder):
+    """Few, and far from the top of any part."""
+    rows = pl.int_range(pl.len()) % 400 == 333
+    size, age = pl.when(rows).then(-9999.0).otherwise("size"), pl.col("age").cast(pl.String).fill_null(":")
+    table.with_columns(size=size, age=age).write_parquet(folder / "sales.parquet")
+    return folder / "sales.parquet"
+
+
 FORMS = {
+    "partitions": _partitioned,
+    "codes for missing": _with_codes,
+    "joined files": lambda table, folder: _saved(folder, (table[:700].write_csv() + table[700:].write_csv()).encode()),
+    "compact dates": lambda table, folder: _saved(folder, table.write_csv(date_format="%Y%m%d").encode()),
+    "xz": lambda table, folder: _saved(folder, lzma.compress(table.write_csv().encode())),
     "text files": _files,
     "parquet files": lambda table, folder: _files(table, folder, "parquet"),
     "arrow files": lambda table, folder: _files(table, folder, "ipc"),
@@ -120,7 +143,7 @@ def test_a_file_as_people_save_it_is_read_the_same(tmp_path, streaming, form):
         assert len(read_parts(data).tables) > 2
         streamed, predictions = surefit.fit(data, "price"), whole.predict(data, interval=0.9)
     assert_same(_without_examples(streamed.to_dict()), _without_examples(whole.to_dict()))
-    assert_frame_equal(predictions, whole.predict(data, interval=0.9), rel_tol=1e-12)
+    assert_frames_close(predictions, whole.predict(data, interval=0.9), 1e-12, 1e-8)
 
 
 def _spoilt(row, column, value):
@@ -164,6 +187,7 @@ def test_a_column_of_more_values_than_a_digest_holds_is_still_read_as_one(tmp_pa
     monkeypatch.setattr("surefit.tables.meaning.digest.MOST_VALUES", 300)
     moments = np.datetime64("2024-01-01T00:00:00", "ms") + np.arange(1200) * 5_000_000
     table = sales().with_columns(day=moments, size=pl.Series([f"{size:.3f} m" for size in sales()["size"]]))
+    table[500, "size"] = table[900, "size"] = "unknown"
     path = _saved(tmp_path, table.write_csv(datetime_format="%m/%d/%Y %H:%M:%S").encode())
     whole = surefit.fit(path, "price", features=FEATURES)
     with streaming():

@@ -18,7 +18,6 @@ from whole_tables import read_table
 
 from surefit.errors import DataError
 from surefit.tables import ReadOptions, input_paths, like_input
-from surefit.tables.files import content as files
 from surefit.tables.files import limits
 
 
@@ -59,13 +58,9 @@ def test_an_accent_late_in_a_file(read):
         read(text.encode("cp1252"), encoding="utf-8")
 
 
-def test_a_file_left_on_disk_reads_as_a_small_one(saved, contents, monkeypatch):
+def test_a_name_with_brackets_is_no_glob(saved, contents):
     path = saved('Title\na,b,c\n1,"u",3\n4,v\n', "[1].csv")
-    small = read_table(path)
-    monkeypatch.setattr(files, "_IN_PLACE_BYTES", 1)
-    large = read_table(path)
-    assert contents(large) == contents(small) == {"a": [1, 4], "b": ["u", "v"], "c": [3, None]}
-    assert large.notes == small.notes
+    assert contents(read_table(path)) == {"a": [1, 4], "b": ["u", "v"], "c": [3, None]}
 
 
 def test_gzip_on_stdin(contents, monkeypatch):
@@ -176,7 +171,7 @@ def test_what_would_unpack_past_a_limit_is_refused(read, monkeypatch):
     book.save(packed := io.BytesIO())
     with pytest.raises(DataError, match="1,000,000 rows by 16,384 columns"):
         read(packed.getvalue())
-    monkeypatch.setattr(limits, "GZIP_BYTES", 1000)
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
     monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1000)
     for content in (gzip.compress(b"1,2\n" * 1000), packed.getvalue()):
         with pytest.raises(DataError, match="unpacks to more"):

@@ -1,5 +1,6 @@
 """Fitting a table, and what can be done with the fitted model."""
 
+import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -46,7 +47,9 @@ class Model:
         self._sources = tuple(path.absolute() for path in sources)
 
     def __repr__(self) -> str:
-        return self.summary()
+        # A pipe on Windows may take few letters, and `print` would stop at a name or level with any other.
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        return self.summary().encode(encoding, "backslashreplace").decode(encoding)
 
     def _repr_html_(self) -> str:
         from surefit.page.markup import notebook
@@ -166,12 +169,12 @@ class Model:
 def fit(data: Any, target: str | None = None, **options: Any) -> Model:
     """Fit a linear or logistic model to a table.
 
-    `data` is a path, a glob, a list of paths, or a pandas, polars, Arrow or Dask frame. The options are those of
+    `data` is a path, a glob, a folder, a list, or a pandas, polars, Arrow or Dask frame. The options are those of
     `surefit fit --help`, with _ for -: `features`, `exclude`, `categorical`, `formula`, `goal`, `degree`, `model`,
     `positive`, `multiclass`, `intercept`, `l2`, `l1`, `scale`, `solver`, `learning_rate`, `max_iter`, `tol`,
     `weights`, `counts`, `missing`, `errors`, `cluster`, `time`, `lags`, `firth`, `select`, `threshold`, `folds`,
-    `test`, `inference`, `threads`, `scheduler`, and for files `sheet`, `separator`, `encoding`, `decimal`, `header`
-    and `date_format`.
+    `test`, `inference`, `threads`, `scheduler`, and for files `sheet`, `separator`, `encoding`, `decimal`, `header`,
+    `date_format` and `na`.
 
     Raises a `SurefitError` for bad input, and warns with `FitWarning` of a decision that changes the estimate.
     """

@@ -25,11 +25,9 @@ def main() -> None:
     warnings.simplefilter("ignore", FitWarning)
     try:
         with _tidy_when_stopped():
-            status = surefit.main(prog_name="surefit", standalone_mode=False)
+            # Given the arguments, Click expands no wildcard on Windows. Each that may be a glob is expanded by itself.
+            status = surefit.main(sys.argv[1:] or ["--help"], "surefit", standalone_mode=False)
         sys.stdout.flush()
-    except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
-        status = 2
     except click.ClickException as error:
         status = _fail(f"{error.format_message()} See --help.")
     except SurefitError as error:
@@ -44,7 +42,7 @@ def main() -> None:
         status = _fail(f"Cannot use {error.filename}: {error.strerror}.") if error.filename else _lost_output(error)
     # Searching the libraries' objects for cycles at exit would take a sixth of a short run.
     gc.freeze()
-    sys.exit(status or 0)
+    sys.exit(status or 0 if sys.argv[1:] else 2)
 
 
 @contextmanager

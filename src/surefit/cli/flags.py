@@ -55,6 +55,7 @@ reading = _together(
     _value("--decimal", ".|,", "The decimal mark.  [detected]"),
     _switch("--header/--no-header", "Whether the first row holds the names.  [detected]"),
     _value("--date-format", "FORMAT", "dmy, mdy, ymd, or a pattern such as %d/%m/%Y.  [detected]", "dmy mdy ymd"),
+    _value("--na", "A,B|none", "More markers of a missing value, such as -200,age=999; 'none' stops finding them."),
 )
 
 fitting = _together(

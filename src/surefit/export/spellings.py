@@ -11,8 +11,7 @@ from statistics import mode
 import numpy as np
 
 from surefit.export.graph import Node, lookup, lower, numeral, read_text
-from surefit.tables import MISSING, UNSEEN
-from surefit.tables.meaning.levels import Labels
+from surefit.tables import MISSING, UNSEEN, frame_column
 from surefit.tables.words import MARKERS
 from surefit.terms.inputs import Category
 
@@ -27,8 +26,9 @@ _SHORT = 3  # up to this length, letter case can change the meaning: AA and Aa, 
 def place_of(category: Category) -> Node:
     """The cell's place among the levels, that of any unseen level, or ABSENT."""
     unseen, levels = int(category.places(np.array(UNSEEN))), category.type.levels
-    numbers = _numbers(levels)
-    texts = sorted({each for word in (*levels, *MARKERS, *_ANSWERS) for each in _spellings(word)})
+    numbers = _numbers((*levels, *category.type.missing))
+    words = (*levels, *(f"{level}." for level in levels), *category.type.missing, *MARKERS, *_ANSWERS)
+    texts = sorted({each for word in words for each in _spellings(word)})
     places = _places(category, [*texts, *map(repr, numbers)])
 
     by_number = {number: places[repr(number)] for number in numbers if places[repr(number)] != unseen}
@@ -60,7 +60,7 @@ def _numbers(levels: Iterable[str]) -> list[float]:
 
 
 def _places(category: Category, texts: list[str]) -> dict[str, int]:
-    codes = Labels(texts, np.arange(len(texts))).as_known_category(category.type).values
+    codes = frame_column(category.type.name, texts, category.type).values
     places = category.places(codes)
     places = np.where((codes == MISSING) & (places == len(category.levels)), ABSENT, places)
     return dict(zip(texts, places.tolist(), strict=True))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from math import nan
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from surefit.export.functions import FUNCTIONS, LARGEST, finite
 from surefit.export.graph import Node, choose, is_undefined
 from surefit.export.spellings import ABSENT, place_of
 from surefit.model.flags import margin
+from surefit.tables.meaning.missing import numeric_codes
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.encoding import Encoding
 from surefit.terms.inputs import Category, Number, level_values
@@ -26,7 +28,10 @@ class Terms:
             if isinstance(found, Category):
                 self._cells[name] = place_of(found)
             else:
-                cell = self._cells[name] = graph.read_number(found.type)
+                cell = graph.read_number(found.type)
+                codes = numeric_codes(found.type.missing) if found.type.kind == "number" else []
+                cell = choose(*((cell.equals(code), nan) for code in codes), otherwise=cell) if codes else cell
+                self._cells[name] = cell
                 self._filled[name] = choose((is_undefined(cell), float(found.mean)), (abs(cell) <= LARGEST, cell))
         self._applied, self._centred = cache(self._apply), cache(self._centre)
         self._shared, self._place = cache(self._multiply), cache(self._widened_place)

@@ -17,7 +17,7 @@ def _files(data: Any) -> list[str] | None:
 
 
 def _given(reading: ReadOptions) -> dict[str, Any]:
-    return {name: value for name, value in asdict(reading).items() if value is not None}
+    return {name: value for name, value in asdict(reading).items() if value not in (None, ())}
 
 
 def _flags(options: Mapping[str, Any]) -> Iterator[str]:

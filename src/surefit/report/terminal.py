@@ -92,8 +92,8 @@ def _coefficients(result: Json, all_terms: bool) -> list[str]:
 
 
 def _test(test: Json) -> str:
-    name = "F" if test["statistic"] == "F" else "χ²"
-    return f"{name}({', '.join(map(count, test['df']))}) = {number(test['value']) or '∞'}"
+    name = "F" if test["statistic"] == "F" else "chi²"
+    return f"{name}({', '.join(map(count, test['df']))}) = {number(test['value']) or 'infinite'}"
 
 
 def _category_tests(result: Json, all_terms: bool) -> list[str]:

@@ -78,7 +78,7 @@ def _constrained(objective: FirthObjective, point: Point, contrasts: Floats, val
     def correction(theta: Floats, excess: Floats) -> Floats:
         """The least costly change of θ that takes `excess` off the contrasts."""
         root = objective.curvature(theta).root
-        return root @ np.linalg.lstsq(contrasts @ root, excess)[0]
+        return root @ np.linalg.lstsq(contrasts @ root, excess, rcond=None)[0]
 
     point = objective.evaluate(point.theta - correction(point.theta, contrasts @ point.theta - value))
     for _ in range(200):

@@ -1,11 +1,11 @@
 """Files and frames to typed columns, and result frames to files."""
 
 from surefit.tables.columns import MISSING, UNSEEN, Column, ColumnType
-from surefit.tables.files.content import input_paths
+from surefit.tables.files.paths import input_paths
 from surefit.tables.frames import frame_of, like_input
 from surefit.tables.held import are_numbers_or_flags, frame_column
+from surefit.tables.meaning.dates import is_compact_dates
 from surefit.tables.meaning.digest import Wanted
-from surefit.tables.meaning.kinds import is_compact_dates
 from surefit.tables.options import ReadOptions
 from surefit.tables.outputs import atomic_output, check_output
 from surefit.tables.parts import Reader, TableParts

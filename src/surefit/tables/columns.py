@@ -11,6 +11,7 @@ from surefit.notes import Note
 
 MISSING = -1
 UNSEEN = -2
+SECONDS_IN = {"days": 86_400.0, "hours": 3600.0, "minutes": 60.0}  # the units of times and durations
 
 
 @dataclass(frozen=True)
@@ -27,22 +28,25 @@ class ColumnType:
     unit: str = ""
     date_format: str = ""
     pool: str = ""  # the level that stands for the rare ones, and so for any that is not listed
+    missing: tuple[str, ...] = ()  # what stands for a missing value, beside the usual markers
+    first_year: int = 1969  # of the hundred in which a two-digit year lies
 
     def to_dict(self) -> dict[str, Any]:
-        return {**asdict(self), "levels": list(self.levels)}
+        return {**asdict(self), "levels": list(self.levels), "missing": list(self.missing)}
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> "ColumnType":
         try:
-            levels = fields.get("levels", [])
-            made = cls(**{**fields, "levels": tuple(levels)})
+            levels, missing = fields.get("levels", []), fields.get("missing", [])
+            made = cls(**{**fields, "levels": tuple(levels), "missing": tuple(missing)})
         except (TypeError, AttributeError):
             raise DataError("A column's description has fields that are absent or unknown.") from None
-        texts = (made.name, made.unit, made.date_format, made.pool, *made.levels)
+        texts = (made.name, made.unit, made.date_format, made.pool, *made.levels, *made.missing)
         if (
             made.kind not in ("number", "date", "category")
             or made.decimal not in (".", ",")
-            or isinstance(levels, str)
+            or str in (type(levels), type(missing))
+            or type(made.first_year) is not int
             or not all(isinstance(text, str) for text in texts)
             or len(set(made.levels)) < len(made.levels)
         ):

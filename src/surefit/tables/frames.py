@@ -1,7 +1,8 @@
 """Frames of pandas, polars and Arrow, and dicts of columns: in, and back out."""
 
+import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,8 +11,9 @@ import polars as pl
 from surefit.errors import DataError, SurefitError
 from surefit.notes import listed
 from surefit.tables.forks import refuse_after_fork
-from surefit.tables.series import is_of, series_of
-from surefit.tables.sheet import LazyColumns, Sheet, from_polars
+from surefit.tables.meaning.cells import as_text
+from surefit.tables.series import from_arrow, is_of, periods, series_of
+from surefit.tables.sheet import LazyColumns, Sheet
 from surefit.tables.table import Table
 from surefit.tables.words import first_line, quoted
 
@@ -46,8 +48,27 @@ def read_frame(data: Any) -> Sheet:
         )
     with readable_frame():
         if is_of(data, "pyarrow", "Table", "RecordBatch"):
-            return Sheet(_LABEL, data.column_names, list(map(series_of, data.columns)), len(data))
-        return from_polars(data if isinstance(data, pl.DataFrame) else pl.DataFrame(data), _LABEL)
+            return arrow_sheet(_LABEL, data.schema, len(data), lambda places: [data.column(at) for at in places])
+        frame = data if isinstance(data, pl.DataFrame) else pl.DataFrame(data)
+        return Sheet(_LABEL, frame.columns, frame.get_columns(), frame.height)
+
+
+def arrow_sheet(label: str, schema: Any, height: int, read: Callable[[Sequence[int]], list[Any]]) -> Sheet:
+    """An Arrow table, whose columns `read` gives, with the meaning that pandas recorded for its index and columns."""
+    saved = schema.pandas_metadata or {}
+    described = {column.get("field_name"): column for column in saved.get("columns", ())}
+
+    def converted(place: int, array: Any) -> pl.Series:
+        about = described.get(schema.field(place).name, {})
+        series = from_arrow(array, ordered := about.get("pandas_type") == "categorical")
+        if (period := re.fullmatch(r"period\[(.+)\]", str(about.get("numpy_type")))) and series.dtype.is_integer():
+            return periods(series, period[1])
+        # Parquet keeps the dictionary of a category only if its levels are text.
+        return as_text(series).cast(pl.Categorical) if ordered and series.dtype != pl.Enum else series
+
+    columns = LazyColumns(len(schema), lambda places: map(converted, places, read(places)), schema.types)
+    index = tuple(name for name in saved.get("index_columns", ()) if isinstance(name, str))
+    return Sheet(label, schema.names, columns, height, index=index)
 
 
 def frame_of(data: Mapping[Any, Any]) -> pl.DataFrame:

@@ -12,10 +12,11 @@ import polars as pl
 from surefit.notes import Note
 from surefit.tables.columns import Column, ColumnType
 from surefit.tables.meaning.cells import Cells
-from surefit.tables.meaning.kinds import convert_column, infer_column, is_compact_dates
+from surefit.tables.meaning.dates import is_compact_dates
 from surefit.tables.meaning.levels import Labels
 from surefit.tables.meaning.numbers import Locale
-from surefit.tables.meaning.quantities import are_words
+from surefit.tables.meaning.rules import read_column
+from surefit.tables.meaning.strays import are_words
 from surefit.tables.options import ReadOptions
 from surefit.tables.series import is_of, labelled, series_of
 
@@ -23,14 +24,15 @@ from surefit.tables.series import is_of, labelled, series_of
 def frame_column(name: str, values: Any, trained: ColumnType | None) -> Column:
     """The column with the type that its values show, or read by a model's type."""
     of_pandas = is_of(values, "pandas", "Series")
-    if of_pandas and (column := _without_polars(name, values, trained)):
+    if of_pandas and not (trained and trained.missing) and (column := _without_polars(name, values, trained)):
         return column
     series = series_of(values)
-    cells = Cells(name, series, ReadOptions(), Locale(), lambda row: f"row {row + 1}", threaded=not of_pandas)
-    if trained:
-        return convert_column(cells, trained)
-    column = infer_column(cells, categorical=False)
-    if (kind := column.type.kind) == "category" or series.dtype != pl.String or series.null_count() == len(series):
+    # As in an array, a number that is held as one is never taken for a code.
+    options = ReadOptions(na=("none",) * series.dtype.is_numeric())
+    cells = Cells(name, series, options, Locale(), lambda row: f"row {row + 1}", None, not of_pandas, trained)
+    column = read_column(cells)
+    kind = column.type.kind
+    if trained or kind == "category" or series.dtype != pl.String or series.null_count() == len(series):
         return column
     message = f"{name} is text, and was read as {kind}s. If it holds codes, make it categorical; if not, convert it."
     return replace(column, notes=(*column.notes, Note("text", (name,), message)))

@@ -1,7 +1,9 @@
 """The user's overrides for reading a file."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from surefit.errors import OptionError
 
@@ -25,8 +27,17 @@ class ReadOptions:
     decimal: str | None = None
     header: bool | None = None
     date_format: str | None = None
+    na: tuple[str, ...] = ()  # more markers of a missing value. They may be given as one text, with commas.
+
+    @property
+    def finds_missing(self) -> bool:
+        """Whether a column's own cells may show that a code or a word stands for a missing value."""
+        return "none" not in self.na
 
     def __post_init__(self) -> None:
+        given: Any = self.na
+        markers = given.split(",") if isinstance(given, str) else given if isinstance(given, Iterable) else [given]
+        object.__setattr__(self, "na", tuple(str(marker).strip() for marker in markers if marker is not None))
         if isinstance(self.sheet, bool) or not isinstance(self.sheet, str | int | None):
             raise OptionError(f"--sheet takes a sheet's name or its number from 1, not {self.sheet!r}.")
         if not isinstance(self.header, bool | None):

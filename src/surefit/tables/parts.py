@@ -2,23 +2,18 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import dataclass
 
 from surefit.core.block import TUNED_CELLS
 from surefit.core.sources.parts import starts_of
-from surefit.core.sources.source import Source, add
+from surefit.core.sources.source import Source
 from surefit.errors import DataError
 from surefit.notes import Note
 from surefit.tables.columns import Column, ColumnType
-from surefit.tables.meaning.cells import Cells
 from surefit.tables.meaning.digest import MOST_VALUES, Digest, Reading, Wanted
 from surefit.tables.meaning.identifiers import Census
-from surefit.tables.meaning.numbers import Locale
 from surefit.tables.options import OF_A_FORMAT
 from surefit.tables.table import Table
-
-_Digests = dict[Locale, Digest]
 
 
 @dataclass(frozen=True)
@@ -74,71 +69,50 @@ class TableParts:
             small = self.top.height * len(wanted) < TUNED_CELLS  # too quick to be worth threads
             return list(map(self._of_whole, wanted)) if small else Source.of(wanted).each(self._of_whole)
         found = zip(wanted, self._digests(wanted, hasty=True), strict=True)
-        return [self._of_parts(each, digests) for each, digests in found]
+        return [self._of_parts(each, digest) for each, digest in found]
 
     def _of_whole(self, wanted: Wanted) -> Reader:
         table, trained = self.top, wanted.trained
         column = table.column_as(trained) if trained else table.column(wanted.name, categorical=wanted.categorical)
         return Reader(column.type, column.notes, lambda _: column)
 
-    def _digests(self, wanted: Sequence[Wanted], hasty: bool) -> list[_Digests]:
-        def digest(cells: Cells, start: int, each: Wanted) -> _Digests:
-            return {cells.locale: Digest.of(cells, start, each, hasty)}
+    def _digests(self, wanted: Sequence[Wanted], hasty: bool) -> list[Digest]:
+        def digest(table: Table, start: int, each: Wanted) -> Digest:
+            return Digest.of(table.cells(each.name, each.may_be_numeric), start, each, hasty)
 
-        # Numbers that are held as such need no look at more than the top, which spares a Parquet file a pass.
-        on_top = [self.top.cells(each.name) for each in wanted]
+        # A model's numbers that are held as such need no look at more than the top, which spares a Parquet file a pass.
         found = {
-            each: digests
-            for each, cells in zip(wanted, on_top, strict=True)
-            if hasty and cells.series.dtype.is_numeric() and cells.series.null_count() < len(cells.series)
-            if not (digests := digest(cells, 0, each))[cells.locale].complete
+            each: digest(self.top, 0, each)
+            for each in wanted
+            if hasty and each.trained and each.may_be_numeric and self.top.raw(each.name).dtype.is_numeric()
         }
         if rest := [each for each in wanted if each not in found]:
             by_part = self.only(each.name for each in rest).map_with(
-                lambda table, start: [digest(table.cells(each.name), start, each) for each in rest], self.starts
+                lambda table, start: tuple(digest(table, start, each) for each in rest), self.starts
             )
-            merged = by_part.reduce(lambda digests: digests, lambda first, more: list(map(_merged, first, more)))
-            found |= zip(rest, merged, strict=True)
+            found |= zip(rest, by_part.reduce(lambda digests: digests), strict=True)
         return [found[each] for each in wanted]
 
-    def _of_parts(self, wanted: Wanted, digests: _Digests) -> Reader:
+    def _of_parts(self, wanted: Wanted, digest: Digest) -> Reader:
         """A hasty digest is believed only if it shows sound numbers or dates."""
-        complete = all(digest.complete for digest in digests.values())
         try:
-            reader = self._from_digests(wanted, digests)
-            if complete or reader.type.kind != "category":
+            reader = self._from_digest(wanted, digest)
+            if digest.complete or reader.type.kind != "category":
                 return reader
         except DataError:
-            if complete:
+            if digest.complete:
                 raise
-        (digests,) = self._digests([wanted], hasty=False)
-        reader = self._from_digests(wanted, digests)
-        if reader.type.kind == "category" and not wanted.trained and not reduce(add, digests.values()).complete:
+        (digest,) = self._digests([wanted], hasty=False)
+        reader = self._from_digest(wanted, digest)
+        if reader.type.kind == "category" and not wanted.trained and not digest.complete:
             raise DataError(
                 f"{reader.type.name} has over {MOST_VALUES:,} levels, which is too many. "
                 "Leave it out with --exclude, or merge its rare levels."
             )
         return reader
 
-    def _from_digests(self, wanted: Wanted, digests: _Digests) -> Reader:
-        def settle(locale: Locale, digest: Digest, wanted: Wanted = wanted) -> tuple[Column, Reading]:
-            cells = digest.cells(replace(self.top.cells(wanted.name), locale=locale), self.where)
-            column = wanted.read(cells)
-            return column, Reading.of(wanted, digest, cells, column)
-
-        name = wanted.name
-        if len(digests) > 1 and wanted.may_be_numeric and any(each.decimal == "," or each.doubtful for each in digests):
-            # 1.200 can mean one thing in each file.
-            apart = {locale: settle(locale, digest, Wanted(name))[1] for locale, digest in digests.items()}
-            if all(reading.type.kind == "number" for reading in apart.values()):
-                type = wanted.trained or ColumnType(self.top.resolve(name), "number")
-                return Reader(
-                    type, (), lambda table: Column(type, apart[(cells := table.cells(name)).locale](cells).values)
-                )
-        locale = next(iter(digests)) if len(digests) == 1 else Locale()
-        column, reading = settle(locale, reduce(add, digests.values()))
-        return Reader(column.type, column.notes, lambda table: reading(replace(table.cells(name), locale=locale)))
-
-
-def _merged(first: _Digests, more: _Digests) -> _Digests:
-    return first | {locale: first[locale] + digest if locale in first else digest for locale, digest in more.items()}
+    def _from_digest(self, wanted: Wanted, digest: Digest) -> Reader:
+        cells = digest.cells(self.top.cells(wanted.name), self.where)
+        column = wanted.read(cells)
+        reading = Reading.of(digest, cells, column)
+        return Reader(column.type, column.notes, lambda table: reading(table.cells(wanted.name, wanted.may_be_numeric)))

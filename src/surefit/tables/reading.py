@@ -1,6 +1,7 @@
 """The way in: from whatever the user gave to a table, which is streamed if it is large."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -10,7 +11,8 @@ from surefit.core.sources.connection import cluster_source, partitions
 from surefit.core.sources.spill import SpilledSource, streamed_from
 from surefit.errors import DataError, OptionError
 from surefit.tables import streaming
-from surefit.tables.files.content import named_files, open_file
+from surefit.tables.files.content import open_file
+from surefit.tables.files.paths import named_files, partition_keys
 from surefit.tables.files.readers import check_sheets, read_file
 from surefit.tables.files.stored import Stored
 from surefit.tables.forks import refuse_after_fork
@@ -32,7 +34,7 @@ def read_parts(
     as_text: Collection[str] = (),
     scoring: bool = False,
 ) -> TableParts:
-    """Read a path, "-" for stdin, a glob, a list of these, a frame or a dict of columns.
+    """Read a path, "-" for stdin, a glob, a folder of Parquet, a list of these, a frame or a dict of columns.
 
     `expected` names columns that should be there, as a hint for finding the sheet and its header.
     Columns in `as_text` keep their cells as written. With `scoring`, an empty row inside a table stays.
@@ -43,7 +45,8 @@ def read_parts(
         raise DataError("The list of files is empty, so there are no rows.")
     if is_dask_frame(data):
         return streaming.stream_frames(partitions(data.to_delayed()).map(read_frame).keep(), request)
-    files = [open_file(file) for file in named or ()]
+    keys = partition_keys(named, expected) if named else []
+    files = [replace(open_file(file), keys=own) for file, own in zip(named or (), keys, strict=True)]
     if cluster and (not files or any(file.data and not isinstance(file.data, Stored) for file in files)):
         raise OptionError("--scheduler needs files that the workers can read, or a Dask frame. Leave it out.")
     if cluster or sum(map(streaming.size_of, files)) > streamed_from():

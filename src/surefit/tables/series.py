@@ -14,8 +14,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from surefit.errors import DataError
 from surefit.tables.forks import refuse_after_fork
 from surefit.tables.meaning.numbers import spelt
+
+_REASON = "why it is unreadable"
+_NOT_SINGLE = "holds lists, records or other objects, not single values. Flatten it"
 
 
 def is_of(value: Any, library: str, *classes: str) -> bool:
@@ -33,7 +37,7 @@ def series_of(values: Any) -> pl.Series:
     if is_of(values, "pandas.api.extensions", "ExtensionArray"):
         return _from_pandas(values)
     if is_of(values, "pyarrow", "Array", "ChunkedArray"):
-        return _from_arrow(values)
+        return from_arrow(values)
     if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):
         return pl.Series(values)
     if hasattr(values, "__array__"):
@@ -81,7 +85,7 @@ def _from_pandas(array: Any) -> pl.Series:
         labels, places = _labels(dtype.categories.tolist()), pl.Series(array.codes)
         return pl.Series(labels, dtype=_in_order(labels)).gather(places.set(places < 0, None))
     if getattr(dtype, "storage", None) == "pyarrow":
-        return _from_arrow(array.__arrow_array__())
+        return from_arrow(array.__arrow_array__())
     if isinstance(dtype, pandas.PeriodDtype):
         return _from_numpy(np.asarray(array.to_timestamp()))
     if isinstance(dtype, pandas.DatetimeTZDtype):
@@ -92,33 +96,67 @@ def _from_pandas(array: Any) -> pl.Series:
     return _from_numpy(np.asarray(array))
 
 
-def _from_arrow(array: Any) -> pl.Series:
+def from_arrow(array: Any, ordered: bool = False) -> pl.Series:
+    """With `ordered`, a dictionary's order is kept even if it does not claim to have one."""
     pyarrow = sys.modules["pyarrow"]
+    if isinstance(array.type, pyarrow.BaseExtensionType) and array.type.extension_name == "pandas.period":
+        return periods(pl.Series(array.cast(pyarrow.int64())), array.type.freq)
     if not isinstance(array.type, pyarrow.DictionaryType):
-        return pl.Series(array)
+        return _plain_arrow(array)
     # polars would drop a dictionary's order, and take one of numbers for plain numbers.
     array = array.combine_chunks() if isinstance(array, pyarrow.ChunkedArray) else array
     of_pandas = getattr(array.type.value_type, "extension_name", "").startswith("pandas.")
     labels = _labels(array.dictionary.to_pandas() if of_pandas else array.dictionary.to_pylist())
     absent = array.dictionary.is_null().to_numpy(zero_copy_only=False)
     texts = pl.Series(pyarrow.array(labels, pyarrow.string(), mask=absent).take(array.indices))
-    return texts.cast(_in_order(labels) if array.type.ordered else pl.Categorical)
+    return texts.cast(_in_order(labels) if ordered or array.type.ordered else pl.Categorical)
 
 
-def from_extension(series: pl.Series) -> pl.Series:
-    """What an Arrow extension type holds. pandas stores a period as a count, which only it can turn into a date."""
+def _plain_arrow(array: Any) -> pl.Series:
+    """polars knows neither a time zone such as +05:30, nor a decimal of 256 bits, nor half precision."""
+    pyarrow, kind = sys.modules["pyarrow"], array.type
+    types = pyarrow.types
+    if types.is_timestamp(kind):
+        return pl.Series(array.cast(pyarrow.timestamp(kind.unit)) if kind.tz else array)
+    if types.is_decimal(kind):
+        return from_objects(array.to_pylist()) if kind.bit_width != 128 else pl.Series(array)
+    if types.is_float16(kind):
+        return _from_numpy(np.asarray(array))
+    known = types.is_primitive(kind) and not types.is_interval(kind)
+    if known or str(kind) in ("string", "large_string", "string_view", "null"):
+        return pl.Series(array)
+    return unreadable(_NOT_SINGLE, len(array))
+
+
+def periods(counts: pl.Series, frequency: str) -> pl.Series:
+    """pandas stores a period as a count, which only it can turn into a date."""
+    try:
+        import pandas as pd
+    except ImportError:
+        return unreadable("holds pandas periods. Install pandas to read them", len(counts))
+    return series_of(pd.PeriodIndex.from_ordinals(counts.fill_null(pd.NaT.value).to_numpy(), freq=frequency))
+
+
+def unreadable(reason: str, height: int) -> pl.Series:
+    """A column that cannot be read. It holds the reason, which becomes an error only if the column is used."""
+    return pl.DataFrame({_REASON: pl.repeat(reason, height, eager=True)}).to_struct()
+
+
+def held_values(series: pl.Series) -> pl.Series:
+    """The series in a type that the rules for its meaning know. If it has no such values, an error gives the reason."""
     dtype: Any = series.dtype
-    stored = series.ext.storage()
-    if dtype.ext_name() != "pandas.period":
-        return stored
-    import pandas as pd
-
-    counts = [pd.NaT.value if count is None else count for count in stored.to_list()]
-    return series_of(pd.PeriodIndex.from_ordinals(counts, freq=json.loads(dtype.ext_metadata())["freq"]))
+    if hasattr(dtype, "ext_name"):
+        stored, of_periods = series.ext.storage(), dtype.ext_name() == "pandas.period"
+        return held_values(periods(stored, json.loads(dtype.ext_metadata())["freq"]) if of_periods else stored)
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        raise DataError(series[0][_REASON] if dtype == pl.Struct({_REASON: pl.String}) else _NOT_SINGLE)
+    if dtype == pl.Decimal:
+        return series.cast(pl.String).cast(pl.Float64)
+    return series.cast(pl.String) if dtype == pl.Null else series
 
 
 def _labels(levels: Iterable[Any]) -> list[str]:
-    return [level if type(level) is str else _text(level) for level in levels]
+    return [level if type(level) is str else as_written(level) for level in levels]
 
 
 def _in_order(labels: list[str]) -> pl.Enum:
@@ -126,7 +164,7 @@ def _in_order(labels: list[str]) -> pl.Enum:
 
 
 def from_objects(values: list[Any]) -> pl.Series:
-    """Python values of one type keep it, and durations are days. A mixture becomes text, to be read as a file's is."""
+    """Python values of one type keep it. A mixture becomes text, to be read as a file's is."""
     kinds = set(map(type, values)) - {type(None)}
     if any(issubclass(kind, list | tuple | set | dict | bytes | np.ndarray) for kind in kinds):
         return pl.Series([None if value is None else b"" for value in values], dtype=pl.Binary)
@@ -146,8 +184,8 @@ def from_objects(values: list[Any]) -> pl.Series:
     if all(issubclass(kind, date) for kind in kinds):
         return pl.Series(np.array(values, "M8[D]" if kinds == {date} else "M8[us]"))
     if all(issubclass(kind, timedelta) for kind in kinds):
-        return pl.Series([None if value is None else value / timedelta(days=1) for value in values], dtype=pl.Float64)
-    return pl.Series([None if value is None else _text(value) for value in values], dtype=pl.String)
+        return _from_numpy(np.array(values, "m8[us]"))
+    return pl.Series([None if value is None else as_written(value) for value in values], dtype=pl.String)
 
 
 def _plain(value: Any) -> Any:
@@ -169,5 +207,5 @@ def _plain(value: Any) -> Any:
     return value.start_time if is_of(value, "pandas", "Period") else value
 
 
-def _text(value: Any) -> str:
+def as_written(value: Any) -> str:
     return spelt(float(value)) if isinstance(value, float) else str(value)

@@ -1,7 +1,7 @@
 """What every reader is asked, and what it returns."""
 
 import pickle
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -38,6 +38,22 @@ class Sheet:
     notes: tuple[Note, ...] = ()
     rows_before: int = 0  # if this is a part of a file or frame that has no row numbers
     obeys: tuple[str, ...] = ()  # the options of `OF_A_FORMAT` that its reader has
+    index: tuple[str, ...] = ()  # the columns in which pandas saved its index
+
+    def with_keys(self, keys: Mapping[str, str]) -> "Sheet":
+        """With a column for each key of the file's folders, unless it holds that column itself."""
+        if not (keys := {name: value for name, value in keys.items() if name not in self.names}):
+            return self
+        width, values = len(self.names), list(keys.values())
+
+        def make(places: Sequence[int]) -> Iterable[pl.Series]:
+            own = iter(self.at([place for place in places if place < width]))
+            return (
+                next(own) if at < width else pl.repeat(values[at - width], self.height, eager=True) for at in places
+            )
+
+        columns = LazyColumns(width + len(keys), make, [*self.dtypes(), *[pl.String] * len(keys)])
+        return replace(self, names=[*self.names, *keys], columns=columns)
 
     def __reduce__(self) -> tuple[Any, ...]:
         fields = {name: value for name, value in vars(self).items() if name != "columns"}
@@ -100,7 +116,3 @@ def _unpacked(fields: dict[str, Any], packed: list[tuple[bool, np.ndarray]]) -> 
             yield (pl.Series(array) if plain else pickle.loads(array.data)).alias(str(place))
 
     return Sheet(**fields, columns=LazyColumns(len(packed), make))
-
-
-def from_polars(frame: pl.DataFrame, label: str) -> Sheet:
-    return Sheet(label, frame.columns, frame.get_columns(), frame.height)

@@ -3,7 +3,7 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,11 +11,12 @@ import polars as pl
 
 from surefit.errors import DataError
 from surefit.notes import listed
-from surefit.tables.columns import Column, ColumnType
+from surefit.tables.columns import SECONDS_IN, Column, ColumnType
 from surefit.tables.meaning.cells import Cells, in_one_type
 from surefit.tables.meaning.identifiers import Census, is_identifier
-from surefit.tables.meaning.kinds import convert_column, infer_column
+from surefit.tables.meaning.missing import blanked, declared
 from surefit.tables.meaning.numbers import Locale
+from surefit.tables.meaning.rules import read_column, read_values
 from surefit.tables.options import ReadOptions
 from surefit.tables.sheet import Sheet
 from surefit.tables.words import PADDING, folded, printable, quoted, trimmed
@@ -61,11 +62,22 @@ def _names_of(sheet: Sheet) -> _Names:
     return names
 
 
+@dataclass(frozen=True)
+class Files:
+    several: bool  # whether a row's place must name its file
+    locale: Locale | None  # None if 1.200 can mean one thing in each file
+
+    @staticmethod
+    def of(sheets: Sequence[Sheet]) -> "Files":
+        first, *others = {sheet.locale for sheet in sheets}
+        unlike = any(locale.decimal == "," or locale.doubtful for locale in (first, *others))
+        return Files(len({sheet.label for sheet in sheets}) > 1, first if not others else None if unlike else Locale())
+
+
 class Table:
-    def __init__(self, sheets: Sequence[Sheet], options: ReadOptions, several: bool | None = None) -> None:
-        """`several` is whether a row's place must name its file."""
-        self.sheets, self.options = sheets, options
-        self._several = len(sheets) > 1 if several is None else several
+    def __init__(self, sheets: Sequence[Sheet], options: ReadOptions, files: Files | None = None) -> None:
+        """`files` tells of the whole table, if these sheets are only a part of it."""
+        self.sheets, self.options, self._files = sheets, options, files or Files.of(sheets)
         self._parts = [(sheet, _names_of(sheet)) for sheet in sheets]
         self._names = _Names()
         for index, (_, names) in enumerate(self._parts):
@@ -78,7 +90,7 @@ class Table:
         self.notes = tuple(note for sheet in sheets for note in sheet.notes)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Table, (self.sheets, self.options, self._several)
+        return Table, (self.sheets, self.options, self._files)
 
     def find(self, name: str) -> str | None:
         """The table's own spelling of a name."""
@@ -120,7 +132,7 @@ class Table:
         """Such as 'row 17' or 'row 17 of b.csv', for a row counted from 0."""
         for sheet, _ in self._parts:
             if row < sheet.height:
-                return f"row {sheet.row_number(row)}" + (f" of {sheet.label}" if self._several else "")
+                return f"row {sheet.row_number(row)}" + (f" of {sheet.label}" if self._files.several else "")
             row -= sheet.height
         raise IndexError(row)
 
@@ -136,7 +148,7 @@ class Table:
             replace(sheet, names=list(found), columns=sheet.at([places[index] for places in found.values()]))
             for index, sheet in enumerate(self.sheets)
         ]
-        return Table(sheets, self.options, self._several)
+        return Table(sheets, self.options, self._files)
 
     def is_identifier(self, name: str, census: Callable[[str], Census] | None = None) -> bool:
         """If these rows are only a sample, `census` tells of a whole column."""
@@ -144,18 +156,20 @@ class Table:
         places = names.places.get(self.resolve(name), [])
         if len(places) != 1:
             return False
+        if sheet.names[places[0]] in sheet.index:
+            return True
         if sheet.headerless or trimmed(sheet.names[places[0]]):
             return is_identifier(self.cells(name), self.resolve(name), census and partial(census, name))
         # Row names start again in each file.
-        return is_identifier(self._pieces(name)[0], "")
+        return is_identifier(self._pieces(name)[0], "#" if any(sheet.names[: places[0]]) else "")
 
     def column(self, name: str, *, categorical: bool = False) -> Column:
         """The column, with the type that all of its cells show."""
-        return infer_column(self.cells(name, numeric=not categorical), categorical)
+        return read_column(replace(self.cells(name, numeric=not categorical), categorical=categorical))
 
     def column_as(self, type: ColumnType) -> Column:
         """The column of that name, read by a model's type."""
-        return convert_column(self.cells(type.name, numeric=type.kind == "number"), type)
+        return read_column(replace(self.cells(type.name, numeric=type.kind == "number"), trained=type))
 
     def _places(self, name: str) -> list[int]:
         """The column's place in each sheet."""
@@ -187,24 +201,16 @@ class Table:
         return pieces
 
     def cells(self, name: str, numeric: bool = False) -> Cells:
-        pieces = self._pieces(name)
-        if len(pieces) == 1:
-            return pieces[0]
-        locales = {piece.locale for piece in pieces}
-        series = [piece.series for piece in pieces]
-        if numeric and any(locale.decimal == "," or locale.doubtful for locale in locales):
-            series = _each_in_its_locale(pieces) or series
-        return replace(pieces[0], series=_joined(series), locale=locales.pop() if len(locales) == 1 else Locale())
+        """If they may be `numeric`, the cells of files with different decimal marks are each read in their own."""
+        pieces, locale = self._pieces(name), self._files.locale
+        series = [_as_numbers(piece) if numeric and not locale else piece.series for piece in pieces]
+        return replace(pieces[0], series=_joined(series), locale=locale or Locale())
 
 
-def _each_in_its_locale(pieces: list[Cells]) -> list[pl.Series] | None:
-    """The pieces as numbers, if they are, since 1.200 can mean one thing in each file."""
-    if len({piece.locale for piece in pieces}) == 1:
-        return None
-    columns = [infer_column(piece, categorical=False) for piece in pieces]
-    if any(column.type.kind != "number" for column in columns):
-        return None
-    return [pl.Series(column.values) for column in columns]
+def _as_numbers(cells: Cells) -> pl.Series:
+    column = read_values(blanked(cells, declared(cells))) if cells.series.dtype == pl.String else None
+    is_amount = column and column.type.kind == "number" and column.type.unit not in SECONDS_IN
+    return pl.Series(column.values, nan_to_null=True) if column and is_amount else cells.series
 
 
 def _joined(pieces: list[pl.Series]) -> pl.Series:

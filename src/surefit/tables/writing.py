@@ -5,14 +5,11 @@ import io
 import math
 import sys
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from surefit.core.sources.source import Source
 from surefit.errors import OutputError
@@ -69,47 +66,20 @@ def _write_file(frames: Iterable[pl.DataFrame], path: Path, staging: Path | None
         if suffix == ".xlsx":
             file.write(_workbook(frames))
         elif suffix == ".parquet":
-            _Sink(frames, file).run()
+            _write_parquet(iter(frames), file)
         else:
             file.writelines(part.encode() for part in csv_parts(frames, _SEPARATORS.get(suffix, ","), file.isatty()))
 
 
-class _Sink(io.RawIOBase):
-    """Frames into one Parquet file. polars would turn their errors, and a full disk's, into its own."""
+def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
+    from pyarrow.parquet import ParquetWriter
 
-    def __init__(self, frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
-        self.frames, self.file = iter(frames), file
-        self.errors: list[Exception] = []
-
-    @contextmanager
-    def _noting_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            self.errors.append(error)
-            raise
-
-    def write(self, data: Any) -> int:
-        with self._noting_errors():
-            return self.file.write(data)
-
-    def run(self) -> None:
-        first = next(self.frames)
-
-        def batches(*_: Any) -> Iterator[pl.DataFrame]:
-            with self._noting_errors():
-                for frame in chain([first], self.frames):
-                    if self.closed:
-                        raise InterruptedError
-                    yield frame
-
-        sink = register_io_source(batches, schema=first.schema).sink_parquet
-        try:
-            # A thread that is within polars answers no signal, so this one only waits, and closes if it gets one.
-            with ThreadPoolExecutor(1) as aside, closing(self):
-                aside.submit(lambda: sink(cast(BinaryIO, self))).result()
-        except (pl.exceptions.PolarsError, OSError) as error:
-            raise (*self.errors, error)[0] from None
+    first = next(frames).to_arrow()
+    # A dictionary shortens labels, and only slows the writing of numbers.
+    labels = [field.name for field in first.schema if str(field.type) != "double"]
+    with ParquetWriter(file, first.schema, use_dictionary=labels) as writer:
+        for table in chain([first], map(pl.DataFrame.to_arrow, frames)):
+            writer.write_table(table)
 
 
 def _write_stdout(frames: Iterable[pl.DataFrame]) -> None:

@@ -45,6 +45,12 @@ def names_in(text: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def categories_in(text: str) -> list[str]:
+    """The columns that a formula names inside C()."""
+    effects = parse_formula(text, str, lambda target: (), lambda name: False).effects
+    return [variable.column for effect in effects for variable in effect.categories]
+
+
 def parse_formula(text: str, resolve: Callable[[str], str], others: Others, is_text: Callable[[str], bool]) -> Formula:
     """`resolve` gives the table's spelling of a name, and `others` the columns that '.' stands for beside a target.
 

@@ -125,13 +125,13 @@ wide = _instruction(lambda _: WIDE, lambda builder, _, value: _spread(builder, v
 def _vector_at(builder: Any, kind: Any, pointer: Any, index: Any, lanes: int) -> tuple[Any, Any]:
     element = {types.float64: _F64, types.float32: ir.FloatType()}.get(kind) or ir.IntType(kind.bitwidth)
     vector = ir.VectorType(element, lanes)
-    return builder.bitcast(builder.gep(pointer, [index], source_etype=element), vector.as_pointer()), vector
+    return builder.bitcast(builder.gep(pointer, [index]), vector.as_pointer()), vector
 
 
 def _load(builder: Any, signature: Any, pointer: Any, index: Any) -> Any:
     kind, lanes = signature.args[0].dtype, signature.return_type.lanes
     place, vector = _vector_at(builder, kind, pointer, index, lanes)
-    value = builder.load(place, align=1, typ=vector)
+    value = builder.load(place, align=1)
     if isinstance(kind, types.Integer):
         return (builder.sitofp if kind.signed else builder.uitofp)(value, ir.VectorType(_F64, lanes))
     return value if kind == types.float64 else builder.fpext(value, ir.VectorType(_F64, lanes))

@@ -27,10 +27,11 @@ def _libraries() -> tuple[list[LibController], list[LibController]]:
 def _set(counts: _Counts) -> None:
     """threadpoolctl ignores all but the thread that last set a limit, and a fit may begin or end on any other."""
     if counts:
-        OpenBLASController.clear_controlling_thread(force=True)
+        release = getattr(OpenBLASController, "clear_controlling_thread", lambda force=False: None)  # from 3.8 on
+        release(force=True)
         for library, count in counts.items():
             library.set_num_threads(count)
-        OpenBLASController.clear_controlling_thread()
+        release()
 
 
 def _lower(libraries: Iterable[LibController]) -> _Counts:

@@ -12,12 +12,15 @@ from sqlglot import exp
 from surefit.errors import OptionError
 from surefit.export.graph import SEPARATOR, Constant
 from surefit.tables import ColumnType
+from surefit.tables.columns import SECONDS_IN
+from surefit.tables.meaning.calendar import COMPACT
+from surefit.tables.meaning.durations import MINUTES_FIRST
 from surefit.tables.words import MARKERS, PADDING, UNPRINTABLE, quoted
 
 SOURCE = "source"  # the alias of the user's table
 _DAY, _TIME = "[0-9]{4}-[0-9]{2}-[0-9]{2}", "[ T][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?"
 ISO_MOMENT, ISO_ZONED = f"{_DAY}({_TIME})?", _DAY + _TIME + "(Z|[-+][0-9]{2}(:?[0-9]{2})?)"
-SECONDS_A_DAY = 86_400.0
+SECONDS_A_DAY = SECONDS_IN["days"]
 SHORT_TABLE = 32  # up to this many entries, a plain CASE is quick, and easier to read
 
 
@@ -74,6 +77,10 @@ class Dialect(ABC):
             return self.infinity if value > 0 else f"(-{self.infinity})"
         return "NULL" if isnan(value) else self.double(value)
 
+    def key(self, value: Any) -> Any:
+        """A value in the form in which a cell is compared with it."""
+        return value
+
     def read_text(self, column: ColumnType) -> str:
         padding = self.characters(PADDING.replace("\0", ""))
         return f"coalesce(trim({self.as_text(self.column(column.name))}, {padding}), '')"
@@ -81,19 +88,37 @@ class Dialect(ABC):
     def read_number(self, column: ColumnType) -> str:
         cell = self.column(column.name)
         text = f"trim({self.as_text(cell)})"
-        markers = ", ".join(map(self.text, sorted(MARKERS)))
+        markers = ", ".join(map(self.text, map(self.key, sorted(MARKERS | {each.lower() for each in column.missing}))))
         value = self._date(cell, text, column) if column.kind == "date" else self._number(text, column)
         from_text = f"WHEN {self.lower(text)} NOT IN ({markers}) THEN coalesce({value}, {self.infinity})"
-        return f"CASE {'' if column.kind == 'date' else self.typed_number(cell) + ' '}{from_text} END"
+        typed = "" if column.kind == "date" else self.typed_number(cell, SECONDS_IN.get(column.unit, SECONDS_A_DAY))
+        return f"CASE {f'{typed} {from_text}'.lstrip()} END"
 
     def _number(self, text: str, column: ColumnType) -> str:
         # Beside decimal commas, a point may mark thousands, so it is made unreadable.
-        return self.numeral(f"replace(replace({text}, '.', '?'), ',', '.')" if column.decimal == "," else text)
+        number = self.numeral(f"replace(replace({text}, '.', '?'), ',', '.')" if column.decimal == "," else text)
+        return f"coalesce({number}, {self._clock(text, column)})" if column.unit in SECONDS_IN else number
+
+    def _clock(self, text: str, column: ColumnType) -> str:
+        """6:45 or 3:41:07, in the column's unit."""
+        rest = f"ltrim({text}, '0123456789')"
+        pieces = f"substr({text}, 1, length({text}) - length({rest}))", f"substr({rest}, 2, 2)", f"substr({rest}, 5)"
+        first, second, third = map(self.numeral, pieces)
+        short = 1 if column.date_format == MINUTES_FIRST else 60
+        return (
+            f"CASE WHEN {rest} LIKE ':__' THEN ({first} * 60 + {second}) * {short} "
+            f"WHEN {rest} LIKE ':__:__%' THEN ({first} * 60 + {second}) * 60 + {third} END "
+            f"/ {self.double(SECONDS_IN[column.unit])}"
+        )
 
     def _date(self, cell: str, text: str, column: ColumnType) -> str:
-        if column.date_format in ("%Y%m%d", "ymd"):
-            dashed = f"substr({text}, 1, 4) || '-' || substr({text}, 5, 2) || '-' || substr({text}, 7)"
-            compact = f"length({text}) = 8 AND ltrim({text}, '0123456789') = ''"
+        if column.date_format in ("ymd", *COMPACT.values()):
+            digits = 8 if column.date_format == "ymd" else len(column.date_format) + 2
+            full = f"{text} || '{'00000001000000'[digits:]}'"
+            marks = ("", "'-' || ", "'-' || ", "' ' || ", "':' || ", "':' || ")
+            spans = zip(marks, (1, 5, 7, 9, 11, 13), (4, 2, 2, 2, 2, 2), strict=True)
+            dashed = " || ".join(f"{mark}substr({full}, {start}, {length})" for mark, start, length in spans)
+            compact = f"length({text}) = {digits} AND ltrim({text}, '0123456789') = ''"
             text = f"CASE WHEN {compact} THEN {dashed} ELSE {text} END"
         if column.date_format.startswith("%Y-%d"):  # Such text only looks like ISO.
             return f"CASE WHEN NOT {self.is_text(cell)} THEN {self.days(text)} END"
@@ -107,8 +132,8 @@ class Dialect(ABC):
     def is_text(self, cell: str) -> str: ...
 
     @abstractmethod
-    def typed_number(self, cell: str) -> str:
-        """The WHEN clauses for numbers, booleans and durations, which count in days. NaN becomes NULL."""
+    def typed_number(self, cell: str, seconds: float) -> str:
+        """The WHEN clauses for numbers, booleans and durations, whose unit has so many seconds. NaN becomes NULL."""
 
     @abstractmethod
     def numeral(self, text: str) -> str: ...
@@ -133,6 +158,7 @@ class Dialect(ABC):
         return f"CASE {key} {' '.join(branches)} END"
 
     def lookup(self, table: Mapping[Any, int], key: str, otherwise: str) -> str:
+        table = {self.key(each): place for each, place in table.items()}
         found = self.case(key, table) if len(table) <= SHORT_TABLE else self.search(table, key)
         return f"coalesce({found}, {otherwise})"
 

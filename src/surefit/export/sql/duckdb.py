@@ -19,11 +19,12 @@ class DuckDB(Dialect):
     def is_text(self, cell: str) -> str:
         return f"(typeof({cell}) = 'VARCHAR' OR typeof({cell}) LIKE 'ENUM%')"
 
-    def typed_number(self, cell: str) -> str:
+    def typed_number(self, cell: str, seconds: float) -> str:
         return (
             f"WHEN typeof({cell}) = 'INTERVAL' "
-            f"THEN epoch_us(TRY_CAST(CAST({cell} AS VARCHAR) AS INTERVAL)) / {self.double(SECONDS_A_DAY * 1e6)} "
-            f"WHEN NOT {self.is_text(cell)} THEN nullif(CAST({cell} AS DOUBLE), CAST('nan' AS DOUBLE))"
+            f"THEN epoch_us(TRY_CAST(CAST({cell} AS VARCHAR) AS INTERVAL)) / {self.double(seconds * 1e6)} "
+            f"WHEN NOT {self.is_text(cell)} AND typeof({cell}) <> 'TIME' "
+            f"THEN nullif(CAST({cell} AS DOUBLE), CAST('nan' AS DOUBLE))"
         )
 
     def numeral(self, text: str) -> str:

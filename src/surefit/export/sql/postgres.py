@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 
 from surefit.export.spellings import NUMERAL
 from surefit.export.sql.dialect import ISO_MOMENT, ISO_ZONED, SECONDS_A_DAY, Dialect
+from surefit.tables import ColumnType
+from surefit.tables.words import PADDING
 
 _LONGEST_NAME = 63  # bytes
 # A product beyond _HUGE is undefined, which leaves room to add a million of them. One below _TINY may be 0.
@@ -36,19 +38,32 @@ class PostgreSQL(Dialect):
     def as_text(self, cell: str) -> str:
         # A date's cast follows the session's DateStyle, and its JSON does not. A collation could merge levels.
         dated = self._has_type(cell, "date", "timestamp", "timestamptz")
-        return f"CASE WHEN {dated} THEN to_jsonb({cell}) #>> '{{}}' ELSE {cell}::text COLLATE \"C\" END"
+        escaped = f"encode(convert_to({cell}::text, 'UTF8'), 'escape')"
+        return f"CASE WHEN {dated} THEN to_jsonb({cell}) #>> '{{}}' ELSE {escaped} COLLATE \"C\" END"
+
+    def key(self, value: Any) -> Any:
+        """Text is compared as its escaped UTF-8 bytes, since a database in another encoding refuses what it lacks."""
+        if not isinstance(value, str):
+            return value
+        written = value.replace("\\", "\\\\").encode()
+        return "".join(chr(byte) if 0 < byte < 128 else f"\\{byte:03o}" for byte in written)
+
+    def read_text(self, column: ColumnType) -> str:
+        padding = "|".join(self.key(character).replace("\\", "\\\\") for character in PADDING)
+        pattern = self.text(f"^({padding})+|({padding})+$")
+        return f"coalesce(regexp_replace({self.as_text(self.column(column.name))}, {pattern}, '', 'g'), '')"
 
     def is_text(self, cell: str) -> str:
         return f"({self._has_type(cell, 'text', 'varchar', 'bpchar')})"
 
-    def typed_number(self, cell: str) -> str:
+    def typed_number(self, cell: str, seconds: float) -> str:
         # Through text, because every branch must be valid for the column's type, whichever it is.
         return (
             f"WHEN {self._has_type(cell, 'float8', 'int2', 'int4', 'int8', 'numeric')} "
             f"THEN nullif({cell}::text::float8, 'NaN') "
             f"WHEN {self._has_type(cell, 'float4')} THEN nullif({cell}::text::float4::float8, 'NaN') "
             f"WHEN {self._has_type(cell, 'interval')} "
-            f"THEN extract(epoch FROM {cell}::text::interval)::float8 / {self.double(SECONDS_A_DAY)} "
+            f"THEN extract(epoch FROM {cell}::text::interval)::float8 / {self.double(seconds)} "
             f"WHEN {self._has_type(cell, 'bool')} THEN ({cell}::text = 'true')::int::float8"
         )
 
@@ -67,9 +82,7 @@ class PostgreSQL(Dialect):
 
     def search(self, table: Mapping[Any, int], key: str) -> str:
         if isinstance(next(iter(table)), str):
-            # JSON escapes NUL, which no cell can hold and jsonb refuses.
-            possible = {text: place for text, place in table.items() if "\0" not in text}
-            return f"({self.string(json.dumps(possible, ensure_ascii=False))}::jsonb ->> {key})::int"
+            return f"({self.string(json.dumps(table))}::jsonb ->> {key})::int"
         keys = _array(list(table), "float8")
         return f"{_array(list(table.values()), 'int')}[array_position({keys}, {key})]"
 

@@ -28,7 +28,7 @@ class SQLite(Dialect):
     def is_text(self, cell: str) -> str:
         return f"(typeof({cell}) = 'text')"
 
-    def typed_number(self, cell: str) -> str:
+    def typed_number(self, cell: str, seconds: float) -> str:
         return f"WHEN typeof({cell}) IN ('integer', 'real') THEN CAST({cell} AS REAL)"
 
     def numeral(self, text: str) -> str:

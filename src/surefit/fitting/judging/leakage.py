@@ -67,7 +67,7 @@ def _summands(values: Floats, names: Sequence[str]) -> tuple[str, ...]:
         values.std(axis=1, keepdims=True), 1e-300
     )
     design = np.reshape(columns, (len(names), len(target))).T
-    slopes = np.linalg.lstsq(design, target)[0]
+    slopes = np.linalg.lstsq(design, target, rcond=None)[0]
     needed = tuple(name for name, slope in zip(names, slopes, strict=True) if slope**2 > _EXACT)
     return needed if np.mean((target - design @ slopes) ** 2) < _EXACT and 1 < len(needed) <= _MOST_TOGETHER else ()
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import filterfalse
 
 from surefit.errors import DataError, OptionError
 from surefit.fitting.setup.options import Options
@@ -55,7 +56,8 @@ def choose_columns(parts: TableParts, options: Options) -> Choice:
     excluded, categorical = set(_resolved(table, options.exclude)), set(_resolved(table, options.categorical))
 
     def others(target: str) -> list[str]:
-        spare = (name for name in table.names if name not in {target, *roles, *excluded})
+        taken = {target, *roles, *excluded}
+        spare = (name for name in table.names if name not in taken)
         return [name for name in spare if name in categorical or not parts.is_identifier(name)]
 
     @cache
@@ -81,7 +83,7 @@ def choose_columns(parts: TableParts, options: Options) -> Choice:
         raise OptionError(f"In --categorical but not among the features: {listed(idle)}. Name them in both or neither.")
     if not formula.effects and not (formula.intercept and options.intercept):
         raise OptionError("The model has neither a feature nor an intercept. Give it one of them.")
-    unused = [name for name in table.names if name not in {target, *used, *roles}]
+    unused = list(filterfalse({target, *used, *roles}.__contains__, table.names))
     identifiers, spare = filter(parts.is_identifier, unused), (name for name in unused if name not in excluded)
     return Choice(formula, frozenset(named | categorical), tuple(identifiers), tuple(spare))
 

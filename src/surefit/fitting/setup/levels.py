@@ -94,7 +94,7 @@ def with_used_levels(column: Column) -> Column:
 def without_examples(notes: tuple[Note, ...]) -> tuple[Note, ...]:
     """The note on merged spellings quotes some, which may be of levels that are not to be stored."""
     return tuple(
-        replace(note, message=f"Levels of {note.columns[0]} that differ only in letter case or spaces were merged.")
+        replace(note, message=f"Levels of {note.columns[0]} that differ only in spelling were merged.")
         if note.kind == "spelling"
         else note
         for note in notes

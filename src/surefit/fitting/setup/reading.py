@@ -24,7 +24,7 @@ from surefit.tables import ColumnType, ReadOptions, TableParts, input_paths, rea
 from surefit.terms.dataset import Dataset, Outcome
 from surefit.terms.effects import Effect
 from surefit.terms.features import TableFeatures
-from surefit.terms.formula import names_in
+from surefit.terms.formula import categories_in, names_in
 from surefit.terms.inputs import codes_of
 
 _LARGE_BYTES = 100_000_000
@@ -136,7 +136,11 @@ def _read(data: Any, options: Options, reading: ReadOptions) -> TableParts:
     named = names_in(options.formula) if options.formula else [options.target or ""]
     if sum(path.stat().st_size for path in input_paths(data) if path.is_file()) > _LARGE_BYTES:
         load_kernels_meanwhile()
-    return read_parts(data, reading, expected=named, as_text=[*options.categorical, *filter(None, [options.cluster])])
+    # Codes keep their spelling: as numbers, 1.1 and 1.10 would be one.
+    codes = [piece for name in options.categorical for piece in (name, *name.split(","))]
+    codes += categories_in(options.formula) if options.formula else []
+    codes += filter(None, [options.cluster, named[0] if options.model == "logistic" else None])
+    return read_parts(data, reading, expected=named, as_text=codes)
 
 
 def _tells_clusters_apart(rows: Parts[Dataset], types: Sequence[ColumnType]) -> bool:

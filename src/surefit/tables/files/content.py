@@ -1,31 +1,35 @@
-"""From what the user named to bytes: paths, globs, stdin and gzip."""
+"""The bytes of a file or of standard input, unpacked."""
 
-import glob
-import gzip
 import io
 import mmap
 import os
+import re
 import stat
 import sys
 import tempfile
-import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
+from xopen import xopen
+
 from surefit.core.sources.spill import on_temporary_disk, streamed_from
 from surefit.errors import DataError, SurefitError
+from surefit.notes import listed
 from surefit.streams import write_whole
 from surefit.tables.files import limits
 from surefit.tables.files.stored import Stored
-from surefit.tables.words import printable
+from surefit.tables.words import first_line, printable, quoted
 
-STDIN = "-"
-GZIP = b"\x1f\x8b"
+ZIP = b"PK\x03\x04"
+_OF_A_WORKBOOK = {"[Content_Types].xml", "mimetype"}
+# What an archive holds beside its table.
+_NO_TABLE = re.compile(r"(?i)/$|(^|/)(\.|__MACOSX|readme|licen[sc]e)|\.(md|pdf|names|html?|docx?|png|jpe?g)$")
 _CHUNK_BYTES = 2**20  # few enough to stay in the processor's cache
-_IN_PLACE_BYTES = 2**22  # from this size on, a copy in memory costs more than reading a few pieces twice
+_PEEK_BYTES = 2**22  # several of a packed file's blocks, so that they show how well it packs
 
 Bytes = bytes | mmap.mmap | Stored
 Guard = Callable[[], AbstractContextManager[None]]
@@ -37,55 +41,83 @@ class Content:
 
     label: str
     data: Bytes
-    suffix: str = ""
     lines_before: int = 0  # if this is a stretch of a longer text
-
-    @property
-    def for_polars(self) -> str | bytes:
-        """polars maps a file that is named by its path, but not one that is named by its URI."""
-        return self.data.path.as_uri() if isinstance(self.data, Stored) else self.data[:]
+    keys: Mapping[str, str] = field(default_factory=dict)  # of the key=value folders that it lies in
 
     @property
     def unchanged(self) -> Guard:
         """It goes around any reading that a library does by itself."""
         return self.data.unchanged if isinstance(self.data, Stored) else nullcontext
 
+    def open(self) -> Any:
+        """As a file without a name, so that its bytes alone tell a library what it is."""
+        if isinstance(self.data, Stored):
+            return os.fdopen(os.open(self.data.path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb")
+        return io.BytesIO(self.data) if isinstance(self.data, bytes) else self.for_arrow()
+
+    def for_arrow(self) -> Any:
+        """As a file that Arrow reads by itself, without mapping it."""
+        import pyarrow
+
+        return pyarrow.OSFile(str(self.data.path)) if isinstance(self.data, Stored) else pyarrow.BufferReader(self.data)
+
+    def between(self, start: int, stop: int, lines_before: int = 0) -> "Content":
+        """Some of the bytes, in memory. The pages of a mapped file that held them no longer count as this process's."""
+        data = self.data[start:stop]
+        if isinstance(self.data, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED") and data:
+            self.data.madvise(mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, len(data))
+        return replace(self, data=data, lines_before=lines_before)
+
     def chunks(self) -> Iterator[bytes]:
-        return (self.data[at : at + _CHUNK_BYTES] for at in range(0, len(self.data), _CHUNK_BYTES))
+        return (self.between(at, at + _CHUNK_BYTES).data[:] for at in range(0, len(self.data), _CHUNK_BYTES))
 
 
-def named_files(data: Any) -> list[Path | str] | None:
-    """The paths, or STDIN, that `data` names; None if it is a frame."""
-    items = data if isinstance(data, list | tuple) else [data]
-    if not all(isinstance(item, str | os.PathLike) for item in items):
-        return None
-    return [file for item in items for file in ([STDIN] if item == STDIN else _expand(os.fsdecode(item)))]
+@contextmanager
+def _unpacking(content: Content) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """The file, and what it unpacks to: the same object if it is not packed."""
+    try:
+        with content.unchanged(), content.open() as file:
+            yield file, _table_in(file, content.label) if content.data[:4] == ZIP else xopen(file, "rb", threads=0)
+    except (SurefitError, MemoryError):
+        raise
+    except Exception as error:  # Each format's library has its own.
+        reason = f"is damaged, cut short or locked ({first_line(error)})"
+        raise DataError(f"{content.label} cannot be unpacked: it {reason}. Copy or save it again.") from None
 
 
-def input_paths(data: Any) -> list[Path]:
-    """The files that `data` names, with globs expanded; none for frames and stdin."""
-    return [file for file in named_files(data) or [] if isinstance(file, Path)]
+def _table_in(file: IO[bytes], label: str) -> IO[bytes]:
+    archive = zipfile.ZipFile(file)
+    if _OF_A_WORKBOOK.intersection(archive.namelist()):
+        return file
+    if len(tables := [name for name in archive.namelist() if not _NO_TABLE.search(name)]) != 1:
+        held = listed(map(quoted, tables)) or "no table"
+        raise DataError(f"The archive {label} holds {held}. Unpack it, and name the file to read.")
+    return archive.open(tables[0])
 
 
-def _expand(name: str) -> list[Path]:
-    name = os.path.expanduser(name)  # noqa: PTH111 (Path.expanduser raises for a name such as ~old.csv)
-    if os.path.lexists(name) or not glob.has_magic(name):
-        return [Path(name)]
-    matches = [Path(match) for match in sorted(glob.glob(name, recursive=True))]  # noqa: PTH207
-    # Excel keeps a lock file named ~$book.xlsx beside an open workbook.
-    files = [path for path in matches if not path.is_dir() and not path.name.startswith("~$")]
-    if not files:
-        raise DataError(f"No file matches {printable(name)}. Check the name and the folder.")
-    return files
+def peek(content: Content) -> tuple[Content, float, bool]:
+    """The first unpacked bytes, about how many there are in all, and whether the file is packed."""
+    with _unpacking(content) as (file, stream):
+        if stream is file:
+            return content.between(0, _CHUNK_BYTES), len(content.data), False
+        top = stream.read(_PEEK_BYTES)
+        share = 1 if len(top) < _PEEK_BYTES else file.tell() / len(content.data)
+        return replace(content, data=top), len(top) / share, True
 
 
 def load(content: Content) -> Content:
-    """A file's bytes, unpacked, and in memory if they are few."""
-    if len(content.data) < _IN_PLACE_BYTES:
-        content = replace(content, data=content.data[:])
-    if content.data[:2] != GZIP:
-        return content
-    return Content(content.label, _gunzip(content), Path(Path(content.label).stem).suffix.lower())
+    """A file's bytes, unpacked."""
+
+    def within_limit(stream: IO[bytes]) -> Iterator[bytes]:
+        for count, chunk in enumerate(_chunks(stream)):
+            # Tables pack some tenfold at most, so a file that packs far better is held to the limit.
+            if count * _CHUNK_BYTES + len(chunk) > max(limits.UNPACKED_BYTES, limits.PACKING * len(content.data)):
+                limit = f"{limits.UNPACKED_BYTES / 2**30:g} GiB"
+                raise DataError(f"{content.label} unpacks to more than the limit of {limit}. Unpack it first.")
+            yield chunk
+
+    with _unpacking(content) as (file, stream):
+        return content if stream is file else replace(content, data=spooled(within_limit(stream)))
 
 
 def open_file(file: Path | str) -> Content:
@@ -105,7 +137,7 @@ def spooled(chunks: Iterable[bytes]) -> bytes | mmap.mmap:
         return file.read()
 
 
-def _chunks(stream: IO[bytes] | gzip.GzipFile) -> Iterable[bytes]:
+def _chunks(stream: IO[bytes]) -> Iterable[bytes]:
     return iter(lambda: stream.read(_CHUNK_BYTES), b"")
 
 
@@ -117,42 +149,17 @@ def _stdin() -> Content:
 
 
 def _open(path: Path) -> Content:
-    label, suffix = printable(str(path)), path.suffix.lower()
+    label = printable(str(path))
     try:
         with path.open("rb") as file:
             status, real = os.fstat(file.fileno()), path.resolve()
             if stat.S_ISREG(status.st_mode) and status.st_size and real.exists():
-                return Content(label, Stored(label, real, real.stat()), suffix)
+                return Content(label, Stored(label, real, real.stat()))
             # A pipe, or a descriptor whose file has no name or no known size, can be read only once.
-            return Content(label, spooled(_chunks(file)), suffix)
+            return Content(label, spooled(_chunks(file)))
     except FileNotFoundError:
         raise DataError(f"The file {label} does not exist. Check the name and the folder.") from None
-    except IsADirectoryError:
-        raise DataError(f"{label} is a folder. Name the files in it, such as '{label}/*.csv'.") from None
     except SurefitError:
         raise
     except (OSError, ValueError) as error:
         raise DataError(f"Cannot read {label}: {getattr(error, 'strerror', error)}.") from None
-
-
-def _as_file(data: Bytes) -> AbstractContextManager[Any]:
-    if isinstance(data, mmap.mmap):
-        data.seek(0)
-        return nullcontext(data)
-    return data.path.open("rb") if isinstance(data, Stored) else io.BytesIO(data)
-
-
-def _gunzip(content: Content) -> bytes | mmap.mmap:
-    def unpacked(stream: gzip.GzipFile) -> Iterable[bytes]:
-        for chunk in _chunks(stream):
-            # Tables pack some tenfold at most, so a file that packs far better is held to the limit.
-            if stream.tell() > max(limits.GZIP_BYTES, limits.GZIP_RATIO * len(content.data)):
-                limit = f"{limits.GZIP_BYTES / 2**30:g} GiB"
-                raise DataError(f"{content.label} unpacks to more than the limit of {limit}. Unpack it first.")
-            yield chunk
-
-    try:
-        with content.unchanged(), _as_file(content.data) as packed, gzip.GzipFile(fileobj=packed) as stream:
-            return spooled(unpacked(stream))
-    except (OSError, EOFError, zlib.error):
-        raise DataError(f"{content.label} is a gzip file that is damaged or cut short. Copy it again.") from None

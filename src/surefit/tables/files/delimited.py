@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -23,6 +24,8 @@ from surefit.tables.words import folded
 
 _HEAD_BYTES = 2**18
 _NO_SEPARATOR = "\x1f"
+_MARKER = "NA"  # polars takes one marker of a missing value for a column, and this is by far the commonest.
+_LIKE_ZLIB = re.compile(rb"x[\x01^\x9c\xda]")  # polars would try to unpack a text that starts so.
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,14})")
 _PLAIN = re.compile(rf"{_WHOLE.pattern}|[-+]?(0|[1-9][0-9]*|(?=\.[0-9]))(?=[.eE])(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 
@@ -77,7 +80,7 @@ def find_dialect(content: Content, request: Request) -> tuple[Content, Dialect]:
 def read_rows(content: Content, dialect: Dialect, request: Request, above: Above | None) -> Sheet:
     """`above` is None if more rows follow; else it tells of those before, which a last row may total."""
     head, separator = dialect.head, dialect.separator
-    cells = None if dialect.spaced_quotes else _read_regular(content, separator, dialect.skipped_lines, dialect.types)
+    cells = None if dialect.spaced_quotes else _read_regular(content, dialect)
     regular = cells is not None
     if cells is None:
         cells = _read_irregular(content, dialect)
@@ -92,7 +95,7 @@ def _without_empty_lines(sheet: Sheet, content: Content, dialect: Dialect) -> Sh
     blank = blank_rows(pl.DataFrame(sheet.columns))
     if not blank.any() or sheet.row_numbers is None:
         return sheet
-    widths = np.array([len(row) for row, _ in _records(text.decoded(content), dialect.separator, content, True)])
+    widths = np.array([len(row) for row, _ in _all_records(content, dialect)])
     places = sheet.row_numbers - 1 - dialect.head.start + dialect.skipped_rows
     kept = ~blank | (widths.take(places, mode="clip") > 1)
     columns = [column.filter(kept) for column in sheet.columns]
@@ -133,6 +136,10 @@ def _records(written: str, separator: str, origin: Content, whole: bool) -> Iter
         csv.field_size_limit(previous_limit)
 
 
+def _all_records(content: Content, dialect: Dialect) -> Iterator[tuple[list[str], int]]:
+    return _records("".join(text.decoded(content)), dialect.separator, content, True)
+
+
 def _head_rows(content: Content, separator: str) -> tuple[list[list[str]], list[int]]:
     size = _HEAD_BYTES
     while True:
@@ -150,33 +157,38 @@ def _column_types(head: Head, sample: list[list[str]], locale: Locale, request: 
     """A guess at which columns polars can parse as it reads. One later cell that disagrees undoes it."""
     as_text = {folded(name) for name in request.as_text}
     decimal = request.options.decimal or locale.decimal or ("." if locale.separator == "," else None)
-    pattern, number = (_PLAIN, pl.Float64) if decimal == "." else (_WHOLE, pl.Int64)
     types: list[type[pl.DataType]] = []
     for index, name in enumerate(head.names):
-        cells = [row[index] for row in sample if index < len(row) and row[index]]
-        kept = folded(name) in as_text or is_id_name(name)
-        kept = kept or (not locale.decimal and looks_grouped(cells))
-        types.append(number if cells and not kept and all(map(pattern.fullmatch, cells)) else pl.String)
+        cells = [row[index] for row in sample if index < len(row) and row[index] not in ("", _MARKER)]
+        # After whole numbers in the hundreds, a later 1.200 would be in doubt.
+        whole = decimal != "." or (all(map(_WHOLE.fullmatch, cells)) and looks_grouped([*cells, "1.001"]))
+        pattern, number = (_WHOLE, pl.Int64) if whole else (_PLAIN, pl.Float64)
+        kept = not cells or folded(name) in as_text or is_id_name(name) or looks_grouped(cells)
+        types.append(number if not kept and all(map(pattern.fullmatch, cells)) else pl.String)
     return types + [pl.String] * (max(map(len, sample), default=0) - len(types))
 
 
-def _read_regular(
-    content: Content, separator: str, skipped_lines: int, types: list[type[pl.DataType]]
-) -> pl.DataFrame | None:
-    as_text: list[type[pl.DataType]] = [pl.String] * len(types)
-    for attempt in [types] if types == as_text else [types, as_text]:
-        try:
-            return pl.read_csv(
-                content.for_polars,
+def _read_regular(content: Content, dialect: Dialect) -> pl.DataFrame | None:
+    """The cells, with the guessed types if they hold and else as text. None if the rows are too irregular."""
+    source, skipped = content.data[:], dialect.skipped_lines
+    if _LIKE_ZLIB.match(source):
+        source, skipped = b"\n" + source, skipped + 1
+    names = [f"column_{index}" for index in range(len(dialect.types))]
+    as_text: list[type[pl.DataType]] = [pl.String] * len(names)
+    for types in [as_text] if dialect.types == as_text else [dialect.types, as_text]:
+        markers = {name: _MARKER for name, dtype in zip(names, types, strict=True) if dtype != pl.String}
+        with suppress(pl.exceptions.PolarsError):
+            cells = pl.read_csv(
+                source,
                 has_header=False,
-                separator=separator,
-                skip_lines=skipped_lines,
-                schema={f"column_{index}": dtype for index, dtype in enumerate(attempt)},
-                missing_columns="insert",
-                glob=False,
+                separator=dialect.separator,
+                skip_lines=skipped,
+                schema=dict(zip(names, types, strict=True)),
+                null_values=markers or None,
             )
-        except pl.exceptions.PolarsError:
-            continue
+            # A row of nothing but markers must not pass for a blank one.
+            if not (markers and blank_rows(cells).any() and _MARKER.encode() in source):
+                return cells
     return None
 
 
@@ -184,7 +196,7 @@ def _read_irregular(content: Content, dialect: Dialect) -> pl.DataFrame:
     """Rows of any length, and quotes in the middle of a cell. Cells past the header's share one column."""
     width = len(dialect.head.names)
     schema = {f"column_{index}": pl.String for index in range(width + 1)}
-    body = islice(_records(text.decoded(content), dialect.separator, content, True), dialect.skipped_rows, None)
+    body = islice(_all_records(content, dialect), dialect.skipped_rows, None)
     batches = [pl.DataFrame(schema=schema)]
     while rows := [
         [*row[:width], *[""] * (width - len(row)), " ".join(row[width:])] for row, _ in islice(body, 50_000)

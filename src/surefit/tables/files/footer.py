@@ -1,4 +1,4 @@
-"""Which rows below the header are not data: blank rows, footnotes and totals."""
+"""Which rows below the header are not data: blank rows, repeated headers, footnotes and totals."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -45,11 +45,8 @@ class Sums:
         return Sums(len(known), int(np.count_nonzero(known)), known.sum(), *ends)
 
     def __add__(self, other: "Sums") -> "Sums":
-        counts, ends = (
-            (self.count + other.count, self.nonzero + other.nonzero),
-            (self.low, other.low, self.high, other.high),
-        )
-        return Sums(*counts, self.total + other.total, min(ends[:2]), max(ends[2:]))
+        ends = min(self.low, other.low), max(self.high, other.high)
+        return Sums(self.count + other.count, self.nonzero + other.nonzero, self.total + other.total, *ends)
 
 
 # A column's place and the decimal mark, to its sums over the rows of a file that were read earlier.
@@ -64,10 +61,13 @@ def body_of(
     cells: pl.DataFrame, head: Head, request: Request, label: str, locale: Locale, above: Above | None = nothing_above
 ) -> Sheet:
     """The rows of data among the `cells` below a header. Without `above` more rows follow, so there is no footer."""
-    blank = blank_rows(cells)
-    rows = np.flatnonzero(~blank)
+    headers = _repeated_headers(cells, head.names)
+    rows = np.flatnonzero(~blank_rows(cells) & ~headers)
     end = len(rows) - (_count_footnotes(cells, rows, request.scoring) if above else 0)
-    notes = list(head.notes)
+    notes = [
+        *head.notes,
+        *[Note("layout", (), f"Left out rows of {label} that repeat its header.")] * bool(headers.any()),
+    ]
     if end < len(rows):
         first = filled(_texts(cells[int(rows[end])])[0])[0]
         message = f"Left out {counted(len(rows) - end, 'row')} of footnotes in {label}, from {quoted(first)}."
@@ -83,20 +83,20 @@ def body_of(
     left_out = len(rows) - len(kept)
     notes += _subtotal_notes(cells, kept, head, label)
     if request.scoring and (len(kept) or not above):
-        kept = np.arange(kept[-1] + 1 if above else cells.height)
+        kept = np.flatnonzero(~headers[: kept[-1] + 1 if above else None])
     body = cells.head(len(kept)) if not len(kept) or kept[-1] + 1 == len(kept) else cells[kept]
-    numbers = kept + head.start + 1
-    return Sheet(
-        label,
-        head.names,
-        body.get_columns(),
-        len(kept),
-        numbers,
-        left_out,
-        head.headerless,
-        locale,
-        tuple(notes),
-    )
+    numbers, columns = kept + head.start + 1, body.get_columns()
+    return Sheet(label, head.names, columns, len(kept), numbers, left_out, head.headerless, locale, tuple(notes))
+
+
+def _repeated_headers(cells: pl.DataFrame, names: list[str]) -> np.ndarray:
+    """Joining files leaves the header of each."""
+    named = [(column, name) for column, name in zip(cells, names, strict=False) if name]
+    found = np.full(cells.height, len(named) > 1 and all(column.dtype == pl.String for column, _ in named))
+    for column, name in named:
+        if found.any():
+            found &= column.str.strip_chars(PADDING + '"').eq_missing(name).to_numpy()
+    return found
 
 
 def _subtotal_notes(cells: pl.DataFrame, kept: np.ndarray, head: Head, label: str) -> list[Note]:

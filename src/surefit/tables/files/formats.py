@@ -1,10 +1,8 @@
-"""Readers of the formats that carry their own types: Parquet, Arrow, JSON, MATLAB and LIBSVM."""
+"""Readers of the formats that carry their own types and are read whole: JSON, MATLAB and LIBSVM."""
 
 import io
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -16,31 +14,11 @@ from surefit.notes import Note, listed
 from surefit.tables.files import limits, text
 from surefit.tables.files.content import Content
 from surefit.tables.series import from_objects
-from surefit.tables.sheet import Request, Sheet, from_polars
+from surefit.tables.sheet import Request, Sheet
 from surefit.tables.words import first_line, quoted
 
-_LIBSVM_LINE = re.compile(r"\s*[-+]?[\d.]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*\s*(#.*)?")
+_LIBSVM_LINE = re.compile(r"\s*[-+]?[\d.]+([eE][-+]?\d+)?(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*\s*(#.*)?")
 _FEATURE = re.compile(r"x([1-9]\d{0,8})")
-
-
-def read_parquet(content: Content, _: Request) -> Sheet:
-    with whole_file(content.label, "Parquet"):
-        return from_polars(pl.read_parquet(content.for_polars, glob=False), content.label)
-
-
-def read_arrow(content: Content, _: Request) -> Sheet:
-    with whole_file(content.label, "Arrow"):
-        if content.data[:6] == b"ARROW1":
-            return from_polars(pl.scan_ipc(content.for_polars, glob=False).collect(), content.label)
-        return from_polars(pl.read_ipc_stream(content.data[:]), content.label)
-
-
-@contextmanager
-def whole_file(label: str, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise DataError(f"{label} is not a whole {kind} file ({first_line(error)}). Save or copy it again.") from None
 
 
 def is_json(content: Content) -> bool:
@@ -49,7 +27,7 @@ def is_json(content: Content) -> bool:
 
 def read_json(content: Content, _: Request) -> Sheet:
     """One object a line, or one list of objects. The json module keeps each value's type, row by row."""
-    written = text.decoded(content)
+    written = "".join(text.decoded(content))
     is_list = written.lstrip().startswith("[")
     columns: dict[str, list[Any]] = {}
     numbers: list[int] = []

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from surefit.errors import DataError
 from surefit.notes import Note, counted
-from surefit.tables.meaning.numbers import UNIT
+from surefit.tables.meaning.spellings import UNIT
 from surefit.tables.sheet import Request
 from surefit.tables.words import MARKERS, PADDING, folded, quoted, trimmed
 

@@ -5,7 +5,7 @@ from surefit.errors import DataError
 COLUMNS = 100_000
 CELL_LENGTH = 1_000_000
 WORKBOOK_BYTES = 2 * 2**30
-GZIP_BYTES, GZIP_RATIO = 8 * 2**30, 50
+UNPACKED_BYTES, PACKING = 8 * 2**30, 50
 # For formats in which a few bytes can stand for a vast empty rectangle.
 SHEET_CELLS = 100_000_000
 MATRIX_CELLS = 500_000_000

@@ -1,58 +1,59 @@
 """Choosing a reader by what a file holds, whatever its name."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from surefit.errors import DataError
 from surefit.notes import listed
-from surefit.tables.files import formats, limits, text
-from surefit.tables.files.content import Content, load
+from surefit.tables.files import formats, limits, packages, text
+from surefit.tables.files.columnar import ARROW, PARQUET, read_columnar
+from surefit.tables.files.content import ZIP, Content, load
 from surefit.tables.files.delimited import read_delimited
 from surefit.tables.files.workbooks import read_workbook
 from surefit.tables.sheet import Request, Sheet
 
 _Reader = Callable[[Content, Request], Sheet]
+# How each binary format starts.
 _SIGNATURES: dict[bytes, _Reader] = {
-    b"PAR1\x15": formats.read_parquet,
-    b"ARROW1\0\0": formats.read_arrow,
-    b"\xff\xff\xff\xff": formats.read_arrow,
-    b"MATLAB 5.0 MAT": formats.read_matlab,
-    b"MATLAB 7.3 MAT": formats.read_matlab,
-    b"PK\x03\x04": read_workbook,
-    b"\xd0\xcf\x11\xe0": read_workbook,
+    b"|".join([PARQUET, ARROW, rb"\xff\xff\xff\xff"]): read_columnar,
+    rb"MATLAB \d\.\d MAT|[\0\n\x14\x1e(2]\0\0\0.{8}\0\0\0\0.\0\0\0": formats.read_matlab,
+    ZIP + rb"|\xd0\xcf\x11\xe0": read_workbook,
+    rb"<stata_dta>|[h-s][\x01\x02]\x01": partial(packages.read_statistical, "read_dta"),
+    rb"\$FL[23]@": partial(packages.read_statistical, "read_sav"),
+    rb"\0{12}\xc2\xea\x81\x60": partial(packages.read_statistical, "read_sas7bdat"),
+    rb"HEADER RECORD\*{7}LIB": partial(packages.read_statistical, "read_xport"),
 }
-_SUFFIXES: dict[str, _Reader] = {".parquet": formats.read_parquet, ".mat": formats.read_matlab}
 
 
 def read_file(content: Content, request: Request) -> Sheet:
     with content.unchanged():
-        return _read(load(content), request)
+        return _read(load(content), request).with_keys(content.keys)
 
 
 def _read(content: Content, request: Request) -> Sheet:
-    if reader := _binary_reader(content):
+    if reader := binary_reader(content):
         return reader(content, request)
-    content, encoding = text.as_utf8(content, request.options.encoding)
-    sheet = _text_reader(content, request)(content, request)
-    notes = text.encoding_notes(content, encoding, request.options.encoding)
+    content = content.between(0, len(content.data))
+    encoding, notes = text.encoding_of(content, request.options.encoding)
+    content = text.as_utf8(content, encoding)
+    sheet = (text_reader(content, request) or read_delimited)(content, request)
     return replace(sheet, notes=(*notes, *sheet.notes), obeys=(*sheet.obeys, "encoding"))
 
 
-def is_separated_text(top: Content, request: Request) -> bool:
-    return not _binary_reader(top) and _text_reader(top, request) is read_delimited
+def binary_reader(content: Content) -> _Reader | None:
+    start = content.data[:32]
+    return next((reader for signature, reader in _SIGNATURES.items() if re.match(signature, start, re.DOTALL)), None)
 
 
-def _binary_reader(content: Content) -> _Reader | None:
-    for signature, reader in _SIGNATURES.items():
-        if content.data[: len(signature)] == signature:
-            return reader
-    return _SUFFIXES.get(content.suffix) if len(content.data) else None
-
-
-def _text_reader(content: Content, request: Request) -> _Reader:
+def text_reader(content: Content, request: Request) -> _Reader | None:
+    """None for separated text."""
     if formats.is_json(content):
         return formats.read_json
-    return formats.read_libsvm if formats.is_libsvm(content) and not request.options.separator else read_delimited
+    if packages.is_arff(content):
+        return packages.read_arff
+    return formats.read_libsvm if formats.is_libsvm(content) and not request.options.separator else None
 
 
 def check_sheets(sheets: Sequence[Sheet], hint: bool) -> None:

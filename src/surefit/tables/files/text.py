@@ -1,124 +1,132 @@
 """From a text file's bytes to UTF-8, and to the separator between its cells."""
 
 import codecs
+import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
+import charset_normalizer
 import numpy as np
 
+from surefit.core.sources.source import Source
 from surefit.errors import DataError
 from surefit.notes import Note
-from surefit.tables.files.content import Content
+from surefit.tables.files.content import Content, spooled
 from surefit.tables.sheet import Request
 from surefit.tables.words import folded, quoted
 
-_SAMPLE_BYTES = 2**16
-_SAMPLE_LINES = 60
-# A table holds few words. Offered more code pages, chardet mistakes Windows-1252 for them half the time.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gb18030")
+SAMPLE_BYTES = 2**16
+_SAMPLE_LINES = 100
+_SCAN_BYTES = 2**19  # looked through at a time, within the processor's cache
+# A table holds few words. Offered more code pages, a detector mistakes Windows-1252 for them half the time.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gb18030"]
 _SEP_LINE = re.compile(rb'"?sep=([^\r\n])"?[,;\t]*\r?\n', re.IGNORECASE)
+_QUOTED = re.compile(r'(?<![^,;\t| \n])"[^"]*(?:""[^"]*)*(?:"|$)')
 _CELL = re.compile(r'"(?:[^"]|"")*"(?!\S)|[^ \t]+')
 _CELL_WITH_SPACES = re.compile(r"[^ \t]+(?: [^ \t]+)*")
 
 
-def as_utf8(content: Content, encoding: str | None) -> tuple[Content, str]:
-    """The content in UTF-8 with usual line ends, and the encoding that it had."""
-    encoding = encoding_of(content, encoding)
-    if encoding != "utf-8" or content.data[:3] == codecs.BOM_UTF8:
-        content = with_text(content, decoded(content, encoding).lstrip("\ufeff"))
-    if re.search(rb"\r[^\n]", content.data[:_SAMPLE_BYTES]):
-        content = replace(content, data=re.sub(rb"\r+\n|\r", b"\n", content.data[:]))
-    return content, encoding
+def encoding_of(content: Content, given: str | None, kind: type[Source[int]] = Source) -> tuple[str, tuple[Note, ...]]:
+    """The encoding, from a sample that starts where the text first leaves ASCII, and a note if that is a guess."""
+    if given:
+        return codecs.lookup(given).name, ()
+
+    def unusual(start: int) -> int:
+        blocks = range(start, min(start + 32 * _SCAN_BYTES, len(content.data)), _SCAN_BYTES)
+        found = ((at, np.frombuffer(content.between(at, at + _SCAN_BYTES).data[:], np.int8)) for at in blocks)
+        return next((at + int((values <= 0).argmax()) for at, values in found if values.min() <= 0), len(content.data))
+
+    first = kind.of(range(0, len(content.data) + 1, 32 * _SCAN_BYTES)).reduce(unusual, min)
+    start = max(first - 16, 0) // 4 * 4  # with the word's first letters, and at a whole character of UTF-32
+    sample = content.data[start : start + SAMPLE_BYTES]
+    if len(sample) == SAMPLE_BYTES and b"\0" not in sample:
+        sample = sample.rstrip(bytes(range(ord("0"), 256)))  # The last character may be cut.
+    # A table's punctuation is no sign of garbled text, so no threshold is set on that.
+    matches = charset_normalizer.from_bytes(sample, 1, 2**12, 10, _ENCODINGS, preemptive_behaviour=False)
+    readings = {name: str(match) for match in matches for name in match.could_be_from_charset}
+    encoding = "utf-8" if {"ascii", "utf_8"} & set(readings) and 8 * sample.count(0) <= len(sample) else None
+    encoding = encoding or next(
+        (codecs.lookup(name).name for name in readings if "\0" not in readings[name][:99]), None
+    )
+    if encoding is None:
+        raise DataError(
+            f"{content.label} is not text, or a table in a format that surefit reads. "
+            "Save it as CSV, Excel or Parquet or, if it is text, give --encoding."
+        )
+    if encoding.startswith("utf"):
+        return encoding, ()
+    # From the first such word, a reader can see at once whether the encoding is right.
+    (word,) = re.findall(r"[A-Za-z]*[^\0-\x7f][^\0-@]{0,20}", sample.decode(encoding))[:1]
+    message = f"{content.label} was read as {encoding} text, as in {quoted(word)}. If that is wrong, give --encoding."
+    return encoding, (Note("encoding", (), message),)
 
 
-def with_text(content: Content, text: str) -> Content:
-    return replace(content, data=text.encode(errors="replace"))
+def has_plain_lines(content: Content, encoding: str) -> bool:
+    """Whether the byte of a line feed ends each line, as it does not in UTF-16 or from an old Mac."""
+    return b"\0" not in "\n".encode(encoding) and re.search(rb"\r[^\n]", content.data[:SAMPLE_BYTES]) is None
 
 
-def decoded(content: Content, encoding: str = "utf-8") -> str:
+def as_utf8(content: Content, encoding: str) -> Content:
+    """The content in UTF-8, with usual line ends and without a byte order mark."""
+    plain = has_plain_lines(content, encoding)
+    if plain and encoding == "utf-8" and content.data[:3] != codecs.BOM_UTF8:
+        return content
+    texts = (text.lstrip("\ufeff") for text in decoded(content, encoding))
+    texts = (text if plain else re.sub(r"\r+\n|\r", "\n", text) for text in texts)
+    return replace(content, data=spooled(text.encode(errors="replace") for text in texts))
+
+
+def decoded(content: Content, encoding: str = "utf-8") -> Iterator[str]:
+    """The text, a chunk at a time."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=False)
+    line = content.lines_before + 1
     try:
-        return str(content.data[:], encoding)
+        for chunk in chain(content.chunks(), [b""]):
+            yield decoder.decode(chunk, not chunk)
+            line += chunk.count(b"\n")
     except UnicodeError as error:
-        line = content.data[: getattr(error, "start", 0)].count(b"\n") + 1 + content.lines_before
+        line += chunk[: getattr(error, "start", 0)].count(b"\n")
         raise DataError(
             f"Line {line:,} of {content.label} is not {encoding} text. "
             "Name the file's encoding with --encoding, such as cp1252 or gbk."
         ) from None
 
 
-def encoding_of(content: Content, given: str | None) -> str:
-    return codecs.lookup(given or _detected(content)).name
-
-
-def encoding_notes(content: Content, encoding: str, given: str | None) -> tuple[Note, ...]:
-    """With the first word outside ASCII, from which a reader can see at once whether the encoding is right."""
-    if given or encoding.startswith("utf"):
-        return ()
-    found = re.search(rb"[A-Za-z]{0,12}[\x80-\xff][A-Za-z\x80-\xff]{0,40}", content.data[:_SAMPLE_BYTES])
-    example = f", as in {quoted(found[0].decode(errors='ignore'))}" if found else ""
-    message = f"{content.label} was read as {encoding} text{example}. If that is wrong, give --encoding."
-    return (Note("encoding", (), message),)
-
-
-def _detected(content: Content) -> str:
-    # ASCII needs no decoding, and importing chardet takes longer than a small fit.
-    if all(np.frombuffer(chunk, np.int8).min() > 0 for chunk in content.chunks()):
-        return "utf-8"
-    import chardet
-
-    data = content.data[:]
-    found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS, compat_names=False)
-    if found["encoding"] is None:
-        raise DataError(
-            f"{content.label} is not text, or a table in a format that surefit reads. "
-            "Save it as CSV, Excel or Parquet or, if it is text, give --encoding."
-        )
-    return found["encoding"]
-
-
 def sample_lines(content: Content) -> list[str]:
-    lines = content.data[:_SAMPLE_BYTES].decode(errors="replace").split("\n")
-    whole = lines[:-1] if len(content.data) > _SAMPLE_BYTES and len(lines) > 1 else lines
+    lines = content.data[:SAMPLE_BYTES].decode(errors="replace").split("\n")
+    whole = lines[:-1] if len(content.data) > SAMPLE_BYTES and len(lines) > 1 else lines
     return [line.rstrip("\r") for line in whole if line.strip()][:_SAMPLE_LINES]
 
 
 def find_separator(content: Content, request: Request) -> tuple[Content, str]:
-    """The content without its `sep=` line, and its separator: ' ' if aligned, '' for a single column."""
+    """The content without its `sep=` line, and its separator: ' ' if aligned, '' for a single column.
+
+    The columns that the user or the model named settle it, if just one mark sets any of them apart.
+    """
     if declared := _SEP_LINE.match(content.data[:64]):
         content = replace(content, data=content.data[declared.end() - 1 :])
         return content, request.options.separator or declared[1].decode(errors="replace")
-    if request.options.separator:
-        return content, request.options.separator
-    lines = sample_lines(content)
-    marks = _candidates(lines, request.expected)
-    if len(marks) < 2:
-        return content, "".join(marks)
-    import clevercsv
+    lines, names = sample_lines(content), set(map(folded, request.expected))
 
-    sample = "\n".join(lines)[: _SAMPLE_BYTES // 4].replace("\0", "")
-    dialect = clevercsv.Detector().detect(sample, delimiters=marks)
-    if dialect is None or not dialect.delimiter:
-        raise DataError(f"Cannot tell what separates the cells of {content.label}. Give --separator.")
-    return content, dialect.delimiter
-
-
-def _candidates(lines: list[str], expected: Sequence[str]) -> list[str]:
-    """The marks that occur throughout and, if any does, set apart a name that the model needs."""
-    names = set(map(folded, expected))
-
-    def names_a_cell(mark: str) -> bool:
-        cells = (cell for line in lines if mark in line.strip() for cell in line.split(mark))
+    def sets_apart(mark: str) -> bool:
+        cells = (cell for line in lines if mark in line.strip() for cell in (line.split(mark) if mark else [line]))
         return any(folded(cell).strip('"') in names for cell in cells)
 
-    bare = [line.strip(" ") for line in re.sub(r'"[^"\n]*"', "q", "\n".join(lines)).split("\n")]
-    marks = [mark for mark in ",;\t| " if 3 * sum(mark in line for line in bare) >= len(bare)]
-    if named := [mark for mark in marks if names and names_a_cell(mark)]:
-        marks = named
-    elif any(folded(line).strip('"') in names for line in lines):
-        return []
-    return [mark for mark in marks if mark != " "] or marks
+    given = request.options.separator
+    marks = [given] if given else list(filter(sets_apart, ",;\t|")) or list(filter(sets_apart, ["", " "]))[:1]
+    if len(marks) == 1:
+        return content, marks[0]
+    import clevercsv
+
+    # What stands between quotes says nothing of the separator, and long texts there would outvote the rows.
+    sample = _QUOTED.sub('"q"', content.data[: 4 * SAMPLE_BYTES].decode(errors="replace").replace("\0", ""))
+    sample = "\n".join(sample.splitlines()[:_SAMPLE_LINES])[: SAMPLE_BYTES // 4]
+    if (dialect := clevercsv.Detector().detect(sample or "\n", delimiters=marks or list(",;\t| "))) is None:
+        raise DataError(f"Cannot tell what separates the cells of {content.label}. Give --separator.")
+    return content, dialect.delimiter or ""
 
 
 def aligned_cell(content: Content) -> re.Pattern[str]:
@@ -134,5 +142,5 @@ def aligned_cell(content: Content) -> re.Pattern[str]:
 
 
 def aligned_to_tabs(content: Content, cell: re.Pattern[str]) -> Content:
-    lines = decoded(content).replace("\r\n", "\n").split("\n")
-    return with_text(content, "\n".join("\t".join(cell.findall(line.removeprefix("# "))) for line in lines))
+    lines = "".join(decoded(content)).replace("\r\n", "\n").split("\n")
+    return replace(content, data="\n".join("\t".join(cell.findall(line.removeprefix("# "))) for line in lines).encode())

@@ -3,141 +3,179 @@
 import io
 import re
 import zipfile
-import zlib
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time, timedelta
+from itertools import product
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from surefit.errors import DataError
-from surefit.notes import Note, listed
+from surefit.errors import DataError, SurefitError
+from surefit.notes import Note, counted, listed
 from surefit.tables.files import limits
-from surefit.tables.files.content import Content
+from surefit.tables.files.content import ZIP, Content
 from surefit.tables.files.footer import body_of
 from surefit.tables.files.header import HEAD_ROWS, find_head
-from surefit.tables.meaning.identifiers import is_id_name
-from surefit.tables.meaning.numbers import Locale, may_be_thousands, shown_decimal
+from surefit.tables.files.xlsx import Markup, markup_of
+from surefit.tables.meaning.numbers import Locale, shown_decimal
+from surefit.tables.series import as_written, from_objects, unreadable
 from surefit.tables.sheet import Request, Sheet
 from surefit.tables.words import MARKERS, first_line, folded, quoted
 
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
+# Excel's day 0. A duration of over a day that is formatted as a time of day comes as a date in the weeks after it.
+_DAY_0, _LONGEST_AS_A_DATE = datetime(1899, 12, 31), timedelta(60)
+_DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/.]\d\d")
+
+
+@dataclass(frozen=True)
+class _Grid:
+    name: str
+    rows: list[list[Any]]
+    merged: list[tuple[tuple[int, int], tuple[int, int]]]  # the first and last cell of each range, counted from 0
+    markup: Markup
+
+    @property
+    def head(self) -> list[list[str]]:
+        return [list(map(as_written, row)) for row in self.rows[:HEAD_ROWS]]
 
 
 def read_workbook(content: Content, request: Request) -> Sheet:
-    import fastexcel
-
-    data = content.data[:]
     try:
-        if data.startswith(b"PK"):
-            _check_size(data, content.label)
-        book = fastexcel.read_excel(data)
-        name, notes = _choose_sheet(book, request, content.label)
-        grid = _grid(book, name)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        grid, label, notes = _chosen_sheet(content, request)
+    except (SurefitError, MemoryError):
+        raise
+    except Exception as error:  # The archive, its XML and the reader each have their own.
         raise DataError(
-            f"{content.label} is not a workbook that can be read ({first_line(error)}). If it is an archive, "
-            "unpack it; if it is damaged or has a password, save it again."
+            f"{content.label} is not a workbook that can be read ({first_line(error)}). "
+            "If it is damaged or has a password, save it again."
         ) from None
-    label = content.label if len(book.sheet_names) == 1 else f"sheet {quoted(name)} of {content.label}"
-    head = find_head(_rows(grid), request, label)
-    sheet = body_of(grid.slice(head.start), head, request, label, Locale())
-    as_text = set(map(folded, request.as_text))
+    rows, markup, head = grid.rows, grid.markup, find_head(grid.head, request, label)
+    for row, place in markup.uncalculated:
+        if row <= len(rows) and place < len(rows[0]):
+            rows[row - 1][place] = 0.0
+    for row in markup.totals:
+        rows[row - 1 : row] = [[""] * len(rows[0])]
+        notes += (Note("dropped_rows", (), f"Left out row {row:,} of {label}, which totals the rows above it."),)
+    cells = (
+        from_objects([None if cell == "" else cell for cell in column])
+        for column in zip(*rows[head.start :], strict=True)
+    )
+    sheet = body_of(pl.DataFrame({str(at): each for at, each in enumerate(cells)}), head, request, label, Locale())
 
-    @cache
-    def numeric_cells() -> pl.DataFrame:
-        # Read as true or false, a number has a value and a text has none.
-        return _load(book, name, "boolean").to_polars()[np.asarray(sheet.row_numbers) - 1]
-
-    columns = []
-    for place, (title, column) in enumerate(zip(sheet.names, sheet.columns, strict=True)):
-        values = column.set(column.str.to_lowercase().is_in(list(MARKERS)).fill_null(False), None)
-        kept = bool(title) and (is_id_name(title) or folded(title) in as_text)
-        if not kept and may_be_thousands(values):
-            kept = (values.str.contains(r"\.") & numeric_cells().to_series(place).is_null()).any()
-        columns.append(column if kept or (typed := _typed(values)) is None else typed)
+    # Only within the body is a value spread sideways: a title or a footnote is often merged over all columns.
+    numbers = np.asarray(sheet.row_numbers).tolist()
+    kept = set(numbers)
+    for (top, left), (bottom, right) in grid.merged:
+        for row, place in product(range(top, bottom + 1), range(left + 1, right + 1)):
+            rows[row][place] = rows[row][left]
+    columns = [_column(list(column)) for column in zip(*(rows[number - 1] for number in numbers), strict=True)]
+    for row, place in sorted(markup.uncalculated, reverse=True):
+        if row in kept and place < len(columns):
+            reason = f"has a formula that was never calculated, in row {row:,}. Open and save the workbook in Excel"
+            columns[place] = unreadable(reason, len(numbers))
+    if hidden := len(markup.hidden & kept):
+        notes += (Note("layout", (), f"{label} has {counted(hidden, 'hidden row')}, used like the others."),)
     texts = (cell for column in columns if column.dtype == pl.String for cell in column.head(HEAD_ROWS))
     locale = Locale(shown_decimal(cell for cell in texts if cell and "," in cell), doubtful=True)
     return replace(sheet, columns=columns, locale=locale, notes=(*notes, *sheet.notes), obeys=("sheet", "header"))
 
 
-def _check_size(data: bytes, label: str) -> None:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
-            raise DataError(
-                f"{label} unpacks to more than the limit of {limits.WORKBOOK_BYTES / 2**30:g} GiB. "
-                "Save the sheet as CSV."
-            )
-        for member in archive.namelist():
-            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
-                height, width = _extent(archive, member)
-                if height * width > limits.SHEET_CELLS:
-                    raise DataError(
-                        f"A sheet of {label} spans {height:,} rows by {width:,} columns, and the limit is "
-                        f"{limits.SHEET_CELLS:,} cells. Delete stray cells far from the table."
-                    )
+def _chosen_sheet(content: Content, request: Request) -> tuple[_Grid, str, tuple[Note, ...]]:
+    """The sheet that was asked for or that has the wanted columns, its label, and any note on the choice."""
+    import python_calamine as calamine
 
+    data, label = content.data[:], content.label
+    archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(ZIP) else None
+    if archive and sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
+        limit = f"{limits.WORKBOOK_BYTES / 2**30:g} GiB"
+        raise DataError(f"{label} unpacks to more than the limit of {limit}. Save the sheet as CSV.")
+    book, members = calamine.load_workbook(io.BytesIO(data)), archive.namelist() if archive else []
 
-def _extent(archive: zipfile.ZipFile, member: str) -> tuple[int, int]:
-    """The rectangle that the reader would allocate, which one stray cell can make vast."""
-    height, letters = 0, {b"A"}
-    with archive.open(member) as stream:
-        while chunk := stream.read(2**22):
-            if cells := _FILLED_CELL.findall(chunk):
-                height = max(height, int(cells[-1][1]))
-                letters.update(column for column, _ in cells)
-    last = max(letters, key=lambda column: (len(column), column))
-    return height, sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(last)))
+    def load(name: str, height: int | None = None) -> _Grid:
+        markup = markup_of(archive, name, label) if archive and "xl/workbook.xml" in members else Markup()
+        sheet = book.get_sheet_by_name(name, load_merged_cells=(merges := "mimetype" not in members))
+        rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, nrows=height)
+        last = len(rows) - 1, len(rows[0]) - 1 if rows else -1
+        merged = [
+            (first, (min(end[0], last[0]), min(end[1], last[1])))
+            for first, end in (merges and sheet.merged_cell_ranges) or []
+        ]
+        for (top, left), (bottom, right) in merged:
+            for row in range(top + 1, bottom + 1) if left <= right else ():
+                rows[row][left] = rows[top][left]
+        return _Grid(name, rows, merged, markup)
 
-
-def _choose_sheet(book: Any, request: Request, label: str) -> tuple[str, tuple[Note, ...]]:
     names: list[str] = book.sheet_names
+    notes: tuple[Note, ...] = ()
     if (wanted := request.options.sheet) is not None:
-        by_number = {str(number): name for number, name in enumerate(names, 1)}
-        by_name = {folded(name): name for name in names}
-        if found := (by_number if isinstance(wanted, int) else by_number | by_name).get(folded(str(wanted))):
-            return found, ()
-        raise DataError(
-            f"{label} has no sheet {quoted(wanted)}. Give --sheet one of {listed(map(quoted, names), 20)}, "
-            "or a number from 1."
+        choices = {str(number): name for number, name in enumerate(names, 1)}
+        choices |= {} if isinstance(wanted, int) else {folded(name): name for name in names}
+        if (name := choices.get(folded(str(wanted)))) is None:
+            known = listed(map(quoted, names), 20)
+            raise DataError(f"{label} has no sheet {quoted(wanted)}. Give --sheet one of {known}, or a number from 1.")
+    elif not names:
+        raise DataError(f"The workbook {label} has no sheet. Check that it was saved in full.")
+    else:
+        expected, usual = (
+            set(map(folded, request.expected)),
+            (calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible),
         )
-    if len(names) == 1:
-        return names[0], ()
-    expected, hits = set(map(folded, request.expected)), {}
-    for name in names:
-        sheet = _load(book, name, "string", HEAD_ROWS)
-        if sheet.visible == "visible" and sheet.height and sheet.width:
-            hits[name] = max(len(expected.intersection(map(folded, row))) for row in _rows(sheet.to_polars()))
-    best = [name for name in hits if hits[name] == max(hits.values())] or names[:1]
-    if len(best) > 1:
-        raise DataError(f"{label} has several sheets: {listed(map(quoted, best), 20)}. Choose one with --sheet.")
-    message = f"Read the sheet {quoted(best[0])} of {label}; --sheet chooses another."
-    return best[0], (Note("layout", (), message),) if len(hits) > 1 else ()
+        shown = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == usual]
+        heads = {name: load(name, HEAD_ROWS).head for name in shown if len(shown) > 1}
+        hits = {
+            name: max(len(expected & set(map(folded, row))) for row in rows) for name, rows in heads.items() if rows
+        }
+        name, *rivals = [name for name in hits if hits[name] == max(hits.values())] or (shown or names)[:1]
+        if rivals:
+            known = listed(map(quoted, (name, *rivals)), 20)
+            raise DataError(f"{label} has several sheets: {known}. Choose one with --sheet.")
+        if len(hits) > 1:
+            notes = (Note("layout", (), f"Read the sheet {quoted(name)} of {label}; --sheet chooses another."),)
+    return load(name), label if len(names) == 1 else f"sheet {quoted(name)} of {label}", notes
 
 
-def _load(book: Any, name: str, dtype: str, rows: int | None = None) -> Any:
-    return book.load_sheet(name, header_row=None, skip_rows=0, n_rows=rows, dtypes=dtype)
+def _column(cells: list[Any]) -> pl.Series:
+    """A column of one type keeps it. Times, and any mixture, become the text that a CSV file would hold."""
+    texts = [cell for cell in cells if type(cell) is str and cell.strip().lower() not in MARKERS]
+    values = [cell for cell in cells if type(cell) is not str]
+    days = [cell for cell in values if isinstance(cell, date)]
+    # Where the month comes first, Excel takes 03/01 for a date in March, and leaves 19/01 as text.
+    left = [found for found in map(_DAY_AND_MONTH.match, texts if days else ()) if found]
+    if left and all(day.day <= 12 for day in days) and all(max(map(int, found.groups())) > 12 for found in left):
+        return unreadable(
+            f"has dates that Excel half converted: {quoted(left[0].string)} stayed text, and in the others it swapped "
+            "the day and the month. Import the original again with this column as text",
+            len(cells),
+        )
+    if (
+        values
+        and {time, timedelta, date, datetime} >= set(map(type, values))
+        and all(timedelta() < _since_day_0(day) < _LONGEST_AS_A_DATE for day in days)
+    ):
+        return from_objects(
+            [_clock(cell) if isinstance(cell, date | time | timedelta) else cell or None for cell in cells]
+        )
+    if texts or not values:
+        # A number is never in doubt, but its text could be: 1.234 becomes 1.2340.
+        spelt = [
+            cell if type(cell) is str else re.sub(r"^-?\d+\.\d{3}$", r"\g<0>0", as_written(cell)) for cell in cells
+        ]
+        return from_objects([cell or None for cell in spelt])
+    series = from_objects([None if type(cell) is str else cell for cell in cells])
+    return (
+        series.cast(pl.Int64)
+        if series.dtype == pl.Float64 and ((series % 1 == 0) & (series.abs() < 1e15)).all()
+        else series
+    )
 
 
-def _rows(grid: pl.DataFrame) -> list[list[str]]:
-    return [[cell or "" for cell in row] for row in grid.head(HEAD_ROWS).rows()]
+def _since_day_0(cell: date | time) -> timedelta:
+    moment = datetime.combine(_DAY_0, cell) if isinstance(cell, time) else datetime.fromisoformat(cell.isoformat())
+    return moment - _DAY_0
 
 
-def _grid(book: Any, name: str) -> pl.DataFrame:
-    """Every cell as text. fastexcel rounds a number that it gives as text, so numbers are read again."""
-    texts, numbers = _load(book, name, "string").to_polars(), _load(book, name, "float").to_polars()
-    columns = []
-    for text, number in zip(texts.get_columns(), numbers.get_columns(), strict=True):
-        rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
-        columns.append(number.cast(pl.String).zip_with(rounded, text))
-    return pl.DataFrame(columns)
-
-
-def _typed(column: pl.Series) -> pl.Series | None:
-    """The column as booleans, or as numbers that no decimal mark can change, if that is what it held."""
-    if column.drop_nulls().is_in(["true", "false"]).all() and column.count():
-        return column == "true"
-    numbers = column.cast(pl.Float64, strict=False)
-    codes = column.str.contains(r"^0\d|^\d{16,}$").any()
-    return None if codes or numbers.null_count() > column.null_count() or not column.count() else numbers
+def _clock(cell: date | time | timedelta) -> str:
+    seconds = (cell if isinstance(cell, timedelta) else _since_day_0(cell)).total_seconds()
+    minutes, second = divmod(abs(seconds), 60)
+    return f"{'-' * (seconds < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}:{second:06.3f}".removesuffix(".000")

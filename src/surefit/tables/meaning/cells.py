@@ -1,7 +1,7 @@
 """One column's cells, reduced to their distinct values so that each is interpreted once."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 
@@ -9,9 +9,12 @@ import numpy as np
 import polars as pl
 
 from surefit.errors import DataError
+from surefit.tables.columns import ColumnType
 from surefit.tables.forks import refuse_after_fork
-from surefit.tables.meaning.numbers import Locale
+from surefit.tables.meaning.calendar import days_of
+from surefit.tables.meaning.numbers import Locale, may_be_thousands
 from surefit.tables.options import ReadOptions
+from surefit.tables.series import held_values
 from surefit.tables.words import MARKERS, PADDING, quoted
 
 _SHORT = 2000  # Up to so many cells, Python finds the distinct ones sooner than polars does.
@@ -26,10 +29,48 @@ class Cells:
     where: Callable[[int], str]
     repeats: np.ndarray | None = None  # how many rows each cell stands for
     threaded: bool = True  # whether polars' threads may tell many cells apart
+    trained: ColumnType | None = None  # a model's type, by which the cells are to be read
+    categorical: bool = False  # whether the user made them a category
+
+    def usable(self) -> "Cells":
+        """The cells in a type that the rules know. Only now, when it is used, can a column raise its error."""
+        try:
+            series = held_values(self.series)
+        except DataError as error:
+            raise self.error(f"{error}, or give it to --exclude.") from None
+        return self if series is self.series else replace(self, series=series)
+
+    def as_text(self) -> "Cells":
+        self.need_threads()
+        return replace(self, series=as_text(self.series)) if self.series.dtype.is_numeric() else self
+
+    @cached_property
+    def numbers(self) -> np.ndarray | None:
+        """The common case, without a pattern: each cell is a marker, or a number as a program holds or writes it."""
+        series = self.series
+        if series.dtype.is_numeric() or series.dtype == pl.Boolean:
+            return series.cast(pl.Float64).to_numpy()
+        if series.dtype != pl.String or series.null_count() == len(series):
+            return np.full(len(series), np.nan) if series.dtype == pl.String else None
+        self.need_threads()
+        comma = (self.options.decimal or self.locale.decimal) == ","
+        for texts in (series.head(20), series):
+            if comma and texts.str.contains(".", literal=True).any():
+                return None
+            texts = texts.str.strip_chars(PADDING)
+            texts = texts.str.replace(",", ".", literal=True) if comma else texts
+            values = texts.cast(pl.Float64, strict=False)
+            if values.null_count() > texts.null_count():
+                words = texts.filter(values.is_null()).drop_nulls().str.to_lowercase()
+                if not words.is_in(list(MARKERS)).all():
+                    return None
+        return None if may_be_thousands(texts.filter(values.is_not_nan())) else values.to_numpy()
 
     @cached_property
     def _factorised(self) -> tuple[pl.Series, np.ndarray]:
         series = self.series
+        if series.dtype == pl.Duration:
+            series = pl.Series(days_of(series), nan_to_null=True)
         if len(series) <= _SHORT or not self.threaded:
             texts = series.cast(pl.String).to_list()
             order = series.dtype.categories.to_list() if isinstance(series.dtype, pl.Enum) else dict.fromkeys(texts)
@@ -99,6 +140,9 @@ class Cells:
         """Refuse to go on where polars would hang."""
         refuse_after_fork(f"Column {quoted(self.name)}")
 
+    def infinity(self, place: str) -> DataError:
+        return self.error(f"has the infinite value {place}. Correct it, or give it to --na if it means missing.")
+
     def error(self, complaint: str) -> DataError:
         return DataError(f"Column {quoted(self.name)} {complaint}")
 
@@ -110,6 +154,8 @@ def in_one_type(pieces: Sequence[pl.Series]) -> list[pl.Series]:
         common = dtypes.pop()
     elif all(dtype.is_numeric() for dtype in dtypes):
         common = pl.Int128() if all(dtype.is_integer() for dtype in dtypes) else pl.Float64()
+    elif all(dtype in (pl.Enum, pl.Categorical) for dtype in dtypes):
+        common = pl.Categorical()
     elif odd := [piece for piece in pieces if piece.dtype.is_nested() or piece.dtype in (pl.Binary, pl.Object)]:
         return odd[:1]
     else:
@@ -118,7 +164,9 @@ def in_one_type(pieces: Sequence[pl.Series]) -> list[pl.Series]:
 
 
 def in_type(series: pl.Series, dtype: pl.DataType) -> pl.Series:
-    return series if series.dtype == dtype else as_text(series) if dtype == pl.String else series.cast(dtype)
+    if series.dtype == dtype:
+        return series
+    return (as_text(series) if dtype in (pl.String, pl.Categorical) else series).cast(dtype)
 
 
 def as_text(series: pl.Series) -> pl.Series:

@@ -1,134 +1,123 @@
-"""Dates as people write them, as days since 1970-01-01."""
+"""The rules for dates, which become days since 1970-01-01."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from surefit.errors import OptionError
-from surefit.tables.words import quoted
+from surefit.notes import Note
+from surefit.tables.columns import Column, ColumnType
+from surefit.tables.meaning import calendar, strays
+from surefit.tables.meaning.cells import Cells
+from surefit.tables.meaning.missing import extent
+from surefit.tables.meaning.spellings import LOOKS_LIKE_DATE, MONTH_AND_TWO_DIGITS
 
-_COMPACT_DATES = (19000101, 21001231)  # Outside these, eight digits are more likely a quantity or a code.
-_MONTH_NAMES = (
-    "january jan januar janvier janv enero ene",
-    "february feb februar février févr febrero",
-    "march mar märz mär mrz mars marzo",
-    "april apr avril avr abril abr",
-    "may mai mayo",
-    "june jun juni juin junio",
-    "july jul juli juillet juil julio",
-    "august aug août agosto ago",
-    "september sep sept septembre septiembre",
-    "october oct oktober okt octobre octubre",
-    "november nov novembre noviembre",
-    "december dec dezember dez décembre déc diciembre dic",
-)
-_MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
-_MONTHS |= {f"{month:0{width}}": month for month in range(1, 13) for width in (1, 2)}
-
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_TIME = (
-    r"(?:(?:t|,? +)(?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-6]\d(?:\.\d+)?))? ?(?<half>[ap]m)?"
-    r" ?(?:z|utc|gmt)?(?:(?<zone>[-+]\d\d):?(?<zone_minute>\d\d)?)?)?"
-)
-_YEAR, _DAY, _NAME = r"(?<year>\d{4}|\d\d)", r"(?<day>\d\d?)(?:st|nd|rd|th)?", r"(?<month>\p{L}{3,10})\.?"
-_FULL_YEAR, _MONTH = r"(?<year>[12]\d{3})", r"(?<month>\d\d?)"
-_UNMISTAKABLE = (
-    rf"(?<year>\d{{4}})[-/.年] ?(?<month>\d\d?|\p{{L}}{{3}})[-/.月] ?{_DAY}日?",
-    rf"{_DAY}\.?[-/ ]?{_NAME},?[-/ ]?{_YEAR}",
-    rf"{_NAME}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
-)
-_ORDERED = {
-    "dmy": rf"{_DAY}[-/.] ?{_MONTH}[-/.] ?{_YEAR}",
-    "mdy": rf"{_MONTH}[-/.] ?{_DAY}[-/.] ?{_YEAR}",
-    "ymd": rf"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}",
-}
-_WHOLE_MONTHS = (
-    rf"{_FULL_YEAR}(?:[-/]|年)(?<month>\d\d|\d月|\d\d月)",
-    rf"{_NAME}[- ]{_FULL_YEAR}",
-    rf"{_MONTH}/{_FULL_YEAR}",
-)
-# All of the forms above in one, with only real names for months.
-_ANY_FORM, _NAMES = "|".join((*_UNMISTAKABLE, *_ORDERED.values(), *_WHOLE_MONTHS)), " ".join(_MONTH_NAMES)
-ANY_DATE = re.sub(r"\\p\{L\}\{3(,10)?\}", _NAMES.replace(" ", "|"), f"(?i:^{_WEEKDAY}(?:{_ANY_FORM}){_TIME}$)")
-# A cheap test that every form above passes.
-LOOKS_LIKE_DATE = r"\d[-/.] ?\d+[-/.] ?\d|\d{4}[-/年]|/\d{4}|\p{L}{3}[-/., ]*\d\d|\p{L}{3}\.?[-/ ]\d"
+_DATE_NAME = re.compile(r"(?i:(\b|_)(date|datum|day)(\b|_))|[a-z]Date|日期")
+# One six-digit number in eight is a valid month, so five different ones are all valid by chance once in 40,000 times.
+_FEWEST_COMPACT = 5
+# A spreadsheet's numbers for 1900-03-01, 1970-01-01 and 2100-01-01. It miscounts the days before the first.
+_FIRST_SERIAL, _SERIAL_OF_1970, _LAST_SERIAL = 61, 25_569, 73_051
+# A pattern without separators, other than the usual ones.
+_DIGITS_ONLY = rf"(?!({'|'.join(calendar.COMPACT.values())})$)(%[a-zA-Z]){{2,}}"
+_ORDER_NAMES = {"dmy": " (day first)", "mdy": " (month first)"}
 
 
-def days_of(moments: pl.Series) -> np.ndarray:
-    """Typed dates, moments or durations as days, to the microsecond. A moment with a time zone counts in UTC."""
-    ticks = moments.to_numpy()
-    ticks = ticks.astype(f"{ticks.dtype.kind}8[us]", copy=False)
-    return ticks.view("m8[us]") / np.timedelta64(1, "D")
+def typed_dates(cells: Cells) -> Column | None:
+    return _column(cells, calendar.days_of(cells.series)) if cells.series.dtype in (pl.Date, pl.Datetime) else None
 
 
-def _as_days(moments: pl.Series) -> pl.Series:
-    return pl.Series(days_of(moments), nan_to_null=True)
+def is_compact_dates(name: str, values: np.ndarray) -> bool:
+    """Whether numbers such as 20240131 are plainly dates: all are valid, and they vary or are named as dates."""
+    if calendar.compact_days(values) is None:
+        return False
+    return bool(_DATE_NAME.search(name)) or len(np.unique(values[~np.isnan(values)])) >= _FEWEST_COMPACT
 
 
-def compact_days(values: np.ndarray) -> np.ndarray | None:
-    """Numbers such as 20240131 as days, if all that are not NaN are such dates."""
-    first, last = _COMPACT_DATES
-    if not (len(values) and first <= np.fmin.reduce(values) and np.fmax.reduce(values) <= last):
+def compact_dates(cells: Cells) -> Column | None:
+    """Numbers that spell a month, a day or a moment, or that fit a pattern without separators in --date-format."""
+    given, trained = cells.options.date_format or "", cells.trained
+    if (numbers := cells.numbers) is None:
         return None
-    known = ~np.isnan(values)
-    whole = values[known].astype(np.int64)
-    year, month, day = whole // 10_000, whole // 100 % 100, whole % 100
-    months = (12 * (year - 1970) + month - 1).astype("M8[M]")
-    dates = months.astype("M8[D]") + (day - 1)
-    if ((whole != values[known]) | (month < 1) | (month > 12) | (dates.astype("M8[M]") != months)).any():
+    if re.fullmatch(_DIGITS_ONLY, given):
+        days = calendar.parse_dates(cells.as_text().texts, given)
+        return None if days.has_nulls() or not len(days) else written_dates(cells)
+    form = calendar.compact_form(numbers)
+    expected = given == "ymd" or (trained and trained.date_format in ("ymd", *calendar.COMPACT.values()))
+    if not form or not (expected or given == form or (not trained and is_compact_dates(cells.name, numbers))):
         return None
-    days = np.full(len(values), np.nan)
-    days[known] = dates.astype(np.int64)
-    return days
+    return None if (found := calendar.compact_days(numbers)) is None else _column(cells, found, form)
 
 
-def parse_dates(texts: pl.Series, form: str) -> pl.Series:
-    """Days for each trimmed text, or null. `form` is dmy, mdy, ymd or a strftime pattern."""
-    days = _by_pattern(texts, form if "%" in form else "%Y%m%d" if form == "ymd" else "%Y-%m-%d")
-    lowered = texts.str.to_lowercase().str.replace_all("[\xa0\u202f]", " ")
-    ordered = [_ORDERED[form]] if form in _ORDERED else []
-    for pattern in (*_UNMISTAKABLE, *ordered):
-        if days.has_nulls():
-            days = days.fill_null(_by_parts(lowered, pattern))
-    for pattern in _WHOLE_MONTHS:
-        # All or none: 2010-11, 2011-12, 2012-13 are seasons.
-        if days.null_count() == len(days) and not (months := _by_parts(lowered, pattern + "(?<day>)")).has_nulls():
-            days = months
-    return days
+def serial_dates(cells: Cells) -> Column | None:
+    """Where a model has dates, a spreadsheet's dates that lost their format. Smaller numbers may as well be years."""
+    if not cells.trained or (numbers := cells.numbers) is None:
+        return None
+    first, last = extent(numbers)
+    if first > last:
+        return Column(cells.trained, numbers)
+    patterned = "%" in (cells.options.date_format or "") or re.fullmatch(_DIGITS_ONLY, cells.trained.date_format)
+    if patterned or first < _FIRST_SERIAL or not _SERIAL_OF_1970 < last < _LAST_SERIAL:
+        return None
+    message = f"{cells.name} was read as a spreadsheet's day numbers: {last:.0f} is {_day(last - _SERIAL_OF_1970)}."
+    return Column(cells.trained, numbers - _SERIAL_OF_1970, (Note("date", (cells.name,), message),))
 
 
-def _by_pattern(texts: pl.Series, pattern: str) -> pl.Series:
-    try:
-        moments = texts.str.to_datetime(pattern, time_unit="us", strict=False)
-    except pl.exceptions.PolarsError:
-        raise OptionError(
-            f"--date-format {quoted(pattern)} is not a usable pattern. Give dmy, mdy or one such as %d/%m/%Y."
-        ) from None
-    # %Y takes the 24 of 01/02/24 for the year 24, and %m%d takes 111 for a date.
-    doubtful = moments.dt.year() < 1000
-    if pattern == "%Y%m%d":
-        doubtful |= texts.str.len_bytes() != 8
-    return _as_days(moments).set(doubtful.fill_null(False), None)
+def written_dates(cells: Cells) -> Column | None:
+    """Dates as text. The whole column settles whether the day or the month comes first, and the century."""
+    cells = cells.as_text()
+    texts, given, trained = cells.texts, cells.options.date_format, cells.trained
+    if (
+        not trained
+        and not given
+        and (not strays.is_mostly(cells, texts.str.contains(LOOKS_LIKE_DATE)) or _lack_years(texts))
+    ):
+        return None
+    # Nobody writes the month first with points.
+    dotted = texts.str.contains(r"^\d\d?\. ?\d\d?\. ?\d{4}").any()
+    preferred = given or ("dmy" if dotted else trained.date_format if trained else "")
+    forms = [given] if given else list(dict.fromkeys(filter(None, [preferred, "dmy", "mdy"])))
+    readings = {form: calendar.parse_dates(texts, form) for form in forms}
+    form = min(forms, key=lambda form: readings[form].null_count())
+    days = readings[form]
+    if days.has_nulls() or not (trained or len(days)):
+        dated = pl.DataFrame([days, *(calendar.parse_dates(texts, order).alias(order) for order in ("dmy", "mdy"))])
+        if trained or strays.is_mostly(cells, dated.max_horizontal().is_not_null()):
+            raise strays.fault(cells, days.is_null(), "date", ", or describe the dates with --date-format")
+        return None
+    if form != preferred:
+        differs = readings["dmy"].ne_missing(readings["mdy"])
+        if differs.any() and not readings["dmy"].has_nulls() and not readings["mdy"].has_nulls():
+            raise cells.error(
+                f"has dates such as {cells.first(differs)}, where the day or the month could come first. "
+                "Give --date-format dmy or --date-format mdy."
+            )
+        form = form if differs.any() else ""
+    short = (~texts.str.contains(r"[12]\d{3}") | ("%y" in form)).to_numpy() & ("%s" not in form)
+    placed = calendar.in_one_century(days.to_numpy(), short, trained.first_year if trained else None)
+    return _column(cells, cells.spread(pl.Series(placed)), form)
 
 
-def _by_parts(texts: pl.Series, pattern: str) -> pl.Series:
-    parts = texts.str.extract_groups(f"^{_WEEKDAY}{pattern}{_TIME}$").struct.unnest()
-    if parts["year"].null_count() == len(texts):
-        return parts["year"].cast(pl.Float64)
+def _lack_years(texts: pl.Series) -> bool:
+    """Whether the 19 of Jan-19 is more likely a day: the numbers run through a month, or start at 1 in a season."""
+    parts = texts.str.extract_groups(f"^{MONTH_AND_TWO_DIGITS}$").struct.unnest()
+    first, last = extent(parts["year"].cast(pl.Float64).to_numpy())
+    through = last >= 28 and first <= 4
+    return 1 <= first <= last <= 31 and (through or (first == 1 and parts["month"].n_unique() < 4))
 
-    def number(name: str, default: int = 0) -> pl.Expr:
-        return pl.col(name).cast(pl.Int64, strict=False).fill_null(default)
 
-    written = number("year")
-    year = written + pl.when(written < 69).then(2000).when(written < 100).then(1900).otherwise(0)
-    month = pl.col("month").str.strip_suffix("月").replace_strict(_MONTHS, default=None)
-    date = pl.format("{}-{}-{}", year, month, number("day", 1)).str.to_date("%Y-%m-%d", strict=False)
-    half = pl.col("half")
-    hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * (half == "pm"))
-    west = pl.col("zone").str.starts_with("-").fill_null(False)
-    zone = number("zone") * 60 + number("zone_minute") * (1 - 2 * west.cast(pl.Int64))
-    second = (pl.col("second").cast(pl.Float64, strict=False).fill_null(0) * 1e6).round().cast(pl.Int64)
-    minutes = (date.cast(pl.Int64) * 24 + hour) * 60 + number("minute") - zone
-    ticks = pl.when(number("hour") <= 24).then(minutes * 60_000_000 + second)
-    return _as_days(parts.select(ticks.cast(pl.Datetime("us"))).to_series())
+def _day(days: float) -> np.datetime64:
+    return np.datetime64(int(np.floor(days)), "D")
+
+
+def _column(cells: Cells, days: np.ndarray, form: str = "") -> Column:
+    """The model keeps the hundred years around the middle of its dates, in which it will place a two-digit year."""
+    if cells.trained:
+        return Column(replace(cells.trained, date_format=form or cells.trained.date_format), days)
+    first, last = (_day(end if np.isfinite(end) else 0) for end in extent(days))
+    first_year = sum(calendar.years_of(np.array([first, last])).tolist()) // 2 - 49
+    message = (
+        f"{cells.name} holds dates{_ORDER_NAMES.get(form, '')} from {first} to {last}, used as days since 1970-01-01."
+    )
+    type = ColumnType(cells.name, "date", date_format=form, first_year=first_year)
+    return Column(type, days, (Note("date", (cells.name,), message),))

@@ -10,12 +10,14 @@ import numpy as np
 import polars as pl
 
 from surefit.tables.columns import MISSING, Column, ColumnType
+from surefit.tables.meaning.calendar import compact_form
 from surefit.tables.meaning.cells import Cells, in_one_type
-from surefit.tables.meaning.kinds import convert_column, infer_column, may_be_compact_dates, usable
-from surefit.tables.meaning.quantities import plain_numbers
+from surefit.tables.meaning.missing import blanked, declared, outermost
+from surefit.tables.meaning.rules import read_column
 
 MOST_VALUES = 250_000  # past these, a digest is a sample of them
-_GLANCE_ROWS, _WITNESSES = 50, 2000
+# What may stand for a missing value: a word, a sign or a short negative number.
+_POSSIBLE_MARKER = r"^\D*$|^-\d{1,5}([.,]\d\d?)?$"
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Wanted:
         return self.trained.kind == "number" if self.trained else not self.categorical
 
     def read(self, cells: Cells) -> Column:
-        return convert_column(cells, self.trained) if self.trained else infer_column(cells, self.categorical)
+        return read_column(replace(cells, trained=self.trained, categorical=self.categorical))
 
 
 @dataclass(frozen=True)
@@ -44,15 +46,15 @@ class Digest:
 
     @staticmethod
     def of(cells: Cells, start: int, wanted: Wanted, hasty: bool) -> "Digest":
-        """A `hasty` one only glances at cells that can be read without knowing the others."""
-        series = usable(cells).series
-        frame = series.alias("value").to_frame()
-        glance = hasty and _speak_for_themselves(replace(cells, series=series), wanted)
-        frame = (frame.head(_GLANCE_ROWS) if glance else frame).with_row_index("first").drop_nulls()
+        """Of cells that can be read without knowing the others, a `hasty` one has only the lowest and the highest."""
+        cells = blanked(cells, declared(replace(cells, trained=wanted.trained))).usable()
+        frame = cells.series.alias("value").to_frame().with_row_index("first")
+        values = _sure_values(cells, wanted) if hasty else None
+        frame = (frame if values is None else frame[outermost(values)]).drop_nulls()
         frame = frame.group_by("value").agg(
             pl.len().cast(pl.Int64).alias("rows"), pl.min("first").cast(pl.Int64) + start
         )
-        return Digest(frame, not glance, np.inf if wanted.categorical else MOST_VALUES)
+        return Digest(frame, values is None, np.inf if wanted.categorical else MOST_VALUES)
 
     def __add__(self, other: "Digest") -> "Digest":
         frames = [self.frame, other.frame]
@@ -70,52 +72,44 @@ class Digest:
 
 
 def _sample(frame: pl.DataFrame, count: float) -> pl.DataFrame:
-    """By hash, so that a value is kept from all parts or from none."""
-    return frame if frame.height <= count else frame.bottom_k(int(count), by=pl.col("value").hash())
+    """By hash, so that a value is kept from all parts or from none. Possible markers come first."""
+    if frame.height <= count:
+        return frame
+    ordinary = ~pl.col("value").to_physical().cast(pl.String).str.contains(_POSSIBLE_MARKER)
+    return frame.bottom_k(int(count), by=[ordinary, pl.col("value").hash()])
 
 
-def _speak_for_themselves(cells: Cells, wanted: Wanted) -> bool:
-    kind, dtype = wanted.trained.kind if wanted.trained else None, cells.series.dtype
-    if dtype in (pl.Date, pl.Datetime):
-        return not wanted.categorical and kind in (None, "date")
-    if not wanted.may_be_numeric or (not kind and may_be_compact_dates(cells)):
-        return False
-    return dtype.is_numeric() or plain_numbers(cells) is not None
+def _sure_values(cells: Cells, wanted: Wanted) -> np.ndarray | None:
+    """The cells as numbers in their order, if no other part can change what they mean."""
+    kind = wanted.trained.kind if wanted.trained else None
+    if cells.series.dtype.is_temporal() and not wanted.categorical and kind != "category":
+        return cells.series.to_physical().cast(pl.Float64).to_numpy()
+    if not wanted.may_be_numeric or cells.series.dtype == pl.Boolean or cells.numbers is None:
+        return None
+    return None if not kind and (cells.options.date_format or compact_form(cells.numbers)) else cells.numbers
 
 
 @dataclass(frozen=True)
 class Reading:
     """How the cells of any part become values."""
 
-    wanted: Wanted
     type: ColumnType
-    known: pl.Series  # every distinct cell or, without `values`, a sample of them
-    values: np.ndarray | None  # of the known cells, and last of an empty one
+    known: pl.Series | None = None  # every distinct cell, if the digest held them all
+    values: np.ndarray | None = None  # of the known cells, and last of any other
 
     @staticmethod
-    def of(wanted: Wanted, digest: Digest, cells: Cells, column: Column) -> "Reading":
+    def of(digest: Digest, cells: Cells, column: Column) -> "Reading":
         """`column` was read from the digest's `cells`."""
-        if not digest.complete:
-            return Reading(wanted, column.type, _sample(digest.frame, _WITNESSES).sort("first")["value"], None)
         empty = MISSING if column.type.kind == "category" else np.nan
-        return Reading(wanted, column.type, cells.series, np.append(column.values, empty).astype(column.values.dtype))
+        values = np.append(column.values, empty).astype(column.values.dtype)
+        return Reading(column.type, cells.series, values) if digest.complete else Reading(column.type)
 
     def __call__(self, cells: Cells) -> Column:
-        cells = usable(cells)
-        if self.values is not None:
-            known, own = in_one_type([self.known, cells.series])
-            places = pl.int_range(len(known), eager=True)
-            return Column(self.type, self.values[own.replace_strict(known, places, default=len(known)).to_numpy()])
-        if self.type.kind == "category" or (self.type.kind == "number" and cells.series.dtype.is_numeric()):
-            return convert_column(cells, self.type)
-        # Beside cells from all over, whatever the part leaves open is settled as it is for the whole column.
-        rows, where = len(cells.series), cells.where
-        beside = pl.concat(in_one_type([cells.series, self.known]))
-        found = self.wanted.read(
-            replace(cells, series=beside, where=lambda row: where(row) if row < rows else "another row")
-        )
-        if found.type.kind != self.type.kind:
-            raise cells.error(
-                f"holds {self.type.kind}s, but not from {where(0)} on. Correct it, or give it to --exclude."
-            )
-        return Column(self.type, found.values[:rows])
+        if self.known is None or self.values is None:
+            # Whatever the part leaves open is settled as it was for the whole column.
+            order = self.type.date_format if self.type.date_format in ("dmy", "mdy") else cells.options.date_format
+            options = replace(cells.options, decimal=self.type.decimal, date_format=order)
+            return Column(self.type, read_column(replace(cells, options=options, trained=self.type)).values)
+        known, own = in_one_type([self.known, cells.usable().series])
+        places = pl.int_range(len(known), eager=True)
+        return Column(self.type, self.values[own.replace_strict(known, places, default=len(known)).to_numpy()])

@@ -10,7 +10,7 @@ import polars as pl
 
 from surefit.errors import DataError
 from surefit.tables.meaning.cells import Cells, as_text
-from surefit.tables.meaning.quantities import as_dates, as_numbers
+from surefit.tables.meaning.rules import read_values
 from surefit.tables.words import MARKERS, PADDING
 
 SAMPLE_ROWS = 2000
@@ -32,7 +32,7 @@ _COUNTER_NAME = re.compile(r"no|nr|index|idx|row|obs")
 
 def _name_kind(name: str) -> re.Pattern[str] | None:
     if name.strip() in ("", "#", "№"):
-        return _INDEX_NAME
+        return _ID_NAME if name.strip() else _INDEX_NAME
     words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
     return next((kind for kind in (_ID_NAME, _INDEX_NAME, _COUNTER_NAME) if kind.fullmatch(words)), None)
 
@@ -86,12 +86,15 @@ def is_identifier(cells: Cells, written_name: str, of_whole: Callable[[], Census
     series = _present(cells.series)
     sample = series.gather_every(len(series) // SAMPLE_ROWS + 1).cast(pl.String).str.strip_chars(PADDING)
     sample = sample.filter(~sample.str.to_lowercase().is_in(list(MARKERS)))
+    counts = len(sample) > 0 and sample.str.contains(r"^\d+(\.0)?$").all()
+    if counts and kind is _INDEX_NAME:
+        return True  # Frames that were joined or resampled repeat their index.
     if len(sample) < (2 if kind else _FEWEST_TEXTS) or sample.n_unique() <= _NEARLY_ALL * len(sample):
         return False
     census = cache(of_whole or (lambda: Census.of(series)))
-    if sample.str.contains(r"^\d+(\.0)?$").all():
+    if counts:
         padded = sample.str.contains(r"^0\d\d").any() and sample.str.len_bytes().n_unique() == 1
-        plausible = padded or kind in (_ID_NAME, _INDEX_NAME) or (kind is not None and census().counts_up)
+        plausible = padded or kind is _ID_NAME or (kind is not None and census().counts_up)
     elif kind is _ID_NAME:
         plausible = not sample.str.contains(r"^-?\d*[.,](\d\d?|\d{4,})$").any()
     else:
@@ -101,7 +104,7 @@ def is_identifier(cells: Cells, written_name: str, of_whole: Callable[[], Census
 
 def _holds_quantities(sample: Cells) -> bool:
     try:
-        return (as_dates(sample) or as_numbers(sample)) is not None
+        return read_values(sample).type.kind != "category"
     except DataError:
         # Faulty or ambiguous values must be reported when the column is read, not left out.
         return True

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import compress, filterfalse
+from itertools import compress, filterfalse, product
 
 import numpy as np
 import polars as pl
@@ -84,8 +84,8 @@ def _matching(levels: tuple[str, ...]) -> Callable[[str], int]:
     lookups, missing = [(key, _unambiguous(map(key, levels))) for key in keys], _marker_test(levels)
 
     def code(text: str) -> int:
-        for key, codes in lookups:
-            if (found := codes.get(key(text))) is not None:
+        for spelling, (key, codes) in product(dict.fromkeys([text, text.removesuffix(".")]), lookups):
+            if (found := codes.get(key(spelling))) is not None:
                 return found
         return MISSING if missing(text) else UNSEEN
 
@@ -107,7 +107,7 @@ def _spellings(cells: Cells) -> list[str]:
     distinct, dtype = cells.distinct, cells.series.dtype
     if dtype == pl.Boolean:
         return [text.title() for text in distinct]
-    if dtype.is_numeric():
+    if distinct.dtype.is_numeric() or dtype.is_numeric():
         # Through text, so that a float32 0.1 is not spelt 0.10000000149.
         return distinct.cast(pl.String).to_list()
     texts: list[str] = distinct.to_list()
@@ -133,10 +133,14 @@ def _marker_test(words: Iterable[str]) -> Callable[[str], bool]:
 
 
 def _numeral_levels(words: list[str]) -> dict[str, str]:
-    """4.0 is 4, but a code such as 007 keeps its zeros."""
+    """4.0 is 4, but a code such as 007 keeps its zeros, and so does 1.10 in a column that also has 1.1."""
+    fractions = [float(word) for word in words if float(word) % 1]
+    are_codes = len(set(fractions)) < len(fractions)
 
     def level(word: str) -> str:
-        return word if _PADDED.fullmatch(word) else spelt(int(word) if word.lstrip("-").isdigit() else float(word))
+        if _PADDED.fullmatch(word) or (are_codes and float(word) % 1):
+            return word
+        return spelt(int(word) if word.lstrip("-").isdigit() else float(word))
 
     return {word: level(word) for word in words}
 
@@ -152,8 +156,11 @@ def _folding(words: Iterable[str]) -> Callable[[str], str]:
 
 
 def _word_levels(words: list[str], rows: dict[str, float]) -> dict[str, str]:
-    """Each word's level is its commonest spelling."""
+    """Each word's level is its commonest spelling. One with a stray full stop has at most half as many rows."""
     key_of = dict(zip(words, map(_folding(words), words), strict=True))
+    for word in words:
+        if word.endswith(".") and word[:-1] in key_of and 2 * rows[word] <= rows[word[:-1]]:
+            key_of[word] = key_of[word[:-1]]
     if len(set(key_of.values())) == len(words):
         return dict(zip(words, words, strict=True))
     chosen: dict[str, str] = {}
@@ -175,5 +182,7 @@ def _spelling_notes(name: str, texts: list[str], level_of: dict[str, str]) -> tu
     ]
     if not merged:
         return ()
-    message = f"Levels of {name} that differ only in letter case or spaces were merged: {listed(merged, 4)}."
+    message = (
+        f"Levels of {name} that differ only in letter case, spaces or a full stop were merged: {listed(merged, 4)}."
+    )
     return (Note("spelling", (name,), message),)

@@ -3,24 +3,14 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 import polars as pl
 
+from surefit.tables.meaning.spellings import LOOKALIKES, NUMBER, SIZED_UNIT, SIZES
 from surefit.tables.words import PADDING
 
-LOOKALIKES = dict(
-    zip("０１２３４５６７８９．，＋－％（）￥−–’\xa0\u202f\u2009", "0123456789.,+-%()¥--'   ", strict=True)
-)
-_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫]|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD)"
-_JOINED_UNIT = r"%|元|万元?|㎡|m[²³]|[kcm]m|[km]?g|lbs?|ml|°[CF]?|℃"
-UNIT = rf"{_CURRENCY}|{_JOINED_UNIT}"
-NUMBER = (
-    rf"^(?<before>[-+(]?) ?(?<currency>{_CURRENCY}?) ?(?<inner>[-+(]?)"
-    r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?:[eE](?<exponent>[-+]?[0-9]{1,3}))?(?<close>[-)]?)"
-    rf"(?<unit> ?(?:{UNIT})| \p{{L}}(?:\p{{L}}|[/.²³]){{0,9}}[23]?|)(?<after>[-)]?)$"
-)
-INFINITY = r"(?i:^[-+−]?(inf|infinity|∞)$)"
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 _SHOWS = {
     mark: re.compile(
@@ -61,11 +51,18 @@ def may_be_thousands(texts: pl.Series) -> bool:
     return fits and texts.str.contains(".", literal=True).any()
 
 
-def looks_grouped(texts: Collection[str]) -> bool:
-    """1.200 beside 850: as decimals, they would have been 1.2 and 850, or 1.200 and 850.000."""
-    return any(re.search(r"\.\d\d0", text) for text in texts) and any(
-        "." not in text and text.strip("0") for text in texts
-    )
+def looks_grouped(texts: Collection[str], mark: str = ".") -> bool:
+    """Whether a mark that is always before three digits is unlike a decimal mark, as in 1.200 beside 850.
+
+    As decimals they would have been written 1.2 and 850, or 1.200 and 850.000. And a quantity whose whole values are in
+    the hundreds seldom has all of its fractions among the small ones, as in 1.875 beside 850.
+    """
+    found = [re.fullmatch(rf"\D*(\d{{1,3}})(\{mark}\d{{3}})?\D*", text) for text in texts]
+    if not all(found) or not (bare := [int(each[1]) for each in found if each and not each[2] and int(each[1])]):
+        return False
+    marked = [each for each in found if each and each[2]]
+    small = bool(marked) and median(bare) > max(100, *(int(each[1]) for each in marked))
+    return small or any(each[2].endswith("0") for each in marked)
 
 
 def shown_decimal(cells: Iterable[str]) -> str | None:
@@ -75,14 +72,30 @@ def shown_decimal(cells: Iterable[str]) -> str | None:
     return marks[0] if len(marks) == 1 else None
 
 
-def parse_numbers(texts: pl.Series) -> pl.DataFrame:
-    """For each trimmed text, its value with either decimal mark (columns '.' and ',') and its `unit`."""
+def size_and_unit(unit: str) -> tuple[str, str]:
+    """'$M' is 'M' and '$', and 'km' is '' and 'km'."""
+    size = "".join(found.groups("")) if (found := re.search(SIZED_UNIT, unit)) else ""
+    return size, "".join(unit.rsplit(size, 1)) if size else unit
+
+
+def parse_numbers(texts: pl.Series, own_size: str = "") -> pl.DataFrame:
+    """For each trimmed text, its value with either decimal mark (columns '.' and ','), its `unit` and its `size`.
+
+    A value with a size, such as the M of $12.5M, is given as a multiple of `own_size`.
+    """
     part = pl.col
     parts = texts.str.replace_many(LOOKALIKES).str.extract_groups(NUMBER).struct.unnest()
     signs = pl.concat_str("before", "inner", "close", "after")
-    unit = pl.concat_str("currency", part("unit").str.strip_chars())
+    parts = parts.with_columns(unit=pl.concat_str("currency", part("unit").str.replace_all(" ", "")))
+    split = {written: size_and_unit(written) for written in ("", *parts["unit"].drop_nulls().unique())}
+    size, unit = (
+        part("unit").replace_strict({written: both[side] for written, both in split.items()}, default=None)
+        for side in (0, 1)
+    )
+    powers = {each: power - SIZES.get(own_size, 0) for each, power in SIZES.items()}
     # Moving the exponent keeps 7.1% exactly 0.071, which dividing by 100 does not.
-    exponent = part("exponent").cast(pl.Int32).fill_null(0) - 2 * (unit == "%").cast(pl.Int32)
+    exponent = part("exponent").cast(pl.Int64).fill_null(0) - 2 * (unit == "%").cast(pl.Int64)
+    exponent += size.replace_strict(powers, default=0)
 
     def value(mark: str, other: str) -> pl.Expr:
         # India groups by two digits before the last three.
@@ -90,10 +103,10 @@ def parse_numbers(texts: pl.Series) -> pl.DataFrame:
         grouped += r"|[1-9]\d?(?:,\d\d)+,\d{3}" if other == "," else ""
         valid = part("digits").str.contains(rf"^(?:{grouped}|\d*)(?:\{mark}\d*)?$")
         digits = part("digits").str.replace_all(f"[{other} ']", "").str.replace(mark, ".", literal=True)
-        size = pl.concat_str(digits, pl.lit("e"), exponent).cast(pl.Float64, strict=False)
-        return pl.when(valid).then(size * signs.replace_strict(_SIGNS, default=None)).alias(mark)
+        magnitude = pl.concat_str(digits, pl.lit("e"), exponent).cast(pl.Float64, strict=False)
+        return pl.when(valid).then(magnitude * signs.replace_strict(_SIGNS, default=None)).alias(mark)
 
-    return parts.select(value(".", ","), value(",", "."), unit=unit)
+    return parts.select(value(".", ","), value(",", "."), unit=unit, size=size)
 
 
 def loose_numbers(cells: pl.Series, decimal: str | None) -> np.ndarray:

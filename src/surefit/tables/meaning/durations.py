@@ -1,0 +1,54 @@
+"""Times of day and durations, as numbers in a stated unit."""
+
+import numpy as np
+import polars as pl
+
+from surefit.notes import Note
+from surefit.tables.columns import SECONDS_IN, Column, ColumnType
+from surefit.tables.meaning import strays
+from surefit.tables.meaning.cells import Cells
+from surefit.tables.meaning.spellings import CLOCK
+from surefit.tables.words import quoted
+
+MINUTES_FIRST = "%M:%S"  # the `date_format` of a column in which 59:30 is minutes and seconds
+_EARLIEST_HOUR = 5  # A timetable has some time after it, and a race or a film seldom lasts so long.
+
+
+def typed_durations(cells: Cells) -> Column | None:
+    """A frame's durations are days, and its times of day are hours, unless the model has another unit."""
+    if (dtype := cells.series.dtype) not in (pl.Duration, pl.Time):
+        return None
+    seconds = cells.series.cast(pl.Duration("us")).cast(pl.Int64).to_numpy() / 1e6
+    return _column(cells, seconds, "hours" if dtype == pl.Time else "days")
+
+
+def written_durations(cells: Cells) -> Column | None:
+    """Text such as 6:45 or 3:41:07 is hours. Written with days, as pandas writes it, it is days."""
+    trained, parsed = cells.trained, cells.texts.str.contains(CLOCK)
+    if not parsed.any() or (trained and trained.unit not in SECONDS_IN):
+        return None
+    if not parsed.all():
+        if trained or (strays.is_mostly(cells, parsed) and not strays.are_levels(cells, parsed)):
+            raise strays.fault(cells, ~parsed, "time")
+        return None
+    parts = cells.texts.str.to_lowercase().str.extract_groups(CLOCK).struct.unnest()
+    numbers = parts.drop("minus", "half").cast(pl.Float64).fill_null(0)
+    days, first, second, third, fraction = (part.to_numpy() for part in numbers)
+    short, half = parts["third"].is_null().to_numpy(), parts["half"]
+    first = np.where(half.is_null(), first, first % 12 + 12 * half.eq_missing("pm").to_numpy())
+    # Beside 1:02:10, the 59:30 of a quicker runner is minutes. Beside 7:30:15, the 6:45 of a timetable is hours.
+    hours, leading = first[~short].max(initial=0), first[short].max(initial=0)
+    beside_longer = not short.all() and 2 * hours < leading and (hours < _EARLIEST_HOUR or leading > 24)
+    minutes = beside_longer or fraction[short].any() or bool(trained and trained.date_format == MINUTES_FIRST)
+    seconds = np.where(short & minutes, 60 * first + second, 3600 * first + 60 * second + third) + fraction
+    seconds = np.where(parts["minus"].is_null(), seconds, -seconds) + SECONDS_IN["days"] * days
+    unit = "days" if parts["days"].count() else "minutes" if minutes and short.all() else "hours"
+    example = f": {quoted(cells.texts[0])} is {seconds[0] / SECONDS_IN[unit]:.6g}"
+    return _column(cells, cells.spread(pl.Series(seconds)), unit, MINUTES_FIRST if minutes else "", example)
+
+
+def _column(cells: Cells, seconds: np.ndarray, unit: str, form: str = "", example: str = "") -> Column:
+    if trained := cells.trained:
+        return Column(trained, seconds / SECONDS_IN.get(trained.unit, SECONDS_IN[unit]))
+    note = Note("date", (cells.name,), f"{cells.name} holds times or durations, used as {unit}{example}.")
+    return Column(ColumnType(cells.name, "number", unit=unit, date_format=form), seconds / SECONDS_IN[unit], (note,))

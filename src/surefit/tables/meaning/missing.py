@@ -1,0 +1,127 @@
+"""Values that stand for a missing one: those that the user declares, and those that a column gives away."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from surefit.notes import Note, counted, listed
+from surefit.tables.columns import Column
+from surefit.tables.meaning.cells import Cells
+from surefit.tables.meaning.numbers import spelt
+from surefit.tables.meaning.spellings import INFINITY
+from surefit.tables.meaning.strays import MANY_VALUES, are_varied
+from surefit.tables.words import PADDING, folded, quoted
+
+# What surveys and instruments write: -9, -98, -777, -99.9, -999.25. The digits alone are a sign of a code.
+_NINES = re.compile(r"-(9+[6-9]?|8+|7{2,})(\.9+)?|-999\.25")
+_HIGH_NINES = re.compile(r"9+[789](\.9+)?")
+_MOST_CODES = 3  # such as -9 for refused, -8 for not known and -77 for not asked
+_SAMPLE_ROWS = 1000
+
+Finding = tuple[tuple[str, ...], tuple[Note, ...]]  # markers, and the notes that tell of them
+
+
+def declared(cells: Cells) -> tuple[str, ...]:
+    """The markers that the model stores for this column, and those of `--na`, where `age=999` is for age alone."""
+    given = (
+        marker.rpartition("=") if "=" in marker[1:-1] else ("", "", marker)
+        for marker in cells.options.na
+        if marker != "none"
+    )
+    own = (value for column, _, value in given if folded(column) in ("", folded(cells.name)))
+    return tuple(dict.fromkeys([*(cells.trained.missing if cells.trained else ()), *own]))
+
+
+def blanked(cells: Cells, markers: tuple[str, ...]) -> Cells:
+    """The cells, with those that spell a marker made empty."""
+    series = cells.usable().series if markers else None
+    if series is None or series.dtype in (pl.Boolean, pl.Duration):
+        return cells
+    texts = series if series.dtype.is_numeric() else series.cast(pl.String).str.strip_chars(PADDING)
+    marked = texts.cast(pl.Float64, strict=False).is_in(numeric_codes(markers))
+    if texts.dtype == pl.String:
+        marked |= texts.str.to_lowercase().is_in([marker.lower() for marker in markers])
+    return replace(cells, series=pl.select(pl.when(~marked.fill_null(False)).then(series)).to_series())
+
+
+def numeric_codes(markers: tuple[str, ...]) -> list[float]:
+    """Those of the markers that are numbers."""
+    return [float(marker) for marker in markers if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", marker)]
+
+
+def without_codes(column: Column) -> Column:
+    """A column of numbers without its codes, which may have been written in another way, such as -200,0."""
+    codes = numeric_codes(column.type.missing)
+    return replace(column, values=np.where(np.isin(column.values, codes), np.nan, column.values)) if codes else column
+
+
+def repeated_word(cells: Cells) -> Finding | None:
+    """The column's only text without a digit, if it recurs among many different values."""
+    if not cells.options.finds_missing:
+        return None
+    wordy = ~cells.texts.str.contains(rf"\d|{INFINITY}")
+    words, rows = cells.texts.filter(wordy).str.to_lowercase().unique(), cells.rows_with(wordy)
+    if len(words) != 1 or rows < 2 or not are_varied(cells.counts[cells.present[~wordy.to_numpy()]]):
+        return None
+    return (words[0],), (_note(cells, quoted(cells.texts.filter(wordy)[0]), rows, "stands among many values"),)
+
+
+def extent(values: np.ndarray) -> tuple[float, float]:
+    """The lowest and highest of the values that are not NaN; ∞ and −∞ if there are none."""
+    return float(np.fmin.reduce(values, initial=np.inf)), float(np.fmax.reduce(values, initial=-np.inf))
+
+
+def outermost(values: np.ndarray) -> np.ndarray:
+    """The rows with one of the few lowest or highest distinct values, which are all that `far_codes` looks at."""
+    rows, ends = np.arange(len(values)), MANY_VALUES + _MOST_CODES
+    # A sample's ends enclose fewer rows than the whole's, so the second round has little to sort.
+    for step in (len(values) // _SAMPLE_ROWS + 1, 1):
+        distinct = np.unique(values[::step])
+        distinct = distinct[~np.isnan(distinct)]
+        kept = (values <= distinct[:ends].max(initial=-np.inf)) | (values >= distinct[-ends:].min(initial=-np.inf))
+        rows, values = rows[kept], values[kept]
+    return rows
+
+
+def far_codes(cells: Cells, values: np.ndarray, low: float, high: float) -> Finding:
+    """Repeated negative codes far below all other values. Any other far run of nines gets only a note."""
+    nines = [end for end, pattern in ((low, _NINES), (high, _HIGH_NINES)) if pattern.fullmatch(spelt(end))]
+    if not nines and not (low < 0 and low.is_integer()):
+        return (), ()
+    ends = outermost(values)
+    distinct, places = np.unique(values[ends], return_inverse=True)
+    rows = np.bincount(places, None if cells.repeats is None else cells.repeats[ends])
+    for count in range(min(_MOST_CODES, len(distinct) - 2), 0, -1):
+        if rows[:count].sum() > count and _are_codes(distinct[:count], distinct[count:]):
+            codes = tuple(map(spelt, distinct[:count].tolist()))
+            return codes, (_note(cells, listed(codes), rows[:count].sum(), "lies far below all other values"),)
+    for end in nines:
+        others = distinct[distinct != end]
+        if len(others) > 1 and np.abs(others - end).min() > np.ptp(others):
+            message = (
+                f"{spelt(end)} in {cells.name} lies far from all other values, and was used as a value. "
+                f"If it means missing, give --na '{cells.name}={spelt(end)}'."
+            )
+            return (), (Note("missing_code", (cells.name,), message),)
+    return (), ()
+
+
+def _are_codes(lowest: np.ndarray, others: np.ndarray) -> bool:
+    """Whether the `lowest` distinct values stand apart: they alone are negative, or the gap exceeds the others' range.
+
+    Any number but nines must also be whole, and twice as far from the others as the ten lowest of those spread. That
+    spares a designed experiment's -80, 4 and 20 degrees, and a -1 before 0, 1, 2.
+    """
+    gap = others[0] - lowest[-1]
+    if lowest[-1] >= 0 or (others[0] < 0 and gap <= np.ptp(others)) or lowest[0] == -others[-1]:
+        return False
+    if all(_NINES.fullmatch(spelt(code)) for code in lowest.tolist()):
+        return True
+    return len(lowest) == 1 and len(others) >= MANY_VALUES and gap > 2 * np.ptp(others[:MANY_VALUES])
+
+
+def _note(cells: Cells, marker: str, rows: float, reason: str) -> Note:
+    message = f"In {cells.name}, {marker} {reason}, and was taken as missing ({counted(rows, 'row')})."
+    return Note("missing_code", (cells.name,), f"{message} --na none turns that off.")

@@ -1,0 +1,79 @@
+"""What a column means: one ordered list of rules, of which the first that applies gives its type and values."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from surefit.notes import Note
+from surefit.tables.columns import Column
+from surefit.tables.meaning import amounts, dates, durations, missing
+from surefit.tables.meaning.cells import Cells
+from surefit.tables.meaning.levels import Labels
+from surefit.tables.meaning.strays import holds_words
+
+
+def _levels(cells: Cells) -> Column:
+    labels = Labels.of(cells)
+    return labels.as_known_category(cells.trained) if cells.trained else labels.as_category(cells.name, cells.counts)
+
+
+def _plain_categories(cells: Cells) -> Column | None:
+    """What the user or the frame declares a category, and text that is plainly words."""
+    declared = cells.categorical or cells.series.dtype in (pl.Boolean, pl.Enum, pl.Categorical)
+    return _levels(cells) if cells.trained or declared or holds_words(cells) else None
+
+
+def _values_and_a_word(cells: Cells) -> Column | None:
+    """Many different numbers or dates, and one repeated word or sign for those that are missing."""
+    if not (found := missing.repeated_word(cells)):
+        return None
+    column = _read_without(cells, *found)
+    return None if column.type.kind == "category" else column
+
+
+# A new spelling is one more entry. Each has the kind of column that it gives, since a model's column is read by the
+# rules of its kind alone. Those that are quick come first, so that a clean file meets no pattern.
+RULES: tuple[tuple[str | None, Callable[[Cells], Column | None]], ...] = (
+    ("category", _plain_categories),
+    ("date", dates.typed_dates),
+    ("number", durations.typed_durations),
+    ("date", dates.compact_dates),  # 20240131
+    ("date", dates.serial_dates),  # 45322
+    ("number", amounts.plain_numbers),  # -1.5e3
+    (None, _values_and_a_word),  # 12.5, unknown
+    ("date", dates.written_dates),  # 31 Jan 2024, 2012Q1
+    ("number", durations.written_durations),  # 6:45, 3:41:07
+    ("number", amounts.written_numbers),  # 1.234,5 €, $12.5M
+    ("category", _levels),
+)
+
+
+def read_column(cells: Cells) -> Column:
+    """The column with its type: the one that all of its cells show, or that of the model in `cells.trained`."""
+    markers = missing.declared(cells)
+    column = read_values(missing.blanked(cells, markers))
+    column = replace(column, type=replace(column.type, missing=markers)) if markers else column
+    if column.type.kind != "number":
+        return column
+    column = missing.without_codes(column)
+    low, high = missing.extent(column.values)
+    if low == -np.inf or high == np.inf:
+        raise cells.infinity(cells.at(int(np.isinf(column.values).argmax())))
+    if cells.trained or not cells.options.finds_missing:
+        return column
+    codes, notes = missing.far_codes(cells, column.values, low, high)
+    return _read_without(cells, codes, notes) if codes else replace(column, notes=column.notes + notes)
+
+
+def read_values(cells: Cells) -> Column:
+    """The column by the first rule that applies. With a model's type, cells that do not fit it raise an error."""
+    cells, wanted = cells.usable(), cells.trained and cells.trained.kind
+    return next(filter(None, (rule(cells) for kind, rule in RULES if wanted in (None, kind))))
+
+
+def _read_without(cells: Cells, markers: tuple[str, ...], notes: tuple[Note, ...]) -> Column:
+    cells = replace(cells, options=replace(cells.options, na=(*cells.options.na, *markers)))
+    column = read_column(cells)
+    return replace(column, notes=(*notes, *column.notes))
