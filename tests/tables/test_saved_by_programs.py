@@ -67,6 +67,11 @@ def test_long_quoted_cells_over_several_lines(read, expected):
     assert (table.names, table.height) == (("code", "memo", "y"), 20)
 
 
+@pytest.mark.parametrize("first", ["plain", '"said, ""so"""', '5" pipe'])
+def test_a_carriage_return_inside_a_cell_ends_no_row(read, contents, first):
+    assert contents(read(f"memo,y\n{first},1\nnew\rline,2\nlast,3\n", ["y"]))["y"] == [1, 2, 3]
+
+
 def test_joined_files_repeat_their_header_and_their_index(read, contents):
     one = pd.DataFrame({"x": [1.5, 2.5, 4], "y": [3, 1, 2]}).to_csv()
     for scoring in (False, True):

@@ -15,6 +15,7 @@ TUNED_CELLS = 500_000  # below this, loading the kernels takes far longer than t
 BLOCK_CELLS = (125_000, 2_000_000)
 DOUBLED_CELLS = 250_000  # up to here, least squares may be refined in double-double
 BLAS_COLUMNS = 200  # from this width on, BLAS beats the Gram kernel
+COSTLY_SIDE = 1000  # With more coefficients, a fit takes seconds rather than milliseconds.
 MOST_HESSIAN_SIDE = 6000  # 288 MB a matrix
 
 

@@ -13,11 +13,13 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from surefit.core.arrays import Floats, Mask
+from surefit.core.block import COSTLY_SIDE
 
 COLLINEAR = 1e-10  # a column with less than this share of its length left is a combination of others
 _UNRESOLVED = 1e-13  # Cholesky cannot tell a smaller squared share from zero
 _WHOLE = 128  # a larger matrix is halved at once, since a failed attempt on it would cost as much as the rest
 
+_Basis = tuple[Floats, Floats, Mask]  # as `_orthogonalise` returns it
 # Directions V, as columns, to H·V and Vᵀ·H·V, computed from the rows.
 Probe = Callable[[Floats], tuple[Floats, Floats]]
 
@@ -64,7 +66,8 @@ def factorise(hessian: Floats, noise: Floats, probe: Probe | None, most_amplific
     if probe is None:
         kept &= ~doubtful
     elif doubtful.any():
-        basis, left, kept = _look_again(hessian, basis, doubtful, noise, lengths, probe, most_amplification)
+        first = basis, left, kept
+        basis, left, kept = _look_again(hessian, first, doubtful, noise, lengths, probe, most_amplification)
         sizes = np.einsum("ij,ij->j", basis, basis)
     weights = np.divide(1, left, out=np.zeros_like(left), where=kept)
     basis /= lengths[:, None]
@@ -74,11 +77,16 @@ def factorise(hessian: Floats, noise: Floats, probe: Probe | None, most_amplific
 
 
 def _look_again(
-    hessian: Floats, basis: Floats, doubtful: Mask, noise: Floats, lengths: Floats, probe: Probe, most: float
-) -> tuple[Floats, Floats, Mask]:
-    for _ in range(4):
+    hessian: Floats, first: _Basis, doubtful: Mask, noise: Floats, lengths: Floats, probe: Probe, most: float
+) -> _Basis:
+    """Orthogonalise anew, with what is left of the doubtful columns measured from the rows."""
+    basis, left, kept = first
+    for look in range(4):
         remainders = basis[:, doubtful]
         cross, own = probe(remainders / lengths[:, None])
+        vanished = np.diag(own) <= (COLLINEAR + noise @ np.abs(remainders)) ** 2
+        if not look and len(basis) > COSTLY_SIDE and (vanished & ~kept[doubtful]).all():
+            return first  # The rows confirm it, and a second pass would only polish the null directions.
         measured = hessian.copy()
         measured[:, doubtful] = cross / lengths[:, None]
         measured[doubtful] = measured[:, doubtful].T
@@ -113,7 +121,7 @@ def _inverse_root(gram: Floats) -> Floats | None:
     return None if failed or not len(gram) else lapack.dtrtri(upper, overwrite_c=True)[0]
 
 
-def _orthogonalise(gram: Floats, floors: Floats) -> tuple[Floats, Floats, Mask]:
+def _orthogonalise(gram: Floats, floors: Floats) -> _Basis:
     """For each column in turn: the combination that is left of it after the kept earlier ones (a column of
     a unit upper triangle), that remainder's squared length, and whether this exceeds its floor."""
     size = len(gram)

@@ -130,7 +130,7 @@ def _vector_at(builder: Any, kind: Any, pointer: Any, index: Any, lanes: int) ->
 
 def _load(builder: Any, signature: Any, pointer: Any, index: Any) -> Any:
     kind, lanes = signature.args[0].dtype, signature.return_type.lanes
-    place, vector = _vector_at(builder, kind, pointer, index, lanes)
+    place, _ = _vector_at(builder, kind, pointer, index, lanes)
     value = builder.load(place, align=1)
     if isinstance(kind, types.Integer):
         return (builder.sitofp if kind.signed else builder.uitofp)(value, ir.VectorType(_F64, lanes))

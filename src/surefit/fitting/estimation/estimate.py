@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from surefit.core.arrays import Floats, Integers, Mask
+from surefit.core.block import COSTLY_SIDE
 from surefit.core.factor import Factor
 from surefit.core.families import Linear
 from surefit.core.matrix import Matrix
@@ -109,12 +111,12 @@ def estimate(
     final: bool,
     allowed: Mask | None = None,
     near: Estimate | None = None,
-    separable: bool = True,
+    separable: Literal["never", "partly", "wholly"] = "wholly",
 ) -> Estimate:
     """Estimate the coefficients of the `allowed` terms under these penalties.
 
     One that is not `final` is a step of a search: it takes the quickest solver, starting `near` another.
-    Separated rows are set aside if the problem is `separable`; if not, `Separated` is raised.
+    Separated rows are set aside as far as the problem is `separable`; beyond that, `Separated` is raised.
     """
     options = problem.options
     precise = final and (options.inference or not problem.survey.design.tuned)
@@ -134,7 +136,10 @@ def estimate(
         if watched and not terms.l2.any():
             check_one_sided(problem.objective(l2, terms.active, precise))
         settled, objective = _settle(problem, terms, precise)
-        solution = _solve(problem, objective, _start(problem, objective, near), settings, watched)
+        start, rough = _start(problem, objective, near), not final and objective.size > COSTLY_SIDE
+        if (rough or problem.rough) and shuns_hessian(objective):
+            return Estimate(problem, settled, 0.0, objective, solve_roughly(objective, start))
+        solution = _solve(problem, objective, start, settings, watched)
         return Estimate(problem, settled, 0.0, objective, solution)
     except Separated as found:
         if options.l2 == 0:
@@ -143,10 +148,10 @@ def estimate(
                 f"The classes are separated by {blamed(problem, found)[1]}, so no finite unpenalised "
                 f"estimate exists. Leave out --l2 0{remedy}."
             ) from None
-        if not separable:
+        if separable == "never":
             raise
         if problem.has_hessian:
-            return _in_the_limit(problem, terms, found, settings, precise)
+            return _in_the_limit(problem, terms, found, settings, precise, separable == "wholly")
         terms = _rescued(terms)
         return replace(estimate(problem, terms.l2, final=final, allowed=allowed), terms=terms)
 
@@ -187,8 +192,6 @@ def _rescued(terms: Terms) -> Terms:
 
 def _solve(problem: Problem, objective: Objective, start: Floats, settings: Settings, watched: bool) -> Solution:
     """Only the quickest solver is `watched` for separation, so it goes before one that was asked for by name."""
-    if problem.rough and shuns_hessian(objective):
-        return solve_roughly(objective, start)
     if watched:
         solution = solve_watched(objective, start)
         if settings == Settings():
@@ -196,7 +199,9 @@ def _solve(problem: Problem, objective: Objective, start: Floats, settings: Sett
     return solve(objective, start, settings, problem.units(objective) if settings.solver == "gd" else None)
 
 
-def _in_the_limit(problem: Problem, terms: Terms, found: Separated, settings: Settings, precise: bool) -> Estimate:
+def _in_the_limit(
+    problem: Problem, terms: Terms, found: Separated, settings: Settings, precise: bool, wholly: bool
+) -> Estimate:
     """Set aside what each separating direction decides, until the rest has an optimum."""
     remaining = problem.survey
     while True:
@@ -207,6 +212,8 @@ def _in_the_limit(problem: Problem, terms: Terms, found: Separated, settings: Se
         factor = replace(objective, survey=remaining, precise=True).curvature(np.zeros(objective.size))
         limiting = replace(objective, survey=remaining, held=factor.dropped)
         start = np.where(factor.dropped, 0.0, problem.start(objective))
+        if factor.dropped.all() and not wholly:
+            raise found
         if factor.dropped.all():
             solution = Solution("newton", start, start, [0.0], True)
             break

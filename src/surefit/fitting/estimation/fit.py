@@ -7,7 +7,7 @@ from operator import itemgetter, methodcaller
 import numpy as np
 
 from surefit.core.arrays import Floats, Mask
-from surefit.core.block import Rows
+from surefit.core.block import COSTLY_SIDE, Rows
 from surefit.core.design import Design
 from surefit.core.families import Binary, Linear, Multinomial
 from surefit.core.matrix import Matrix
@@ -37,6 +37,10 @@ class Fit:
     @property
     def _working(self) -> Floats:
         return np.concatenate([part.objective.coefficients(part.solution.theta) for part in self.parts])
+
+    @property
+    def is_costly(self) -> bool:
+        return self.parts[0].objective.size > COSTLY_SIDE
 
     @cached_property
     def predictor(self) -> Predictor:

@@ -11,11 +11,12 @@ from surefit.core.arrays import Floats, Mask, spread
 from surefit.core.block import Block
 from surefit.core.families import Linear
 from surefit.core.matrix import Matrix
-from surefit.fitting.estimation.estimate import Estimate, estimate
+from surefit.fitting.estimation.estimate import Estimate, candidates, estimate
 from surefit.fitting.estimation.folds import SEARCH_FOLDS
 from surefit.fitting.estimation.problem import Problem
 from surefit.solvers.choice import shuns_hessian
 from surefit.stats.ridge_path import RidgePath
+from surefit.stats.wide_ridge import WideRidge
 
 _RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten
 
@@ -23,6 +24,7 @@ _RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten
 # squared factor of ten below 1, on standardised terms, counts as this much log loss: nothing beside that of many rows.
 _DOUBT = 0.5
 _HELD_OUT_ROWS = 1500  # past these, more folds barely change the choice
+_WIDE_CELLS = 10_000_000  # up to so many, the rows are held densely and their products take under a second
 Fitter = Callable[[Problem, float, Estimate | None], Estimate]
 
 
@@ -111,6 +113,20 @@ class _Search:
         return float(10**self.best)
 
 
+class _WideSearch(_Search):
+    """For least squares with far more terms than rows, which needs no fit at all."""
+
+    def __init__(self, problem: Problem, active: Mask) -> None:
+        self.quick, self.trials = True, {}
+        self.ridge = WideRidge(problem.objective(problem.by_term(1.0), active, precise=False), problem.counted)
+
+    def __call__(self, exponent: float) -> float:
+        if exponent not in self.trials:
+            loss, freedom, pinned = self.ridge.leave_one_out(10**exponent)
+            self.trials[exponent] = _Trial(loss, freedom, not pinned)
+        return self.trials[exponent].loss
+
+
 @progress.step("choosing l2")
 def choose_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None = None) -> float:
     """The ridge penalty of least out-of-sample loss, for the `allowed` terms."""
@@ -130,9 +146,12 @@ def choose_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None = Non
     plain = first.has_hessian and first.family.basis.shape == (1, 1) and not (l1 or first.grouped)
     if plain and shape.large and shape.rows > 20 * shape.terms:
         return _by_sweeps(problems, fit, bottom + log10(shape.terms / shape.rows), top + 2)
-    everything = first.objective(first.by_term(1.0), np.ones(first.layout.terms, bool), precise=False)
-    weak = -inf if first.totals is None else bottom - log10(first.rows)
-    search = _Search(problems, fit, False, first.has_leverages and not shuns_hessian(everything), weak)
+    if first.totals is None and not (l1 or first.grouped) and 2 * shape.rows < shape.terms <= _WIDE_CELLS / shape.rows:
+        search: _Search = _WideSearch(first, candidates(first, first.by_term(1.0), allowed).active)
+    else:
+        everything = first.objective(first.by_term(1.0), np.ones(first.layout.terms, bool), precise=False)
+        weak = -inf if first.totals is None else bottom - log10(first.rows)
+        search = _Search(problems, fit, False, first.has_leverages and not shuns_hessian(everything), weak)
     search.descend(top, 1.0, 3 if search.quick else 1, int(top - bottom) + 16, bottom if search.quick else inf)
     while search.best == max(search.trials) and search.best < log10(halving.sum()) + 4:
         search(search.best + 1)

@@ -4,10 +4,13 @@ To explain, they must determine something. To predict, they must determine every
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
 from surefit.core.arrays import Mask
+from surefit.core.block import COSTLY_SIDE
 from surefit.fitting.estimation.estimate import (
     Estimate,
     blamed,
@@ -52,11 +55,16 @@ def unpenalised(problems: Sequence[Problem], allowed: Mask | None, final: bool) 
         raise NeedsPenalty(scarce)
     parts = []
     for problem in problems:
-        separable = not predicting and (problem.has_hessian or not final)
+        separable: Literal["never", "partly", "wholly"] = "never"
+        if not predicting and (problem.has_hessian or not final):
+            # Shrinking a wholly separated model serves only to name what separates it, which is not worth seconds.
+            separable = "partly" if len(problems) == 1 and problem.layout.terms > COSTLY_SIDE else "wholly"
         try:
             parts.append(estimate(problem, l2, final=final, allowed=allowed, separable=separable))
         except Separated as found:
-            raise NeedsPenalty(_separation(problem, found, "In some rows the classes are", final)) from None
+            opening = "In some rows the classes are" if separable == "never" else "The classes are completely"
+            whole = found if separable == "never" else replace(found, margins=first.survey.design.shape.rows)
+            raise NeedsPenalty(_separation(problem, whole, opening, final)) from None
     if all(part.limit and part.limit.complete for part in parts):
         if final and (pure := _pure_categories(first)):
             columns = tuple(column for effect in pure for column in effect.columns)

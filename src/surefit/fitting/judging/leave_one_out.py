@@ -26,6 +26,7 @@ _RESCALED = (
 )
 # Under so many rows, a penalty or degree that all rows chose fits each of them noticeably better than a new one.
 _FEW_FOR_A_SEARCH = 100
+_MOST_PINNED = 0.02  # Passing over this share of the rows shifts the figures less than fitting to two thirds would.
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,10 @@ class _Shortcut:
 
 
 def leave_one_out(task: Task, found: Fit, most_refits: int) -> Source[Scored] | None:
-    """None if more than `most_refits` rows would have to be refitted."""
+    """None if more than `most_refits` rows would have to be refitted.
+
+    Where a refit is costly, least squares rather passes over those rows, if they are very few.
+    """
     searched = bool(found.task.chosen) and found.parts[0].problem.rows < _FEW_FOR_A_SEARCH
     if searched and task.rows > most_refits:
         return None
@@ -44,7 +48,7 @@ def leave_one_out(task: Task, found: Fit, most_refits: int) -> Source[Scored] | 
     shortcuts = found.design.map(partial(_shortcut, influences, rescaling)).keep()
     rows = np.arange(task.rows) if searched else _doubtful_rows(shortcuts, most_refits)
     if rows is None:
-        return None
+        return _without_pinned(shortcuts, task.rows) if task.kind == "linear" and found.is_costly else None
     scores = shortcuts.map(attrgetter("scored"))
     if not len(rows):
         return scores
@@ -117,6 +121,13 @@ def _doubtful_rows(shortcuts: Source[_Shortcut], most: int) -> Integers | None:
         rows.append(row)
         total -= doubt if np.isfinite(doubt) else 0.0
     return np.sort(np.array(rows, np.int64)) if len(rows) <= most else None
+
+
+def _without_pinned(shortcuts: Source[_Shortcut], rows: int) -> Source[Scored] | None:
+    """The scores of all but the rows that have a coefficient to themselves, if those are very few."""
+    if shortcuts.reduce(lambda block: int(np.isinf(block.doubts).sum())) > _MOST_PINNED * rows:
+        return None
+    return shortcuts.map(lambda block: block.scored.take(np.flatnonzero(np.isfinite(block.doubts))))
 
 
 def _refit_without(task: Task, row: int) -> Floats:

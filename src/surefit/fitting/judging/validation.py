@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -15,12 +16,13 @@ from surefit.fitting.estimation.folds import Dealer
 from surefit.fitting.judging.leave_one_out import leave_one_out
 from surefit.fitting.setup.task import Task
 from surefit.model.assessment import Scored, Scores
-from surefit.notes import Note, listed
+from surefit.notes import Note, counted, listed
 
 LEAVE_ONE_OUT = "leave-one-out"
 _FORWARD_FOLDS = 4  # so that each forecasts a sixth of the series
 # A fit of so few cells takes milliseconds, and a search some ten times that, so this many refits go unnoticed.
 _SMALL_CELLS, _SMALL_REFITS, _SEARCHED_REFITS = 50_000, 50, 20
+_MANY_ROWS = 1000  # Choosing one number gains about ½ in the total log loss, which is nothing beside that of so many.
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,13 @@ def validate(task: Task, found: Fit) -> Validation:
             and most > 1
             and (left_out := leave_one_out(task, found, _affordable_refits(task, found))) is not None
         ):
-            return Validation([left_out], LEAVE_ONE_OUT)
-        scores = _held_out(dealer, folds) if folds > 1 else []
+            if passed_over := task.rows - left_out.reduce(attrgetter("rows")):
+                message = (
+                    f"The out-of-sample figures leave out {counted(passed_over, 'row')} that no other row predicts"
+                )
+                notes = (Note("validation", (), f"{message}, such as a level's only one. --folds 5 includes them."),)
+            return Validation([left_out], LEAVE_ONE_OUT, notes=notes)
+        scores = _held_out(dealer, _for_folds(task, found), folds) if folds > 1 else []
     except SurefitError as error:
         message = f"There are no out-of-sample figures, because a fold could not be fitted. {error}"
         return Validation([], notes=(*notes, Note("validation", (), message)))
@@ -108,11 +115,18 @@ def _is_weak(found: Fit) -> bool:
     return bool(np.sqrt(np.maximum(square - mean**2, 0)).mean() < 4 * shift)
 
 
-def _held_out(dealer: Dealer, folds: int) -> Scores:
+def _for_folds(task: Task, found: Fit) -> Task:
+    """What each fold fits. A costly search for l2 is not repeated where the rows are too many for it to flatter."""
+    if found.is_costly and "l2" in found.task.chosen and found.parts[0].problem.rows >= _MANY_ROWS:
+        return replace(task, options=replace(task.options, l2=found.task.options.l2))
+    return task
+
+
+def _held_out(dealer: Dealer, task: Task, folds: int) -> Scores:
     scores: list[Source[Scored]] = []
     for training, held in dealer.split(folds):
         with progress.step(f"validating, fold {len(scores) + 1} of {folds}"):
-            found = fit_task(replace(dealer.task, features=training), final=False)
+            found = fit_task(replace(task, features=training), final=False)
             # A target that is a copy does not hold the fold's columns in their store.
             scores.append(found.scores(held).map(deepcopy).keep())
         # Or two folds' copies of the rows would be held at once.

@@ -69,9 +69,9 @@ def find_dialect(content: Content, request: Request) -> tuple[Content, Dialect]:
     if separator == "\t" or b'\n"' in content.data[:_HEAD_BYTES]:
         head = with_row_names(head, sample)
     locale = Locale(shown_decimal(cell for row in sample for cell in row), found, doubtful=found == ";")
-    types, spaced = (
-        _column_types(head, sample, locale, request),
-        f'{separator} "'.encode() in content.data[:_HEAD_BYTES],
+    types = _column_types(head, sample, locale, request)
+    spaced = f'{separator} "'.encode() in content.data[:_HEAD_BYTES] and f'{separator} "' in text.outside_quotes(
+        content
     )
     lines = line_ends[head.start - 1] if head.start else 0
     return content, Dialect(separator, aligned, head, locale, types, spaced, lines, head.start)
@@ -114,7 +114,8 @@ def _records(written: str, separator: str, origin: Content, whole: bool) -> Iter
     # A line after the end shows whether a quote was left open, which the csv module lets pass.
     end, label = "\x1e", origin.label
     reader = csv.reader(
-        io.StringIO(written.removesuffix("\n") + "\n" + end, newline=""),
+        # As for polars, a carriage return by itself ends no line.
+        io.StringIO(re.sub(r"\r(?!\n)", " ", written.removesuffix("\n") + "\n") + end, newline=""),
         delimiter=separator,
         skipinitialspace=True,
     )

@@ -66,7 +66,8 @@ def encoding_of(content: Content, given: str | None, kind: type[Source[int]] = S
 
 def has_plain_lines(content: Content, encoding: str) -> bool:
     """Whether the byte of a line feed ends each line, as it does not in UTF-16 or from an old Mac."""
-    return b"\0" not in "\n".encode(encoding) and re.search(rb"\r[^\n]", content.data[:SAMPLE_BYTES]) is None
+    top = content.data[:SAMPLE_BYTES]
+    return b"\0" not in "\n".encode(encoding) and 2 * (top.count(b"\r") - top.count(b"\r\n")) <= top.count(b"\n")
 
 
 def as_utf8(content: Content, encoding: str) -> Content:
@@ -101,6 +102,11 @@ def sample_lines(content: Content) -> list[str]:
     return [line.rstrip("\r") for line in whole if line.strip()][:_SAMPLE_LINES]
 
 
+def outside_quotes(content: Content) -> str:
+    """The top of the text, with each quoted cell cut to one letter: what it holds says nothing of the dialect."""
+    return _QUOTED.sub('"q"', content.data[: 4 * SAMPLE_BYTES].decode(errors="replace").replace("\0", ""))
+
+
 def find_separator(content: Content, request: Request) -> tuple[Content, str]:
     """The content without its `sep=` line, and its separator: ' ' if aligned, '' for a single column.
 
@@ -121,9 +127,7 @@ def find_separator(content: Content, request: Request) -> tuple[Content, str]:
         return content, marks[0]
     import clevercsv
 
-    # What stands between quotes says nothing of the separator, and long texts there would outvote the rows.
-    sample = _QUOTED.sub('"q"', content.data[: 4 * SAMPLE_BYTES].decode(errors="replace").replace("\0", ""))
-    sample = "\n".join(sample.splitlines()[:_SAMPLE_LINES])[: SAMPLE_BYTES // 4]
+    sample = "\n".join(outside_quotes(content).splitlines()[:_SAMPLE_LINES])[: SAMPLE_BYTES // 4]
     if (dialect := clevercsv.Detector().detect(sample or "\n", delimiters=marks or list(",;\t| "))) is None:
         raise DataError(f"Cannot tell what separates the cells of {content.label}. Give --separator.")
     return content, dialect.delimiter or ""

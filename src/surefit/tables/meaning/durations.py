@@ -11,6 +11,7 @@ from surefit.tables.meaning.spellings import CLOCK
 from surefit.tables.words import quoted
 
 MINUTES_FIRST = "%M:%S"  # the `date_format` of a column in which 59:30 is minutes and seconds
+_MOST_SLIPS = 0.1  # With a larger share of other cells, such as 1:5, the colons mark ratios or ranges.
 _EARLIEST_HOUR = 5  # A timetable has some time after it, and a race or a film seldom lasts so long.
 
 
@@ -28,7 +29,7 @@ def written_durations(cells: Cells) -> Column | None:
     if not parsed.any() or (trained and trained.unit not in SECONDS_IN):
         return None
     if not parsed.all():
-        if trained or (strays.is_mostly(cells, parsed) and not strays.are_levels(cells, parsed)):
+        if trained or (cells.rows_with(~parsed) < _MOST_SLIPS * cells.rows_with(parsed)):
             raise strays.fault(cells, ~parsed, "time")
         return None
     parts = cells.texts.str.to_lowercase().str.extract_groups(CLOCK).struct.unnest()

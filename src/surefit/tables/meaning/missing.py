@@ -40,7 +40,9 @@ def blanked(cells: Cells, markers: tuple[str, ...]) -> Cells:
     if series is None or series.dtype in (pl.Boolean, pl.Duration):
         return cells
     texts = series if series.dtype.is_numeric() else series.cast(pl.String).str.strip_chars(PADDING)
-    marked = texts.cast(pl.Float64, strict=False).is_in(numeric_codes(markers))
+    marked = texts.cast(pl.Float64, strict=False).is_in(
+        numeric_codes(markers) + [float(each) for each in markers if each.lower() in ("inf", "-inf")]
+    )
     if texts.dtype == pl.String:
         marked |= texts.str.to_lowercase().is_in([marker.lower() for marker in markers])
     return replace(cells, series=pl.select(pl.when(~marked.fill_null(False)).then(series)).to_series())
@@ -99,7 +101,7 @@ def far_codes(cells: Cells, values: np.ndarray, low: float, high: float) -> Find
             return codes, (_note(cells, listed(codes), rows[:count].sum(), "lies far below all other values"),)
     for end in nines:
         others = distinct[distinct != end]
-        if len(others) > 1 and np.abs(others - end).min() > np.ptp(others):
+        if len(others) > 1 and np.abs(others - end).min() > 2 * np.ptp(others):
             message = (
                 f"{spelt(end)} in {cells.name} lies far from all other values, and was used as a value. "
                 f"If it means missing, give --na '{cells.name}={spelt(end)}'."

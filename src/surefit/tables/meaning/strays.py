@@ -14,8 +14,8 @@ from surefit.tables.words import MARKERS, PADDING
 MANY_VALUES = 10  # Rating scales have fewer.
 FEW_LEVELS = 20  # Up to so many values can each be a level.
 _GLANCE = 20  # cells, which spare a long column of numbers from being looked at one by one
-# Slips of the hand are rarer and less varied than this: 3 different ones that make up a twentieth of the values, or 20.
-_FEWEST_CODES, _SHARE_OF_CODES = 3, 0.05
+# Slips of the hand are rarer and less varied than this: 3 different ones that make up a fiftieth of the values, or 20.
+_FEWEST_CODES, _SHARE_OF_CODES = 3, 0.02
 _BOUND = r"^(?:[<>≤≥]=? ?\d|\d+ ?(?:\+$|[-–] ?\d+$|or |and ))"  # as in 3+, <5, 5-9 and '3 or more'
 _CODE = r"^[\p{L}\d][\p{L}\d./ _-]*$"
 _PLAIN_MARKS = str.maketrans(spellings.LOOKALIKES)
@@ -81,11 +81,9 @@ def are_levels(cells: Cells, parsed: pl.Series) -> bool:
     strays, rows = cells.texts.filter(~parsed), cells.counts[cells.present]
     if len(rows) <= FEW_LEVELS and not are_varied(rows[parsed.to_numpy()]):
         return bool(rows[~parsed.to_numpy()].max() > 1 or strays.str.contains(_BOUND).all())
-    # With a unit or a bound, such as 12 kg or 3 or more, a cell is still a quantity.
-    codes = strays.str.contains(_CODE) & strays.str.contains(r"\d") & ~strays.str.contains(spellings.NUMBER)
-    return (codes & ~strays.str.contains(_BOUND)).sum() >= np.clip(
-        _SHARE_OF_CODES * len(rows), _FEWEST_CODES, FEW_LEVELS
-    )
+    # With a unit, a bound or a letter in place of a digit, as in 12 kg, 3 or more and 12OO, a cell is still a quantity.
+    codes = strays.str.contains(_CODE) & ~strays.str.contains(rf"{spellings.NUMBER}|{_BOUND}|^\D*$|^[\d.OolI]*$")
+    return codes.sum() >= np.clip(_SHARE_OF_CODES * len(rows), _FEWEST_CODES, FEW_LEVELS)
 
 
 def fault(cells: Cells, failed: pl.Series, noun: str, remedy: str = "") -> Exception:
