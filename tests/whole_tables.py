@@ -1,6 +1,6 @@
 """Reading and writing a table that is small enough to be one part."""
 
-from surefit import tables
+from surefit import output, tables
 from surefit.core.sources.source import Source
 
 
@@ -9,4 +9,4 @@ def read_table(*arguments, **keywords):
 
 
 def write_table(frame, path):
-    tables.write_table(Source.of([frame]), path)
+    output.write_table(Source.of([frame]), path)

@@ -14,7 +14,7 @@ from sales import FITS, sales
 
 import surefit
 from surefit.core.sources.source import Source
-from surefit.tables import write_table
+from surefit.output import write_table
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::surefit.FitWarning"),
@@ -68,7 +68,12 @@ def signalled(words, function, number, sent):
         ("predict model.json sales.csv --out p-*.csv", "os.fsync", 3, signal.SIGINT),
         ("predict model.json sales.csv --out p-*.parquet", "os.fsync", 3, signal.SIGTERM),
         ("predict model.json sales.csv --out p.csv", "os.fsync", 1, signal.SIGHUP),
-        ("predict model.json sales.csv --out p.parquet", "surefit.tables.writing._Sink.write", 1, signal.SIGTERM),
+        (
+            "predict model.json sales.csv --out p.parquet",
+            "pyarrow.parquet.ParquetWriter.write_table",
+            1,
+            signal.SIGTERM,
+        ),
         ("fit sales.csv --formula price~size --out new.json", "os.fsync", 1, signal.SIGTERM),
         ("evaluate model.json sales.csv --report page.html", "os.fsync", 1, signal.SIGTERM),
     ],

@@ -70,6 +70,7 @@ def test_quarters(form):
         (["1号线", "2号线"], "category"),
         (["0", "1", "2", "3+", "0", "1"], "category"),
         (["2", "4", "more"] * 9, "category"),
+        (["A", *(f"{n:02}.1" for n in range(40))], "category"),
         ([f"{'PC ' * (n % 4 == 0)}{34_000 + n % 40}" for n in range(90)], "category"),
         ([f"{'V' * (n % 15 == 0)}{n}.01" for n in range(900)], "category"),
     ],

@@ -22,16 +22,13 @@ from surefit.model.new_rows import read_for
 from surefit.model.result import Result
 from surefit.model.scoring import Scorer
 from surefit.notes import Note
+from surefit.output import atomic_output, check_output, check_table_path, write_table
 from surefit.report.formats import formatted
 from surefit.tables import (
     ReadOptions,
-    atomic_output,
-    check_output,
-    check_table_path,
     input_paths,
     like_input,
     printable,
-    write_table,
 )
 from surefit.tables.frames import by_partition, is_dask_frame
 

@@ -63,7 +63,8 @@ def fit(
     from surefit.core.sources.connection import connected
     from surefit.core.sources.threads import computing
     from surefit.fitting.setup.options import split_options
-    from surefit.tables import atomic_output, check_output, input_paths
+    from surefit.output import atomic_output, check_output
+    from surefit.tables import input_paths
 
     for path in filter(None, (out, report)):
         check_output(path, input_paths([*data, *filter(None, [options["test"]])]))
@@ -118,7 +119,8 @@ def predict(
     from surefit.model import file
     from surefit.model.new_rows import read_for
     from surefit.model.scoring import Scorer
-    from surefit.tables import ReadOptions, check_table_path, input_paths, printable, write_table
+    from surefit.output import check_table_path, write_table
+    from surefit.tables import ReadOptions, input_paths, printable
 
     if out:
         check_table_path(out, [Path(model_path), *input_paths(list(data))])
@@ -151,8 +153,9 @@ def evaluate(
     from surefit.core.sources.connection import connected
     from surefit.core.sources.threads import computing
     from surefit.model import evaluation, file
+    from surefit.output import atomic_output, check_output
     from surefit.report import terminal
-    from surefit.tables import ReadOptions, atomic_output, check_output, input_paths
+    from surefit.tables import ReadOptions, input_paths
 
     if report:
         check_output(report, [Path(model_path), *input_paths(list(data))])
@@ -192,8 +195,8 @@ def show(model_path: str, as_json: bool, format: str | None, all_terms: bool) ->
     """
     from surefit import api
     from surefit.core.sources.source import Source
+    from surefit.output import write_table
     from surefit.report.formats import coefficient_frame
-    from surefit.tables import write_table
 
     if as_json and format:
         raise OptionError("--json and --format each choose the output. Give only one.")
@@ -223,7 +226,7 @@ def export(model_path: str, to: str, out: Path | None, **sql: Any) -> None:
       surefit export homes.json --to onnx --out homes.onnx
     """
     from surefit import api
-    from surefit.tables import atomic_output, check_output
+    from surefit.output import atomic_output, check_output
 
     given = {name: value for name, value in sql.items() if value is not None}
     if to == "onnx" and given:

@@ -16,7 +16,8 @@ from surefit.model.predictor import Predictor
 from surefit.model.result import FIGURES, NUMBERS, Result, Uncertainty, plain
 from surefit.model.target import Target
 from surefit.notes import Note
-from surefit.tables import ColumnType, atomic_output
+from surefit.output import atomic_output
+from surefit.tables import ColumnType
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.encoding import Encoding
 from surefit.terms.inputs import Category, Input, Number

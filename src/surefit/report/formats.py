@@ -5,12 +5,12 @@ from typing import Any
 import polars as pl
 
 from surefit.errors import OptionError
+from surefit.output import csv_parts
 from surefit.report.latex import latex
 from surefit.report.markdown import markdown
 from surefit.report.paper import paper_table
 from surefit.report.terminal import summary
 from surefit.tables.words import quoted
-from surefit.tables.writing import csv_parts
 
 Json = dict[str, Any]
 

@@ -35,7 +35,7 @@ class WideRidge:
         self._left_out = np.minimum(1 / weights, 1) if counted else np.ones(len(weights))
 
     def leave_one_out(self, multiple: float) -> tuple[float, float, int]:
-        """The sum of the rows' losses, the share of the rows' freedom that is used, and the rows with a leverage of 1."""
+        """The sum of the rows' losses, the share of the freedom that is used, and the rows with a leverage of 1."""
         shrinkage = multiple / (self._squares + multiple)
         slack = 1 - self._left_out + self._left_out * (self._vectors**2 @ shrinkage)
         errors = self._vectors @ (shrinkage * self._target) / slack

@@ -1,4 +1,4 @@
-"""Files and frames to typed columns, and result frames to files."""
+"""Files and frames to typed columns."""
 
 from surefit.tables.columns import MISSING, UNSEEN, Column, ColumnType
 from surefit.tables.files.paths import input_paths
@@ -7,12 +7,10 @@ from surefit.tables.held import are_numbers_or_flags, frame_column
 from surefit.tables.meaning.dates import is_compact_dates
 from surefit.tables.meaning.digest import Wanted
 from surefit.tables.options import ReadOptions
-from surefit.tables.outputs import atomic_output, check_output
 from surefit.tables.parts import Reader, TableParts
 from surefit.tables.reading import read_parts
 from surefit.tables.table import Table
 from surefit.tables.words import printable, truth
-from surefit.tables.writing import check_table_path, write_table
 
 __all__ = [
     "MISSING",
@@ -25,9 +23,6 @@ __all__ = [
     "TableParts",
     "Wanted",
     "are_numbers_or_flags",
-    "atomic_output",
-    "check_output",
-    "check_table_path",
     "frame_column",
     "frame_of",
     "input_paths",
@@ -36,5 +31,4 @@ __all__ = [
     "printable",
     "read_parts",
     "truth",
-    "write_table",
 ]

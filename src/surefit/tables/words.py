@@ -5,23 +5,7 @@ import unicodedata
 
 _TRUE = {"1", "true", "t", "yes", "y", "是", "有", "真", "ja", "wahr", "oui", "vrai", "si", "sí", "sì", "sim"}
 _TRUE |= {"verdadero", "да", "はい", "positive", "pos"}
-_FALSE = {
-    "0",
-    "false",
-    "f",
-    "no",
-    "n",
-    "否",
-    "无",
-    "假",
-    "nein",
-    "falsch",
-    "non",
-    "faux",
-    "não",
-    "nee",
-    "nej",
-}
+_FALSE = {"0", "false", "f", "no", "n", "否", "无", "假", "nein", "falsch", "non", "faux", "não", "nee", "nej"}
 _FALSE |= {"falso", "нет", "いいえ", "negative", "neg"}
 
 # In lower case. All of them are missing among numbers or dates; levels.py spares some among words.

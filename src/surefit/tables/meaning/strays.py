@@ -81,6 +81,8 @@ def are_levels(cells: Cells, parsed: pl.Series) -> bool:
     strays, rows = cells.texts.filter(~parsed), cells.counts[cells.present]
     if len(rows) <= FEW_LEVELS and not are_varied(rows[parsed.to_numpy()]):
         return bool(rows[~parsed.to_numpy()].max() > 1 or strays.str.contains(_BOUND).all())
+    if cells.texts.filter(parsed).str.contains(r"^0\d").sum() >= _FEWEST_CODES:
+        return True  # Only codes are padded with zeros.
     # With a unit, a bound or a letter in place of a digit, as in 12 kg, 3 or more and 12OO, a cell is still a quantity.
     codes = strays.str.contains(_CODE) & ~strays.str.contains(rf"{spellings.NUMBER}|{_BOUND}|^\D*$|^[\d.OolI]*$")
     return codes.sum() >= np.clip(_SHARE_OF_CODES * len(rows), _FEWEST_CODES, FEW_LEVELS)

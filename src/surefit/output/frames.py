@@ -13,8 +13,8 @@ import polars as pl
 
 from surefit.core.sources.source import Source
 from surefit.errors import OutputError
+from surefit.output.files import all_or_none, atomic_output, check_output, is_stream
 from surefit.streams import write_whole
-from surefit.tables.outputs import all_or_none, atomic_output, check_output, is_stream
 from surefit.tables.words import UNPRINTABLE, printable
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
