@@ -63,6 +63,9 @@ def test_what_is_on_disk_already_is_not_written_again(folder):
     for (tail, doubled), array in zip(second, arrays, strict=True):
         np.testing.assert_array_equal(np.append(doubled[:10] / 2, tail), array)
     del second, tail, doubled
+    # A worker thread may take a moment to let go of its last block.
+    for _ in range(100):
+        time.sleep(0.01 * len(open_in(folder)))
     assert open_in(folder) == []
 
 

@@ -26,6 +26,7 @@ def column_of(cells, **options):
         ([100 * value for value in SKEWED], [-99]),
         (WARM, [-999.25]),
         (WARM, [-99.9]),
+        (list(range(-20, 105)), [-99]),
         ([1, 2, 3, 4, 5] * 9, [-9]),
         ([0, 1] * 9, [-9999]),
         ([1, 2, 3, 4, 5, 6, 7] * 9, [-9, -8]),
@@ -48,6 +49,8 @@ def test_a_repeated_code_far_below_is_missing(values, codes, spell):
         [*WARM, -200.37, -200.37],
         [*range(-150, 300, 7), -200, -200],
         [-1, 1] * 9,
+        [*range(60), -20, -20],
+        [-8, 0, 1, 2, 8, 9] * 9,
         [-1, *range(30)] * 2,
         [-80, 4, 20] * 9,
         [-9, 0, 9] * 9,
@@ -58,6 +61,12 @@ def test_a_repeated_code_far_below_is_missing(values, codes, spell):
 def test_a_real_value_stays(values):
     column = column_of(values)
     assert (column.values.tolist(), column.notes) == (values, ())
+
+
+def test_a_code_in_single_precision():
+    cells = np.float32([*WARM, -99.9, -99.9])
+    for column in (column_of(cells), column_of(cells, na="none,-99.9")):
+        assert (np.isnan(column.values).sum(), column.type.missing) == (2, ("-99.9",))
 
 
 def test_no_code_is_found_in_rounded_noise():
@@ -83,6 +92,7 @@ def test_a_word_among_dates_and_a_code_among_compact_ones():
     for cells in (
         [f"2024-01-{day}" for day in range(10, 30)] + ["ongoing"] * 2,
         [*range(20240110, 20240130), -9999, -9999],
+        [*range(20240110, 20240130), 0, 99991231],
     ):
         np.testing.assert_array_equal(column_of(cells).values, [*range(19732, 19752), np.nan, np.nan])
 

@@ -95,12 +95,22 @@ def test_a_pandas_frame_keeps_its_meaning(read, contents, write):
         },
         index=[7, 7, 3],
     )
-    for indexed in (frame, frame.rename_axis("visit")):
+    for indexed in (frame, frame.set_axis(pd.Index([7, 9, 3], name="visit"))):
         getattr(indexed, write)(packed := io.BytesIO())
         table, own = read(packed.getvalue()), read_table(frame)
         assert [name for name in table.names if not table.is_identifier(name)] == list(frame)
         assert [table.column(name).type for name in frame] == [own.column(name).type for name in frame]
         assert contents(table).items() >= contents(own).items()
+
+
+def test_a_named_index_that_repeats_is_a_feature(read):
+    frame = pd.DataFrame({"firm": [1, 1, 2, 2], "y": [1.5, 2, 3, 4]}).set_index("firm")
+    assert not read(frame.to_parquet()).is_identifier("firm")
+
+
+@pytest.mark.parametrize("name", ["Temp °C", "año", "µg"])
+def test_one_western_accent_is_not_chinese(read, name):
+    assert read(f"{name},y\n1,2\n".encode("cp1252"), ["y"]).names == (name, "y")
 
 
 def test_rare_arrow_types_are_read_or_fail_only_when_used(read):
@@ -150,6 +160,8 @@ def test_value_labels_are_levels(tmp_path, contents, write):
     expected = {"size": ["large", "small", None], "age": [30, 99, 41], "born": [2] * 3, "town": ["Köln"] * 3}
     assert (contents(table), table.column("size").type.levels) == (expected, ("small", "large"))
     assert "99 is 'refused'" in table.notes[0].message
+    write(frame[1:2], str(path), variable_value_labels=labels)
+    assert contents(read_table(path, as_numbers=["age"]))["age"] == [99]
 
 
 def test_older_stata_sas_and_matlab(tmp_path, contents):

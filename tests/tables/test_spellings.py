@@ -22,7 +22,9 @@ def days(moments):
     return [(moment - EPOCH) / timedelta(1) for moment in moments]
 
 
-@pytest.mark.parametrize(("first", "last"), [(1946, 1996), (1925, 2004), (1995, 2026), (2005, 2024), (1931, 1962)])
+@pytest.mark.parametrize(
+    ("first", "last"), [(1946, 1996), (1925, 2004), (1995, 2026), (2005, 2024), (1931, 1962), (2026, 2045)]
+)
 @pytest.mark.parametrize(("form", "given"), [("%m/%d/%y", None), ("%d-%b-%y", None), ("%y%m%d ", "%y%m%d")])
 def test_two_digit_years_stay_together_and_the_model_keeps_their_century(first, last, form, given):
     moments = [datetime(year, 3, 15) for year in range(first, last + 1)]
@@ -31,6 +33,20 @@ def test_two_digit_years_stay_together_and_the_model_keeps_their_century(first, 
     assert f"from {first}-03-15 to {last}-03-15" in column.notes[0].message
     for moment in (datetime(first - 3, 3, 15), datetime(last + 3, 3, 15)):
         assert column_of([moment.strftime(form)], column.type).values.tolist() == days([moment])
+
+
+def test_births_lie_in_the_past_and_a_leading_year_is_asked_about():
+    assert "1920-03-15 to 1939-03-15" in read_table({"born": ["3/15/20", "3/15/39"]}).column("born").notes[0].message
+    with pytest.raises(DataError, match="--date-format ymd"):
+        column_of([f"20-01-{day:02}" for day in range(1, 30)])
+    assert read_table({"week": list(range(202_401, 202_409))}).column("week").type.kind == "number"
+
+
+def test_a_small_m_beside_a_size_is_refused():
+    with pytest.raises(DataError, match="mixes units"):
+        column_of(["1.2m", "2.5m", "850k"])
+    with pytest.raises(DataError, match=r"'1\.2m'"):
+        column_of(["1.2m"], column_of(["850k"]).type)
 
 
 def test_full_years_place_the_short_ones():
@@ -85,6 +101,7 @@ def test_what_only_looks_like_a_date_or_a_number(cells, kind):
         (["6:45", "18:00", "7:30:36"], "hours", [6.75, 18, 7.51]),
         (["12:30 AM", "6:45 pm", "12:00 PM"], "hours", [0.5, 18.75, 12]),
         (["3:41:06", "100:30:00", "-0:30:00"], "hours", [3.685, 100.5, -0.5]),
+        (["23:30", "0:15:00", "1:03:00"], "hours", [23.5, 0.25, 1.05]),
         (["45:00", "1:02:24"], "hours", [0.75, 1.04]),
         (["1:23.4", "0:58.2"], "minutes", [1.39, 0.97]),
         (["2 days 06:00:00", "-1 days +18:00:00", "12:00:00"], "days", [2.25, -0.25, 0.5]),
@@ -102,6 +119,7 @@ def test_times_and_durations(cells, unit, values):
 
 def test_a_models_unit_of_time_holds_however_new_rows_are_stored():
     assert column_of([timedelta(minutes=90)], column_of(["6:45"]).type).values.tolist() == [1.5]
+    assert column_of(["23:30", "1:03:00"], column_of(["6:45"]).type).values.tolist() == [23.5, 1.05]
     assert column_of(["12:00:00"], column_of([timedelta(1)]).type).values.tolist() == [0.5]
     with pytest.raises(DataError, match="'6:45' in row 1"):
         column_of(["6:45"], ColumnType("v", "number"))
@@ -115,6 +133,7 @@ def test_a_models_unit_of_time_holds_however_new_rows_are_stored():
         (["£1.5m", "£2bn"], [1.5e6, 2e9], "£7", 7),
         (["12,5 M€", "3 k€"], [12.5e6, 3000], "4 €", 4),
         (["5m", "12.5m"], [5, 12.5], "3 m", 3),
+        (["291 K", "300 K"], [291, 300], "280", 280),
         (["5分钟", "12分钟"], [5, 12], "7", 7),
         (["1.2万", "5000"], [12_000, 5000], "3亿", 3e8),
         (["350万元", "420万元"], [350, 420], "1.2亿元", 12_000),

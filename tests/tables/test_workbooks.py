@@ -6,6 +6,7 @@ import zipfile
 from datetime import date, time, timedelta
 
 import openpyxl
+import pandas as pd
 import pytest
 import xlsxwriter
 
@@ -38,6 +39,22 @@ def test_merged_cells_and_hidden_rows(read, contents):
     table = read(workbook(rows, change))
     assert contents(table) == {"dose": [5, 5, 9], "a": [1, 3, 7], "b": [2, 4, 7]}
     assert any("1 hidden row" in note.message for note in table.notes)
+
+
+def test_a_remark_merged_over_numbers_is_not_spread(read):
+    book = workbook([["g", "y"], ["a", 1], ["Part two"], ["b", 2]], lambda sheet: sheet.merge_cells("A3:B3"))
+    assert read(book).column("y").values[[0, 2]].tolist() == [1, 2]
+
+
+def test_merged_cells_in_opendocument(read, contents):
+    frame = pd.DataFrame({"g": list("aabbb"), "k": range(5), "y": 1.5})
+    frame.set_index(["g", "k"]).to_excel(packed := io.BytesIO(), engine="odf")
+    assert contents(read(packed.getvalue())) == frame.to_dict("list")
+
+
+def test_a_running_total_costs_no_row(read):
+    rows = [["y", "sum"], *([n, f"=SUM(B$1:B{n})+A{n + 1}"] for n in range(1, 6))]
+    assert read(workbook(rows)).column("y").values.tolist() == [1, 2, 3, 4, 5]
 
 
 def test_times_and_durations_are_hours(read, contents):

@@ -20,7 +20,9 @@ def read_for(result: Result, data: Any, options: ReadOptions, *more: str, scorin
     needed = [*inputs, *more]
     texts = [*result.identifiers, *(name for name, found in inputs.items() if isinstance(found, Category))]
     texts += [] if result.linear else more
-    table = read_parts(data, options, expected=needed, as_text=texts, scoring=scoring)
+    table = read_parts(
+        data, options, expected=needed, as_text=texts, as_numbers=set(needed) - set(texts), scoring=scoring
+    )
     table.top.require(needed)
     return table
 

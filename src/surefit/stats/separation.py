@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from surefit.core.arrays import Floats, Integers, Mask
+from surefit.core.arrays import EPSILON, Floats, Integers, Mask
 from surefit.core.design import Design
 from surefit.core.families import Linear
 from surefit.core.matrix import Matrix
@@ -106,7 +106,9 @@ def check_separation(objective: Objective, theta: Floats, step: Floats) -> None:
                 refuted.append((direction, zero))
         if not refuted:
             break
-    if objective.is_singular(objective.curvature(theta)) and -objective.evaluate(theta).gradient @ step < CLOSE:
+    curvature = objective.curvature(theta)
+    flat = objective.is_singular(curvature) or curvature.amplification * EPSILON > 1
+    if flat and -objective.evaluate(theta).gradient @ step < CLOSE:
         # The optimum may be finite, but the only rows that hold it are certain to within rounding.
         decided = _count_margins(objective, here, 2 * _DECIDED)[0]
         if decided:

@@ -4,7 +4,7 @@ from surefit.tables.columns import MISSING, UNSEEN, Column, ColumnType
 from surefit.tables.files.paths import input_paths
 from surefit.tables.frames import frame_of, like_input
 from surefit.tables.held import are_numbers_or_flags, frame_column
-from surefit.tables.meaning.dates import is_compact_dates
+from surefit.tables.meaning.calendar import is_compact_dates
 from surefit.tables.meaning.digest import Wanted
 from surefit.tables.options import ReadOptions
 from surefit.tables.parts import Reader, TableParts

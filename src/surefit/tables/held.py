@@ -11,8 +11,8 @@ import polars as pl
 
 from surefit.notes import Note
 from surefit.tables.columns import Column, ColumnType
+from surefit.tables.meaning.calendar import is_compact_dates
 from surefit.tables.meaning.cells import Cells
-from surefit.tables.meaning.dates import is_compact_dates
 from surefit.tables.meaning.levels import Labels
 from surefit.tables.meaning.numbers import Locale
 from surefit.tables.meaning.rules import read_column

@@ -32,15 +32,21 @@ def read_parts(
     *,
     expected: Sequence[str] = (),
     as_text: Collection[str] = (),
+    as_numbers: Collection[str] = (),
     scoring: bool = False,
 ) -> TableParts:
     """Read a path, "-" for stdin, a glob, a folder of Parquet, a list of these, a frame or a dict of columns.
 
     `expected` names columns that should be there, as a hint for finding the sheet and its header.
-    Columns in `as_text` keep their cells as written. With `scoring`, an empty row inside a table stays.
+    Columns in `as_text` keep their cells as written, and those in `as_numbers` take no value labels.
+    With `scoring`, an empty row inside a table stays.
     """
     refuse_after_fork()
-    request, named, cluster = Request(options, expected, as_text, scoring), named_files(data), cluster_source()
+    request, named, cluster = (
+        Request(options, expected, as_text, scoring, as_numbers),
+        named_files(data),
+        cluster_source(),
+    )
     if named == []:
         raise DataError("The list of files is empty, so there are no rows.")
     if is_dask_frame(data):

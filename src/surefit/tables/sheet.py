@@ -20,6 +20,7 @@ class Request:
     expected: Sequence[str]
     as_text: Collection[str]
     scoring: bool
+    as_numbers: Collection[str] = ()
 
 
 @dataclass(frozen=True)

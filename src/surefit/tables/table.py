@@ -156,10 +156,12 @@ class Table:
         places = names.places.get(self.resolve(name), [])
         if len(places) != 1:
             return False
-        if sheet.names[places[0]] in sheet.index:
+        if (written := sheet.names[places[0]]) in sheet.index and written.startswith("__index_level_"):
             return True
-        if sheet.headerless or trimmed(sheet.names[places[0]]):
-            return is_identifier(self.cells(name), self.resolve(name), census and partial(census, name))
+        if sheet.headerless or trimmed(written):
+            # An index with a name identifies rows only if it seldom repeats, like a column that is called #.
+            called = "#" if written in sheet.index else self.resolve(name)
+            return is_identifier(self.cells(name), called, census and partial(census, name))
         # Row names start again in each file.
         return is_identifier(self._pieces(name)[0], "#" if any(sheet.names[: places[0]]) else "")
 

@@ -27,7 +27,7 @@ from surefit.tables.words import first_line, printable, quoted
 ZIP = b"PK\x03\x04"
 _OF_A_WORKBOOK = {"[Content_Types].xml", "mimetype"}
 # What an archive holds beside its table.
-_NO_TABLE = re.compile(r"(?i)/$|(^|/)(\.|__MACOSX|readme|licen[sc]e)|\.(md|pdf|names|html?|docx?|png|jpe?g)$")
+_NO_TABLE = re.compile(r"(?i)/$|(^|/)(\.|__MACOSX|(readme|licen[sc]e)(\.|$))|\.(md|pdf|names|html?|docx?|png|jpe?g)$")
 _CHUNK_BYTES = 2**20  # few enough to stay in the processor's cache
 _PEEK_BYTES = 2**22  # several of a packed file's blocks, so that they show how well it packs
 

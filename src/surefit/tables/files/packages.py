@@ -12,10 +12,10 @@ from surefit.tables.files import limits, text
 from surefit.tables.files.content import Content
 from surefit.tables.series import as_written, from_objects
 from surefit.tables.sheet import Request, Sheet
-from surefit.tables.words import first_line, quoted
+from surefit.tables.words import first_line, folded, quoted
 
 
-def read_statistical(function: str, content: Content, _: Request) -> Sheet:
+def read_statistical(function: str, content: Content, request: Request) -> Sheet:
     """`function` is pyreadstat's for the format. The codes that a file declares missing are missing."""
     try:
         import pyreadstat
@@ -27,12 +27,14 @@ def read_statistical(function: str, content: Content, _: Request) -> Sheet:
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
         raise DataError(f"Cannot read {content.label} ({first_line(error)}). Save or copy it again.") from None
     columns, notes = [], []
+    as_text, as_numbers = set(map(folded, request.as_text)), set(map(folded, request.as_numbers))
     for name, cells in values.items():
         codes, labels = from_objects(list(cells)), meta.variable_value_labels.get(name, {})
         held = set(codes.drop_nulls().unique()) - {""} if labels else set()
-        if labelled := {code: str(labels[code]) for code in sorted(held & set(labels))}:
-            if len(labelled) == len(held):
-                codes = _levels(codes, labelled)
+        labelled = {code: str(labels[code]) for code in sorted(held & set(labels))}
+        if labelled and folded(name) not in as_numbers:
+            if len(labelled) == len(held) or folded(name) in as_text:
+                codes = _levels(codes, {code: labelled.get(code, as_written(code)) for code in sorted(held)})
             else:
                 shown = listed((f"{as_written(code)} is {quoted(label)}" for code, label in labelled.items()), 4)
                 message = f"Only some values of {name} have labels ({shown}), so it was read as it is coded."

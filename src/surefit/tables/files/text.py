@@ -22,7 +22,7 @@ SAMPLE_BYTES = 2**16
 _SAMPLE_LINES = 100
 _SCAN_BYTES = 2**19  # looked through at a time, within the processor's cache
 # A table holds few words. Offered more code pages, a detector mistakes Windows-1252 for them half the time.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gb18030"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SEP_LINE = re.compile(rb'"?sep=([^\r\n])"?[,;\t]*\r?\n', re.IGNORECASE)
 _QUOTED = re.compile(r'(?<![^,;\t| \n])"[^"]*(?:""[^"]*)*(?:"|$)')
 _CELL = re.compile(r'"(?:[^"]|"")*"(?!\S)|[^ \t]+')
@@ -44,8 +44,11 @@ def encoding_of(content: Content, given: str | None, kind: type[Source[int]] = S
     sample = content.data[start : start + SAMPLE_BYTES]
     if len(sample) == SAMPLE_BYTES and b"\0" not in sample:
         sample = sample.rstrip(bytes(range(ord("0"), 256)))  # The last character may be cut.
+    # Chinese takes two such bytes for a character, and a Western accent stands alone.
+    runs = [len(run) > 1 for run in re.findall(rb"[\x80-\xff]+", sample)]
+    offered = _ENCODINGS + ["gb18030"] * (2 * sum(runs) > len(runs))
     # A table's punctuation is no sign of garbled text, so no threshold is set on that.
-    matches = charset_normalizer.from_bytes(sample, 1, 2**12, 10, _ENCODINGS, preemptive_behaviour=False)
+    matches = charset_normalizer.from_bytes(sample, 1, 2**12, 10, offered, preemptive_behaviour=False)
     readings = {name: str(match) for match in matches for name in match.could_be_from_charset}
     encoding = "utf-8" if {"ascii", "utf_8"} & set(readings) and 8 * sample.count(0) <= len(sample) else None
     encoding = encoding or next(
@@ -54,7 +57,7 @@ def encoding_of(content: Content, given: str | None, kind: type[Source[int]] = S
     if encoding is None:
         raise DataError(
             f"{content.label} is not text, or a table in a format that surefit reads. "
-            "Save it as CSV, Excel or Parquet or, if it is text, give --encoding."
+            "Unpack it if it is an archive, save it as CSV, Excel or Parquet or, if it is text, give --encoding."
         )
     if encoding.startswith("utf"):
         return encoding, ()

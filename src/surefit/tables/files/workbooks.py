@@ -17,7 +17,7 @@ from surefit.tables.files import limits
 from surefit.tables.files.content import ZIP, Content
 from surefit.tables.files.footer import body_of
 from surefit.tables.files.header import HEAD_ROWS, find_head
-from surefit.tables.files.xlsx import Markup, markup_of
+from surefit.tables.files.markup import Markup, markup_of, merged_in_ods
 from surefit.tables.meaning.numbers import Locale, shown_decimal
 from surefit.tables.series import as_written, from_objects, unreadable
 from surefit.tables.sheet import Request, Sheet
@@ -63,12 +63,13 @@ def read_workbook(content: Content, request: Request) -> Sheet:
     )
     sheet = body_of(pl.DataFrame({str(at): each for at, each in enumerate(cells)}), head, request, label, Locale())
 
-    # Only within the body is a value spread sideways: a title or a footnote is often merged over all columns.
+    # A value is spread sideways only now, since titles are merged over all columns. Words are not spread over numbers.
     numbers = np.asarray(sheet.row_numbers).tolist()
     kept = set(numbers)
     for (top, left), (bottom, right) in grid.merged:
         for row, place in product(range(top, bottom + 1), range(left + 1, right + 1)):
-            rows[row][place] = rows[row][left]
+            if type(rows[row][left]) is not str or sheet.columns[place].dtype == pl.String:
+                rows[row][place] = rows[row][left]
     columns = [_column(list(column)) for column in zip(*(rows[number - 1] for number in numbers), strict=True)]
     for row, place in sorted(markup.uncalculated, reverse=True):
         if row in kept and place < len(columns):
@@ -94,13 +95,11 @@ def _chosen_sheet(content: Content, request: Request) -> tuple[_Grid, str, tuple
 
     def load(name: str, height: int | None = None) -> _Grid:
         markup = markup_of(archive, name, label) if archive and "xl/workbook.xml" in members else Markup()
-        sheet = book.get_sheet_by_name(name, load_merged_cells=(merges := "mimetype" not in members))
+        sheet = book.get_sheet_by_name(name, load_merged_cells="mimetype" not in members)
+        ranges = merged_in_ods(archive, name) if archive and "mimetype" in members else sheet.merged_cell_ranges
         rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, nrows=height)
         last = len(rows) - 1, len(rows[0]) - 1 if rows else -1
-        merged = [
-            (first, (min(end[0], last[0]), min(end[1], last[1])))
-            for first, end in (merges and sheet.merged_cell_ranges) or []
-        ]
+        merged = [(first, (min(end[0], last[0]), min(end[1], last[1]))) for first, end in ranges]
         for (top, left), (bottom, right) in merged:
             for row in range(top + 1, bottom + 1) if left <= right else ():
                 rows[row][left] = rows[top][left]
@@ -142,7 +141,9 @@ def _column(cells: list[Any]) -> pl.Series:
     days = [cell for cell in values if isinstance(cell, date)]
     # Where the month comes first, Excel takes 03/01 for a date in March, and leaves 19/01 as text.
     left = [found for found in map(_DAY_AND_MONTH.match, texts if days else ()) if found]
-    if left and all(day.day <= 12 for day in days) and all(max(map(int, found.groups())) > 12 for found in left):
+    numbers = [sorted(map(int, found.groups())) for found in left]
+    months, swapped = {month for month, _ in numbers}, {day.day for day in days}
+    if months & swapped and max(swapped) <= 12 and all(day > 12 for _, day in numbers):
         return unreadable(
             f"has dates that Excel half converted: {quoted(left[0].string)} stayed text, and in the others it swapped "
             "the day and the month. Import the original again with this column as text",

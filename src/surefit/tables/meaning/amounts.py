@@ -12,6 +12,9 @@ from surefit.tables.meaning.numbers import looks_grouped, parse_numbers, size_an
 from surefit.tables.meaning.spellings import INFINITY
 from surefit.tables.words import quoted
 
+# A column that is all in one of these stays so: Chinese counts in 万, and the others may be kelvin or molar.
+_OWN_SIZES = ("万", " K", " M")
+
 
 def plain_numbers(cells: Cells) -> Column | None:
     if cells.numbers is None:
@@ -25,14 +28,19 @@ def written_numbers(cells: Cells) -> Column | None:
     texts, trained = cells.texts, cells.trained
     if not trained and len(texts) and not texts.str.contains(r"^\D{0,5}\d").any():
         return None
-    # Chinese counts in 万 as in a unit, so a column that is all in 万 stays so.
-    size = size_and_unit(trained.unit)[0] if trained else "万" * texts.str.contains("万").all()
+    size = (
+        size_and_unit(trained.unit)[0]
+        if trained
+        else next((s.strip() for s in _OWN_SIZES if texts.str.contains(rf"{s}元?$").all()), "")
+    )
     parsed, infinite = parse_numbers(texts, size), texts.str.contains(INFINITY)
     unit = _usual_unit(cells, parsed)
     # A word after only some of the numbers may change their meaning, as in '3 or more'. 12B alone is a flat or a seat.
     strange = parsed["unit"].str.contains(r"^\p{L}") & (parsed["unit"] != unit)
     if not trained and not unit and parsed["size"].drop_nulls().is_in(["", "B"]).all():
         strange |= parsed["size"] == "B"
+    if trained and not trained.unit:
+        strange |= texts.str.contains(r"^[-\d.,]+m$")  # metres or millions
     readable = (parsed["."].is_not_null() | parsed[","].is_not_null()) & ~strange | infinite
     if not readable.all():
         worded = unit.isalpha() and len(texts) <= strays.FEW_LEVELS  # 1 room, 2 rooms
@@ -98,7 +106,7 @@ def _check_units(cells: Cells, parsed: pl.DataFrame, decimal: str, unit: str) ->
     units, trained = parsed["unit"], cells.trained
     # A bare 12 beside $15 is dollars; beside 15% it could be 12% or 1200%.
     bare_counts = (units == "%").any()
-    marked = (units != "") | ((parsed[decimal] != 0) & bare_counts)
+    marked = (units != "") | ((parsed["size"] != "") & (unit == "m")) | ((parsed[decimal] != 0) & bare_counts)
     if units.filter(marked).n_unique() > 1:
         like_first = units == units.filter(marked)[0]
         raise cells.error(

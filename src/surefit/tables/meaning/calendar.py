@@ -1,5 +1,7 @@
 """From the texts, numbers and typed values of dates to days since 1970-01-01."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -9,7 +11,12 @@ from surefit.tables.words import quoted
 
 COMPACT = {digits: "%Y%m%d%H%M%S"[: digits - 2] for digits in (6, 8, 10, 12, 14)}
 _COMPACT_YEARS = (1900, 2100)  # Outside these, so many digits are more likely a quantity or a code.
-_LATEST_YEAR = 2040  # that a column of two-digit years can end in: tables record the past far more than the future
+_DATE_NAME = re.compile(r"(?i:(\b|_)(date|datum|day)(\b|_))|[a-z]Date|日期")
+# One six-digit number in eight is a valid month, so five different ones are all valid by chance once in 40,000 times.
+_FEWEST_COMPACT = 5
+_CODE_NAME = re.compile(r"(?i)quarter|qtr|week|wk|zip|post|code")  # of columns in which 201904 is no month
+# Two-digit years end by 2068, as POSIX has it. Births end by 2030, and so do years that all come after '30.
+_LATEST_YEAR, _LATEST_PAST_YEAR = 2068, 2030
 
 
 def days_of(moments: pl.Series) -> np.ndarray:
@@ -27,7 +34,7 @@ def years_of(dates: np.ndarray) -> np.ndarray:
     return dates.astype("M8[Y]").astype(np.int64) + 1970
 
 
-def in_one_century(days: np.ndarray, short: np.ndarray, first_year: int | None) -> np.ndarray:
+def in_one_century(days: np.ndarray, short: np.ndarray, first_year: int | None, births: bool) -> np.ndarray:
     """Move the dates that were written with a `short` year into the hundred years from `first_year`.
 
     By default those are the years around the other dates or, without any, those that keep the dates closest together.
@@ -41,7 +48,8 @@ def in_one_century(days: np.ndarray, short: np.ndarray, first_year: int | None) 
     if first_year is None:
         written = np.unique(years % 100)
         last = written[np.diff(written, append=written[0] + 100).argmax()]  # the year before the longest gap
-        first_year = _LATEST_YEAR - (_LATEST_YEAR - last) % 100 - 99
+        latest = _LATEST_PAST_YEAR if births or written[0] > _LATEST_PAST_YEAR % 100 else _LATEST_YEAR
+        first_year = latest - (latest - last) % 100 - 99
     moved = months - 1200 * ((years - first_year) // 100) * short
     return days + (moved.astype("M8[D]") - months.astype("M8[D]")).astype(np.int64)
 
@@ -51,6 +59,13 @@ def compact_form(values: np.ndarray) -> str:
     one = values[0] if len(values) and values[0] == values[0] else np.fmax.reduce(values, initial=0)
     digits = str(int(one)) if 1e5 < one < 1e14 else ""
     return COMPACT.get(len(digits), "") if digits[:2] in ("19", "20") and "01" <= digits[4:6] <= "12" else ""
+
+
+def is_compact_dates(name: str, values: np.ndarray) -> bool:
+    """Whether numbers such as 20240131 are plainly dates: all are valid, and they vary or are named as dates."""
+    if not compact_form(values) or _CODE_NAME.search(name) or compact_days(values) is None:
+        return False
+    return bool(_DATE_NAME.search(name)) or len(np.unique(values[~np.isnan(values)])) >= _FEWEST_COMPACT
 
 
 def compact_days(values: np.ndarray) -> np.ndarray | None:

@@ -13,9 +13,7 @@ from surefit.tables.meaning.cells import Cells
 from surefit.tables.meaning.missing import extent
 from surefit.tables.meaning.spellings import LOOKS_LIKE_DATE, MONTH_AND_TWO_DIGITS
 
-_DATE_NAME = re.compile(r"(?i:(\b|_)(date|datum|day)(\b|_))|[a-z]Date|日期")
-# One six-digit number in eight is a valid month, so five different ones are all valid by chance once in 40,000 times.
-_FEWEST_COMPACT = 5
+_BIRTH_NAME = re.compile(r"(?i)birth|born|dob|geb|naissance|nacimiento|出生")
 # A spreadsheet's numbers for 1900-03-01, 1970-01-01 and 2100-01-01. It miscounts the days before the first.
 _FIRST_SERIAL, _SERIAL_OF_1970, _LAST_SERIAL = 61, 25_569, 73_051
 # A pattern without separators, other than the usual ones.
@@ -25,13 +23,6 @@ _ORDER_NAMES = {"dmy": " (day first)", "mdy": " (month first)"}
 
 def typed_dates(cells: Cells) -> Column | None:
     return _column(cells, calendar.days_of(cells.series)) if cells.series.dtype in (pl.Date, pl.Datetime) else None
-
-
-def is_compact_dates(name: str, values: np.ndarray) -> bool:
-    """Whether numbers such as 20240131 are plainly dates: all are valid, and they vary or are named as dates."""
-    if calendar.compact_days(values) is None:
-        return False
-    return bool(_DATE_NAME.search(name)) or len(np.unique(values[~np.isnan(values)])) >= _FEWEST_COMPACT
 
 
 def compact_dates(cells: Cells) -> Column | None:
@@ -44,7 +35,7 @@ def compact_dates(cells: Cells) -> Column | None:
         return None if days.has_nulls() or not len(days) else written_dates(cells)
     form = calendar.compact_form(numbers)
     expected = given == "ymd" or (trained and trained.date_format in ("ymd", *calendar.COMPACT.values()))
-    if not form or not (expected or given == form or (not trained and is_compact_dates(cells.name, numbers))):
+    if not form or not (expected or given == form or (not trained and calendar.is_compact_dates(cells.name, numbers))):
         return None
     return None if (found := calendar.compact_days(numbers)) is None else _column(cells, found, form)
 
@@ -94,7 +85,18 @@ def written_dates(cells: Cells) -> Column | None:
             )
         form = form if differs.any() else ""
     short = (~texts.str.contains(r"[12]\d{3}") | ("%y" in form)).to_numpy() & ("%s" not in form)
-    placed = calendar.in_one_century(days.to_numpy(), short, trained.first_year if trained else None)
+    if (
+        not trained
+        and not given
+        and short.all()
+        and _run_through_a_month(texts.str.extract(r"^\d\d[-/.]\d\d[-/.](\d\d)\b"))
+    ):
+        raise cells.error(
+            f"has dates such as {cells.first(days.is_not_null())}, where the year could come first. "
+            "Give --date-format ymd, dmy or mdy."
+        )
+    first_year, births = trained.first_year if trained else None, bool(_BIRTH_NAME.search(cells.name))
+    placed = calendar.in_one_century(days.to_numpy(), short, first_year, births)
     return _column(cells, cells.spread(pl.Series(placed)), form)
 
 
@@ -102,8 +104,12 @@ def _lack_years(texts: pl.Series) -> bool:
     """Whether the 19 of Jan-19 is more likely a day: the numbers run through a month, or start at 1 in a season."""
     parts = texts.str.extract_groups(f"^{MONTH_AND_TWO_DIGITS}$").struct.unnest()
     first, last = extent(parts["year"].cast(pl.Float64).to_numpy())
-    through = last >= 28 and first <= 4
-    return 1 <= first <= last <= 31 and (through or (first == 1 and parts["month"].n_unique() < 4))
+    return _run_through_a_month(parts["year"]) or (1 == first <= last <= 31 and parts["month"].n_unique() < 4)
+
+
+def _run_through_a_month(digits: pl.Series) -> bool:
+    first, last = extent(digits.cast(pl.Float64).to_numpy())
+    return 1 <= first <= 4 and 28 <= last <= 31
 
 
 def _day(days: float) -> np.datetime64:

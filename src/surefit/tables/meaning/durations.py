@@ -38,13 +38,15 @@ def written_durations(cells: Cells) -> Column | None:
     short, half = parts["third"].is_null().to_numpy(), parts["half"]
     first = np.where(half.is_null(), first, first % 12 + 12 * half.eq_missing("pm").to_numpy())
     # Beside 1:02:10, the 59:30 of a quicker runner is minutes. Beside 7:30:15, the 6:45 of a timetable is hours.
-    hours, leading = first[~short].max(initial=0), first[short].max(initial=0)
-    beside_longer = not short.all() and 2 * hours < leading and (hours < _EARLIEST_HOUR or leading > 24)
-    minutes = beside_longer or fraction[short].any() or bool(trained and trained.date_format == MINUTES_FIRST)
+    hours, leading = first[~short], first[short].max(initial=0)
+    few = len(hours) > 0 and hours.min() > 0 and 2 * hours.max() < leading
+    beside_longer = few and (hours.max() < _EARLIEST_HOUR or leading > 24)
+    minutes = trained.date_format == MINUTES_FIRST if trained else beside_longer or fraction[short].any()
     seconds = np.where(short & minutes, 60 * first + second, 3600 * first + 60 * second + third) + fraction
     seconds = np.where(parts["minus"].is_null(), seconds, -seconds) + SECONDS_IN["days"] * days
     unit = "days" if parts["days"].count() else "minutes" if minutes and short.all() else "hours"
-    example = f": {quoted(cells.texts[0])} is {seconds[0] / SECONDS_IN[unit]:.6g}"
+    shown = int(short.argmax())
+    example = f": {quoted(cells.texts[shown])} is {seconds[shown] / SECONDS_IN[unit]:.6g}"
     return _column(cells, cells.spread(pl.Series(seconds)), unit, MINUTES_FIRST if minutes else "", example)
 
 

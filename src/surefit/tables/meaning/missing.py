@@ -8,6 +8,7 @@ import polars as pl
 
 from surefit.notes import Note, counted, listed
 from surefit.tables.columns import Column
+from surefit.tables.meaning import calendar
 from surefit.tables.meaning.cells import Cells
 from surefit.tables.meaning.numbers import spelt
 from surefit.tables.meaning.spellings import INFINITY
@@ -49,8 +50,14 @@ def blanked(cells: Cells, markers: tuple[str, ...]) -> Cells:
 
 
 def numeric_codes(markers: tuple[str, ...]) -> list[float]:
-    """Those of the markers that are numbers."""
-    return [float(marker) for marker in markers if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", marker)]
+    """Those of the markers that are numbers, also as single precision holds them."""
+    codes = [float(marker) for marker in markers if re.fullmatch(r"[-+]?(\d{1,30}\.?\d*|\.\d+)", marker)]
+    return sorted({*codes, *(float(np.float32(code)) for code in codes if code % 1)})
+
+
+def _as_marker(value: float) -> str:
+    """-99.9, even if single precision has made it -99.90000153."""
+    return spelt(float(f"{value:.6g}") if value % 1 and float(np.float32(value)) == value else value)
 
 
 def without_codes(column: Column) -> Column:
@@ -89,7 +96,7 @@ def outermost(values: np.ndarray) -> np.ndarray:
 
 def far_codes(cells: Cells, values: np.ndarray, low: float, high: float) -> Finding:
     """Repeated negative codes far below all other values. Any other far run of nines gets only a note."""
-    nines = [end for end, pattern in ((low, _NINES), (high, _HIGH_NINES)) if pattern.fullmatch(spelt(end))]
+    nines = [end for end, pattern in ((low, _NINES), (high, _HIGH_NINES)) if pattern.fullmatch(_as_marker(end))]
     if not nines and not (low < 0 and low.is_integer()):
         return (), ()
     ends = outermost(values)
@@ -97,31 +104,44 @@ def far_codes(cells: Cells, values: np.ndarray, low: float, high: float) -> Find
     rows = np.bincount(places, None if cells.repeats is None else cells.repeats[ends])
     for count in range(min(_MOST_CODES, len(distinct) - 2), 0, -1):
         if rows[:count].sum() > count and _are_codes(distinct[:count], distinct[count:]):
-            codes = tuple(map(spelt, distinct[:count].tolist()))
+            codes = tuple(map(_as_marker, distinct[:count].tolist()))
             return codes, (_note(cells, listed(codes), rows[:count].sum(), "lies far below all other values"),)
     for end in nines:
         others = distinct[distinct != end]
         if len(others) > 1 and np.abs(others - end).min() > 2 * np.ptp(others):
             message = (
-                f"{spelt(end)} in {cells.name} lies far from all other values, and was used as a value. "
-                f"If it means missing, give --na '{cells.name}={spelt(end)}'."
+                f"{_as_marker(end)} in {cells.name} lies far from all other values, and was used as a value. "
+                f"If it means missing, give --na '{cells.name}={_as_marker(end)}'."
             )
             return (), (Note("missing_code", (cells.name,), message),)
     return (), ()
 
 
-def _are_codes(lowest: np.ndarray, others: np.ndarray) -> bool:
-    """Whether the `lowest` distinct values stand apart: they alone are negative, or the gap exceeds the others' range.
+def placeholders(cells: Cells, values: np.ndarray, low: float, high: float) -> Finding | None:
+    """What databases write for no date among dates such as 20240131."""
+    codes = [end for end in (low, high) if end in (0, 99_991_231, 99_999_999) and 19e6 < high < 1e8]
+    marked = np.isin(values, codes) if codes else None
+    if marked is None or not calendar.is_compact_dates(cells.name, values[~marked]):
+        return None
+    rows = marked.sum() if cells.repeats is None else cells.repeats[marked].sum()
+    return tuple(map(spelt, codes)), (_note(cells, listed(map(spelt, codes)), rows, "stands among dates"),)
 
-    Any number but nines must also be whole, and twice as far from the others as the ten lowest of those spread. That
-    spares a designed experiment's -80, 4 and 20 degrees, and a -1 before 0, 1, 2.
+
+def _are_codes(lowest: np.ndarray, others: np.ndarray) -> bool:
+    """Whether the `lowest` distinct values stand apart from the others.
+
+    Nines need only be the sole negative values, or lie further off than the others' range. Any other number must be
+    twice as far off as the ten lowest of them spread, which spares a designed experiment's -80, 4 and 20 degrees.
+    Unless it is -1 or in the hundreds, it must lie beyond their range too, which spares an early arrival's -5.
     """
-    gap = others[0] - lowest[-1]
-    if lowest[-1] >= 0 or (others[0] < 0 and gap <= np.ptp(others)) or lowest[0] == -others[-1]:
+    gap, code = others[0] - lowest[-1], lowest[-1]
+    alone, beyond = others[0] >= 0, gap > np.ptp(others)
+    isolated = len(others) >= MANY_VALUES and gap > 2 * np.ptp(others[:MANY_VALUES])
+    if code >= 0 or lowest[0] == -others[-1]:
         return False
-    if all(_NINES.fullmatch(spelt(code)) for code in lowest.tolist()):
-        return True
-    return len(lowest) == 1 and len(others) >= MANY_VALUES and gap > 2 * np.ptp(others[:MANY_VALUES])
+    if all(_NINES.fullmatch(_as_marker(each)) for each in lowest.tolist()) and lowest[0] != -8:
+        return bool(alone or beyond or (isolated and code < -10))
+    return bool(len(lowest) == 1 and isolated and (beyond or (alone and (code == -1 or code <= -100))))
 
 
 def _note(cells: Cells, marker: str, rows: float, reason: str) -> Note:

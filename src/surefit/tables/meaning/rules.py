@@ -63,7 +63,8 @@ def read_column(cells: Cells) -> Column:
         raise cells.infinity(cells.at(int(np.isinf(column.values).argmax())))
     if cells.trained or not cells.options.finds_missing:
         return column
-    codes, notes = missing.far_codes(cells, column.values, low, high)
+    found = missing.placeholders(cells, column.values, low, high)
+    codes, notes = found or missing.far_codes(cells, column.values, low, high)
     return _read_without(cells, codes, notes) if codes else replace(column, notes=column.notes + notes)
 
 

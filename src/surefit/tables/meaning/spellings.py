@@ -65,7 +65,7 @@ ORDERED = {
     "mdy": rf"{_MONTH}[-/.] ?{_DAY}[-/.] ?{_YEAR}",
     "ymd": rf"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}",
 }
-MONTH_AND_TWO_DIGITS = rf"{_NAME}(?:[-/]| ?')(?<year>\d\d)"
+MONTH_AND_TWO_DIGITS = rf"{_NAME}(?:[-/ ]| ?')(?<year>\d\d)"
 # Months and quarters, which count from their first day.
 PERIODS = (
     rf"{_FULL_YEAR}[-/年m](?<month>\d\d|\d月|\d\d月)",

@@ -1,13 +1,16 @@
-"""What an .xlsx sheet says beyond its values: its extent, its hidden rows, and formulas that were never calculated."""
+"""What a sheet's XML says beyond its values: its extent, hidden rows, merges, and formulas never calculated."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import accumulate
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from surefit.errors import DataError
 from surefit.tables.files import limits
 
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 _HIDDEN_ROW = re.compile(rb'row r="(\d+)"[^>]* hidden="(?:1|true)"')
 _FORMULA = re.compile(rb'c r="([A-Z]{1,3})(\d+)"([^>/]*)><f\b[^>]*?(?:/>|>([^<]*)</f>)(?:<v>([^<]*))?')
@@ -43,14 +46,36 @@ def markup_of(archive: ZipFile, name: str, label: str) -> Markup:
     # A program that cannot calculate leaves no value, or writes 0 and asks Excel to calculate on opening.
     formulas, asks = _FORMULA.findall(xml) if b"<f" in xml else [], re.search(rb'fullCalcOnLoad="(1|true)"', book)
     calculated = {column for column, *_, value in formulas if value and not (asks and value == b"0")}
-    uncalculated, totals = set(), set()
+    uncalculated, sums = set(), defaultdict(list)
     for column, row, attributes, formula, value in formulas:
         if (value == b"0" and column not in calculated) or (not value and b't="str"' not in attributes):
             uncalculated.add((int(row), _place(column)))
             if re.match(rb"SUBTOTAL\(|(SUM|AVERAGE)\(\$?%b\$?\d+:\$?%b" % (column, column), formula):
-                totals.add(int(row))
+                sums[column].append(int(row))
+    totals = {row for rows in sums.values() if len(rows) <= 2 for row in rows}  # With more, it is a running total.
     hidden = map(int, _HIDDEN_ROW.findall(xml) if b' hidden="' in xml else ())
     return Markup(frozenset(hidden), frozenset(uncalculated), frozenset(totals))
+
+
+def merged_in_ods(archive: ZipFile, name: str) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    """The first and last cell of each merged range in an OpenDocument sheet, counted from 0."""
+
+    def count(element: ElementTree.Element, attribute: str) -> int:
+        return max(int(element.get(f"{_ODS}number-{attribute}", 1)), 1)
+
+    xml, merged, top = archive.read("content.xml"), [], 0
+    sheets = ElementTree.fromstring(xml).iter(f"{_ODS}table") if b"-spanned" in xml else ()
+    for row in (row for sheet in sheets if sheet.get(f"{_ODS}name") == name for row in sheet.iter(f"{_ODS}table-row")):
+        for cell, left in zip(
+            row, accumulate((count(cell, "columns-repeated") for cell in row), initial=0), strict=False
+        ):
+            if (last := (top + count(cell, "rows-spanned") - 1, left + count(cell, "columns-spanned") - 1)) != (
+                top,
+                left,
+            ):
+                merged.append(((top, left), last))
+        top += count(row, "rows-repeated")
+    return merged
 
 
 def _place(letters: bytes) -> int:
