@@ -97,7 +97,9 @@ def test_a_mixture_of_objects(cells, same):
 def test_periods_and_bins_survive_conversion():
     frame = pd.DataFrame({"week": pd.period_range("2024", periods=6, freq="W"), "bin": pd.cut(range(6), [-1, 3, 10])})
     expected = typed_columns(frame, list(frame))
-    for X in (pa.Table.from_pandas(frame), pl.from_pandas(frame[["week"]])):
+    # An older polars cannot hold periods at all.
+    in_polars = [pl.from_pandas(frame[["week"]])] if hasattr(pl, "Extension") else []
+    for X in (pa.Table.from_pandas(frame), *in_polars):
         for name, found in typed_columns(X, list(frame)[: X.shape[1]]).items():
             assert found.type == expected[name].type
             assert_array_equal(found.values, expected[name].values)

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_estimator
 
 from surefit import LinearRegression, LogisticRegression, SurefitError
@@ -25,7 +26,10 @@ from surefit import LinearRegression, LogisticRegression, SurefitError
 )
 def test_check_estimator(estimator):
     results = check_estimator(estimator, on_fail=None, on_skip=None)
-    assert {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"} == {}
+    failed = {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"}
+    if not get_tags(estimator).input_tags.sparse:
+        failed.pop("check_sample_weight_equivalence_on_sparse_data", None)  # scikit-learn 1.6.0 ignores that tag.
+    assert failed == {}
     assert sum(each["status"] == "passed" for each in results) > 40
 
 

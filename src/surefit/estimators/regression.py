@@ -180,8 +180,9 @@ class LogisticRegression(ClassifierMixin, Regression):
         return target, replace(samples.map(numbered), weighted=samples.weighted or by_class is not None)
 
     def _class_weights(self, classes: Array, totals: Array) -> Floats:
-        found = compute_class_weight(self.class_weight, classes=classes, y=classes, sample_weight=totals)
-        found = np.nan_to_num(found, posinf=0)
+        found = compute_class_weight(self.class_weight, classes=classes, y=classes)
+        if self.class_weight == "balanced":
+            found = np.divide(totals.mean(), totals, out=np.zeros(len(totals)), where=totals > 0)
         if not found.min() >= 0 or not (found * totals).any():
             raise DataError("class_weight must be 0 or more for every class, and above 0 for some.")
         return found

@@ -93,7 +93,12 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
     spacing: dict[str, Any] = {"borderaxespad": 0.2, "borderpad": 0, "handletextpad": 0.4, "columnspacing": 1.1}
     spacing |= {"labelspacing": 0.5, "handleheight": 0.7, "numpoints": 1, "markerscale": 1, "shadow": False}
     place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1.01), "ncols": columns}
-    drawn = ax.legend(handles, labels, frameon=False, fontsize=9, handlelength=1.3, labelcolor=INK, **place, **spacing)
+    drawn = ax.legend(
+        handles, [""] * len(labels), frameon=False, fontsize=9, handlelength=1.3, labelcolor=INK, **place, **spacing
+    )
+    # Given at once, a label that starts with _ would be left out before matplotlib 3.10.
+    for blank, label in zip(drawn.get_texts(), labels, strict=True):
+        blank.set_text(label)
     for handle in filter(None, drawn.legend_handles):
         handle.set_alpha(1)
 

@@ -172,6 +172,8 @@ def _column_types(head: Head, sample: list[list[str]], locale: Locale, request: 
 def _read_regular(content: Content, dialect: Dialect) -> pl.DataFrame | None:
     """The cells, with the guessed types if they hold and else as text. None if the rows are too irregular."""
     source, skipped = content.data[:], dialect.skipped_lines
+    if len(source) < _HEAD_BYTES and source.count(b"\n") <= skipped:
+        return None  # With no line after the header, polars 1 would take that for a row.
     if _LIKE_ZLIB.match(source):
         source, skipped = b"\n" + source, skipped + 1
     names = [f"column_{index}" for index in range(len(dialect.types))]
