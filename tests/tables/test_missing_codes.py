@@ -8,6 +8,7 @@ from whole_tables import read_table
 import surefit
 from surefit.errors import DataError
 from surefit.tables import MISSING, ReadOptions
+from surefit.tables.meaning.missing import outermost
 
 RANDOM = np.random.default_rng(0)
 WARM = RANDOM.uniform(-2, 44, 300).round(1).tolist()
@@ -67,6 +68,11 @@ def test_a_code_in_single_precision():
     cells = np.float32([*WARM, -99.9, -99.9])
     for column in (column_of(cells), column_of(cells, na="none,-99.9")):
         assert (np.isnan(column.values).sum(), column.type.missing) == (2, ("-99.9",))
+
+
+def test_only_the_ends_of_a_long_column_are_looked_at():
+    values = RANDOM.permutation(np.append(np.arange(50_000.0), [np.nan, 0]))
+    assert sorted(values[outermost(values)]) == [0, *range(13), *range(49_987, 50_000)]
 
 
 def test_no_code_is_found_in_rounded_noise():

@@ -39,7 +39,10 @@ def main() -> None:
         cut = isinstance(stop.__cause__, EOFError)
         status = _fail(f"A file or connection ended too soon ({stop.__cause__}). Try again.") if cut else 130
     except OSError as error:
-        status = _fail(f"Cannot use {error.filename}: {error.strerror}.") if error.filename else _lost_output(error)
+        if error.filename or error.errno is None:  # A library's own has no number, and is no failure to print.
+            status = _fail(f"Cannot use {error.filename or 'a file'}: {error.strerror or error}.")
+        else:
+            status = _lost_output(error)
     # Searching the libraries' objects for cycles at exit would take a sixth of a short run.
     gc.freeze()
     sys.exit(status or 0 if sys.argv[1:] else 2)

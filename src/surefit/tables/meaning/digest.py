@@ -16,6 +16,7 @@ from surefit.tables.meaning.missing import blanked, declared, outermost
 from surefit.tables.meaning.rules import read_column
 
 MOST_VALUES = 250_000  # past these, a digest is a sample of them
+_FEW_ROWS = 100  # An incomplete digest may repeat so few cells, which is quicker than finding the distinct ones.
 # What may stand for a missing value: a word, a sign or a short negative number.
 _POSSIBLE_MARKER = r"^\D*$|^-\d{1,5}([.,]\d\d?)?$"
 
@@ -48,19 +49,20 @@ class Digest:
     def of(cells: Cells, start: int, wanted: Wanted, hasty: bool) -> "Digest":
         """Of cells that can be read without knowing the others, a `hasty` one has only the lowest and the highest."""
         cells = blanked(cells, declared(replace(cells, trained=wanted.trained))).usable()
-        frame = cells.series.alias("value").to_frame().with_row_index("first")
         values = _sure_values(cells, wanted) if hasty else None
-        frame = (frame if values is None else frame[outermost(values)]).drop_nulls()
-        frame = frame.group_by("value").agg(
-            pl.len().cast(pl.Int64).alias("rows"), pl.min("first").cast(pl.Int64) + start
-        )
+        rows = np.arange(len(cells.series)) if values is None else outermost(values)
+        held = cells.series if values is None else cells.series.gather(rows)
+        frame = pl.DataFrame({"value": held, "rows": np.ones(len(rows), np.int64), "first": rows + start})
+        frame = _distinct(frame.drop_nulls()) if values is None or len(rows) > _FEW_ROWS else frame
         return Digest(frame, values is None, np.inf if wanted.categorical else MOST_VALUES)
 
     def __add__(self, other: "Digest") -> "Digest":
         frames = [self.frame, other.frame]
-        values = in_one_type([frame["value"] for frame in frames])
-        frame = pl.concat([frame.with_columns(own) for frame, own in zip(frames, values, strict=True)])
-        frame = frame.group_by("value").agg(pl.sum("rows"), pl.min("first"))
+        if self.frame.dtypes != other.frame.dtypes:
+            values = in_one_type([frame["value"] for frame in frames])
+            frames = [frame.with_columns(own) for frame, own in zip(frames, values, strict=True)]
+        frame = frames[0].vstack(frames[1])
+        frame = _distinct(frame) if self.complete or other.frame.height > _FEW_ROWS or frame.height > self.most else frame
         complete = self.complete and other.complete and frame.height <= self.most
         return Digest(_sample(frame, self.most), complete, self.most)
 
@@ -69,6 +71,10 @@ class Digest:
         return replace(
             like, series=frame["value"], where=lambda row: where(frame["first"][row]), repeats=frame["rows"].to_numpy()
         )
+
+
+def _distinct(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.group_by("value").agg(pl.sum("rows"), pl.min("first"))
 
 
 def _sample(frame: pl.DataFrame, count: float) -> pl.DataFrame:

@@ -84,14 +84,15 @@ def extent(values: np.ndarray) -> tuple[float, float]:
 
 def outermost(values: np.ndarray) -> np.ndarray:
     """The rows with one of the few lowest or highest distinct values, which are all that `far_codes` looks at."""
-    rows, ends = np.arange(len(values)), MANY_VALUES + _MOST_CODES
-    # A sample's ends enclose fewer rows than the whole's, so the second round has little to sort.
-    for step in (len(values) // _SAMPLE_ROWS + 1, 1):
-        distinct = np.unique(values[::step])
-        distinct = distinct[~np.isnan(distinct)]
-        kept = (values <= distinct[:ends].max(initial=-np.inf)) | (values >= distinct[-ends:].min(initial=-np.inf))
-        rows, values = rows[kept], values[kept]
-    return rows
+
+    def beyond_the_middle(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+        distinct, ends = np.unique(among[~np.isnan(among)]), MANY_VALUES + _MOST_CODES
+        low, high = (distinct[ends - 1], distinct[-ends]) if len(distinct) > ends else (np.inf, np.inf)
+        return np.flatnonzero((values <= low) | (values >= high))
+
+    # A sample's ends leave few rows beyond them, so there is little to sort.
+    rows = beyond_the_middle(values, values[:: len(values) // _SAMPLE_ROWS + 1])
+    return rows[beyond_the_middle(values[rows], values[rows])]
 
 
 def far_codes(cells: Cells, values: np.ndarray, low: float, high: float) -> Finding:
