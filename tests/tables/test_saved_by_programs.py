@@ -141,7 +141,7 @@ def test_partitions_keep_their_keys(tmp_path):
     def estimates(data):
         return {row["term"]: row["estimate"] for row in surefit.fit(data, "y").to_dict()["coefficients"]}
 
-    for data in (folder, str(folder / "*/*/*.parquet"), str(folder / "region=*"), sorted(folder.rglob("*.parquet"))):
+    for data in (folder, str(folder / "*/*/*.parquet"), str(folder / "*"), sorted(folder.rglob("*.parquet"))):
         assert estimates(data) == pytest.approx(estimates(frame))
     model, one = surefit.fit(folder, "y"), frame.query("region == 'east' and year == 2021")
     found = model.predict(folder / "region=east" / "year=2021")["prediction"]

@@ -19,6 +19,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    # Arrow's own allocator reserves a gigabyte at once, which a limit on the process's memory counts as used.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Importing makes many objects and little garbage.
     gc.set_threshold(200_000)
     # The summary holds every note.

@@ -15,7 +15,7 @@ from surefit.core.sources.source import Source
 from surefit.core.sources.spill import SpilledSource, part_bytes, streamed_from
 from surefit.notes import Note
 from surefit.tables.files import stretches, text
-from surefit.tables.files.columnar import Columnar, Recent
+from surefit.tables.files.columnar import Columnar, Cursor
 from surefit.tables.files.content import Content, load, peek
 from surefit.tables.files.footer import Sums
 from surefit.tables.files.readers import binary_reader, check_sheets, read_file, text_reader
@@ -50,13 +50,13 @@ class _Plan:
     pieces: list[Columnar | Callable[[], Sheet]] = field(default_factory=list)
     tails: list[tuple[range, stretches.Stretch]] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
-    recent: Recent = field(default_factory=Recent)
+    cursor: Cursor = field(default_factory=Cursor)
 
     def add(self, content: Content) -> None:
         local = self.kind is SpilledSource
         size = part_bytes() * (1 if local else _ON_A_CLUSTER)
         if columnar := Columnar.of(content):
-            self.pieces += columnar.cut(size, self.recent)
+            self.pieces += columnar.cut(size, self.cursor)
         elif size_of(content) <= _WHOLE_PARTS * size or not self._add_text(content, size, local):
             self.pieces.append(partial(read_file, content, self.request))
 

@@ -15,17 +15,18 @@ from surefit.tables.sheet import Request, Sheet
 from surefit.tables.words import first_line
 
 PARQUET, ARROW = b"PAR1\x15", b"ARROW1\0\0"
+_BUFFER_BYTES = 2**20  # of each column at a time, so that a large row group is never held whole
+_LAGGING_PARTS = 2  # Threads take parts in order, but may ask for their rows so many parts late.
 
 
 @contextmanager
-def _opened(content: Content) -> Iterator[tuple[Any, Any]]:
-    """The pyarrow module, and the file."""
+def _reading(content: Content) -> Iterator[Any]:
+    """Around any reading of the file. It gives the pyarrow module."""
     import pyarrow.parquet
 
     with content.unchanged():
         try:
-            with content.for_arrow() as file:
-                yield pyarrow, file
+            yield pyarrow
         except MemoryError:
             raise
         except (pyarrow.ArrowException, OSError) as error:
@@ -34,29 +35,40 @@ def _opened(content: Content) -> Iterator[tuple[Any, Any]]:
 
 
 def read_columnar(content: Content, _: Request) -> Sheet:
-    with _opened(content) as (arrow, file):
-        if content.data[: len(PARQUET)] == PARQUET:
+    start = content.data[:8]
+    with _reading(content) as arrow, content.for_arrow() as file:
+        if start.startswith(PARQUET):
             table = arrow.parquet.ParquetFile(file).read()
         else:
-            table = (arrow.ipc.open_file if content.data[: len(ARROW)] == ARROW else arrow.ipc.open_stream)(
-                file
-            ).read_all()
+            table = (arrow.ipc.open_file if start == ARROW else arrow.ipc.open_stream)(file).read_all()
     return arrow_sheet(content.label, table.schema, len(table), lambda places: [table.column(at) for at in places])
 
 
-class Recent:
-    """The blocks that were read last. Parts are taken in order, so a block of several parts is decoded only once."""
+class Cursor:
+    """How far some row groups have been decoded. They can be read only from their start, so the next part goes on."""
 
     def __init__(self) -> None:
-        self.lock, self.blocks = threading.Lock(), dict[Any, Any]()
+        self.lock = threading.Lock()
+        self.start_at(None, iter(()), 0)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Recent, ()
+        return Cursor, ()
+
+    def start_at(self, subject: Any, batches: Iterator[Any], row: int) -> None:
+        self.subject, self.batches, self.held, self.first, self.end = subject, batches, list[Any](), row, row
+
+    def advance(self, rows: range) -> None:
+        """Decode up to the end of these rows, and let go of those well before them."""
+        while self.end < rows.stop:
+            self.held.append(next(self.batches))
+            self.end += len(self.held[-1])
+            while self.first + len(self.held[0]) <= rows.start - _LAGGING_PARTS * len(rows) and len(self.held) > 1:
+                self.first += len(self.held.pop(0))
 
 
 @dataclass(frozen=True)
 class Columnar:
-    """Some rows of such a file. It stores them in groups, each of which is read whole."""
+    """Some rows of such a file. It stores them in groups."""
 
     content: Content
     schema: Any
@@ -64,13 +76,13 @@ class Columnar:
     heights: Sequence[int]  # of the groups
     groups: range = range(0)  # those that hold the rows
     rows: range = range(0)
-    recent: Recent = field(default_factory=Recent)
+    cursor: Cursor = field(default_factory=Cursor)
 
     @staticmethod
     def of(content: Content) -> "Columnar | None":
         if not content.data[:8].startswith((PARQUET, ARROW)):
             return None
-        with _opened(content) as (arrow, file):
+        with _reading(content) as arrow, content.for_arrow() as file:
             if content.data[: len(PARQUET)] == PARQUET:
                 metadata = (parquet := arrow.parquet.ParquetFile(file)).metadata
                 heights = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
@@ -79,14 +91,14 @@ class Columnar:
             heights = [len(first.get_batch(group)) for group in range(first.num_record_batches)]
             return Columnar(content, arrow.ipc.open_file(file).schema, None, heights)
 
-    def cut(self, size: int, recent: Recent) -> Iterator["Columnar"]:
+    def cut(self, size: int, cursor: Cursor) -> Iterator["Columnar"]:
         """Parts of about `size` bytes: small groups are joined, and a large one is split evenly."""
         step, starts, first = max(size // (8 * len(self.schema) or 1), 1), np.cumsum([0, *self.heights]).tolist(), 0
         for last in range(1, len(starts)):
             if (height := starts[last] - starts[first]) >= step or last == len(self.heights):
                 ends = np.linspace(starts[first], starts[last], max(round(height / step), 1) + 1).astype(int).tolist()
                 for rows in map(range, ends, ends[1:]):
-                    yield replace(self, groups=range(first, last), rows=rows, recent=recent)
+                    yield replace(self, groups=range(first, last), rows=rows, cursor=cursor)
                 first = last
         yield from [self] * (not self.heights)
 
@@ -95,21 +107,24 @@ class Columnar:
         return replace(sheet, rows_before=self.rows.start).with_keys(self.content.keys)
 
     def _columns(self, places: Sequence[int]) -> list[Any]:
-        order, blocks = sorted(places), self.recent.blocks
-        key = (id(self.content), self.groups, *order)
-        with self.recent.lock, self.content.unchanged():
-            if key not in blocks:
-                for stale in list(blocks)[:-1]:  # One more stays, for a thread that lags behind.
-                    del blocks[stale]
-                blocks[key] = self._read(order)
-            block = blocks[key].slice(self.rows.start - sum(self.heights[: self.groups.start]), len(self.rows))
-        return list(map(dict(zip(order, block.columns, strict=True)).get, places))
+        order, cursor = sorted(places), self.cursor
+        subject = (id(self.content), self.groups, *order)
+        with cursor.lock, _reading(self.content) as arrow:
+            if cursor.subject != subject or cursor.first > self.rows.start:
+                cursor.start_at(subject, self._batches(arrow, order), sum(self.heights[: self.groups.start]))
+            cursor.advance(self.rows)
+            table = arrow.Table.from_batches(cursor.held).slice(self.rows.start - cursor.first, len(self.rows))
+        by_place = dict(zip(order, table.columns, strict=True))
+        return [by_place[place] for place in places]
 
-    def _read(self, places: list[int]) -> Any:
-        with _opened(self.content) as (arrow, file):
-            if self.metadata:
-                names = [self.schema.field(place).name for place in places]
-                parquet = arrow.parquet.ParquetFile(file, metadata=self.metadata, pre_buffer=False)
-                return parquet.read_row_groups(self.groups, names).select(names)
-            reader = arrow.ipc.open_file(file, options=arrow.ipc.IpcReadOptions(included_fields=places))
-            return arrow.Table.from_batches(map(reader.get_batch, self.groups), reader.schema)
+    def _batches(self, arrow: Any, places: list[int]) -> Iterator[Any]:
+        with self.content.for_arrow() as file:
+            if self.metadata is None:
+                reader = arrow.ipc.open_file(file, options=arrow.ipc.IpcReadOptions(included_fields=places))
+                yield from map(reader.get_batch, self.groups)
+                return
+            names = [self.schema.field(place).name for place in places]
+            stored = arrow.parquet.ParquetFile(
+                file, metadata=self.metadata, buffer_size=_BUFFER_BYTES, pre_buffer=False
+            )
+            yield from (batch.select(names) for batch in stored.iter_batches(len(self.rows), self.groups, names))

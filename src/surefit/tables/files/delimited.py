@@ -70,9 +70,8 @@ def find_dialect(content: Content, request: Request) -> tuple[Content, Dialect]:
         head = with_row_names(head, sample)
     locale = Locale(shown_decimal(cell for row in sample for cell in row), found, doubtful=found == ";")
     types = _column_types(head, sample, locale, request)
-    spaced = f'{separator} "'.encode() in content.data[:_HEAD_BYTES] and f'{separator} "' in text.outside_quotes(
-        content
-    )
+    opening = f'{separator} "'
+    spaced = opening.encode() in content.data[:_HEAD_BYTES] and opening in text.outside_quotes(content)
     lines = line_ends[head.start - 1] if head.start else 0
     return content, Dialect(separator, aligned, head, locale, types, spaced, lines, head.start)
 

@@ -64,10 +64,9 @@ def body_of(
     headers = _repeated_headers(cells, head.names)
     rows = np.flatnonzero(~blank_rows(cells) & ~headers)
     end = len(rows) - (_count_footnotes(cells, rows, request.scoring) if above else 0)
-    notes = [
-        *head.notes,
-        *[Note("layout", (), f"Left out rows of {label} that repeat its header.")] * bool(headers.any()),
-    ]
+    notes = list(head.notes)
+    if headers.any():
+        notes.append(Note("layout", (), f"Left out rows of {label} that repeat its header."))
     if end < len(rows):
         first = filled(_texts(cells[int(rows[end])])[0])[0]
         message = f"Left out {counted(len(rows) - end, 'row')} of footnotes in {label}, from {quoted(first)}."

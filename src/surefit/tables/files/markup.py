@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import accumulate
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
@@ -66,14 +65,12 @@ def merged_in_ods(archive: ZipFile, name: str) -> list[tuple[tuple[int, int], tu
     xml, merged, top = archive.read("content.xml"), [], 0
     sheets = ElementTree.fromstring(xml).iter(f"{_ODS}table") if b"-spanned" in xml else ()
     for row in (row for sheet in sheets if sheet.get(f"{_ODS}name") == name for row in sheet.iter(f"{_ODS}table-row")):
-        for cell, left in zip(
-            row, accumulate((count(cell, "columns-repeated") for cell in row), initial=0), strict=False
-        ):
-            if (last := (top + count(cell, "rows-spanned") - 1, left + count(cell, "columns-spanned") - 1)) != (
-                top,
-                left,
-            ):
-                merged.append(((top, left), last))
+        left = 0
+        for cell in row:
+            height, width = count(cell, "rows-spanned"), count(cell, "columns-spanned")
+            if height * width > 1:
+                merged.append(((top, left), (top + height - 1, left + width - 1)))
+            left += count(cell, "columns-repeated")
         top += count(row, "rows-repeated")
     return merged
 

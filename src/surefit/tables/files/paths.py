@@ -12,6 +12,7 @@ from surefit.tables.words import folded, printable
 
 STDIN = "-"
 _PARQUET_SUFFIXES = (".parquet", ".parq", ".pq", "")  # Hive writes none.
+_NO_DATA = ("~$", "_SUCCESS", "_metadata", "_common_metadata")
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -33,8 +34,8 @@ def _expand(name: str) -> list[Path]:
     if os.path.lexists(name) or not glob.has_magic(name):
         return _parquet_files(Path(name)) if os.path.isdir(name) else [Path(name)]  # noqa: PTH112
     matches = [Path(match) for match in sorted(glob.glob(name, recursive=True))]  # noqa: PTH207
-    # Excel keeps a lock file named ~$book.xlsx beside an open workbook.
-    files = [path for path in matches if not path.is_dir() and not path.name.startswith("~$")]
+    # Excel keeps a lock file beside an open workbook, and Spark and Dask keep records beside their parts.
+    files = [path for path in matches if not path.is_dir() and not path.name.startswith(_NO_DATA)]
     if not (files := files or [file for folder in matches if folder.is_dir() for file in _parquet_files(folder)]):
         raise DataError(f"No file matches {printable(name)}. Check the name and the folder.")
     return files

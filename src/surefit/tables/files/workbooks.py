@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from itertools import product
@@ -25,6 +26,7 @@ from surefit.tables.words import MARKERS, first_line, folded, quoted
 
 # Excel's day 0. A duration of over a day that is formatted as a time of day comes as a date in the weeks after it.
 _DAY_0, _LONGEST_AS_A_DATE = datetime(1899, 12, 31), timedelta(60)
+_IN_DOUBT = re.compile(r"^-?\d+\.\d{3}$")
 _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/.]\d\d")
 
 
@@ -57,10 +59,7 @@ def read_workbook(content: Content, request: Request) -> Sheet:
     for row in markup.totals:
         rows[row - 1 : row] = [[""] * len(rows[0])]
         notes += (Note("dropped_rows", (), f"Left out row {row:,} of {label}, which totals the rows above it."),)
-    cells = (
-        from_objects([None if cell == "" else cell for cell in column])
-        for column in zip(*rows[head.start :], strict=True)
-    )
+    cells = map(_as_held, zip(*rows[head.start :], strict=True))
     sheet = body_of(pl.DataFrame({str(at): each for at, each in enumerate(cells)}), head, request, label, Locale())
 
     # A value is spread sideways only now, since titles are merged over all columns. Words are not spread over numbers.
@@ -68,7 +67,7 @@ def read_workbook(content: Content, request: Request) -> Sheet:
     kept = set(numbers)
     for (top, left), (bottom, right) in grid.merged:
         for row, place in product(range(top, bottom + 1), range(left + 1, right + 1)):
-            if type(rows[row][left]) is not str or sheet.columns[place].dtype == pl.String:
+            if row + 1 in kept and (type(rows[row][left]) is not str or sheet.columns[place].dtype == pl.String):
                 rows[row][place] = rows[row][left]
     columns = [_column(list(column)) for column in zip(*(rows[number - 1] for number in numbers), strict=True)]
     for row, place in sorted(markup.uncalculated, reverse=True):
@@ -116,15 +115,11 @@ def _chosen_sheet(content: Content, request: Request) -> tuple[_Grid, str, tuple
     elif not names:
         raise DataError(f"The workbook {label} has no sheet. Check that it was saved in full.")
     else:
-        expected, usual = (
-            set(map(folded, request.expected)),
-            (calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible),
-        )
+        usual = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
         shown = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == usual]
-        heads = {name: load(name, HEAD_ROWS).head for name in shown if len(shown) > 1}
-        hits = {
-            name: max(len(expected & set(map(folded, row))) for row in rows) for name, rows in heads.items() if rows
-        }
+        heads = {name: rows for name in shown if len(shown) > 1 and (rows := load(name, HEAD_ROWS).head)}
+        expected = set(map(folded, request.expected))
+        hits = {name: max(len(expected & set(map(folded, row))) for row in rows) for name, rows in heads.items()}
         name, *rivals = [name for name in hits if hits[name] == max(hits.values())] or (shown or names)[:1]
         if rivals:
             known = listed(map(quoted, (name, *rivals)), 20)
@@ -149,26 +144,19 @@ def _column(cells: list[Any]) -> pl.Series:
             "the day and the month. Import the original again with this column as text",
             len(cells),
         )
-    if (
-        values
-        and {time, timedelta, date, datetime} >= set(map(type, values))
-        and all(timedelta() < _since_day_0(day) < _LONGEST_AS_A_DATE for day in days)
-    ):
-        return from_objects(
-            [_clock(cell) if isinstance(cell, date | time | timedelta) else cell or None for cell in cells]
-        )
+    temporal = values and all(isinstance(cell, date | time | timedelta) for cell in values)
+    if temporal and all(timedelta() < _since_day_0(day) < _LONGEST_AS_A_DATE for day in days):
+        return _as_held(cell if type(cell) is str else _clock(cell) for cell in cells)
     if texts or not values:
         # A number is never in doubt, but its text could be: 1.234 becomes 1.2340.
-        spelt = [
-            cell if type(cell) is str else re.sub(r"^-?\d+\.\d{3}$", r"\g<0>0", as_written(cell)) for cell in cells
-        ]
-        return from_objects([cell or None for cell in spelt])
-    series = from_objects([None if type(cell) is str else cell for cell in cells])
-    return (
-        series.cast(pl.Int64)
-        if series.dtype == pl.Float64 and ((series % 1 == 0) & (series.abs() < 1e15)).all()
-        else series
-    )
+        return _as_held(cell if type(cell) is str else _IN_DOUBT.sub(r"\g<0>0", as_written(cell)) for cell in cells)
+    series = _as_held("" if type(cell) is str else cell for cell in cells)
+    whole = series.dtype == pl.Float64 and ((series % 1 == 0) & (series.abs() < 1e15)).all()
+    return series.cast(pl.Int64) if whole else series
+
+
+def _as_held(cells: Iterable[Any]) -> pl.Series:
+    return from_objects([None if cell == "" else cell for cell in cells])
 
 
 def _since_day_0(cell: date | time) -> timedelta:
