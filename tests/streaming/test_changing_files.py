@@ -25,6 +25,8 @@ MOMENTS["arrow"] = MOMENTS["parquet"]
 
 def replaced(path):
     WRITERS[path.suffix[1:]](sales().reverse(), other := path.with_name("other"))
+    # A file's times are coarse, and the first version may have been written within the same tick.
+    os.utime(other, (0, path.stat().st_mtime + 2))
     other.replace(path)
 
 
