@@ -127,6 +127,13 @@ def test_a_saved_model_knows_its_markers_in_a_single_row(tmp_path):
     assert model.predict({"a": [-200], "b": [":"]}).equals(model.predict({"a": [None], "b": [None]}))
 
 
+@pytest.mark.filterwarnings("ignore::surefit.FitWarning")
+def test_a_code_among_two_classes_is_no_class():
+    table = {"x": RANDOM.normal(size=60), "y": [0, 1, 1, 0, -9] * 12}
+    model = surefit.fit(table, "y")
+    assert model.evaluate(table)["log_loss"] == pytest.approx(model.to_dict()["training"]["log_loss"])
+
+
 def test_an_estimator_takes_a_frames_numbers_as_an_arrays():
     X, y = pl.DataFrame({"a": [*WARM, -200, -200], "g": ["u", "v"] * 151}), RANDOM.normal(size=302)
     for frame in (X, X.to_pandas()):
