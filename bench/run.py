@@ -1,4 +1,4 @@
-"""Time surefit beside its peers on the shared workloads: `make bench`, or `python bench/run.py [WORKLOAD...]`.
+"""Time surefit beside its peers on the workloads: `make bench`, or `python bench/run.py [WORKLOAD...]`.
 
 A time counts only if the fit's objective is within the workloads' GAP of the best one seen.
 """
@@ -7,7 +7,6 @@ import argparse
 import multiprocessing
 import os
 import platform
-import sys
 import time
 import warnings
 from dataclasses import dataclass
@@ -18,9 +17,10 @@ from typing import Any
 import numpy as np
 from chart import draw
 from contenders import Contender, objective, ours, peers
+from extras import JOBS
 from timing import best_time
+from workloads import GAP, WORKLOADS
 
-SHARED = Path(__file__).resolve().parents[2] / "shared" / "bench"
 PATIENCE = 1.25  # a peer is stopped once it has taken this many times as long as the best one so far
 
 
@@ -123,11 +123,6 @@ def main() -> None:
     parser.add_argument("--alone", action="store_true", help="time only surefit")
     parser.add_argument("--chart", type=Path, help="draw the ratios to this image")
     arguments = parser.parse_args()
-    if not (SHARED / "workloads.py").exists():
-        sys.exit("The benchmark needs ../shared/bench/workloads.py beside the checkout.")
-    sys.path.insert(0, str(SHARED))
-    from extras import JOBS
-    from workloads import GAP, WORKLOADS
 
     warnings.simplefilter("ignore")
     describe_machine()

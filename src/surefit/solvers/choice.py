@@ -7,11 +7,12 @@ from surefit.core.block import MOST_HESSIAN_SIDE
 from surefit.core.families import Linear
 from surefit.core.objective import Objective, Point
 from surefit.errors import OptionError
+from surefit.solvers.convergence import ConvergenceTest, Watch
 from surefit.solvers.descent import Limits, LineSearchMethod, descend
 from surefit.solvers.directions import BFGS, ConjugateGradient, LimitedBFGS, Metric, Steepest
 from surefit.solvers.gradient_descent import gradient_descent
-from surefit.solvers.guide import Guide, Watch
 from surefit.solvers.normal import solve_normal
+from surefit.solvers.preconditioner import Preconditioner
 from surefit.solvers.prices import gradient_price, hessian_in_iterations, hessian_price
 from surefit.solvers.solution import Solution
 
@@ -69,22 +70,17 @@ def solve(
         assert units is not None
         return gradient_descent(objective, units, settings.learning_rate, limits)
     hurried = name == "lbfgs" and (settings.solver == "auto" or objective.design.tuned)
-    guide = Guide(objective, start, watch, patience=_patience(objective) if hurried else _PATIENCE)
-    point = _head_start(objective, start, guide) if hurried else objective.evaluate(start)
-    return descend(LineSearchMethod(name, DIRECTIONS[name], guide), point, limits)
+    preconditioner = Preconditioner(objective, start, _patience(objective) if hurried else _PATIENCE)
+    point = _head_start(objective, start, preconditioner) if hurried else objective.evaluate(start)
+    return descend(LineSearchMethod(name, DIRECTIONS[name], ConvergenceTest(preconditioner, watch)), point, limits)
 
 
 def solve_roughly(objective: Objective, start: Floats) -> Solution:
     """Descend until little of the cost is left to gain, with no proof of convergence."""
     first = objective.evaluate(start)
-    guide = Guide(
-        objective,
-        start,
-        goal=objective.distance(first, _ROUGH * first.cost),
-        patience=_patience(objective),
-        vouch=False,
-    )
-    return descend(LineSearchMethod("lbfgs", LimitedBFGS, guide), first, Limits(_MOST_ROUGH))
+    preconditioner = Preconditioner(objective, start, _patience(objective))
+    test = ConvergenceTest(preconditioner, goal=objective.distance(first, _ROUGH * first.cost), vouch=False)
+    return descend(LineSearchMethod("lbfgs", LimitedBFGS, test), first, Limits(_MOST_ROUGH))
 
 
 def _patience(objective: Objective) -> float:
@@ -99,22 +95,25 @@ def limits_for(objective: Objective, name: str, settings: Settings) -> Limits:
     return Limits(settings.max_iter or usual, settings.tol * objective.survey.moments.weight)
 
 
-def _head_start(objective: Objective, start: Floats, guide: Guide) -> Point:
+def _head_start(objective: Objective, start: Floats, preconditioner: Preconditioner) -> Point:
     """Begin at the optimum of the sample, in the metric of its Hessian."""
     sampled = objective.sampled
     if sampled is None or shuns_hessian(objective):
         if objective.has_hessian and not shuns_hessian(objective):
-            guide.adopt(objective, start)
+            preconditioner.adopt(objective, start)
         return objective.evaluate(start)
     # The sample's optimum is itself this far from the true one, so it is not worth reaching exactly.
     error = objective.size * objective.design.shape.rows / sampled.design.shape.rows
-    rough = Guide(sampled, start, goal=error / 30, vouch=False)
+    rough = Preconditioner(sampled, start)
     rough.adopt(sampled, start)
     first = sampled.evaluate(start)
-    theta = descend(LineSearchMethod("lbfgs", LimitedBFGS, rough), first, Limits(30)).theta
+    test = ConvergenceTest(rough, goal=error / 30, vouch=False)
+    theta = descend(LineSearchMethod("lbfgs", LimitedBFGS, test), first, Limits(30)).theta
     point = objective.evaluate(theta)
     if not point.cost < 1.05 * first.cost:
         point = objective.evaluate(start)
     # A Hessian from nearer the optimum saves a few passes.
-    guide.adopt(sampled, point.theta if hessian_price(sampled) < 4 * gradient_price(objective) else rough.taken_at)
+    preconditioner.adopt(
+        sampled, point.theta if hessian_price(sampled) < 4 * gradient_price(objective) else rough.taken_at
+    )
     return point

@@ -1,4 +1,4 @@
-"""The one descent loop: a direction, a way to choose the step's length, and a guide."""
+"""The one descent loop: a direction, a way to choose the step's length, and a convergence test."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -9,8 +9,8 @@ from surefit.core.arrays import Floats
 from surefit.core.doubled import exact_sum
 from surefit.core.factor import Factor
 from surefit.core.objective import Point
+from surefit.solvers.convergence import ConvergenceTest
 from surefit.solvers.directions import Steepest
-from surefit.solvers.guide import Guide
 from surefit.solvers.line_search import search_line
 from surefit.solvers.solution import Solution
 
@@ -23,7 +23,7 @@ class Limits:
 
 class Method(Protocol):
     name: str
-    guide: Guide
+    test: ConvergenceTest
 
     def last_step(self, point: Point) -> Floats | None:
         """If the optimum has been reached, what is still to be added to θ."""
@@ -47,7 +47,7 @@ def descend(method: Method, point: Point, limits: Limits) -> Solution:
         path += [point.theta] * drawable
         if limits.least_gain and costs[-2] - costs[-1] < limits.least_gain:
             break
-    converged = step is not None or method.guide.is_close(point)
+    converged = step is not None or method.test.is_close(point)
     step = np.zeros_like(point.theta) if step is None else step
     theta, remainder = exact_sum(point.theta, step)
     if step.any():
@@ -59,36 +59,36 @@ def descend(method: Method, point: Point, limits: Limits) -> Solution:
 class LineSearchMethod:
     """Newton, conjugate gradient, BFGS and L-BFGS. Newton takes the exact Hessian at every point."""
 
-    def __init__(self, name: str, direction: type[Steepest], guide: Guide) -> None:
-        self.name, self.guide = name, guide
-        self.direction = direction(guide.metric)
+    def __init__(self, name: str, direction: type[Steepest], test: ConvergenceTest) -> None:
+        self.name, self.test, self.preconditioner = name, test, test.preconditioner
+        self.direction = direction(self.preconditioner.metric)
         self.step = np.empty(0)
         self.stuck = False
 
     def last_step(self, point: Point) -> Floats | None:
-        guide = self.guide
+        preconditioner = self.preconditioner
         if self.name == "newton":
-            guide.adopt(guide.objective, point.theta)
+            preconditioner.adopt(preconditioner.objective, point.theta)
         self._aim(point)
-        arrived = guide.arrived(point, self.step, self.stuck)
-        if guide.metric is not self.direction.metric:
+        arrived = self.test.arrived(point, self.step, self.stuck)
+        if preconditioner.metric is not self.direction.metric:
             self._aim(point)
         if not arrived:
             return None
-        return self.step if isinstance(guide.metric, Factor) else np.zeros_like(self.step)
+        return self.step if isinstance(preconditioner.metric, Factor) else np.zeros_like(self.step)
 
     def advance(self, point: Point) -> Point | None:
-        following = search_line(self.guide.objective.evaluate, point, self.step, self.direction.flatness)
+        following = search_line(self.preconditioner.objective.evaluate, point, self.step, self.direction.flatness)
         if following is None:
-            # The guide gets one more look, with a fresh direction, before the descent gives up.
+            # The test gets one more look, with a fresh direction, before the descent gives up.
             was_stuck, self.stuck = self.stuck, True
-            self.direction = type(self.direction)(self.guide.metric)
+            self.direction = type(self.direction)(self.preconditioner.metric)
             return None if was_stuck else point
         self.stuck = False
         self.direction.learn(following.theta - point.theta, following.gradient - point.gradient)
         return following
 
     def _aim(self, point: Point) -> None:
-        if self.direction.metric is not self.guide.metric:
-            self.direction = type(self.direction)(self.guide.metric)
+        if self.direction.metric is not self.preconditioner.metric:
+            self.direction = type(self.direction)(self.preconditioner.metric)
         self.step = self.direction.step(point.gradient)

@@ -11,9 +11,10 @@ from surefit.core.arrays import Floats
 from surefit.core.families import Linear
 from surefit.core.objective import Objective, Point
 from surefit.errors import FitError
+from surefit.solvers.convergence import ConvergenceTest
 from surefit.solvers.descent import Limits, descend
 from surefit.solvers.directions import Metric
-from surefit.solvers.guide import Guide
+from surefit.solvers.preconditioner import Preconditioner
 from surefit.solvers.solution import Solution
 
 LADDER = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
@@ -31,7 +32,8 @@ class _FixedSteps:
     def __init__(self, objective: Objective, units: Metric, rate: float, first: Point) -> None:
         self.objective, self.units = objective, units
         self.length = rate / objective.survey.moments.weight
-        self.guide = Guide(objective, first.theta, patience=inf, goal=1e-12 if objective.precise else 1e-8)
+        preconditioner = Preconditioner(objective, first.theta, patience=inf)
+        self.test = ConvergenceTest(preconditioner, goal=1e-12 if objective.precise else 1e-8)
         self.steps = 0
         self.noise = 1e-12 * first.cost
         # On a quadratic, one rise proves that the cost will grow without limit.
@@ -41,7 +43,7 @@ class _FixedSteps:
         # Asking costs more than a step, so a long descent asks less often.
         self.steps += 1
         asks = self.steps % (1 + self.steps // 1000) == 0
-        return np.zeros_like(point.theta) if asks and self.guide.arrived(point, None) else None
+        return np.zeros_like(point.theta) if asks and self.test.arrived(point, None) else None
 
     def advance(self, point: Point) -> Point:
         following = self.objective.evaluate(point.theta - self.length * self.units.solve(point.gradient))

@@ -61,7 +61,9 @@ def read_target(
     numeric = type.kind == "number" or (stored.is_numeric() and stored != pl.Decimal)
     numeric = numeric and not pl.Series(classes).cast(pl.Float64, strict=False).has_nulls()
     notes = notes if classes == levels else without_examples(notes)
-    target = Target(replace(reader.type, levels=classes, missing=type.missing), (), classes, None, "number" if numeric else "text")
+    target = Target(
+        replace(reader.type, levels=classes, missing=type.missing), (), classes, None, "number" if numeric else "text"
+    )
     if stored == pl.Boolean and set(classes) == {"False", "True"}:
         target = replace(target, labels="boolean")
     if len(classes) == 2:

@@ -1,0 +1,127 @@
+"""The convergence test of a descent: whether the Newton decrement shows that the optimum has been reached."""
+
+from collections.abc import Callable
+from math import exp, inf
+
+from surefit.core.arrays import Floats
+from surefit.core.factor import Factor
+from surefit.core.objective import Point
+from surefit.solvers.directions import Scaling
+from surefit.solvers.movement import STEADY, farthest, unsteady_curvature
+from surefit.solvers.preconditioner import Preconditioner
+from surefit.solvers.solution import CLOSE, EXACT
+
+# Told of θ and a Newton step when the cost has all but settled and the scores have not. It may raise.
+Watch = Callable[[Floats, Floats], None]
+
+_ROUNDING_A_ROW = 1e-16  # An exact Newton step is still to come, and squares the distance over the number of rows.
+_DIAGONAL_MARGIN = 1e-4  # A diagonal may overstate the curvature, and so understate the distance, by this factor.
+_MOST_DRIFT = 15.0  # A Hessian from scores further away than this vouches for nothing.
+_DRIFT_CHECK = 3  # The drift is measured at this iteration, so that a stale metric goes while there is much to gain.
+_FASTEST_PACE = 0.002  # However fast the last steps were, the next is trusted to shrink the distance no further.
+_STALLED = 0.9  # Newton's method converges quadratically, so a distance that shrinks by less is rounding error.
+_WATCHED_ITERATIONS = (20, 100, 500)  # Without a Hessian, separation is looked for at these, since each look is a fit.
+_UNSTEADY_SHARE = 1e-6  # of the decrement, that may rest on rows whose curvature the step would change
+_THINNEST = 4  # A row of a weighted sample stands for at most so many times the average.
+
+
+class ConvergenceTest:
+    """It judges the distance gᵀM⁻¹g, in squared standard errors, for the gradient g and the preconditioner M.
+
+    Where M is too poor to vouch for convergence, it asks for a better one.
+    """
+
+    def __init__(
+        self, preconditioner: Preconditioner, watch: Watch | None = None, *, goal: float = 0, vouch: bool = True
+    ) -> None:
+        """`goal` is the distance to reach. Without `vouch`, any metric's word is taken: that is for finding a start."""
+        self.preconditioner, self.watch, self.vouch = preconditioner, watch, vouch
+        self.objective = objective = preconditioner.objective
+        self.goal = goal or (max(EXACT, _ROUNDING_A_ROW * objective.design.shape.rows) if objective.precise else CLOSE)
+        self._last_exact = inf
+
+    def arrived(self, point: Point, step: Floats | None, stuck: bool = False) -> bool:
+        """Whether θ + step is the optimum. If not, the metric may have changed. It is `stuck` if no step helps."""
+        preconditioner = self.preconditioner
+        newton = -preconditioner.metric.solve(point.gradient)
+        decrement = -float(point.gradient @ newton)
+        if step is not None:
+            decrement = max(decrement, -float(point.gradient @ step))
+        distance = self.objective.distance(point, decrement)
+        preconditioner.distances.append(distance)
+        if not self.vouch and distance <= self.goal:
+            return True
+        if preconditioner.is_exact_at(point):
+            return self._exactly_arrived(point, newton, distance, stuck)
+        goal = self.goal if preconditioner.source else self.goal * _DIAGONAL_MARGIN
+        if self._bounded(point, distance):
+            return True
+        if preconditioner.source and not self.objective.precise:
+            goal, vouched = self._goal_in_an_inexact_metric(point, newton, distance)
+            if vouched:
+                return True
+        if not self.objective.has_hessian:
+            settled = distance <= goal or (stuck and distance <= CLOSE * _DIAGONAL_MARGIN)
+            if self.watch and (settled or stuck or len(preconditioner.distances) in _WATCHED_ITERATIONS):
+                self.watch(point.theta, newton)
+            return settled and self._steady(point, newton)
+        left = inf if stuck or distance <= goal else preconditioner.iterations_left(distance / goal)
+        preconditioner.improve(point, left, distance / self.goal)
+        return preconditioner.is_exact_at(point) and self.arrived(point, None)
+
+    def is_close(self, point: Point) -> bool:
+        """The verdict on a descent that was stopped from outside, by the exact Hessian if there is one."""
+        fresh = Preconditioner(self.objective, self.preconditioner.taken_at)
+        if self.objective.has_hessian:
+            fresh.adopt(self.objective, point.theta)
+        return ConvergenceTest(fresh, goal=CLOSE).arrived(point, None)
+
+    def _goal_in_an_inexact_metric(self, point: Point, newton: Floats, distance: float) -> tuple[float, bool]:
+        """The distance at which a sample's or an earlier Hessian can vouch for convergence, and whether it does."""
+        preconditioner = self.preconditioner
+        assert preconditioner.source is not None
+        # The step that is still to be taken shrinks the distance at least half as fast as the last ones did.
+        goal = self.goal / min(max(2 * preconditioner.pace(1), 2 * preconditioner.pace(2), _FASTEST_PACE), 1.0)
+        due = distance <= goal or (self.vouch and len(preconditioner.distances) == _DRIFT_CHECK)
+        drift = preconditioner.drift(point) if due else preconditioner.measured_drift
+        if drift > _MOST_DRIFT:
+            return goal, False
+        # Since the Hessian was taken, no row's curvature has fallen by more than e^drift.
+        goal *= exp(min(1 - drift, 0))
+        if distance > goal:
+            return goal, False
+        # There is no separation if the true Newton step, which may be this much longer, moves no score far.
+        thinning = _THINNEST * self.objective.design.shape.rows / preconditioner.source.design.shape.rows
+        moves = self.objective.reach(newton) * thinning * (exp(drift) if self.watch else 1) / STEADY
+        return (goal, True) if moves <= 1 else (distance / moves**2, False)
+
+    def _exactly_arrived(self, point: Point, newton: Floats, distance: float, stuck: bool) -> bool:
+        """The test under the exact Hessian, which also accepts a close point that rounding keeps from the goal."""
+        at_rounding = distance <= CLOSE and (stuck or distance > _STALLED * self._last_exact)
+        self._last_exact, factor = distance, self.preconditioner.metric
+        assert isinstance(factor, Factor)
+        singular = self.objective.is_singular(factor)
+        if singular and self.watch:
+            self.watch(point.theta, newton)
+        if distance > max(self.goal, CLOSE) or singular:
+            return False
+        return self._steady(point, newton) and (distance <= self.goal or at_rounding)
+
+    def _steady(self, point: Point, newton: Floats) -> bool:
+        """A small decrement proves nothing if the rows that hold the curvature are about to lose it."""
+        if self.objective.reach(newton) <= STEADY or farthest(self.objective, newton) <= STEADY:
+            return True
+        if self.watch:
+            self.watch(point.theta, newton)
+        unsteady = unsteady_curvature(self.objective, point.theta, newton)
+        return unsteady <= -_UNSTEADY_SHARE * float(point.gradient @ newton)
+
+    def _bounded(self, point: Point, distance: float) -> bool:
+        """With every term penalised the Hessian is at least the penalty P, so gᵀP⁻¹g bounds the decrement."""
+        objective, moments = self.objective, self.objective.survey.moments
+        if self.preconditioner.source or distance > self.goal or not objective.all_penalised:
+            return False
+        least = objective.penalty.copy()
+        least[0] = min(moments.weight, point.cost) / 100  # The intercept has no penalty, and far more curvature.
+        decrement = point.gradient @ Scaling.of(objective, moments.mean, least).solve(point.gradient)
+        return objective.distance(point, float(decrement)) <= self.goal
