@@ -42,6 +42,15 @@ def test_a_few_rows_with_their_own_level_are_passed_over_and_nested_levels_are_c
     assert "collinear" in notes
 
 
+def test_many_separated_levels_are_shrunk_as_by_dense_directions(monkeypatch):
+    random = np.random.default_rng(0)
+    table = {"shop": np.repeat(np.arange(1010), 3), "y": random.random(3030) < 0.2}
+    found = surefit.fit(table, formula="y ~ C(shop)", inference=False).predict(table)
+    monkeypatch.setattr("surefit.stats.limit.COSTLY_SIDE", 10**6)
+    expected = surefit.fit(table, formula="y ~ C(shop)", inference=False).predict(table)
+    np.testing.assert_allclose(found["p_True"], expected["p_True"], atol=1e-9)
+
+
 def test_complete_separation_by_many_terms_still_gives_a_model_that_predicts():
     random = np.random.default_rng(0)
     X = random.normal(size=(1300, 1010))

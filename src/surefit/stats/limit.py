@@ -9,12 +9,13 @@ the coefficients are then shrunk towards the average level, so that nothing whic
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, lstsq, solve_triangular
 
 from surefit.core.arrays import Floats, Integers, Mask
-from surefit.core.block import Block, Rows
+from surefit.core.block import COSTLY_SIDE, Block, Rows
 from surefit.core.design import Design
 from surefit.core.families import Linear
 from surefit.core.matrix import Matrix
@@ -135,11 +136,22 @@ class Limit:
     def _null_deviations(self) -> Floats:
         return self.deviations(self.null)
 
+    @cached_property
+    def _penalty(self) -> Floats:
+        return self._null_deviations.T @ self._null_deviations + _DAMPING * np.eye(self.null.shape[1])
+
+    @cached_property
+    def _directions(self) -> Any:
+        """Zᵀ. A separated level is a direction by itself, so with many of them it is nearly all zeros."""
+        from scipy.sparse import csr_array
+
+        thin = len(self.null) > COSTLY_SIDE and 20 * np.count_nonzero(self.null) < self.null.size
+        return csr_array(self.null.T) if thin else self.null.T
+
     def _hessian(self, theta: Floats) -> tuple[Floats, Floats]:
         """Zᵀ·H and Zᵀ·(H + P)·Z, for the directions Z, the Hessian H of the loss, and that of the penalty P."""
-        across = self.null.T @ self._on_separated_rows.hessian(theta)
-        square = across @ self.null + self._null_deviations.T @ self._null_deviations
-        return across, square + _DAMPING * np.eye(len(square))
+        across = self._directions @ self._on_separated_rows.hessian(theta)
+        return across, self._directions @ across.T + self._penalty
 
     @cached_property
     def shrunk(self) -> Floats:
