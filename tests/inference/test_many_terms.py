@@ -42,6 +42,14 @@ def test_a_few_rows_with_their_own_level_are_passed_over_and_nested_levels_are_c
     assert "collinear" in notes
 
 
+def test_outliers_under_a_penalty_are_not_passed_over():
+    random = np.random.default_rng(0)
+    table = {"shop": np.repeat(np.arange(1010), 3), "y": random.normal(size=3030)}
+    table |= {f"x{place}": random.normal(size=3030) + 200 * (np.arange(3030) == place) for place in range(20)}
+    result = surefit.fit(table, "y", categorical=["shop"], l2=3000.0).to_dict()
+    assert result["validation"]["method"] == "5-fold"
+
+
 def test_many_separated_levels_are_shrunk_as_by_dense_directions(monkeypatch):
     random = np.random.default_rng(0)
     table = {"shop": np.repeat(np.arange(1010), 3), "y": random.random(3030) < 0.2}

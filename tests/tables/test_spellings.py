@@ -42,6 +42,22 @@ def test_births_lie_in_the_past_and_a_leading_year_is_asked_about():
     assert read_table({"week": list(range(202_401, 202_409))}).column("week").type.kind == "number"
 
 
+@pytest.mark.parametrize("name", ["post_date", "posted", "week_ending"])
+def test_a_name_like_a_codes_spares_only_six_digits(name):
+    assert read_table({name: list(range(20240110, 20240130))}).column(name).type.kind == "date"
+
+
+@pytest.mark.parametrize("name", ["Angebot", "adobe_renewal"])
+def test_a_name_that_only_holds_the_letters_of_a_birth(name):
+    assert "2026-03-15 to 2045-03-15" in read_table({name: ["3/15/26", "3/15/45"]}).column(name).notes[0].message
+
+
+def test_one_month_with_days_or_years_is_a_date_only_when_told():
+    cells = [f"Mar-{number}" for number in range(10, 26)]
+    assert column_of(cells).type.kind == "category"
+    assert column_of(cells, date_format="%b-%y").values[0] == days([datetime(2010, 3, 1)])[0]
+
+
 def test_a_small_m_beside_a_size_is_refused():
     with pytest.raises(DataError, match="mixes units"):
         column_of(["1.2m", "2.5m", "850k"])
@@ -82,6 +98,7 @@ def test_quarters(form):
         (list(range(201_901, 201_953)), "number"),
         ([f"{month}-{day:02}" for month in ("Jan", "Feb", "Mar", "Apr") for day in range(1, 29)], "category"),
         (["1:1", "2:1", "16:9"], "category"),
+        (["1:10", "1:20", "1:40"], "category"),
         (["1B", "2B", "3B"], "category"),
         (["1号线", "2号线"], "category"),
         (["0", "1", "2", "3+", "0", "1"], "category"),

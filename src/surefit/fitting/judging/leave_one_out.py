@@ -39,7 +39,7 @@ class _Shortcut:
 def leave_one_out(task: Task, found: Fit, most_refits: int) -> Source[Scored] | None:
     """None if more than `most_refits` rows would have to be refitted.
 
-    Where a refit is costly, least squares rather passes over those rows, if they are very few.
+    Where a refit is costly, unpenalised least squares rather passes over those rows, if they are very few.
     """
     searched = bool(found.task.chosen) and found.parts[0].problem.rows < _FEW_FOR_A_SEARCH
     if searched and task.rows > most_refits:
@@ -48,7 +48,9 @@ def leave_one_out(task: Task, found: Fit, most_refits: int) -> Source[Scored] | 
     shortcuts = found.design.map(partial(_shortcut, influences, rescaling)).keep()
     rows = np.arange(task.rows) if searched else _doubtful_rows(shortcuts, most_refits)
     if rows is None:
-        return _without_pinned(shortcuts, task.rows) if task.kind == "linear" and found.is_costly else None
+        # Under a penalty no row is pinned. Those in doubt are outliers, whose errors must count.
+        plain = task.kind == "linear" and not found.parts[0].terms.l2.any()
+        return _without_pinned(shortcuts, task.rows) if plain and found.is_costly else None
     scores = shortcuts.map(attrgetter("scored"))
     if not len(rows):
         return scores

@@ -63,7 +63,8 @@ def compact_form(values: np.ndarray) -> str:
 
 def is_compact_dates(name: str, values: np.ndarray) -> bool:
     """Whether numbers such as 20240131 are plainly dates: all are valid, and they vary or are named as dates."""
-    if not compact_form(values) or _CODE_NAME.search(name) or compact_days(values) is None:
+    form = compact_form(values)
+    if not form or (form == COMPACT[6] and _CODE_NAME.search(name)) or compact_days(values) is None:
         return False
     return bool(_DATE_NAME.search(name)) or len(np.unique(values[~np.isnan(values)])) >= _FEWEST_COMPACT
 

@@ -13,7 +13,7 @@ from surefit.tables.meaning.cells import Cells
 from surefit.tables.meaning.missing import extent
 from surefit.tables.meaning.spellings import LOOKS_LIKE_DATE, MONTH_AND_TWO_DIGITS
 
-_BIRTH_NAME = re.compile(r"(?i)birth|born|dob|geb|naissance|nacimiento|出生")
+_BIRTH_NAME = re.compile(r"(?i)birth|born|(\b|_)(dob|geb)(\b|_)|gebur|gebor|naissance|nacimiento|出生")
 # A spreadsheet's numbers for 1900-03-01, 1970-01-01 and 2100-01-01. It miscounts the days before the first.
 _FIRST_SERIAL, _SERIAL_OF_1970, _LAST_SERIAL = 61, 25_569, 73_051
 # A pattern without separators, other than the usual ones.
@@ -101,10 +101,10 @@ def written_dates(cells: Cells) -> Column | None:
 
 
 def _lack_years(texts: pl.Series) -> bool:
-    """Whether the 19 of Jan-19 is more likely a day: the numbers run through a month, or start at 1 in a season."""
+    """Whether the 19 of Jan-19 may be a day: the numbers fit one month, run through one, or start at 1 in a season."""
     parts = texts.str.extract_groups(f"^{MONTH_AND_TWO_DIGITS}$").struct.unnest()
-    first, last = extent(parts["year"].cast(pl.Float64).to_numpy())
-    return _run_through_a_month(parts["year"]) or (1 == first <= last <= 31 and parts["month"].n_unique() < 4)
+    (first, last), months = extent(parts["year"].cast(pl.Float64).to_numpy()), parts["month"].n_unique()
+    return _run_through_a_month(parts["year"]) or (1 <= first <= last <= 31 and months < (4 if first == 1 else 2))
 
 
 def _run_through_a_month(digits: pl.Series) -> bool:

@@ -12,6 +12,7 @@ from surefit.tables.words import quoted
 
 MINUTES_FIRST = "%M:%S"  # the `date_format` of a column in which 59:30 is minutes and seconds
 _MOST_SLIPS = 0.1  # With a larger share of other cells, such as 1:5, the colons mark ratios or ranges.
+_DILUTION = r"^1:([1-5]0|16|25|32)$"  # ratios, which a column of times would not keep to
 _EARLIEST_HOUR = 5  # A timetable has some time after it, and a race or a film seldom lasts so long.
 
 
@@ -27,6 +28,8 @@ def written_durations(cells: Cells) -> Column | None:
     """Text such as 6:45 or 3:41:07 is hours. Written with days, as pandas writes it, it is days."""
     trained, parsed = cells.trained, cells.texts.str.contains(CLOCK)
     if not parsed.any() or (trained and trained.unit not in SECONDS_IN):
+        return None
+    if not trained and cells.texts.str.contains(_DILUTION).all():
         return None
     if not parsed.all():
         if trained or (cells.rows_with(~parsed) < _MOST_SLIPS * cells.rows_with(parsed)):
