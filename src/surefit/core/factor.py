@@ -84,9 +84,10 @@ def _look_again(
     for look in range(4):
         remainders = basis[:, doubtful]
         cross, own = probe(remainders / lengths[:, None])
-        vanished = np.diag(own) <= (COLLINEAR + noise @ np.abs(remainders)) ** 2
-        if not look and len(basis) > COSTLY_SIDE and (vanished & ~kept[doubtful]).all():
-            return first  # The rows confirm it, and a second pass would only polish the null directions.
+        if not look and len(basis) > COSTLY_SIDE:
+            vanished = np.diag(own) <= (COLLINEAR + noise @ np.abs(remainders)) ** 2
+            if (vanished & ~kept[doubtful]).all():
+                return first  # The rows confirm it, and a second pass would only polish the null directions.
         measured = hessian.copy()
         measured[:, doubtful] = cross / lengths[:, None]
         measured[doubtful] = measured[:, doubtful].T

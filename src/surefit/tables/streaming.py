@@ -35,7 +35,10 @@ def size_of(content: Content) -> float:
     """About the bytes that a file's table takes in memory."""
     if columnar := Columnar.of(content):
         return 8 * sum(columnar.heights) * len(columnar.schema)
-    start, size, _ = peek(content)
+    return _text_size(*peek(content)[:2])
+
+
+def _text_size(start: Content, size: float) -> float:
     top = start.data[: text.SAMPLE_BYTES]
     cells, letters = sum(map(top.count, b",;\t| \n")), len(top.translate(None, b",;\t| \n0123456789.-"))
     return size * (8 * cells + letters) / max(len(top), 1)
@@ -57,13 +60,13 @@ class _Plan:
         size = part_bytes() * (1 if local else _ON_A_CLUSTER)
         if columnar := Columnar.of(content):
             self.pieces += columnar.cut(size, self.cursor)
-        elif size_of(content) <= _WHOLE_PARTS * size or not self._add_text(content, size, local):
+        elif not self._add_text(content, size, local):
             self.pieces.append(partial(read_file, content, self.request))
 
     def _add_text(self, content: Content, size: int, local: bool) -> bool:
-        """Whether it is a text that could be cut. A copy that is unpacked or recoded here is of no use to a cluster."""
-        request, (top, _, packed) = self.request, peek(content)
-        if binary_reader(top) or (packed and not local):
+        """Whether it is a long text that could be cut. A copy unpacked or recoded here is of no use to a cluster."""
+        request, (top, unpacked, packed) = self.request, peek(content)
+        if _text_size(top, unpacked) <= _WHOLE_PARTS * size or binary_reader(top) or (packed and not local):
             return False
         content = load(content) if packed else content
         encoding, notes = text.encoding_of(content, request.options.encoding, self.kind)

@@ -14,8 +14,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
-from xopen import xopen
-
 from surefit.core.sources.spill import on_temporary_disk, streamed_from
 from surefit.errors import DataError, SurefitError
 from surefit.notes import listed
@@ -75,6 +73,8 @@ class Content:
 @contextmanager
 def _unpacking(content: Content) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
     """The file, and what it unpacks to: the same object if it is not packed."""
+    from xopen import xopen
+
     try:
         with content.unchanged(), content.open() as file:
             yield file, _table_in(file, content.label) if content.data[:4] == ZIP else xopen(file, "rb", threads=0)

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
-import charset_normalizer
 import numpy as np
 
 from surefit.core.sources.source import Source
@@ -33,6 +32,7 @@ def encoding_of(content: Content, given: str | None, kind: type[Source[int]] = S
     """The encoding, from a sample that starts where the text first leaves ASCII, and a note if that is a guess."""
     if given:
         return codecs.lookup(given).name, ()
+    import charset_normalizer
 
     def unusual(start: int) -> int:
         blocks = range(start, min(start + 32 * _SCAN_BYTES, len(content.data)), _SCAN_BYTES)

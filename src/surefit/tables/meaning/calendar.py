@@ -26,7 +26,7 @@ def days_of(moments: pl.Series) -> np.ndarray:
     return ticks.view("m8[us]") / np.timedelta64(1, "D")
 
 
-def _as_days(moments: pl.Series) -> pl.Series:
+def as_days(moments: pl.Series) -> pl.Series:
     return pl.Series(days_of(moments), nan_to_null=True)
 
 
@@ -113,7 +113,7 @@ def _by_pattern(texts: pl.Series, pattern: str) -> pl.Series:
     doubtful = moments.dt.year() < 1000
     if pattern == "%Y%m%d":
         doubtful |= texts.str.len_bytes() != 8
-    return _as_days(moments).set(doubtful.fill_null(False), None)
+    return as_days(moments).set(doubtful.fill_null(False), None)
 
 
 def _by_parts(texts: pl.Series, pattern: str) -> pl.Series:
@@ -135,4 +135,4 @@ def _by_parts(texts: pl.Series, pattern: str) -> pl.Series:
     second = (pl.col("second").cast(pl.Float64, strict=False).fill_null(0) * 1e6).round().cast(pl.Int64)
     minutes = (date.cast(pl.Int64) * 24 + hour) * 60 + number("minute") - zone
     ticks = pl.when(number("hour") <= 24).then(minutes * 60_000_000 + second)
-    return _as_days(parts.select(ticks.cast(pl.Datetime("us"))).to_series())
+    return as_days(parts.select(ticks.cast(pl.Datetime("us"))).to_series())

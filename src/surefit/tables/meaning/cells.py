@@ -11,7 +11,7 @@ import polars as pl
 from surefit.errors import DataError
 from surefit.tables.columns import ColumnType
 from surefit.tables.forks import refuse_after_fork
-from surefit.tables.meaning.calendar import days_of
+from surefit.tables.meaning.calendar import as_days
 from surefit.tables.meaning.numbers import Locale, may_be_thousands
 from surefit.tables.options import ReadOptions
 from surefit.tables.series import held_values
@@ -70,7 +70,7 @@ class Cells:
     def _factorised(self) -> tuple[pl.Series, np.ndarray]:
         series = self.series
         if series.dtype == pl.Duration:
-            series = pl.Series(days_of(series), nan_to_null=True)
+            series = as_days(series)
         if len(series) <= _SHORT or not self.threaded:
             texts = series.cast(pl.String).to_list()
             order = series.dtype.categories.to_list() if isinstance(series.dtype, pl.Enum) else dict.fromkeys(texts)

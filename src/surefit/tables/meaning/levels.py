@@ -107,7 +107,7 @@ def _spellings(cells: Cells) -> list[str]:
     distinct, dtype = cells.distinct, cells.series.dtype
     if dtype == pl.Boolean:
         return [text.title() for text in distinct]
-    if distinct.dtype.is_numeric() or dtype.is_numeric():
+    if distinct.dtype.is_numeric():
         # Through text, so that a float32 0.1 is not spelt 0.10000000149.
         return distinct.cast(pl.String).to_list()
     texts: list[str] = distinct.to_list()
