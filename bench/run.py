@@ -35,9 +35,7 @@ class Timing:
 def time_ours(work: Any) -> Timing:
     contender = ours(work)
     seconds, fitted = best_time(lambda: contender.settings[0]().fit(work.X, work.y))
-    return Timing(
-        "surefit", seconds, objective(work, contender, fitted), fitted.model_.result.facts["solver"]["passes"]
-    )
+    return Timing("surefit", seconds, objective(work, contender, fitted), fitted.model_.result.facts.solver.passes)
 
 
 def _time_peer(work: Any, contender: Contender, target: float, pipe: Any) -> None:

@@ -1,8 +1,52 @@
 """What surefit raises and warns. Every message names a cause and a remedy."""
 
+import re
+
+from surefit.choices import CHOICES
+
+# An option in a message, and what may be its value. One that follows a quote is the user's own text.
+_VALUE = r"\d+(?:\.\d+)?(?![\w,.]\w)|'[^']*'|\w+|[.,](?= |$)"
+_OPTION = re.compile(rf"(?<![^\s(])--(no-)?([a-z][a-z\d]*(?:-[a-z]+)*)(?: ({_VALUE}))?")
+_WORDS = CHOICES | {
+    "date_format": ("dmy", "mdy", "ymd"),
+    "dialect": ("duckdb", "sqlite", "postgres"),
+    "threshold": ("f1", "youden"),
+    "na": ("none",),
+}
+_SWITCHES = ("firth", "header", "inference", "intercept", "mean", "strict")
+
+
+def as_keywords(message: str) -> str:
+    """Spell the options in a message as Python's keywords: `--max-iter` as `max_iter=`, `--l2 auto` as `l2='auto'`."""
+
+    def keyword(match: re.Match[str]) -> str:
+        name, word = match[2].replace("-", "_"), match[3] or ""
+        rest = f" {word}" if word else ""
+        if match[1] or name in _SWITCHES:
+            return f"{name}={not match[1]}{rest}"
+        if word[:1].isdigit() or word[:1] == "'":
+            return f"{name}={word}"
+        return f"{name}={word!r}" if word in ("auto", ".", ",", *_WORDS.get(name, ())) else f"{name}={rest}"
+
+    return _OPTION.sub(keyword, message)
+
 
 class SurefitError(ValueError):
-    """Base of all errors. It is a ValueError because scikit-learn's tools expect one for bad input."""
+    """Base of all errors. It is a ValueError because scikit-learn's tools expect one for bad input.
+    Its `options` are the keywords that the message names.
+    """
+
+    @property
+    def message(self) -> str:
+        """The message as it is written and as the command prints it, with each option as a flag."""
+        return super().__str__()
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(match[2].replace("-", "_") for match in _OPTION.finditer(self.message)))
+
+    def __str__(self) -> str:
+        return as_keywords(self.message)
 
 
 class DataError(SurefitError):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import floor, log10
+from math import floor, isfinite, log10
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,8 @@ def counted(count: float, noun: str) -> str:
 
 
 def number(value: float | None, digits: int = 4) -> str:
-    if value is None:
+    """Return a number to so many significant digits, or no text for one that is not known."""
+    if value is None or not isfinite(value):
         return ""
     if value == 0 or not 1e-4 <= abs(value) < 1e10:
         return f"{value:.{digits - 1}e}" if value else "0"

@@ -32,7 +32,8 @@ def test_a_bad_table(run, text, words):
     assert not Path("model.json").exists()
     with pytest.raises(surefit.SurefitError) as raised:
         surefit.fit("table.csv", target="y")
-    assert str(raised.value) in message
+    assert raised.value.message in message
+    assert "--" not in str(raised.value)
 
 
 @pytest.mark.parametrize(

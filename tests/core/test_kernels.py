@@ -6,21 +6,24 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from surefit.core.arrays import frozen
+from surefit.arrays import frozen
 from surefit.core.block import Block
-from surefit.core.families import Binary, Linear, Multinomial
 from surefit.core.matrix import Matrix, Units
 from surefit.core.storage import Dense, Sparse
 from surefit.core.tuned import TunedMatrix
+from surefit.families.binary import Binary
+from surefit.families.gaussian import Gaussian
+from surefit.families.multinomial import Multinomial
+from surefit.response import Response
 
-FAMILIES = [Linear(), Binary(), Multinomial(4)]
+FAMILIES = [Gaussian(), Binary(), Multinomial(4)]
 SHAPES = [(1, 1), (31, 3), (32, 4), (33, 5), (300, 23), (129, 0), (70, 210)]
 
 
 def both(rows, width, family=FAMILIES[0], extra=None, weighted=False):
     rng = np.random.default_rng(rows + width)
     target = rng.normal(size=rows)
-    if not isinstance(family, Linear):
+    if not isinstance(family, Gaussian):
         target = rng.integers(family.classes, size=rows).astype(np.uint8)
     parts = {
         None: None,
@@ -28,7 +31,7 @@ def both(rows, width, family=FAMILIES[0], extra=None, weighted=False):
         "codes": Sparse.of_codes((rng.integers(5, size=(rows, 2)) + np.array([0, 5])).astype(np.int32), 10),
     }
     weights = frozen(rng.uniform(0.1, 2, rows)) if weighted else None
-    block = Block(Dense.of_array(rng.normal(3, 2, (rows, width))), parts[extra], frozen(target), weights)
+    block = Block(Dense.of_array(rng.normal(3, 2, (rows, width))), parts[extra], Response(frozen(target), weights))
     block = block.between(rows // 40, rows)
     units = Units(rng.normal(3, 1, width), 2.0 ** rng.integers(-2, 2, width))
     plain = Matrix(block, units)
@@ -44,9 +47,9 @@ def close(got, expected):
 def test_products_match_numpy(extra, weighted):
     for shape in SHAPES:
         plain, tuned, theta = both(*shape, extra=extra, weighted=weighted)
-        weights, last = plain.block.weights, plain.block.target
+        weights, last = plain.block.response.weights, plain.block.response.target
         assert_array_equal(tuned.dense(), plain.dense())
-        close(tuned.scores(theta), plain.scores(theta))
+        close(tuned.times(theta), plain.times(theta))
         close(tuned.gram(weights), plain.gram(weights))
         close(tuned.gram(weights, last), plain.gram(weights, last))
         (sums, distances), (expected, far) = (m.sums(np.full(shape[1], 0.7)) for m in (tuned, plain))
@@ -69,7 +72,7 @@ def test_gradient_matches_numpy_at_mild_and_extreme_scores(family, extra):
 
 def test_a_tiny_residual_keeps_its_digits():
     for score in np.linspace(-590, 590, 237):
-        block = Block(Dense.of_array(np.empty((1, 0))), None, frozen(np.zeros(1, np.uint8)))
+        block = Block(Dense.of_array(np.empty((1, 0))), None, Response.unknown(1))
         _, gradient = TunedMatrix(block, Units(np.empty(0), np.empty(0))).gradient(np.array([[score]]), Binary())
         assert gradient[0, 0] == pytest.approx(1 / (1 + np.exp(-score)), rel=1e-15, abs=0)
 
@@ -98,7 +101,7 @@ def test_storage_changes_no_bit():
     forms.append(Dense.of_array(np.hstack([values, values]).astype(float)[:, :7]))
     forms.append(Dense.of_array(values[::-1].astype(float)[::-1]))
     forms.append(Dense.of_columns([values[:, j].astype(kinds[j]) for j in range(7)], 205))
-    results = [TunedMatrix(Block(form, None, target), units).gradient(theta, Binary()) for form in forms]
+    results = [TunedMatrix(Block(form, None, Response(target)), units).gradient(theta, Binary()) for form in forms]
     for loss, gradient in results[1:]:
         assert loss == results[0][0]
         assert_array_equal(gradient, results[0][1])

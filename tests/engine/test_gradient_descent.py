@@ -74,7 +74,7 @@ def test_divergence_is_an_error_that_names_the_rate(kind, rate, max_iter):
 
 def test_unscaled_columns_that_defeat_the_ladder_are_an_error():
     X, y = make("linear")
-    with pytest.raises(surefit.SurefitError, match="--scale std"):
+    with pytest.raises(surefit.SurefitError, match="scale='std'"):
         fit("linear", X * 1000, y, solver="gd", scale="none")
 
 

@@ -5,11 +5,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from surefit.core.arrays import frozen
+from surefit.arrays import frozen
 from surefit.core.block import Block
 from surefit.core.matrix import Units
 from surefit.core.storage import KINDS, Dense, Sparse
 from surefit.core.tuned import TunedMatrix, draw, gather
+from surefit.response import Response
 
 
 @pytest.mark.parametrize("extra", [None, "csr", "codes"])
@@ -22,7 +23,7 @@ def test_quadratic_forms(rows, width, extra):
         "codes": Sparse.of_codes((rng.integers(5, size=(rows, 2)) + np.array([5, 0])).astype(np.int32), 10),
     }
     X, units = rng.normal(3, 2, (rows, width)), Units(rng.normal(3, 1, width), 2.0 ** rng.integers(-2, 2, width))
-    block = Block(Dense.of_array(X), parts[extra], frozen(np.zeros(rows))).between(1, rows)
+    block = Block(Dense.of_array(X), parts[extra], Response(frozen(np.zeros(rows)))).between(1, rows)
     beside = [parts[extra].csr().toarray()] if extra else []
     design = np.column_stack([np.ones(rows), (X - units.shift) * units.factor, *beside])[1:]
     roots = rng.normal(size=(2, design.shape[1], design.shape[1]))
@@ -46,7 +47,7 @@ def population(weighted, rows=60_000):
     target, distances = (rng.random(rows) < 0.1).astype(np.uint8), rng.exponential(size=rows).astype(np.float32)
     distances[[3, 4]] = np.inf, np.nan
     weights = frozen(rng.uniform(0.5, 2, rows)) if weighted else None
-    block = Block(Dense.of_array(np.arange(float(rows))[:, None]), None, frozen(target), weights)
+    block = Block(Dense.of_array(np.arange(float(rows))[:, None]), None, Response(frozen(target), weights))
     rates = np.array([0.02, 0.2])
     chances = rates[target] * (1 + np.nan_to_num(distances, nan=500, posinf=500).astype(float))
     return block, distances, rates, np.minimum(chances * (weights if weighted else 1), 1)
@@ -61,13 +62,13 @@ def test_a_sample_stands_for_all_rows(weighted):
     block, distances, rates, chances = population(weighted)
     sample = draw(plainly(block), distances, rates, 500.0)
     rows = sample.dense.read()[:, 0].astype(int)
-    weights = block.weights if weighted else np.ones(block.rows)
-    assert_array_equal(sample.target, block.target[rows])
-    assert_allclose(sample.weights, (weights / chances)[rows], rtol=1e-6)
+    weights = block.response.weights if weighted else np.ones(block.rows)
+    assert_array_equal(sample.response.target, block.response.target[rows])
+    assert_allclose(sample.response.weights, (weights / chances)[rows], rtol=1e-6)
     assert set(np.flatnonzero(chances == 1)) <= set(rows)
     everyone = np.arange(block.rows)
-    for group in (everyone % 2, everyone % 7, everyone * 5 // block.rows, block.target):
-        assert_allclose(np.bincount(group[rows], sample.weights), np.bincount(group, weights), rtol=0.12)
+    for group in (everyone % 2, everyone % 7, everyone * 5 // block.rows, block.response.target):
+        assert_allclose(np.bincount(group[rows], sample.response.weights), np.bincount(group, weights), rtol=0.12)
 
 
 def test_a_sample_does_not_depend_on_the_blocks():
@@ -76,4 +77,4 @@ def test_a_sample_does_not_depend_on_the_blocks():
     joined = Block.join([draw(plainly(block.between(a, b)), distances[a:b], rates, 500.0) for a, b in spans])
     whole = draw(plainly(block), distances, rates, 500.0)
     assert_array_equal(joined.dense.read(), whole.dense.read())
-    assert_array_equal(joined.weights, whole.weights)
+    assert_array_equal(joined.response.weights, whole.response.weights)

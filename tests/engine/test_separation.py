@@ -22,7 +22,7 @@ from scipy.special import expit
 
 import surefit
 from surefit.core.block import TUNED_CELLS
-from surefit.stats import separation
+from surefit.glm import separation
 
 CLASSIFIERS = ["binary", "multinomial"]
 

@@ -109,5 +109,5 @@ def test_a_penalty_of_zero_on_wide_classes_is_an_error():
 
 @pytest.mark.parametrize("solver", ["normal", "newton", "bfgs"])
 def test_solvers_that_need_a_square_matrix_say_so(solver):
-    with pytest.raises(surefit.SurefitError, match="--solver auto"):
+    with pytest.raises(surefit.SurefitError, match="solver='auto'"):
         fit("linear", *make("linear", 10, WIDE), solver=solver)

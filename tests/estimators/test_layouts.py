@@ -6,12 +6,13 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import surefit
-from surefit.core.arrays import frozen
+from surefit.arrays import frozen
 from surefit.core.block import TUNED_CELLS, Block
-from surefit.core.families import Linear
 from surefit.core.matrix import Units
 from surefit.core.storage import Dense, Sparse
 from surefit.core.tuned import TunedMatrix, gather
+from surefit.families.gaussian import Gaussian
+from surefit.response import Response
 
 ROWS, WIDTH = 100_000, 9
 
@@ -109,10 +110,12 @@ def test_every_argument_of_a_kernel_may_have_any_layout(layout):
 
     def products(lay):
         entries = Sparse(lay(stored.indptr), lay(stored.indices), lay(stored.data), 4)
-        matrix = TunedMatrix(Block(Dense.of_array(lay(X)), entries, lay(y), lay(weights)), Units(shift, lay(factor)))
+        matrix = TunedMatrix(
+            Block(Dense.of_array(lay(X)), entries, Response(lay(y), lay(weights))), Units(shift, lay(factor))
+        )
         return [
-            matrix.scores(lay(theta)),
-            *matrix.gradient(lay(theta[:1]), Linear()),
+            matrix.times(lay(theta)),
+            *matrix.gradient(lay(theta[:1]), Gaussian()),
             matrix.gram(lay(weights), lay(y)),
             *matrix.quadratic([lay(form)]),
             matrix.sums(lay(factor))[1],
@@ -124,9 +127,9 @@ def test_every_argument_of_a_kernel_may_have_any_layout(layout):
 
 
 def test_an_ordinary_matrix_is_read_in_place(rows, monkeypatch):
-    X, seen, scores = sparse.csr_array(rows[0]), [], TunedMatrix.scores
+    X, seen, scores = sparse.csr_array(rows[0]), [], TunedMatrix.times
     fitted = surefit.LinearRegression().fit(X, rows[1]["LinearRegression"])
-    monkeypatch.setattr(TunedMatrix, "scores", lambda self, theta: seen.append(self.block) or scores(self, theta))
+    monkeypatch.setattr(TunedMatrix, "times", lambda self, theta: seen.append(self.block) or scores(self, theta))
     fitted.predict(X)
     stored = seen[0].sparse
     assert all(map(np.shares_memory, (stored.starts, stored.columns, stored.values), (X.indptr, X.indices, X.data)))

@@ -54,7 +54,7 @@ def test_many_separated_levels_are_shrunk_as_by_dense_directions(monkeypatch):
     random = np.random.default_rng(0)
     table = {"shop": np.repeat(np.arange(1010), 3), "y": random.random(3030) < 0.2}
     found = surefit.fit(table, formula="y ~ C(shop)", inference=False).predict(table)
-    monkeypatch.setattr("surefit.stats.limit.COSTLY_SIDE", 10**6)
+    monkeypatch.setattr("surefit.glm.limit.COSTLY_SIDE", 10**6)
     expected = surefit.fit(table, formula="y ~ C(shop)", inference=False).predict(table)
     np.testing.assert_allclose(found["p_True"], expected["p_True"], atol=1e-9)
 

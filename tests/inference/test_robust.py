@@ -115,7 +115,8 @@ def test_the_scale_of_relative_weights_does_not_matter(kind, options):
         figures(summary(data.assign(w=weights * unit), kind=kind, weights="w", **options)) for unit in (1e-6, 1e6)
     )
     # As in R, the residual sd is that of a row of weight 1.
-    small["training"]["residual_sd"] = large["training"]["residual_sd"] = None
+    for name in ("residual_sd", "dispersion"):
+        small["training"][name] = large["training"][name] = None
     assert_alike(small, large)
 
 

@@ -7,9 +7,9 @@ import click
 import pytest
 from manual.pages import DOCS, activated
 
+from surefit.choices import CHOICES
 from surefit.cli import main
 from surefit.cli.commands import surefit as group
-from surefit.fitting.setup.options import CHOICES
 
 OUTPUTS = [
     f"{name} {option.opts[0]} "

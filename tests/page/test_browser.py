@@ -73,7 +73,7 @@ def test_what_if_agrees_with_predict(opened, homes, options):
     ).select(list(model.result.encoding.inputs))
     for row, expected in zip(rows.to_dicts(), model.predict(rows).to_dicts(), strict=True):
         type_row(page, row)
-        if model.result.linear:
+        if not model.result.target.classes:
             assert value(page, "prediction") == pytest.approx(expected["prediction"], rel=1e-10)
         else:
             probabilities = [expected[f"p_{label}"] for label in model.result.target.numbered]

@@ -12,7 +12,6 @@ from frames_alike import assert_frames_close
 from sales import FEATURES, FITS, assert_same, sales, table_for
 
 import surefit
-from surefit.report.terminal import evaluation
 from surefit.tables import read_parts
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.FitWarning")
@@ -220,7 +219,7 @@ def test_a_fit_on_the_compiled_kernels_is_the_same(tmp_path, streaming, target, 
         assert_same(streamed.to_dict()["validation"], whole.to_dict()["validation"], 1e-6)
         assert streamed.to_dict()["solver"]["passes"] <= (2 if target == "price" else 8)
         assert ("AUC is from fine bins" in " ".join(str(streamed).split())) == (target == "sold")
-        assert ("AUC is from fine bins" in evaluation(streamed.evaluate(path))) == (target == "sold")
+        assert streamed.evaluate(path).get("auc_binned", False) == (target == "sold")
 
 
 @pytest.mark.parametrize("name", ["linear", "polynomial", "clusters", "one-vs-all"])

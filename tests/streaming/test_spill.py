@@ -121,8 +121,8 @@ def test_data_larger_than_a_memory_cap_is_fitted(tmp_path, folder):
     process = start("fit", *[path] * 32, *options, limit=(resource.RLIMIT_DATA, cap), env=variables)
     assert process.communicate()[1] == b""
     found, expected = surefit.load(tmp_path / "model.json").result, surefit.fit(table, "y", inference=False).result
-    assert found.facts["rows"]["used"] == 16_000_000
-    np.testing.assert_allclose(found.table["estimate"], expected.table["estimate"], rtol=1e-9)
+    assert found.facts.rows.used == 16_000_000
+    np.testing.assert_allclose(found.estimates.estimate, expected.estimates.estimate, rtol=1e-9)
 
 
 @pytest.mark.parametrize("name", ["p.csv", "p.parquet", "p-*.csv", "p-*.parquet"])

@@ -54,7 +54,7 @@ def test_an_accent_late_in_a_file(read):
     text = "town,y\n" + "Rome,1\n" * 40_000 + "Orléans,2\n"
     for encoding in ("utf-8", "cp1252"):
         assert read(text.encode(encoding)).column("town").type.levels == ("Orléans", "Rome")
-    with pytest.raises(DataError, match=r"Line 40,002 .* --encoding"):
+    with pytest.raises(DataError, match=r"Line 40,002 .* encoding="):
         read(text.encode("cp1252"), encoding="utf-8")
 
 
@@ -102,7 +102,7 @@ def test_workbook_cells_keep_their_values(read, contents):
         "text": [1234, 2345],
     }
     assert (table.raw("id").to_list(), table.where(0)) == (["007", "8"], "row 3")
-    with pytest.raises(DataError, match="--decimal"):
+    with pytest.raises(DataError, match="decimal="):
         read(workbook(data=rows)).column("text")
 
 
@@ -115,7 +115,7 @@ def test_choosing_a_sheet(read, contents):
     book = workbook(about=[["Read me"]], old=[["x", "y"], [1, 2]], new=[["x", "z"], [3, 4]])
     for chosen in (read(book, ["z"]), read(book, sheet="NEW"), read(book, sheet=3), read(book, sheet="3")):
         assert contents(chosen) == {"x": [3], "z": [4]}
-    with pytest.raises(DataError, match=r"'old' and 'new'.*--sheet"):
+    with pytest.raises(DataError, match=r"'old' and 'new'.*sheet="):
         read(book, ["x"])
     with pytest.raises(DataError, match="no sheet 'other'"):
         read(book, sheet="other")

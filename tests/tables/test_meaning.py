@@ -1,13 +1,12 @@
 """What a column's cells mean."""
 
-import json
 from datetime import date
 
 import numpy as np
 import pytest
 from whole_tables import read_table
 
-from surefit.errors import DataError, OptionError
+from surefit.errors import DataError
 from surefit.tables import MISSING, UNSEEN, ColumnType, ReadOptions, truth
 
 
@@ -45,15 +44,15 @@ def test_numbers(cells, values):
         (["1", "2", "12OO"], "'12OO' in row 3"),
         (["1", "-inf"], "infinite value '-inf' in row 2"),
         ([1.0, np.inf], "infinite value 'inf' in row 2"),
-        (["1,234", "2,500"], "--decimal"),
-        (["1.200", "850"], "--decimal"),
+        (["1,234", "2,500"], "decimal="),
+        (["1.200", "850"], "decimal="),
         (["1.5", "2,5"], "mixes decimal marks"),
         (["$5", "€6"], "mixes units"),
         (["5%", "6"], "mixes units"),
-        (["01/02/2024", "03/04/2024"], "--date-format"),
+        (["01/02/2024", "03/04/2024"], "date_format="),
         (["2024-01-31", "2024-02-30", "2024-03-01"], "'2024-02-30' in row 2"),
-        (["13/01/2024", "01/13/2024"], "--date-format"),
-        ([[1], [2]], "--exclude"),
+        (["13/01/2024", "01/13/2024"], "date_format="),
+        ([[1], [2]], "exclude="),
     ],
 )
 def test_doubtful_cells_are_refused(cells, message):
@@ -67,7 +66,7 @@ def test_the_file_settles_a_mark_before_three_digits(read, contents):
     assert contents(read('a,b\n"1,200",1.234\n"2,345",2\n')) == {"a": [1200, 2345], "b": [1.234, 2]}
     assert contents(read("a;b\n1.200;1\n", decimal=","))["a"] == [1200]
     for text in ("a;b\n1.234;1\n", "a,b\n1.200,1\n850,2\n", 'a,b\n$1.234,"0,5"\n'):
-        with pytest.raises(DataError, match="--decimal"):
+        with pytest.raises(DataError, match="decimal="):
             read(text).column("a")
 
 
@@ -177,7 +176,7 @@ def test_scoring_reads_by_the_models_type(read):
         (ColumnType("v", "number"), "large", "'large' in row 1"),
         (ColumnType("v", "number", unit="$"), "€5", "was in '\\$'"),
         (ColumnType("v", "date"), 2024, "'2024' in row 1"),
-        (ColumnType("v", "date"), "01/02/2024", "--date-format"),
+        (ColumnType("v", "date"), "01/02/2024", "date_format="),
     ],
 )
 def test_scoring_refuses_what_does_not_fit(trained, cell, message):
@@ -212,23 +211,6 @@ def test_identifiers(name, cells, expected):
 
 def test_truth():
     assert [truth(word) for word in ("YES", "是", "1", "Non", "0", "maybe")] == [True] * 3 + [False] * 2 + [None]
-
-
-def test_a_type_round_trips_through_json():
-    made = ColumnType("v", "category", ("a", "b"), decimal=",")
-    assert ColumnType.from_dict(json.loads(json.dumps(made.to_dict()))) == made
-    for damage in ({"kind": "text"}, {"levels": [1]}, {"levels": 3}, {"colour": "red"}):
-        with pytest.raises(DataError):
-            ColumnType.from_dict(made.to_dict() | damage)
-
-
-@pytest.mark.parametrize(
-    "option",
-    [{"separator": "ab"}, {"encoding": "zip"}, {"decimal": ";"}, {"date_format": "soon"}, {"header": 1}],
-)
-def test_bad_options_name_their_flag(option):
-    with pytest.raises(OptionError, match="--" + next(iter(option)).replace("_", "-")):
-        ReadOptions(**option)
 
 
 def test_scoring_reads_a_spreadsheets_serial_numbers_as_dates(read):

@@ -105,7 +105,7 @@ def test_a_word_among_dates_and_a_code_among_compact_ones():
 
 @pytest.mark.parametrize("strays", [["unknown"], ["12OO"] * 2, ["<0.5", "<0.1", ">90"] * 9, ["low", "high"] * 3])
 def test_any_other_stray_is_an_error_with_its_flags(strays):
-    with pytest.raises(DataError, match=r"row 301.*--na.*--categorical"):
+    with pytest.raises(DataError, match=r"row 301.*na=.*categorical="):
         column_of([*map(str, WARM), *strays])
 
 

@@ -125,7 +125,7 @@ def test_rare_arrow_types_are_read_or_fail_only_when_used(read):
     found = [table.column(name).values for name in ("zoned", "long", "half")]
     np.testing.assert_array_equal(found, [[0, 0.5], [1.25, np.nan], [0.5, 2]])
     assert not table.is_identifier("pairs")
-    with pytest.raises(DataError, match=r"'pairs'.*--exclude"):
+    with pytest.raises(DataError, match=r"'pairs'.*exclude="):
         table.column("pairs")
 
 

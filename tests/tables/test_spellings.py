@@ -37,7 +37,7 @@ def test_two_digit_years_stay_together_and_the_model_keeps_their_century(first, 
 
 def test_births_lie_in_the_past_and_a_leading_year_is_asked_about():
     assert "1920-03-15 to 1939-03-15" in read_table({"born": ["3/15/20", "3/15/39"]}).column("born").notes[0].message
-    with pytest.raises(DataError, match="--date-format ymd"):
+    with pytest.raises(DataError, match="date_format='ymd'"):
         column_of([f"20-01-{day:02}" for day in range(1, 30)])
     assert read_table({"week": list(range(202_401, 202_409))}).column("week").type.kind == "number"
 
@@ -169,7 +169,7 @@ def test_a_model_that_took_a_size_for_its_unit_still_counts_in_it():
 @pytest.mark.parametrize("separator", ",;\t")
 def test_a_point_beside_hundreds_needs_the_flag_which_settles_only_that(read, contents, cells, separator):
     text = f"area{separator}lat\n" + "".join(f"{cell}{separator}47.6849\n" for cell in cells.split())
-    with pytest.raises(DataError, match="--decimal"):
+    with pytest.raises(DataError, match="decimal="):
         read(text, ["area"]).column("area")
     found = contents(read(text, ["area"], decimal=","))
     assert (min(found["area"]) >= 640, set(found["lat"])) == (True, {47.6849})

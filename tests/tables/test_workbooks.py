@@ -88,7 +88,7 @@ def test_formulas_that_were_never_calculated(read, save):
     rows = [["g", "x", "y"], ["a", 1, 2], ["b", "=C3*2", 4], ["c", 5, 7], ["Total", None, "=SUM(C2:C4)"]]
     table = read(save(rows))
     assert table.column("y").values.tolist() == [2, 4, 7]
-    with pytest.raises(DataError, match=r"'x'.*never calculated, in row 3.*--exclude"):
+    with pytest.raises(DataError, match=r"'x'.*never calculated, in row 3.*exclude="):
         table.column("x")
 
 

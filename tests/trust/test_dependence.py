@@ -154,7 +154,7 @@ def test_an_estimator_finds_a_series_too():
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({"errors": "hac"}, "--time"), ({"time": "g"}, "holds text"), ({"lags": 3, "errors": "hc3"}, "--lags")],
+    [({"errors": "hac"}, "time="), ({"time": "g"}, "holds text"), ({"lags": 3, "errors": "hc3"}, "lags=")],
     ids=str,
 )
 def test_hac_options_that_cannot_apply_are_refused(options, words):

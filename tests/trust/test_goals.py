@@ -7,6 +7,7 @@ from inference.reference import by_term, column, fit, kinds_of_notes, sample, su
 from numpy.testing import assert_allclose
 
 import surefit
+from surefit.errors import as_keywords
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.FitWarning")
 
@@ -91,7 +92,7 @@ def test_data_that_cannot_explain_get_a_model_for_predicting(make, reason, way_b
     assert result["notes"][0]["kind"] == reason and way_back in result["notes"][0]["message"]
     assert np.isnan(column(result, "p_value")).all() and np.isnan(column(result, "low")).all()
     assert "goal" not in result["options"]
-    with pytest.raises(surefit.FitError, match=f"{way_back}.*--goal predict"):
+    with pytest.raises(surefit.FitError, match=f"{as_keywords(way_back)}.*goal='predict'"):
         fit(data, goal="explain")
 
 

@@ -188,5 +188,5 @@ def test_the_mean_of_a_transformed_target_is_duans(function):
 
 @pytest.mark.parametrize(("kind", "formula"), [("binary", "y ~ a"), ("linear", "exp(y) ~ a")])
 def test_a_mean_that_cannot_be_given_is_refused(kind, formula):
-    with pytest.raises(surefit.OptionError, match="--mean"):
+    with pytest.raises(surefit.OptionError, match="mean=True"):
         fit(sample(kind), formula=formula).predict(sample(kind), mean=True)

@@ -4,12 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.core.block import Block
-from surefit.core.families import Binary, Family, Linear, Multinomial
 from surefit.core.matrix import Matrix, Units
 from surefit.core.storage import Dense
 from surefit.errors import DataError, OptionError
+from surefit.families import Family
+from surefit.families.binary import Binary
+from surefit.families.gaussian import Gaussian
+from surefit.families.multinomial import Multinomial
+from surefit.response import Response
 
 
 def cost(theta: Any, X: Any, y: Any, model: str = "linear", l2: Any = 0.0, l1: float = 0.0) -> tuple[float, Floats]:
@@ -39,7 +43,7 @@ def cost(theta: Any, X: Any, y: Any, model: str = "linear", l2: Any = 0.0, l1: f
         raise OptionError(f"l1 is a number from 0, and l2 is one such number or {columns} of them.")
     coefficients = given.reshape(columns + 1, -1).T
     family, target = _family(model, len(coefficients), target)
-    matrix = Matrix(Block(Dense.of_array(features), None, target), Units(np.zeros(columns), np.ones(columns)))
+    matrix = Matrix(Block(Dense.of_array(features), None, Response(target)), Units(np.zeros(columns), np.ones(columns)))
     loss, gradient = matrix.gradient(coefficients, family)
     slopes = coefficients[:, 1:]
     gradient[:, 1:] += ridge * slopes + lasso * np.sign(slopes)
@@ -58,11 +62,10 @@ def _numbers(name: str, values: Any) -> Floats:
 
 
 def _family(model: str, outputs: int, target: Floats) -> tuple[Family, Any]:
-    if model == "linear":
-        if outputs > 1:
-            raise DataError("A linear model has one column of theta.")
-        return Linear(), target
-    classes = max(outputs, 2)
-    if not np.isin(target, np.arange(classes)).all():
+    classes = 0 if model == "linear" else max(outputs, 2)
+    if not classes and outputs > 1:
+        raise DataError("A linear model has one column of theta.")
+    if classes and not np.isin(target, np.arange(classes)).all():
         raise DataError(f"For this theta, y must hold only the class numbers 0 to {classes - 1}.")
-    return Binary() if outputs == 1 else Multinomial(classes), target.astype(np.intp)
+    family = Multinomial(outputs) if outputs > 1 else Binary() if classes else Gaussian()
+    return family, target.astype(np.intp) if classes else target

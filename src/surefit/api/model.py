@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from surefit.core.sources.connection import connected
 from surefit.core.sources.threads import computing
-from surefit.errors import FitWarning
+from surefit.errors import FitWarning, as_keywords
 from surefit.fitting.decisions import WARNED
 from surefit.fitting.goals import pursue
 from surefit.fitting.setup.options import split_options
 from surefit.fitting.setup.reading import TypedTable
 from surefit.fitting.setup.task import Task
 from surefit.model import file
+from surefit.model.as_json import measures_json, result_json
 from surefit.model.evaluation import evaluate, read_labelled
 from surefit.model.new_rows import read_for
 from surefit.model.result import Result
@@ -43,6 +44,13 @@ class Model:
         self.result = result
         self._sources = tuple(path.absolute() for path in sources)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the model file's format, so that it opens in later releases."""
+        return {"document": file.to_document(self.result), "sources": list(map(str, self._sources))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.result, self._sources = file.from_document(state["document"]), tuple(map(Path, state["sources"]))
+
     def __repr__(self) -> str:
         # A pipe on Windows may take few letters, and `print` would stop at a name or level with any other.
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
@@ -58,11 +66,11 @@ class Model:
 
         With the `format` markdown, latex or csv, it is the whole table of coefficients.
         """
-        return formatted(self.to_dict(), format, all_terms)
+        return formatted(self.result, format, all_terms)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return self.result.to_dict()
+        return result_json(self.result)
 
     @property
     def notes(self) -> tuple[Note, ...]:
@@ -103,7 +111,8 @@ class Model:
     def evaluate(self, data: Any, *, scheduler: str | None = None, **reading: Any) -> dict[str, Any]:
         """The model's measures on rows that have the target."""
         with computing(), connected(scheduler):
-            return evaluate(self.result, read_labelled(self.result, data, ReadOptions(**reading)))
+            measures = evaluate(self.result, read_labelled(self.result, data, ReadOptions(**reading)))
+        return measures_json(measures, self.result.family)
 
     def report(self, data: Any, path: str | PathLike[str], *, scheduler: str | None = None, **reading: Any) -> None:
         """Write one self-contained HTML page on what the model learned, and whether to believe it.
@@ -164,14 +173,14 @@ class Model:
 
 
 def fit(data: Any, target: str | None = None, **options: Any) -> Model:
-    """Fit a linear or logistic model to a table.
+    """Fit a regression model to a table.
 
     `data` is a path, a glob, a folder, a list, or a pandas, polars, Arrow or Dask frame. The options are those of
     `surefit fit --help`, with _ for -: `features`, `exclude`, `categorical`, `formula`, `goal`, `degree`, `model`,
-    `positive`, `multiclass`, `intercept`, `l2`, `l1`, `scale`, `solver`, `learning_rate`, `max_iter`, `tol`,
-    `weights`, `counts`, `missing`, `errors`, `cluster`, `time`, `lags`, `firth`, `select`, `threshold`, `folds`,
-    `test`, `inference`, `threads`, `scheduler`, and for files `sheet`, `separator`, `encoding`, `decimal`, `header`,
-    `date_format` and `na`.
+    `power`, `order`, `trials`, `exposure`, `offset`, `positive`, `multiclass`, `intercept`, `l2`, `l1`, `scale`,
+    `solver`, `learning_rate`, `max_iter`, `tol`, `weights`, `counts`, `missing`, `errors`, `cluster`, `time`, `lags`,
+    `firth`, `select`, `threshold`, `folds`, `test`, `inference`, `threads`, `scheduler`, and for files `sheet`,
+    `separator`, `encoding`, `decimal`, `header`, `date_format` and `na`.
 
     Raises a `SurefitError` for bad input, and warns with `FitWarning` of a decision that changes the estimate.
     """
@@ -187,7 +196,7 @@ def fit_with_task(data: Any, options: dict[str, Any]) -> tuple[Model, Task]:
         result, task = pursue(TypedTable.read(data, checked, reading).task, checked, "explain")
         test = None if checked.test is None else evaluate(result, read_labelled(result, checked.test, reading))
     sources = [path for each in (data, checked.test) if each is not None for path in input_paths(each)]
-    return Model(replace(result, facts=result.facts | {"test": test}), sources), task
+    return Model(replace(result, facts=replace(result.facts, test=test)), sources), task
 
 
 def load(path: str | PathLike[str]) -> Model:
@@ -198,4 +207,4 @@ def load(path: str | PathLike[str]) -> Model:
 def warn_of(notes: Iterable[Note]) -> None:
     for note in notes:
         if note.kind in WARNED:
-            warnings.warn(printable(note.message), FitWarning, stacklevel=3)
+            warnings.warn(printable(as_keywords(note.message)), FitWarning, stacklevel=3)

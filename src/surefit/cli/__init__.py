@@ -33,7 +33,7 @@ def main() -> None:
     except click.ClickException as error:
         status = _fail(f"{error.format_message()} See --help.")
     except SurefitError as error:
-        status = _fail(str(error))
+        status = _fail(error.message)
     except MemoryError:
         status = _fail("There is not enough memory. Use fewer rows, features or levels, or a lower --degree.")
     except (click.Abort, KeyboardInterrupt) as stop:

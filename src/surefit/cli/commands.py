@@ -153,6 +153,7 @@ def evaluate(
     from surefit.core.sources.connection import connected
     from surefit.core.sources.threads import computing
     from surefit.model import evaluation, file
+    from surefit.model.as_json import measures_json
     from surefit.output import atomic_output, check_output
     from surefit.report import terminal
     from surefit.tables import ReadOptions, input_paths
@@ -171,9 +172,9 @@ def evaluate(
         with atomic_output(report) as output:
             output.write(page)
     if as_json:
-        print_json(measures)
+        print_json(measures_json(measures, result.family))
     else:
-        click.echo(terminal.evaluation(measures))
+        click.echo(terminal.evaluation(measures, result.family))
 
 
 @surefit.command()
@@ -202,7 +203,7 @@ def show(model_path: str, as_json: bool, format: str | None, all_terms: bool) ->
         raise OptionError("--json and --format each choose the output. Give only one.")
     model = api.load(model_path)
     if format == "csv":
-        write_table(Source.of([coefficient_frame(model.to_dict())]), None)
+        write_table(Source.of([coefficient_frame(model.result)]), None)
     elif format in ("markdown", "latex"):
         print_document(model.summary(format=format) + "\n")
     else:

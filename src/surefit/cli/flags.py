@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from surefit.choices import CHOICES
+
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -26,6 +28,14 @@ def _value(name: str, kind: str, help: str, words: str = "") -> Decorator:
         return [word for word in offered if word.startswith(start)]
 
     return click.option(name, metavar=kind, help=help, shell_complete=complete)
+
+
+def _choice(name: str, help: str) -> Decorator:
+    """A flag that takes one of its CHOICES. If they are many, they are listed in the help's text."""
+    words = CHOICES[name.removeprefix("--")]
+    if len(words) > 4:
+        return _value(name, "NAME", f"{', '.join(words[:-1])} or {words[-1]}.  {help}", " ".join(words))
+    return _value(name, "|".join(words), help)
 
 
 def output(name: str, kind: str, help: str) -> Decorator:
@@ -64,33 +74,33 @@ fitting = _together(
     _names("--exclude", "Columns to leave out."),
     _names("--categorical", "Numeric columns to treat as categories."),
     _value("--formula", "TEXT", "Such as 'log(price) ~ area + area^2 + C(zip)', for --target and --features."),
-    _value("--goal", "explain|predict", "Valid effects, or the best predictions.  [explain; with a penalty, predict]"),
+    _choice("--goal", "Valid effects, or the best predictions.  [explain; with a penalty, predict]"),
     _value("--degree", "N|auto", "Add all powers and products of the numeric columns up to this degree.  [1]"),
-    _value("--model", "linear|logistic", "The kind of model.  [from the target]"),
+    _choice("--model", "[linear or logistic, from the target]"),
+    _value("--power", "X", "For tweedie: the variance is as the mean to this power, from 1 to 2.  [1.5]"),
+    _names("--order", "For ordinal: the classes from the lowest.  [by their numbers, or the frame's order]"),
+    _value("--trials", "COLUMN", "The target is successes out of this column, or their share of it."),
+    _value("--exposure", "COLUMN", "Such as years at risk. Its log is added to the score, and it implies poisson."),
+    _value("--offset", "COLUMN", "This column is added to the score as it is."),
     _value("--positive", "CLASS", "The class that a binary model predicts.  [1, true or yes; else the rarer]"),
-    _value("--multiclass", "multinomial|ovr", "One softmax model, or one binary model a class.  [multinomial]"),
+    _choice("--multiclass", "One softmax model, or one binary model a class.  [multinomial]"),
     _switch("--intercept/--no-intercept", "Whether the model has an intercept.  [it has]"),
     _value("--l2", "X|auto|TERM=X,...", "The ridge penalty; 0 forbids any.  [none unless needed]"),
     _value("--l1", "X|auto", "The lasso penalty, which sets coefficients to 0.  [0]"),
-    _value("--scale", "auto|std|range|none", "The units in which penalties and gradient descent act.  [auto]"),
-    _value(
-        "--solver",
-        "NAME",
-        "auto, normal, newton, gd, cg, bfgs or lbfgs.  [auto]",
-        "auto normal newton gd cg bfgs lbfgs",
-    ),
+    _choice("--scale", "The units in which penalties and gradient descent act.  [auto]"),
+    _choice("--solver", "[auto]"),
     _value("--learning-rate", "X", "For gd.  [the best of 0.001, 0.003 ... 3]"),
     _value("--max-iter", "N", "Stop after this many iterations."),
     _value("--tol", "X", "Stop once an iteration lowers the cost by less; 0 runs all --max-iter steps."),
     _value("--weights", "COLUMN", "Relative weights; 0 leaves a row out."),
     _value("--counts", "COLUMN", "How many rows each row stands for."),
-    _value("--missing", "fill|drop", "What to do with a row that lacks a feature.  [drop to explain, fill to predict]"),
-    _value("--errors", "classical|hc3|hac", "The kind of standard errors.  [what the rows need]"),
+    _choice("--missing", "What to do with a row that lacks a feature.  [drop to explain, fill to predict]"),
+    _choice("--errors", "The kind of standard errors.  [what the rows need]"),
     _value("--cluster", "COLUMN", "Cluster the standard errors, and the folds, by this column."),
     _value("--time", "COLUMN", "Order the rows by this column, for hac and for validation.  [a series' date]"),
     _value("--lags", "N", "How far hac errors look back.  [by Andrews' rule]"),
     _switch("--firth", "Firth's bias-reduced binary fit, with profile intervals."),
-    _value("--select", "backward|forward", "Choose the features stepwise, by AIC."),
+    _choice("--select", "Choose the features stepwise, by AIC."),
     _value("--threshold", "P|f1|youden|cost:FP,FN", "Predict the positive class from this probability.  [0.5]"),
     _value("--folds", "K", "Validate by K folds.  [leave-one-out where that is sound]"),
     click.option(

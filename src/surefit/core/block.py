@@ -3,16 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
+from operator import attrgetter
 
 import numpy as np
 
-from surefit.core.arrays import Array, Floats, Integers, frozen
+from surefit.arrays import Array, Floats, Integers, frozen
 from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
 from surefit.core.storage import Dense, Sparse
+from surefit.response import Response
 
 TUNED_CELLS = 500_000  # below this, loading the kernels takes far longer than the fit
-BLOCK_CELLS = (125_000, 2_000_000)
+BLOCK_CELLS = (125_000, 2_000_000)  # A smaller block is not worth a thread's time, and a larger one balances badly.
 DOUBLED_CELLS = 250_000  # up to here, least squares may be refined in double-double
 BLAS_COLUMNS = 200  # from this width on, BLAS beats the Gram kernel
 COSTLY_SIDE = 1000  # With more coefficients, a fit takes seconds rather than milliseconds.
@@ -58,12 +60,10 @@ class Shape:
 class Block:
     dense: Dense
     sparse: Sparse | None
-    target: Array  # float64, or each row's class number
-    weights: Floats | None = None  # all positive
-    groups: Integers | None = None  # each row's cluster or period
+    response: Response
     start: int = 0  # the first row's position in the source
     rounding: Floats | None = None  # (rows, dense width): what float64 lost of each computed cell
-    offset: Floats | None = None  # (rows, outputs), added to the scores
+    ruled_out: Floats | None = None  # (rows, outputs): the infinite offsets that set separated rows aside, or 0
 
     @property
     def rows(self) -> int:
@@ -75,45 +75,46 @@ class Block:
             return Shape(self.rows, self.dense.width)
         return Shape(self.rows, self.dense.width, self.sparse.width, self.sparse.entries)
 
+    @property
+    def offset(self) -> Floats | None:
+        """(rows, outputs or 1): all that is added to X·θ."""
+        given = None if self.response.offset is None else self.response.offset[:, None]
+        return given if self.ruled_out is None else self.ruled_out if given is None else self.ruled_out + given
+
     def between(self, start: int, stop: int) -> "Block":
         return Block(
             self.dense.between(start, stop),
             self.sparse and self.sparse.between(start, stop),
-            self.target[start:stop],
-            None if self.weights is None else self.weights[start:stop],
-            None if self.groups is None else self.groups[start:stop],
+            self.response.take(slice(start, stop)),
             self.start + start,
             None if self.rounding is None else self.rounding[start:stop],
-            None if self.offset is None else self.offset[start:stop],
+            None if self.ruled_out is None else self.ruled_out[start:stop],
         )
 
     def take(self, rows: Integers, read: Callable[[Dense, Integers], Array] = Dense.read) -> "Block":
         return Block(
             Dense.of_array(read(self.dense, rows)),
             self.sparse and self.sparse.take(rows),
-            frozen(self.target[rows]),
-            None if self.weights is None else frozen(self.weights[rows]),
-            None if self.groups is None else self.groups[rows],
+            self.response.take(rows),
             self.start,
-            offset=None if self.offset is None else self.offset[rows],
+            ruled_out=None if self.ruled_out is None else self.ruled_out[rows],
         )
 
     def against(self, number: int) -> "Block":
-        """With one class as the target, against all others."""
-        return replace(self, target=frozen((self.target == number).view(np.uint8)))
+        """Return the block with one class as the target, against all others."""
+        target = frozen((self.response.target == number).view(np.uint8))
+        return replace(self, response=replace(self.response, target=target))
 
     @classmethod
     def join(cls, blocks: Sequence["Block"]) -> "Block":
-        """Blocks that came from `take`, one below another."""
+        """Return blocks that came from `take`, one below another."""
         sparse = [block.sparse for block in blocks if block.sparse]
-        weights = [block.weights for block in blocks if block.weights is not None]
-        offsets = [block.offset for block in blocks if block.offset is not None]
+        ruled_out = [block.ruled_out for block in blocks if block.ruled_out is not None]
         return Block(
             Dense.of_array(np.concatenate([block.dense.read() for block in blocks])),
             Sparse.join(sparse) if sparse else None,
-            frozen(np.concatenate([block.target for block in blocks])),
-            frozen(np.concatenate(weights)) if weights else None,
-            offset=np.concatenate(offsets) if offsets else None,
+            Response.join([block.response for block in blocks]),
+            ruled_out=np.concatenate(ruled_out) if ruled_out else None,
         )
 
     def split(self) -> "Rows":
@@ -122,10 +123,21 @@ class Block:
 
 @dataclass(frozen=True)
 class Rows:
-    """A whole design matrix with its target."""
+    """A whole design matrix. The response travels in its blocks, since both may be too large for memory."""
 
     blocks: Source[Block]
     shape: Shape
     origin: Floats | None = None  # what was taken off the sparse columns beforehand
     kept: bool = True  # whether the blocks stay in this process's memory between passes
     has_offset: bool = False
+
+    @property
+    def responses(self) -> Source[Response]:
+        return self.blocks.map(attrgetter("response"))
+
+    def only(self, taken: Source[Block]) -> "Rows":
+        """Return a copy of the rows that were `taken` from each of these blocks."""
+        parts = Parts.of(taken.keep())
+        entries = parts.source.reduce(lambda block: block.shape.entries) if self.shape.sparse else 0
+        shape = replace(self.shape, rows=parts.rows, entries=entries)
+        return replace(self, blocks=parts.source, shape=shape, kept=parts.in_memory)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from surefit import progress
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.core.block import Rows
 from surefit.core.matrix import Matrix, Units
 from surefit.core.sources.source import Source, add
@@ -61,7 +61,7 @@ class Design:
     @cached_property
     def gram(self) -> Floats:
         """XᵀWX with the rows' own weights."""
-        return self.reduce(lambda matrix: matrix.gram(matrix.block.weights))
+        return self.reduce(lambda matrix: matrix.gram(matrix.response.weights))
 
 
 def load_kernels_meanwhile() -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 
 Pair = tuple[Floats, Floats]
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from surefit.core.arrays import Floats, Mask
+from surefit.arrays import Floats, Mask
 from surefit.core.block import COSTLY_SIDE
 
 COLLINEAR = 1e-10  # a column with less than this share of its length left is a combination of others

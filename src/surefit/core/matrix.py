@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from surefit.arrays import Array, Floats
 from surefit.core import doubled
-from surefit.core.arrays import Array, Floats
 from surefit.core.block import Block
-from surefit.core.families import Family
+from surefit.families import Family
 
 _SLIGHT_WORK = 4e6  # rows × terms² that dense arithmetic gets through while SciPy sets up one sparse product
 
@@ -27,7 +27,7 @@ class Units:
 
 
 @dataclass
-class Sums:
+class ColumnSums:
     """By term, in working units: Σ w·x, Σ w·x², and the extremes."""
 
     first: Floats
@@ -35,21 +35,21 @@ class Sums:
     low: Floats
     high: Floats
 
-    def merge(self, other: "Sums") -> "Sums":
+    def merge(self, other: "ColumnSums") -> "ColumnSums":
         self.first += other.first
         self.second += other.second
         self.low, self.high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         return self
 
-    def beside(self, other: "Sums") -> "Sums":
-        return Sums(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+    def beside(self, other: "ColumnSums") -> "ColumnSums":
+        return ColumnSums(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
 class Matrix:
     """X is (rows, terms) with ones for the intercept. Coefficients are (outputs, terms)."""
 
     def __init__(self, block: Block, units: Units) -> None:
-        self.block, self.units = block, units
+        self.block, self.response, self.units = block, block.response, units
         self.split = 1 + block.dense.width  # the first sparse term
         self.terms = self.split + (block.sparse.width if block.sparse else 0)
 
@@ -65,7 +65,7 @@ class Matrix:
         return type(self)(self.block.against(number), self.units)
 
     def weighted(self, values: Floats) -> Floats:
-        return values if self.block.weights is None else values * self.block.weights
+        return self.response.weighted(values)
 
     def dense(self) -> Floats:
         """The intercept and the dense terms, as (terms, rows). Not to be written to."""
@@ -93,17 +93,17 @@ class Matrix:
         """(terms, rows), with the sparse terms written out."""
         return np.vstack([self.dense(), self.sparse().toarray().T]) if self.block.sparse else self.dense()
 
-    def scores(self, coefficients: Floats) -> Floats:
-        """(outputs, rows): X·θ for each output."""
-        scores = coefficients[:, : self.split] @ self.dense()
+    def times(self, coefficients: Floats) -> Floats:
+        """Return X·θ for each output, as (outputs, rows)."""
+        product = coefficients[:, : self.split] @ self.dense()
         if self.block.sparse:
-            scores += (self.sparse() @ coefficients[:, self.split :].T).T
-        return scores
+            product += (self.sparse() @ coefficients[:, self.split :].T).T
+        return product
 
     def linear_predictor(self, coefficients: Floats) -> Floats:
-        """(outputs, rows): the scores with the block's offset, which is what a family's loss is taken of."""
-        scores = self.scores(coefficients)
-        return scores if self.block.offset is None else scores + self.block.offset.T
+        """Return η = X·θ + offset, as (outputs, rows)."""
+        product, offset = self.times(coefficients), self.block.offset
+        return product if offset is None else product + offset.T
 
     def transposed(self, values: Floats) -> Floats:
         """(outputs, terms): Xᵀ·v for each row v of `values`."""
@@ -112,8 +112,8 @@ class Matrix:
 
     def gradient(self, coefficients: Floats, family: Family) -> tuple[float, Floats]:
         """The weighted sum of the rows' losses, and its gradient."""
-        losses, residuals = family.losses(self.linear_predictor(coefficients), self.block.target)
-        return float(self.weighted(losses).sum()), self.transposed(self.weighted(residuals))
+        losses, derivatives = family.losses(self.linear_predictor(coefficients), self.response.target)
+        return float(self.weighted(losses).sum()), self.transposed(self.weighted(derivatives))
 
     def gram(self, weights: Floats | None, last: Floats | None = None) -> Floats:
         """XᵀWX, with `last` as one more column of X."""
@@ -147,15 +147,17 @@ class Matrix:
         columns = self._all_dense()
         return (np.einsum("ij,ij->j", form @ columns, columns) for form in forms)
 
-    def sums(self, emphasis: Floats) -> tuple[Sums, Array]:
+    def sums(self, emphasis: Floats) -> tuple[ColumnSums, Array]:
         """The terms' sums, and how far out each row lies: Σ emphasis · x² over the dense columns."""
         columns = self.dense()
         heavy = self.weighted(columns)
-        sums = Sums(heavy.sum(axis=1), np.einsum("ij,ij->i", heavy, columns), columns.min(axis=1), columns.max(axis=1))
+        sums = ColumnSums(
+            heavy.sum(axis=1), np.einsum("ij,ij->i", heavy, columns), columns.min(axis=1), columns.max(axis=1)
+        )
         if self.block.sparse:
-            sparse, weights = self.sparse(), self.weighted(np.ones(self.block.rows))
+            sparse, weights = self.sparse(), self.response.prior_weights
             low, high = (extreme(axis=0).toarray().ravel() for extreme in (sparse.min, sparse.max))
-            sums = sums.beside(Sums(weights @ sparse, weights @ sparse.power(2), low, high))
+            sums = sums.beside(ColumnSums(weights @ sparse, weights @ sparse.power(2), low, high))
         return sums, np.einsum("i,ij,ij->j", emphasis, columns[1:], columns[1:])
 
     def exact_least_squares_gradient(self, coefficients: Floats) -> tuple[float, Floats]:
@@ -169,9 +171,9 @@ class Matrix:
         if block.sparse:
             high[:, self.split :] = self.sparse().toarray()
         scores, score_errors = doubled.total(doubled.multiply((high, low), (coefficients, np.zeros(1))), 1)
-        residuals, residual_errors = doubled.exact_sum(scores, -block.target)
+        residuals, residual_errors = doubled.exact_sum(scores, -block.response.less_offset)
         plain = heavy = doubled.exact_sum(residuals, residual_errors + score_errors)
-        if block.weights is not None:
-            heavy = doubled.multiply(plain, (block.weights, np.zeros(1)))
+        if block.response.weights is not None:
+            heavy = doubled.multiply(plain, (block.response.weights, np.zeros(1)))
         gradient, _ = doubled.total(doubled.multiply((high, low), (heavy[0][:, None], heavy[1][:, None])), 0)
         return 0.5 * float(plain[0] @ heavy[0]), gradient[None]

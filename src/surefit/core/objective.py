@@ -3,19 +3,36 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import EPSILON, Array, Floats, Integers, Mask
+from surefit.arrays import EPSILON, Array, Floats, Integers, Mask
 from surefit.core.block import BLAS_COLUMNS
 from surefit.core.design import Design
 from surefit.core.factor import Factor, factorise
-from surefit.core.families import Family, Linear, Multinomial
 from surefit.core.matrix import Matrix
 from surefit.core.survey import Survey
+from surefit.families import Family
 
 # A block to the weights of its rows, once for each of the family's contrasts.
 Weighing = Callable[[Matrix], Iterable[Floats]]
+Gram = Callable[[Matrix, Any], Floats]
+
+
+_SAME_HESSIAN = 1e-5  # Linear predictors that differ by less give a large fit the same Hessian for every purpose.
+_LEAST_DISPERSION = 1e-10  # of a typical row's curvature. A perfect fit has none, and must still be able to converge.
+# How much a factor may amplify rounding before its columns are looked at again: for standard errors, for any other
+# use, and for one in single precision. Each leaves some digits that are right.
+_FOR_INFERENCE, _FOR_STEERING, _IN_SINGLE_PRECISION = 1e5, 1e10, 1e4
+
+
+def _gram(matrix: Matrix, weights: Floats | None) -> Floats:
+    return matrix.gram(weights)
+
+
+def _rough_gram(matrix: Matrix, weights: Floats | None) -> Floats:
+    return matrix.rough_gram(weights)
 
 
 @dataclass(frozen=True)
@@ -27,7 +44,10 @@ class Point:
 
 @dataclass(frozen=True)
 class Objective:
-    """θ is flat: the free terms in order, and within each term the family's free outputs."""
+    """The sum of the rows' weighted losses plus ½·Σ penalty·θ².
+
+    θ is flat: the free terms in order, within each term the family's slopes, and at the end its thresholds.
+    """
 
     survey: Survey
     family: Family
@@ -36,6 +56,7 @@ class Objective:
     precise: bool  # whether to end at rounding error, with a factor good enough for standard errors
     held: Mask | None = None  # entries of θ that stay at zero, and that the factor leaves out
     is_sample: bool = False
+    expected: bool = False  # whether its Hessian is the Fisher information, as R's standard errors take it
     _latest: list[tuple[Floats, Factor]] = field(default_factory=list, init=False, repr=False)
 
     @property
@@ -44,11 +65,22 @@ class Objective:
 
     @cached_property
     def outputs(self) -> int:
-        return self.family.basis.shape[1]
+        """The number of entries of θ that each term has."""
+        return self.family.slopes
 
     @cached_property
     def size(self) -> int:
-        return len(self.terms) * self.outputs
+        return len(self.terms) * self.outputs + self.family.thresholds
+
+    @cached_property
+    def owners(self) -> Integers:
+        """The term of each run of `outputs` entries. A threshold belongs to the intercept."""
+        return np.append(self.terms, np.zeros(self.family.thresholds, np.intp))
+
+    @property
+    def origin(self) -> Floats:
+        """The θ with no slopes and no intercept. Thresholds may not coincide, so there they are 1 apart."""
+        return np.append(np.zeros(len(self.terms) * self.outputs), np.ones(self.family.thresholds))
 
     @cached_property
     def has_intercept(self) -> bool:
@@ -82,49 +114,74 @@ class Objective:
         return len(self.family.basis) == 1 and np.array_equal(self.terms, np.arange(self.design.shape.terms))
 
     def each(self, by_term: Array) -> Array:
-        """A value for every term, as one for every entry of θ."""
-        return by_term[self.terms].repeat(self.outputs)
+        """Return a value for every term as one for every entry of θ."""
+        return by_term[self.owners].repeat(self.outputs)
+
+    def by_term(self, entries: Floats) -> Floats:
+        """Return (θ, …) values as (free outputs, all terms, …), with 0 for the other terms."""
+        full = np.zeros((self.family.basis.shape[1], self.design.shape.terms, *entries.shape[1:]))
+        slopes, shape = len(self.terms) * self.outputs, (len(self.terms), self.outputs, *entries.shape[1:])
+        full[: self.outputs, self.terms] = entries[:slopes].reshape(shape).swapaxes(0, 1)
+        full[self.outputs :, 0] = entries[slopes:]
+        return full
+
+    def flat(self, by_term: Floats) -> Floats:
+        """Return the entries of θ from (free outputs, all terms, …) values. This undoes `by_term`."""
+        shape = len(self.terms) * self.outputs, *by_term.shape[2:]
+        slopes = by_term[: self.outputs, self.terms].swapaxes(0, 1).reshape(shape)
+        return np.concatenate([slopes, by_term[self.outputs :, 0]]) if self.family.thresholds else slopes
 
     def coefficients(self, theta: Floats) -> Floats:
-        """(the family's outputs, all terms). Not to be written to."""
-        if self._is_whole:
-            return theta[None]
-        coefficients = np.zeros((len(self.family.basis), self.design.shape.terms))
-        coefficients[:, self.terms] = self.family.basis @ theta.reshape(-1, self.outputs).T
-        return coefficients
+        """Return θ as (the family's outputs, all terms). The result is not to be written to."""
+        return theta[None] if self._is_whole else self.family.basis @ self.by_term(theta)
 
     def evaluate(self, theta: Floats, exactly: bool = False) -> Point:
-        """`exactly` is for least squares, in double-double."""
+        """Return the cost and its gradient, in one pass. `exactly` is for least squares, in double-double."""
         coefficients, family = self.coefficients(theta), self.family
         if exactly:
             loss, gradient = self.design.reduce(lambda matrix: matrix.exact_least_squares_gradient(coefficients))
         else:
             loss, gradient = self.design.reduce(lambda matrix: matrix.gradient(coefficients, family))
         pull = self.ridge * theta
-        free = gradient[0] if self._is_whole else (gradient[:, self.terms].T @ self.family.basis).ravel()
+        free = gradient[0] if self._is_whole else self.flat(family.basis.T @ gradient)
         return Point(theta, loss + 0.5 * float(pull @ theta), free + pull)
 
     def distance(self, point: Point, decrement: float) -> float:
-        """A Newton decrement gᵀH⁻¹g as a squared number of standard errors."""
-        weight, rows = self.survey.moments.weight, self.design.shape.rows
-        if not isinstance(self.family, Linear):
-            return decrement / min(1.0, weight / rows)
-        moments = self.survey.moments
+        """Return a Newton decrement gᵀH⁻¹g as a squared number of standard errors.
+
+        For a numeric target that takes the dispersion, which the mean deviance stands for, so that units do not matter.
+        """
+        moments, rows = self.survey.moments, self.design.shape.rows
+        if self.family.class_count:
+            return decrement / min(1.0, moments.weight / rows)
+        dispersion = max(2 * point.cost / max(moments.weight, rows), 1e-300)
+        if not self.family.quadratic:
+            return decrement / max(dispersion, _LEAST_DISPERSION * self.typical_curvature * moments.weight / rows)
         # Rounding θ to float64 leaves this much, even of a perfect fit.
         rounding = 8 * EPSILON if self.has_hessian else 1e-12
-        resolution = rounding**2 * weight * point.theta**2 @ self.each(moments.variance + moments.mean**2)
-        return 0.0 if decrement <= resolution else decrement / max(2 * point.cost / max(weight, rows), 1e-300)
+        resolution = rounding**2 * moments.weight * point.theta**2 @ self.each(moments.variance + moments.mean**2)
+        return 0.0 if decrement <= resolution else decrement / dispersion
+
+    @cached_property
+    def typical_curvature(self) -> float:
+        """That of a row of weight 1 that has the target's mean."""
+        return 1.0 if self.survey.typical is None else self.curvature_at(self.survey.typical)
+
+    def curvature_at(self, eta: Floats) -> float:
+        """Return the Fisher information for one of a term's slopes, of a row with this (outputs, 1) η."""
+        weights = np.concatenate(list(self.family.information(eta)))
+        return float(weights @ (self.family.contrasts[:, : self.outputs] ** 2).mean(axis=1))
 
     def curvature(self, theta: Floats) -> Factor:
-        """The factorised Hessian."""
-        # Scores that differ by less than this give a large fit the same Hessian for every purpose.
-        if not self._latest or not self._is_near(theta, self._latest[0][0], 1e-5 if self.design.tuned else 0.0):
+        """Return the factorised Hessian. The latest one is kept."""
+        reach = _SAME_HESSIAN if self.design.tuned else 0.0
+        if not self._latest or not self._is_near(theta, self._latest[0][0], reach):
             self._latest.clear()
             self._latest.append((theta, self._factorised(theta)))
         return self._latest[0][1]
 
     def _is_near(self, theta: Floats, other: Floats, reach: float) -> bool:
-        if isinstance(self.family, Linear) or theta is other:
+        if self.family.quadratic or theta is other:
             return True
         return self.reach(theta - other) <= reach if reach else bool((theta == other).all())
 
@@ -134,10 +191,10 @@ class Objective:
         # A sample only steers. Single precision will do if it resolves every column, and a column that
         # even double precision leaves in doubt is dropped, for all the rows to settle.
         if self.design.shape.dense >= BLAS_COLUMNS and not self.design.shape.sparse:
-            factor = self.factor_of(None, self._grams(theta, rough=True), 1e4)
+            factor = self.factor_of(None, self._grams(theta, rough=True), _IN_SINGLE_PRECISION)
             if not self.is_singular(factor):
                 return factor
-        return self.factor_of(None, self._grams(theta), 1e10)
+        return self.factor_of(None, self._grams(theta), _FOR_STEERING)
 
     def is_singular(self, factor: Factor) -> bool:
         """Whether the factor dropped an entry of θ that is not held anyway."""
@@ -146,7 +203,7 @@ class Objective:
     def dropped_terms(self, factor: Factor) -> Mask:
         """The terms of which the factor dropped any entry."""
         dropped = np.zeros(self.design.shape.terms, bool)
-        dropped[self.terms] = factor.dropped.reshape(-1, self.outputs).any(axis=1)
+        dropped[self.terms] = factor.dropped.reshape(-1, self.outputs)[: len(self.terms)].any(axis=1)
         return dropped
 
     def without(self, terms: Mask) -> "Objective":
@@ -163,31 +220,49 @@ class Objective:
         return self._with_ridge(self.assemble(self._grams(theta)))
 
     def weighing(self, theta: Floats) -> Weighing:
-        coefficients, family = self.coefficients(theta), self.family
-        return lambda matrix: map(matrix.weighted, family.curvature(matrix.linear_predictor(coefficients)))
+        coefficients, family, expected = self.coefficients(theta), self.family, self.expected
+
+        def weights(matrix: Matrix) -> Iterable[Floats]:
+            eta, target = matrix.linear_predictor(coefficients), matrix.response.target
+            return map(matrix.weighted, family.information(eta) if expected else family.curvature(eta, target))
+
+        return weights
 
     def _grams(self, theta: Floats, rough: bool = False) -> Floats:
         sloped = self.design.rows.has_offset or theta[self.outputs * self.has_intercept :].any()
-        if isinstance(self.family, Linear) or not sloped:
-            # Every row has the same curvature, so one Gram matrix serves all pairs of classes.
-            weights = np.array(list(self.family.curvature(self.coefficients(theta)[:, :1])))
-            gram = self.grams(lambda matrix: [matrix.block.weights], rough) if rough else self.design.gram
+        if self.family.quadratic or (self.family.canonical and not sloped):
+            # Every row has the same curvature, so one Gram matrix serves all contrasts.
+            weights = np.array(list(self.family.information(self.coefficients(theta)[:, :1])))
+            gram = self.grams(lambda matrix: [matrix.response.weights], _rough_gram) if rough else self.design.gram
             return weights[:, :, None] * gram
-        return self.grams(self.weighing(theta), rough)
+        return self.grams(self.weighing(theta), _rough_gram if rough else _gram)
 
-    def grams(self, weighing: Callable[[Matrix], Iterable[Floats | None]], rough: bool = False) -> Floats:
-        """XᵀUX for each contrast."""
-        return self.design.reduce(
-            lambda matrix: _stacked(list(map(matrix.rough_gram if rough else matrix.gram, weighing(matrix))))
-        )
+    def grams(self, weighing: Callable[[Matrix], Iterable[Any]], gram: Gram = _gram) -> Floats:
+        """Return XᵀUX for each contrast, as (contrasts, terms, terms).
+
+        Outputs that share their slopes need only one. It is then bordered by a row and a column for each threshold.
+        """
+        contrasts = self.family.contrasts
+
+        def by_contrast(matrix: Matrix) -> Floats:
+            grams = [gram(matrix, weights) for weights in weighing(matrix)]
+            return grams[0][None] if len(grams) == 1 else np.array(grams)
+
+        def bordered(matrix: Matrix) -> Floats:
+            weights, slope, rest = np.array(list(weighing(matrix))), contrasts[:, 0], contrasts[:, 1:]
+            border, corner = matrix.transposed(rest.T * slope @ weights), rest.T * weights.sum(axis=1) @ rest
+            return np.block([[gram(matrix, slope**2 @ weights), border.T], [border, corner]])[None]
+
+        return self.design.reduce(bordered if self.family.thresholds else by_contrast)
 
     def assemble(self, grams: Floats) -> Floats:
-        """Σ XᵀUX ⊗ c·cᵀ over the contrasts c, on the entries of θ."""
+        """Return Σ XᵀUX ⊗ c·cᵀ over the contrasts c, on the entries of θ."""
         if not self._is_whole:
-            grams = grams.take(self.terms, axis=1).take(self.terms, axis=2)
-        if not isinstance(self.family, Multinomial):
+            places = np.append(self.terms, np.arange(self.design.shape.terms, grams.shape[1]))
+            grams = grams.take(places, axis=1).take(places, axis=2)
+        if self.outputs == 1:
             return grams[0]
-        return self.family.over_pairs(grams).transpose(0, 2, 1, 3).reshape(self.size, self.size)
+        return self.family.combined(grams).transpose(0, 2, 1, 3).reshape(self.size, self.size)
 
     @cached_property
     def _rounding(self) -> tuple[Floats, Floats]:
@@ -199,6 +274,7 @@ class Objective:
         return hessian
 
     def factor_of(self, weighing: Weighing | None, grams: Floats, most_amplification: float = 0) -> Factor:
+        """Factorise the penalised Hessian of these `grams`. With their `weighing`, the rows settle doubtful columns."""
         weight = sum(grams[:, 0, 0].tolist())
         hessian = self._with_ridge(self.assemble(grams))
         grain, offsets = self._rounding
@@ -211,22 +287,22 @@ class Objective:
         if empty.any():
             hessian[empty] = hessian[:, empty] = 0
         probe = weighing and partial(self._probe, weighing, empty)
-        return factorise(hessian, noise, probe, most_amplification or (1e5 if self.precise else 1e10))
+        return factorise(
+            hessian, noise, probe, most_amplification or (_FOR_INFERENCE if self.precise else _FOR_STEERING)
+        )
 
     def _probe(self, weighing: Weighing, empty: Mask, directions: Floats) -> tuple[Floats, Floats]:
-        count = directions.shape[1]
-        by_term = directions.reshape(len(self.terms), self.outputs, count)
+        """Return H·V and Vᵀ·H·V for the (θ, count) directions V, from the rows rather than from H."""
+        count, by_term = directions.shape[1], self.by_term(directions)
 
         def summarise(matrix: Matrix) -> tuple[Floats, Floats]:
             cross, own = np.zeros(by_term.shape), np.zeros((count, count))
-            coefficients = np.zeros((count, matrix.terms))
             for contrast, weights in zip(self.family.contrasts, weighing(matrix), strict=True):
-                coefficients[:, self.terms] = (contrast @ by_term).T
-                scores = matrix.scores(coefficients)
-                heavy = scores * weights
-                cross += matrix.transposed(heavy).T[self.terms, None, :] * contrast[:, None]
-                own += heavy @ scores.T
-            return cross.reshape(directions.shape), own
+                moves = matrix.times(np.tensordot(contrast, by_term, 1).T)
+                heavy = moves * weights
+                cross += matrix.transposed(heavy).T * contrast[:, None, None]
+                own += heavy @ moves.T
+            return self.flat(cross), own
 
         cross, own = self.design.reduce(summarise)
         pull = self.ridge[:, None] * directions
@@ -234,14 +310,10 @@ class Objective:
         return cross + pull, own + directions.T @ pull
 
     def reach(self, step: Floats) -> float:
-        """A bound, from the terms' extremes alone, on how far a step moves any score against another."""
+        """Bound, from the terms' extremes alone, how far a step moves any η in a way that changes the Hessian."""
         moments = self.survey.moments
-        if isinstance(self.family, Linear):
+        if self.family.quadratic:
             return 0.0
         assert moments.low is not None and moments.high is not None
         moves = np.abs(self.coefficients(step)) @ np.maximum(moments.high, -moments.low)
         return float(moves.max()) * min(len(moves), 2)
-
-
-def _stacked(grams: list[Floats]) -> Floats:
-    return grams[0][None] if len(grams) == 1 else np.array(grams)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Array, Floats, Integers, frozen, packed
+from surefit.arrays import Array, Floats, Integers, frozen, packed
 from surefit.errors import DataError
 
 # The kernels read these element types in place, and know them by their position here.

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefit.core.arrays import Integers
+from surefit.arrays import Integers
 from surefit.core.block import Block, Rows, Shape
 from surefit.core.design import Design
 from surefit.core.matrix import Units
@@ -28,10 +28,8 @@ def narrowed(objective: Objective, terms: Integers) -> Objective:
     units = Units(design.units.shift[dense], design.units.factor[dense])
     weight, *by_term = vars(survey.moments).values()
     moments = Moments(weight, *(None if values is None else values[kept] for values in by_term))  # type: ignore[arg-type]
+    rows = Rows(blocks, shape, kept=not blocks.streamed, has_offset=design.rows.has_offset)
     smaller = Survey(
-        Design(Rows(blocks, shape, kept=not blocks.streamed), units, shape.large),
-        moments,
-        survey.constant[kept],
-        survey.grain[kept],
+        Design(rows, units, shape.large), moments, survey.constant[kept], survey.grain[kept], typical=survey.typical
     )
     return replace(objective, survey=smaller, terms=np.searchsorted(kept, terms), penalty=objective.penalty[kept])

@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefit.core.arrays import EPSILON, Array, Floats, Mask
+from surefit.arrays import EPSILON, Array, Floats, Mask
 from surefit.core.block import Block, Rows
 from surefit.core.design import Design
-from surefit.core.matrix import Matrix, Sums, Units
+from surefit.core.matrix import ColumnSums, Matrix, Units
 from surefit.core.sources.parts import spread_rows
 from surefit.core.storage import Dense
 
-PILOT_ROWS, SAMPLE_ROWS = 2048, 60_000
-_SAMPLE_CELLS = 10_000_000
-ROUNDING, SINGLE_ROUNDING = 4 * EPSILON, 2.0**-24
+PILOT_ROWS = 2048  # enough for a typical value and a spread, and too few to take any time
+SAMPLE_ROWS = 60_000  # a Hessian of so many is within a few percent for a hundred terms
+_SAMPLE_CELLS = 10_000_000  # 40 MB, which bounds the sample of a wide design
+ROUNDING, SINGLE_ROUNDING = 4 * EPSILON, 2.0**-24  # what a few operations in float64, or storage in float32, may cost
 
 
 class NotFinite(Exception):
@@ -51,6 +52,8 @@ class Survey:
     sample: Design | None = None  # weighted to stand for all rows
     normal: "NormalEquation | None" = None
     seen_zero: Mask | None = None  # the dense columns in which the pilot met a 0
+    typical: Floats | None = None  # (outputs, 1): η of the target's mean, unless the family is quadratic
+    trials: float = 1.0  # the weight of an observation, on average
 
 
 @dataclass(frozen=True)
@@ -87,9 +90,9 @@ class Pilot:
             if block.sparse and block.sparse.values is not None:
                 stored = block.sparse.values[block.sparse.starts[0] : block.sparse.starts[-1]][:256].copy()
             if len(seen) == shape.rows:
-                return [block.dense.read()], [block.target], [stored]
+                return [block.dense.read()], [block.response.less_offset], [stored]
             chosen = seen[slice(*seen.searchsorted([block.start, block.start + block.rows]))] - block.start
-            return [read(block.dense, chosen)], [block.target[chosen]], [stored]
+            return [read(block.dense, chosen)], [block.response.take(chosen).less_offset], [stored]
 
         values, targets, stored = (np.concatenate(parts, dtype=np.float64) for parts in rows.blocks.reduce(glance))
         sparse_grain = _grain(stored) if len(stored) else 0.0
@@ -162,7 +165,7 @@ def _as_design(sample: Rows, drawn_in: Units, whole: Design) -> Design:
 
 
 def _normal_equation(design: Design, level: float) -> NormalEquation:
-    whole = design.reduce(lambda matrix: matrix.gram(matrix.block.weights, matrix.block.target - level))
+    whole = design.reduce(lambda matrix: matrix.gram(matrix.response.weights, matrix.response.less_offset - level))
     if not np.isfinite(np.diag(whole)).all():
         raise NotFinite
     design.gram = whole[:-1, :-1]
@@ -188,7 +191,7 @@ def _moments_and_sample(design: Design, pilot: Pilot, totals: Floats | None) -> 
     # A column that was constant in the pilot is about that rare where it differs.
     rare_distance = 2 * pilot.rows / max(design.shape.dense, 1)
 
-    def summarise(matrix: Matrix) -> tuple[Sums, list[Block]]:
+    def summarise(matrix: Matrix) -> tuple[ColumnSums, list[Block]]:
         sums, distances = matrix.sums(pilot.emphasis)
         return sums, [] if rates is None else [draw(matrix, distances, rates, rare_distance)]
 

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Array, Floats, Integers, frozen
+from surefit.arrays import Array, Floats, Integers, frozen
 from surefit.core.block import BLAS_COLUMNS, Block
-from surefit.core.families import Family
 from surefit.core.kernels import gradient, gram, moments, quadratic, sampling, tiles
-from surefit.core.matrix import Matrix, Sums, Units
+from surefit.core.matrix import ColumnSums, Matrix, Units
 from surefit.core.storage import Dense, Sparse
+from surefit.families import Family
+from surefit.response import Response
 
 
 class TunedMatrix(Matrix):
@@ -40,17 +41,19 @@ class TunedMatrix(Matrix):
     def _sparse_transposed(self) -> Any:
         return self.sparse().T
 
-    def scores(self, coefficients: Floats) -> Floats:
+    def times(self, coefficients: Floats) -> Floats:
         scores = np.empty((len(coefficients), tiles.padded(self.block.rows)))
         theta = np.array(coefficients, order="C")
         gradient.scores(self.columns, self.entries, self.values, self.block.rows, theta, scores)
         return scores[:, : self.block.rows]
 
     def gradient(self, coefficients: Floats, family: Family) -> tuple[float, Floats]:
-        block, result = self.block, np.zeros(coefficients.shape)
-        data = (self.columns, self.entries, self.values, block.target, _optional(block.weights))
-        offset = _optional(block.offset).ravel()
-        return gradient.loss_and_gradient(*data, offset, family.code, frozen(coefficients), result), result
+        if family.kernel is None:
+            return super().gradient(coefficients, family)
+        response, result = self.response, np.zeros(coefficients.shape)
+        data = (self.columns, self.entries, self.values, frozen(response.target), _optional(response.weights))
+        offset = _optional(self.block.offset).ravel()
+        return gradient.loss_and_gradient(*data, offset, *family.kernel, frozen(coefficients), result), result
 
     def rough_gram(self, weights: Floats | None) -> Floats:
         rooted = self._unpacked(weights, None, np.float32)[:, : self.block.rows]
@@ -76,13 +79,13 @@ class TunedMatrix(Matrix):
             quadratic.by_row(self.columns, self.entries, self.values, self.block.rows, form, result)
             yield result[: self.block.rows]
 
-    def sums(self, emphasis: Floats) -> tuple[Sums, Array]:
-        block, weights = self.block, _optional(self.block.weights)
+    def sums(self, emphasis: Floats) -> tuple[ColumnSums, Array]:
+        block, weights = self.block, _optional(self.response.weights)
         distances = np.empty(tiles.padded(block.rows), np.float32)
-        sums = Sums(*moments.dense_sums(self.columns, block.rows, weights, emphasis, distances))
+        sums = ColumnSums(*moments.dense_sums(self.columns, block.rows, weights, emphasis, distances))
         if block.sparse:
             sparse = moments.sparse_sums(self.entries, self.values, weights, block.sparse.width)
-            sums = sums.beside(Sums(*sparse))
+            sums = sums.beside(ColumnSums(*sparse))
         return sums, distances[: block.rows]
 
 
@@ -96,15 +99,17 @@ def gather(dense: Dense, rows: Integers) -> Floats:
 def draw(matrix: Matrix, distances: Array, rates: Floats, most_distance: float) -> Block:
     """A weighted sample of the block, already in working units, for which float32 is enough.
 
-    A row's chance is rates[its class] · weight · (1 + distance).
+    A row's chance is rates[its class] · weight · (1 + distance). A numeric target is one class.
     """
     assert isinstance(matrix, TunedMatrix)
     block = matrix.block
-    rows, chances = sampling.draw(distances, block.target, _optional(block.weights), rates, most_distance, block.start)
+    strata = block.response.target if len(rates) > 1 else Response.unknown(block.rows).target
+    weights = _optional(block.response.weights)
+    rows, chances = sampling.draw(distances, strata, weights, rates, most_distance, block.start)
     values = np.empty((len(rows), block.dense.width), np.float32)
     sampling.gather(matrix.columns, frozen(rows), values)
     drawn = block.take(rows, lambda *_: values)
-    return replace(drawn, weights=(1.0 if drawn.weights is None else drawn.weights) / chances)
+    return replace(drawn, response=drawn.response.with_frequencies(drawn.response.frequencies / chances))
 
 
 def has_repeats(sparse: Sparse) -> bool:

@@ -1,5 +1,6 @@
 """scikit-learn estimators on the same engine."""
 
-from surefit.estimators.regression import LinearRegression, LogisticRegression
+from surefit.estimators.classifier import LogisticRegression
+from surefit.estimators.regressors import LinearRegression
 
 __all__ = ["LinearRegression", "LogisticRegression"]

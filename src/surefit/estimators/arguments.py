@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d, validate_data
 
-from surefit.core.arrays import Array, Floats, frozen
+from surefit.arrays import Array, Floats, frozen
 from surefit.core.block import TUNED_CELLS
 from surefit.core.storage import Sparse, checked_csr
 from surefit.errors import DataError, SurefitError
@@ -120,13 +120,19 @@ def _is_missing(label: Any) -> bool:
     return not isinstance(label, str) and str(label) in ("None", "nan", "<NA>", "NaT")
 
 
-def check_weights(sample_weight: Any, rows: int) -> Floats | None:
-    if sample_weight is None:
+def check_by_row(given: Any, rows: int, name: str) -> Floats | None:
+    """Return a finite number for each row, from as many or from one for all."""
+    if given is None:
         return None
-    weights = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
-    weights = check_array(weights, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight")
-    if weights.shape != (rows,):
-        raise DataError(f"sample_weight has the shape {weights.shape}, but there are {rows:,} rows.")
-    if weights.min() < 0:
+    values = np.full(rows, given) if np.isscalar(given) else given
+    values = check_array(values, ensure_2d=False, dtype=np.float64, order="C", input_name=name)
+    if values.shape != (rows,):
+        raise DataError(f"{name} has the shape {values.shape}, but there are {rows:,} rows.")
+    return frozen(values)
+
+
+def check_weights(sample_weight: Any, rows: int) -> Floats | None:
+    weights = check_by_row(sample_weight, rows, "sample_weight")
+    if weights is not None and weights.min() < 0:
         raise DataError(f"sample_weight is negative in row {int(weights.argmin()) + 1:,}. Weights are 0 or more.")
-    return frozen(weights)
+    return weights

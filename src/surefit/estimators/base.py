@@ -1,6 +1,7 @@
-"""What the two estimators share."""
+"""What the estimators share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, Self
 
@@ -10,80 +11,96 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.api.model import Model, warn_of
-from surefit.core.arrays import Array, Floats, frozen
+from surefit.arrays import Array, Floats
 from surefit.core.sources.source import Source
 from surefit.core.sources.threads import computing
 from surefit.errors import DataError, OptionError
-from surefit.estimators.arguments import (
-    as_our_errors,
-    check_features,
-    is_frame,
-    numeric_columns,
-)
+from surefit.estimators.arguments import as_our_errors, check_by_row, check_features, is_frame, numeric_columns
 from surefit.estimators.columns import refuse_not_finite, typed_columns
 from surefit.estimators.features import matrix_features, table_features, without_gaps
 from surefit.estimators.samples import Sample, Samples, by_block, is_dask, samples_of, streamed_if_mapped
-from surefit.fitting.estimation.problem import MissingValue
+from surefit.families import Family
 from surefit.fitting.goals import pursue
 from surefit.fitting.setup.options import Options, make_options
 from surefit.fitting.setup.series import with_periods
 from surefit.fitting.setup.task import Task
+from surefit.glm.not_finite import MissingValue
+from surefit.model.checks import LARGEST_OFFSET
+from surefit.model.file import from_document, to_document
+from surefit.model.records import Provenance, RowCounts
 from surefit.model.result import Result
-from surefit.model.scoring import scores_of
+from surefit.model.scoring import eta_of
 from surefit.model.target import Target
 from surefit.notes import Note
-from surefit.terms.dataset import Dataset, Outcome
-from surefit.terms.encoding import PlainEncoding
+from surefit.response import Response
+from surefit.tables import ColumnType
+from surefit.terms.dataset import Dataset
 from surefit.terms.features import Features, matrix_block
+from surefit.terms.offsets import Offset
 
 
+# A dataclass's constructor only stores its arguments, which is what scikit-learn asks of one.
+@dataclass(kw_only=True, repr=False, eq=False)
 class Regression(BaseEstimator):
-    _option_names: tuple[str, ...] = (
-        "degree",
-        "l2",
-        "l1",
-        "scale",
-        "solver",
-        "learning_rate",
-        "max_iter",
-        "tol",
-    )
-    _option_names += ("goal", "missing", "weight_kind", "select", "errors", "inference", "threads")
-    fit_intercept: bool
-    threads: int | None
+    l2: float | str | Mapping[str, float] | None = None
+    l1: float | str = 0.0
+    degree: int | str = 1
+    scale: str = "auto"
+    fit_intercept: bool = True
+    solver: str = "auto"
+    learning_rate: float | None = None
+    max_iter: int | None = None
+    tol: float | None = None
+    select: str | None = None
+    inference: bool = False
+    errors: str | None = None
+    goal: str | None = None
+    missing: str | None = None
+    weight_kind: str | None = None
+    threads: int | None = None
 
-    def _target(self, samples: Samples, name: str) -> tuple[Target, Samples]:
-        """The samples come back with `y` and the weights as the engine takes them."""
+    def _target(self, samples: Samples, name: str, options: Options) -> tuple[Target, Family, Samples]:
+        """Return the target and its family, and the samples with `y` and the weights as the engine takes them."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to an array (mapped or Dask's too), a sparse matrix or a frame. A weight of 3 is the row thrice."""
-        given = {name: getattr(self, name) for name in self._option_names}
-        options = make_options(given | {"intercept": self.fit_intercept})
+    def _options(self) -> dict[str, Any]:
+        """Return the parameters that are options of a fit, under their names there."""
+        given = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {"intercept": given.pop("fit_intercept")} | given
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Fit to an array (mapped or Dask's too), a sparse matrix or a frame. A weight of 3 is the row thrice.
+
+        `offset` is added to each row's linear predictor. For an exposure, give its log.
+        """
+        options = make_options(self._options())
         name = y.name if hasattr(y, "index") and isinstance(getattr(y, "name", None), str) and y.name else "y"
         with computing(options.threads):
             with as_our_errors():
-                samples = samples_of(self, X, y, sample_weight)
+                samples = samples_of(self, X, y, sample_weight, offset)
                 if samples.weighted and samples.all_weights(lambda weights: not weights.any()):
                     raise DataError("Every sample weight is zero, so there are no rows to fit.")
+            prepare = partial(self._task, samples, name, offset is not None)
             usual = "explain" if options.inference else "predict"
             try:
-                result = pursue(partial(self._task, samples, name, options.degree != 1), options, usual)[0]
+                result = pursue(partial(prepare, options.degree != 1), options, usual)[0]
             except MissingValue:
                 if samples.parts.streamed or not is_frame(X):
                     raise
-                result = pursue(partial(self._task, samples, name, True), options, usual)[0]
+                result = pursue(partial(prepare, True), options, usual)[0]
         warn_of(result.notes)
         self._publish(result)
         return self
 
-    def _task(self, samples: Samples, name: str, as_table: bool, options: Options) -> Task:
+    def _task(self, samples: Samples, name: str, has_offset: bool, as_table: bool, options: Options) -> Task:
         rows, notes = sum(samples.heights), list[Note]()
         kind = self._weight_kind(samples, options)
         if options.drops_gaps and not samples.parts.streamed and is_frame(next(iter(samples.parts)).X):
             samples, notes = without_gaps(samples, self._names(), options, is_classifier(self))
         with as_our_errors():
-            target, samples = self._target(samples, name)
+            target, family, samples = self._target(samples, name, options)
+        (replace(options, offset="offset") if has_offset else options).check_family(family, name)
+        offsets = (self._offset(samples, family),) if has_offset else ()
         samples = streamed_if_mapped(samples)
         # Firth's penalty and selection weigh the loss against the number of terms, so they need true relative weights.
         if kind == "relative" and (options.weight_kind or options.firth or options.select):
@@ -93,10 +110,22 @@ class Regression(BaseEstimator):
         if features is None:
             features, of_columns = table_features(samples, self._names(), options)
             notes += of_columns
-        facts = {"rows": {"read": rows, "used": features.rows}, "weight_kind": kind}
-        return with_periods(Task(features, target, options, kind != "relative", notes=tuple(notes), facts=facts))
+        provenance = Provenance(rows=RowCounts(rows, features.rows), weight_kind=kind)
+        task = Task(features, target, family, options, provenance, offsets, kind != "relative", notes=tuple(notes))
+        return with_periods(task)
 
-    def _weight_kind(self, samples: Samples, options: Options) -> str | None:
+    def _offset(self, samples: Samples, family: Family) -> Offset:
+        """Return the column from which `model_` reads the offset."""
+        offsets, name = samples.parts.map(lambda sample: np.asarray(sample.offset)), "offset"
+        if not family.quadratic and (size := offsets.reduce(lambda each: np.abs(each).max(), max)) > LARGEST_OFFSET:
+            raise DataError(
+                f"offset reaches {size:g}, but is added to the linear predictor. For an exposure, give its log."
+            )
+        while hasattr(self, "feature_names_in_") and name in self.feature_names_in_:
+            name += "_"
+        return Offset(ColumnType(name, "number"), False, float(offsets.reduce(np.sum) / sum(samples.heights)))
+
+    def _weight_kind(self, samples: Samples, options: Options) -> Any:
         """Unless it is given, whole numbers are counts. A class's weight never makes its rows any more numerous."""
         if getattr(self, "class_weight", None) is not None:
             if options.weight_kind == "counts":
@@ -113,52 +142,67 @@ class Regression(BaseEstimator):
         return [f"x{column}" for column in range(self.n_features_in_)] if named is None else list(named)
 
     def _publish(self, result: Result) -> None:
-        table, layout, solver = result.table, result.encoding.layout, result.facts["solver"]
-        estimates = np.zeros(result.predictor.coefficients.shape)
-        estimates[table["output"], table["term"]] = table["estimate"]
-        coefficients, costs = estimates[:, layout.order[1:]], [np.array(costs) for costs in result.costs]
-        self.coef_ = coefficients[0] if result.linear else coefficients
-        self.intercept_ = estimates[0, 0] if result.linear else estimates[:, 0].copy()
+        estimates, facts, order = result.estimates, result.facts, result.encoding.layout.order
+        values, costs = np.where(estimates.shown, estimates.estimate, 0.0), [np.array(costs) for costs in result.costs]
+        slopes = values[: len(values) - result.family.thresholds, order[1:]]
+        self.coef_ = slopes if result.target.classes else slopes[0]
+        self.intercept_ = values[:, 0].copy() if result.target.classes else values[0, 0]
         self.cost_history_ = costs[0] if len(costs) == 1 else costs
-        self.n_iter_, self.converged_ = solver["iterations"], solver["converged"]
-        self.l2_, self.l1_, self.degree_ = (result.facts[name] for name in ("l2", "l1", "degree"))
-        self.model_ = Model(result)
+        self.n_iter_, self.converged_ = facts.solver.iterations, facts.solver.converged
+        self.l2_, self.l1_, self.degree_, self._result = facts.l2, facts.l1, facts.degree, result
+
+    @property
+    def model_(self) -> Model:
+        """The fit as a model to print or save. Its table of coefficients is made only when it is asked for."""
+        return Model(self._result)
 
     @property
     def term_names_(self) -> Array:
         """What each entry of `coef_` multiplies."""
-        layout = self.model_.result.encoding.layout
+        layout = self._result.encoding.layout
         return np.array(layout.names, dtype=object)[layout.order[1:]]
 
-    def _from_scores(self, X: Any, convert: Callable[[Floats], Array]) -> Any:
-        """For a Dask array, a lazy one."""
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the model file's format, so that it opens in later releases."""
+        return vars(self) | ({"_result": to_document(self._result)} if self.__sklearn_is_fitted__() else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state | ({"_result": from_document(state["_result"])} if "_result" in state else {}))
+
+    def _from_eta(self, X: Any, offset: Any, convert: Callable[[Floats], Array]) -> Any:
+        """Return a function of the linear predictor. For a Dask array it is lazy."""
         check_is_fitted(self)
+        if self._result.offsets and offset is None:
+            raise OptionError("The model was fitted with an offset, so new rows need one too. For none, give offset=0.")
+        if offset is not None and "offset" not in self._result.family.options:
+            raise OptionError("An offset is for a model with one linear predictor. Leave it out.")
         with as_our_errors():
             if is_dask(X):
-                return by_block(self, X, lambda block: convert(self._scores(block)))
+                return by_block(self, X, offset, lambda block, own: convert(self._eta(block, own)))
             X = check_features(self, X, reset=False)
-        return convert(self._scores(X))
+        return convert(self._eta(X, offset))
 
-    def _scores(self, X: Any) -> Floats:
+    def _eta(self, X: Any, offset: Any) -> Floats:
         with computing(self.threads):
-            whole = Sample(X, frozen(np.zeros(X.shape[0], np.uint8)), None)
-            scores = streamed_if_mapped(Samples(Source.of([whole]), [X.shape[0]], False)).parts.each(self._scores_of)
-        return scores[0] if len(scores) == 1 else np.concatenate(scores, axis=1)
+            with as_our_errors():
+                whole = Sample(X, Response.unknown(X.shape[0]).target, None, check_by_row(offset, X.shape[0], "offset"))
+            eta = streamed_if_mapped(Samples(Source.of([whole]), [X.shape[0]], False)).parts.each(self._eta_of)
+        return eta[0] if len(eta) == 1 else np.concatenate(eta, axis=1)
 
-    def _scores_of(self, sample: Sample) -> Floats:
-        result, X, nothing = self.model_.result, sample.X, Outcome(sample.y)
+    def _eta_of(self, sample: Sample) -> Floats:
+        result, X = self._result, sample.X
         matrix = numeric_columns(X) if is_frame(X) else X
-        if matrix is not None and isinstance(result.encoding, PlainEncoding):
-            scores = result.predictor.scores(matrix_block(matrix, nothing).split())
-            if np.isfinite(scores).all():
-                return scores
+        if matrix is not None and result.encoding.plain:
+            eta = result.predictor.eta(matrix_block(matrix, sample.response).split())
+            if np.isfinite(eta).all():
+                return eta
             if not is_frame(X):
                 refuse_not_finite(X.data if issparse(X) else X)
-        columns = typed_columns(X, self._names(), [found.type for found in result.encoding.inputs.values()])
-        return scores_of(result, Dataset(columns, nothing))[0]
+        columns = typed_columns(X, self._names(), [each.type for each in result.encoding.inputs.values()])
+        return eta_of(result, Dataset(columns, sample.response))[0]
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
+        return hasattr(self, "_result")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from surefit.core.arrays import Array
+from surefit.arrays import Array
 from surefit.errors import DataError, OptionError
 from surefit.tables import Column, ColumnType, are_numbers_or_flags, frame_column
 
@@ -32,10 +32,10 @@ def typed_columns(X: Any, names: Sequence[str], types: Sequence[ColumnType] | No
     try:
         typed = {name: frame_column(name, values, wanted[name]) for name, values in columns.items()}
     except DataError as error:
-        if " --" not in str(error):
+        if not error.options:
             raise
         remedy = "An estimator has no such options, so convert the column, drop it or make it categorical in X."
-        raise DataError(f"{error} {remedy}") from None
+        raise DataError(f"{error.message} {remedy}") from None
     levels = {name: set(column.type.levels) for name, column in typed.items() if column.type.kind == "category"}
     flags = types is None and levels and all(own <= {"False", "True"} for own in levels.values())
     if flags and all(map(are_numbers_or_flags, columns.values())):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefit.core.arrays import Integers, frozen
+from surefit.arrays import Integers, frozen
 from surefit.core.block import Block
 from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
@@ -17,7 +17,7 @@ from surefit.fitting.setup.levels import with_used_levels
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.rows import absent, check_classes_kept, left_out_notes
 from surefit.notes import Note
-from surefit.terms.dataset import Dataset, Outcome
+from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.features import MatrixFeatures, TableFeatures, matrix_block
 
@@ -28,13 +28,13 @@ def matrix_features(
     """None for a frame that holds more than numbers."""
     weighty = samples.all_weights(np.all)
     if samples.parts.streamed:
-        each = samples.parts.map(lambda sample: matrix_block(sample.X, Outcome(sample.y, sample.weights)))
+        each = samples.parts.map(lambda sample: matrix_block(sample.X, sample.response))
         blocks = Parts.of(each, samples.heights)
         return MatrixFeatures(blocks if weighty else _weighty(blocks, 1), width, 0, names, options.intercept)
     (sample,) = samples.parts
     if (matrix := numeric_columns(sample.X) if is_frame(sample.X) else sample.X) is None:
         return None
-    block = matrix_block(matrix, Outcome(sample.y, sample.weights))
+    block = matrix_block(matrix, sample.response)
     if not weighty and (block.sparse or not block.shape.large):
         block, weighty = block.take(_rows_with_weight(block)), True
     if block.sparse:
@@ -44,8 +44,8 @@ def matrix_features(
 
 
 def _rows_with_weight(block: Block) -> Integers:
-    assert block.weights is not None
-    return np.flatnonzero(block.weights)
+    assert block.response.weights is not None
+    return np.flatnonzero(block.response.weights)
 
 
 def _weighty(blocks: Parts[Block], count: int) -> Parts[Block]:
@@ -77,7 +77,7 @@ def without_gaps(samples: Samples, names: Sequence[str], options: Options, class
 
 def table_features(samples: Samples, names: Sequence[str], options: Options) -> tuple[TableFeatures, tuple[Note, ...]]:
     def dataset(sample: Sample) -> Dataset:
-        whole = Dataset(typed_columns(sample.X, names), Outcome(sample.y, sample.weights))
+        whole = Dataset(typed_columns(sample.X, names), sample.response)
         if sample.weights is None or sample.weights.all():
             return whole
         used = whole.take(np.flatnonzero(sample.weights))

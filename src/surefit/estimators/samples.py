@@ -13,12 +13,20 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
-from surefit.core.arrays import Array, Floats
+from surefit.arrays import Array, Floats
 from surefit.core.sources.connection import partitions
 from surefit.core.sources.source import Source
 from surefit.core.sources.spill import SpilledSource, part_bytes, streamed_from
 from surefit.errors import DataError
-from surefit.estimators.arguments import as_our_errors, check_features, check_matrix, check_target, check_weights
+from surefit.estimators.arguments import (
+    as_our_errors,
+    check_by_row,
+    check_features,
+    check_matrix,
+    check_target,
+    check_weights,
+)
+from surefit.response import Response
 
 
 @dataclass(frozen=True)
@@ -26,11 +34,16 @@ class Sample:
     X: Any
     y: Array
     weights: Floats | None
+    offset: Floats | None = None
     classes: Array | None = None  # if `y` numbers them
 
+    @property
+    def response(self) -> Response:
+        return Response(self.y, self.weights, self.offset)
+
     def take(self, rows: Any) -> "Sample":
-        weights = None if self.weights is None else self.weights[rows]
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights)
+        taken = self.response.take(rows)
+        return Sample(self.X[rows], taken.target, taken.weights, taken.offset, self.classes)
 
 
 @dataclass(frozen=True)
@@ -57,11 +70,13 @@ def is_dask(X: Any) -> bool:
     return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(X)
 
 
-def samples_of(estimator: Any, X: Any, y: Any, weights: Any) -> Samples:
+def samples_of(estimator: Any, X: Any, y: Any, weights: Any, offset: Any) -> Samples:
+    """Return the checked arguments of `fit`."""
     if not is_dask(X):
         X = check_features(estimator, X, reset=True)
         y = check_target(y, X, type(estimator).__name__)
-        return Samples(Source.of([Sample(X, y, check_weights(weights, len(y)))]), [len(y)], weights is not None)
+        whole = Sample(X, y, check_weights(weights, len(y)), check_by_row(offset, len(y), "offset"))
+        return Samples(Source.of([whole]), [len(y)], weights is not None)
     from dask import delayed
 
     X, name = by_rows(estimator, X, reset=True), type(estimator).__name__
@@ -69,16 +84,26 @@ def samples_of(estimator: Any, X: Any, y: Any, weights: Any) -> Samples:
         check_target(y, X, name)
 
     def checked(arrays: Any) -> Sample:
-        X, y, weights = arrays
+        X, y, weights, offset = arrays
         if issparse(X):
             raise DataError("The chunks of a Dask array must be dense. Pass one SciPy matrix, or make them dense.")
         with as_our_errors():
-            return Sample(check_matrix(X), check_target(y, X, name), check_weights(weights, len(X)))
+            return Sample(
+                check_matrix(X),
+                check_target(y, X, name),
+                check_weights(weights, len(X)),
+                check_by_row(offset, len(X), "offset"),
+            )
 
     filled = np.flatnonzero(X.chunks[0])
     if not len(filled):
         raise DataError("There are no rows to fit.")
-    blocks = [X.to_delayed().ravel(), _beside(X, y, "y"), _beside(X, weights, "sample_weight")]
+    blocks = [
+        X.to_delayed().ravel(),
+        _beside(X, y, "y"),
+        _beside(X, weights, "sample_weight"),
+        _beside(X, offset, "offset"),
+    ]
     parts = partitions([delayed(tuple)([each[index] for each in blocks]) for index in filled])
     return Samples(parts, list(filter(None, X.chunks[0])), weights is not None).map(checked)
 
@@ -129,13 +154,19 @@ def _is_mapped(array: Any) -> bool:
     return isinstance(array, mmap.mmap)
 
 
-def by_block(estimator: Any, X: Any, compute: Callable[[Any], Array]) -> Any:
-    """A lazy Dask array of what `compute` gives for each chunk of X."""
+def by_block(estimator: Any, X: Any, offset: Any, compute: Callable[[Any, Any], Array]) -> Any:
+    """Return a lazy Dask array of what `compute` gives for each chunk of X and its offsets."""
+    from dask import delayed
+    from dask.array import concatenate, from_delayed
+
     array = by_rows(estimator, X, reset=False)
-    like = compute(np.zeros((1, array.shape[1])))[:0]
+    like = compute(np.zeros((1, array.shape[1])), None if offset is None else 0.0)[:0]
 
-    def of_block(block: Array) -> Array:
-        return compute(check_matrix(block)) if len(block) else like
+    def of_block(block: Array, offset: Any) -> Array:
+        return compute(check_matrix(block), offset) if len(block) else like
 
-    chunks = (array.chunks[0], *((size,) for size in like.shape[1:]))
-    return array.map_blocks(of_block, chunks=chunks, drop_axis=[1] * (like.ndim == 1), meta=like)
+    chunks = zip(array.to_delayed().ravel(), _beside(array, offset, "offset"), array.chunks[0], strict=True)
+    task = delayed(of_block)
+    return concatenate(
+        [from_delayed(task(block, own), (rows, *like.shape[1:]), meta=like) for block, own, rows in chunks]
+    )

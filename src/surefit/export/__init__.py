@@ -1,1 +1,1 @@
-"""A model as SQL or ONNX. `recipe` says once how a row is scored, as a `graph` that each back end translates."""
+"""A model as SQL, ONNX or the page's script. `recipe` says once how a row is scored, and each translates that."""

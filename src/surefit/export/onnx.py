@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from surefit.errors import OptionError
-from surefit.export.graph import SEPARATOR, Constant, Node, in_order
 from surefit.export.recipe import recipe
 from surefit.export.spellings import NUMERAL
+from surefit.graph.nodes import SEPARATOR, Constant, Node, in_order
 from surefit.model.result import Result
 from surefit.tables import ColumnType
 
@@ -26,7 +26,7 @@ _CALLS = {"abs": "Abs", "negative": "Neg", "exp": "Exp", "log": "Log", "sqrt": "
 
 
 def to_onnx(result: Result) -> bytes:
-    columns = result.encoding.inputs
+    columns = result.columns
     if not columns:
         raise OptionError("This model reads no column, so a graph could not count the rows. Use --to sql.")
     outputs = recipe(result)
@@ -44,7 +44,7 @@ def to_onnx(result: Result) -> bytes:
     graph = helper.make_graph(
         builder.nodes,
         "surefit",
-        [vector(inputs[name], found.type.kind == "category") for name, found in columns.items()],
+        [vector(inputs[name], type.kind == "category") for name, type in columns.items()],
         [vector(name, node.kind == "text") for name, node in outputs.items()],
         builder.constants,
     )

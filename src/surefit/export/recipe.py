@@ -1,70 +1,68 @@
-"""How a model scores one row: the columns of `predict`, as a graph."""
+"""How a model scores one row, as the one graph that SQL, ONNX and the page all translate."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 from math import prod
 
-from surefit.export import graph
-from surefit.export.functions import INVERSES, exp, finite, log_sigmoid, sigmoid
-from surefit.export.graph import Constant, Node, choose, is_undefined
-from surefit.export.terms import Terms
+from surefit.export.terms import RowTerms
+from surefit.graph import nodes
+from surefit.graph.functions import finite
+from surefit.graph.nodes import Constant, Node, choose, is_undefined
+from surefit.model.predictor import Predictor
 from surefit.model.result import Result
 from surefit.model.target import Target
+from surefit.terms.effects import FUNCTIONS
+from surefit.terms.encoding import Encoding
+
+
+@dataclass(frozen=True)
+class Scoring:
+    shares: list[list[Node]]  # for each output, what each effect adds to η in the order of the terms, and each offset
+    eta: list[Node]
+    means: list[Node]  # the mean, or each class's probability
+    prediction: Node  # the value in the target's own units, or the class number
+
+
+def scoring(target: Target, encoding: Encoding, predictor: Predictor, terms: RowTerms) -> Scoring:
+    layout, numeric = encoding.layout, [effect for effect in encoding.effects if not effect.categories]
+    places = [terms.place(slots.effect) for slots in layout.categorical]
+
+    @cache  # Outputs may have the same slopes.
+    def sloped(slopes: tuple[float, ...]) -> tuple[list[Node], list[Node]]:
+        # A term with the coefficient 0 stays, as it can still make the row undefined.
+        shifts = zip(numeric, predictor.shift.tolist(), strict=True)
+        pairs = list(zip(slopes, (terms.product(e) - by if by else terms.product(e) for e, by in shifts), strict=False))
+        others, start = [], len(numeric)
+        for slots, place in zip(layout.categorical, places, strict=True):
+            end = start + prod(size + 1 for size in slots.terms.shape)
+            part, start = nodes.pick(slopes[start:end], place), end
+            others.append(part * terms.product(slots.effect) if slots.effect.numbers else part)
+        others += [offset for _, offset in terms.offsets]
+        return [*(value * slope for slope, value in pairs), *others], [*nodes.weighted(pairs), *others]
+
+    outputs = [(first, *sloped(tuple(slopes))) for first, *slopes in encoding.widen(predictor.coefficients).tolist()]
+    eta = [finite(nodes.total([nodes.constant(intercept), *parts])) for intercept, _, parts in outputs]
+    means = predictor.family.mean_nodes(eta)
+    if target.classes:
+        decided = predictor.classifier.decision_node(eta, means, predictor.threshold)
+        prediction = choose((is_undefined(means[0]), len(target.classes)), otherwise=decided)
+    else:
+        prediction = means[0]
+        for function in reversed(target.functions):
+            prediction = FUNCTIONS[function].undo_node(prediction)
+    return Scoring([shares for _, shares, _ in outputs], eta, means, prediction)
 
 
 def recipe(result: Result) -> dict[str, Node]:
-    terms = Terms(result.encoding)
-    scores = _scores(result, terms)
-    outputs = _value(result.target, scores[0]) if result.linear else _classes(result, scores)
-    return outputs | {"flags": terms.flags()}
-
-
-def _scores(result: Result, terms: Terms) -> list[Node]:
-    layout, shift = result.encoding.layout, result.predictor.shift.tolist()
-    numeric = [effect for effect in result.encoding.effects if not effect.categories]
-    places = [terms.place(slots.effect) for slots in layout.categorical]
-    widened = result.encoding.widen(result.predictor.coefficients)
-    scores = []
-    for coefficients in widened.tolist():
-        # A term with the coefficient 0 stays, as it can still make the row undefined.
-        shifted = (terms.product(e) - by if by else terms.product(e) for e, by in zip(numeric, shift, strict=True))
-        start = 1 + len(numeric)
-        parts = [graph.constant(coefficients[0])]
-        parts += graph.weighted(list(zip(coefficients[1:start], shifted, strict=True)))
-        for slots, place in zip(layout.categorical, places, strict=True):
-            end = start + prod(size + 1 for size in slots.terms.shape)
-            part = graph.pick(coefficients[start:end], place)
-            parts.append(part * terms.product(slots.effect) if slots.effect.numbers else part)
-            start = end
-        scores.append(finite(graph.total(parts)))
-    return scores
-
-
-def _value(target: Target, score: Node) -> dict[str, Node]:
-    for function in reversed(target.functions):
-        score = INVERSES[function](score)
-    return {"prediction": score}
-
-
-def _classes(result: Result, scores: list[Node]) -> dict[str, Node]:
-    target, predictor = result.target, result.predictor
-    if predictor.kind == "binary":
-        probabilities = [sigmoid(-scores[0]), sigmoid(scores[0])]
-        positive = probabilities[1] >= float(predictor.threshold)
-        decided = choose((is_undefined(scores[0]), 2), (positive, 1), otherwise=0)
-    else:
-        probabilities = _softmax(list(map(log_sigmoid, scores)) if predictor.kind == "ovr" else scores)
-        best = graph.largest(scores)
-        winners = [(score >= best, place) for place, score in enumerate(scores)]
-        decided = choose((is_undefined(probabilities[0]), len(scores)), *winners[:-1], otherwise=len(scores) - 1)
-    by_class = dict(zip(target.numbered, probabilities, strict=True))
-    return {"prediction": graph.label(_labels(target), decided)} | {f"p_{c}": by_class[c] for c in target.classes}
-
-
-def _softmax(scores: list[Node]) -> list[Node]:
-    best = graph.largest(scores)
-    shares = [exp(score - best) for score in scores]
-    whole = graph.total(shares)
-    return [share / whole for share in shares]
+    """Return the columns of `predict`."""
+    target, terms = result.target, RowTerms(result.encoding, result.offsets)
+    scored = scoring(target, result.encoding, result.predictor, terms)
+    if not target.classes:
+        return {"prediction": scored.prediction, "flags": terms.flags()}
+    by_class = dict(zip(target.numbered, scored.means, strict=True))
+    probabilities = {f"p_{label}": by_class[label] for label in target.classes}
+    return {"prediction": nodes.label(_labels(target), scored.prediction), **probabilities, "flags": terms.flags()}
 
 
 def _labels(target: Target) -> Sequence[Constant]:

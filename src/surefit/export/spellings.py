@@ -10,7 +10,7 @@ from statistics import mode
 
 import numpy as np
 
-from surefit.export.graph import Node, lookup, lower, numeral, read_text
+from surefit.graph.nodes import Node, lookup, lower, numeral, read_text
 from surefit.tables import MISSING, UNSEEN, frame_column
 from surefit.tables.words import MARKERS
 from surefit.terms.inputs import Category

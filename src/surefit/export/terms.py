@@ -1,38 +1,47 @@
 """From raw cells to the factors of each term, and the flags that they raise."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from math import nan
 
 import numpy as np
 
-from surefit.export import graph
-from surefit.export.functions import FUNCTIONS, LARGEST, finite
-from surefit.export.graph import Node, choose, is_undefined
 from surefit.export.spellings import ABSENT, place_of
+from surefit.graph import nodes
+from surefit.graph.functions import LARGEST, finite
+from surefit.graph.nodes import Node, choose, is_undefined
 from surefit.model.flags import margin
+from surefit.tables import ColumnType
 from surefit.tables.meaning.missing import numeric_codes
-from surefit.terms.effects import Effect, Variable
+from surefit.terms.effects import FUNCTIONS, Effect, Variable
 from surefit.terms.encoding import Encoding
 from surefit.terms.inputs import Category, Number, level_values
+from surefit.terms.offsets import Offset
 
 
-class Terms:
+def _number(type: ColumnType) -> Node:
+    cell, codes = nodes.read_number(type), numeric_codes(type.missing) if type.kind == "number" else []
+    return choose(*((cell.equals(code), nan) for code in codes), otherwise=cell) if codes else cell
+
+
+class RowTerms:
     """The counterpart of `Encoding.rows` and `marks_of`. What several terms need is made once."""
 
-    def __init__(self, encoding: Encoding) -> None:
+    def __init__(
+        self, encoding: Encoding, offsets: Sequence[Offset], level: Callable[[Category], Node] = place_of
+    ) -> None:
+        """`level` reads a category's cell as its place among the levels."""
         self._encoding = encoding
-        self._cells: dict[str, Node] = {}
-        self._filled: dict[str, Node] = {}  # undefined only where the cell is unreadable
-        for name, found in encoding.inputs.items():
-            if isinstance(found, Category):
-                self._cells[name] = place_of(found)
-            else:
-                cell = graph.read_number(found.type)
-                codes = numeric_codes(found.type.missing) if found.type.kind == "number" else []
-                cell = choose(*((cell.equals(code), nan) for code in codes), otherwise=cell) if codes else cell
-                self._cells[name] = cell
-                self._filled[name] = choose((is_undefined(cell), float(found.mean)), (abs(cell) <= LARGEST, cell))
+        self._cells = {
+            name: level(known) if isinstance(known, Category) else _number(known.type)
+            for name, known in encoding.inputs.items()
+        }
+        self._filled = {  # undefined only where the cell is unreadable
+            name: choose((is_undefined(cell), float(known.mean)), (abs(cell) <= LARGEST, cell))
+            for (name, known), cell in zip(encoding.inputs.items(), self._cells.values(), strict=True)
+            if isinstance(known, Number)
+        }
+        self.offsets = [(offset.type.name, offset.node(_number(offset.type))) for offset in offsets]
         self._applied, self._centred = cache(self._apply), cache(self._centre)
         self._shared, self._place = cache(self._multiply), cache(self._widened_place)
 
@@ -45,11 +54,11 @@ class Terms:
         first, *others = effect.categories
         place = self._place(first)
         for variable in others:
-            place = graph.combine(place, len(self._encoding.category(variable).levels) + 1, self._place(variable))
+            place = nodes.combine(place, len(self._encoding.category(variable).levels) + 1, self._place(variable))
         return place
 
     def flags(self) -> Node:
-        return graph.listing((holds, f"{kind}: {name}") for kind, name, holds in self._marks())
+        return nodes.listing((holds, f"{kind}: {name}") for kind, name, holds in self._marks())
 
     def _apply(self, variable: Variable) -> Node:
         value = self._filled[variable.column]
@@ -57,7 +66,7 @@ class Terms:
             cell = self._cells[variable.column]
             return choose((is_undefined(cell), 1.0), (abs(cell) <= LARGEST, 0.0))
         for function in variable.functions:
-            value = FUNCTIONS[function](value)
+            value = FUNCTIONS[function].apply_node(value)
         return finite(value) if "exp" in variable.functions else value
 
     def _centre(self, variable: Variable) -> Node:
@@ -73,21 +82,23 @@ class Terms:
         if category.type.kind != "category":
             values = level_values(category.type)
             gap, *places = category.places(np.append(np.nan, values)).tolist()
-            known = graph.lookup(cell, dict(zip(values.tolist(), places, strict=True)), len(category.levels))
+            known = nodes.lookup(cell, dict(zip(values.tolist(), places, strict=True)), len(category.levels))
             return choose((is_undefined(cell), gap), otherwise=known)
         return cell if category.missing else choose((cell.equals(ABSENT), len(category.levels)), otherwise=cell)
 
     def _marks(self) -> Iterator[tuple[str, str, Node]]:
-        for name, found in self._encoding.inputs.items():
+        for name, known in self._encoding.inputs.items():
             cell = self._cells[name]
-            if isinstance(found, Category):
-                yield "unseen", name, cell.equals(len(found.levels))
-                if not found.missing:
+            if isinstance(known, Category):
+                yield "unseen", name, cell.equals(len(known.levels))
+                if not known.missing:
                     yield "missing", name, cell.equals(ABSENT)
             else:
-                yield from self._number_marks(name, found)
-        for name, holds in self._undefined().items():
-            yield "undefined", name, holds & (abs(self._filled[name]) <= LARGEST)
+                yield from self._number_marks(name, known)
+        undefined = {name: holds & (abs(self._filled[name]) <= LARGEST) for name, holds in self._undefined().items()}
+        for name, offset in self.offsets:
+            undefined[name] = undefined[name] | is_undefined(offset) if name in undefined else is_undefined(offset)
+        yield from (("undefined", name, holds) for name, holds in undefined.items())
 
     def _number_marks(self, name: str, number: Number) -> Iterator[tuple[str, str, Node]]:
         cell = self._cells[name]

@@ -5,17 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefit.core.arrays import Array, Mask
+from surefit.arrays import Array, Mask
 from surefit.core.block import MOST_HESSIAN_SIDE
-from surefit.fitting.estimation.estimate import Estimate
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.estimation.support import few_events
 from surefit.fitting.inference.uncertainty import Inference
+from surefit.glm.fit import GLMFit
+from surefit.model.assessment import Scored
+from surefit.model.records import Estimates
 from surefit.notes import Note, counted, listed
 from surefit.solvers.choice import Settings
 from surefit.terms.inputs import Category
-from surefit.terms.layout import PlainLayout
 
+_VAGUE = 1000.0  # Log-odds beyond 40 are certainty, so an error this large allows anything at all.
+_ROUNDING = 1e-9  # of the largest count: what an exact fit of 0 may be off by
 _LITTLE_FREEDOM = 2  # with fewer degrees of freedom, an estimate of four standard errors is no finding
 # The kinds that change the estimate, and so are also warnings in Python.
 WARNED = frozenset(
@@ -35,16 +38,18 @@ WARNED = frozenset(
 )
 
 
-def decisions(found: Fit) -> Iterator[Note]:
-    layout, parts, options = found.encoding.layout, found.parts, found.task.options
+def decisions(fitted: Fit) -> Iterator[Note]:
+    """Yield a note on each thing that the fit decided, or could not do."""
+    layout, parts, options, family = fitted.encoding.layout, fitted.parts, fitted.task.options, fitted.task.family
+    firth = "firth" in family.options
 
     def note(kind: str, terms: Mask, message: str) -> Iterator[Note]:
         if terms.any():
             yield Note(kind, layout.columns(terms), message.replace("{}", listed(layout.named(terms))))
 
-    if not isinstance(layout, PlainLayout):
-        yield from _missing(found)
-        yield from _thin_categories(found)
+    if not fitted.encoding.plain:
+        yield from _missing(fitted)
+        yield from _thin_categories(fitted)
     yield from note(
         "underdetermined",
         np.any([part.terms.rescued for part in parts], axis=0),
@@ -60,30 +65,29 @@ def decisions(found: Fit) -> Iterator[Note]:
     yield from note(
         "separation",
         separated,
-        "In some rows a class is certain or never occurs, so there is no finite estimate for {}. Those are shrunk "
-        "towards the average and have no p-value; the other terms are as the other rows determine them. "
+        f"In some rows {family.words.certain}, so there is no finite estimate for {{}}. Those are shrunk "
+        "towards the average and have no p-value; the other terms are as the other rows determine them."
         + (
-            "--firth gives every term an estimate."
-            if found.task.kind == "binary"
-            else "For two classes, --firth gives every term an estimate."
+            " --firth gives every term an estimate." * firth
+            or " For two classes, --firth gives every term an estimate." * family.by_class
         ),
     )
-    unpenalised = found.task.kind != "linear" and not options.penalised and not options.firth
+    unpenalised = not options.penalised and not options.firth
     if unpenalised and (scarce := few_events([part.problem for part in parts], parts[0].terms.allowed)):
-        advice = "Use fewer terms" + (", or --firth." if found.task.kind == "binary" else ".")
+        advice = "Use fewer terms" + (", or --firth." if firth else ".")
         yield replace(scarce, message=f"{scarce.message}, so the estimates tend to be too far from 0. {advice}")
     if not parts[0].problem.has_hessian and any(part.terms.free[1:].any() and not part.l1 for part in parts):
         message = f"With over {MOST_HESSIAN_SIDE:,} coefficients, collinear terms are not looked for"
         yield Note("unchecked", (), f"{message}, and the estimate may not be unique. Give --l2 auto.")
-    if found.dropped:
-        message = f"Selection by AIC left out {listed(found.dropped)}."
+    if fitted.dropped:
+        message = f"Selection by AIC left out {listed(fitted.dropped)}."
         yield Note("selection", (), f"{message} The p-values and intervals of the rest are optimistic.")
     elif options.select:
         yield Note("selection", (), "Selection by AIC kept every feature. The p-values are still optimistic.")
-    if "degree" in found.task.chosen:
+    if "degree" in fitted.task.chosen:
         message = f"Degree {options.degree} has the least out-of-sample loss."
         yield Note("selection", (), f"{message} P-values and intervals after that choice are optimistic.")
-    if options.degree != 1 and not any(effect.degree > 1 for effect in found.encoding.effects) and not options.select:
+    if options.degree != 1 and not any(effect.degree > 1 for effect in fitted.encoding.effects) and not options.select:
         yield Note("unused_option", (), "No feature is a number, so --degree had no effect.")
     if parts[0].solution.name == "normal" and (options.max_iter or options.tol is not None):
         message = "The normal equation does not iterate, so --max-iter and --tol had no effect."
@@ -97,23 +101,49 @@ def decisions(found: Fit) -> Iterator[Note]:
         yield Note("not_converged", (), f"The solver {message}, so there are no standard errors. {advice}")
 
 
-def undetermined(found: Fit, table: dict[str, Array]) -> Iterator[Note]:
+def below_zero(fitted: Fit) -> Iterator[Note]:
+    """Yield the advice of another family, if least squares predicts less than nothing for what looks like counts."""
+    task, name = fitted.task, fitted.task.target.type.name
+
+    def are_counts(target: Array) -> bool:
+        return bool(target.min() >= 0 and not (target % 1).any())
+
+    def negatives(block: Scored) -> tuple[int, int]:
+        return int(np.count_nonzero(block.eta < -_ROUNDING * block.response.target.max())), not are_counts(
+            block.response.target
+        )
+
+    # The first rows rule out most targets, with no pass over the others.
+    if (
+        task.family.quadratic
+        and not task.target.functions
+        and task.features.responses.pick([0]).reduce(lambda each: are_counts(each.target[:100]))
+    ):
+        rows, others = fitted.training_scores().reduce(negatives)
+        if rows and not others:
+            message = f"The model predicts below 0 for {counted(rows, 'row')}, though {name} is never negative."
+            yield Note(
+                "family", (name,), f"{message} For counts, use --model poisson; for costs, --model gamma or tweedie."
+            )
+
+
+def undetermined(fitted: Fit, estimates: Estimates) -> Iterator[Note]:
     """A finite estimate may exist and yet say nothing: its log-odds for one sd are uncertain by thousands."""
-    layout, vague = found.encoding.layout, np.abs(table["std_error"] * table["standardised"] / table["estimate"]) > 1000
-    terms = np.isin(np.arange(layout.terms), table["term"][vague])
-    if found.task.kind != "linear" and terms.any():
+    vague = np.abs(estimates.figure("std_error") * estimates.standardised / estimates.estimate) > _VAGUE
+    layout, terms = fitted.encoding.layout, (vague & estimates.shown).max(axis=0)
+    if fitted.task.family.of_probability and terms.any():
         cause = "which overlaps other terms or varies only in rows whose class is all but certain"
         message = f"The data barely determine {listed(layout.named(terms))}, {cause}. Use --exclude or --l2 auto."
         yield Note("undetermined", layout.columns(terms), message)
 
 
-def untested(found: Fit, inferences: Sequence[Inference]) -> Iterator[Note]:
+def untested(fitted: Fit, inferences: Sequence[Inference]) -> Iterator[Note]:
     """What has no p-value, or a weak one, because too few clusters or stretches of a series bear on it."""
-    layout, task, first = found.encoding.layout, found.task, inferences[0]
+    layout, task, first = fitted.encoding.layout, fitted.task, inferences[0]
     if first.errors.method not in ("clustered", "hac") or not first.method:
         return
     unit, kind = ("date", "few_periods") if task.series else ("cluster", "few_clusters")
-    groups = f"stretches of {task.series.time}" if task.series else f"clusters of {task.facts['cluster']}"
+    groups = f"stretches of {task.series.time}" if task.series else f"clusters of {task.provenance.cluster}"
 
     def note(kind: str, masks: Iterable[Mask], message: str) -> Iterator[Note]:
         if columns := layout.columns(terms := np.any(list(masks), axis=0)):
@@ -134,36 +164,36 @@ def untested(found: Fit, inferences: Sequence[Inference]) -> Iterator[Note]:
     )
     if not first.tested:
         return
-    shown = first.reading.shown & first.reading.part.terms.active & ~first.groups.confined
+    shown = first.coefficients.shown & first.coefficients.part.terms.active & ~first.groups.confined
     large = layout.mask(slots for slots in layout.categorical if first.too_many_to_test(shown[:, slots.terms].sum()))
     yield from note(kind, [large], f"There is no joint test of {{}}, which would need more {groups}.")
-    if task.series and first.freedoms is not None:
+    if task.series and first.dfs is not None:
         yield from note(
             kind,
-            shown & (first.freedoms < _LITTLE_FREEDOM),
+            shown & (first.dfs < _LITTLE_FREEDOM),
             "The series holds little independent evidence on {}: it wanders slowly, or few dates bear on that. A large "
             "p-value there does not show that there is no effect.",
         )
 
 
-def _shrunk_constants(part: Estimate) -> Mask:
+def _shrunk_constants(part: GLMFit) -> Mask:
     """A penalty would have made these 0 anyway."""
     return part.problem.survey.constant & ((part.terms.l2 > 0) | bool(part.l1))
 
 
-def _thin_categories(found: Fit) -> Iterator[Note]:
-    for name, each in found.encoding.inputs.items():
+def _thin_categories(fitted: Fit) -> Iterator[Note]:
+    for name, each in fitted.encoding.inputs.items():
         single = sum(count <= 1 for count in each.counts) if isinstance(each, Category) else 0
-        if isinstance(each, Category) and single > max(len(each.levels) / 4, 20) and not found.task.options.penalised:
+        if isinstance(each, Category) and single > max(len(each.levels) / 4, 20) and not fitted.task.options.penalised:
             message = (
                 f"{name} has {len(each.levels):,} levels, {single:,} of them with one row, which they just repeat."
             )
             yield Note("rare_levels", (name,), f"{message} Use --exclude, which is also quicker, or --l2 auto.")
 
 
-def _missing(found: Fit) -> Iterator[Note]:
-    absent = {name: each for name, each in found.encoding.inputs.items() if each.missing}
-    bias = " Filling can bias the other estimates and their p-values." * (found.task.options.goal == "explain")
+def _missing(fitted: Fit) -> Iterator[Note]:
+    absent = {name: each for name, each in fitted.encoding.inputs.items() if each.missing}
+    bias = " Filling can bias the other estimates and their p-values." * (fitted.task.options.goal == "explain")
     for category, remedy in (
         (False, "the column's mean and an indicator term"),
         (True, "the level 'missing'"),

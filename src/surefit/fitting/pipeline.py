@@ -1,186 +1,96 @@
-"""From a task to its result: fit, infer, validate, choose the threshold, and say what was found."""
+"""From a task to its result: fit and, if inference is wanted, find errors, validate, and say what was found."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from surefit import progress
-from surefit.core.arrays import Array, Floats
-from surefit.fitting.decisions import decisions, undetermined, untested
+from surefit.fitting.decisions import below_zero, undetermined, untested
 from surefit.fitting.estimation.degree import fit_task
 from surefit.fitting.estimation.fit import Fit
-from surefit.fitting.inference.coefficients import Reading, shift_of
-from surefit.fitting.inference.errors import Errors, choose_errors
+from surefit.fitting.inference.coefficients import Coefficients
+from surefit.fitting.inference.errors import choose_errors
 from surefit.fitting.inference.marginal import marginal_effects
 from surefit.fitting.inference.new_rows import smearing, uncertainty
-from surefit.fitting.inference.uncertainty import Inference, can_infer
+from surefit.fitting.inference.uncertainty import Inference, can_infer, residual_df
 from surefit.fitting.judging.judgement import judge
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import Task
-from surefit.model.result import FIGURES, Result
+from surefit.fitting.summary import summarise, whole_effect
+from surefit.glm.dispersion import Pearson
+from surefit.model.records import WholeEffect
+from surefit.model.result import Result
 from surefit.terms.effects import Variable
-from surefit.terms.encoding import Encoding, PlainEncoding
 from surefit.terms.layout import Slots
 
 
 def run(task: Task, given: Options) -> tuple[Result, Task]:
-    """Return the result, and the task with what it holds out settled. `given` are the user's own options."""
-    options = task.options
-    options.check_model(task.kind, task.target.type.name)
-    automatic = (name for name in ("degree", "l1", "l2") if getattr(options, name) == "auto")
+    """Return the result, and the task with its family and what it holds out settled. `given` are the user's options."""
+    automatic = (name for name in ("degree", "l1", "l2") if getattr(task.options, name) == "auto")
     task = replace(task, chosen=frozenset(automatic))
     with progress.step("fitting"):
-        found = fit_task(task)
-    settings, encoding, errors = _settings(found), _encoding(found), choose_errors(found)
-    if errors.method == "hac" or options.time:
-        task, found = replace(task, holdout="forward"), replace(found, task=replace(found.task, holdout="forward"))
-    readings = [Reading(found, part) for part in found.parts]
-    inferences: list[Inference] = []
-    if all(map(can_infer, readings)):
-        inferences = [Inference(reading, errors, _biased(found, given)) for reading in readings]
-    baseline = _baseline(found)
-    judgement = judge(task, found, baseline, inferences)
-    facts = settings | _dependence(task, errors) | task.facts | judgement.facts
-    facts["options"] = given.given()
-    facts["intervals"] = inferences[0].method if inferences else None
-    facts["categories"] = list(_categories(found, inferences))
-    facts["smearing"] = smearing(found)
-    facts["marginal_effects"] = marginal_effects(found) if inferences and task.kind != "linear" else None
-    table = _table(readings, inferences)
-    doubts = (*errors.notes, *undetermined(found, table), *untested(found, inferences)) if inferences else ()
-    result = Result(
-        task.target,
-        encoding,
-        replace(found.predictor, shift=shift_of(found), threshold=judgement.threshold),
-        table,
-        baseline,
-        facts,
-        (*found.task.notes, *decisions(found), *doubts, *judgement.notes),
-        tuple(
-            tuple(np.divide(part.solution.costs, part.problem.survey.moments.weight).tolist()) for part in found.parts
-        ),
-        uncertainty(encoding, inferences, facts["validation"]),
-        task.identifiers,
+        fitted = fit_task(task)
+    task = replace(task, family=fitted.task.family)
+    result = summarise(fitted, given)
+    result = (
+        replace(result, facts=replace(result.facts, smearing=smearing(fitted))) if task.target.functions else result
     )
-    return result, task
+    return _with_inference(result, task, fitted, given) if task.options.inference else (result, task)
 
 
-def _biased(found: Fit, given: Options) -> bool:
-    """Whether the estimates are bent by a penalty or by filled gaps that the user did not ask for."""
-    filled = any(each.missing for each in found.encoding.inputs.values())
-    return (given.l2 is None and "l2" in found.task.chosen) or (given.missing is None and filled)
-
-
-def _dependence(task: Task, errors: Errors) -> dict[str, Any]:
+def _with_inference(result: Result, task: Task, fitted: Fit, given: Options) -> tuple[Result, Task]:
+    first, inferring = fitted.parts[0], all(map(can_infer, fitted.parts))
+    dispersed = inferring and not task.target.classes and residual_df(first) > 1e-6
+    pearson = Pearson.of(first, residual_df(first)) if dispersed else None
+    errors = choose_errors(fitted, pearson)
+    if errors.method == "hac" or task.options.time:
+        task, fitted = replace(task, holdout="forward"), replace(fitted, task=replace(fitted.task, holdout="forward"))
+    coefficients = (Coefficients(fitted, part) for part in fitted.parts if inferring)
+    inferences = [Inference(each, errors, pearson, _biased(fitted, given)) for each in coefficients]
+    judgement = judge(task, fitted, result.baseline, inferences, result.predictor.threshold)
     series = task.series if task.holdout == "forward" else None
-    lags = round(errors.lags * series.dates_a_period) if series and errors.method == "hac" else None
-    return {"clusters": task.clusters or None, "time": series and series.time, "lags": lags}
-
-
-def _encoding(found: Fit) -> Encoding:
-    if not isinstance(found.encoding, PlainEncoding):
-        return found.encoding
-    survey = found.parts[0].problem.survey
-    return found.encoding.with_means((survey.moments.mean / survey.design.factors)[1:] + shift_of(found))
-
-
-def _baseline(found: Fit) -> tuple[float, ...]:
-    totals = [part.problem.totals for part in found.parts if part.problem.totals is not None]
-    if totals:
-        weights = totals[0] if len(totals) == 1 else np.array(totals)[:, 1]
-        return tuple((weights / weights.sum()).tolist())
-    survey = found.parts[0].problem.survey
-    if survey.normal is None or not found.encoding.layout.intercept:
-        mean = found.task.features.average(lambda target: target)
-        return mean, float(np.sqrt(found.task.features.average(lambda target: (target - mean) ** 2)))
-    offset, square = (
-        survey.normal.cross[0] / survey.moments.weight,
-        survey.normal.square / survey.moments.weight,
+    facts = replace(
+        result.facts,
+        time=series.time if series else None,
+        lags=round(errors.lags * series.dates_a_period) if series and errors.method == "hac" else None,
+        training=judgement.training,
+        validation=judgement.validation,
+        verdict=judgement.verdict.name,
+        no_verdict=judgement.verdict.lacking,
     )
-    return float(survey.normal.level + offset), float(np.sqrt(max(square - offset**2, 0.0)))
+    estimates, notes = result.estimates, [*result.notes, *below_zero(fitted)]
+    if inferences:
+        figures: list[dict[str, Any]] = [each.figures() for each in inferences]
+        estimates = replace(
+            estimates, **{name: np.concatenate([each[name] for each in figures]) for name in figures[0]}
+        )
+        marginal = marginal_effects(fitted) if task.family.of_probability else None
+        wholes = tuple(_tested_wholes(fitted, inferences))
+        facts = replace(facts, intervals=inferences[0].method, categories=wholes, marginal_effects=marginal)
+        notes += [*errors.notes, *undetermined(fitted, estimates), *untested(fitted, inferences)]
+    return replace(
+        result,
+        predictor=replace(result.predictor, threshold=judgement.threshold),
+        estimates=estimates,
+        facts=facts,
+        notes=(*notes, *judgement.notes),
+        uncertainty=uncertainty(result.encoding, inferences, judgement.training, judgement.validation),
+    ), task
 
 
-def _settings(found: Fit) -> dict[str, Any]:
-    options, parts = found.task.options, found.parts
-    solutions, rescued = [part.solution for part in parts], parts[0].terms.rescued
-    solver = {
-        "name": solutions[0].name,
-        "converged": all(solution.converged for solution in solutions),
-        "iterations": max(solution.iterations for solution in solutions),
-        "passes": sum(part.objective.design.passes for part in parts),
-        "cost": sum(part.solution.costs[-1] / part.problem.survey.moments.weight for part in parts),
-        "learning_rate": solutions[0].learning_rate,
-        "trials": [
-            {"learning_rate": rate, "costs": np.divide(costs, parts[0].problem.survey.moments.weight)}
-            for rate, costs in solutions[0].trials
-        ],
-        "path": _path(found),
-    }
-    return {
-        "goal": options.goal,
-        "rows": {"read": found.task.rows, "used": found.task.rows},
-        "named": [],
-        "weight_kind": None,
-        "l2": options.l2 or float(parts[0].terms.l2[rescued].max(initial=0)),
-        "l1": options.l1,
-        "degree": options.degree,
-        "scale": options.scale,
-        "firth": options.firth,
-        "chosen": sorted(found.task.chosen),
-        "solver": solver,
-    }
+def _biased(fitted: Fit, given: Options) -> bool:
+    """Say whether the estimates are bent by a penalty or by filled gaps that the user did not ask for."""
+    filled = any(each.missing for each in fitted.encoding.inputs.values())
+    return (given.l2 is None and "l2" in fitted.task.chosen) or (given.missing is None and filled)
 
 
-def _path(found: Fit) -> Floats | None:
-    """Of a model with an intercept and one slope: both at up to 200 iterations, the early ones closest together."""
-    part = found.parts[0]
-    if not part.solution.path or len(found.parts) > 1 or list(part.objective.terms) != [0, 1]:
-        return None
-    steps = np.unique(np.geomspace(1, len(part.solution.path), 200).round().astype(int)) - 1
-    path = np.array(part.solution.path)[steps] * part.objective.design.factors[:2]
-    path[:, 0] -= path[:, 1] * shift_of(found)[:1].sum()
-    return path
-
-
-def _table(readings: list[Reading], inferences: list[Inference]) -> dict[str, Array]:
-    """Class after class, with the terms in the user's order."""
-    order = readings[0].found.encoding.layout.order
-    outputs, places = np.nonzero(np.concatenate([reading.shown for reading in readings])[:, order])
-    table: dict[str, Array] = {"output": outputs, "term": order[places]}
-    figures: list[dict[str, Array]] = [
-        {"estimate": reading.estimates, "standardised": reading.standardised, "status": reading.statuses}
-        for reading in readings
-    ]
-    for own, inference in zip(figures, inferences, strict=False):
-        own |= inference.figures()
-    unknown = np.full(readings[0].estimates.shape, np.nan)
-    for name in ("status", *FIGURES):
-        table[name] = np.concatenate([own.get(name, unknown) for own in figures])[outputs, table["term"]]
-    return table
-
-
-def _categories(found: Fit, inferences: list[Inference]) -> Iterator[dict[str, Any]]:
-    """An entry for each effect with a category, and for each number that has powers."""
-    encoding = found.encoding
-    groups = [[slots] for slots in encoding.layout.categorical] + (_powers(encoding) if inferences else [])
-    for index, part in enumerate(found.parts):
-        for group in groups:
-            effect = group[0].effect
-            entry: dict[str, Any] = {"name": effect.name(), "reference": None, "counts": None}
-            entry["class"] = found.task.target.classes[index] if found.task.kind == "ovr" else None
-            if effect.degree == 1 and effect.categories:
-                category, references = encoding.category(effect.categories[0]), part.terms.reference[group[0].terms]
-                entry["counts"] = dict(zip(category.levels, category.counts, strict=True))
-                entry["reference"] = category.levels[int(references.argmax())] if references.any() else None
-            yield entry | (inferences[index].whole(group) if inferences else {"test": None, "vif": None})
-
-
-def _powers(encoding: Encoding) -> list[list[Slots]]:
-    """For each number with several powers, those, lowest first."""
-    by_variable: dict[Variable, list[Slots]] = {}
-    for slots in sorted(encoding.layout.slots, key=lambda slots: slots.effect.degree):
+def _tested_wholes(fitted: Fit, inferences: list[Inference]) -> list[WholeEffect]:
+    """Return an entry with its test for each effect with a category, and for each number that has several powers."""
+    layout, by_variable = fitted.encoding.layout, dict[Variable, list[Slots]]()
+    for slots in sorted(layout.slots, key=lambda slots: slots.effect.degree):
         if len(slots.effect.factors) == 1:
             by_variable.setdefault(slots.effect.factors[0][0], []).append(slots)
-    return [group for group in by_variable.values() if len(group) > 1]
+    groups = [[slots] for slots in layout.categorical] + [group for group in by_variable.values() if len(group) > 1]
+    tested = ((part, group, *each.whole(group)) for part, each in enumerate(inferences) for group in groups)
+    return [replace(whole_effect(fitted, part, group), test=test, vif=vif) for part, group, test, vif in tested]

@@ -1,4 +1,4 @@
-"""Measures of scores against the truth, for training, validation and new data alike."""
+"""Measures of a linear predictor against the truth, for training, validation and new data alike."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,49 +6,45 @@ from functools import reduce
 
 import numpy as np
 
-from surefit.core.arrays import Array, Floats, Integers
+from surefit.arrays import Floats, Integers
 from surefit.core.block import Block
 from surefit.core.sources.source import Source, add
+from surefit.measures.ranking import EXACT_ROWS
+from surefit.measures.records import Measures, Tally, Yardstick
 from surefit.model.predictor import Predictor
-from surefit.model.target import Target
-from surefit.stats.measures import ClassTally, ErrorTally, Measures
-from surefit.stats.ranking import EXACT_ROWS
+from surefit.model.target import Baseline, Target
+from surefit.response import Response
 
 
 @dataclass(frozen=True)
 class Scored:
-    """A block of rows with their scores."""
+    """A block of rows with their linear predictor."""
 
-    scores: Floats
-    target: Array
-    weights: Floats | None
+    eta: Floats  # (outputs, rows)
+    response: Response
     start: int = 0
 
     @staticmethod
-    def of(block: Block, scores: Floats) -> "Scored":
-        return Scored(scores, block.target, block.weights, block.start)
+    def of(block: Block, eta: Floats) -> "Scored":
+        return Scored(eta, block.response, block.start)
 
     @property
     def rows(self) -> int:
-        return len(self.target)
+        return self.response.rows
 
     def take(self, rows: Integers | slice) -> "Scored":
-        return Scored(self.scores[:, rows], self.target[rows], None if self.weights is None else self.weights[rows])
+        return Scored(self.eta[:, rows], self.response.take(rows))
 
     def between(self, start: int, stop: int) -> "Scored":
         return replace(self.take(slice(start, stop)), start=self.start + start)
 
     @classmethod
     def join(cls, blocks: Sequence["Scored"]) -> "Scored":
-        weights = [block.weights for block in blocks if block.weights is not None]
-        return Scored(
-            np.concatenate([block.scores for block in blocks], axis=1),
-            np.concatenate([block.target for block in blocks]),
-            np.concatenate(weights) if weights else None,
-        )
+        eta = np.concatenate([block.eta for block in blocks], axis=1)
+        return Scored(eta, Response.join([block.response for block in blocks]))
 
 
-# The scores of some rows, such as a source for each fold.
+# Some scored rows, such as a source for each fold.
 Scores = Sequence[Source[Scored]]
 
 
@@ -56,44 +52,20 @@ Scores = Sequence[Source[Scored]]
 class Assessor:
     target: Target
     predictor: Predictor
-    baseline: tuple[float, ...]
+    baseline: Baseline
     counted: bool  # whether weights stand for repeated rows
     rows: int
 
-    def tally(self, scores: Scores) -> ErrorTally | ClassTally:
-        predictor, shares = self.predictor, np.array(self.baseline) if self.rows > EXACT_ROWS else None
-
-        def summarise(block: Scored) -> ErrorTally | ClassTally:
-            weights = np.ones(len(block.target)) if block.weights is None else block.weights
-            if predictor.kind == "linear":
-                level, spread = self.baseline
-                return ErrorTally.of(block.scores[0], block.target, weights, self.counted, level, spread or 1.0)
-            logs, predicted = predictor.log_probabilities(block.scores), predictor.decide(block.scores)
-            return ClassTally.of(logs, predicted, block.target, weights, self.counted, shares)
-
-        return reduce(add, (blocks.reduce(summarise) for blocks in scores))
+    def tally(self, scores: Scores) -> Tally:
+        family, summary = self.predictor.family, self.baseline.summary
+        null = self.baseline.null or tuple(family.null_eta(np.array(summary)))
+        threshold, binned = self.predictor.threshold, self.rows > EXACT_ROWS
+        yardstick = Yardstick(null, summary[-1] or 1.0, self.counted, threshold, binned, self.target.numbered)
+        tallies = (each.reduce(lambda block: family.tally(block.eta, block.response, yardstick)) for each in scores)
+        return reduce(add, tallies)
 
     def measures(self, scores: Scores) -> Measures:
-        tally = self.tally(scores)
-        measures = tally.measures()
-        if isinstance(tally, ClassTally):
-            places = {label: self.target.numbered.index(label) for label in self.target.classes}
-            measures["confusion"] = {
-                actual: {predicted: _count(tally.confusion[row, column]) for predicted, column in places.items()}
-                for actual, row in places.items()
-            }
-            measures["baseline"] = self._without_features(tally.confusion.sum(axis=1))
-        return measures
-
-    def _without_features(self, totals: Floats) -> Measures:
-        """The measures of giving every row the training shares of the classes: one row a class suffices."""
-        logs = np.log(np.array(self.baseline))[:, None].repeat(len(totals), axis=1)
-        predicted = self.predictor.decide(logs[1:] - logs[:1] if len(totals) == 2 else logs)
-        measures = ClassTally.of(logs, predicted, np.arange(len(totals)), totals, True, None).measures()
-        return {
-            name: value for name, value in measures.items() if name not in ("confusion", "std_errors", "tied_pairs")
-        }
-
-
-def _count(weight: float) -> float:
-    return int(weight) if float(weight).is_integer() else float(weight)
+        measures, classes = self.tally(scores).measures(), self.target.classes
+        if not (counts := measures.confusion):
+            return measures
+        return replace(measures, confusion={a: {b: counts[a][b] for b in classes} for a in classes})

@@ -3,32 +3,36 @@
 import base64
 import json
 import zlib
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.errors import ModelFileError
+from surefit.families import family_of_kind
+from surefit.model.as_json import Json, plain
 from surefit.model.intervals import MOST_STORED
+from surefit.model.migration import from_version_1
 from surefit.model.predictor import Predictor
-from surefit.model.result import FIGURES, NUMBERS, Result, Uncertainty, plain
-from surefit.model.target import Target
+from surefit.model.records import FIGURES, Estimates, Facts, Uncertainty
+from surefit.model.result import Result
+from surefit.model.target import Baseline, Target
 from surefit.notes import Note
 from surefit.output import atomic_output
-from surefit.tables import ColumnType
 from surefit.terms.effects import Effect, Variable
-from surefit.terms.encoding import Encoding
-from surefit.terms.inputs import Category, Input, Number
+from surefit.terms.encoding import Encoding, PlainEncoding
+from surefit.terms.inputs import Category, Number
+from surefit.terms.layout import PlainLayout
+from surefit.terms.offsets import Offset
 
 FORMAT, VERSION = "surefit-model", 2
-Json = dict[str, Any]
 _ROOTS = ("root", "gaps")
 
 
 def save(result: Result, path: Path) -> None:
-    document = plain(_document(result))
+    document = plain(to_document(result))
     document["checksum"] = _checksum(document)
     fields = (f' "{key}": {json.dumps(value, allow_nan=False)}' for key, value in document.items())
     with atomic_output(path) as file:
@@ -41,24 +45,32 @@ def _checksum(document: Json) -> int:
     return zlib.crc32(json.dumps(content, sort_keys=True).encode())
 
 
-def _document(result: Result) -> Json:
-    encoding, uncertainty = result.encoding, result.uncertainty
+def to_document(result: Result) -> Json:
+    """Return the file's contents in Python's own types, but with the large tables as arrays. A pickle holds this."""
+    predictor, uncertainty = result.predictor, result.uncertainty
+    records = ("target", "identifiers", "offsets", "baseline", "facts", "notes", "costs")
     return {
         "format": FORMAT,
         "version": VERSION,
-        "target": asdict(result.target),
-        "identifiers": result.identifiers,
-        "inputs": [asdict(found) for found in encoding.inputs.values()],
+        **{name: plain(getattr(result, name)) for name in records},
+        **_encoding_document(result.encoding),
+        "predictor": vars(predictor) | {"family": {"kind": predictor.family.kind} | plain(predictor.family)},
+        "estimates": dict(vars(result.estimates)),
+        "uncertainty": uncertainty
+        and {k: _packed(v) if k in _ROOTS else plain(v) for k, v in vars(uncertainty).items()},
+    }
+
+
+def _encoding_document(encoding: Encoding) -> Json:
+    if isinstance(encoding, PlainEncoding):
+        names = encoding.layout.given_names
+        matrix = {"names": None if names is None else list(map(str, names)), "means": encoding.means}
+        return {"intercept": encoding.layout.intercept, "matrix": matrix}
+    return {
         "intercept": encoding.layout.intercept,
-        "effects": [[asdict(v) | {"power": power} for v, power in effect.factors] for effect in encoding.effects],
-        "centres": [asdict(variable) | {"centre": centre} for variable, centre in encoding.centres.items()],
-        "predictor": vars(result.predictor),
-        "table": result.table,
-        "baseline": result.baseline,
-        "facts": result.facts,
-        "notes": [asdict(note) for note in result.notes],
-        "costs": result.costs,
-        "uncertainty": uncertainty and vars(uncertainty) | {name: _packed(vars(uncertainty)[name]) for name in _ROOTS},
+        "inputs": plain(list(encoding.inputs.values())),
+        "effects": [[plain(v) | {"power": power} for v, power in effect.factors] for effect in encoding.effects],
+        "centres": [plain(variable) | {"centre": centre} for variable, centre in encoding.centres.items()],
     }
 
 
@@ -66,7 +78,7 @@ def _packed(values: Floats | None) -> Json | None:
     if values is None:
         return None
     data = base64.b64encode(zlib.compress(values.astype("<f8").tobytes(), 1)).decode()
-    return {"shape": values.shape, "data": data}
+    return {"shape": list(values.shape), "data": data}
 
 
 def load(path: Path) -> Result:
@@ -91,76 +103,55 @@ def load(path: Path) -> Result:
     if document.get("checksum") != _checksum(document):
         raise damaged
     try:
-        return _result(_from_version_1(document) if version == 1 else document)
-    except (LookupError, TypeError, ValueError, AttributeError, zlib.error):
+        return from_document(document)
+    except (LookupError, TypeError, ValueError, AttributeError, StopIteration, zlib.error, msgspec.ValidationError):
         raise damaged from None
 
 
-def _from_version_1(document: Json) -> Json:
-    """Add what version 2 records, with the values that version 1 always took."""
-    facts, notes = document["facts"], {note["kind"] for note in document["notes"]}
-    options = facts.get("options", {})
-    penalised = bool(options.get("l1") or options.get("l2"))
-    added: Json = dict.fromkeys(("clusters", "time", "lags", "weight_kind", "smearing")) | {
-        "goal": "predict" if penalised else "explain",
-        "named": [],
-        "no_verdict": "gap" if facts["validation"] and not facts["verdict"] and "leakage" not in notes else None,
-    }
-    if "options" in facts:
-        # So that the report's refits, and the command that it prints, make the same model.
-        defaults = {"scale": "std"} | (
-            {"missing": "fill"} if any(each["missing"] for each in document["inputs"]) else {}
-        )
-        added["options"] = defaults | options
-    return document | {
-        "facts": facts | added,
-        "uncertainty": document["uncertainty"] and document["uncertainty"] | {"gaps": None},
-    }
-
-
-def _result(document: Json) -> Result:
-    target, predictor = document["target"], document["predictor"]
-    table = {name: np.array(document["table"][name], np.float64) for name in FIGURES}
-    table |= {name: np.array(document["table"][name], np.int64) for name in NUMBERS}
+def from_document(document: Json) -> Result:
+    """Return the result that `to_document` describes, in this or any earlier version."""
+    document = from_version_1(document) if document["version"] == 1 else document
+    target, predictor, estimates = _record(Target, document["target"]), document["predictor"], document["estimates"]
+    family = family_of_kind(predictor["family"]["kind"], len(target.classes), predictor["family"])
+    figures = {name: np.asarray(estimates[name], np.float64) for name in FIGURES if estimates[name] is not None}
+    shift, coefficients = (np.asarray(predictor[name], np.float64) for name in ("shift", "coefficients"))
+    spread = document["uncertainty"]
     return Result(
-        Target(**_arguments(target, type=ColumnType.from_dict(target["type"]))),
+        target,
         _encoding(document),
-        Predictor(**predictor | {name: np.array(predictor[name], np.float64) for name in ("shift", "coefficients")}),
-        table,
-        tuple(document["baseline"]),
-        document["facts"],
-        tuple(Note(**_arguments(note)) for note in document["notes"]),
+        _record(tuple[Offset, ...], document["offsets"]),
+        Predictor(family, shift, coefficients, predictor["threshold"]),
+        Estimates(np.asarray(estimates["shown"], bool), np.asarray(estimates["status"], np.int8), **figures),
+        _record(Baseline, document["baseline"]),
+        _record(Facts, document["facts"]),
+        _record(tuple[Note, ...], document["notes"]),
         tuple(map(tuple, document["costs"])),
-        document["uncertainty"] and _uncertainty(document["uncertainty"]),
+        spread and Uncertainty(**spread | {name: spread[name] and _unpacked(spread[name]) for name in _ROOTS}),
         tuple(document["identifiers"]),
     )
 
 
-def _arguments(fields: Json, **converted: Any) -> Json:
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()} | converted
+def _record(kind: Any, value: Any) -> Any:
+    """Return JSON as a record, with every field's type checked. A null takes the field's default."""
 
+    def without_nulls(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: without_nulls(item) for key, item in value.items() if item is not None}
+        return list(map(without_nulls, value)) if isinstance(value, list) else value
 
-def _input(fields: Json) -> Input:
-    type = ColumnType.from_dict(fields["type"])
-    if type.kind == "category":
-        return Category(**_arguments(fields, type=type))
-    category = fields.get("category")
-    return Number(**_arguments(fields, type=type, category=category and Category(**_arguments(category, type=type))))
-
-
-def _variable(fields: Json) -> Variable:
-    return Variable(fields["column"], fields["role"], tuple(fields["functions"]))
+    return msgspec.convert(without_nulls(value), kind, strict=False)
 
 
 def _encoding(document: Json) -> Encoding:
-    inputs = {found.type.name: found for found in map(_input, document["inputs"])}
-    effects = [Effect(tuple((_variable(each), each["power"]) for each in factors)) for factors in document["effects"]]
-    centres = {_variable(fields): fields["centre"] for fields in document["centres"]}
-    return Encoding(inputs, effects, centres, document["intercept"])
-
-
-def _uncertainty(fields: Json) -> Uncertainty:
-    return Uncertainty(**_arguments(fields, **{name: fields[name] and _unpacked(fields[name]) for name in _ROOTS}))
+    if matrix := document.get("matrix"):
+        means = np.asarray(matrix["means"], np.float64)
+        return PlainEncoding(PlainLayout(len(means), matrix["names"], document["intercept"]), means)
+    inputs = [_record(Category if each["type"]["kind"] == "category" else Number, each) for each in document["inputs"]]
+    effects = [
+        Effect(tuple((_record(Variable, each), int(each["power"])) for each in own)) for own in document["effects"]
+    ]
+    centres = {_record(Variable, each): each["centre"] for each in document["centres"]}
+    return Encoding({each.type.name: each for each in inputs}, effects, centres, document["intercept"])
 
 
 def _unpacked(fields: Json) -> Floats:

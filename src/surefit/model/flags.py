@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from surefit.core.arrays import Integers, Mask
+from surefit.arrays import Mask
 from surefit.errors import DataError
+from surefit.model.result import Result
 from surefit.notes import Note, counted, listed
 from surefit.tables import MISSING, Table
 from surefit.tables.meaning.cells import as_text
@@ -32,26 +33,34 @@ def margin(encoding: Encoding, name: str) -> float:
     return _MARGIN_OF_POWERS if name in encoding.curved else _MARGIN
 
 
-def marks_of(encoding: Encoding, data: Dataset) -> Marks:
+def marks_of(result: Result, data: Dataset) -> Marks:
+    """Return the rows that have each kind of flag in each column."""
+    encoding = result.encoding
     numbers = {factor for effect in encoding.effects for factor in effect.numbers}
     marks: Marks = {}
-    for name, found in encoding.inputs.items():
+    for name, known in encoding.inputs.items():
         values = data.columns[name].values
-        if isinstance(found, Category):
-            absent, unknown = values == MISSING, found.places(values) == len(found.levels)
+        if isinstance(known, Category):
+            absent, unknown = values == MISSING, known.places(values) == len(known.levels)
             marks["unseen", name], marks["missing", name] = unknown & ~absent, unknown & absent
         else:
-            if found.category:
-                marks["unseen", name] = (found.category.places(values) == len(found.category.levels)) & ~np.isnan(
+            if known.category:
+                marks["unseen", name] = (known.category.places(values) == len(known.category.levels)) & ~np.isnan(
                     values
                 )
-            marks["missing", name] = np.isnan(values) & (not found.missing)
-            marks["extrapolated", name] = found.outside(values, margin(encoding, name))
-    for variable, power in sorted(numbers, key=lambda factor: (factor[0].name, factor[1])):
-        if variable.functions or power > 1:
-            filled = encoding.number(variable).filled(data.columns[variable.column].values)
-            undefined = ~np.isfinite(variable.apply(filled) ** power)
-            marks["undefined", variable.column] = marks.get(("undefined", variable.column), False) | undefined
+            marks["missing", name] = np.isnan(values) & (not known.missing)
+            marks["extrapolated", name] = known.outside(values, margin(encoding, name))
+    computed = [
+        (
+            variable.column,
+            variable.apply(encoding.number(variable).filled(data.columns[variable.column].values)) ** power,
+        )
+        for variable, power in sorted(numbers, key=lambda factor: (factor[0].name, factor[1]))
+        if variable.functions or power > 1
+    ]
+    computed += [(offset.type.name, offset.of(data.columns[offset.type.name].values)) for offset in result.offsets]
+    for name, values in computed:
+        marks["undefined", name] = marks.get(("undefined", name), False) | ~np.isfinite(values)
     return marks
 
 
@@ -60,10 +69,9 @@ def flag_texts(marks: Marks, height: int) -> pl.Series:
     texts, places = [""], np.zeros(height, np.int64)
     for (kind, column), rows in marks.items():
         if rows.any():
-            found: Integers
-            found, within = np.unique(places[rows], return_inverse=True)
+            earlier, within = np.unique(places[rows], return_inverse=True)
             places[rows] = len(texts) + within
-            texts += ["; ".join(filter(None, (texts[place], f"{kind}: {column}"))) for place in found]
+            texts += ["; ".join(filter(None, (texts[place], f"{kind}: {column}"))) for place in earlier]
     return pl.Series("flags", texts).gather(places)
 
 
@@ -94,7 +102,7 @@ def flags_of(marks: Marks, table: Table, start: int) -> list[Flag]:
         if not rows.any():
             return Flag(kind, column)
         first = int(rows.argmax())
-        cell = "" if kind == "missing" else f" ({quoted(as_text(table.raw(column).slice(first, 1))[0])})"
+        cell = "" if kind == "missing" else f" ({quoted(as_text(table.raw(column).slice(first, 1))[0] or '')})"
         return Flag(kind, column, int(rows.sum()), start + first, table.where(first), cell)
 
     return [flag(*key, rows) for key, rows in marks.items()]

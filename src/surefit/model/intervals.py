@@ -1,22 +1,17 @@
-"""Intervals for a new row: for its value under a linear model, and for its probabilities otherwise."""
+"""Intervals for a new row: for its value, or for its probabilities."""
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.core.block import Rows
-from surefit.core.families import sigmoid
 from surefit.errors import OptionError
+from surefit.glm.influence import Spread
 from surefit.model.result import Result
-from surefit.stats.covariance import Spread
+from surefit.stats.hypotheses import critical_value
 from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Variable
 
 MOST_STORED = 4_000_000  # numbers in a covariance root: 2,000 coefficients
-
-
-def critical_value(level: float, freedom: Floats | float | None) -> Floats:
-    return ndtri((1 + level) / 2) if freedom is None else stdtrit(freedom, (1 + level) / 2)
 
 
 def check_level(result: Result, level: float) -> None:
@@ -29,36 +24,18 @@ def check_level(result: Result, level: float) -> None:
         )
 
 
-def limits(result: Result, data: Dataset, rows: Rows, scores: Floats, level: float) -> tuple[Floats, Floats]:
-    """The lower and upper limits, each (1, rows) of scores or (classes, rows) of probabilities."""
+def limits(
+    result: Result, data: Dataset, rows: Rows, eta: Floats, level: float, of_mean: bool = False
+) -> tuple[Floats, Floats]:
+    """Return the lower and upper limits, each (1, rows) of values or (classes, rows) of probabilities."""
     uncertainty, predictor = result.uncertainty, result.predictor
     assert uncertainty is not None
     spread = Spread(_root_for_scoring(result, uncertainty.root))
     covariance = predictor.over(rows, lambda matrix: spread.of(matrix).T)
     if uncertainty.gaps is not None:
         covariance += _of_gaps(result, data, uncertainty.gaps)
-    critical = critical_value(level, uncertainty.freedom)
-    if len(scores) == 1:
-        half = critical * np.sqrt(covariance[0] + uncertainty.noise)
-        if result.linear:
-            return scores - half, scores + half
-        odds = np.concatenate([-scores, scores])
-        return sigmoid(odds - half), sigmoid(odds + half)
-    logs = predictor.log_probabilities(scores)
-    odds, half = np.empty((2, *scores.shape))
-    for own in range(len(scores)):
-        # The delta method on the log-odds of this class against all others.
-        others = np.where(np.arange(len(scores))[:, None] == own, -np.inf, logs)
-        rest = np.logaddexp.reduce(others, axis=0)
-        slopes = -np.exp(others - rest)
-        slopes[own] = 1
-        odds[own] = logs[own] - rest
-        if predictor.kind == "ovr":
-            # The models were fitted apart, so their errors are taken to add in the worst way.
-            half[own] = (np.abs(slopes) * sigmoid(-scores) * np.sqrt(np.einsum("aai->ai", covariance))).sum(axis=0)
-        else:
-            half[own] = np.sqrt(np.maximum(np.einsum("ai,abi,bi->i", slopes, covariance, slopes), 0))
-    return sigmoid(odds - critical * half), sigmoid(odds + critical * half)
+    critical = float(critical_value(level, uncertainty.df))
+    return result.family.limits(eta, covariance, critical, 0.0 if of_mean else uncertainty.noise)
 
 
 def _of_gaps(result: Result, data: Dataset, root: Floats) -> Floats:

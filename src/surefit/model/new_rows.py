@@ -4,22 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from surefit.model.flags import Flag
 from surefit.model.result import Result
 from surefit.notes import Note
+from surefit.response import Response
 from surefit.tables import Reader, ReadOptions, Table, TableParts, Wanted, read_parts
-from surefit.terms.dataset import Dataset, Outcome
-from surefit.terms.inputs import Category
+from surefit.terms.dataset import Dataset
+from surefit.terms.offsets import Offset, total_offset
 
 
 def read_for(result: Result, data: Any, options: ReadOptions, *more: str, scoring: bool = True) -> TableParts:
     """The table, which must have the model's columns and `more`."""
-    inputs = result.encoding.inputs
-    needed = [*inputs, *more]
-    texts = [*result.identifiers, *(name for name, found in inputs.items() if isinstance(found, Category))]
-    texts += [] if result.linear else more
+    needed = [*result.columns, *more]
+    texts = [*result.identifiers, *(name for name, type in result.columns.items() if type.kind == "category")]
+    texts += more if result.target.classes else []
     table = read_parts(
         data, options, expected=needed, as_text=texts, as_numbers=set(needed) - set(texts), scoring=scoring
     )
@@ -30,16 +28,16 @@ def read_for(result: Result, data: Any, options: ReadOptions, *more: str, scorin
 @dataclass(frozen=True)
 class InputReaders:
     readers: dict[str, Reader]
+    offsets: tuple[Offset, ...]
 
     @staticmethod
     def of(result: Result, table: TableParts) -> "InputReaders":
-        inputs = result.encoding.inputs
-        readers = table.readers([Wanted(name, trained=found.type) for name, found in inputs.items()])
-        return InputReaders(dict(zip(inputs, readers, strict=True)))
+        readers = table.readers([Wanted(name, trained=type) for name, type in result.columns.items()])
+        return InputReaders(dict(zip(result.columns, readers, strict=True)), result.offsets)
 
     def read(self, part: Table) -> Dataset:
         columns = {name: reader.read(part) for name, reader in self.readers.items()}
-        return Dataset(columns, Outcome(np.zeros(part.height, np.uint8)))
+        return Dataset(columns, Response.unknown(part.height, total_offset(self.offsets, columns)))
 
     def notes(self, table: TableParts, flags: Sequence[Flag]) -> list[Note]:
         of_columns = (note for reader in self.readers.values() for note in reader.notes)

@@ -6,7 +6,7 @@ from operator import itemgetter
 import numpy as np
 import polars as pl
 
-from surefit.core.arrays import Array, Floats
+from surefit.arrays import Array, Floats
 from surefit.core.block import Rows
 from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
@@ -23,12 +23,12 @@ from surefit.tables.meaning.cells import in_type
 from surefit.terms.dataset import Dataset
 
 
-def scores_of(result: Result, data: Dataset) -> tuple[Floats, Rows]:
-    """NaN for a row that has no prediction."""
+def eta_of(result: Result, data: Dataset) -> tuple[Floats, Rows]:
+    """Return the linear predictor, which is NaN for a row that has no prediction, and the design matrix."""
     rows = result.encoding.rows(Parts.whole(data), scoring=True)
-    scores = result.predictor.scores(rows, result.encoding.widen)
-    scores[:, ~np.isfinite(scores).all(axis=0)] = np.nan
-    return scores, rows
+    eta = result.predictor.eta(rows, result.encoding.widen)
+    eta[:, ~np.isfinite(eta).all(axis=0)] = np.nan
+    return eta, rows
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Scorer:
         top = table.top
         # Those that the training table had, and this table's own.
         known = {top.find(name) for name in result.identifiers}
-        used = {top.find(name) for name in (*result.encoding.inputs, result.target.type.name)}
+        used = {top.find(name) for name in (*result.columns, result.target.type.name)}
         copied = (name for name in top.names if name in known or (name not in used and table.is_identifier(name)))
         return Scorer(
             result, level, InputReaders.of(result, table), {name: top.raw(name).dtype for name in copied}, mean
@@ -58,10 +58,10 @@ class Scorer:
 
     def __call__(self, part: Table, start: int = 0) -> tuple[pl.DataFrame, list[Flag]]:
         result, data = self.result, self.inputs.read(part)
-        scores, design = scores_of(result, data)
-        bounds = None if self.level is None else limits(result, data, design, scores, self.level)
-        outputs = _values(result, scores, bounds, self.mean) if result.linear else _classes(result, scores, bounds)
-        marks = marks_of(result.encoding, data)
+        eta, design = eta_of(result, data)
+        bounds = None if self.level is None else limits(result, data, design, eta, self.level)
+        outputs = _classes(result, eta, bounds) if result.target.classes else _values(result, eta, bounds, self.mean)
+        marks = marks_of(result, data)
         columns = [*outputs, flag_texts(marks, part.height)]
         taken = {column.name for column in columns}
         copies = [
@@ -85,25 +85,25 @@ def _numbers(name: str, values: Array) -> pl.Series:
 
 def _check_mean(result: Result) -> None:
     target = result.target
-    if not result.linear:
-        raise OptionError("--mean is for a linear model. A logistic one gives probabilities, so leave it out.")
+    if target.classes:
+        raise OptionError("--mean is for a linear model. One of classes gives probabilities, so leave it out.")
     if target.functions and target.functions not in SMEARINGS:
         raise OptionError(f"--mean undoes log, log1p or sqrt, and not {target.variable.name}. Leave it out.")
-    if target.functions and result.facts["smearing"] is None:
+    if target.functions and result.facts.smearing is None:
         raise OptionError("This model was saved without what --mean needs. Fit it again.")
 
 
-def _values(result: Result, scores: Floats, bounds: tuple[Floats, Floats] | None, mean: bool) -> list[pl.Series]:
-    values = [result.target.variable.undo(each[0]) for each in (scores, *(bounds or ()))]
-    if mean and result.target.functions:
-        values[0] = SMEARINGS[result.target.functions].mean(scores[0], result.facts["smearing"])
+def _values(result: Result, eta: Floats, bounds: tuple[Floats, Floats] | None, mean: bool) -> list[pl.Series]:
+    values = [result.target.variable.undo(each[0]) for each in (result.family.mean(eta), *(bounds or ()))]
+    if mean and result.facts.smearing is not None:
+        values[0] = SMEARINGS[result.target.functions].mean(eta[0], result.facts.smearing)
     return list(map(_numbers, ("prediction", "low", "high"), values))
 
 
-def _classes(result: Result, scores: Floats, bounds: tuple[Floats, Floats] | None) -> list[pl.Series]:
-    target, probabilities = result.target, result.predictor.probabilities(scores)
+def _classes(result: Result, eta: Floats, bounds: tuple[Floats, Floats] | None) -> list[pl.Series]:
+    target, probabilities = result.target, result.family.mean(eta)
     places = {label: target.numbered.index(label) for label in target.classes}
-    decided = pl.Series(result.predictor.decide(scores)).set(pl.Series(np.isnan(scores[0])), None)
+    decided = pl.Series(result.predictor.decide(eta)).set(pl.Series(np.isnan(eta[0])), None)
     columns = [_labels(target).gather(decided)]
     columns += [_numbers(f"p_{label}", probabilities[place]) for label, place in places.items()]
     if bounds:

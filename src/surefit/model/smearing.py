@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Smearing:
 
 
 SMEARINGS: dict[tuple[str, ...], Smearing] = {
-    ("log",): Smearing(np.exp, lambda scores, factor: np.exp(scores) * factor),
-    ("log1p",): Smearing(np.exp, lambda scores, factor: np.exp(scores) * factor - 1),
-    ("sqrt",): Smearing(np.square, lambda scores, variance: np.maximum(scores, 0) ** 2 + variance),
+    ("log",): Smearing(np.exp, lambda eta, factor: np.exp(eta) * factor),
+    ("log1p",): Smearing(np.exp, lambda eta, factor: np.exp(eta) * factor - 1),
+    ("sqrt",): Smearing(np.square, lambda eta, variance: np.maximum(eta, 0) ** 2 + variance),
 }

@@ -35,13 +35,14 @@ def _flags(options: Mapping[str, Any]) -> Iterator[str]:
 
 
 def fitting(result: Result, data: Any, reading: ReadOptions, test: Any = None) -> str:
-    options = result.facts.get("options", {})
+    options = result.facts.options or {}
     if not options.keys() & {"target", "formula"}:
         renamed = {"fit_intercept" if name == "intercept" else name: value for name, value in options.items()}
         # An estimator leaves inference out unless it is asked for.
         renamed |= {"inference": renamed.get("inference", True)}
         arguments = ", ".join(f"{name}={value!r}" for name, value in renamed.items())
-        return f"surefit.{'Linear' if result.linear else 'Logistic'}Regression({arguments}).fit(X, y)"
+        kind = "Logistic" if result.target.classes else "GeneralizedLinear" if "model" in options else "Linear"
+        return f"surefit.{kind}Regression({arguments}).fit(X, y{', offset=offset' * bool(result.offsets)})"
     options = options | _given(reading)
     if (files := _files(data)) is None:
         return f"surefit.fit(data, {', '.join(f'{name}={value!r}' for name, value in options.items())})"

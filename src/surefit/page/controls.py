@@ -1,23 +1,18 @@
 """The figures behind the things that a reader can move. The scripts in static/ use them."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from surefit.errors import SurefitError
-from surefit.fitting.estimation.fit import fit
-from surefit.fitting.setup.task import Task
-from surefit.model.predictor import Predictor
-from surefit.page import figures, probes, refits
+from surefit.export.script import to_script
+from surefit.page import figures, probes
 from surefit.page.charts import style, surface
-from surefit.page.study import Study, of_sample, weights_of
+from surefit.page.study import Study, of_sample
 from surefit.tables import printable
 from surefit.terms.effects import Effect, Variable
-from surefit.terms.encoding import Encoding
 from surefit.terms.features import TableFeatures
-from surefit.terms.inputs import Category, Input, Number, level_values
+from surefit.terms.inputs import Category, Input, Number
 
 Json = dict[str, Any]
 MOST_SCORED, MOST_FIELDS = 20_000, 1000  # coefficients and columns of the what-if form
@@ -28,16 +23,18 @@ _MOST_SLID_DEGREE = 12
 def threshold(study: Study) -> Json | None:
     """The weight of each class at or above each threshold of the slider."""
     predictor = study.result.predictor
-    if predictor.kind != "binary":
+    if study.result.threshold is None:
         return None
     scored = study.scored
     steps = np.unique([*np.arange(10) / 1000, *np.arange(101) / 100, predictor.threshold])
-    reached = np.searchsorted(steps, predictor.probabilities(scored.scores)[1], side="right") - 1
+    reached = np.searchsorted(steps, study.family.mean(scored.eta)[1], side="right") - 1
     alarms, hits = (
-        np.bincount(reached, weights_of(scored) * (scored.target == at), len(steps))[::-1].cumsum()[::-1]
+        np.bincount(reached, scored.response.prior_weights * (scored.response.target == at), len(steps))[::-1].cumsum()[
+            ::-1
+        ]
         for at in (0, 1)
     )
-    costs = (study.facts["threshold_rule"] or "").partition(":")[2] or "1,1"
+    costs = (study.facts.threshold_rule or "").partition(":")[2] or "1,1"
     return {
         "steps": steps,
         "start": int(np.searchsorted(steps, predictor.threshold)),
@@ -45,37 +42,6 @@ def threshold(study: Study) -> Json | None:
         "alarms": alarms,
         "costs": list(map(float, costs.split(","))),
     }
-
-
-def _scorer(encoding: Encoding, predictor: Predictor) -> Json:
-    """The model file's recipe, with the coefficients of an unseen level added after those of each category."""
-    columns, effects = {name: at for at, name in enumerate(encoding.inputs)}, []
-    for slots in encoding.layout.by_term:
-        numbers = [
-            [columns[v.column], power, encoding.centres.get(v, 0), v.functions, v.role == "missing"]
-            for v, power in slots.effect.numbers
-        ]
-        categories = [
-            [columns[v.column], len(levels) + 1, _values_of_levels(encoding.category(v))]
-            for v, levels in zip(slots.effect.categories, slots.levels, strict=True)
-        ]
-        effects.append([numbers, categories])
-    return {
-        "kind": predictor.kind,
-        "threshold": predictor.threshold,
-        "means": [found.mean if isinstance(found, Number) else None for found in encoding.inputs.values()],
-        "effects": effects,
-        "shift": predictor.shift,
-        "coefficients": encoding.widen(predictor.coefficients),
-    }
-
-
-def _values_of_levels(category: Category) -> list[float | None] | None:
-    """For a number that is a category too, the value of each level. The form gives any other category's place."""
-    if category.type.kind == "category":
-        return None
-    values = dict(zip(category.type.levels, level_values(category.type).tolist(), strict=True))
-    return [values.get(level) for level in category.levels]
 
 
 def _field(study: Study, name: str, found: Input) -> Json:
@@ -94,20 +60,28 @@ def _field(study: Study, name: str, found: Input) -> Json:
 
 def what_if(study: Study) -> Json | None:
     result, encoding = study.result, study.result.encoding
-    if not 0 < len(encoding.inputs) <= MOST_FIELDS or study.size > MOST_SCORED:
+    if not 0 < len(result.columns) <= MOST_FIELDS or study.size > MOST_SCORED:
         return None
     rows, coefficients = probes.familiar(result, study.sample), result.predictor.coefficients
     ordered = encoding.layout.by_term
-    averages = np.array(
-        [np.average(encoding.share(each, rows, coefficients), 1, rows.outcome.weights) for each in ordered]
-    )
+    shares = [encoding.share(each, rows, coefficients) for each in ordered]
+    offsets = [np.full((len(coefficients), rows.rows), each.of(np.array(each.typical))) for each in result.offsets]
+    averages = np.array([np.average(each, 1, rows.response.weights) for each in (*shares, *offsets)])
     shift = result.predictor.shift
     averages[: len(shift)] -= (coefficients[:, 1 : 1 + len(shift)] * shift).T
+    fields = [_field(study, name, known) for name, known in encoding.inputs.items()]
+    fields += [
+        {"name": printable(each.type.name), "kind": "number", "strength": 0.0, "value": float(f"{each.typical:.3g}")}
+        for each in result.offsets
+        if each.type.name not in encoding.inputs
+    ]
+    names = [*(slots.effect.name() for slots in ordered), *(each.type.name for each in result.offsets)]
     return {
-        "model": _scorer(encoding, result.predictor),
-        "fields": [_field(study, name, found) for name, found in encoding.inputs.items()],
-        "terms": [printable(slots.effect.name()) for slots in ordered],
+        "model": to_script(result.target, encoding, result.predictor, result.offsets, with_shares=True),
+        "fields": fields,
+        "terms": list(map(printable, names)),
         "averages": averages,
+        "intercepts": coefficients[:, 0],
         "centred": bool(encoding.centres),
     }
 
@@ -117,23 +91,33 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
     inputs, result = study.result.encoding.inputs, study.result
     numeric = all(isinstance(found, Number) and not found.flag for found in inputs.values())
     if (
-        study.task is None
+        study.refits is None
         or len(inputs) not in (1, 2)
         or not numeric
         or len(result.target.classes) > len(style.COLOURS)
     ):
         return None
-    names, own_degree, own_l2 = list(inputs), study.facts["degree"], study.facts["l2"]
+    names, own_degree, own_l2 = list(inputs), study.facts.degree, study.facts.l2
     features = TableFeatures(
         study.data, study.types, [Effect.of(Variable(name)) for name in names], result.encoding.layout.intercept
     )
-    task = replace(study.settled, features=features).sampled(1500 if len(result.target.classes) < 3 else 600)
     highest = 8 if len(names) == 1 else 6 if len(result.target.classes) < 5 else 3
     degrees = list(range(1, min(max(highest, own_degree), _MOST_SLID_DEGREE) + 1))
     # With no penalty at all, a high degree separates the classes.
-    weakest, own_l2 = 0.0 if result.linear else 1e-5, own_l2 if isinstance(own_l2, float) else 0.0
+    weakest, own_l2 = 1e-5 if len(study.family.escapes) else 0.0, own_l2 if isinstance(own_l2, float) else 0.0
     penalties = sorted({weakest, *_PENALTIES, own_l2 or weakest})
-    fits = [[_slid(task, degree, l2) for l2 in penalties] for degree in degrees]
+    grid, rows = study.refits.polynomials(features, 1500 if len(study.classes) < 3 else 600, degrees, penalties)
+    fits = [
+        [
+            each
+            and {
+                "model": to_script(result.target, each.encoding, each.predictor, result.offsets, False),
+                "losses": each.losses,
+            }
+            for each in of_degree
+        ]
+        for of_degree in grid
+    ]
 
     def draw(ax: Axes) -> str:
         if len(names) == 1:
@@ -141,12 +125,12 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
         else:
             surface.rows_on_plane(ax, study, names)
         style.finish(ax)
-        shading = " Shading runs from low (dark blue) to high (yellow)." * (result.linear and len(names) == 2)
-        return (
-            f"Polynomials in the plain columns, each fitted beforehand.{shading}{of_sample(task.rows, study.data.rows)}"
+        shading = " Shading runs from low (dark blue) to high (yellow)." * (
+            not result.target.classes and len(names) == 2
         )
+        return f"Polynomials in the plain columns, each fitted beforehand.{shading}{of_sample(rows, study.data.rows)}"
 
-    picture, truth = figures.picture("playground", "From underfit to overfit", draw), study.sample.outcome.target
+    picture, truth = figures.picture("playground", "From underfit to overfit", draw), study.sample.response.target
     start = [min(own_degree, degrees[-1]) - 1, penalties.index(own_l2 or weakest)]
     scales = {"limits": picture.limits, "range": [float(truth.min()), float(truth.max())], "colours": style.COLOURS}
     return {
@@ -154,14 +138,8 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
         "penalties": penalties,
         "fits": fits,
         "start": start,
-        "threshold": result.predictor.threshold,
+        "threshold": result.threshold,
+        "columns": len(names),
+        "others": [each.typical for each in result.offsets if each.type.name not in inputs],
         **scales,
     }, picture
-
-
-def _slid(task: Task, degree: int, l2: float) -> Json | None:
-    try:
-        found = fit(refits.changed(task, degree=degree, l2=l2, l1=0.0), final=False)
-        return {"model": _scorer(found.encoding, found.predictor), "losses": refits.losses_of(found)}
-    except SurefitError:
-        return None

@@ -7,8 +7,10 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
-from surefit.model.result import plain
-from surefit.page import controls, figures, listings, markup, refits
+from surefit.fitting.refits import MOST_COEFFICIENTS
+from surefit.measures.records import NAMES
+from surefit.model.as_json import plain
+from surefit.page import controls, figures, listings, markup
 from surefit.page.answer import answer, solving
 from surefit.page.study import Study
 from surefit.progress import step
@@ -21,13 +23,22 @@ def _static(name: str) -> str:
     return (files("surefit.page") / "static" / name).read_text(encoding="utf-8")
 
 
+def _scales(study: Study) -> list[str]:
+    """Return what the linear predictor is called: once, or for each class that has its own."""
+    family, target = study.family, study.result.target
+    if family.by_class:
+        return [f"the {'score' if family.relative else family.link.scale} of {label}" for label in study.classes]
+    scale = family.link.scale.format(target.variable.name)
+    return [f"the {scale} of {target.positive or 'a higher class'}" if study.classes else scale]
+
+
 @step("drawing the report")
 def page(study: Study, commands: list[str]) -> bytes:
     def charts(*kinds: str) -> list[figures.Picture]:
         return list(filter(None, (figures.chart(study, kind) for kind in kinds)))
 
     facts, result = study.facts, study.result
-    if result.linear:
+    if not result.target.classes:
         checks = charts("fit", "predicted", "residuals", "qq", "influence")
     else:
         checks = [
@@ -38,17 +49,16 @@ def page(study: Study, commands: list[str]) -> bytes:
     playground = controls.playground(study)
     moving = {
         "target": {
-            "name": facts["target"],
             "column": result.target.type.name,
-            "functions": result.target.functions,
+            "scales": _scales(study),
             "classes": result.target.numbered,
         },
         "threshold": controls.threshold(study),
         "whatIf": controls.what_if(study),
         "playground": playground and playground[0],
     }
-    stored = study.task and (facts["validation"] or (facts["training"] and not study.out_of_sample))
-    title = "These rows" if study.task is None else "Out of sample" if study.out_of_sample else "Training"
+    stored = study.refits and (facts.validation or (facts.training and not study.out_of_sample))
+    title = "These rows" if study.refits is None else "Out of sample" if study.out_of_sample else "Training"
     script = "\n".join(map(_static, _SCRIPTS))
     html = markup.render(
         "page.html",
@@ -57,13 +67,14 @@ def page(study: Study, commands: list[str]) -> bytes:
         answer=answer(study),
         solving=solving(facts),
         importance=charts("importance") if len(study.strengths) > 1 else [],
-        coefficients=listings.coefficients(facts),
+        coefficients=listings.coefficients(result),
         forest=charts("forest"),
         effects=list(filter(None, effects)),
-        quality=listings.quality(facts, {} if stored else {title: study.measures}),
+        quality=listings.quality(result, {} if stored else {title: study.measures}),
         checks=checks,
         tuning=charts("learning_curve", "penalty", "path"),
-        most_refitted=refits.MOST_COEFFICIENTS,
+        most_refitted=MOST_COEFFICIENTS,
+        criterion=NAMES[study.family.criterion],
         playground=playground and playground[1],
         optimisation=charts("cost", "learning_rates", "contours"),
         columns=listings.columns(result),

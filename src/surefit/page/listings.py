@@ -1,17 +1,17 @@
 """The page's tables as cells of text, worded as the terminal's summary words them."""
 
 from dataclasses import dataclass
-from typing import Any
 
+from surefit.measures.records import Measures
+from surefit.model.records import Coefficient
 from surefit.model.result import Result
 from surefit.notes import listed
 from surefit.report.cells import GLUE, count, day
 from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, shortened, strongest
 from surefit.report.measures import approximations, measure_columns, measure_rows
-from surefit.report.terminal import remarks
+from surefit.report.terminal import remarks, roles
 from surefit.terms.inputs import Category, Input
 
-Json = dict[str, Any]
 MOST_LISTED = 2000
 
 
@@ -30,30 +30,30 @@ def _listing(head: list[str], rows: list[list[str]], remark: str = "") -> Listin
     )
 
 
-def coefficients(facts: Json) -> tuple[Listing, Listing | None]:
+def coefficients(result: Result) -> tuple[Listing, Listing | None]:
     """The table to show and, if that is only its strongest terms, the whole one."""
-    rows = listable(facts)
-    remark = legend(facts, len(rows))
+    rows = listable(result)
+    remark = legend(result, len(rows))
     if len(rows) <= MOST_ROWS:
-        return _coefficients(facts, rows, remark, references=True), None
-    shown = strongest(facts, rows)
-    remark = f"{shortened(facts, shown, rows)} {remark}"
+        return _coefficients(result, rows, remark, references=True), None
+    shown = strongest(result, rows)
+    remark = f"{shortened(result, shown, rows)} {remark}"
     cut = f"These are the first {MOST_LISTED:,}; `surefit show --all` lists every one." * (len(rows) > MOST_LISTED)
-    return _coefficients(facts, shown, remark, False), _coefficients(facts, rows[:MOST_LISTED], cut, True)
+    return _coefficients(result, shown, remark, False), _coefficients(result, rows[:MOST_LISTED], cut, True)
 
 
-def _coefficients(facts: Json, rows: list[Json], remark: str, references: bool) -> Listing:
-    head, *lines = coefficient_rows(facts, rows, references)
+def _coefficients(result: Result, rows: list[Coefficient], remark: str, references: bool) -> Listing:
+    head, *lines = coefficient_rows(result, rows, references)
     return _listing(head, lines, remark)
 
 
-def quality(facts: Json, more: dict[str, Json]) -> Listing | None:
+def quality(result: Result, more: dict[str, Measures]) -> Listing | None:
     """The model's stored measures, and any `more` by their titles."""
-    columns = measure_columns(facts) | {title: each for title, each in more.items() if each}
+    columns = measure_columns(result.facts) | more
     if not columns:
         return None
-    head, *rows = measure_rows(columns)
-    remark = " ".join(["± is a standard error.", *remarks(facts), *approximations(columns)]).replace(GLUE, " ")
+    head, *rows = measure_rows(columns, result.family)
+    remark = " ".join(["± is a standard error.", *remarks(result), *approximations(columns)]).replace(GLUE, " ")
     return Listing(["Measure", *head[1:]], rows, remark)
 
 
@@ -69,15 +69,17 @@ def _values(found: Input) -> str:
 
 def columns(result: Result) -> Listing:
     target, inputs = result.target, result.encoding.inputs
-    if result.linear:
+    if not result.target.classes:
         scale = f" as {target.variable.name}" * bool(target.functions)
-        values = f"mean {result.baseline[0]:,.6g}, sd {result.baseline[1]:,.6g}{scale}"
+        values = f"mean {result.baseline.summary[0]:,.6g}, sd {result.baseline.summary[1]:,.6g}{scale}"
     else:
-        values = listed(f"{label} ({share:.1%})" for label, share in zip(target.numbered, result.baseline, strict=True))
+        values = listed(
+            f"{label} ({share:.1%})" for label, share in zip(target.numbered, result.baseline.summary, strict=True)
+        )
     rows = [[target.type.name, "target", values, ""]]
     for name, found in list(inputs.items())[:MOST_LISTED]:
         rows.append([name, found.type.kind, _values(found), count(found.missing) if found.missing else ""])
-    rows += [[result.facts[role], role, "", ""] for role in ("weights", "counts", "cluster") if result.facts.get(role)]
+    rows += [[name, role, "", ""] for role, name in roles(result)]
     rows += [[name, "identifier", "not used, and not in this page", ""] for name in result.identifiers]
     cut = f"These are the first {MOST_LISTED:,} of {len(inputs):,} features." * (len(inputs) > MOST_LISTED)
     return _listing(["Column", "Read as", "Values in training", "Missing"], rows, cut)

@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 
 from surefit.model.result import Result
 from surefit.page import listings
-from surefit.report.terminal import settings
+from surefit.report.terminal import settings, title
 from surefit.tables import printable
 
 
@@ -48,6 +48,5 @@ def render(template: str, **values: Any) -> str:
 
 
 def notebook(result: Result) -> str:
-    facts = result.to_dict()
-    tables = [listings.coefficients(facts)[0], listings.quality(facts, {})]
-    return render("notebook.html", facts=facts, heading=settings(facts), tables=filter(None, tables))
+    tables = filter(None, [listings.coefficients(result)[0], listings.quality(result, {})])
+    return render("notebook.html", title=title(result), heading=settings(result), tables=tables, notes=result.notes)

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefit.core.arrays import Array, Floats
+from surefit.arrays import Array, Floats
 from surefit.model.intervals import limits
 from surefit.model.result import Result
-from surefit.model.scoring import scores_of
+from surefit.model.scoring import eta_of
+from surefit.response import Response
 from surefit.tables import MISSING, Column
-from surefit.terms.dataset import Dataset, Outcome
+from surefit.terms.dataset import Dataset
 from surefit.terms.inputs import Category, Input, Number, level_values
 
 _MOST_PROBED = 100  # columns
@@ -40,24 +41,23 @@ def typical_rows(result: Result, varied: Mapping[str, Array]) -> Dataset:
         name: _column(found, varied[name] if name in varied else np.full(rows, typical(found)))
         for name, found in result.encoding.inputs.items()
     }
-    return Dataset(columns, Outcome(np.zeros(rows, np.uint8)))
+    offset = sum(each.of(np.full(rows, each.typical)) for each in result.offsets)
+    return Dataset(columns, Response.unknown(rows, np.asarray(offset) if result.offsets else None))
 
 
-def answers(result: Result, scores: Floats) -> Floats:
+def answers(result: Result, eta: Floats) -> Floats:
     """(1, rows) values in the target's own units, or (classes, rows) probabilities."""
-    return result.target.variable.undo(scores) if result.linear else result.predictor.probabilities(scores)
+    return result.target.variable.undo(result.family.mean(eta))
 
 
 def curve(result: Result, name: str, values: Array, noise: bool = False) -> tuple[Floats, list[Floats]]:
     """The answers along one column, and their 95% limits if the model has any: of the mean, unless with `noise`."""
     data = typical_rows(result, {name: values})
-    scores, rows = scores_of(result, data)
+    eta, rows = eta_of(result, data)
     if result.uncertainty is None:
-        return answers(result, scores), []
-    judged = result if noise else replace(result, uncertainty=replace(result.uncertainty, noise=0.0))
-    return answers(result, scores), [
-        result.target.variable.undo(each) for each in limits(judged, data, rows, scores, 0.95)
-    ]
+        return answers(result, eta), []
+    bounds = limits(result, data, rows, eta, 0.95, of_mean=not noise)
+    return answers(result, eta), list(map(result.target.variable.undo, bounds))
 
 
 def strengths(result: Result, data: Dataset) -> dict[str, float]:
@@ -65,15 +65,15 @@ def strengths(result: Result, data: Dataset) -> dict[str, float]:
 
     An absolute deviation, since a standard one would rank a column by its single oddest row.
     """
-    inputs, scores, found = result.encoding.inputs, scores_of(result, data)[0], {}
-    weights = data.outcome.weights
+    inputs, eta, found = result.encoding.inputs, eta_of(result, data)[0], {}
+    weights = data.response.weights
     for name in _candidates(result):
         level = _column(inputs[name], np.full(data.rows, typical(inputs[name])))
-        change = scores - scores_of(result, replace(data, columns={**data.columns, name: level}))[0]
-        change = change - change.mean(axis=0) if len(change) > 1 else change
+        change = eta - eta_of(result, replace(data, columns={**data.columns, name: level}))[0]
+        change = change - change.mean(axis=0) if result.family.by_class else change
         deviations = np.abs(change - np.average(change, 1, weights, keepdims=True))
         found[name] = float(np.nan_to_num(np.average(deviations, 1, weights).mean()))
-    noise = 1e-12 * float(np.abs(scores).max())
+    noise = 1e-12 * float(np.abs(eta).max())
     return {name: found[name] for name in sorted(found, key=lambda name: -found[name]) if found[name] > noise}
 
 
@@ -82,8 +82,7 @@ def _candidates(result: Result) -> list[str]:
     layout = result.encoding.layout
     if len(result.encoding.inputs) <= _MOST_PROBED:
         return list(result.encoding.inputs)
-    sizes = np.zeros(layout.terms)
-    np.fmax.at(sizes, result.table["term"], np.abs(result.table["standardised"]))
+    sizes = np.nan_to_num(np.abs(result.estimates.standardised) * result.estimates.shown).max(axis=0)
     ranked = sorted(layout.slots, key=lambda slots: -np.square(sizes[slots.terms]).sum())
     return list(dict.fromkeys(name for slots in ranked for name in slots.effect.columns))[: _MOST_PROBED // 4]
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from surefit.errors import SurefitError
+from surefit.fitting.refits import Refits
 from surefit.fitting.setup.options import make_options
 from surefit.fitting.setup.reading import TypedTable
 from surefit.fitting.setup.task import CannotExplain, Task
@@ -22,16 +23,18 @@ from surefit.terms.inputs import Category, Input
 
 def of_task(result: Result, task: Task) -> Study:
     assert isinstance(task.features, TableFeatures)
-    return Study(result, task.features.data.map(methodcaller("only", list(result.encoding.inputs))), task)
+    return Study(
+        result, task.features.data.map(methodcaller("only", list(result.encoding.inputs))), Refits(result, task)
+    )
 
 
 def of_any_rows(result: Result, data: Any, reading: ReadOptions) -> Study:
-    options = make_options(result.facts.get("options", {}) | {"goal": result.facts["goal"]})
+    options = make_options((result.facts.options or {}) | {"goal": result.facts.goal})
     if options.target or options.formula:
         # Other rows need not make a task at all: they may have one class, or lack an excluded column.
         with suppress(SurefitError, CannotExplain):
             task = TypedTable.read(data, options, reading).task(options)
-            task = replace(task, holdout="forward") if result.facts["time"] and task.series else task
+            task = replace(task, holdout="forward") if result.facts.time and task.series else task
             if _was_fitted_to(result, task):
                 return of_task(result, task)
         return of_new_rows(result, read_labelled(result, data, reading, with_columns=True))
@@ -42,22 +45,24 @@ def of_any_rows(result: Result, data: Any, reading: ReadOptions) -> Study:
         for name, found in encoding.inputs.items()
     )
     features = TableFeatures(study.data, study.types, list(map(Effect.of, roles)), encoding.layout.intercept)
-    task = Task(features, result.target, options)
-    return of_task(result, task) if "options" in result.facts and _was_fitted_to(result, task) else study
+    task = Task(features, result.target, result.family, options, result.facts, result.offsets)
+    return of_task(result, task) if result.facts.options is not None and _was_fitted_to(result, task) else study
 
 
 def _was_fitted_to(result: Result, task: Task) -> bool:
     """A model keeps no rows, so they are recognised by their number, and by every column's mean or counts."""
     assert isinstance(task.features, TableFeatures)
-    if task.rows != result.facts["rows"]["used"] or task.target.numbered != result.target.numbered:
+    if task.rows != result.facts.rows.used or task.target.numbered != result.target.numbered:
         return False
     features, inputs = task.features, task.features.inputs
-    if result.linear:
+    if not result.target.classes:
         mean = features.average(lambda target: target)
-        same = abs(mean - result.baseline[0]) <= 1e-9 * (abs(mean) + result.baseline[1])
+        same = abs(mean - result.baseline.summary[0]) <= 1e-9 * (abs(mean) + result.baseline.summary[1])
     else:
-        totals = features.outcomes.reduce(lambda each: np.bincount(each.target, each.weights, len(result.baseline)))
-        same = np.allclose(totals / totals.sum(), result.baseline, rtol=1e-9, atol=0)
+        totals = features.responses.reduce(
+            lambda each: np.bincount(each.target, each.weights, len(result.baseline.summary))
+        )
+        same = np.allclose(totals / totals.sum(), result.baseline.summary, rtol=1e-9, atol=0)
     return bool(same) and all(_alike(known, inputs.get(name)) for name, known in result.encoding.inputs.items())
 
 

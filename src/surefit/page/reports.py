@@ -28,12 +28,12 @@ def on_new_rows(result: Result, rows: Labelled, data: Any, reading: ReadOptions,
 def on_any_rows(result: Result, data: Any, reading: ReadOptions) -> bytes:
     with computing():
         study = of_any_rows(result, data, reading)
-        if study.task is None:
+        if study.refits is None:
             return _evaluation(study, data, reading, None)
         return page(study, [commands.fitting(result, data, reading)])
 
 
 def _evaluation(study: Study, data: Any, reading: ReadOptions, model_path: str | None) -> bytes:
     # A model does not know the file that it was fitted to, and one saved without its options cannot say how.
-    fitting = [commands.fitting(study.result, "TRAINING_DATA", ReadOptions())] * ("options" in study.facts)
+    fitting = [commands.fitting(study.result, "TRAINING_DATA", ReadOptions())] * (study.facts.options is not None)
     return page(study, [*fitting, commands.evaluating(model_path, data, reading)])

@@ -1,32 +1,25 @@
 """A model beside some rows: what every chart and control is made from. Each part is worked out when first needed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
-from typing import Any
 
-import numpy as np
-
-from surefit.core.arrays import Floats, Integers
+from surefit.arrays import Integers
 from surefit.core.sources.parts import Parts, spread_rows
-from surefit.errors import OptionError, SurefitError
-from surefit.fitting.estimation.fit import Fit, fit
-from surefit.fitting.estimation.folds import Dealer
-from surefit.fitting.judging.validation import LEAVE_ONE_OUT, validate
-from surefit.fitting.setup.task import Task
-from surefit.model.assessment import Assessor, Scored, Scores
-from surefit.model.result import Result, plain
-from surefit.model.scoring import scores_of
+from surefit.errors import OptionError
+from surefit.families import Family
+from surefit.fitting.refits import MOST_COEFFICIENTS, Refits, most_scored
+from surefit.measures.records import Measures
+from surefit.model.assessment import Assessor, Scored
+from surefit.model.records import Facts
+from surefit.model.result import Result
+from surefit.model.scoring import eta_of
 from surefit.notes import Note, counted
-from surefit.page import probes, refits
+from surefit.page import probes
 from surefit.tables import ColumnType
 from surefit.terms.dataset import Dataset
-from surefit.terms.features import TableFeatures
 
 MOST_POINTS = 1500  # in one chart
-_MOST_VALIDATED = 100_000  # past so many rows, validation is repeated only if it is cheap
-_MOST_SCORES = 2_000_000
-_CHEAP = 3e9  # rows × coefficients²
 
 
 class NotApplicable(OptionError):
@@ -37,16 +30,25 @@ class NotApplicable(OptionError):
 class Study:
     result: Result
     data: Parts[Dataset]
-    task: Task | None = None  # only if these are the rows that the model was fitted to
+    refits: Refits | None = None  # only if these are the rows that the model was fitted to
     notes: tuple[Note, ...] = ()  # on reading any other rows
 
-    @cached_property
-    def facts(self) -> dict[str, Any]:
-        return self.result.to_dict()
+    @property
+    def facts(self) -> Facts:
+        return self.result.facts
+
+    @property
+    def family(self) -> Family:
+        return self.result.family
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """As they are numbered. A numeric target has none."""
+        return self.result.target.numbered
 
     @property
     def counted(self) -> bool:
-        return self.task.counted if self.task else bool(self.facts.get("counts"))
+        return self.refits.task.counted if self.refits else bool(self.facts.counts)
 
     @cached_property
     def sample(self) -> Dataset:
@@ -54,85 +56,34 @@ class Study:
 
     @property
     def types(self) -> list[ColumnType]:
-        return [found.type for found in self.result.encoding.inputs.values()]
+        return [each.type for each in self.result.encoding.inputs.values()]
 
     @cached_property
     def strengths(self) -> dict[str, float]:
         return probes.strengths(self.result, self.sample)
 
-    @cached_property
-    def settled(self) -> Task:
-        """The task, with whatever was searched for fixed at what was found."""
-        if self.task is None:
-            raise NotApplicable("It is made by fitting again, so give it the rows that the model was fitted to.")
-        features, chosen = self.task.features, {name: self.facts[name] for name in self.facts["chosen"]}
-        if self.task.options.select and isinstance(features, TableFeatures):
-            features, chosen = features.only(self.result.encoding.effects), chosen | {"degree": 1}
-        return replace(self.task, features=features, options=replace(self.task.options, select=None, **chosen))
-
     @property
     def size(self) -> int:
         return int(self.result.predictor.coefficients.size)
 
-    @property
-    def cheap(self) -> bool:
-        rows = self.data.rows
-        return rows <= _MOST_VALIDATED or (rows * self.size**2 <= _CHEAP and rows <= self._most_scored)
-
-    @property
-    def _most_scored(self) -> int:
-        """Past so many rows, charts of the scores are drawn from a sample."""
-        return max(_MOST_SCORES // len(self.result.predictor.coefficients), _MOST_VALIDATED)
-
-    @cached_property
-    def refit(self) -> Fit:
-        return fit(self.settled, final=False)
-
-    @cached_property
-    def trial(self) -> Task:
-        """The settled task, on few enough rows to fit it dozens of times."""
-        task = self.settled
-        if self.size > refits.MOST_COEFFICIENTS:
-            raise NotApplicable(f"It takes many fits, and so is for up to {refits.MOST_COEFFICIENTS:,} coefficients.")
-        return task.sampled(int(np.clip(4e8 / self.size**2, 1500, 10_000)))
-
-    @cached_property
-    def penalty_path(self) -> refits.PenaltyPath:
-        if self.result.encoding.layout.terms == 1:
-            raise NotApplicable("The model has no term to penalise. Give it a feature.")
-        return refits.penalty_path(self.trial)
-
-    @cached_property
-    def _held_out(self) -> tuple[Scores, str] | None:
-        task, method = self.task, (self.facts["validation"] or {}).get("method")
-        if task is None or not self.facts["solver"]["converged"] or (task.options.inference and not method):
-            return None
-        try:
-            if task.rows > _MOST_VALIDATED and not (self.cheap and method == LEAVE_ONE_OUT):
-                return self._one_fold()
-            validation = validate(task, self.refit)
-        except SurefitError:
-            return None
-        return (validation.scores, f"out of sample ({validation.method})") if validation.scores else None
-
-    def _one_fold(self) -> tuple[Scores, str]:
-        task, dealer = self.settled, Dealer(self.settled)
-        training, held = next(dealer.split(min(max(task.rows // _MOST_VALIDATED, 5), dealer.units)))
-        scores = fit(replace(task, features=training), final=False).scores(held)
-        return [scores], f"out of sample (on {counted(held.rows, 'row')} held out of one more fit)"
+    def refitted(self, often: bool = False) -> Refits:
+        """Return the refits, for a chart that needs one or, if `often`, dozens."""
+        if self.refits is None:
+            raise NotApplicable("It is made by fitting again, so give it the rows that the model was fitted to.")
+        if often and self.size > MOST_COEFFICIENTS:
+            raise NotApplicable(f"It takes many fits, and so is for up to {MOST_COEFFICIENTS:,} coefficients.")
+        return self.refits
 
     @property
     def out_of_sample(self) -> bool:
-        return self._held_out is not None
+        return bool(self.refits and self.refits.held_out)
 
     @cached_property
     def _scores(self) -> list[Parts[Scored]]:
         """What the model is judged by: scores out of sample for its training rows, and its own for any others."""
-        result = self.result
-        own = self.data.source.map(
-            lambda part: Scored(scores_of(result, part)[0], part.outcome.target, part.outcome.weights)
-        )
-        return [Parts.of(source.keep()) for source in (self._held_out[0] if self._held_out else [own])]
+        result, held_out = self.result, self.refits and self.refits.held_out
+        own = self.data.source.map(lambda part: Scored(eta_of(result, part)[0], part.response))
+        return [Parts.of(source.keep()) for source in (held_out[0] if held_out else [own])]
 
     @property
     def _judged_rows(self) -> int:
@@ -141,16 +92,15 @@ class Study:
     @cached_property
     def scored(self) -> Scored:
         """Those scores, or a sample of very many."""
-        return Scored.join(
-            [each.sample(ceil(each.rows * self._most_scored / self._judged_rows)) for each in self._scores]
-        )
+        share = most_scored(self.result) / self._judged_rows
+        return Scored.join([each.sample(ceil(each.rows * share)) for each in self._scores])
 
     @property
     def judged(self) -> str:
         """What `measures` are of, as the end of a sentence."""
-        if self._held_out:
-            return self._held_out[1]
-        return "on the training rows" if self.task else f"on the {counted(self.data.rows, 'row')} given"
+        if self.refits and self.refits.held_out:
+            return f"out of sample ({self.refits.held_out[1]})"
+        return "on the training rows" if self.refits else f"on the {counted(self.data.rows, 'row')} given"
 
     @property
     def where(self) -> str:
@@ -158,10 +108,10 @@ class Study:
         return self.judged + f", from a sample of {self.scored.rows:,}" * (self.scored.rows < self._judged_rows)
 
     @cached_property
-    def measures(self) -> dict[str, Any]:
+    def measures(self) -> Measures:
         result = self.result
         assessor = Assessor(result.target, result.predictor, result.baseline, self.counted, self._judged_rows)
-        return plain(assessor.measures([parts.source for parts in self._scores]))
+        return assessor.measures([parts.source for parts in self._scores])
 
 
 def shown_rows(rows: int) -> Integers:
@@ -170,7 +120,3 @@ def shown_rows(rows: int) -> Integers:
 
 def of_sample(shown: int, rows: int) -> str:
     return "" if shown == rows else f" Drawn from a sample of {shown:,} of the {rows:,} rows."
-
-
-def weights_of(scored: Scored) -> Floats:
-    return np.ones(len(scored.target)) if scored.weights is None else scored.weights

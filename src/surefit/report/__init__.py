@@ -1,1 +1,1 @@
-"""A model or its measures as text. Everything here works from what `to_dict` returns."""
+"""A model or its measures as text, from the result alone."""

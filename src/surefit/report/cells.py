@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Sequence
 from datetime import date, timedelta
+from math import isnan
 
 from rich.cells import cell_len
 
@@ -24,8 +25,12 @@ def day(days: float) -> str:
     return str(date(1970, 1, 1) + timedelta(days=min(max(days, -719_000), 2_932_000)))
 
 
-def p_value(value: float | None) -> str:
-    if value is None:
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def p_value(value: float) -> str:
+    if isnan(value):
         return ""
     return f"{value:.3f}" if value >= 0.001 else f"{value:.0e}" if value >= 1e-99 else "<1e-99"
 

@@ -2,18 +2,21 @@
 
 from collections import Counter
 from itertools import groupby
-from math import inf
-from typing import Any
+from math import inf, isfinite, isnan, nan
 
+from surefit.model.records import Coefficient
+from surefit.model.result import Result
 from surefit.notes import counted, listed, number
 from surefit.report.cells import p_value
+from surefit.terms.effects import Effect, Term
 
-Json = dict[str, Any]
 MOST_ROWS, _SHOWN_ROWS = 40, 24  # a table with more rows than the first is cut to about the second
-
-_FEWEST_TERMS = 4
+_FEWEST_TERMS = 4  # of each class, however many classes share the room
 _BIG_CATEGORY = 12  # terms; the months of a year are still read one by one
+_INFLATED = 10.0  # the customary limit of a variance inflation factor
 _INTERVALS = {
+    "quasi": "Standard errors are scaled by Pearson's dispersion.",
+    "robust tests": "Intervals and p-values are from HC3 errors.",
     "hc3": "Standard errors are HC3, which allows for unequal variances.",
     "clustered": "Standard errors are clustered by {cluster}.",
     "hac": "Standard errors are Newey and West's, over {lags} lags of {time}.",
@@ -22,136 +25,145 @@ _INTERVALS = {
 }
 
 
-def listable(result: Json, zeros: bool = False) -> list[Json]:
-    """The coefficients, but for those that an L1 penalty set to 0 unless `zeros`."""
-    return [row for row in result["coefficients"] if zeros or not result["l1"] or row["estimate"]]
+def listable(result: Result, zeros: bool = False) -> list[Coefficient]:
+    """Return the coefficients, but for those that an L1 penalty set to 0 unless `zeros`."""
+    return [row for row in result.coefficients if zeros or not result.facts.l1 or row.estimate]
 
 
-def strongest(result: Json, rows: list[Json]) -> list[Json]:
-    """The rows that a long table keeps. The levels of big categories are the first to go.
+def strongest(result: Result, rows: list[Coefficient]) -> list[Coefficient]:
+    """Return the rows that a long table keeps. The levels of big categories are the first to go.
 
     The intercept stays, with each number or small category that the user named. Any room that is left goes to the
     terms with the largest effect for one sd: first those whose interval excludes 0.
     """
-    effects, strength = {row["term"]: row["effect"] for row in rows}, dict[str, tuple[bool, float]]()
+    strength: dict[Term, tuple[bool, float]] = {}
     for row in rows:
-        size = inf if row["standardised"] is None else abs(row["standardised"])
-        clear = size == inf or row["low"] is None or row["high"] is None or row["low"] * row["high"] > 0
-        strength[row["term"]] = max((clear and size > 0, size), strength.get(row["term"], (False, 0)))
-    sizes, named = Counter(effects.values()), {"intercept", *result["named"]}
-    small = [term for term, effect in effects.items() if sizes[effect] <= _BIG_CATEGORY]
-    room = max(_SHOWN_ROWS * len(effects) // len(rows), _FEWEST_TERMS)
-    kept = {term for term in small if effects[term] in named}
-    if len(small) * len(rows) <= MOST_ROWS * len(effects):
+        size = inf if isnan(row.standardised) else abs(row.standardised)
+        clear = size == inf or not row.low * row.high <= 0
+        strength[row.term] = max((clear and size > 0, size), strength.get(row.term, (False, 0)))
+    sizes, named = Counter(term.effect for term in strength), set(result.facts.named)
+    small = [term for term in strength if sizes[term.effect] <= _BIG_CATEGORY]
+    room = max(_SHOWN_ROWS * len(strength) // len(rows), _FEWEST_TERMS)
+    kept = {term for term in small if term.is_intercept or term.effect.name() in named}
+    if len(small) * len(rows) <= MOST_ROWS * len(strength):
         kept = set(small)
     if len(kept) < 2 or len(kept) < len(small):
-        ranked = sorted(effects, key=lambda term: (sizes[effects[term]] <= _BIG_CATEGORY, strength[term]), reverse=True)
+        ranked = sorted(strength, key=lambda term: (sizes[term.effect] <= _BIG_CATEGORY, strength[term]), reverse=True)
         kept.update([term for term in ranked if term not in kept][: max(room - len(kept), 0)])
-    return [row for row in rows if row["term"] in kept]
+    return [row for row in rows if row.term in kept]
 
 
-def shortened(result: Json, shown: list[Json], every: list[Json]) -> str:
-    """What a reader of only some terms must know."""
-    terms = [{row["term"] for row in rows} for rows in (shown, every)]
+def shortened(result: Result, shown: list[Coefficient], every: list[Coefficient]) -> str:
+    """Return what a reader of only some terms must know."""
+    terms, all_terms = (dict.fromkeys(row.term for row in rows) for rows in (shown, every))
+    visible = {term.effect.name() for term in terms if term.levels}
     references = dict.fromkeys(
-        f"{each['name']}[{each['reference']}]"
-        for each in result["categories"]
-        if each["reference"] is not None and any(f"{each['name']}[{level}]" in terms[0] for level in each["counts"])
+        f"{each.name}[{each.reference}]"
+        for each in result.facts.categories
+        if each.reference is not None and each.name in visible
     )
     against = f" Levels are against {listed(references, _SHOWN_ROWS)}." * bool(references)
-    folded = Counter({row["term"]: row["effect"] for row in every if row["term"] not in terms[0]}.values())
-    levels = [f"{count:,} of {effect}" for effect, count in folded.items() if count > _BIG_CATEGORY]
+    folded = Counter(term.effect for term in all_terms if term not in terms)
+    levels = [f"{count:,} of {effect.name()}" for effect, count in folded.items() if count > _BIG_CATEGORY]
     rest = f"The others include {listed(levels, 4)}." if levels else "The others are weaker."
-    return f"These are {len(terms[0])} of the {len(terms[1]):,} terms. {rest}{against}"
+    return f"These are {len(terms)} of the {len(all_terms):,} terms. {rest}{against}"
 
 
-def coefficient_rows(result: Json, rows: list[Json], with_references: bool) -> list[list[str]]:
-    """The column titles, then the rows. A row of one cell is a class's heading."""
-    effects = (result["marginal_effects"] or {}).get("effects", [])
-    points = {(effect["class"], effect["term"]): effect["points"] for effect in effects}
-    references = _references(result) if with_references else {}
-    interval = "95% interval" if result["model"] == "linear" else "Its 95% interval"
-    lines = [["Term", "Estimate", "Std. error", "p-value", "Odds ratio", interval, "Points"]]
-    for label, own in groupby(rows, lambda row: row["class"]):
+def coefficient_rows(result: Result, rows: list[Coefficient], with_references: bool) -> list[list[str]]:
+    """Return the column titles, then the rows. A row of one cell is a class's heading."""
+    points, family = _points(result), result.family
+    interval = "Its 95% interval" if family.link.ratio else "95% interval"
+    lines = [["Term", "Estimate", "Std. error", "p-value", family.words.ratio, interval, "Points"]]
+    for label, of_class in groupby(rows, lambda row: row.label):
         lines += [] if label is None else [[_class_heading(result, label)]]
-        for row in own:
-            if reference := references.get((label if result["multiclass"] == "ovr" else None, row["term"])):
-                lines.append(reference)
-            lines.append(_cells(row, points.get((label, row["term"]))))
+        references = _references(result, label) if with_references else {}
+        for row in of_class:
+            lines += filter(None, [references.pop(row.term.effect.name(), None)] if row.term.levels else [])
+            lines.append(_cells(row, bool(family.link.ratio), points.get((label, row.term.name), nan)))
     return lines
 
 
-def _cells(row: Json, points: float | None) -> list[str]:
-    if row["status"] == "collinear":
-        return [row["term"], "0", "collinear", "", "", "", ""]
-    ratio, limits = "", [number(row["low"]), number(row["high"])]
-    if "odds_ratio" in row:
-        odds = (None if row["term"] == "intercept" else row[name] for name in ("odds_ratio", "odds_low", "odds_high"))
-        ratio, *limits = map(odds_ratio, odds)
-    figures = [number(row["estimate"]), row["status"] or number(row["std_error"], 3), p_value(row["p_value"]), ratio]
-    change = "" if points is None else ("+" if points > 0 else "") + number(points, 2)
-    return [row["term"], *figures, " to ".join(limits) if all(limits) else "", change]
+def _points(result: Result) -> dict[tuple[str | None, str], float]:
+    """Return the marginal effects that have a row of the table, by its class and term."""
+    marginal, labels = result.facts.marginal_effects, result.target.classes if result.family.by_class else (None,)
+    return {
+        (each.label, each.term): each.points for each in (marginal.effects if marginal else ()) if each.label in labels
+    }
 
 
-def odds_ratio(ratio: float | None) -> str:
-    """With enough digits to tell a ratio from 1."""
-    if ratio is None:
-        return ""
-    if ratio >= 1e5:
-        return f"{ratio:.2e}"
-    return next((text for digits in range(3, 9) if float((text := number(ratio, digits)).replace(",", "")) != 1), "1")
+def _cells(row: Coefficient, with_ratio: bool, points: float) -> list[str]:
+    if row.status == "collinear":
+        return [row.term.name, "0", "collinear", "", "", "", ""]
+    ratio, *limits = ratio_texts(row) if with_ratio else ("", number(row.low), number(row.high))
+    figures = [number(row.estimate), row.status or number(row.std_error, 3), p_value(row.p_value), ratio]
+    return [row.term.name, *figures, " to ".join(limits) if all(limits) else "", "+" * (points > 0) + number(points, 2)]
 
 
-def _class_heading(result: Json, label: str) -> str:
-    if result["multiclass"] == "ovr":
-        return f"{label} against the rest"
-    return label if (reference := reference_class(result)) is None else f"{label} against {reference}"
+def ratio_texts(row: Coefficient) -> list[str]:
+    """Return the ratio and its limits, with enough digits to tell them from 1. An intercept is no ratio."""
+
+    def text(ratio: float) -> str:
+        if row.term.is_intercept or row.status == "collinear" or not isfinite(ratio):
+            return ""
+        texts = (number(ratio, digits) for digits in range(3, 9))
+        return (
+            f"{ratio:.2e}" if ratio >= 1e5 else next((each for each in texts if float(each.replace(",", "")) != 1), "1")
+        )
+
+    return list(map(text, row.ratios))
 
 
-def reference_class(result: Json) -> str | None:
-    """Of a multinomial model, the class that has no coefficients of its own, if there is one."""
-    reported = {row["class"] for row in result["coefficients"]}
-    return next((label for label in result["classes"] if label not in reported), None)
+def _class_heading(result: Result, label: str) -> str:
+    return label if (reference := compared_with(result)) is None else f"{label} against {reference}"
 
 
-def _references(result: Json) -> dict[tuple[str | None, str], list[str]]:
-    """The line of each category's reference level, by the term that it goes before."""
+def compared_with(result: Result) -> str | None:
+    """Return what each class's coefficients measure it against, if they do against anything."""
+    if not result.family.relative:
+        return "the rest" if result.family.by_class else None
+    return next(
+        (label for label, shown in zip(result.target.classes, result.estimates.shown, strict=True) if not shown.any()),
+        None,
+    )
+
+
+def _references(result: Result, label: str | None) -> dict[str, list[str]]:
+    """Return the line of each category's reference level, by the category's name."""
     lines = {}
-    for category in result["categories"]:
-        name, reference, counts = category["name"], category["reference"], category["counts"]
-        others = [level for level in counts or () if level != reference]
-        if reference is not None and others:
-            line = [
-                f"{name}[{reference}]",
-                "reference",
-                "",
-                "",
-                "",
-                f"({counted(round(counts[reference], 1), 'row')})",
-                "",
-            ]
-            lines[category["class"], f"{name}[{others[0]}]"] = line
+    for each in result.facts.categories:
+        if each.reference is not None and each.counts and each.label in (None, label):
+            rows = f"({counted(round(each.counts[each.reference], 1), 'row')})"
+            lines[each.name] = [f"{each.name}[{each.reference}]", "reference", "", "", "", rows, ""]
     return lines
 
 
-def legend(result: Json, listed_rows: int) -> str:
-    methods = (result["intervals"] or "").split(", ")
+def _is_plain_number(effect: Effect) -> bool:
+    """Powers, products and levels overlap by their nature, so only other terms are worth a word on it."""
+    return effect.degree == 1 and effect.factors[0][0].role == "number"
+
+
+def legend(result: Result, listed_rows: int, with_points: bool = True) -> str:
+    """Return the sentences below the table."""
+    facts, target = result.facts, result.target
+    methods = (facts.intervals or "").split(", ")
     said = [
-        _INTERVALS[method].format(cluster=result.get("cluster"), lags=result["lags"], time=result["time"])
-        for method in methods
-        if method in _INTERVALS
+        _INTERVALS[each].format(cluster=facts.cluster, lags=facts.lags, time=facts.time)
+        for each in methods
+        if each in _INTERVALS
     ]
-    if result["goal"] == "predict" and result["training"] and "penalised" not in methods and not result["l1"]:
+    if facts.goal == "predict" and facts.training and "penalised" not in methods and not facts.l1:
         said.append("The model is for predicting, so it has no p-values.")
-    if result["firth"] and methods == ["classical"]:
+    if facts.firth and methods == ["classical"]:
         said.append("The fit is too large for profile intervals, so these are Wald's.")
-    if result["marginal_effects"] and result["marginal_effects"]["effects"]:
-        whose = f"of {result['positive']}" if result["positive"] is not None else "of that class"
-        said.insert(0, f"Points: how far one unit moves the probability {whose}, on average, in percentage points.")
-    inflated = {row["term"]: row["vif"] for row in result["coefficients"] if (row["vif"] or 0) > 10}
-    plain = [f"{term} ({number(vif, 2)})" for term, vif in inflated.items() if not set(term) & set("[^*")]
-    if plain and result["degree"] == 1:
-        said.append(f"Overlap with other terms inflates the variance of {listed(plain, 5)}.")
-    if zeros := len(result["coefficients"]) - listed_rows:
+    if with_points and _points(result):
+        whose = f" of {target.positive}" if target.positive is not None else " of that class" * bool(target.classes)
+        said.insert(0, f"Points: how far one unit moves the probability{whose}, on average, in percentage points.")
+    inflated = {
+        row.term: row.vif for row in result.coefficients if row.vif > _INFLATED and _is_plain_number(row.term.effect)
+    }
+    if inflated and facts.degree == 1:
+        terms = listed((f"{term.name} ({number(vif, 2)})" for term, vif in inflated.items()), 5)
+        said.append(f"Overlap with other terms inflates the variance of {terms}.")
+    if zeros := len(result.coefficients) - listed_rows:
         said.append(f"The L1 penalty set {counted(zeros, 'more coefficient')} to 0.")
-    return " ".join(said)
+    return " ".join(filter(None, [result.family.words.reading, *said]))

@@ -1,88 +1,108 @@
 """The summary of a model, for one screen."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from math import isfinite
 
-from surefit.notes import counted, listed, number
-from surefit.report.cells import GLUE, count, grid, p_value, paragraph
+import numpy as np
+
+from surefit.families import Family
+from surefit.measures.records import NAMES
+from surefit.model.records import Evaluation
+from surefit.model.result import Result
+from surefit.notes import Note, counted, listed, number
+from surefit.report.cells import GLUE, capital, count, grid, p_value, paragraph
 from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, shortened, strongest
-from surefit.report.measures import (
-    LABELS,
-    approximations,
-    confusion_lines,
-    measure_columns,
-    measure_rows,
-    measure_sentences,
-)
+from surefit.report.measures import approximations, confusion_lines, measure_columns, measure_rows, measure_sentences
+from surefit.stats.hypotheses import Test
 
-Json = dict[str, Any]
 _NO_VERDICT = {
     "gap": "It does better on its own rows than out of sample, but by too little to call overfitting.",
     "drift": "It does clearly worse on later rows than on its own.",
     "unchecked": "It does not overfit. It has too many terms, or too few rows, to be checked for curvature.",
 }
+_STATISTICS = {
+    "residual_sd": "residual sd",
+    "adjusted_r2": "adjusted R²",
+    "residual_deviance": "deviance",
+    "dispersion": "dispersion",
+    "theta": "theta",
+    "aic": "AIC",
+    "bic": "BIC",
+}
+_MOST_TESTS, _SHOWN_TESTS = 8, 6  # With more joint tests than the first, only so many of the clearest are shown.
 
 
-def summary(result: Json, all_terms: bool = False) -> str:
-    """To explain, the effects come first. To predict, the measures do."""
-    effects = [_coefficients(result, all_terms), _category_tests(result, all_terms)]
-    if result["goal"] == "explain":
-        decides = result.get("options", {}).get("threshold") is not None
+def summary(result: Result, all_terms: bool = False) -> str:
+    """Return the text. To explain, the effects come first. To predict, the measures do."""
+    effects = [_coefficients(result, all_terms), _joint_tests(result, all_terms)]
+    if result.facts.goal == "explain":
+        decides = "threshold" in (result.facts.options or {})
         body = [*effects, _quality_in_brief(result), _confusion(result) if decides else []]
     else:
         body = [_quality(result), _confusion(result), *effects]
-    sections = [_heading(result), *body, _notes(result)]
+    return _joined([[*paragraph(title(result)), *paragraph(settings(result))], *body, _notes(result.notes)])
+
+
+def evaluation(measures: Evaluation, family: Family) -> str:
+    columns = {f"On {counted(measures.rows.used, 'row')}": measures}
+    table = [*grid(measure_rows(columns, family)), *approximations(columns)]
+    heading = paragraph(f"How well the model predicts {measures.target}")
+    return _joined([heading, table, confusion_lines(measures, ""), _notes(measures.notes)])
+
+
+def _joined(sections: Iterable[list[str]]) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def evaluation(measures: Json) -> str:
-    columns = {f"On {counted(measures['rows']['used'], 'row')}": measures}
-    title = paragraph(f"How well the model predicts {measures['target']}")
-    sections = [
-        title,
-        [*grid(measure_rows(columns)), *approximations(columns)],
-        confusion_lines(measures, ""),
-        _notes(measures),
-    ]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+def title(result: Result) -> str:
+    target, words = result.target, result.family.words
+    heading = f"{words.title} regression of {target.variable.name}"
+    if target.positive is not None:
+        return f"{heading}: the probability of {target.positive}"
+    if target.classes:
+        return f"{heading} ({words.method}): {listed(target.classes, 6)}"
+    return heading + (f" out of {target.trials}" if target.trials else "")
 
 
-def _heading(result: Json) -> list[str]:
-    title = f"{result['model'].capitalize()} regression of {result['target']}"
-    if result["positive"] is not None:
-        title += f": the probability of {result['positive']}"
-    elif result["classes"]:
-        method = "one-vs-all" if result["multiclass"] == "ovr" else "multinomial"
-        title += f" ({method}): {listed(result['classes'], 6)}"
-    return [*paragraph(title), *paragraph(settings(result))]
-
-
-def settings(result: Json) -> str:
-    """The rows, penalties and solver, in a line."""
-    rows, solver = result["rows"], result["solver"]
-    facts = [counted(rows["used"], "row") + (f" of {rows['read']:,}" if rows["read"] != rows["used"] else "")]
-    facts += [f"{role} from {result[role]}" for role in ("weights", "counts") if result.get(role)]
-    facts += [
-        {"counts": "weights taken as counts", "relative": "relative weights"}[kind]
-        for kind in [result["weight_kind"]]
-        if kind
-    ]
-    facts += [counted(result["clusters"], "cluster")] if result["clusters"] else []
-    for name in ("degree", "l1", "l2"):
-        value = result[name]
+def settings(result: Result) -> str:
+    """Return the rows, penalties and solver, in a line."""
+    facts, solver, rows = result.facts, result.facts.solver, result.facts.rows
+    said = [counted(rows.used, "row") + (f" of {rows.read:,}" if rows.read != rows.used else "")]
+    said += [f"{role} from {name}" for role, name in roles(result) if role not in ("cluster", "trials")]
+    said += (
+        [{"counts": "weights taken as counts", "relative": "relative weights"}[facts.weight_kind]]
+        if facts.weight_kind
+        else []
+    )
+    said += [counted(facts.clusters, "cluster")] if facts.clusters else []
+    said += [f"{name} {value:g}" for name, value in result.family.settings.items()]
+    for name, value in (("degree", facts.degree), ("l1", facts.l1), ("l2", facts.l2)):
         if isinstance(value, dict):
-            facts.append(f"l2 on {listed(value, 4)}")
-        elif value != (name == "degree") or name in result["chosen"]:
-            facts.append(f"{name} {value:.4g}" + (" (chosen)" if name in result["chosen"] else ""))
-    facts += ["Firth's method"] * result["firth"]
-    rate = f" at learning rate {solver['learning_rate']:g}" if solver["learning_rate"] else ""
-    outcome = "converged in" if solver["converged"] else "stopped after"
-    iterative = f"{solver['name']}{rate} {outcome} {counted(solver['iterations'], 'iteration')}"
-    facts.append("normal equation" if solver["name"] == "normal" else iterative)
-    return f"{', '.join(facts)}, cost J = {number(solver['cost'], 6)}"
+            said.append(f"l2 on {listed(value, 4)}")
+        elif value != (name == "degree") or name in facts.chosen:
+            said.append(f"{name} {value:.4g}" + (" (chosen)" if name in facts.chosen else ""))
+    said += ["Firth's method"] * facts.firth
+    rate = f" at learning rate {solver.learning_rate:g}" if solver.learning_rate else ""
+    outcome = "converged in" if solver.converged else "stopped after"
+    iterative = f"{solver.name}{rate} {outcome} {counted(solver.iterations, 'iteration')}"
+    said.append("normal equation" if solver.name == "normal" else iterative)
+    return f"{', '.join(said)}, cost J = {number(solver.cost, 6)}"
 
 
-def _coefficients(result: Json, all_terms: bool) -> list[str]:
+def roles(result: Result) -> list[tuple[str, str]]:
+    """Return what each column served as that is neither the target nor a feature, with its name."""
+    facts = result.facts
+    columns = [
+        ("weights", facts.weights),
+        ("counts", facts.counts),
+        ("cluster", facts.cluster),
+        ("trials", result.target.trials),
+    ]
+    columns += [("exposure" if offset.logged else "offset", offset.type.name) for offset in result.offsets]
+    return [(role, name) for role, name in columns if name]
+
+
+def _coefficients(result: Result, all_terms: bool) -> list[str]:
     every = listable(result, zeros=all_terms)
     rows = every if all_terms or len(every) <= MOST_ROWS else strongest(result, every)
     shown = grid(coefficient_rows(result, rows, rows is every)) if rows else []
@@ -91,92 +111,86 @@ def _coefficients(result: Json, all_terms: bool) -> list[str]:
     return [*shown, *paragraph(legend(result, len(every)))]
 
 
-def _test(test: Json) -> str:
-    name = "F" if test["statistic"] == "F" else "chi²"
-    return f"{name}({', '.join(map(count, test['df']))}) = {number(test['value']) or 'infinite'}"
+def _test(test: Test) -> str:
+    name = "F" if test.statistic == "F" else "chi²"
+    return f"{name}({', '.join(map(count, test.df))}) = {number(test.value) or 'infinite'}"
 
 
-def _category_tests(result: Json, all_terms: bool) -> list[str]:
-    tested = [each for each in result["categories"] if each["test"] and each["test"]["df"][0] > 1]
-    shown = (
-        tested if all_terms or len(tested) <= 8 else sorted(tested, key=lambda each: each["test"]["p_value"] or 0)[:6]
-    )
+def _joint_tests(result: Result, all_terms: bool) -> list[str]:
+    tested = shown = [(each, each.test) for each in result.facts.categories if each.test and each.test.df[0] > 1]
+    if len(tested) > _MOST_TESTS and not all_terms:
+        shown = sorted(tested, key=lambda pair: np.nan_to_num(pair[1].p_value))[:_SHOWN_TESTS]
     rows = [
-        [
-            " for ".join(filter(None, (each["name"], each["class"]))),
-            _test(each["test"]),
-            p_value(each["test"]["p_value"]),
-        ]
-        for each in shown
+        [" for ".join(filter(None, (each.name, each.label))), _test(test), p_value(test.p_value)]
+        for each, test in shown
     ]
     more = [f"These are the {len(shown)} clearest of {len(tested)}."] * (len(shown) < len(tested))
-    title = "Whole category" if all(each["counts"] for each in shown) else "Joint test of"
-    return [*grid([[title, "Test", "p-value"], *rows]), *more] if rows else []
+    heading = "Whole category" if all(each.counts for each, _ in shown) else "Joint test of"
+    return [*grid([[heading, "Test", "p-value"], *rows]), *more] if rows else []
 
 
-def _quality(result: Json) -> list[str]:
-    columns = measure_columns(result)
-    if not columns:
+def _quality(result: Result) -> list[str]:
+    if not (columns := measure_columns(result.facts)):
         return []
-    return [*grid(measure_rows(columns)), *paragraph(" ".join([*remarks(result), *approximations(columns)]))]
+    return [
+        *grid(measure_rows(columns, result.family)),
+        *paragraph(" ".join([*remarks(result), *approximations(columns)])),
+    ]
 
 
-def _quality_in_brief(result: Json) -> list[str]:
-    columns = measure_columns(result)
+def _quality_in_brief(result: Result) -> list[str]:
+    columns = measure_columns(result.facts)
     sentences = [
         " ".join(_likelihood(result, ("r2",))),
-        " ".join([*measure_sentences(columns), *_cautions(result), *approximations(columns)]),
+        " ".join([*measure_sentences(columns, result.family), *_cautions(result), *approximations(columns)]),
     ]
     return [line for sentence in sentences for line in paragraph(sentence)] if columns else []
 
 
-def remarks(result: Json) -> list[str]:
-    """What goes below a table of measures."""
+def remarks(result: Result) -> list[str]:
+    """Return what goes below a table of measures."""
     return [*_likelihood(result), *_cautions(result)]
 
 
-def _likelihood(result: Json, also: tuple[str, ...] = ()) -> Iterator[str]:
-    training = result["training"] or {}
-    names = {key: LABELS[key] for key in also} | {
-        "residual_sd": "residual sd",
-        "adjusted_r2": "adjusted R²",
-        "deviance": "deviance",
-        "aic": "AIC",
-        "bic": "BIC",
-    }
-    figures = [f"{label} {number(training[key])}" for key, label in names.items() if training.get(key) is not None]
-    if test := training.get("overall_test"):
-        figures.append(f"overall {_test(test)}, p{GLUE}{p_value(test['p_value'])}")
+def training_figures(result: Result, keys: Sequence[str]) -> list[str]:
+    """Return those of these figures of the training rows that the model has, each with its name."""
+    training, names = result.facts.training, NAMES | _STATISTICS
+    return [f"{names[key]} {number(training[key])}" for key in keys if training and isfinite(training[key])]
+
+
+def _likelihood(result: Result, also: tuple[str, ...] = ()) -> Iterator[str]:
+    training = result.facts.training
+    figures = training_figures(result, (*also, *result.family.shown_statistics, "aic", "bic"))
+    if training and (test := training.overall_test):
+        figures.append(f"overall {_test(test)}, p{GLUE}{p_value(test.p_value)}")
     if figures:
-        yield f"{figures[0][0].upper()}{', '.join(figures)[1:]}."
+        yield f"{capital(', '.join(figures))}."
 
 
-def _cautions(result: Json) -> Iterator[str]:
-    validation = result["validation"] or {}
-    if result["transformed"]:
-        yield f"Errors are in units of {result['target']}; predictions are turned back."
-    if validation.get("reason"):
-        yield f"Folds were used because {validation['reason']}."
-    if result["verdict"] == "sound":
+def _cautions(result: Result) -> Iterator[str]:
+    facts = result.facts
+    if result.target.functions:
+        yield f"Errors are in units of {result.target.variable.name}; predictions are turned back."
+    if facts.validation and facts.validation.reason:
+        yield f"Folds were used because {facts.validation.reason}."
+    if facts.verdict == "sound":
         yield "No sign of over- or underfitting.".replace(" ", GLUE)
-    elif result["no_verdict"]:
-        yield _NO_VERDICT[result["no_verdict"]]
+    elif facts.no_verdict:
+        yield _NO_VERDICT[facts.no_verdict]
 
 
-def _confusion(result: Json) -> list[str]:
-    measures = result["validation"] or result["training"]
-    if not measures or result["model"] == "linear":
+def _confusion(result: Result) -> list[str]:
+    facts = result.facts
+    if not (measures := facts.validation or facts.training):
         return []
-    lines = confusion_lines(measures, "Out of sample" if result["validation"] else "Training rows")
-    if result["threshold"] is None:
+    lines = confusion_lines(measures, "Out of sample" if facts.validation else "Training rows")
+    if result.threshold is None:
         return lines
-    rule = f", chosen out of sample by {result['threshold_rule']}" if result["threshold_rule"] else ""
-    return [
-        *lines,
-        *paragraph(f"Predicts {result['positive']} when its probability is at least {result['threshold']:.4g}{rule}."),
-    ]
+    rule = f", chosen out of sample by {facts.threshold_rule}" if facts.threshold_rule else ""
+    said = f"Predicts {result.target.positive} when its probability is at least {result.threshold:.4g}{rule}."
+    return [*lines, *paragraph(said)]
 
 
-def _notes(result: Json) -> list[str]:
-    lines = [line for note in result["notes"] for line in paragraph(note["message"], "- ")]
+def _notes(notes: Iterable[Note]) -> list[str]:
+    lines = [line for note in notes for line in paragraph(note.message, "- ")]
     return ["Notes", *lines] if lines else []

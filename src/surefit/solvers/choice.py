@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from surefit.core.arrays import Floats
-from surefit.core.block import MOST_HESSIAN_SIDE
-from surefit.core.families import Linear
+from surefit.arrays import Floats
+from surefit.core.block import COSTLY_SIDE, MOST_HESSIAN_SIDE
 from surefit.core.objective import Objective, Point
 from surefit.errors import OptionError
 from surefit.solvers.convergence import ConvergenceTest, Watch
@@ -17,11 +16,11 @@ from surefit.solvers.prices import gradient_price, hessian_in_iterations, hessia
 from surefit.solvers.solution import Solution
 
 DIRECTIONS = {"newton": Steepest, "cg": ConjugateGradient, "bfgs": BFGS, "lbfgs": LimitedBFGS}
-SOLVERS = ("auto", "normal", "gd", *DIRECTIONS)
 _NEWTON_CELLS = 100_000  # from here on, a Hessian is worth using for several iterations
 _DESCENT = 50  # iterations, about what a penalised fit takes with no Hessian
 _ROUGH = 1e-5  # of the cost: what a fit may still have to gain when only its held-out loss is wanted
 _MOST_ROUGH = 300  # iterations; a search goes no lower than a penalty that needs more
+_MOST_ITERATIONS = {"newton": 300, "lbfgs": 5000, "gd": 200_000}  # On large data gd gets a twentieth, or minutes.
 _PATIENCE = 300  # iterations before a solver that was asked for by name is helped with a Hessian
 
 
@@ -39,11 +38,12 @@ def shuns_hessian(objective: Objective) -> bool:
 
 
 def automatic(objective: Objective) -> str:
+    """Return the name of the quickest solver."""
     if not objective.has_hessian or shuns_hessian(objective):
         return "lbfgs"
-    if isinstance(objective.family, Linear):
+    if objective.family.quadratic:
         return "normal" if objective.survey.normal else "lbfgs"
-    return "newton" if objective.design.shape.cells < _NEWTON_CELLS and objective.size <= 1000 else "lbfgs"
+    return "newton" if objective.design.shape.cells < _NEWTON_CELLS and objective.size <= COSTLY_SIDE else "lbfgs"
 
 
 def solve(
@@ -53,7 +53,7 @@ def solve(
     units: Metric | None = None,
     watch: Watch | None = None,
 ) -> Solution:
-    """`units` is the scaling in which gradient descent acts."""
+    """Minimise the objective from `start`. `units` is the scaling in which gradient descent acts."""
     name = automatic(objective) if settings.solver == "auto" else settings.solver
     if name in ("normal", "newton", "bfgs") and not objective.has_hessian:
         raise OptionError(
@@ -68,7 +68,7 @@ def solve(
     limits = limits_for(objective, name, settings)
     if name == "gd":
         assert units is not None
-        return gradient_descent(objective, units, settings.learning_rate, limits)
+        return gradient_descent(objective, start, units, settings.learning_rate, limits)
     hurried = name == "lbfgs" and (settings.solver == "auto" or objective.design.tuned)
     preconditioner = Preconditioner(objective, start, _patience(objective) if hurried else _PATIENCE)
     point = _head_start(objective, start, preconditioner) if hurried else objective.evaluate(start)
@@ -89,7 +89,10 @@ def _patience(objective: Objective) -> float:
 
 
 def limits_for(objective: Objective, name: str, settings: Settings) -> Limits:
-    usual = {"newton": 300, "gd": 10_000 if objective.design.tuned else 200_000}.get(name, 5000)
+    """Return when to stop short of the optimum. The usual limits are far beyond what a sound problem needs."""
+    usual = _MOST_ITERATIONS.get(name, _MOST_ITERATIONS["lbfgs"]) // (
+        20 if name == "gd" and objective.design.tuned else 1
+    )
     if settings.tol is None or (settings.tol == 0 and settings.max_iter is None):
         return Limits(settings.max_iter or usual)
     return Limits(settings.max_iter or usual, settings.tol * objective.survey.moments.weight)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from math import exp, inf
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.core.factor import Factor
 from surefit.core.objective import Point
 from surefit.solvers.directions import Scaling

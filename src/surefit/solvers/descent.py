@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.core.doubled import exact_sum
 from surefit.core.factor import Factor
 from surefit.core.objective import Point

@@ -6,8 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.core.objective import Objective
+from surefit.solvers.line_search import NEWTON_FLATNESS
 
 
 class Metric(Protocol):
@@ -23,16 +24,17 @@ class Scaling:
 
     @staticmethod
     def of(objective: Objective, centres: Floats, squares: Floats) -> "Scaling":
-        terms = objective.terms
+        terms = objective.owners
         centres = np.where(objective.has_intercept & (terms > 0), centres[terms], 0.0)
         return Scaling(centres[:, None], 1 / np.where(squares[terms] > 0, squares[terms], np.inf)[:, None])
 
     @staticmethod
     def diagonal(objective: Objective, theta: Floats) -> "Scaling":
         """The Hessian's diagonal after centring, where every row has the intercept's curvature."""
-        moments, family = objective.survey.moments, objective.family
-        weights = np.concatenate(list(family.curvature(objective.coefficients(theta)[:, :1])))
-        curvature = weights @ (family.contrasts**2).mean(axis=1) * moments.weight
+        moments = objective.survey.moments
+        # Beside an offset, the intercept alone says nothing of a typical row.
+        by_intercept = objective.curvature_at(objective.coefficients(theta)[:, :1])
+        curvature = (objective.typical_curvature if objective.design.rows.has_offset else by_intercept) * moments.weight
         squares = moments.variance + (0 if objective.has_intercept else moments.mean**2)
         squares[0] = 1
         diagonal, slopes = curvature * squares + objective.penalty, objective.terms[objective.has_intercept :]
@@ -55,7 +57,7 @@ class Scaling:
 class Steepest:
     """Straight downhill in the metric. In the metric of the Hessian, this is Newton's step."""
 
-    flatness = 0.9  # the line search goes on until the slope has shrunk to this share
+    flatness = NEWTON_FLATNESS  # the line search goes on until the slope has shrunk to this share
 
     def __init__(self, metric: Metric) -> None:
         self.metric = metric

@@ -7,8 +7,7 @@ from math import inf
 
 import numpy as np
 
-from surefit.core.arrays import Floats
-from surefit.core.families import Linear
+from surefit.arrays import Floats
 from surefit.core.objective import Objective, Point
 from surefit.errors import FitError
 from surefit.solvers.convergence import ConvergenceTest
@@ -17,8 +16,8 @@ from surefit.solvers.directions import Metric
 from surefit.solvers.preconditioner import Preconditioner
 from surefit.solvers.solution import Solution
 
-LADDER = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
-TRIAL_STEPS = 30
+LADDER = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # the course's rates, each about three times the last
+TRIAL_STEPS = 30  # enough for a rate that is too high to show it
 _MOST_RISES = 1000  # the log loss may overshoot at first and still settle
 
 
@@ -37,7 +36,7 @@ class _FixedSteps:
         self.steps = 0
         self.noise = 1e-12 * first.cost
         # On a quadratic, one rise proves that the cost will grow without limit.
-        self.rises_left = 1 if isinstance(objective.family, Linear) else _MOST_RISES
+        self.rises_left = 1 if objective.family.quadratic else _MOST_RISES
 
     def last_step(self, point: Point) -> Floats | None:
         # Asking costs more than a step, so a long descent asks less often.
@@ -53,10 +52,18 @@ class _FixedSteps:
         return following
 
 
-def gradient_descent(objective: Objective, units: Metric, rate: float | None, limits: Limits) -> Solution:
-    """With no `rate`, take the one of the ladder that lowers the cost most, and steadily, in a short trial."""
-    first = objective.evaluate(np.zeros(objective.size))
-    trials = () if rate else tuple((each, _trial(objective, units, each, first)) for each in LADDER)
+def gradient_descent(
+    objective: Objective, start: Floats, units: Metric, rate: float | None, limits: Limits
+) -> Solution:
+    """With no `rate`, take the one of the ladder that lowers the cost most, and steadily, in a short trial.
+
+    The course's models begin at θ = 0. Any other begins at `start`, with the ladder in units of its curvature there.
+    """
+    from_zero = objective.family.from_zero
+    first = objective.evaluate(objective.origin if from_zero else start)
+    unit = 1.0 if from_zero else 10.0 ** -np.round(np.log10(objective.typical_curvature))
+    ladder = [float(f"{each * unit:.3g}") for each in LADDER]
+    trials = () if rate else tuple((each, _trial(objective, units, each, first)) for each in ladder)
     steady = [(costs[-1], each) for each, costs in trials if len(costs) > TRIAL_STEPS and _falls(costs, first)]
     for _, candidate in [(0.0, rate)] if rate else sorted(steady):
         try:
@@ -71,7 +78,7 @@ def gradient_descent(objective: Objective, units: Metric, rate: float | None, li
             "--learning-rate, or leave it out to have one chosen, and scale the features (--scale std)."
         )
     raise FitError(
-        f"Gradient descent diverges with every learning rate from {LADDER[0]:g} to {LADDER[-1]:g}. "
+        f"Gradient descent diverges with every learning rate from {ladder[0]:g} to {ladder[-1]:g}. "
         "Scale the features (--scale std), give a smaller --learning-rate, or use --solver auto."
     )
 

@@ -6,11 +6,12 @@ from math import sqrt
 import numpy as np
 from scipy.linalg import lapack
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.core.objective import Objective, Point
 from surefit.core.subset import narrowed
 from surefit.solvers.descent import Limits
 from surefit.solvers.directions import Scaling
+from surefit.solvers.line_search import NEWTON_FLATNESS, search_line
 from surefit.solvers.solution import CLOSE, EXACT, Solution
 
 _NARROW, _MOST_WORKING = 400, 2000  # coefficients for which a Hessian is cheap, and still worth having
@@ -18,6 +19,7 @@ _DAMPING = 1e-10  # makes a singular Hessian solvable; being centred on θ, it b
 
 
 def solve_lasso(objective: Objective, pull: Floats, start: Floats, limits: Limits) -> Solution:
+    """Minimise the objective plus Σ pull·|θ|: by proximal Newton steps, on all terms or on a growing working set."""
     if objective.size <= _NARROW or (objective.has_hessian and objective.design.shape.rows > 2 * objective.size):
         return _proximal_newton(objective, pull, start, limits)
     return _by_working_sets(objective, pull, start, limits)
@@ -40,7 +42,9 @@ def _by_working_sets(objective: Objective, pull: Floats, theta: Floats, limits: 
         if working.sum() * outputs > _MOST_WORKING:
             return _proximal_gradient(objective, pull, theta, limits)
         own = working.repeat(outputs)
-        inner = _proximal_newton(narrowed(objective, objective.terms[working]), pull[own], theta[own], left)
+        inner = _proximal_newton(
+            narrowed(objective, objective.terms[working[: len(objective.terms)]]), pull[own], theta[own], left
+        )
         theta, converged = np.zeros(objective.size), inner.converged
         theta[own] = inner.theta
         costs += inner.costs[1:]
@@ -53,7 +57,7 @@ def _total(point: Point, pull: Floats) -> float:
 
 
 def _proximal_newton(objective: Objective, pull: Floats, start: Floats, limits: Limits) -> Solution:
-    """Each iteration solves the lasso of the quadratic model exactly, and backtracks along the step."""
+    """Each iteration solves the lasso of the quadratic model exactly, and searches along the step."""
     point = objective.evaluate(start)
     costs, previous = [_total(point, pull)], np.inf
     goal = EXACT if objective.precise else CLOSE
@@ -69,12 +73,28 @@ def _proximal_newton(objective: Objective, pull: Floats, start: Floats, limits: 
         gain = float(point.gradient @ step + pull @ (np.abs(target) - np.abs(point.theta)))
         if arrived and limits.least_gain != 0:
             return Solution("newton", target, 0 * step, [*costs, max(costs[-1] + gain / 2, 0.0)], True)
-        for halvings in range(50):
-            following = objective.evaluate(point.theta + step / 2**halvings if halvings else target)
-            if _total(following, pull) <= costs[-1] * (1 + 1e-12) + 1e-4 * gain / 2**halvings:
-                break
-        point, previous = following, distance
+        following = _towards(objective, pull, point, target)
+        if following is None and limits.least_gain != 0:
+            return Solution("newton", point.theta, 0 * step, costs, distance <= CLOSE)
+        point, previous = following or point, distance
         costs.append(_total(point, pull))
+
+
+def _towards(objective: Objective, pull: Floats, start: Point, target: Floats) -> Point | None:
+    """Search the line from `start` to `target`. The cost with its L1 term is convex along it, but has kinks."""
+    step, visited = target - start.theta, {}
+
+    def with_lasso(point: Point, at_zero: Floats) -> Point:
+        visited[id(point.theta)] = point
+        signs = np.where(point.theta == 0, at_zero, np.sign(point.theta))
+        return Point(point.theta, _total(point, pull), point.gradient + pull * signs)
+
+    # At a kink, the slope is the one on leaving the start, and the one on arriving anywhere else.
+    first = with_lasso(start, np.sign(step))
+    best = search_line(
+        lambda theta: with_lasso(objective.evaluate(theta), -np.sign(step)), first, step, NEWTON_FLATNESS, 1.0
+    )
+    return best and visited[id(best.theta)]
 
 
 def _quadratic_lasso(hessian: Floats, gradient: Floats, pull: Floats, start: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective
 
@@ -13,20 +13,16 @@ def farthest(objective: Objective, step: Floats) -> float:
     """How far a step really moves any score against another. `Objective.reach` bounds that without a pass."""
     change = objective.coefficients(step)
 
-    def summarise(matrix: Matrix) -> float:
-        changes = matrix.scores(change)
-        return float((np.ptp(changes, axis=0) if len(changes) > 1 else np.abs(changes)).max())
-
-    return objective.design.reduce(summarise, max)
+    family = objective.family
+    return objective.design.reduce(lambda matrix: float(family.movement(matrix.times(change)).max()), max)
 
 
 def unsteady_curvature(objective: Objective, theta: Floats, step: Floats) -> float:
     """How much of stepᵀ·H·step is owed to the rows that the step moves by more than STEADY."""
-    weighing, change = objective.weighing(theta), objective.coefficients(step)
-    contrasts = objective.family.contrasts @ objective.family.basis.T
+    weighing, change, contrasts = objective.weighing(theta), objective.by_term(step), objective.family.contrasts
 
     def summarise(matrix: Matrix) -> float:
-        changes, total = matrix.scores(change), 0.0
+        changes, total = matrix.times(change), 0.0
         for contrast, weights in zip(contrasts, weighing(matrix), strict=True):
             squares = (contrast @ changes) ** 2
             total += float(weights @ np.where(squares > STEADY**2, squares, 0.0))

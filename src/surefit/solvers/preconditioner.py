@@ -2,8 +2,7 @@
 
 from math import inf, log
 
-from surefit.core.arrays import Floats
-from surefit.core.families import Linear
+from surefit.arrays import Floats
 from surefit.core.objective import Objective, Point
 from surefit.solvers.directions import Metric, Scaling
 from surefit.solvers.movement import STEADY, farthest
@@ -44,7 +43,7 @@ class Preconditioner:
 
     def is_exact_at(self, point: Point) -> bool:
         """Whether M is the Hessian of all the rows at this point."""
-        constant = isinstance(self.objective.family, Linear)
+        constant = self.objective.family.quadratic
         return self.source is self.objective and (constant or self.taken_at is point.theta)
 
     def pace(self, span: int) -> float:

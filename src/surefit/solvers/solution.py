@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 
 # Squared distances from the optimum, in standard errors.
 CLOSE = 1e-6

@@ -1,1 +1,1 @@
-"""What can be said about a fit: whether it exists, how well it does, and how far to trust it."""
+"""How far to trust a fit: sandwich covariances, dependence among the rows, and tests."""

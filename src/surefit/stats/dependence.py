@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Floats, Mask
+from surefit.arrays import Floats, Mask
 from surefit.core.matrix import Matrix
-from surefit.stats.covariance import Influence
-from surefit.stats.sandwich import group_sums, moving_sums, residuals_of
+from surefit.glm.influence import Influence
+from surefit.stats.sandwich import derivatives_of, group_sums, moving_sums
 
 _CANCELLED = 1e-10  # a smaller share of its usual square is what rounding leaves of a gradient that must be 0
 _TERMS = 128  # at a time, which bounds the memory of X·H⁻¹
@@ -29,9 +29,12 @@ def confined_terms(influence: Influence, gradients: Floats) -> Mask:
     or if it is constant in each and the clusters have effects of their own.
     """
 
+    slopes = influence.objective.outputs
+    gradients = gradients[:, :, :slopes]
+
     def by_row(matrix: Matrix) -> Floats:
         """The sum of the rows' own squared gradients, which independent rows would leave in their clusters'."""
-        squares = np.square(residuals_of(influence, matrix)).sum(axis=0)
+        squares = np.square(derivatives_of(influence, matrix)[:slopes]).sum(axis=0)
         dense = np.square(matrix.dense()) @ squares
         return np.append(dense, squares @ matrix.sparse().power(2)) if matrix.block.sparse else dense
 
@@ -44,23 +47,23 @@ def effective_groups(influence: Influence, groups: int, lags: int) -> Floats:
 
     With γ each one's share in the estimate's variance, that is (Σγ)² / Σγ², after Carter, Schnepel and Steigerwald.
     """
-    objective = influence.objective
-    root = influence.root if objective.outputs == 1 else objective.curvature(np.zeros(objective.size)).root
-    by_term = influence.by_term(root)[-1]
+    objective, family, coefficients = influence.objective, influence.objective.family, influence.coefficients
+    root = influence.root if objective.outputs == 1 else objective.curvature(objective.origin).root
+    by_term = influence.objective.by_term(root)[objective.outputs - 1]
     inverse = by_term @ by_term.T
 
     def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
-        curvature = sum(objective.family.curvature(matrix.linear_predictor(influence.coefficients)))
-        sums = gather(matrix.weighted(np.asarray(curvature)))
+        by_contrast = np.array(list(family.information(matrix.linear_predictor(coefficients))))
+        sums = gather(matrix.weighted(family.contrasts[:, : family.slopes].any(axis=1) @ by_contrast))
         return np.hstack(
-            [sums @ matrix.scores(inverse[at : at + _TERMS]).T ** 2 for at in range(0, len(inverse), _TERMS)]
+            [sums @ matrix.times(inverse[at : at + _TERMS]).T ** 2 for at in range(0, len(inverse), _TERMS)]
         )
 
     shares = moving_sums(group_sums(objective.design, groups, of_block), lags)
     return shares.sum(axis=0) ** 2 / np.square(shares).sum(axis=0) / (lags + 1)
 
 
-def serial_freedom(influences: Floats) -> Floats:
+def serial_df(influences: Floats) -> Floats:
     """Degrees of freedom for Newey and West's errors, from each period's influence on each estimate, (…, periods).
 
     With a correlation ρ between neighbours, n periods are worth n·(1 − ρ)/(1 + ρ) independent ones.
@@ -88,7 +91,7 @@ class Persistence:
             """(periods, 3, outputs): the count of the residuals, their sum, and that of their squares."""
 
             def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
-                residuals = residuals_of(influence, matrix).T
+                residuals = derivatives_of(influence, matrix)[: influence.objective.outputs].T
                 return gather(np.ones(len(residuals))) @ np.hstack([residuals**power for power in range(3)])
 
             return group_sums(influence.objective.design, periods, of_block).reshape(periods, 3, -1)

@@ -1,55 +1,39 @@
-"""Tests of several coefficients at once, and how much their overlap inflates a variance."""
+"""Tests and critical values, and the variance inflation factor (VIF) of terms that overlap."""
+
+from dataclasses import dataclass
+from math import nan
+from typing import Literal
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import chdtrc, fdtrc, ndtr, stdtr
+from scipy.special import chdtrc, fdtrc, ndtr, ndtri, stdtr, stdtrit
 
-from surefit.core.arrays import Floats, Mask
-from surefit.core.factor import factorise
-
-_MOST_BY_SINGULAR_VALUES = 200  # past this many coefficients they take too long
+from surefit.arrays import Floats, Mask
 
 
-def two_sided(statistics: Floats, freedom: Floats | None) -> Floats:
+def two_sided(statistics: Floats, df: Floats | None) -> Floats:
     """p-values from Student's t, or from the normal distribution."""
-    return 2 * (ndtr(-np.abs(statistics)) if freedom is None else stdtr(freedom, -np.abs(statistics)))
+    return 2 * (ndtr(-np.abs(statistics)) if df is None else stdtr(df, -np.abs(statistics)))
 
 
-def wald(estimates: Floats, root: Floats, null: Floats | None = None) -> tuple[float, int]:
-    """βᵀ·C⁻¹·β for C = root·rootᵀ, and its degrees of freedom.
-
-    Along the columns of `null` the data cannot tell the estimates from zero, so these are left untested.
-    """
-    if null is not None and null.size:
-        left, sizes, _ = np.linalg.svd(null)
-        testable = left[:, np.count_nonzero(sizes > 1e-7) :].T
-        estimates, root = testable @ estimates, testable @ root
-    lengths = np.linalg.norm(root, axis=1)
-    known = lengths > 0
-    if not known.any():
-        return 0.0, 0
-    if known.sum() > _MOST_BY_SINGULAR_VALUES:
-        rows = root[known] / lengths[known, None]
-        factor = factorise(rows @ rows.T, np.zeros(len(rows)), None, 1e12)
-        return float(np.sum((estimates[known] / lengths[known] @ factor.root) ** 2)), int((~factor.dropped).sum())
-    # The singular values of the root keep twice the digits of those of the covariance.
-    left, sizes, _ = np.linalg.svd(root[known] / lengths[known, None], full_matrices=False)
-    kept = sizes > 1e-12 * sizes[0]
-    whitened = (estimates[known] / lengths[known]) @ left[:, kept] / sizes[kept]
-    return float(whitened @ whitened), int(kept.sum())
+def critical_value(level: float, df: Floats | float | None) -> Floats:
+    """Return the multiple of a standard error that gives a two-sided interval of this level."""
+    return ndtri((1 + level) / 2) if df is None else stdtrit(df, (1 + level) / 2)
 
 
-def tail_test(statistic: float, count: float, freedom: float | None) -> dict[str, object]:
-    """A χ² statistic as a test; as F where a variance was estimated with `freedom` degrees."""
-    if freedom is None:
-        return {
-            "statistic": "chi2",
-            "value": statistic,
-            "df": [count],
-            "p_value": chdtrc(count, max(statistic, 0)),
-        }
-    value = statistic / count
-    return {"statistic": "F", "value": value, "df": [count, freedom], "p_value": fdtrc(count, freedom, value)}
+@dataclass(frozen=True, kw_only=True)
+class Test:
+    statistic: Literal["chi2", "F"]
+    value: float = nan
+    df: tuple[int | float, ...]
+    p_value: float = nan
+
+    @staticmethod
+    def of(chi2: float, count: int, df: float | None) -> "Test":
+        """Return the test of a χ² statistic on `count` coefficients; by F if a variance was estimated on `df`."""
+        if df is None:
+            return Test(statistic="chi2", value=chi2, df=(count,), p_value=chdtrc(count, max(chi2, 0)))
+        return Test(statistic="F", value=chi2 / count, df=(count, df), p_value=fdtrc(count, df, max(chi2, 0) / count))
 
 
 def inflation_roots(root: Floats) -> tuple[Floats, Floats]:

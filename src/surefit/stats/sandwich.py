@@ -6,16 +6,15 @@ in the units in which H is the identity, and kept as a root, since squaring one 
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Array, Floats, Integers
+from surefit.arrays import Array, Floats, Integers
 from surefit.core.design import Design
-from surefit.core.families import Linear
 from surefit.core.matrix import Matrix
-from surefit.stats.covariance import PINNED, Influence
+from surefit.glm.influence import PINNED, Influence
 
 # Squared residuals that differ by more are not added into one matrix, which leaves the small ones eight digits.
 _TIER = 1e8
@@ -23,40 +22,34 @@ _TIERS = 4  # past these, a residual is below the rounding error of the largest
 _ROUNDING = 1e-13  # a smaller share of the largest eigenvalue is rounding error
 
 
-def hc3_root(influence: Influence, variance: float) -> Floats:
-    """The sandwich of the rows' leave-one-out gradients."""
+def hc3_root(influence: Influence, dispersion: float) -> Floats:
+    """Return the root of HC3: the sandwich whose meat is Σ gᵢ·gᵢᵀ over the rows' leave-one-out gradients."""
     objective, family = influence.objective, influence.objective.family
 
     def pieces(matrix: Matrix) -> Iterator[Floats]:
-        _, _, residuals, leverage = influence.without_each(matrix)
-        weights = matrix.weighted(np.ones(len(leverage)))
-        heavy = weights * influence.left_out_weights(matrix)
-        if isinstance(family, Linear):
-            # A pinned row's residual says nothing of its error, so the pooled variance stands in.
-            pooled = variance / influence.left_out_weights(matrix)
-            yield heavy * np.where(leverage > 1 - PINNED, pooled, residuals[0] ** 2)
-        elif len(residuals) == 1:
-            yield heavy * residuals[0] ** 2
-        else:
-            # Residuals sum to zero over the classes, so r·rᵀ = −Σ rₐ·r_b·(eₐ − e_b)(eₐ − e_b)ᵀ.
-            by_class = family.basis @ residuals
-            yield from (-heavy * by_class[a] * by_class[b] for a, b in combinations(range(len(by_class)), 2))
+        left_out, weights = influence.without_each(matrix), matrix.response.one_copy(influence.counted)
+        for squares in family.squares(left_out.derivatives):
+            if (
+                not family.class_count
+            ):  # A pinned row's residual says nothing of its error, so the dispersion stands in.
+                pooled = dispersion * next(family.information(left_out.eta)) / weights
+                squares = np.where(left_out.leverage > 1 - PINNED, pooled, squares)
+            yield matrix.weighted(weights * squares)
 
-    def grams(high: float, low: float, matrix: Matrix) -> Floats:
-        """Of the rows whose squared gradient is in this range."""
-        tiers = (np.where((np.abs(u) <= high) & (np.abs(u) > low), u, 0.0) for u in pieces(matrix))
-        return np.array([_signed_gram(matrix, u) for u in tiers])
+    def tier(high: float, low: float, matrix: Matrix) -> Iterator[Floats]:
+        """Yield the squared gradients that are in this range, and 0 for the others."""
+        return (np.where((np.abs(u) <= high) & (np.abs(u) > low), u, 0.0) for u in pieces(matrix))
 
     def meat(high: float, low: float) -> tuple[Floats, Floats]:
-        whole = objective.assemble(objective.design.reduce(partial(grams, high, low)))
+        whole = objective.assemble(objective.grams(partial(tier, high, low), _signed_gram))
         values, vectors = np.linalg.eigh(influence.root.T @ whole @ influence.root)
         return values, vectors * np.sqrt(np.where(values > _ROUNDING * values.max(initial=0), values, 0.0))
 
     values, root = meat(np.inf, 0.0)
-    if objective.outputs == 1 and len(values) and values[0] * _TIER < values[-1]:
+    if len(family.basis) == 1 and len(values) and values[0] * _TIER < values[-1]:
         largest = objective.design.reduce(lambda matrix: float(next(pieces(matrix)).max()), max)
         bounds = [np.inf, *(largest / _TIER ** np.arange(1, _TIERS)), 0.0]
-        root = compact_root(np.hstack([meat(*tier)[1] for tier in pairwise(bounds)]).T)
+        root = compact_root(np.hstack([meat(*span)[1] for span in pairwise(bounds)]).T)
     return influence.root @ root
 
 
@@ -79,8 +72,8 @@ def group_sums(design: Design, groups: int, of_block: Callable[[Matrix, Callable
     from scipy.sparse import csr_array
 
     def summarise(matrix: Matrix) -> list[tuple[Integers, Floats]]:
-        assert matrix.block.groups is not None
-        present, places = np.unique(matrix.block.groups, return_inverse=True)
+        assert matrix.response.groups is not None
+        present, places = np.unique(matrix.response.groups, return_inverse=True)
         return [(present, of_block(matrix, lambda weights: csr_array((weights, (places, np.arange(len(places)))))))]
 
     def totals(found: list[tuple[Integers, Floats]]) -> Floats:
@@ -98,11 +91,11 @@ def group_sums(design: Design, groups: int, of_block: Callable[[Matrix, Callable
     return totals(design.reduce(summarise, merge))
 
 
-def residuals_of(influence: Influence, matrix: Matrix) -> Floats:
+def derivatives_of(influence: Influence, matrix: Matrix) -> Floats:
     """(free outputs, rows): the weighted derivative of each row's loss in its scores."""
     family = influence.objective.family
-    residuals = family.losses(matrix.linear_predictor(influence.coefficients), matrix.block.target)[1]
-    return matrix.weighted(family.basis.T @ residuals)
+    derivatives = family.losses(matrix.linear_predictor(influence.coefficients), matrix.response.target)[1]
+    return matrix.weighted(family.basis.T @ derivatives)
 
 
 def group_gradients(influence: Influence, groups: int) -> Floats:
@@ -110,7 +103,7 @@ def group_gradients(influence: Influence, groups: int) -> Floats:
 
     def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
         sums = []
-        for own in map(gather, residuals_of(influence, matrix)):
+        for own in map(gather, derivatives_of(influence, matrix)):
             sparse: list[Array] = [(own @ matrix.sparse()).toarray()] if matrix.block.sparse else []
             sums.append(np.hstack([own @ matrix.dense().T, *sparse]))
         return np.stack(sums, axis=2)
@@ -120,17 +113,17 @@ def group_gradients(influence: Influence, groups: int) -> Floats:
 
 def whitened(influence: Influence, gradients: Floats) -> Floats:
     """(groups, rank): the gradients in the units in which H is the identity."""
-    return gradients[:, influence.objective.terms].reshape(len(gradients), -1) @ influence.root
+    return influence.objective.flat(gradients.T).T @ influence.root
 
 
-def cluster_root(influence: Influence, gradients: Floats, residual_freedom: float) -> Floats:
+def cluster_root(influence: Influence, gradients: Floats, residual_df: float) -> Floats:
     """The sandwich of the clusters' gradients, with the small-sample factors of HC1."""
-    correction = len(gradients) / (len(gradients) - 1) * (influence.rows - 1) / residual_freedom
+    correction = len(gradients) / (len(gradients) - 1) * (influence.rows - 1) / residual_df
     return influence.root @ compact_root(whitened(influence, gradients)) * np.sqrt(correction)
 
 
 def newey_west_root(
-    influence: Influence, gradients: Floats, lags: int, residual_freedom: float, least: float = 0.0
+    influence: Influence, gradients: Floats, lags: int, residual_df: float, least: float = 0.0
 ) -> Floats:
     """Newey and West's sandwich of the periods' gradients, times rows / (rows − coefficients).
 
@@ -138,7 +131,7 @@ def newey_west_root(
     is the variance below that of independent rows of the variance `least`.
     """
     stretches = moving_sums(whitened(influence, gradients), lags)
-    root = compact_root(stretches) * np.sqrt(influence.rows / residual_freedom / (lags + 1))
+    root = compact_root(stretches) * np.sqrt(influence.rows / residual_df / (lags + 1))
     if least:
         variances, directions = np.linalg.eigh(root @ root.T)
         root = directions * np.sqrt(np.maximum(variances, least))

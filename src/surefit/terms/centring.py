@@ -11,7 +11,7 @@ from math import comb, frexp, isfinite, ldexp, prod
 
 import numpy as np
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.inputs import Input, Number
 from surefit.terms.layout import Layout

@@ -5,43 +5,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from surefit.core.arrays import Array, Floats, Integers, frozen
+from surefit.arrays import Integers
+from surefit.response import Response
 from surefit.tables import Column
-
-
-@dataclass(frozen=True)
-class Outcome:
-    target: Array  # float64, or each row's class number
-    weights: Floats | None = None  # all positive
-    groups: Integers | None = None  # each row's cluster, or its period in a series, numbered from 0
-
-    def take(self, rows: Integers | slice) -> "Outcome":
-        weights = None if self.weights is None else frozen(self.weights[rows])
-        return Outcome(frozen(self.target[rows]), weights, None if self.groups is None else self.groups[rows])
-
-    @staticmethod
-    def join(parts: Sequence["Outcome"]) -> "Outcome":
-        target, weights, groups = (
-            None if arrays[0] is None else frozen(np.concatenate(arrays))
-            for arrays in zip(*(vars(part).values() for part in parts), strict=True)
-        )
-        assert target is not None
-        return Outcome(target, weights, groups)
 
 
 @dataclass(frozen=True)
 class Dataset:
     columns: Mapping[str, Column]
-    outcome: Outcome
+    response: Response
     start: int = 0
 
     @property
     def rows(self) -> int:
-        return len(self.outcome.target)
+        return len(self.response.target)
 
     def take(self, rows: Integers | slice) -> "Dataset":
         columns = {name: replace(column, values=column.values[rows]) for name, column in self.columns.items()}
-        return Dataset(columns, self.outcome.take(rows))
+        return Dataset(columns, self.response.take(rows))
 
     def between(self, start: int, stop: int) -> "Dataset":
         return replace(self.take(slice(start, stop)), start=self.start + start)
@@ -55,4 +36,4 @@ class Dataset:
             name: Column(column.type, np.concatenate([part.columns[name].values for part in parts]))
             for name, column in parts[0].columns.items()
         }
-        return Dataset(columns, Outcome.join([part.outcome for part in parts]))
+        return Dataset(columns, Response.join([part.response for part in parts]))

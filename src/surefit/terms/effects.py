@@ -9,23 +9,30 @@ from typing import Literal
 
 import numpy as np
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.errors import OptionError
+from surefit.graph import functions
+from surefit.graph.nodes import Node
 
-MOST_DEGREE = 30
-MOST_PRODUCTS = 20_000
+MOST_DEGREE = 30  # Higher powers are collinear in float64, even when centred.
+MOST_PRODUCTS = 20_000  # far more terms than a Hessian allows, so that only a slip asks for them
 
-FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
-    "log": np.log,
-    "log1p": np.log1p,
-    "sqrt": np.sqrt,
-    "exp": np.exp,
-}
-INVERSES: dict[str, Callable[[Floats], Floats]] = {
-    "log": np.exp,
-    "log1p": np.expm1,
-    "sqrt": lambda root: np.maximum(root, 0) ** 2,
-    "exp": np.log,
+
+@dataclass(frozen=True)
+class Function:
+    """A formula's function and its inverse, for arrays and for an export."""
+
+    apply: Callable[[Floats], Floats]
+    undo: Callable[[Floats], Floats]
+    apply_node: Callable[[Node], Node]
+    undo_node: Callable[[Node], Node]
+
+
+FUNCTIONS = {
+    "log": Function(np.log, np.exp, functions.log, functions.exp),
+    "log1p": Function(np.log1p, np.expm1, functions.log1p, functions.expm1),
+    "sqrt": Function(np.sqrt, lambda root: np.maximum(root, 0) ** 2, functions.sqrt, functions.square_of_root),
+    "exp": Function(np.exp, np.log, functions.exp, functions.log),
 }
 
 
@@ -46,12 +53,12 @@ class Variable:
 
     def apply(self, values: Floats) -> Floats:
         for function in self.functions:
-            values = FUNCTIONS[function](values)
+            values = FUNCTIONS[function].apply(values)
         return values
 
     def undo(self, values: Floats) -> Floats:
         for function in reversed(self.functions):
-            values = INVERSES[function](values)
+            values = FUNCTIONS[function].undo(values)
         return values
 
 
@@ -112,6 +119,23 @@ class Effect:
     def parents(self) -> Iterator["Effect"]:
         """The effects of one degree less that this one is a multiple of."""
         return (self.with_power(variable, power - 1) for variable, power in self.factors)
+
+
+@dataclass(frozen=True)
+class Term:
+    """One column of the design matrix: an effect, at one level of each of its categories."""
+
+    effect: Effect
+    levels: tuple[str, ...] = ()
+    label: str = ""  # for an intercept that has a name of its own
+
+    @property
+    def name(self) -> str:
+        return self.label or self.effect.name(self.levels)
+
+    @property
+    def is_intercept(self) -> bool:
+        return not self.effect.factors
 
 
 def count_products(numbers: int, degree: int) -> int:

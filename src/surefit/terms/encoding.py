@@ -7,8 +7,8 @@ from operator import mul
 
 import numpy as np
 
+from surefit.arrays import Floats, Integers
 from surefit.core import doubled
-from surefit.core.arrays import Floats, Integers
 from surefit.core.block import DOUBLED_CELLS, Block, Rows, Shape
 from surefit.core.sources.parts import Parts
 from surefit.core.storage import Dense, Sparse
@@ -23,6 +23,8 @@ KEPT_CELLS = 250_000_000  # past 2 GB of computed columns, they are made anew on
 
 
 class Encoding:
+    plain = False  # whether the terms are the columns of a matrix as they are
+
     def __init__(
         self, inputs: Mapping[str, Input], effects: Sequence[Effect], centres: Centres, intercept: bool
     ) -> None:
@@ -91,15 +93,13 @@ class Encoding:
 
 
 class PlainEncoding(Encoding):
-    """The columns of a matrix as they are."""
+    """The columns of a matrix as they are. With 100,000 of them, no input or effect is made until it is asked for."""
+
+    plain = True
+    layout: PlainLayout
 
     def __init__(self, layout: PlainLayout, means: Floats) -> None:
         self.layout, self.centres, self.means = layout, {}, means
-
-    def with_means(self, means: Floats) -> "PlainEncoding":
-        """They are known only once the fit has read the rows."""
-        assert isinstance(self.layout, PlainLayout)
-        return PlainEncoding(self.layout, means)
 
     @cached_property
     def inputs(self) -> Mapping[str, Input]:  # type: ignore[override]
@@ -124,9 +124,9 @@ class _Chunk:
         rounding = None
         if exactly and numeric:
             rounding = np.array([self._rounding(*pair) for pair in zip(numeric, columns, strict=True)]).T
-        dense, outcome = Dense.of_columns(columns, self.data.rows), self.data.outcome
+        dense, response = Dense.of_columns(columns, self.data.rows), self.data.response
         sparse = self._sparse(width) if width else None
-        return Block(dense, sparse, outcome.target, outcome.weights, outcome.groups, self.data.start, rounding)
+        return Block(dense, sparse, response, self.data.start, rounding)
 
     def _uncentred(self, variable: Variable) -> Floats:
         values, number = self.data.columns[variable.column].values, self.encoding.number(variable)

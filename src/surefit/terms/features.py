@@ -3,18 +3,20 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from surefit.core.arrays import Array, Floats, Integers, frozen
+from surefit.arrays import Array, Floats, Integers, frozen
 from surefit.core.block import Block, Rows, Shape
 from surefit.core.sources.parts import Parts, spread_rows
 from surefit.core.sources.source import Source
 from surefit.core.storage import Dense, Sparse
+from surefit.response import Response
 from surefit.tables import Column, ColumnType
 from surefit.terms.centring import choose_centres
-from surefit.terms.dataset import Dataset, Outcome
+from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect, Variable, polynomial
 from surefit.terms.encoding import Encoding, PlainEncoding
 from surefit.terms.inputs import Input, Number, profile
@@ -23,22 +25,12 @@ from surefit.terms.layout import PlainLayout
 P = TypeVar("P", Dataset, Block)
 V = TypeVar("V")
 
-# Some rows of a part, and their new weights if they get any.
-Choice = tuple[Integers, Floats | None]
 
-
-def _outcome_of(part: Dataset | Block) -> Outcome:
-    return part.outcome if isinstance(part, Dataset) else Outcome(part.target, part.weights, part.groups)
-
-
-def _chosen(part: P, choice: Choice) -> P:
-    rows, weights = choice
-    part = part.take(rows)
-    if weights is None:
-        return part
-    if isinstance(part, Block):
-        return replace(part, weights=frozen(weights))
-    return replace(part, outcome=replace(part.outcome, weights=frozen(weights)))
+def with_frequencies(part: P, frequencies: Floats) -> P:
+    """Return a copy of the rows whose new frequency is above 0. If the part has no weights, that must be 1."""
+    part = part.take(rows := np.flatnonzero(frequencies))
+    weighted = part.response.weights is not None
+    return replace(part, response=part.response.with_frequencies(frequencies[rows])) if weighted else part
 
 
 @dataclass(frozen=True)
@@ -50,28 +42,23 @@ class _Features(Generic[P]):
         return self.data.rows
 
     @property
-    def outcomes(self) -> Source[Outcome]:
-        return self.data.source.map(_outcome_of)
+    def responses(self) -> Source[Response]:
+        return self.data.source.map(attrgetter("response"))
 
     @cached_property
-    def outcome(self) -> Outcome:
+    def response(self) -> Response:
         """Of every row at once, so only for a sample."""
         assert not self.data.source.streamed
-        return Outcome.join(list(self.outcomes))
+        return Response.join(list(self.responses))
 
     @cached_property
     def groups(self) -> int:
         """How many clusters or periods the rows come in; 0 if in none."""
-        return self.outcomes.reduce(lambda each: 0 if each.groups is None else int(each.groups.max()) + 1, max)
+        return self.responses.reduce(lambda each: 0 if each.groups is None else int(each.groups.max()) + 1, max)
 
     def average(self, of_target: Callable[[Array], Array]) -> float:
-        """The weighted mean of a function of the target."""
-
-        def sums(outcome: Outcome) -> tuple[float, float]:
-            weights = np.ones(len(outcome.target)) if outcome.weights is None else outcome.weights
-            return float(of_target(outcome.target) @ weights), float(weights.sum())
-
-        total, weight = self.outcomes.reduce(sums)
+        """Return the weighted mean of a function of the target."""
+        total, weight = self.responses.reduce(lambda each: (each.total(of_target(each.target)), each.total()))
         return total / weight
 
     def take(self, rows: Integers) -> Self:
@@ -82,9 +69,11 @@ class _Features(Generic[P]):
         """All rows, or about `count` from all over, in memory."""
         return self if self.rows <= count and self.data.in_memory else self.take(spread_rows(self.rows, count))
 
-    def subset(self, choose: Callable[[Outcome, V], Choice], values: Iterable[V]) -> Self:
-        """A copy of some rows of each part, where the parts live. `values` has one entry for each."""
-        chosen = self.data.source.map_with(lambda part, value: _chosen(part, choose(_outcome_of(part), value)), values)
+    def subset(self, frequencies: Callable[[Response, V], Floats], values: Iterable[V]) -> Self:
+        """Return a copy of the rows that are given a frequency, where the parts live. `values` has one entry a part."""
+        chosen = self.data.source.map_with(
+            lambda part, at: with_frequencies(part, frequencies(part.response, at)), values
+        )
         return replace(self, data=Parts.of(chosen.keep()))
 
 
@@ -153,7 +142,7 @@ class MatrixFeatures(_Features[Block]):
         types = [ColumnType(name, "number") for name in names]
         columns = {type.name: Column(type, column) for type, column in zip(types, values.T, strict=True)}
         effects = [Effect.of(Variable(name)) for name in names]
-        return TableFeatures(Parts.whole(Dataset(columns, _outcome_of(block))), types, effects, self.intercept)
+        return TableFeatures(Parts.whole(Dataset(columns, block.response)), types, effects, self.intercept)
 
     def encode(self, centred: bool) -> tuple[Encoding, Rows]:
         layout = PlainLayout(self.dense + self.sparse, self.names, self.intercept)
@@ -169,14 +158,14 @@ class MatrixFeatures(_Features[Block]):
 Features = TableFeatures | MatrixFeatures
 
 
-def matrix_block(matrix: Any, outcome: Outcome) -> Block:
+def matrix_block(matrix: Any, response: Response) -> Block:
     """Of a 2-D array, a list of columns, or a CSR matrix that stores no cell twice."""
-    rows = len(outcome.target)
+    rows = response.rows
     if isinstance(matrix, np.ndarray):
-        return Block(Dense.of_array(matrix), None, outcome.target, outcome.weights)
+        return Block(Dense.of_array(matrix), None, response)
     if isinstance(matrix, list):
-        return Block(Dense.of_columns(matrix, rows), None, outcome.target, outcome.weights)
-    return Block(Dense.of_columns([], rows), Sparse.of_csr(matrix), outcome.target, outcome.weights)
+        return Block(Dense.of_columns(matrix, rows), None, response)
+    return Block(Dense.of_columns([], rows), Sparse.of_csr(matrix), response)
 
 
 def _without_offsets(sparse: Sparse) -> tuple[Sparse, Floats | None]:

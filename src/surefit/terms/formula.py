@@ -233,7 +233,7 @@ class _Parser:
         try:
             name = self.resolve(name)
         except SurefitError as error:
-            self._fail(str(error))
+            self._fail(error.message)
         if name == self.target:
             self._fail("The target cannot also be a feature.")
         self.at += 1

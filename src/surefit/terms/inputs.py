@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from surefit.core.arrays import Array, Floats, Integers, Mask
+from surefit.arrays import Array, Floats, Integers, Mask
 from surefit.core.block import Shape
 from surefit.core.sources.parts import Parts
 from surefit.tables import MISSING, UNSEEN, ColumnType
@@ -106,7 +106,7 @@ def profile(data: Parts[Dataset], types: Sequence[ColumnType]) -> dict[str, Inpu
 
     def summarise(chunk: Dataset) -> list[Floats]:
         return [
-            _summary(type, numeric, chunk.columns[type.name].values, chunk.outcome.weights) for type, numeric in roles
+            _summary(type, numeric, chunk.columns[type.name].values, chunk.response.weights) for type, numeric in roles
         ]
 
     def merge(first: list[Floats], second: list[Floats]) -> list[Floats]:

@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from math import prod
 
 import numpy as np
 
-from surefit.core.arrays import Integers, Mask
+from surefit.arrays import Integers, Mask
 from surefit.errors import OptionError
-from surefit.terms.effects import Effect, Variable
+from surefit.terms.effects import Effect, Term, Variable
 from surefit.terms.inputs import Input, as_category
 
-MOST_TERMS = 1_000_000
+MOST_TERMS = 1_000_000  # Their names alone then take seconds to list.
 
 
 @dataclass(frozen=True)
@@ -83,12 +84,17 @@ class Layout:
         return degrees
 
     @cached_property
-    def names(self) -> list[str]:
-        names = ["intercept"] * self.terms
+    def described(self) -> list[Term]:
+        """Each term, by its number."""
+        terms = [Term(Effect())] * self.terms
         for slots in self.slots:
-            for place, term in np.ndenumerate(slots.terms):
-                names[term] = slots.effect.name([own[at] for own, at in zip(slots.levels, place, strict=True)])
-        return names
+            for term, levels in zip(slots.terms.flat, product(*slots.levels), strict=True):
+                terms[term] = Term(slots.effect, levels)
+        return terms
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [term.name for term in self.described]
 
     def named(self, terms: Mask) -> list[str]:
         return [self.names[term] for term in self.order[terms[self.order]]]
@@ -131,13 +137,13 @@ class PlainLayout(Layout):
     """A term for each column of a matrix. With 100,000 of them, nothing is named until it is asked for."""
 
     def __init__(self, columns: int, names: Sequence[str] | None, intercept: bool) -> None:
-        self._names, self.intercept = names, intercept
+        self.given_names, self.intercept = names, intercept
         self.dense, self.terms = columns, 1 + columns
         self.categorical, self.order, self.indicators = [], np.arange(self.terms), np.zeros(self.terms, bool)
 
     @cached_property
     def names(self) -> list[str]:
-        return ["intercept", *(self._names or (f"x{column}" for column in range(self.dense)))]
+        return ["intercept", *(self.given_names or (f"x{column}" for column in range(self.dense)))]
 
     @cached_property
     def slots(self) -> list[Slots]:

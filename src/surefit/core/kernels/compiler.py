@@ -9,7 +9,7 @@ from numba import njit
 from numba.core import event
 
 from surefit import progress
-from surefit.core.arrays import packed
+from surefit.arrays import packed
 from surefit.core.kernels.cache import KernelCache
 
 # Inner functions allocate nothing, so they skip reference counting, whose atomic steps stall the loads.

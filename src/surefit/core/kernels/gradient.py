@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from surefit.core.arrays import Floats
-from surefit.core.families import LOGISTIC, SQUARED
+from surefit.arrays import Floats
 from surefit.core.kernels.compiler import kernel, part, routine
 from surefit.core.kernels.elementary import exp_of_negative, log
 from surefit.core.kernels.simd import (
@@ -20,6 +19,7 @@ from surefit.core.kernels.simd import (
     wide,
 )
 from surefit.core.kernels.tiles import TILE, Columns, entry, fetch_line, keep_alive, lane_sum, lanes_of, pack, scratch
+from surefit.families.base import LOGISTIC, SQUARED
 
 _TILES_A_LOGARITHM = 64  # a factor is at most the number of classes, so the product stays finite
 
@@ -106,6 +106,7 @@ def loss_and_gradient(
     weights: Floats,
     offset: Floats,
     family: int,
+    power: float,
     theta: Floats,
     result: Floats,
 ) -> float:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.core.kernels.compiler import kernel, part
 from surefit.core.kernels.simd import after, evens, highs, load_quad, lows, odds, pointer, quad, store
 from surefit.core.kernels.tiles import TILE, Columns, entry, fetch_line, keep_alive, pack_rooted, scratch

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.core.kernels.compiler import kernel
 from surefit.core.kernels.simd import (
     after,
@@ -25,7 +25,7 @@ from surefit.core.kernels.tiles import TILE, Columns, entry, fetch_line, keep_al
 
 @kernel
 def dense_sums(columns: Columns, rows: int, weights: Floats, emphasis: Floats, distances: Any) -> Floats:
-    """The fields of `Sums` as (4, terms), with each row's Σ emphasis · x² written to `distances`."""
+    """The fields of `ColumnSums` as (4, terms), with each row's Σ emphasis · x² written to `distances`."""
     width = len(columns[1])
     space, tile = scratch((width + 1) * (TILE + 16))
     spare, sums = after(tile, width * TILE), after(tile, (width + 1) * TILE)
@@ -64,7 +64,7 @@ def dense_sums(columns: Columns, rows: int, weights: Floats, emphasis: Floats, d
 
 @kernel
 def sparse_sums(entries: Any, values: Any, weights: Floats, width: int) -> Floats:
-    """The fields of `Sums` as (4, width)."""
+    """The fields of `ColumnSums` as (4, width)."""
     starts, columns, rows = pointer(entries[0]), pointer(entries[1]), len(entries[0]) - 1
     sums = np.zeros((width, 5))  # and the count of entries: a column with fewer than `rows` holds a 0
     for column in range(width):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.core.kernels.compiler import kernel, part
 from surefit.core.kernels.simd import after, load, pointer, store, wide
 from surefit.core.kernels.tiles import TILE, Columns, entry, fetch_line, keep_alive, pack, scratch

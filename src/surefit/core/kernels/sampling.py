@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Floats, Integers
+from surefit.arrays import Floats, Integers
 from surefit.core.kernels.compiler import kernel
 from surefit.core.kernels.simd import after, load_quad, pointer, pointer_at, prefetch, store
 from surefit.core.kernels.tiles import Columns, element

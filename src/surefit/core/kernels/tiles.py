@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Floats, Integers
+from surefit.arrays import Floats, Integers
 from surefit.core.kernels.compiler import allocating, kernel, part, routine
 from surefit.core.kernels.simd import (
     after,

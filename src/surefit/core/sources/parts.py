@@ -8,7 +8,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from surefit.core.arrays import Integers, spread
+from surefit.arrays import Integers, spread
 from surefit.core.sources.source import Source
 
 

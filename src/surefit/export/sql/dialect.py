@@ -10,7 +10,7 @@ import sqlglot
 from sqlglot import exp
 
 from surefit.errors import OptionError
-from surefit.export.graph import SEPARATOR, Constant
+from surefit.graph.nodes import SEPARATOR, Constant
 from surefit.tables import ColumnType
 from surefit.tables.columns import SECONDS_IN
 from surefit.tables.meaning.calendar import COMPACT
@@ -24,7 +24,7 @@ SECONDS_A_DAY = SECONDS_IN["days"]
 SHORT_TABLE = 32  # up to this many entries, a plain CASE is quick, and easier to read
 
 
-class Dialect(ABC):
+class SqlDialect(ABC):
     name: ClassVar[str]  # SQLGlot's
     title: ClassVar[str]
     infinity: ClassVar[str]

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from surefit.export.spellings import NUMERAL
-from surefit.export.sql.dialect import ISO_MOMENT, ISO_ZONED, SECONDS_A_DAY, Dialect
+from surefit.export.sql.dialect import ISO_MOMENT, ISO_ZONED, SECONDS_A_DAY, SqlDialect
 
 
-class DuckDB(Dialect):
+class DuckDB(SqlDialect):
     name, title = "duckdb", "DuckDB"
     infinity = "CAST('inf' AS DOUBLE)"
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from surefit.export.spellings import NUMERAL
-from surefit.export.sql.dialect import ISO_MOMENT, ISO_ZONED, SECONDS_A_DAY, Dialect
+from surefit.export.sql.dialect import ISO_MOMENT, ISO_ZONED, SECONDS_A_DAY, SqlDialect
 from surefit.tables import ColumnType
 from surefit.tables.words import PADDING
 
@@ -14,12 +14,12 @@ _LONGEST_NAME = 63  # bytes
 _HUGE, _TINY = 1e300, 1e-280
 
 
-class PostgreSQL(Dialect):
+class PostgreSQL(SqlDialect):
     name, title = "postgres", "PostgreSQL"
     infinity = "'Infinity'::float8"
     most_columns = 1664
     fence = "OFFSET 0"
-    repeating: ClassVar[Mapping[str, int]] = {**Dialect.repeating, "multiply": 2}
+    repeating: ClassVar[Mapping[str, int]] = {**SqlDialect.repeating, "multiply": 2}
 
     def identity(self, name: str) -> bytes:
         return name.encode()[:_LONGEST_NAME].decode(errors="ignore").encode()

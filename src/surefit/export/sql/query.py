@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Sequence
 
 from surefit.errors import OptionError
-from surefit.export.graph import Node
 from surefit.export.recipe import recipe
-from surefit.export.sql.dialect import SOURCE, Dialect
+from surefit.export.sql.dialect import SOURCE, SqlDialect
 from surefit.export.sql.duckdb import DuckDB
 from surefit.export.sql.postgres import PostgreSQL
 from surefit.export.sql.sqlite import SQLite
 from surefit.export.sql.steps import select_lists
+from surefit.graph.nodes import Node
 from surefit.model.result import Result
 from surefit.tables.table import ROW_NAMES
 from surefit.tables.words import quoted
 
-_DIALECTS: dict[str, type[Dialect]] = {
+_DIALECTS: dict[str, type[SqlDialect]] = {
     "duckdb": DuckDB,
     "sqlite": SQLite,
     "postgres": PostgreSQL,
@@ -35,7 +35,7 @@ def to_sql(result: Result, dialect: str, table: str, schema: str | None, identif
     outputs = {
         f"{name}_" if name in scored else name: Node("column", "text", settings=(name,), early=True) for name in copied
     } | scored
-    _check_names(engine, [*copied, *result.encoding.inputs])
+    _check_names(engine, [*copied, *result.columns])
     if isinstance(engine, PostgreSQL):  # The others return names that differ only in letter case as they are.
         _check_names(engine, outputs)
     steps, final = select_lists(list(outputs.values()), engine)
@@ -51,13 +51,13 @@ def to_sql(result: Result, dialect: str, table: str, schema: str | None, identif
     return ("WITH " + ", ".join(parts) + "\n" if parts else "") + _select(selected, source) + "\n"
 
 
-def _dialect(name: str) -> Dialect:
+def _dialect(name: str) -> SqlDialect:
     if (found := _DIALECTS.get(str(name).lower())) is None:
         raise OptionError(f"There is no SQL dialect {quoted(name)}. Give --dialect duckdb, sqlite or postgres.")
     return found()
 
 
-def _table(engine: Dialect, table: str, schema: str | None) -> str:
+def _table(engine: SqlDialect, table: str, schema: str | None) -> str:
     names = {"table": table} if schema is None else {"schema": schema, "table": table}
     for option, name in names.items():
         if not isinstance(name, str) or not name or "\0" in name:
@@ -65,7 +65,7 @@ def _table(engine: Dialect, table: str, schema: str | None) -> str:
     return ".".join(map(engine.identifier, names.values()))
 
 
-def _check_names(engine: Dialect, names: Iterable[str]) -> None:
+def _check_names(engine: SqlDialect, names: Iterable[str]) -> None:
     seen: dict[bytes, str] = {}
     for name in names:
         if (other := seen.setdefault(engine.identity(name), name)) != name:
@@ -75,7 +75,7 @@ def _check_names(engine: Dialect, names: Iterable[str]) -> None:
             )
 
 
-def _check_width(engine: Dialect, width: int) -> None:
+def _check_width(engine: SqlDialect, width: int) -> None:
     if engine.most_columns and width > engine.most_columns:
         raise OptionError(
             f"The query needs {width:,} columns at once, and {engine.title} allows {engine.most_columns:,}. "

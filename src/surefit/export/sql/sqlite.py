@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from surefit.export.graph import Constant
-from surefit.export.sql.dialect import SECONDS_A_DAY, SHORT_TABLE, Dialect
+from surefit.export.sql.dialect import SECONDS_A_DAY, SHORT_TABLE, SqlDialect
+from surefit.graph.nodes import Constant
 
 _DEEPEST = 3  # nested CASEs, which fill the parser's short stack
 
 
-class SQLite(Dialect):
+class SQLite(SqlDialect):
     name, title = "sqlite", "SQLite"
     infinity = "9e999"
     most_columns = 2000

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from surefit.export.graph import Node, in_order
-from surefit.export.sql.dialect import Dialect
+from surefit.export.sql.dialect import SqlDialect
+from surefit.graph.nodes import Node, in_order
 
 
-def select_lists(outputs: Sequence[Node], dialect: Dialect) -> tuple[list[list[str]], list[str]]:
+def select_lists(outputs: Sequence[Node], dialect: SqlDialect) -> tuple[list[list[str]], list[str]]:
     """The columns of each step, and the outputs in terms of the last. Only the first step reads the table."""
     nodes = in_order(outputs)
     names = {node: f"v{number}" for number, node in enumerate(_stored(nodes, outputs, dialect.repeating), start=1)}

@@ -8,21 +8,30 @@ from surefit import progress
 from surefit.core.block import MOST_HESSIAN_SIDE
 from surefit.errors import OptionError
 from surefit.fitting.estimation.fit import Fit, fit
-from surefit.fitting.estimation.folds import SEARCH_FOLDS, Dealer
 from surefit.fitting.setup.task import Task
+from surefit.glm.folds import SEARCH_FOLDS
+from surefit.glm.search import FEW_UNSOUND
 from surefit.terms.effects import MOST_DEGREE, count_products
 from surefit.terms.features import TableFeatures
 
-MOST_SEARCHED_TERMS = 1500
+MOST_SEARCHED_TERMS = 1500  # Each further degree would take several seconds.
 _PATIENCE = 3  # degrees without a gain; a symmetric curve gains only at every other one
 
 
 def fit_task(task: Task, final: bool = True) -> Fit:
+    """Fit, choosing whatever is `auto`. A choice is made again once the family's own parameter is known."""
+    fitted = _at_best_degree(task, final)
+    if fitted.task.family != task.family and (fitted.task.chosen or task.options.select):
+        return _at_best_degree(replace(task, family=fitted.task.family), final)
+    return fitted
+
+
+def _at_best_degree(task: Task, final: bool) -> Fit:
     if task.options.degree != "auto":
         return fit(task, final)
     assert isinstance(task.features, TableFeatures)
-    numbers, outputs = task.features.numbers, max(len(task.target.classes) - 1, 1)
-    first = fit(_at_degree(task, 1), final=False)
+    numbers, outputs = task.features.numbers, task.family.slopes
+    first = fit(task.with_options(degree=1), final=False)
     if not first.parts[0].problem.has_hessian:
         raise OptionError(f"--degree auto takes up to {MOST_HESSIAN_SIDE:,} coefficients. Give a degree.")
     least, unsound_at_first = _out_of_sample(first)
@@ -32,38 +41,34 @@ def fit_task(task: Task, final: bool = True) -> Fit:
         if not numbers or too_many or degree > int(best.task.options.degree) + _PATIENCE:
             break
         with progress.step(f"trying degree {degree}"):
-            found = fit(_at_degree(task, degree), final=False)
-        loss, unsound = _out_of_sample(found)
-        if unsound > unsound_at_first + (0 if task.kind == "linear" else 0.01 * task.rows):
+            fitted = fit(task.with_options(degree=degree), final=False)
+        loss, unsound = _out_of_sample(fitted)
+        if unsound > unsound_at_first + (0 if task.family.quadratic else FEW_UNSOUND * task.rows):
             break
         if loss < least * (1 - 1e-9) - noise:
-            best, least = found, loss
-        elif _is_separated(found) and not _is_separated(first):
+            best, least = fitted, loss
+        elif _is_separated(fitted) and not _is_separated(first):
             break  # the classes are already told apart, and more powers only separate them again
-    return fit(_at_degree(task, int(best.task.options.degree))) if final else best
+    return fit(task.with_options(degree=int(best.task.options.degree))) if final else best
 
 
-def _is_separated(found: Fit) -> bool:
-    return any(part.limit for part in found.parts) or any(note.kind == "separation" for note in found.task.notes)
+def _is_separated(fitted: Fit) -> bool:
+    return any(part.limit for part in fitted.parts) or any(note.kind == "separation" for note in fitted.task.notes)
 
 
-def _out_of_sample(found: Fit) -> tuple[float, float]:
+def _out_of_sample(fitted: Fit) -> tuple[float, float]:
     """The loss, and for how many rows it is unsound. Clusters and periods are left out whole, in folds."""
-    task = found.task
+    task = fitted.task
     if task.holdout != "rows":
         return held_out_loss(task)[0], 0
-    loss, unsound = np.sum([part.leave_one_out() for part in found.parts], axis=0)
+    loss, unsound = np.sum([part.influence.loss_left_out() for part in fitted.parts], axis=0)
     return loss, unsound
 
 
 def held_out_loss(task: Task) -> tuple[float, float]:
     """The sum of the rows' losses when their fold is held out, and that of their weights."""
     totals = np.zeros(2)
-    for training, held in Dealer(task).split(SEARCH_FOLDS):
-        found = fit(replace(task, features=training), final=False)
-        totals += found.loss(found.scores(held))
+    for training, held in task.split(SEARCH_FOLDS):
+        fitted = fit(training, final=False)
+        totals += fitted.loss(fitted.scores(held))
     return totals[0], totals[1]
-
-
-def _at_degree(task: Task, degree: int) -> Task:
-    return replace(task, options=replace(task.options, degree=degree))

@@ -1,42 +1,41 @@
 """A fit: every step that the data decides, from features to coefficients. Validation repeats just this."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from operator import itemgetter, methodcaller
+from functools import cached_property
+from operator import methodcaller
 
 import numpy as np
 
-from surefit.core.arrays import Floats, Mask
+from surefit.arrays import Floats
 from surefit.core.block import COSTLY_SIDE, Rows
 from surefit.core.design import Design
-from surefit.core.families import Binary, Linear, Multinomial
 from surefit.core.matrix import Matrix
 from surefit.core.sources.source import Source
-from surefit.fitting.estimation.estimate import Estimate, estimate
-from surefit.fitting.estimation.penalties import choose_l1, choose_l2
-from surefit.fitting.estimation.problem import Problem
-from surefit.fitting.estimation.selection import select
-from surefit.fitting.estimation.support import NeedsPenalty, unpenalised
+from surefit.errors import OptionError
+from surefit.fitting.estimation.support import NeedsPenalty, penalised, unpenalised
+from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import CannotExplain, Task
+from surefit.glm import Control, GLMFit, Penalty, Problem, fit_path
+from surefit.glm.influence import LeftOut
+from surefit.glm.search import choose_l1, choose_l2
+from surefit.glm.selection import select
 from surefit.model.assessment import Scored
 from surefit.model.predictor import Predictor
-from surefit.notes import Note
+from surefit.notes import Note, listed
 from surefit.terms.centring import uncentre
 from surefit.terms.encoding import Encoding
 from surefit.terms.features import Features, TableFeatures
+from surefit.terms.layout import Layout
 
 
 @dataclass(frozen=True)
 class Fit:
-    task: Task  # with the degree, penalties and features that were chosen
+    task: Task  # with the degree, penalties, features and family's parameters that were chosen
     encoding: Encoding
     rows: Rows
-    parts: list[Estimate]  # one, or one a class for one-vs-all
+    parts: Sequence[GLMFit]  # one, or one a class for one-vs-all
     dropped: tuple[str, ...] = ()  # the effects that selection left out
-
-    @property
-    def _working(self) -> Floats:
-        return np.concatenate([part.objective.coefficients(part.solution.theta) for part in self.parts])
 
     @property
     def is_costly(self) -> bool:
@@ -44,14 +43,14 @@ class Fit:
 
     @cached_property
     def predictor(self) -> Predictor:
-        design = self.parts[0].objective.design
-        return Predictor(self.task.kind, design.units.shift, self._working * design.factors)
+        coefficients = np.concatenate([part.coefficients for part in self.parts])
+        return Predictor(self.task.family, self.parts[0].objective.design.units.shift, coefficients)
 
     @cached_property
     def design(self) -> Design:
-        """Of the training rows with all their classes."""
-        own = self.parts[0].objective.design
-        return Design(self.rows, own.units, own.tuned) if self.task.kind == "ovr" else own
+        """That of the training rows with all their classes."""
+        first = self.parts[0].objective.design
+        return Design(self.rows, first.units, first.tuned) if len(self.parts) > 1 else first
 
     def scores(self, features: Features) -> Source[Scored]:
         rows = features.scored(self.encoding)
@@ -59,78 +58,87 @@ class Fit:
         return self.predictor.design(rows).map(lambda matrix: Scored.of(matrix.block, score(matrix)))
 
     def training_scores(self) -> Source[Scored]:
-        working = self._working
-        return self.design.map(lambda matrix: Scored.of(matrix.block, matrix.scores(working)))
+        working = np.concatenate([part.objective.coefficients(part.solution.theta) for part in self.parts])
+        return self.design.map(lambda matrix: Scored.of(matrix.block, matrix.linear_predictor(working)))
 
-    def left_out_scores(self) -> tuple[Source[Scored], Source[Mask]]:
-        """Each row's scores after one Newton step without it, and the rows for which that step is unsound."""
+    def left_out(self) -> Source[tuple[Matrix, LeftOut]]:
+        """Return each block with what one Newton step without a row does to that row, in all parts together."""
         influences = [part.influence for part in self.parts]
 
-        def score(matrix: Matrix) -> tuple[Scored, Mask]:
-            scores, unsound = [], np.zeros(matrix.block.rows, bool)
-            for number, influence in enumerate(influences):
-                _, own, _, leverage = influence.without_each(matrix.against(number) if len(influences) > 1 else matrix)
-                scores.append(own)
-                unsound |= leverage > influence.most_leverage
-            return Scored.of(matrix.block, np.concatenate(scores)), unsound
+        def step(matrix: Matrix) -> tuple[Matrix, LeftOut]:
+            if len(influences) == 1:
+                return matrix, influences[0].without_each(matrix)
+            return matrix, LeftOut.together([each.without_each(matrix.against(k)) for k, each in enumerate(influences)])
 
-        found = self.design.map(score).keep()
-        return found.map(itemgetter(0)), found.map(itemgetter(1))
+        return self.design.map(step)
 
     def loss(self, scores: Source[Scored]) -> tuple[float, float]:
-        """The weighted sum of the squared errors or log losses, and that of the weights."""
-        predictor = self.predictor
+        """Return the weighted sum of the rows' losses, and that of their frequencies."""
+        family = self.task.family
 
         def summarise(block: Scored) -> tuple[float, float]:
-            weights = np.ones(block.rows) if block.weights is None else block.weights
-            return float(predictor.losses(block.scores, block.target) @ weights), float(weights.sum())
+            response = block.response
+            return response.total(family.prediction_losses(block.eta, response.target)), response.frequencies.sum()
 
         return scores.reduce(summarise)
 
 
 def fit(task: Task, final: bool = True) -> Fit:
-    """With the degree already settled. A fit that is not `final` serves only to score held-out rows."""
-    options = task.options
-    expanded = task.features
-    if isinstance(expanded, TableFeatures):
-        expanded = expanded.to_degree(int(options.degree))
+    """Fit with the degree already settled. A fit that is not `final` serves only to score held-out rows."""
+    options, expanded = task.options, _expanded(task)
     # Penalties and gradient descent are defined on the raw powers.
     centred = not options.penalised and options.solver != "gd"
     try:
-        found = _fit_encoded(task, expanded, centred, final)
-        return _fit_encoded(task, expanded, False, final) if _needs_raw_powers(found) else found
+        fitted = _fit_encoded(task, expanded, centred, final)
+        return _fit_encoded(task, expanded, False, final) if _needs_raw_powers(fitted) else fitted
     except NeedsPenalty as need:
         reason = need.reason
     if options.goal == "explain" and final:
         raise CannotExplain(reason, _way_back(task, reason), l2="auto")
     message = f"{reason.message}, so every term got the penalty that predicts best. --l2 0 forbids any."
     notes = (*task.notes, replace(reason, message=message))
-    task = replace(task, options=replace(options, l2="auto"), chosen=task.chosen | {"l2"}, notes=notes)
+    task = replace(task.with_options(l2="auto"), chosen=task.chosen | {"l2"}, notes=notes)
     return _fit_encoded(task, expanded, False, final)
+
+
+def fit_along(task: Task, name: str, amounts: Sequence[float]) -> Iterator[Fit]:
+    """Yield a trial fit at each of these amounts of the penalty `name`, along one path. The other stays as it is."""
+    encoding, rows = _expanded(task).encode(centred=False)
+    tasks = [task.with_options(**{name: float(amount)}) for amount in amounts]
+    penalties = [Penalty(_l2_by_term(encoding.layout, each.options.l2), float(each.options.l1)) for each in tasks]
+    paths = (fit_path(problem, penalties, control=Control("trial")) for problem in _problems(tasks[0], encoding, rows))
+    for each, parts in zip(tasks, zip(*paths, strict=True), strict=True):
+        yield Fit(each, encoding, rows, parts)
+
+
+def _expanded(task: Task) -> Features:
+    features = task.features
+    return features.to_degree(int(task.options.degree)) if isinstance(features, TableFeatures) else features
 
 
 def _way_back(task: Task, reason: Note) -> str:
     if reason.kind == "underdetermined":
         return "To explain, use fewer terms or more rows."
-    return "To explain, --exclude what separates them" + (", or give --firth." if task.kind == "binary" else ".")
+    return "To explain, --exclude what separates them" + (
+        ", or give --firth." if "firth" in task.family.options else "."
+    )
 
 
-def _needs_raw_powers(found: Fit) -> bool:
-    if not found.encoding.centres:
+def _needs_raw_powers(fitted: Fit) -> bool:
+    if not fitted.encoding.centres:
         return False
-    raw = uncentre(found.encoding.layout, found.encoding.centres, found.predictor.coefficients)
-    numeric = slice(1, 1 + found.encoding.layout.dense)
+    raw = uncentre(fitted.encoding.layout, fitted.encoding.centres, fitted.predictor.coefficients)
+    numeric = slice(1, 1 + fitted.encoding.layout.dense)
     return any(
         part.terms.l2.any() or part.separated[:, numeric].any() or raw[:, part.terms.collinear].any()
-        for part in found.parts
+        for part in fitted.parts
     )
 
 
 def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> Fit:
-    options = task.options
+    options, grouped = task.options, task.holdout == "clusters"
     encoding, rows = features.encode(centred)
-    problems = _problems(task, encoding, rows)
-    allowed = None
+    problems, allowed = _problems(task, encoding, rows), None
     dropped: tuple[str, ...] = ()
     if options.select:
         allowed = select(problems, backward=options.select == "backward")
@@ -140,27 +148,50 @@ def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> 
             # The model must not ask for columns that it does not use.
             encoding, rows = features.only(kept).encode(centred)
             problems, allowed = _problems(task, encoding, rows), None
-    l2, l1 = options.l2, options.l1
-    if isinstance(l2, str):
-        assert not isinstance(l1, str)
-        l2 = choose_l2(problems, l1, allowed)
-    if isinstance(l1, str):
-        l1 = choose_l1(problems, problems[0].by_term(l2))
+    l2 = choose_l2(problems, float(options.l1), allowed, grouped) if options.l2 == "auto" else options.l2
+    ridge = _l2_by_term(encoding.layout, l2)
+    l1 = choose_l1(problems, ridge, grouped) if options.l1 == "auto" else float(options.l1)
+    control = Control("inference" if options.inference else "final", options.settings) if final else Control("trial")
+    control = replace(control, allowed=allowed)
     if options.may_be_penalised:
-        parts = unpenalised(problems, allowed, final)
+        parts = unpenalised(problems, control, predicting=options.goal == "predict")
     else:
-        parts = [estimate(problem, problem.by_term(l2), l1, final=final, allowed=allowed) for problem in problems]
-    return Fit(replace(task, options=replace(options, l2=l2, l1=l1)), encoding, rows, parts, dropped)
+        parts = penalised(problems, Penalty(ridge, l1, options.firth), control, forbidden=l2 == 0)
+    family = parts[0].family if task.family.has_own_parameter else task.family
+    return Fit(replace(task, family=family, options=replace(options, l2=l2, l1=l1)), encoding, rows, parts, dropped)
 
 
 def _problems(task: Task, encoding: Encoding, rows: Rows) -> list[Problem]:
-    problem = partial(
-        Problem, layout=encoding.layout, options=task.options, counted=task.counted, grouped=task.holdout == "clusters"
-    )
-    classes = len(task.target.classes)
-    if task.kind == "multinomial":
-        return [problem(rows, family=Multinomial(classes, separate=bool(task.options.l1)))]
-    if task.kind != "ovr":
-        return [problem(rows, family=Binary() if classes else Linear())]
-    each = (replace(rows, blocks=rows.blocks.map(methodcaller("against", number))) for number in range(classes))
-    return [problem(own, family=Binary()) for own in each]
+    options, layout, problems = task.options, encoding.layout, []
+    if task.family.intercept_names(task.target.classes) and not layout.intercept:
+        raise OptionError(f"The cuts of --model {task.family.model} are its intercepts. Leave out --no-intercept.")
+    for family, number in task.family.parts():
+        own = rows if number is None else replace(rows, blocks=rows.blocks.map(methodcaller("against", number)))
+        family = family.under_lasso() if options.l1 else family
+        problems.append(Problem(own, layout, family, options.scale, task.counted, _needs_hessian(options, rows)))
+    return problems
+
+
+def _needs_hessian(options: Options, rows: Rows) -> bool:
+    """Say whether anything but a quick ridge fit is wanted."""
+    ridged = isinstance(options.l2, float) and options.l2 > 0
+    # With more terms than rows, there will be a penalty unless one is forbidden.
+    ridged |= rows.shape.terms > 2 * rows.shape.rows and options.l2 in (None, "auto") and options.goal == "predict"
+    return not ridged or bool(options.l1) or options.solver not in ("auto", "cg", "lbfgs") or options.inference
+
+
+def _l2_by_term(layout: Layout, l2: float | str | Mapping[str, float] | None) -> Floats | float:
+    """Return the user's penalty as one amount, or one for each term. A column's name stands for all of its levels."""
+    if not isinstance(l2, Mapping):
+        return float(l2 or 0.0)
+    known = {slots.effect.name(): slots.terms.ravel() for slots in layout.slots}
+    known |= {name: np.array([term]) for term, name in enumerate(layout.names) if term}
+    loosely = {name.replace(" ", "").casefold(): terms for name, terms in known.items()}
+    meant = {name: known.get(name, loosely.get(name.replace(" ", "").casefold())) for name in l2}
+    if absent := [name for name, terms in meant.items() if terms is None]:
+        reason = "The intercept is never penalised." if "intercept" in absent else f"The terms are {listed(known, 20)}."
+        raise OptionError(f"--l2 names {listed(absent)}, which is not a term that can be penalised. {reason}")
+    amounts = np.zeros(layout.terms)
+    for name in sorted(l2, key=lambda name: -np.asarray(meant[name]).size):
+        amounts[meant[name]] = l2[name]
+    return amounts

@@ -9,19 +9,13 @@ from typing import Literal
 
 import numpy as np
 
-from surefit.core.arrays import Mask
+from surefit.arrays import Mask
 from surefit.core.block import COSTLY_SIDE
-from surefit.fitting.estimation.estimate import (
-    Estimate,
-    blamed,
-    candidates,
-    estimate,
-    is_underdetermined,
-    with_references,
-)
-from surefit.fitting.estimation.problem import Problem
+from surefit.errors import FitError
+from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm
+from surefit.glm.aliasing import TermStatus, candidates, is_underdetermined, with_references
+from surefit.glm.separation import Separated, open_escapes, responsible
 from surefit.notes import Note, counted, listed
-from surefit.stats.separation import Separated, absent_classes
 from surefit.terms.effects import Effect
 
 # With fewer rows of the rarest class for each term, logistic estimates are biased away from 0 and predict poorly.
@@ -37,61 +31,80 @@ class NeedsPenalty(Exception):
         self.reason = reason
 
 
-def unpenalised(problems: Sequence[Problem], allowed: Mask | None, final: bool) -> list[Estimate]:
-    """Estimate each problem with no penalty, or raise `NeedsPenalty` if that cannot serve the goal.
-
-    A trial fit, which is not `final`, names no terms, and to explain it may have more of them than rows.
-    """
-    first = problems[0]
-    predicting, l2 = first.options.goal == "predict", first.by_term(None)
-    if (final or predicting) and is_underdetermined(first, candidates(first, l2, allowed)):
-        raise NeedsPenalty(Note("underdetermined", (), "There are more terms than rows"))
-    if predicting and first.totals is None:
-        terms = _slopes(first, allowed)
-        if _FEWEST_COEFFICIENTS <= terms > first.rows / _ROWS_A_TERM:
-            finding = f"There are {counted(round(first.rows, 1), 'row')} for {counted(terms, 'term')}"
-            raise NeedsPenalty(Note("underdetermined", (), f"{finding}, under {_ROWS_A_TERM} for each"))
-    if predicting and first.totals is not None and (scarce := few_events(problems, allowed)):
-        raise NeedsPenalty(scarce)
-    parts = []
+def penalised(problems: Sequence[Problem], penalty: Penalty, control: Control, forbidden: bool) -> list[GLMFit]:
+    """Fit each problem under the user's penalty. If any other is `forbidden`, separation is an error."""
+    control, parts = replace(control, separable="never", rescue=False) if forbidden else control, []
     for problem in problems:
-        separable: Literal["never", "partly", "wholly"] = "never"
-        if not predicting and (problem.has_hessian or not final):
-            # Shrinking a wholly separated model serves only to name what separates it, which is not worth seconds.
-            separable = "partly" if len(problems) == 1 and problem.layout.terms > COSTLY_SIDE else "wholly"
         try:
-            parts.append(estimate(problem, l2, final=final, allowed=allowed, separable=separable))
-        except Separated as found:
-            opening = "In some rows the classes are" if separable == "never" else "The classes are completely"
-            whole = found if separable == "never" else replace(found, margins=first.survey.design.shape.rows)
+            parts.append(fit_glm(problem, penalty, control=control))
+        except Separated as separation:
+            finding = _separation(problem, separation, problem.family.words.separable.capitalize(), True).message
+            remedy = " or use --firth" * ("firth" in problem.family.options)
+            raise FitError(f"{finding}, so no finite unpenalised estimate exists. Leave out --l2 0{remedy}.") from None
+    return parts
+
+
+def unpenalised(problems: Sequence[Problem], control: Control, predicting: bool) -> list[GLMFit]:
+    """Fit each problem with no penalty, or raise `NeedsPenalty` if that cannot serve the goal.
+
+    A trial fit names no terms, and to explain it may have more of them than rows.
+    """
+    first, final, allowed = problems[0], control.final, control.allowed
+    subject, classes = first.family.words.separable, first.family.class_count
+    if (final or predicting) and is_underdetermined(first, _candidates(first, allowed)):
+        raise NeedsPenalty(Note("underdetermined", (), "There are more terms than rows"))
+    if (
+        predicting
+        and not classes
+        and _FEWEST_COEFFICIENTS <= (terms := _slopes(first, allowed)) > first.rows / _ROWS_A_TERM
+    ):
+        finding = f"There are {counted(round(first.rows, 1), 'row')} for {counted(terms, 'term')}"
+        raise NeedsPenalty(Note("underdetermined", (), f"{finding}, under {_ROWS_A_TERM} for each"))
+    if predicting and (scarce := few_events(problems, allowed)):
+        raise NeedsPenalty(scarce)
+    separable: Literal["never", "partly", "wholly"] = "never"
+    if not predicting and (first.has_hessian or not final):
+        # Shrinking a wholly separated model serves only to name what separates it, which is not worth seconds.
+        separable = "partly" if len(problems) == 1 and first.layout.terms > COSTLY_SIDE else "wholly"
+    parts, completely = [], f"{subject.capitalize()} completely"
+    for problem in problems:
+        try:
+            parts.append(fit_glm(problem, control=replace(control, separable=separable)))
+        except Separated as some:
+            opening = f"In some rows {subject}" if separable == "never" else completely
+            whole = some if separable == "never" else replace(some, margins=first.survey.design.shape.rows)
             raise NeedsPenalty(_separation(problem, whole, opening, final)) from None
     if all(part.limit and part.limit.complete for part in parts):
         if final and (pure := _pure_categories(first)):
             columns = tuple(column for effect in pure for column in effect.columns)
             names = listed(effect.name() for effect in pure)
-            raise NeedsPenalty(Note("separation", columns, f"The classes are completely separated by {names}"))
+            raise NeedsPenalty(Note("separation", columns, f"{completely} separated by {names}"))
         objective, rows = parts[0].objective, first.survey.design.shape.rows
         whole = Separated(objective.coefficients(parts[0].solution.theta), 0.0, rows * max(objective.outputs, 1))
-        raise NeedsPenalty(_separation(first, whole, "The classes are completely", final))
-    if predicting and first.totals is not None and any(map(_nearly_separated, parts)):
-        raise NeedsPenalty(Note("separation", (), "The classes are all but separated"))
+        raise NeedsPenalty(_separation(first, whole, completely, final))
+    if predicting and classes and any(map(_nearly_separated, parts)):
+        raise NeedsPenalty(Note("separation", (), f"{subject.capitalize()} all but separated"))
     return parts
 
 
 def few_events(problems: Sequence[Problem], allowed: Mask | None) -> Note | None:
-    """The finding that the rarest class has too few rows for the terms, if it has."""
-    terms = _slopes(problems[0], allowed)
-    if (rows := min(problem.rarest for problem in problems)) >= EVENTS_A_TERM * terms:
+    """Return the finding that the rarest class has too few rows for the terms, or the counts too few events, if so."""
+    events, words = min(problem.events for problem in problems), problems[0].family.words
+    if events == np.inf or events >= EVENTS_A_TERM * (terms := _slopes(problems[0], allowed)):
         return None
-    finding = f"The rarest class has {counted(round(rows, 1), 'row')} for {counted(terms, 'term')}"
+    finding = f"{words.events.format(counted(round(events, 1), words.event))} for {counted(terms, 'term')}"
     return Note("few_events", (), f"{finding}, under {EVENTS_A_TERM} for each")
 
 
+def _candidates(problem: Problem, allowed: Mask | None) -> TermStatus:
+    return candidates(problem, np.zeros(problem.layout.terms), allowed)
+
+
 def _slopes(problem: Problem, allowed: Mask | None) -> int:
-    return int(with_references(problem.layout, candidates(problem, problem.by_term(None), allowed)).active[1:].sum())
+    return int(with_references(problem.layout, _candidates(problem, allowed)).active[1:].sum())
 
 
-def _nearly_separated(part: Estimate) -> bool:
+def _nearly_separated(part: GLMFit) -> bool:
     objective, problem = part.objective, part.problem
     slopes = objective.size - objective.outputs * objective.has_intercept
     loss = part.loss * problem.rows / problem.survey.moments.weight
@@ -100,12 +113,17 @@ def _nearly_separated(part: Estimate) -> bool:
 
 def _pure_categories(problem: Problem) -> list[Effect]:
     """The categories that have only one class in each level. They may have too many terms to be named by those."""
-    everything = problem.objective(problem.by_term(None), np.ones(problem.layout.terms, bool), precise=False)
-    absent = absent_classes(everything)
+    everything = problem.objective(np.zeros(problem.layout.terms), np.ones(problem.layout.terms, bool), precise=False)
+    absent = open_escapes(everything)
     pure = absent.sum(axis=0) >= len(absent) - 1
     return [slots.effect for slots in problem.layout.categorical if pure[slots.terms].all()]
 
 
-def _separation(problem: Problem, found: Separated, opening: str, named: bool) -> Note:
-    terms, names = blamed(problem, found) if named else (np.zeros(problem.layout.terms, bool), "some terms")
+def _separation(problem: Problem, separation: Separated, opening: str, named: bool) -> Note:
+    """Return the finding, with the terms that are responsible if they are to be `named`."""
+    if not named:
+        return Note("separation", (), f"{opening} separated by some terms")
+    everything = _candidates(problem, None)
+    terms, enough = responsible(problem.objective(everything.l2, everything.active, precise=False), separation)
+    names = listed([*problem.layout.named(terms), *["other terms"] * (not enough)])
     return Note("separation", problem.layout.columns(terms), f"{opening} separated by {names}")

@@ -5,36 +5,36 @@ from functools import cached_property
 
 import numpy as np
 
+from surefit.arrays import Floats, Integers, Mask
 from surefit.core import doubled
-from surefit.core.arrays import Floats, Integers, Mask
-from surefit.fitting.estimation.estimate import Estimate
 from surefit.fitting.estimation.fit import Fit
-from surefit.model.result import STATUSES
+from surefit.glm.fit import GLMFit
+from surefit.model.records import STATUSES
 from surefit.terms.centring import uncentre
 from surefit.terms.features import MatrixFeatures
 
 
-def shift_of(found: Fit) -> Floats:
+def shift_of(fitted: Fit) -> Floats:
     """What the model takes off each numeric term, a sparse matrix's columns included."""
-    features, shift = found.task.features, found.predictor.shift
+    features, shift = fitted.task.features, fitted.predictor.shift
     if isinstance(features, MatrixFeatures) and features.sparse:
         return np.zeros(features.sparse) if features.origin is None else features.origin
     return shift
 
 
 @dataclass(frozen=True)
-class Reading:
+class Coefficients:
     """One part's coefficients: of raw terms, in the user's units, against a reference class if it has one."""
 
-    found: Fit
-    part: Estimate
+    fitted: Fit
+    part: GLMFit
 
     @cached_property
     def has_reference(self) -> bool:
         """Only a penalty on the whole model gives each class coefficients of its own."""
         terms = self.part.terms
         penalised = self.part.l1 or (terms.l2[terms.active].any() and not terms.free[1:].any())
-        return self.found.task.kind == "multinomial" and not penalised
+        return self.part.family.relative and not penalised
 
     @property
     def reference(self) -> int:
@@ -47,29 +47,34 @@ class Reading:
         terms = self.part.terms
         shown = np.tile(terms.allowed & ~terms.reference, (len(self.part.objective.family.basis), 1))
         shown[self.reference] &= not self.has_reference
+        shown[1:, 1:] &= not self.part.family.thresholds
         return shown
 
     @cached_property
     def estimates(self) -> Floats:
         """(outputs, terms). The intercept may be a small difference of large numbers, so it is summed exactly."""
-        objective, solution, shift = self.part.objective, self.part.solution, shift_of(self.found)
+        objective, solution, shift = self.part.objective, self.part.solution, shift_of(self.fitted)
         high, low = (
             objective.coefficients(each) * objective.design.factors for each in (solution.theta, solution.remainder)
         )
         moved = np.flatnonzero(np.append(1, shift))
         multipliers = np.append(1, -shift)[moved], np.zeros(1)
         high[:, 0], low[:, 0] = doubled.total(doubled.multiply((high[:, moved], low[:, moved]), multipliers), 1)
-        encoding = self.found.encoding
+        encoding = self.fitted.encoding
         values = uncentre(encoding.layout, encoding.centres, high, low)
-        if len(values) > 1 and self.part.l1:
+        if objective.family.relative and self.part.l1:
             values[:, 0] -= values[:, 0].mean()
-        return (values - values[self.reference] if self.has_reference else values) + 0.0
+        return self._reported(values) + 0.0
+
+    def _reported(self, values: Floats) -> Floats:
+        return self.part.family.reported(values - values[self.reference] if self.has_reference else values)
 
     @property
     def statuses(self) -> Integers:
         """(outputs, terms) places in STATUSES."""
         separated = self.part.separated & self.part.terms.active
-        return STATUSES.index("collinear") * self.part.terms.collinear + STATUSES.index("separated") * separated
+        places = STATUSES.index("collinear") * self.part.terms.collinear + STATUSES.index("separated") * separated
+        return places.astype(np.int8)
 
     @property
     def standardised(self) -> Floats:
@@ -77,21 +82,21 @@ class Reading:
         survey = self.part.problem.survey
         spread = np.sqrt(survey.moments.variance) / survey.design.factors
         spread[0] = np.nan
-        if self.found.encoding.centres:
+        if self.fitted.encoding.centres:
             spread[
-                self.found.encoding.layout.mask(s for s in self.found.encoding.layout.slots if s.effect.degree > 1)
+                self.fitted.encoding.layout.mask(s for s in self.fitted.encoding.layout.slots if s.effect.degree > 1)
             ] = np.nan
         return self.estimates * spread
 
     def shifted(self, root: Floats) -> Floats:
         """Columns over θ as (outputs, terms, columns) over the predictor's coefficients."""
         objective = self.part.objective
-        by_output = np.tensordot(objective.family.basis, self.part.influence.by_term(root), 1)
+        by_output = np.tensordot(objective.family.basis, objective.by_term(root), 1)
         return by_output * objective.design.factors[:, None]
 
     def raw(self, shifted: Floats) -> Floats:
         """Those columns over `estimates`."""
-        shift, encoding, values = shift_of(self.found), self.found.encoding, shifted.transpose(0, 2, 1).copy()
+        shift, encoding, values = shift_of(self.fitted), self.fitted.encoding, shifted.transpose(0, 2, 1).copy()
         values[:, :, 0] -= values[:, :, 1 : 1 + len(shift)] @ shift
         values = uncentre(encoding.layout, encoding.centres, values).transpose(0, 2, 1)
-        return values - values[self.reference] if self.has_reference else values
+        return self._reported(values)

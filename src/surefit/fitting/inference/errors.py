@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from math import ceil
 
 from surefit.fitting.estimation.fit import Fit
-from surefit.notes import Note, counted
+from surefit.glm.dispersion import Pearson
+from surefit.notes import Note, counted, number
 from surefit.stats.dependence import Persistence
 
 FEW_CLUSTERS = 20  # with fewer, even Student's t leaves the errors somewhat small
@@ -14,28 +15,55 @@ _EXACT = 1e-20  # with a smaller share of the target's variance left, the residu
 
 @dataclass(frozen=True)
 class Errors:
-    method: str  # classical, hc3, clustered or hac
-    freedom: float | None = None  # of Student's t, if the method sets them
+    method: str  # classical, quasi, hc3, clustered or hac
+    df: float | None = None  # of Student's t, if the method sets them
     lags: int = 0  # in periods
     notes: tuple[Note, ...] = ()
+    robust_tests: bool = False  # whether intervals and tests are from HC3, though the standard errors are not
 
     @property
     def chose_lags(self) -> bool:
         """Whether these are Newey and West's errors over lags that the user did not give."""
-        return self.method == "hac" and self.freedom is not None
+        return self.method == "hac" and self.df is not None
 
 
-def choose_errors(found: Fit) -> Errors:
-    task, options = found.task, found.task.options
+def choose_errors(fitted: Fit, pearson: Pearson | None) -> Errors:
+    """`pearson` is the dispersion of a numeric target, if the fit can have standard errors."""
+    task, options = fitted.task, fitted.task.options
     if options.cluster:
-        return _clustered(task.clusters, task.facts["cluster"])
+        return _clustered(task.clusters, str(task.provenance.cluster))
     if task.series and options.lags is not None:
         return Errors("hac", lags=min(ceil(options.lags / task.series.dates_a_period), task.features.groups - 1))
-    if task.series and options.errors in (None, "hac") and (serial := _serial(found)):
+    if task.series and options.errors in (None, "hac") and (serial := _serial(fitted)):
         return serial
-    if options.errors or task.counted or task.kind == "linear" or options.l1 or not options.inference:
+    if options.errors or task.family.quadratic or options.l1 or not options.inference:
         return Errors(options.errors or "classical")
-    return _for_sampling_weights(found)
+    if not task.counted:
+        return _for_sampling_weights(fitted)
+    if task.family.dispersion == "unknown":
+        return Errors("hc3")
+    return _for_dispersion(fitted, pearson) if pearson and task.family.dispersion != "fixed" else Errors("classical")
+
+
+def _for_dispersion(fitted: Fit, pearson: Pearson) -> Errors:
+    """Scale the errors by a dispersion that is clearly above 1. If even that is too little, make the tests robust."""
+    family, name, dispersion = fitted.task.family, fitted.task.target.type.name, pearson.dispersion
+    checked = family.dispersion == "checked"
+    if checked and not pearson.overdispersed:
+        return Errors("classical")
+    robust, said = pearson.understates(max(dispersion, 1.0) if checked else dispersion), []
+    if scaled := checked and dispersion > 1:
+        said.append(
+            f"{name} varies {number(dispersion, 3)} times as much as a {family.words.distribution} one would, so the "
+            f"standard errors are {number(dispersion**0.5, 3)} times the plain ones."
+        )
+    if robust:
+        said.append(
+            "The rows that bear most on the estimates vary more than the others allow for, so the intervals and "
+            "p-values are from robust errors, which --errors hc3 shows."
+        )
+    notes = (Note("overdispersion", (name,), " ".join([*said, family.words.overdispersed]).strip()),) if said else ()
+    return Errors("quasi" if scaled else "classical", notes=notes, robust_tests=robust)
 
 
 def _clustered(clusters: int, name: str) -> Errors:
@@ -48,14 +76,14 @@ def _clustered(clusters: int, name: str) -> Errors:
     )
 
 
-def _serial(found: Fit) -> Errors | None:
+def _serial(fitted: Fit) -> Errors | None:
     """Newey and West's errors, if they were asked for or the residuals plainly follow one another."""
-    task, first = found.task, found.parts[0]
+    task, first = fitted.task, fitted.parts[0]
     assert task.series
     normal = first.problem.survey.normal
-    if not all(part.solution.converged and part.problem.has_hessian for part in found.parts):
+    if not all(part.solution.converged and part.problem.has_hessian for part in fitted.parts):
         return None
-    persistence = Persistence.of([part.determined for part in found.parts], task.features.groups)
+    persistence = Persistence.of([part.determined for part in fitted.parts], task.features.groups)
     asked = task.options.errors == "hac"
     if not asked and (
         not persistence.is_clear(not task.series.panel) or (normal and first.loss <= _EXACT * normal.square)
@@ -71,15 +99,16 @@ def _serial(found: Fit) -> Errors | None:
     )
     if task.series.panel:
         message += " To test what differs only between units, such as shops, give their column as --cluster."
-    freedom = _BARTLETT * persistence.periods / (lags + 1)
-    return Errors("hac", freedom, lags, (Note("autocorrelation", (time,), message),) * (not asked))
+    df = _BARTLETT * persistence.periods / (lags + 1)
+    return Errors("hac", df, lags, (Note("autocorrelation", (time,), message),) * (not asked))
 
 
-def _for_sampling_weights(found: Fit) -> Errors:
-    """A class has no variance of its own for a weight to describe, so the weights can only be those of a survey."""
-    name, unit = found.task.facts.get("weights"), found.task.weight_unit
-    whole = found.task.features.outcomes.reduce(
-        lambda each: each.weights is not None and bool((abs((each.weights * unit + 0.5) % 1 - 0.5) < 1e-9).all()), min
+def _for_sampling_weights(fitted: Fit) -> Errors:
+    """Outside least squares the mean sets the variance, so the weights are taken to be those of a survey."""
+    name, unit = fitted.task.provenance.weights, fitted.task.weight_unit
+    whole = fitted.task.features.responses.reduce(
+        lambda each: each.weights is not None and bool((abs((each.frequencies * unit + 0.5) % 1 - 0.5) < 1e-9).all()),
+        min,
     )
     message = f"The weights{f' in {name}' if name else ''} were taken as sampling weights, so the errors are robust."
     if whole and name:

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from surefit.core.arrays import Floats, Mask
-from surefit.fitting.inference.coefficients import Reading
+from surefit.arrays import Floats, Mask
+from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.inference.errors import Errors
-from surefit.stats.dependence import confined_terms, effective_groups, serial_freedom
+from surefit.stats.dependence import confined_terms, effective_groups, serial_df
 from surefit.stats.sandwich import group_gradients, whitened
 
 # Of fifty clusters, a treatment of five passes a test at 5% in 12% of trials with no effect, and one of two in 30%.
@@ -21,25 +21,25 @@ _MOST_TERMS = 1000  # past these, counting each one's effective groups takes lon
 class Groups:
     """Where the errors take the rows as independent, no term is confined or thin."""
 
-    reading: Reading
+    coefficients: Coefficients
     errors: Errors
 
     @property
     def _count(self) -> int:
-        return self.reading.found.task.features.groups if self.errors.method in ("clustered", "hac") else 0
+        return self.coefficients.fitted.task.features.groups if self.errors.method in ("clustered", "hac") else 0
 
     @cached_property
     def gradients(self) -> Floats:
-        return group_gradients(self.reading.part.determined, self._count)
+        return group_gradients(self.coefficients.part.determined, self._count)
 
     @cached_property
     def _determined(self) -> Mask:
-        return self.reading.part.terms.active & ~self.reading.part.separated.any(axis=0)
+        return self.coefficients.part.terms.active & ~self.coefficients.part.separated.any(axis=0)
 
     @cached_property
     def confined(self) -> Mask:
         """The terms in which no error could be found: those that one group settles, and levels against one."""
-        part, layout = self.reading.part, self.reading.found.encoding.layout
+        part, layout = self.coefficients.part, self.coefficients.fitted.encoding.layout
         if not self._count:
             return np.zeros(layout.terms, bool)
         confined = confined_terms(part.determined, self.gradients)
@@ -53,7 +53,7 @@ class Groups:
         """By term; infinite for the intercept, and where it is not worked out."""
         if not self._count or len(self.confined) > _MOST_TERMS:
             return np.full(len(self.confined), np.inf)
-        effective = effective_groups(self.reading.part.determined, self._count, self.errors.lags)
+        effective = effective_groups(self.coefficients.part.determined, self._count, self.errors.lags)
         return np.where(self._determined & (np.arange(len(effective)) > 0), effective, np.inf)
 
     @cached_property
@@ -64,15 +64,15 @@ class Groups:
         fewest = _FEWEST_STRETCHES if self.errors.method == "hac" else _FEWEST_EFFECTIVE
         return (self._effective < min(fewest, self._count / (self.errors.lags + 1) / 3)) & ~self.confined
 
-    def freedoms(self, most: float) -> Floats:
+    def dfs(self, most: float) -> Floats:
         """(outputs, terms) degrees of freedom.
 
         In a series whose lags were not given, an estimate has fewer the more slowly the periods' pull on it changes,
         and the fewer stretches it rests on.
         """
-        reading, influence = self.reading, self.reading.part.determined
-        freedoms = np.full(reading.estimates.shape, most)
+        coefficients, influence = self.coefficients, self.coefficients.part.determined
+        dfs = np.full(coefficients.estimates.shape, most)
         if not self.errors.chose_lags:
-            return freedoms
-        pulls = reading.raw(reading.shifted(influence.root)) @ whitened(influence, self.gradients).T
-        return np.minimum(np.minimum(freedoms, serial_freedom(pulls)), np.maximum(self._effective - 1, 1))
+            return dfs
+        pulls = coefficients.raw(coefficients.shifted(influence.root)) @ whitened(influence, self.gradients).T
+        return np.minimum(np.minimum(dfs, serial_df(pulls)), np.maximum(self._effective - 1, 1))

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Array, Floats
+from surefit.arrays import Array, Floats
 from surefit.fitting.estimation.fit import Fit
 from surefit.model.assessment import Scored
+from surefit.model.records import MarginalEffect, MarginalEffects
 from surefit.tables import MISSING, Column
 from surefit.terms.dataset import Dataset
 from surefit.terms.features import TableFeatures
@@ -17,28 +17,30 @@ from surefit.terms.inputs import Category, Number
 _MOST_WORK = 500_000  # rows × terms × outputs; past it, the average is over rows spread through the data
 
 
-def marginal_effects(found: Fit) -> dict[str, Any]:
-    """The slope for a number, and the change from 0 to 1 for a flag or from the first level to each other."""
-    task, target = found.task, found.task.target
-    count = max(_MOST_WORK // found.predictor.coefficients.size, 5000)
+def marginal_effects(fitted: Fit) -> MarginalEffects:
+    """Return the slope for a number, and the change from 0 to 1 for a flag or from the first level to each other."""
+    task, target = fitted.task, fitted.task.target
+    count = max(_MOST_WORK // fitted.predictor.coefficients.size, 5000)
     features = task.features.sample(count)
-    averager = _Averager(found, Scored.join(list(found.scores(features))).scores, features.outcome.weights)
+    averager = _Averager(fitted, Scored.join(list(fitted.scores(features))).eta, features.response.weights)
     effects = (
         averager.of_columns(features.data.sample(count)) if isinstance(features, TableFeatures) else averager.of_terms()
     )
-    classes = [(None, 1)] if target.positive is not None else [(label, at) for at, label in enumerate(target.classes)]
-    rows = [
-        {"term": term, "class": label, "points": 100 * change[at]} for term, change in effects for label, at in classes
-    ]
-    return {"rows": features.rows, "effects": rows}
+    classes = list(enumerate(target.classes)) if target.classes and target.positive is None else [(-1, None)]
+    rows = (
+        MarginalEffect(term=term, label=k, points=100 * float(change[at]))
+        for term, change in effects
+        for at, k in classes
+    )
+    return MarginalEffects(features.rows, tuple(rows))
 
 
 class _Averager:
-    def __init__(self, found: Fit, scores: Floats, weights: Floats | None) -> None:
-        self.found, self.scores, self.weights = found, scores, weights
+    def __init__(self, fitted: Fit, eta: Floats, weights: Floats | None) -> None:
+        self.fitted, self.eta, self.weights = fitted, eta, weights
 
     def _probabilities(self, change: Floats) -> Floats:
-        return np.average(self.found.predictor.probabilities(self.scores + change), 1, self.weights)
+        return np.average(self.fitted.task.family.mean(self.eta + change), 1, self.weights)
 
     def _slope(self, change: Floats) -> Floats:
         """The average derivative of the probabilities along a change of the scores."""
@@ -46,24 +48,24 @@ class _Averager:
         return (self._probabilities(step * change) - self._probabilities(-step * change)) / (2 * step)
 
     def of_terms(self) -> Iterator[tuple[str, Floats]]:
-        slopes = np.array([self._slope(unit[:, None]) for unit in np.eye(len(self.scores))])
+        slopes = np.array([self._slope(unit[:, None]) for unit in np.eye(len(self.eta))])
         return zip(
-            self.found.encoding.layout.names[1:],
-            self.found.predictor.coefficients.T[1:] @ slopes,
+            self.fitted.encoding.layout.names[1:],
+            self.fitted.predictor.coefficients.T[1:] @ slopes,
             strict=True,
         )
 
     def of_columns(self, data: Dataset) -> Iterator[tuple[str, Floats]]:
-        for name, found in self.found.encoding.inputs.items():
-            if isinstance(found, Category):
-                yield from self._of_levels(name, found, data)
+        for name, known in self.fitted.encoding.inputs.items():
+            if isinstance(known, Category):
+                yield from self._of_levels(name, known, data)
             else:
-                yield name, self._of_number(name, found, data)
+                yield name, self._of_number(name, known, data)
 
     def _share(self, name: str, data: Dataset, values: Array) -> Floats:
         """The part of the scores that depends on this column, were it to have these values."""
         data = replace(data, columns={**data.columns, name: Column(data.columns[name].type, values)})
-        return self.found.encoding.share_of_column(name, data, self.found.predictor.coefficients)
+        return self.fitted.encoding.share_of_column(name, data, self.fitted.predictor.coefficients)
 
     def _of_number(self, name: str, number: Number, data: Dataset) -> Floats:
         values = number.filled(data.columns[name].values)
@@ -86,6 +88,6 @@ class _Averager:
             )
             for level in category.levels
         }
-        references = self.found.encoding.layout.named(self.found.parts[0].terms.reference)
+        references = self.fitted.encoding.layout.named(self.fitted.parts[0].terms.reference)
         first = next(term for term in (*references, *averages) if term in averages)
         return ((term, average - averages[first]) for term, average in averages.items() if term != first)

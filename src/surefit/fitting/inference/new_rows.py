@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.uncertainty import Inference
 from surefit.model.assessment import Scored
 from surefit.model.intervals import MOST_STORED
-from surefit.model.result import Uncertainty
+from surefit.model.records import Training, Uncertainty, Validated
 from surefit.model.smearing import SMEARINGS
 from surefit.stats.sandwich import compact_root
 from surefit.tables import Column
@@ -22,40 +21,43 @@ _GAP_ROWS = 2000  # give the spread of a column's share to within about 2%
 
 
 def uncertainty(
-    encoding: Encoding, inferences: Sequence[Inference], validation: dict[str, Any] | None
+    encoding: Encoding, inferences: Sequence[Inference], training: Training | None, validation: Validated | None
 ) -> Uncertainty | None:
+    """Return what the intervals of new rows need, unless it is too large to store."""
     roots = [each.root_for_new_rows for each in inferences]
     rank = max((root.shape[2] for root in roots), default=0)
     if not roots or rank * sum(root[:, :, 0].size for root in roots if rank) > MOST_STORED:
         return None
     root = np.concatenate([np.pad(each, ((0, 0), (0, 0), (0, rank - each.shape[2]))) for each in roots])
-    first, found = inferences[0], inferences[0].reading.found
-    gaps = _gap_root(found, encoding)
-    if found.task.kind != "linear":
-        return Uncertainty(root, 0.0, first.freedom, gaps)
-    influence = first.reading.part.influence
-    # Of a row of average weight.
-    noise = first.variance * influence.rows / influence.objective.survey.moments.weight
-    if validation and found.task.holdout == "forward":
-        # A series drifts, and its own rows do not show how far.
-        noise = max(noise, validation["rmse"] ** 2)
-    elif validation and found.task.options.select:
-        # Selection fits some of the noise. The folds, which select anew, show how much of it there really is.
-        noise = max(noise, validation["rmse"] ** 2 - noise * influence.freedom / influence.rows)
-    return Uncertainty(root, noise, first.freedom, gaps)
+    first, fitted = inferences[0], inferences[0].coefficients.fitted
+    gaps = _gap_root(fitted, encoding)
+    if fitted.task.family.of_probability:
+        return Uncertainty(root, 0.0, first.df, gaps)
+    influence = first.coefficients.part.influence
+    noise = first.row_dispersion * influence.rows / influence.objective.survey.moments.weight  # of an average weight
+    if training and validation:
+        # This is the dispersion that the held-out rows show. For least squares it is their mean squared error.
+        outside = noise * first.residual_df / influence.rows * validation.loss / np.float64(training.loss)
+        if fitted.task.holdout == "forward":
+            # A series drifts, and its own rows do not show how far.
+            noise = float(np.fmax(noise, outside))
+        elif fitted.task.options.select:
+            # Selection fits some of the noise. The folds, which select anew, show how much of it there really is.
+            noise = float(np.fmax(noise, outside - noise * influence.df / influence.rows))
+    return Uncertainty(root, noise, first.df, gaps)
 
 
-def _gap_root(found: Fit, encoding: Encoding) -> Floats | None:
+def _gap_root(fitted: Fit, encoding: Encoding) -> Floats | None:
     """(outputs, inputs, rank): a root of the mean squares and products of what each column adds to the scores.
 
     That is what a row loses when the column's mean stands in for its value. A column that had gaps in training has an
     indicator, and the residuals already show what they cost.
     """
-    coefficients = found.predictor.coefficients
+    coefficients = fitted.predictor.coefficients
     if not encoding.inputs or (len(coefficients) * len(encoding.inputs)) ** 2 > MOST_STORED:
         return None
-    data = found.task.features.sample(_GAP_ROWS).as_table().data.sample(_GAP_ROWS)
-    weights = np.ones(data.rows) if data.outcome.weights is None else data.outcome.weights
+    data = fitted.task.features.sample(_GAP_ROWS).as_table().data.sample(_GAP_ROWS)
+    weights = data.response.prior_weights
     lost = np.zeros((len(coefficients), len(encoding.inputs), data.rows))
     for place, (name, number) in enumerate(encoding.inputs.items()):
         if isinstance(number, Number) and not number.missing:
@@ -65,14 +67,13 @@ def _gap_root(found: Fit, encoding: Encoding) -> Floats | None:
     return compact_root(np.nan_to_num(lost).reshape(-1, data.rows).T).reshape(*lost.shape[:2], -1)
 
 
-def smearing(found: Fit) -> float | None:
+def smearing(fitted: Fit) -> float | None:
     """The mean over the residuals that turns a transformed target's prediction into its mean, if it has one."""
-    if (rule := SMEARINGS.get(found.task.target.functions)) is None:
+    if (rule := SMEARINGS.get(fitted.task.target.functions)) is None:
         return None
 
     def sums(block: Scored) -> tuple[float, float]:
-        weights = np.ones(block.rows) if block.weights is None else block.weights
-        return float(rule.of_residuals(block.target - block.scores[0]) @ weights), float(weights.sum())
+        return block.response.total(rule.of_residuals(block.response.target - block.eta[0])), block.response.total()
 
-    total, weight = found.training_scores().reduce(sums)
+    total, weight = fitted.training_scores().reduce(sums)
     return total / weight

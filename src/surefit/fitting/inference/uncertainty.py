@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Floats, Mask
+from surefit.arrays import Floats, Mask
 from surefit.core.objective import Point
-from surefit.fitting.inference.coefficients import Reading
+from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.inference.errors import Errors
 from surefit.fitting.inference.groups import Groups
-from surefit.model.intervals import critical_value
-from surefit.stats.firth import FirthObjective, deviance_of_zeros, profile
-from surefit.stats.hypotheses import inflation, inflation_roots, tail_test, two_sided, wald
+from surefit.glm import GLMFit
+from surefit.glm.dispersion import Pearson
+from surefit.glm.firth import FirthObjective, deviance_of_zeros, profile
+from surefit.glm.wald import wald
+from surefit.stats.hypotheses import Test, critical_value, inflation, inflation_roots, two_sided
 from surefit.stats.sandwich import cluster_root, hc3_root, newey_west_root
 from surefit.terms.layout import Slots
 
@@ -24,158 +25,196 @@ _FREEDOM_A_CONSTRAINT = 4
 MOST_INFLATED = 1000  # terms; past it, variance inflation takes longer than the fit
 
 
-def can_infer(reading: Reading) -> bool:
-    part = reading.part
-    if not (reading.found.task.options.inference and part.solution.converged and part.objective.has_hessian):
+def residual_df(part: GLMFit) -> float:
+    """Return the observations less the effective number of coefficients."""
+    return part.influence.rows - part.influence.df
+
+
+def can_infer(part: GLMFit) -> bool:
+    """Say whether there is an optimum with a Hessian, and rows are left to estimate any dispersion from."""
+    if not (part.solution.converged and part.objective.has_hessian):
         return False
-    return reading.found.task.kind != "linear" or part.influence.rows - part.influence.freedom > 1e-6
+    return part.family.dispersion in ("fixed", "checked") or residual_df(part) > 1e-6
 
 
 @dataclass(frozen=True)
 class Inference:
-    reading: Reading
+    coefficients: Coefficients
     errors: Errors
+    pearson: Pearson | None  # for a numeric target that has residual degrees of freedom
     biased: bool = False  # by filled gaps or a penalty that the user did not ask for, so that no interval would hold
 
     @cached_property
-    def residual_freedom(self) -> float:
-        influence = self.reading.part.influence
-        return influence.rows - influence.freedom
+    def residual_df(self) -> float:
+        return residual_df(self.coefficients.part)
+
+    @property
+    def _estimates_dispersion(self) -> bool:
+        return self.errors.method == "quasi" or self.coefficients.part.family.dispersion == "estimated"
 
     @cached_property
-    def freedom(self) -> float | None:
-        """Of Student's t; None for the normal distribution, which a logistic model of independent rows uses."""
-        own = self.residual_freedom if self.reading.found.task.kind == "linear" else None
-        return own if self.errors.freedom is None else self.errors.freedom
+    def df(self) -> float | None:
+        """That of Student's t. None is for the normal distribution, which serves if no variance was estimated."""
+        return self.errors.df or (self.residual_df if self._estimates_dispersion else None)
 
     @cached_property
     def groups(self) -> Groups:
-        return Groups(self.reading, self.errors)
+        return Groups(self.coefficients, self.errors)
 
     @cached_property
-    def freedoms(self) -> Floats | None:
+    def dfs(self) -> Floats | None:
         """(outputs, terms): those of each coefficient."""
-        return None if self.freedom is None else self.groups.freedoms(self.freedom)
+        return None if self.df is None else self.groups.dfs(self.df)
 
     @cached_property
-    def variance(self) -> float:
-        """Of a row of weight 1. Only the ratios of relative weights count, so a logistic model's is their mean."""
-        part = self.reading.part
-        if self.reading.found.task.kind != "linear":
-            return part.problem.survey.moments.weight / part.influence.rows
-        return 2 * part.loss / self.residual_freedom
+    def dispersion(self) -> float:
+        """That of the classical errors, for a row of weight 1.
+
+        Only the ratios of relative weights count, so where it is fixed it is their mean.
+        """
+        part, survey = self.coefficients.part, self.coefficients.part.problem.survey
+        if self.pearson and self._estimates_dispersion:
+            return self.pearson.dispersion
+        return survey.moments.weight / survey.trials / part.influence.rows
+
+    @cached_property
+    def row_dispersion(self) -> float:
+        """That which the rows show, whichever errors were asked for."""
+        kind, pearson = self.coefficients.part.family.dispersion, self.pearson
+        if pearson and (kind == "unknown" or (kind == "checked" and pearson.overdispersed)):
+            return pearson.dispersion if kind == "unknown" else max(pearson.dispersion, self.dispersion)
+        return self.dispersion
 
     def _root_by(self, method: str) -> Floats:
-        part, influence = self.reading.part, self.reading.part.determined
+        part, influence = self.coefficients.part, self.coefficients.part.determined
         if method == "clustered":
-            root = cluster_root(influence, self.groups.gradients, self.residual_freedom)
+            root = cluster_root(influence, self.groups.gradients, self.residual_df)
         elif method == "hac":
             # A panel's sums by date hide what its units keep throughout, so they may only add to the classical errors.
-            series = self.reading.found.task.series
-            least = self.variance if series and series.panel and self.errors.chose_lags else 0.0
-            root = newey_west_root(influence, self.groups.gradients, self.errors.lags, self.residual_freedom, least)
+            series = self.coefficients.fitted.task.series
+            least = self.row_dispersion if series and series.panel and self.errors.chose_lags else 0.0
+            root = newey_west_root(influence, self.groups.gradients, self.errors.lags, self.residual_df, least)
         else:
-            root = hc3_root(influence, self.variance) if method == "hc3" else influence.root * np.sqrt(self.variance)
-        return self.reading.shifted(part.limit.widened(root) if part.limit else root)
+            root = (
+                hc3_root(influence, self.row_dispersion)
+                if method == "hc3"
+                else influence.root * np.sqrt(self.dispersion)
+            )
+        return self.coefficients.shifted(part.limit.widened(root) if part.limit else root)
 
     @cached_property
     def root(self) -> Floats:
         """(outputs, terms, rank), for the predictor's coefficients."""
-        return self._root_by(self.errors.method)
+        return self._root_by("hc3" if self.errors.robust_tests else self.errors.method)
 
     @cached_property
     def root_for_new_rows(self) -> Floats:
         """Clustering finds no error in a cluster's own effect, so the classical covariance stands in."""
         return (
-            self._root_by("classical")
+            self._root_by("classical") * np.sqrt(self.row_dispersion / self.dispersion if self.dispersion else 1.0)
             if self.errors.method == "clustered" and self.groups.confined.any()
             else self.root
         )
 
     @cached_property
     def _raw_root(self) -> Floats:
-        return self.reading.raw(self.root)
+        return self.coefficients.raw(self.root)
 
     @property
     def classical(self) -> bool:
         """Whether no term is penalised."""
-        part = self.reading.part
+        part = self.coefficients.part
         return not part.l1 and not part.terms.l2[part.terms.active].any()
 
     @property
     def tested(self) -> bool:
         """Whether there are p-values."""
-        return self.classical and self.reading.found.task.options.goal == "explain"
+        return self.classical and self.coefficients.fitted.task.options.goal == "explain"
 
     @property
     def profiled(self) -> bool:
-        objective = self.reading.part.objective
+        objective = self.coefficients.part.objective
         affordable = objective.design.shape.rows * objective.size**3 <= MOST_PROFILE_WORK
-        return isinstance(objective, FirthObjective) and affordable and self.errors.method == "classical"
+        return (
+            isinstance(objective, FirthObjective)
+            and affordable
+            and self.errors.method == "classical"
+            and not self.errors.robust_tests
+        )
 
     @property
     def method(self) -> str | None:
         """How the intervals were made."""
-        if self.reading.part.l1 or self.biased:
+        if self.coefficients.part.l1 or self.biased:
             return None
-        if not self.classical:
-            return "penalised" if self.errors.method == "classical" else f"penalised, {self.errors.method}"
-        return "profile" if self.profiled else self.errors.method
+        methods = ["penalised"] * (not self.classical) + ["profile" if self.profiled else self.errors.method]
+        methods += ["robust tests"] * self.errors.robust_tests
+        return ", ".join(each for each in methods if each != "classical") or "classical"
 
     @cached_property
     def _estimable(self) -> Mask:
         """(outputs, terms): the coefficients that have a finite estimate of their own."""
-        return self.reading.shown & self.reading.part.terms.active & ~self.reading.part.separated
+        return self.coefficients.shown & self.coefficients.part.terms.active & ~self.coefficients.part.separated
 
     def figures(self) -> dict[str, Floats]:
-        """Each (outputs, terms)."""
-        estimates = self.reading.estimates
+        """Return the fields of `Estimates` that inference gives."""
+        estimates = self.coefficients.estimates
         errors = np.full(estimates.shape, np.nan)
         if self.method:
             errors = np.where(self._estimable & ~self.groups.confined, np.linalg.norm(self._raw_root, axis=2), errors)
         usable = np.where(self.groups.thin, np.nan, errors)
-        half = critical_value(0.95, self.freedoms) * usable
+        half = critical_value(0.95, self.dfs) * usable
         low, high, statistics = estimates - half, estimates + half, estimates / usable
         if self.method == "profile":
             objective, best, contrasts = self._firth
             for term in objective.terms:
                 low[0, term], high[0, term], statistics[0, term] = profile(objective, best, contrasts[term])
-        p_values = two_sided(statistics, self.freedoms) if self.tested else np.full(errors.shape, np.nan)
+        p_values = two_sided(statistics, self.dfs) if self.tested else np.full(errors.shape, np.nan)
         inflations = np.full(errors.shape, np.nan)
         if self._inflation_roots:
             inflations[:, self._slopes] = np.einsum("ij,ij->i", self._inflation_roots[1], self._inflation_roots[1])
+        if self.method and self.errors.robust_tests:
+            errors = np.linalg.norm(self.coefficients.raw(self._root_by("classical")), axis=2) + 0 * errors
         return {"std_error": errors, "p_value": p_values, "low": low, "high": high, "vif": inflations}
 
     @cached_property
     def _firth(self) -> tuple[FirthObjective, Point, Floats]:
         """The objective, its optimum, and each term's reported coefficient as a contrast of θ."""
-        objective = self.reading.part.objective
+        objective = self.coefficients.part.objective
         assert isinstance(objective, FirthObjective)
-        contrasts = self.reading.raw(self.reading.shifted(np.eye(objective.size)))[0]
-        return objective, objective.evaluate(self.reading.part.solution.theta), contrasts
+        contrasts = self.coefficients.raw(self.coefficients.shifted(np.eye(objective.size)))[0]
+        return objective, objective.evaluate(self.coefficients.part.solution.theta), contrasts
 
     @cached_property
     def _slopes(self) -> Mask:
-        return self.reading.part.terms.active & (np.arange(self.reading.found.encoding.layout.terms) > 0)
+        return self.coefficients.part.terms.active & (np.arange(self.coefficients.fitted.encoding.layout.terms) > 0)
 
     @cached_property
     def _inflation_roots(self) -> tuple[Floats, Floats] | None:
         """From the classical covariance, as R's `car::vif`. With several classes it is that of a fit with no
         features, which is the same for every class."""
-        part, objective = self.reading.part, self.reading.part.objective
+        part, objective = self.coefficients.part, self.coefficients.part.objective
         if not (self.classical and 0 < self._slopes.sum() <= MOST_INFLATED and objective.has_intercept):
             return None
-        root = part.influence.root if objective.outputs == 1 else objective.curvature(np.zeros(objective.size)).root
-        return inflation_roots(self.reading.raw(self.reading.shifted(root))[-1, self._slopes])
+        root = (
+            (part.influence if part.limit else part.determined).root
+            if objective.outputs == 1
+            else objective.curvature(objective.origin).root
+        )
+        return inflation_roots(self.coefficients.raw(self.coefficients.shifted(root))[-1, self._slopes])
 
-    def joint_test(self, terms: Mask, relatives: Mask | None = None) -> dict[str, object] | None:
+    def joint_test(self, terms: Mask, relatives: Mask | None = None) -> Test | None:
         """Test that the coefficients of these terms are all zero, by Wald's statistic or Firth's own.
 
         With `relatives` it is the Type II test: what the terms add to the statistic of those, as in `car::Anova`.
         """
         chosen = self._estimable & terms
         # A separated level is the strongest evidence there is, so a test of the other levels alone would mislead.
-        if not self.tested or not chosen.any() or (self.reading.shown & self.reading.part.separated & terms).any():
+        if (
+            not self.tested
+            or not chosen.any()
+            or (self.coefficients.shown & self.coefficients.part.separated & terms).any()
+        ):
             return None
         others = self._estimable & (False if relatives is None else relatives)
         if ((chosen | others) & (self.groups.confined | self.groups.thin)).any():
@@ -184,27 +223,27 @@ class Inference:
         if self.too_many_to_test(count):
             return None
         statistic = self._statistic(chosen | others) - (self._statistic(others) if others.any() else 0.0)
-        freedom = None if self.freedoms is None else float(self.freedoms[chosen].min())
-        return None if np.isnan(statistic) else tail_test(max(statistic, 0.0), count, freedom)
+        df = None if self.dfs is None else float(self.dfs[chosen].min())
+        return None if np.isnan(statistic) else Test.of(max(statistic, 0.0), count, df)
 
     def too_many_to_test(self, coefficients: int) -> bool:
-        return coefficients > 1 and _FREEDOM_A_CONSTRAINT * coefficients > (self.errors.freedom or np.inf)
+        return coefficients > 1 and _FREEDOM_A_CONSTRAINT * coefficients > (self.errors.df or np.inf)
 
     def _statistic(self, chosen: Mask) -> float:
         """NaN where the covariance of these coefficients is singular, as it is with too few clusters."""
         if self.profiled:
             objective, best, contrasts = self._firth
             return deviance_of_zeros(objective, best, contrasts[chosen[0]])
-        statistic, count = wald(self.reading.estimates[chosen], self._raw_root[chosen])
-        return np.nan if count < chosen.sum() or 0 < self.reading.found.task.clusters <= count else statistic
+        statistic, count = wald(self.coefficients.estimates[chosen], self._raw_root[chosen])
+        return np.nan if count < chosen.sum() or 0 < self.coefficients.fitted.task.clusters <= count else statistic
 
-    def whole(self, group: Sequence[Slots]) -> dict[str, Any]:
+    def whole(self, group: Sequence[Slots]) -> tuple[Test | None, float]:
         """The Type II test and the variance inflation of a category, or of a number's powers, lowest first."""
-        layout = self.reading.found.encoding.layout
+        layout = self.coefficients.fitted.encoding.layout
         terms = layout.mask(group)
-        if self.reading.part.terms.entangled[terms].any():
-            return {"test": None, "vif": None}
+        if self.coefficients.part.terms.entangled[terms].any():
+            return None, np.nan
         roots, chosen = self._inflation_roots, terms[self._slopes]
         relatives = layout.mask(slots for slots in layout.slots if slots.effect.contains(group[0].effect)) & ~terms
-        vif = inflation(roots, chosen) if roots and chosen.any() else None
-        return {"test": self.joint_test(terms, relatives), "vif": vif}
+        vif = inflation(roots, chosen) if roots and chosen.any() else np.nan
+        return self.joint_test(terms, relatives), vif

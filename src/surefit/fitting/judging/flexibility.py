@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from surefit.core.arrays import Floats, Integers
+from surefit.arrays import Floats, Integers
 from surefit.errors import SurefitError
 from surefit.fitting.estimation.fit import Fit, fit
-from surefit.fitting.estimation.folds import SEARCH_FOLDS, Dealer
 from surefit.fitting.setup.task import Task
+from surefit.glm.folds import SEARCH_FOLDS
 from surefit.model.assessment import Scored
 from surefit.notes import listed
 from surefit.terms.effects import MOST_DEGREE, Effect, Variable, count_products, polynomial
@@ -36,19 +36,16 @@ class _Losses:
     units: Integers  # rows of one unit are not independent
 
 
-def flexibility(found: Fit) -> Flexibility:
-    options, outputs = found.task.options, max(len(found.task.target.classes) - 1, 1)
-    size = found.encoding.layout.terms * outputs
-    if "degree" in found.task.chosen:
+def flexibility(fitted: Fit) -> Flexibility:
+    """Try a weaker penalty and higher powers on a sample of the rows, and say if either does clearly better."""
+    options, outputs = fitted.task.options, fitted.task.family.slopes
+    size = fitted.encoding.layout.terms * outputs
+    if "degree" in fitted.task.chosen:
         return Flexibility(True)
     if size > _COEFFICIENTS:
         return Flexibility(False)
     # Selection and the lasso may have dropped a column for the very reason that its effect is no straight line.
-    task = (
-        replace(found.task, options=replace(options, select=None, firth=False, l1=0.0, degree=1))
-        .slightly_penalised()
-        .sampled(_ROWS)
-    )
+    task = fitted.task.with_options(select=None, firth=False, l1=0.0, degree=1).slightly_penalised().sampled(_ROWS)
     plain = task.features.as_table()
     features = plain.to_degree(int(options.degree))
     # With fewer than two rows a term, out-of-sample losses are so unsteady that a large gain comes by chance.
@@ -59,14 +56,12 @@ def flexibility(found: Fit) -> Flexibility:
     highest = _highest_powers(features)
     trials = [
         (advice, replace(task, features=replace(features, effects=effects)))
-        for advice, effects in _curves(found, plain, highest, (_WITH_PRODUCTS - size) / outputs)
+        for advice, effects in _curves(fitted, plain, highest, (_WITH_PRODUCTS - size) / outputs)
         if len(effects) - len(features.effects) <= room
     ]
     checked = bool(trials) or not highest
-    if isinstance(options.l2, float) and options.l2 and "l2" not in found.task.chosen:
-        trials.insert(
-            0, ("a weaker penalty; try --l2 auto", replace(task, options=replace(task.options, l2=options.l2 / 100)))
-        )
+    if isinstance(options.l2, float) and options.l2 and "l2" not in fitted.task.chosen:
+        trials.insert(0, ("a weaker penalty; try --l2 auto", task.with_options(l2=options.l2 / 100)))
     if not trials:
         return Flexibility(checked)
     if (present := _losses(task)) is None or np.isnan(present.values).mean() > 0.5:
@@ -94,10 +89,10 @@ def _highest_powers(features: TableFeatures) -> dict[Variable, int]:
 
 
 def _curves(
-    found: Fit, plain: TableFeatures, highest: dict[Variable, int], most_products: float
+    fitted: Fit, plain: TableFeatures, highest: dict[Variable, int], most_products: float
 ) -> Iterator[tuple[str, Sequence[Effect]]]:
     """Models with one and two more degrees: with all products if they are few, and else with the powers alone."""
-    options, degree = found.task.options, int(found.task.options.degree)
+    options, degree = fitted.task.options, int(fitted.task.options.degree)
     for more in _HIGHER:
         if not highest or max(highest.values()) + more > MOST_DEGREE:
             return
@@ -114,15 +109,16 @@ def _losses(task: Task) -> _Losses | None:
     """Hold out what validation does. None if the trial cannot be fitted."""
     try:
         if task.holdout == "rows":
-            found = fit(task, final=False)
-            scores, unsound = found.left_out_scores()
-            values = np.where(np.concatenate(list(unsound)), np.nan, _weighted(found, Scored.join(list(scores))))
+            steps = fit(task, final=False).left_out()
+            values = np.concatenate(
+                [np.where(step.unsound, np.nan, _weighted(task, Scored.of(m.block, step.moved))) for m, step in steps]
+            )
             return _Losses(values, np.arange(len(values)))
         losses, groups = [], []
-        for training, held in Dealer(task).split(SEARCH_FOLDS):
-            found = fit(replace(task, features=training), final=False)
-            losses.append(_weighted(found, Scored.join(list(found.scores(held)))))
-            groups.append(np.asarray(held.outcome.groups))
+        for training, held in task.split(SEARCH_FOLDS):
+            fitted = fit(training, final=False)
+            losses.append(_weighted(task, Scored.join(list(fitted.scores(held)))))
+            groups.append(np.asarray(held.response.groups))
     except SurefitError:
         return None
     if not losses:
@@ -133,8 +129,8 @@ def _losses(task: Task) -> _Losses | None:
     )
 
 
-def _weighted(found: Fit, scored: Scored) -> Floats:
-    return found.predictor.losses(scored.scores, scored.target) * (1.0 if scored.weights is None else scored.weights)
+def _weighted(task: Task, scored: Scored) -> Floats:
+    return scored.response.weighted(task.family.prediction_losses(scored.eta, scored.response.target))
 
 
 def _clear_gain(present: _Losses, trial: _Losses) -> float:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from surefit.core.arrays import Array, Floats
+from surefit.arrays import Array, Floats
 from surefit.fitting.estimation.fit import Fit
-from surefit.fitting.estimation.folds import SEED
+from surefit.glm.folds import SEED
+from surefit.measures.records import Measures
 from surefit.notes import Note, listed
-from surefit.stats.measures import Measures
 from surefit.terms.dataset import Dataset
 from surefit.terms.features import TableFeatures
 
@@ -17,39 +17,39 @@ _EXACT = 1e-5  # of the target's variance: what rounding a total to three digits
 _EXACT_ROWS, _EXACT_COLUMNS = 2000, 200  # bound the work of looking for such a sum
 
 
-def giveaways(found: Fit, validation: Measures) -> Note | None:
+def giveaways(fitted: Fit, validation: Measures) -> Note | None:
     """Looked for only when the model is good, and has other features to fall back on."""
-    task, features = found.task, found.task.features
-    if not isinstance(features, TableFeatures) or len(found.encoding.inputs) < 2 or task.rows < 20:
+    task, features = fitted.task, fitted.task.features
+    if not isinstance(features, TableFeatures) or len(fitted.encoding.inputs) < 2 or task.rows < 20:
         return None
-    good = validation["r2"] > 0.5 if task.kind == "linear" else validation["auc"] > 0.98
-    if not good:
+    skill, good = task.family.skill
+    if not validation[skill] > good:
         return None
     data = features.data.sample(20_000)
     data = data.take(np.random.default_rng(SEED).permutation(data.rows))
-    check = _foretells_number if task.kind == "linear" else _foretells_class
+    check = _foretells_class if task.target.classes else _foretells_number
     names = tuple(
         name
-        for name in found.encoding.inputs
-        if check(data.columns[name].values, data.columns[name].type.kind == "category", data.outcome.target)
+        for name in fitted.encoding.inputs
+        if check(data.columns[name].values, data.columns[name].type.kind == "category", data.response.target)
     )
     target = task.target.type.name
     if names:
         message = f"By itself, {listed(names).replace(' and ', ' or ')} all but gives {target} away. If it is"
-    elif task.kind == "linear" and (names := _add_up(data.take(slice(_EXACT_ROWS)), found)):
+    elif not task.target.classes and (names := _add_up(data.take(slice(_EXACT_ROWS)), fitted)):
         message = f"Together, {listed(names)} give {target} exactly. If they are"
     else:
         return None
     return Note("leakage", names, f"{message} not known at the time of predicting, use --exclude.")
 
 
-def _add_up(data: Dataset, found: Fit) -> tuple[str, ...]:
+def _add_up(data: Dataset, fitted: Fit) -> tuple[str, ...]:
     """The few columns of which the target is a weighted sum, or a product or ratio, if there are any."""
-    names = [name for name in found.encoding.inputs if data.columns[name].type.kind != "category"]
+    names = [name for name in fitted.encoding.inputs if data.columns[name].type.kind != "category"]
     if not 2 <= len(names) <= _EXACT_COLUMNS:
         return ()
     values = np.array(
-        [found.task.target.variable.undo(data.outcome.target), *(data.columns[name].values for name in names)]
+        [fitted.task.target.variable.undo(data.response.target), *(data.columns[name].values for name in names)]
     )
     values = values[:, np.isfinite(values).all(axis=0)]
     # A product is a sum of logarithms, in the rows where it is not 0.

@@ -7,18 +7,17 @@ from operator import attrgetter
 import numpy as np
 
 from surefit import progress
-from surefit.core.arrays import Floats, Integers, Mask
-from surefit.core.families import Linear
+from surefit.arrays import Floats, Integers, Mask
 from surefit.core.matrix import Matrix
 from surefit.core.sources.source import Source
+from surefit.families import Family
 from surefit.fitting.estimation.degree import fit_task
-from surefit.fitting.estimation.estimate import Estimate
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.setup.task import Task
+from surefit.glm.fit import GLMFit
+from surefit.glm.influence import LeftOut
 from surefit.model.assessment import Scored
-from surefit.stats.covariance import Influence
-from surefit.terms.dataset import Outcome
-from surefit.terms.features import Choice
+from surefit.response import Response
 
 _TOLERANCE = 0.03  # the share of the total loss that the shortcut's errors may reach; they are mostly far less
 _RESCALED = (
@@ -36,21 +35,20 @@ class _Shortcut:
     loss: float
 
 
-def leave_one_out(task: Task, found: Fit, most_refits: int) -> Source[Scored] | None:
+def leave_one_out(task: Task, fitted: Fit, most_refits: int) -> Source[Scored] | None:
     """None if more than `most_refits` rows would have to be refitted.
 
     Where a refit is costly, unpenalised least squares rather passes over those rows, if they are very few.
     """
-    searched = bool(found.task.chosen) and found.parts[0].problem.rows < _FEW_FOR_A_SEARCH
+    searched = bool(fitted.task.chosen) and fitted.parts[0].problem.rows < _FEW_FOR_A_SEARCH
     if searched and task.rows > most_refits:
         return None
-    influences, rescaling = [part.influence for part in found.parts], list(map(_Rescaling.of, found.parts))
-    shortcuts = found.design.map(partial(_shortcut, influences, rescaling)).keep()
+    shortcuts = fitted.left_out().map(partial(_shortcut, task.family, list(map(_Rescaling.of, fitted.parts)))).keep()
     rows = np.arange(task.rows) if searched else _doubtful_rows(shortcuts, most_refits)
     if rows is None:
         # Under a penalty no row is pinned. Those in doubt are outliers, whose errors must count.
-        plain = task.kind == "linear" and not found.parts[0].terms.l2.any()
-        return _without_pinned(shortcuts, task.rows) if plain and found.is_costly else None
+        plain = task.family.quadratic and not fitted.parts[0].terms.l2.any()
+        return _without_pinned(shortcuts, task.rows) if plain and fitted.is_costly else None
     scores = shortcuts.map(attrgetter("scored"))
     if not len(rows):
         return scores
@@ -67,43 +65,40 @@ class _Rescaling:
     means: Floats
     squares: Floats  # the weighted sum of each one's squared deviations
     shrinkage: Floats  # the share of each coefficient that the penalty takes
+    counted: bool
 
     @staticmethod
-    def of(part: Estimate) -> "_Rescaling":
+    def of(part: GLMFit) -> "_Rescaling":
         objective, moments, root = part.objective, part.problem.survey.moments, part.influence.root
         shrinkage = np.zeros(part.problem.layout.terms)
-        if part.terms.l2.any() and part.problem.options.scale != "none":
-            shrinkage[objective.terms] = (
-                (objective.ridge * np.square(root).sum(axis=1)).reshape(-1, objective.outputs).max(axis=1)
-            )
+        if part.terms.l2.any() and part.problem.scale != "none":
+            shrinkage = objective.by_term(objective.ridge * np.square(root).sum(axis=1)).max(axis=0)
             # A column that is scaled by its largest value, as a flag is, keeps that scale or has no rows left.
             shrinkage *= ~part.problem.layout.indicators & (part.problem.largest == 0)
         terms = np.flatnonzero(shrinkage[: 1 + objective.design.shape.dense])
-        return _Rescaling(terms, moments.mean[terms], moments.weight * moments.variance[terms], shrinkage[terms])
+        squares = moments.weight * moments.variance[terms]
+        return _Rescaling(terms, moments.mean[terms], squares, shrinkage[terms], part.problem.counted)
 
-    def matters(self, matrix: Matrix, weights: Floats) -> Mask:
+    def matters(self, matrix: Matrix) -> Mask:
         if not len(self.terms):
             return np.zeros(matrix.block.rows, bool)
-        shares = (matrix.dense()[self.terms].T - self.means) ** 2 / self.squares * weights[:, None]
+        shares = (
+            (matrix.dense()[self.terms].T - self.means) ** 2
+            / self.squares
+            * matrix.response.one_copy(self.counted)[:, None]
+        )
         return (shares * (self.shrinkage + _RESCALED)).max(axis=1) > _RESCALED
 
 
-def _shortcut(influences: list[Influence], rescaling: list[_Rescaling], whole: Matrix) -> _Shortcut:
-    """Of a step that moves the log-odds by d, the next term of the series is about d²/2, times the row's residual."""
-    scores, doubts, loss = [], np.zeros(whole.block.rows), 0.0
-    for number, (influence, rescaled) in enumerate(zip(influences, rescaling, strict=True)):
-        matrix, family = whole.against(number) if len(influences) > 1 else whole, influence.objective.family
-        before, after, _, leverage = influence.without_each(matrix)
-        losses = family.losses(after, matrix.block.target)[0]
-        if not isinstance(family, Linear):
-            moves = np.ptp(after - before, axis=0) if len(after) > 1 else np.abs(after - before)[0]
-            doubts += matrix.weighted(-np.expm1(-losses) * moves**2 / 2 * np.maximum(moves, 1))
-        doubts[(leverage > influence.most_leverage) | rescaled.matters(matrix, influence.left_out_weights(matrix))] = (
-            np.inf
-        )
-        scores.append(after)
-        loss += float(matrix.weighted(losses).sum())
-    return _Shortcut(Scored.of(whole.block, np.concatenate(scores)), doubts, loss)
+def _shortcut(family: Family, rescaling: list[_Rescaling], block: tuple[Matrix, LeftOut]) -> _Shortcut:
+    """Of a step that moves η by d, the next term of the series is about d²/2, times the slope of the row's loss."""
+    matrix, step = block
+    doubts = np.zeros(matrix.block.rows)
+    if not family.quadratic:
+        moves = family.movement(step.moved - step.eta)
+        doubts = matrix.weighted(np.abs(step.slopes).max(axis=0) * moves**2 / 2 * np.maximum(moves, 1))
+    doubts[np.any([step.unsound, *(each.matters(matrix) for each in rescaling)], axis=0)] = np.inf
+    return _Shortcut(Scored.of(matrix.block, step.moved), doubts, matrix.response.total(step.losses))
 
 
 def _doubtful_rows(shortcuts: Source[_Shortcut], most: int) -> Integers | None:
@@ -136,19 +131,16 @@ def _refit_without(task: Task, row: int) -> Floats:
     """(outputs, 1). Of a row that stands for several, one copy is left out."""
     counted, features = task.counted, task.features
 
-    def others(outcome: Outcome, start: int) -> Choice:
-        own = np.arange(len(outcome.target)) == row - start
-        if not counted or outcome.weights is None:
-            return np.flatnonzero(~own), None
-        rows = np.flatnonzero(outcome.weights > own)
-        return rows, (outcome.weights - own)[rows]
+    def others(response: Response, start: int) -> Floats:
+        frequencies, this = response.frequencies, np.arange(response.rows) == row - start
+        return np.maximum(frequencies - this, 0) if counted else frequencies * ~this
 
     refit = fit_task(replace(task, features=features.subset(others, features.data.starts)), final=False)
-    return next(iter(refit.scores(features.take(np.array([row]))))).scores
+    return next(iter(refit.scores(features.take(np.array([row]))))).eta
 
 
 def _with_refits(rows: Integers, refitted: Floats, block: Scored) -> Scored:
     within = (rows >= block.start) & (rows < block.start + block.rows)
-    scores = block.scores.copy()
-    scores[:, rows[within] - block.start] = refitted[:, within]
-    return replace(block, scores=scores)
+    eta = block.eta.copy()
+    eta[:, rows[within] - block.start] = refitted[:, within]
+    return replace(block, eta=eta)

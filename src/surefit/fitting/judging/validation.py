@@ -1,18 +1,18 @@
 """Out-of-sample scores: leave-one-out where that is sound, and otherwise folds that redo every step."""
 
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from operator import attrgetter
 
 import numpy as np
 
 from surefit import progress
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
+from surefit.core.block import COSTLY_SIDE
 from surefit.core.sources.source import Source
 from surefit.errors import OptionError, SurefitError
 from surefit.fitting.estimation.degree import fit_task
 from surefit.fitting.estimation.fit import Fit
-from surefit.fitting.estimation.folds import Dealer
 from surefit.fitting.judging.leave_one_out import leave_one_out
 from surefit.fitting.setup.task import Task
 from surefit.model.assessment import Scored, Scores
@@ -33,26 +33,26 @@ class Validation:
     notes: tuple[Note, ...] = ()
 
 
-def validate(task: Task, found: Fit) -> Validation:
+def validate(task: Task, fitted: Fit) -> Validation:
     """`task` is as the user gave it, with whatever is `auto` still open."""
-    dealer, name, grouped = Dealer(task), task.target.type.name, task.holdout == "clusters"
+    dealer, name, grouped = task.dealer, task.target.type.name, task.holdout == "clusters"
     rare = [task.target.numbered[k] for k in np.flatnonzero(dealer.too_rare())]
     notes: tuple[Note, ...] = ()
     if rare:
         unit = "cluster" if grouped else "row"
         message = f"Too rare to validate, with one {unit}: {listed(rare)}. The out-of-sample figures leave that out."
         notes = (Note("rare_class", (name,), f"{message} Gather more, or merge it into another class."),)
-    reason = "a class is too rare to leave out" if rare else _why_folds(task, found)
+    reason = "a class is too rare to leave out" if rare else _why_folds(task, fitted)
     most = dealer.units
     if (task.options.folds or 0) > most:
         kind = {"rows": "rows", "clusters": "clusters", "forward": "dates that are forecast"}[task.holdout]
         raise OptionError(f"--folds {task.options.folds} is more than the {most:,} {kind}. Give fewer.")
-    folds = task.options.folds or min(_affordable_folds(task, found), most)
+    folds = task.options.folds or min(_affordable_folds(task, fitted), most)
     try:
         if (
             reason is None
             and most > 1
-            and (left_out := leave_one_out(task, found, _affordable_refits(task, found))) is not None
+            and (left_out := leave_one_out(task, fitted, _affordable_refits(task, fitted))) is not None
         ):
             if passed_over := task.rows - left_out.reduce(attrgetter("rows")):
                 message = (
@@ -60,32 +60,33 @@ def validate(task: Task, found: Fit) -> Validation:
                 )
                 notes = (Note("validation", (), f"{message}, such as a level's only one. --folds 5 includes them."),)
             return Validation([left_out], LEAVE_ONE_OUT, notes=notes)
-        scores = _held_out(dealer, _for_folds(task, found), folds) if folds > 1 else []
+        scores = _held_out(_for_folds(task, fitted), folds) if folds > 1 else []
     except SurefitError as error:
-        message = f"There are no out-of-sample figures, because a fold could not be fitted. {error}"
+        message = f"There are no out-of-sample figures, because a fold could not be fitted. {error.message}"
         return Validation([], notes=(*notes, Note("validation", (), message)))
     reason = "too many rows sway the fit to leave each out" if reason is None else reason
     style = {"clusters": "grouped ", "forward": "forward "}.get(task.holdout, "stratified " * bool(task.target.classes))
     return Validation(scores, f"{style}{folds}-fold", reason or None, notes)
 
 
-def _affordable_refits(task: Task, found: Fit) -> int:
-    objective = found.parts[0].objective
-    if objective.design.shape.rows * objective.size * len(found.parts) <= _SMALL_CELLS:
-        return _SEARCHED_REFITS if found.task.chosen else _SMALL_REFITS
-    return _affordable_folds(task, found)
+def _affordable_refits(task: Task, fitted: Fit) -> int:
+    objective = fitted.parts[0].objective
+    if objective.design.shape.rows * objective.size * len(fitted.parts) <= _SMALL_CELLS:
+        return _SEARCHED_REFITS if fitted.task.chosen else _SMALL_REFITS
+    return _affordable_folds(task, fitted)
 
 
-def _affordable_folds(task: Task, found: Fit) -> int:
-    objective = found.parts[0].objective
+def _affordable_folds(task: Task, fitted: Fit) -> int:
+    objective = fitted.parts[0].objective
     if task.holdout == "forward":
         return _FORWARD_FOLDS
-    if objective.has_hessian and objective.size > 2000:
+    # Ten folds are usual. A fit that takes a good part of a second gets five, and one of several seconds three.
+    if objective.has_hessian and objective.size > 2 * COSTLY_SIDE:
         return 3
-    return 5 if objective.design.tuned or objective.size > 500 else 10
+    return 5 if objective.design.tuned or objective.size > COSTLY_SIDE / 2 else 10
 
 
-def _why_folds(task: Task, found: Fit) -> str | None:
+def _why_folds(task: Task, fitted: Fit) -> str | None:
     options = task.options
     reasons = [
         (options.folds, ""),
@@ -93,42 +94,42 @@ def _why_folds(task: Task, found: Fit) -> str | None:
         (task.holdout == "forward", "a series is judged by its forecasts"),
         (options.select or options.l1, "the features were selected"),
         (options.firth, "Firth's penalty changes with every row"),
-        (not found.parts[0].problem.has_leverages, "there are too many terms or classes for leverages"),
-        (task.kind != "linear" and _is_weak(found), "leaving one out would misrank a model this weak"),
+        (not fitted.parts[0].problem.has_leverages, "there are too many terms or classes for leverages"),
+        (task.target.classes and _is_weak(fitted), "leaving one out would misrank a model this weak"),
     ]
     return next((reason for applies, reason in reasons if applies), None)
 
 
-def _is_weak(found: Fit) -> bool:
+def _is_weak(fitted: Fit) -> bool:
     """Leaving a row out lowers its own class's intercept, by 1/(rows in it) + 1/(other rows). Where the scores
     vary little more than that, every row ranks below those of other classes, and the AUC falls towards 0."""
-    totals = found.parts[0].problem.totals
+    totals = fitted.parts[0].problem.totals
     assert totals is not None
     shift = np.median(1 / totals + 1 / (totals.sum() - totals))
     if shift < 1e-4:
         return False
 
     def moments(block: Scored) -> Floats:
-        return np.array([block.scores.sum(axis=1), np.square(block.scores).sum(axis=1)])
+        return np.array([block.eta.sum(axis=1), np.square(block.eta).sum(axis=1)])
 
-    mean, square = found.training_scores().reduce(moments) / found.task.rows
+    mean, square = fitted.training_scores().reduce(moments) / fitted.task.rows
     return bool(np.sqrt(np.maximum(square - mean**2, 0)).mean() < 4 * shift)
 
 
-def _for_folds(task: Task, found: Fit) -> Task:
+def _for_folds(task: Task, fitted: Fit) -> Task:
     """What each fold fits. A costly search for l2 is not repeated where the rows are too many for it to flatter."""
-    if found.is_costly and "l2" in found.task.chosen and found.parts[0].problem.rows >= _MANY_ROWS:
-        return replace(task, options=replace(task.options, l2=found.task.options.l2))
+    if fitted.is_costly and "l2" in fitted.task.chosen and fitted.parts[0].problem.rows >= _MANY_ROWS:
+        return task.with_options(l2=fitted.task.options.l2)
     return task
 
 
-def _held_out(dealer: Dealer, task: Task, folds: int) -> Scores:
+def _held_out(task: Task, folds: int) -> Scores:
     scores: list[Source[Scored]] = []
-    for training, held in dealer.split(folds):
+    for training, held in task.split(folds):
         with progress.step(f"validating, fold {len(scores) + 1} of {folds}"):
-            found = fit_task(replace(task, features=training), final=False)
+            fitted = fit_task(training, final=False)
             # A target that is a copy does not hold the fold's columns in their store.
-            scores.append(found.scores(held).map(deepcopy).keep())
+            scores.append(fitted.scores(held).map(deepcopy).keep())
         # Or two folds' copies of the rows would be held at once.
-        del found, training, held
+        del fitted, training, held
     return scores

@@ -2,10 +2,21 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.judging.flexibility import flexibility
+from surefit.measures.records import NAMES, Measures
 from surefit.notes import Note, number
-from surefit.stats.measures import Measures
+
+# A sound model of p terms and n rows has a ratio of losses of about 1/(1 − p/n)², so a small gap is no fault.
+_GAP = 1.5
+# The rest are shares of the loss with no features.
+_NOTHING = 1e-12  # what rounding leaves of a perfect fit
+_LARGE_GAP = 0.1  # One wild row makes the error as large as the gap, so a gap this large needs no other support.
+_SMALL_GAP, _CLEAR = 0.03, 1.5  # A smaller one must be so many standard errors, and one below this costs too little.
+_USELESS = 0.99  # Out of sample, a model that saves less than the rest of this predicts nothing.
+_LEARNT = 0.9  # If it yet gets below this on its own rows, what it learnt there was noise.
 
 
 @dataclass(frozen=True)
@@ -17,34 +28,29 @@ class Verdict:
     )
 
 
-def _loss(measures: Measures) -> float:
-    return float(measures["rmse"] ** 2 if "rmse" in measures else measures["log_loss"])
-
-
-def verdict(found: Fit, training: Measures, validation: Measures) -> Verdict:
-    name, key = ("RMSE", "rmse") if found.task.kind == "linear" else ("log loss", "log_loss")
-    inside, outside, baseline = _loss(training), _loss(validation), _loss(training["baseline"])
-    # A sound model of p terms and n rows has a ratio of about 1/(1 − p/n)², so a small gap is no fault.
-    has_gap = outside > 1.5 * inside + 1e-12 * baseline > 0
-    if not found.encoding.effects or not baseline > 0 or outside <= 1e-12 * baseline:
+def verdict(fitted: Fit, training: Measures, validation: Measures) -> Verdict:
+    """Compare the loss out of sample with that in training, that of no features, and that of a more flexible model."""
+    key = fitted.task.family.criterion
+    name, inside, outside, baseline = NAMES[key], training.loss, validation.loss, training.baseline.loss
+    has_gap = outside > _GAP * inside + _NOTHING * baseline > 0
+    if not fitted.encoding.effects or not baseline > 0 or outside <= _NOTHING * baseline:
         return Verdict(None, lacking="gap") if has_gap else Verdict("sound")
     figures = f"{name} is {number(training[key])} on the training rows and {number(validation[key])} out of sample"
-    flexible = flexibility(found)
+    flexible = flexibility(fitted)
     if flexible.advice:
         return _fault("underfit", f"The model underfits: {figures}. {flexible.advice}")
-    if has_gap and found.task.holdout == "forward":
+    if has_gap and fitted.task.holdout == "forward":
         # However few its terms, a model is worse at later rows if the series drifts, and no penalty would mend that.
         return Verdict(None, lacking="drift")
-    error = (validation["std_errors"][key] or 0.0) * (2 * validation[key] if key == "rmse" else 1)
-    gap = (outside - inside) / baseline if has_gap else 0.0
-    # One wild row makes the error as large as the gap, so a large gap needs no other support.
-    if gap > 0.1 or (gap > 0.03 and outside - inside > 1.5 * error) or (key == "rmse" and gap and outside > 2 * inside):
-        return _overfit(found, figures)
-    if outside >= 0.99 * baseline:
-        figures += f", against {number(training['baseline'][key])} with no features"
-        if inside < 0.9 * baseline and found.task.holdout != "forward":
-            return _overfit(found, figures)
-        if found.task.options.goal == "explain":
+    gap, error = (outside - inside) / baseline if has_gap else 0.0, np.nan_to_num(validation.std_errors.loss)
+    doubled = gap and outside > 2 * inside and not fitted.task.target.classes
+    if gap > _LARGE_GAP or (gap > _SMALL_GAP and outside - inside > _CLEAR * error) or doubled:
+        return _overfit(fitted, figures)
+    if outside >= _USELESS * baseline:
+        figures += f", against {number(training.baseline[key])} with no features"
+        if inside < _LEARNT * baseline and fitted.task.holdout != "forward":
+            return _overfit(fitted, figures)
+        if fitted.task.options.goal == "explain":
             return Verdict(None)  # An effect can be real, and yet say little about any one row.
         advice = "It needs features that say more about it, or more rows."
         return _fault("underfit", f"The model barely predicts the target: {figures}. {advice}")
@@ -57,8 +63,8 @@ def _fault(name: str, message: str) -> Verdict:
     return Verdict(name, Note(name, (), message))
 
 
-def _overfit(found: Fit, figures: str) -> Verdict:
-    options, chosen = found.task.options, found.task.chosen
+def _overfit(fitted: Fit, figures: str) -> Verdict:
+    options, chosen = fitted.task.options, fitted.task.chosen
     remedies = ["--l2 auto"] * (not options.firth and not chosen & {"l1", "l2"})
     remedies += ["--degree auto"] * (options.degree != 1 and "degree" not in chosen)
     remedies += ["--l1 auto"] * (not remedies and not options.l1 and not options.firth)

@@ -14,7 +14,7 @@ from surefit.tables import ColumnType, Table, TableParts, Wanted
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.formula import Formula, names_in, parse_formula
 
-MOST_LEVELS = 200_000
+MOST_LEVELS = 200_000  # The model file lists every level, and with more it takes seconds to open.
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,15 @@ def roles_of(table: TableParts, choice: Choice, options: Options) -> tuple[Roles
     categorical |= set(_resolved(table.top, options.categorical))
     names = list(dict.fromkeys(variable.column for variable in uses))
     weighing, time = options.weights or options.counts, options.time and table.top.resolve(options.time)
-    others = ((weighing, False), (options.cluster, True), (time, False))
+    others = [(weighing, False), (options.cluster, True), (time, False)]
+    others += [(options.trials, False), (options.exposure, False), (options.offset, False)]
     wanted = [Wanted(name, name in categorical) for name in (formula.target.column, *names)]
-    readers = iter(table.readers([*wanted, *(Wanted(table.top.resolve(name), own) for name, own in others if name)]))
+    readers = iter(table.readers([*wanted, *(Wanted(table.top.resolve(name), text) for name, text in others if name)]))
     target, features = next(readers), {name: next(readers) for name in names}
-    weights, cluster, clock = (next(readers) if name else None for name, _ in others)
+    weights, cluster, clock, trials, exposure, offset = (next(readers) if name else None for name, _ in others)
     times = {clock.type.name: clock} if clock else unused_times(table, choice.spare) if wants_series(options) else {}
     effects = in_their_roles(formula.effects, [reader.type for reader in features.values()])
-    return Roles(target, features, weights, cluster, times, time), effects
+    return Roles(target, features, weights, cluster, times, time, trials, exposure, offset), effects
 
 
 def _resolved(table: Table, names: Iterable[str]) -> Iterator[str]:
@@ -52,7 +53,8 @@ def _resolved(table: Table, names: Iterable[str]) -> Iterator[str]:
 
 def choose_columns(parts: TableParts, options: Options) -> Choice:
     table = parts.top
-    roles = [table.resolve(name) for name in (options.weights, options.counts, options.cluster) if name]
+    serving = (options.weights, options.counts, options.cluster, options.trials, options.exposure, options.offset)
+    roles = [table.resolve(name) for name in serving if name]
     excluded, categorical = set(_resolved(table, options.exclude)), set(_resolved(table, options.categorical))
 
     def others(target: str) -> list[str]:
@@ -76,7 +78,9 @@ def choose_columns(parts: TableParts, options: Options) -> Choice:
         named = set() if options.features is None else set(names)
     target, used = formula.target.column, {column for effect in formula.effects for column in effect.columns}
     if target in (*roles, *excluded):
-        raise OptionError(f"{target} is the target, so it cannot be excluded or serve as weights or clusters.")
+        raise OptionError(
+            f"{target} is the target, so it cannot be excluded or serve as weights, clusters, trials or an offset."
+        )
     if clash := sorted(used & excluded):
         raise OptionError(f"Both among the features and in --exclude: {listed(clash)}. Choose one or the other.")
     if idle := sorted(categorical - used - excluded - {target, *roles}):

@@ -1,4 +1,4 @@
-"""The options of a fit, checked once. Messages name them as flags; a keyword is the same with _ for -."""
+"""The options of a fit, checked once. A message is written with flags, which Python's errors spell as keywords."""
 
 import difflib
 from collections.abc import Iterable, Mapping
@@ -9,23 +9,27 @@ from typing import Any
 
 import numpy as np
 
+from surefit.choices import CHOICES
 from surefit.errors import OptionError
-from surefit.model.predictor import Kind
+from surefit.families import Family
 from surefit.notes import listed
-from surefit.solvers.choice import SOLVERS, Settings
+from surefit.solvers.choice import Settings
 from surefit.tables import ReadOptions
 from surefit.terms.effects import MOST_DEGREE
 
-CHOICES = {
-    "goal": ("explain", "predict"),
-    "model": ("linear", "logistic"),
-    "multiclass": ("multinomial", "ovr"),
-    "scale": ("auto", "std", "range", "none"),
-    "solver": SOLVERS,
-    "missing": ("fill", "drop"),
-    "errors": ("classical", "hc3", "hac"),
-    "select": ("backward", "forward"),
+# The options that only some families take, and what each is for.
+_PARTICULAR = {
+    "positive": "two classes",
+    "threshold": "two classes",
+    "firth": "a logistic model of two classes or of trials",
+    "multiclass": "a logistic model of classes",
+    "offset": "a model with one linear predictor",
+    "exposure": "a model with one linear predictor",
+    "trials": "a logistic or probit model of numbers",
+    "power": "--model tweedie",
+    "order": "--model ordinal",
 }
+_IMPLIED_MODELS = {"trials": "logistic", "power": "tweedie", "order": "ordinal", "exposure": "poisson"}
 _NOT_OF_THE_MODEL = ("test", "threads", "scheduler")
 
 
@@ -39,6 +43,11 @@ class Options:
     goal: str | None = None
     degree: int | str = 1
     model: str | None = None
+    power: float | None = None
+    order: tuple[str, ...] | None = None
+    trials: str | None = None
+    exposure: str | None = None
+    offset: str | None = None
     positive: str | None = None
     multiclass: str | None = None
     intercept: bool = True
@@ -71,6 +80,12 @@ class Options:
         return Settings(self.solver, self.learning_rate, self.max_iter, self.tol)
 
     @property
+    def implied_model(self) -> str | None:
+        """The model that was named, or that another option implies. None leaves it to the target."""
+        implied = (model for name, model in _IMPLIED_MODELS.items() if getattr(self, name) is not None)
+        return self.model or next(implied, None)
+
+    @property
     def penalised(self) -> bool:
         return bool(self.l1) or (any(self.l2.values()) if isinstance(self.l2, Mapping) else bool(self.l2))
 
@@ -89,22 +104,15 @@ class Options:
         values = ((field, getattr(self, field.name)) for field in fields(self) if field.name not in _NOT_OF_THE_MODEL)
         return {field.name: value for field, value in values if value != field.default}
 
-    def check_model(self, kind: Kind, target: str) -> None:
-        """Refuse the options that do not fit this kind of model."""
-        binary_only = {"positive": self.positive, "threshold": self.threshold, "firth": self.firth or None}
-        given = [name for name, value in binary_only.items() if value is not None and kind != "binary"]
-        if kind == "linear" and (given or self.multiclass):
-            raise OptionError(
-                f"{flag((*given, 'multiclass')[0])} is for a logistic model, and {target} gets a linear one. "
-                "Leave it out, or give --model logistic."
-            )
-        if given:
-            raise OptionError(f"{flag(given[0])} is for two classes, and {target} has more. Leave it out.")
-        if kind != "linear" and self.solver == "normal":
-            raise OptionError(
-                f"--solver normal solves only linear models, and {target} gets a logistic one. "
-                "Use --solver newton or auto."
-            )
+    def check_family(self, family: Family, target: str) -> None:
+        """Refuse the options that do not fit this family."""
+        classes = f" of {family.class_count} classes" * (family.class_count > 2)
+        gets = f"{target} gets {'an' if family.model[0] in 'aeiou' else 'a'} {family.model} model{classes}"
+        for name, purpose in _PARTICULAR.items():
+            if getattr(self, name) is not None and getattr(self, name) is not False and name not in family.options:
+                raise OptionError(f"{flag(name)} is for {purpose}, and {gets}. Leave it out, or give another --model.")
+        if self.solver == "normal" and not family.quadratic:
+            raise OptionError(f"--solver normal solves only linear models, and {gets}. Use --solver newton or auto.")
 
 
 def flag(name: str) -> str:
@@ -178,12 +186,12 @@ def _refuse(name: str, wanted: str, value: object) -> OptionError:
     return OptionError(f"{flag(name)} takes {wanted}, not {value!r}.")
 
 
-def _real(name: str, value: Any, wanted: str = "a number from 0", most: float = np.inf) -> float:
+def _real(name: str, value: Any, wanted: str = "a number from 0", most: float = np.inf, least: float = 0) -> float:
     try:
         number = float(value) if isinstance(value, Real | str) and not isinstance(value, bool) else np.nan
     except ValueError:
         number = np.nan
-    if not (isfinite(number) and 0 <= number <= most):
+    if not (isfinite(number) and least <= number <= most):
         raise _refuse(name, wanted, value)
     return number
 
@@ -263,7 +271,8 @@ def _names(name: str, value: Any) -> tuple[str, ...]:
 
 _READERS: dict[str, Any] = {
     **dict.fromkeys(("target", "formula", "positive", "weights", "counts", "cluster", "time", "scheduler"), _text),
-    **dict.fromkeys(("features", "exclude", "categorical"), _names),
+    **dict.fromkeys(("trials", "exposure", "offset"), _text),
+    **dict.fromkeys(("features", "exclude", "categorical", "order"), _names),
     **dict.fromkeys(("intercept", "firth", "inference"), _switch),
     **dict.fromkeys(("max_iter", "threads"), _whole),
     **dict.fromkeys(CHOICES, _choice),
@@ -273,6 +282,7 @@ _READERS: dict[str, Any] = {
     "l2": _l2,
     "learning_rate": _rate,
     "tol": _real,
+    "power": lambda name, value: _real(name, value, "a number from 1 to 2", 2, 1),
     "threshold": _threshold,
     "lags": lambda name, value: _whole(name, value, 0),
     "folds": lambda name, value: _whole(name, value, 2),

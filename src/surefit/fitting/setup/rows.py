@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Array, Floats, Integers, Mask
+from surefit.arrays import Array, Floats, Integers, Mask
 from surefit.core.sources.source import Source
 from surefit.errors import DataError
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import CannotExplain
-from surefit.model.evaluation import checked_weights, transformed
+from surefit.model.checks import carries_nothing, checked_weights, transformed
 from surefit.notes import Note, counted, listed
 from surefit.tables import MISSING, Column, Reader, Table
 from surefit.terms.effects import Variable
@@ -30,6 +30,7 @@ class TypedPart:
     target: Array
     columns: dict[str, Column]  # the features, and any other column that may order a series
     weighing: Column | None
+    amounts: dict[str, Column]  # the trials, the exposure and the offset
     clusters: Integers | None
     used: Mask
     left_out: Counter[tuple[str, str | None]]  # by reason: the rows for each column, and under None those for any
@@ -58,10 +59,14 @@ class Roles:
     cluster: Reader | None
     times: dict[str, Reader]  # the columns that may order a series
     time: str | None  # the one that the user named
+    trials: Reader | None
+    exposure: Reader | None
+    offset: Reader | None
 
     @property
     def names(self) -> list[str]:
         readers = (self.target, *self.features.values(), self.weights, self.cluster, *self.times.values())
+        readers += (self.trials, self.exposure, self.offset)
         return list(dict.fromkeys(reader.type.name for reader in readers if reader))
 
     def read(self, table: Table) -> TypedPart:
@@ -69,19 +74,23 @@ class Roles:
         target = self.target.read(table)
         columns = {name: reader.read(table) for name, reader in (self.times | self.features).items()}
         weights, clusters = (reader.read(table) if reader else None for reader in (self.weights, self.cluster))
+        amounts = {each.type.name: each.read(table) for each in (self.trials, self.exposure, self.offset) if each}
         part = TypedPart(
             table.only([target.type.name]),
             target.values,
             columns,
             weights,
+            amounts,
             clusters.values if clusters else None,
             np.ones(table.height, bool),
             Counter(),
         )
-        needed = filter(None, (target, clusters, columns.get(self.time or "")))
+        needed = filter(None, (target, clusters, columns.get(self.time or ""), *amounts.values()))
         part = part.without("needed", {column.type.name: absent(column) for column in needed})
-        weighed = weights and weights.type.kind == "number"
-        return part.without("weights", {weights.type.name: weights.values == 0}) if weights and weighed else part
+        sizes = (amounts[each.type.name] for each in (self.trials, self.exposure) if each)
+        empty = {column.type.name: carries_nothing(target, column) for column in sizes}
+        empty |= {weights.type.name: weights.values == 0} if weights and weights.type.kind == "number" else {}
+        return part.without("weights", empty) if empty else part
 
 
 def completed(part: TypedPart, needed: Sequence[str], variables: Sequence[Variable]) -> TypedPart:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.errors import DataError, OptionError
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import Series, Task
@@ -61,7 +61,7 @@ def with_periods(task: Task, others: Sequence[ColumnType] = (), named: str | Non
 
     def numbered(part: Dataset) -> Dataset:
         periods = np.searchsorted(starts[1:], part.columns[series.time].values, side="right")
-        return replace(part.only(kept), outcome=replace(part.outcome, groups=periods))
+        return replace(part.only(kept), response=replace(part.response, groups=periods))
 
     data = features.data.map(numbered)
     return replace(task, features=replace(features, data=replace(data, source=data.source.keep())), series=series)

@@ -1,4 +1,4 @@
-"""From the target's column to the kind of model, its classes, and the values that the engine fits."""
+"""From the target's column to the family, its classes, and the values that the engine fits."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,20 +6,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from surefit.core.arrays import Array, Floats
+from surefit.arrays import Array, Floats
 from surefit.core.sources.source import Source
 from surefit.errors import DataError, OptionError
+from surefit.families import Family, family_for
+from surefit.fitting.setup.classes import MOST_CLASSES, check_classes, in_order, positive_class, too_many_classes
 from surefit.fitting.setup.levels import without_examples
 from surefit.fitting.setup.options import Options
-from surefit.fitting.setup.rows import TypedPart
-from surefit.model.evaluation import transformed
+from surefit.fitting.setup.rows import Roles, TypedPart
+from surefit.model.checks import checked_target
 from surefit.model.target import Target
 from surefit.notes import Note, listed
-from surefit.tables import Reader, TableParts, Wanted, truth
+from surefit.tables import Column, Reader, TableParts, Wanted
 from surefit.terms.effects import Variable
 
-MOST_CLASSES = 200
 _MOST_AMBIGUOUS = 20  # whole numbers that may be classes or quantities
+_ROWS_A_CLASS = 5  # With fewer for each of its values, a target is too short to look like classes.
 
 
 @dataclass(frozen=True)
@@ -27,27 +29,63 @@ class TargetReader:
     """From a part to the values that the engine fits, for every row."""
 
     target: Target
+    family: Family
     notes: tuple[Note, ...]
     read: Callable[[TypedPart], Array]
 
 
-def read_target(
-    table: TableParts, parts: Source[TypedPart], variable: Variable, reader: Reader, options: Options
-) -> TargetReader:
-    """Only the rows that are used decide anything."""
-    name, type, notes = variable.column, reader.type, reader.notes
-    if variable.functions and (type.kind == "category" or options.model == "logistic"):
-        raise OptionError(f"The formula takes {variable.name}, which needs a numeric target and a linear model.")
-    if type.kind != "category":
-        if variable.functions or not _has_classes(name, parts, options):
-            target = Target(type, variable.functions)
-            return TargetReader(target, notes, lambda part: transformed(part.table, variable, part.target, part.used))
-        (reader,) = table.readers([Wanted(name, categorical=True)])
-    elif options.model == "linear":
+def choose_family(model: str, target: Target, options: Options, whole: bool = True) -> Family:
+    """Return the model's family for this target, whose counts may be `whole`, or say why there is none."""
+    name, classes = target.type.name, target.classes
+    family = family_for(model, len(classes), options.multiclass == "ovr", power=options.power, whole=whole)
+    if family is None and family_for(model, 2):
         raise OptionError(
-            f"--model linear needs a numeric target, and {name} holds classes ({listed(type.levels, 5)}). "
+            f"--model {model} is for two classes, and {name} has {len(classes)}. Use --model logistic, or "
+            "--model ordinal if they have an order."
+        )
+    if family is None:
+        raise OptionError(
+            f"--model {model} needs a numeric target, and {name} holds classes ({listed(classes, 5)}). "
             "Use --model logistic, or code them as numbers."
         )
+    return family
+
+
+def trials_of(target: Target, part: TypedPart) -> Column | None:
+    """Return the column of trials. Beside shares, that of the counts serves."""
+    return part.amounts.get(target.trials, part.weighing) if target.trials else None
+
+
+def read_target(
+    table: TableParts, parts: Source[TypedPart], variable: Variable, roles: Roles, options: Options
+) -> TargetReader:
+    """Only the rows that are used decide anything."""
+    reader, model = roles.target, options.implied_model
+    if variable.functions and (reader.type.kind == "category" or model not in (None, "linear")):
+        raise OptionError(f"The formula takes {variable.name}, which needs a numeric target and a linear model.")
+    if reader.type.kind == "category" and model and not family_for(model, 2):
+        choose_family(model, Target(reader.type, (), reader.type.levels), options)
+    if reader.type.kind == "category" or not (variable.functions or _is_quantity(variable.column, parts, options)):
+        return _of_classes(table, parts, reader, options)
+    target, whole = Target(reader.type, variable.functions), True
+    if (family := choose_family(model or "linear", target, options)).of_probability:
+        trials = roles.trials or (roles.weights if options.counts else None)
+        successes = bool(roles.trials) and not _fractions(parts)[0]
+        target, whole = replace(target, trials=trials.type.name if trials else None, successes=successes), bool(trials)
+    elif not family.quadratic:
+        whole = not _fractions(parts)[0]
+    family = choose_family(family.model, target, options, whole)
+
+    def read(part: TypedPart) -> Floats:
+        return checked_target(part.table, target, family, part.target, trials_of(target, part), part.used)
+
+    return TargetReader(target, family, reader.notes, read)
+
+
+def _of_classes(table: TableParts, parts: Source[TypedPart], reader: Reader, options: Options) -> TargetReader:
+    name, type, notes = reader.type.name, reader.type, reader.notes
+    if type.kind != "category":
+        (reader,) = table.readers([Wanted(name, categorical=True)])
 
     def codes(part: TypedPart) -> Array:
         return part.target if type.kind == "category" else reader.read(part.table).values
@@ -66,38 +104,28 @@ def read_target(
     )
     if stored == pl.Boolean and set(classes) == {"False", "True"}:
         target = replace(target, labels="boolean")
-    if len(classes) == 2:
-        if (positive := _positive(name, classes, numeric, options.positive)) is None:
-            positive, other = (
-                classes if totals[totals > 0].argmin() == 0 and np.ptp(totals[totals > 0]) else classes[::-1]
-            )
-            why = "the rarer class" if np.ptp(totals[totals > 0]) else "the later of two equally common classes"
-            message = f"The model predicts '{positive}', {why} of {name}. --positive '{other}' turns every sign round."
-            notes += (Note("positive", (name,), message),)
-        target = replace(target, positive=positive)
+    family = choose_family(options.implied_model or "logistic", target, options)
+    if "order" in family.options:
+        target = replace(target, classes=in_order(name, classes, options.order, stored == pl.Enum))
+    elif len(classes) == 2:
+        positive, said = positive_class(name, classes, totals[totals > 0], numeric, options.positive)
+        target, notes = replace(target, positive=positive), notes + said
     numbers = np.array([target.numbered.index(level) if level in classes else 0 for level in levels], np.uint8)
-    return TargetReader(target, notes, lambda part: numbers[codes(part)])
+    return TargetReader(target, family, notes, lambda part: numbers[codes(part)])
 
 
 def _weights_used(part: TypedPart) -> Floats | None:
     return None if part.weights is None else part.weights[part.used]
 
 
-def check_classes(name: str, classes: tuple[str, ...]) -> None:
-    if len(classes) == 1:
-        raise DataError(
-            f"{name} has only one class, '{classes[0]}', so there is nothing to tell apart. "
-            "Add rows of another class, or choose another target."
-        )
-    if len(classes) > MOST_CLASSES:
-        raise _too_many_classes(name, f"{len(classes):,}")
+def _fractions(parts: Source[TypedPart]) -> Array:
+    """Count the used rows whose target is no whole number, and those of them that lie between 0 and 1."""
 
+    def count(part: TypedPart) -> Array:
+        fractions = part.target[part.used & (part.target % 1 != 0)]
+        return np.array([len(fractions), np.count_nonzero((fractions > 0) & (fractions < 1))])
 
-def _too_many_classes(name: str, count: str) -> DataError:
-    return DataError(
-        f"{name} has {count} classes, and the limit is {MOST_CLASSES}. If it is a quantity, use "
-        "--model linear; if not, merge its rare classes."
-    )
+    return parts.reduce(count)
 
 
 def _few_values(part: TypedPart) -> tuple[Floats, int]:
@@ -109,48 +137,29 @@ def _few_values(part: TypedPart) -> tuple[Floats, int]:
     return distinct[: MOST_CLASSES + 1], len(values)
 
 
-def _has_classes(name: str, parts: Source[TypedPart], options: Options) -> bool:
-    if options.model == "linear":
-        return False
-    distinct, rows = parts.reduce(_few_values, lambda a, b: (np.union1d(a[0], b[0])[: MOST_CLASSES + 1], a[1] + b[1]))
-    if options.model == "logistic":
-        if len(distinct) > MOST_CLASSES:
-            raise _too_many_classes(name, f"over {MOST_CLASSES}")
+def _is_quantity(name: str, parts: Source[TypedPart], options: Options) -> bool:
+    """Say whether a column of numbers is fitted as numbers, and not as classes."""
+    model = options.implied_model
+    if model and (not family_for(model, 2) or (options.trials and family_for(model, 0))):
         return True
+    distinct, rows = parts.reduce(_few_values, lambda a, b: (np.union1d(a[0], b[0])[: MOST_CLASSES + 1], a[1] + b[1]))
+    if model:
+        # Shares are never classes. Nor are many other fractions, which are then refused as shares out of range.
+        fractions, shares = _fractions(parts) if family_for(model, 0) else (0, 0)
+        if 2 * shares > fractions or (fractions and len(distinct) > _MOST_AMBIGUOUS):
+            return True
+        if len(distinct) > MOST_CLASSES:
+            raise too_many_classes(name, f"over {MOST_CLASSES}")
+        return False
     if len(distinct) == 1:
         raise DataError(
             f"{name} is {distinct[0]:g} in every row: with one class or value there is nothing to learn. "
             "Add rows with another value, or choose another target."
         )
-    if 3 <= len(distinct) <= _MOST_AMBIGUOUS and rows >= 5 * len(distinct) and (distinct % 1 == 0).all():
+    if 3 <= len(distinct) <= _MOST_AMBIGUOUS and rows >= _ROWS_A_CLASS * len(distinct) and (distinct % 1 == 0).all():
         raise OptionError(
-            f"{name} has {len(distinct)} whole-number values ({listed((f'{v:g}' for v in distinct), 6)}), which "
-            "may be classes or quantities. Say which, with --model logistic or --model linear."
+            f"{name} has {len(distinct)} whole-number values ({listed((f'{v:g}' for v in distinct), 6)}), which may be "
+            "classes or quantities. Say which: --model logistic for classes, --model ordinal for ratings, "
+            "--model poisson for counts, or --model linear."
         )
-    return len(distinct) == 2
-
-
-def _positive(name: str, classes: tuple[str, ...], numeric: bool, asked: str | None) -> str | None:
-    """The class that was asked for or plainly means yes, if either does."""
-    if asked is not None:
-        return _find_class(name, classes, asked)
-    if numeric:
-        return "1" if "1" in classes and float(classes[0]) < 1 else max(classes, key=float)
-    first, second = map(truth, classes)
-    if first != second and (first or second):
-        return classes[0 if first else 1]
-    return None
-
-
-def _find_class(name: str, classes: tuple[str, ...], asked: str) -> str:
-    def loosely(label: str) -> object:
-        try:
-            return float(label)
-        except ValueError:
-            return label.strip().casefold()
-
-    for same in (str, loosely, truth):
-        found = [label for label in classes if same(label) == same(asked) and same(label) is not None]
-        if len(found) == 1:
-            return found[0]
-    raise OptionError(f"--positive '{asked}' is not a class of {name}. Give '{classes[0]}' or '{classes[1]}'.")
+    return len(distinct) != 2

@@ -1,22 +1,25 @@
 """A task: everything that a fit needs, whichever way it came in."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from surefit.core.arrays import Integers
+from surefit.arrays import Integers
 from surefit.core.sources.parts import spread_rows
+from surefit.families import Family
 from surefit.fitting.setup.options import Options
-from surefit.model.predictor import Kind
+from surefit.glm.folds import Dealer, Holdout
+from surefit.model.records import Provenance
 from surefit.model.target import Target
 from surefit.notes import Note
-from surefit.terms.dataset import Outcome
+from surefit.response import Response
 from surefit.terms.features import Features
+from surefit.terms.offsets import Offset
 
-_FEW = 10
-# What validation holds out: single rows, whole clusters, or all rows after some date.
-Holdout = Literal["rows", "clusters", "forward"]
+_FEW = 10  # rows of each class that a sample keeps, so that every fold has some
+_SLIGHT = 0.01  # an l2 that keeps estimates finite, and barely moves those that already are
 
 
 class CannotExplain(Exception):
@@ -39,21 +42,30 @@ class Series:
 class Task:
     features: Features
     target: Target
+    family: Family
     options: Options
+    provenance: Provenance
+    offsets: tuple[Offset, ...] = ()
     counted: bool = True  # whether weights stand for repeated rows
     weight_unit: float = 1.0  # the mean of the user's relative weights
     identifiers: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
-    facts: dict[str, Any] = field(default_factory=dict)
     chosen: frozenset[str] = frozenset()  # the options that were `auto`
     holdout: Holdout = "rows"
     series: Series | None = None
 
     @property
-    def kind(self) -> Kind:
-        if len(self.target.classes) <= 2:
-            return "binary" if self.target.classes else "linear"
-        return "ovr" if self.options.multiclass == "ovr" else "multinomial"
+    def dealer(self) -> Dealer:
+        return Dealer(self.features.responses, self.family.class_count, self.counted, self.holdout)
+
+    def split(self, folds: int) -> Iterator[tuple["Task", Features]]:
+        """Yield for each fold the task on its training rows, and its held-out ones."""
+        for fold in self.dealer.folds(folds):
+            sides = (self.features.subset(side, fold.places) for side in (fold.training, fold.held_out))
+            yield replace(self, features=next(sides)), next(sides)
+
+    def with_options(self, **changes: Any) -> "Task":
+        return replace(self, options=replace(self.options, **changes))
 
     @property
     def clusters(self) -> int:
@@ -61,23 +73,21 @@ class Task:
         return self.features.groups if self.options.cluster else 0
 
     def slightly_penalised(self) -> "Task":
-        """For trial fits, which a slight penalty spares the search for separation and for a penalty."""
-        if not self.target.classes or self.options.penalised:
-            return self
-        return replace(self, options=replace(self.options, l2=0.01))
+        """Return the task for trial fits, which a slight penalty spares the search for separation and for a penalty."""
+        return self if self.options.penalised or not len(self.family.escapes) else self.with_options(l2=_SLIGHT)
 
     def sampled(self, count: int) -> "Task":
         """For trial fits: about `count` rows in memory, with a few of every class."""
         features, classes = self.features.sample(count), len(self.target.classes)
         if not classes or features.rows == self.rows:
             return replace(self, features=features)
-        scarce = np.flatnonzero(np.bincount(features.outcome.target, minlength=classes) < _FEW)
+        scarce = np.flatnonzero(np.bincount(features.response.target, minlength=classes) < _FEW)
 
-        def firsts(outcome: Outcome, start: int) -> list[Integers]:
-            return [start + np.flatnonzero(outcome.target == each)[:_FEW] for each in scarce]
+        def firsts(response: Response, start: int) -> list[Integers]:
+            return [start + np.flatnonzero(response.target == each)[:_FEW] for each in scarce]
 
         if len(scarce):
-            found = self.features.outcomes.map_with(firsts, self.features.data.starts)
+            found = self.features.responses.map_with(firsts, self.features.data.starts)
             rows = found.reduce(list, lambda a, b: [np.append(*pair)[:_FEW] for pair in zip(a, b, strict=True)])
             features = self.features.take(np.unique(np.concatenate([spread_rows(self.rows, count), *rows])))
         return replace(self, features=features)

@@ -15,7 +15,13 @@ from surefit.page.study import NotApplicable, Study
 class Chart:
     title: str
     draw: Callable[..., str]
-    model: str | None = None  # linear or logistic, if it is for only one
+    suits: Callable[[Study], bool] = lambda _: True
+    purpose: str = ""  # what it is for, if not for every model
+
+
+_NUMBERS = (lambda study: not study.classes), "models of a number"
+_LINEAR = (lambda study: study.family.quadratic), "linear models"
+_CLASSES = (lambda study: bool(study.classes)), "logistic models and others of classes"
 
 
 CHARTS = {
@@ -23,15 +29,15 @@ CHARTS = {
     "forest": Chart("Terms on one scale", effects.forest),
     "effect": Chart("Effect", effects.effect),
     "fit": Chart("The fitted curve", surface.fitted_curve),
-    "predicted": Chart("Predicted against actual", linear.predicted, "linear"),
-    "residuals": Chart("Residuals", linear.residuals, "linear"),
-    "qq": Chart("Are the errors normal?", linear.quantiles, "linear"),
-    "influence": Chart("Influential rows", linear.influence, "linear"),
-    "roc": Chart("ROC curve", classes.roc, "logistic"),
-    "precision_recall": Chart("Precision and recall", classes.precision_recall, "logistic"),
-    "calibration": Chart("Calibration", classes.calibration, "logistic"),
-    "confusion": Chart("Confusion matrix", classes.confusion, "logistic"),
-    "boundary": Chart("Decision boundary", surface.boundary, "logistic"),
+    "predicted": Chart("Predicted against actual", linear.predicted, *_NUMBERS),
+    "residuals": Chart("Residuals", linear.residuals, *_NUMBERS),
+    "qq": Chart("Are the errors normal?", linear.quantiles, *_LINEAR),
+    "influence": Chart("Influential rows", linear.influence, *_LINEAR),
+    "roc": Chart("ROC curve", classes.roc, *_CLASSES),
+    "precision_recall": Chart("Precision and recall", classes.precision_recall, *_CLASSES),
+    "calibration": Chart("Calibration", classes.calibration, *_CLASSES),
+    "confusion": Chart("Confusion matrix", classes.confusion, *_CLASSES),
+    "boundary": Chart("Decision boundary", surface.boundary, *_CLASSES),
     "learning_curve": Chart("Learning curve", tuning.learning_curve),
     "penalty": Chart("Loss against the penalty", tuning.penalty),
     "path": Chart("Coefficient path", tuning.path),
@@ -49,13 +55,15 @@ def check_kind(kind: str, feature: str | None) -> None:
 
 
 def draw(kind: str, ax: Axes, study: Study, feature: str | None = None) -> str:
-    chart, model = CHARTS[kind], study.facts["model"]
+    chart = CHARTS[kind]
     try:
-        if chart.model not in (None, model):
-            raise NotApplicable(f"It is for {chart.model} models, and this one is {model}. Choose another chart.")
+        if not chart.suits(study):
+            raise NotApplicable(
+                f"It is for {chart.purpose}, and this one is {study.family.model}. Choose another chart."
+            )
         caption = chart.draw(ax, study, *([] if feature is None else [feature]))
     except NotApplicable as error:
-        raise NotApplicable(f"There is no '{kind}' chart here. {error}") from None
+        raise NotApplicable(f"There is no '{kind}' chart here. {error.message}") from None
     style.finish(ax)
     return caption
 

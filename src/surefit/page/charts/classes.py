@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
+from surefit.measures.ranking import Ranking
 from surefit.page.answer import auc_text
 from surefit.page.charts import style
-from surefit.page.study import NotApplicable, Study, weights_of
+from surefit.page.study import NotApplicable, Study
 from surefit.report.cells import count
-from surefit.stats.ranking import Ranking
 
 _MOST_STEPS, _MOST_CLASSES = 1000, 12
 
@@ -19,10 +19,12 @@ _MOST_STEPS, _MOST_CLASSES = 1000, 12
 def _counts(study: Study) -> Iterator[tuple[str, str, Floats, Floats]]:
     """For each class shown: its name, its colour, and the hits and false alarms as the threshold falls."""
     scored = study.scored
-    logs, drawn = study.result.predictor.log_probabilities(scored.scores), False
+    logs, drawn = study.result.predictor.classifier.log_probabilities(scored.eta), False
     for at, label, colour in style.shown_classes(study):
         odds = logs[at] - np.logaddexp.reduce(np.delete(logs, at, axis=0), axis=0)
-        _, positive, negative = Ranking.of(odds, scored.target == at, weights_of(scored), None).ordered()
+        _, positive, negative = Ranking.of(
+            odds, scored.response.target == at, scored.response.prior_weights, None
+        ).ordered()
         if positive.any() and negative.any():
             steps = np.unique(np.linspace(0, len(positive) - 1, _MOST_STEPS).round().astype(int))
             drawn = True
@@ -45,7 +47,7 @@ def roc(ax: Axes, study: Study) -> str:
     ax.plot([0, 1], [0, 1], **style.GUIDE)
     _square(ax, "False alarms, as a share of other rows", "Rows of the class found")
     style.legend(ax, entries)
-    area = auc_text(study.measures["auc"])
+    area = auc_text(study.measures.auc)
     return f"Every threshold, {study.where}. The area under it (AUC) is {area}; guessing, the dashed line, gives 0.5."
 
 
@@ -63,13 +65,14 @@ def precision_recall(ax: Axes, study: Study) -> str:
 
 def calibration(ax: Axes, study: Study) -> str:
     scored, entries = study.scored, []
-    probabilities, weights = study.result.predictor.probabilities(scored.scores), weights_of(scored)
+    probabilities, weights = study.family.mean(scored.eta), scored.response.prior_weights
     groups = int(np.clip(len(weights) // 20, 3, 10))
     for step, (at, label, colour) in enumerate(style.shown_classes(study)):
         bins = np.searchsorted(np.quantile(probabilities[at], np.arange(1, groups) / groups), probabilities[at])
         used = np.bincount(bins) > 0
         total, squares, expected, seen = (
-            np.bincount(bins, weights * each)[used] for each in (1, weights, probabilities[at], scored.target == at)
+            np.bincount(bins, weights * each)[used]
+            for each in (1, weights, probabilities[at], scored.response.target == at)
         )
         rate, pull = seen / total, 1.96**2 / (total if study.counted else total**2 / squares)
         # Wilson's interval.
@@ -89,7 +92,7 @@ def calibration(ax: Axes, study: Study) -> str:
 
 
 def confusion(ax: Axes, study: Study) -> str:
-    labels, counts = study.result.target.numbered, study.measures["confusion"]
+    labels, counts = study.result.target.numbered, study.measures.confusion or {}
     cells = {actual: {predicted: counts[actual][predicted] for predicted in labels} for actual in labels}
     if len(cells) > _MOST_CLASSES:
         raise NotApplicable(f"It is for up to {_MOST_CLASSES} classes. `evaluate` gives the whole matrix.")

@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.errors import OptionError
+from surefit.model.records import Coefficient
 from surefit.notes import listed
 from surefit.page import probes
 from surefit.page.charts import style
@@ -21,7 +22,7 @@ _NO_EFFECT = "No feature changes this model's predictions. Fit it with features,
 
 
 def _score_unit(study: Study) -> str:
-    return style.text(study.facts["target"], 22) if study.result.linear else "log-odds"
+    return style.text(study.family.link.scale.format(study.result.target.variable.name), 26)
 
 
 def importance(ax: Axes, study: Study) -> str:
@@ -37,56 +38,49 @@ def importance(ax: Axes, study: Study) -> str:
     return f"How far each column moves a row's prediction, up or down, on average.{shown}"
 
 
-def _spreads(study: Study) -> Floats:
-    """Each reported term's sd. The result lacks that of a power, which is taken from the rows."""
-    table, encoding = study.result.table, study.result.encoding
-    spreads = table["standardised"] / table["estimate"]
-    for slots in encoding.layout.slots if encoding.centres else ():
-        if slots.effect.degree > 1 and not slots.levels:
-            term = prod(
-                variable.apply(encoding.number(variable).filled(study.sample.columns[variable.column].values)) ** power
-                for variable, power in slots.effect.numbers
-            )
-            spreads[table["term"] == slots.terms] = np.std(term)
-    return spreads
-
-
-def _ceilings(study: Study) -> Floats:
-    """Against a rare reference every level looks large, so a term ranks no higher than its columns' strength."""
-    layout = study.result.encoding.layout
-    ceilings = np.zeros(layout.terms)
-    for slots in layout.slots:
-        ceilings[slots.terms] = max(study.strengths.get(name, 0.0) for name in slots.effect.columns)
-    return ceilings[study.result.table["term"]]
+def _spread(study: Study, row: Coefficient) -> float:
+    """Return the sd of a reported term. The result lacks that of a power, which is taken from the rows."""
+    encoding, effect = study.result.encoding, row.term.effect
+    if not encoding.centres or effect.degree < 2 or row.term.levels:
+        return float(np.float64(row.standardised) / row.estimate)
+    factors = (
+        v.apply(encoding.number(v).filled(study.sample.columns[v.column].values)) ** power
+        for v, power in effect.numbers
+    )
+    return float(np.std(prod(factors)))
 
 
 def forest(ax: Axes, study: Study) -> str:
-    result, spreads = study.result, _spreads(study)
-    table, several = result.table, len(result.predictor.coefficients) > 1
-    sizes = table["estimate"] * spreads
-    known = np.flatnonzero(np.isfinite(sizes) & (sizes != 0))
-    if not len(known):
+    result, several = study.result, study.family.by_class
+    spreads = ((row, _spread(study, row)) for row in result.coefficients)
+    known = [(row, spread) for row, spread in spreads if np.isfinite(row.estimate * spread) and row.estimate * spread]
+    if not known:
         raise NotApplicable(_NO_EFFECT)
-    # An estimate that may well be 0 gives way to a smaller one that is clear.
-    ranks = np.minimum(np.abs(sizes), _ceilings(study)) * np.where(table["low"] * table["high"] < 0, 0.25, 1)
-    shown = known[np.lexsort((-np.abs(sizes[known]), -ranks[known]))[:_MOST_TERMS]]
-    shown = shown[np.argsort(-np.abs(sizes[shown]), kind="stable")]
+
+    def size(pair: tuple[Coefficient, float]) -> float:
+        return abs(pair[0].estimate * pair[1])
+
+    def rank(pair: tuple[Coefficient, float]) -> tuple[float, float]:
+        # Against a rare reference every level looks large, so a term ranks no higher than its columns' strength.
+        ceiling = max(study.strengths.get(name, 0.0) for name in pair[0].term.effect.columns)
+        # An estimate that may well be 0 gives way to a smaller one that is clear.
+        return min(size(pair), ceiling) * (0.25 if pair[0].low * pair[0].high < 0 else 1), size(pair)
+
+    shown = sorted(sorted(known, key=rank, reverse=True)[:_MOST_TERMS], key=size, reverse=True)
     colours = {at: colour for at, _, colour in style.shown_classes(study)} if several else {0: style.BLUE}
     entries = {}
-    for place, at in enumerate(shown):
-        low, high, output = table["low"][at] * spreads[at], table["high"][at] * spreads[at], int(table["output"][at])
-        colour, marker = colours.get(output, style.GREY), style.MARKERS[output % len(style.MARKERS)]
-        ax.plot([low, high], [place, place], color=colour, linewidth=1.6)
-        (dot,) = ax.plot(sizes[at], place, marker, color=colour, markersize=5)
-        if low < 0 < high:
-            ax.plot(sizes[at], place, marker, color=colour, markersize=5, markerfacecolor="white")
-        entries[output] = dot
+    for place, (row, spread) in enumerate(shown):
+        colour, marker = colours.get(row.output, style.GREY), style.MARKERS[row.output % len(style.MARKERS)]
+        ax.plot([row.low * spread, row.high * spread], [place, place], color=colour, linewidth=1.6)
+        (entries[row.output],) = ax.plot(row.estimate * spread, place, marker, color=colour, markersize=5)
+        if row.low < 0 < row.high:
+            ax.plot(row.estimate * spread, place, marker, color=colour, markersize=5, markerfacecolor="white")
     ax.axvline(0, **style.GUIDE)
-    style.names_down(ax, [result.encoding.layout.names[term] for term in table["term"][shown]])
+    style.names_down(ax, [row.term.name for row, _ in shown])
     style.numbers(ax.xaxis, f"{_score_unit(study)} per sd")
     if several:
         style.legend(ax, [(entries[at], result.target.classes[at]) for at in sorted(entries) if at in colours])
-    lines = " Lines are 95% intervals; a hollow mark's includes 0." * bool(np.isfinite(table["low"][shown]).any())
+    lines = " Lines are 95% intervals; a hollow mark's includes 0." * any(np.isfinite(row.low) for row, _ in shown)
     some = f" These are {len(shown)} of {len(known):,} terms: the clearest of the columns that matter most."
     return f"The effect of one standard deviation (sd) of each term.{lines}{some * (len(shown) < len(known))}"
 
@@ -102,7 +96,7 @@ def chosen_column(study: Study, feature: str | None) -> str:
 
 def answer_axis(axis: Axis, study: Study) -> None:
     target = study.result.target
-    if study.result.linear:
+    if not study.family.of_probability:
         style.numbers(axis, style.text(target.type.name, 28), target.type)
     else:
         style.shares(
@@ -111,7 +105,7 @@ def answer_axis(axis: Axis, study: Study) -> None:
 
 
 def curves(study: Study) -> list[tuple[int, str, str]]:
-    return [(0, "", style.BLUE)] if study.result.linear else style.shown_classes(study)
+    return [(0, "", style.BLUE)] if not study.classes else style.shown_classes(study)
 
 
 def _ends(name: str, found: Number, part: Dataset) -> Floats:

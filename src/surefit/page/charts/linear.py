@@ -1,14 +1,13 @@
-"""Checks of a linear model's errors."""
+"""Checks of the errors in predicting a number."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import ndtri
 
-from surefit.core.arrays import Floats, Integers
-from surefit.core.matrix import Matrix
+from surefit.arrays import Floats, Integers
 from surefit.notes import listed, number
 from surefit.page.charts import style
-from surefit.page.study import NotApplicable, Study, of_sample, shown_rows, weights_of
+from surefit.page.study import NotApplicable, Study, of_sample, shown_rows
 
 _EXTREMES = 10
 
@@ -24,8 +23,9 @@ def _with_extremes(sizes: Floats) -> tuple[Integers, str]:
 
 def predicted(ax: Axes, study: Study) -> str:
     scored, target = study.scored, study.result.target
-    rows, sampling = _with_extremes(np.abs(scored.target - scored.scores[0]))
-    guesses, truth, name = scored.scores[0, rows], scored.target[rows], target.variable.name
+    means = study.family.mean(scored.eta)[0]
+    rows, sampling = _with_extremes(np.abs(scored.response.target - means))
+    guesses, truth, name = means[rows], scored.response.target[rows], target.variable.name
     ax.plot(guesses, truth, "o", color=style.BLUE, **style.dots(len(rows)))
     ax.plot(*[[truth.min(), truth.max()]] * 2, **style.GUIDE)
     style.numbers(ax.xaxis, f"Predicted {style.text(name, 28)}", target.type)
@@ -34,8 +34,11 @@ def predicted(ax: Axes, study: Study) -> str:
 
 
 def residuals(ax: Axes, study: Study) -> str:
-    scored = study.scored
-    guesses, errors, weights = scored.scores[0], scored.target - scored.scores[0], weights_of(scored)
+    scored, family = study.scored, study.family
+    guesses, weights = family.mean(scored.eta)[0], scored.response.frequencies
+    # Pearson's residual, which for least squares is the error itself.
+    errors = -family.losses(scored.eta, scored.response.target)[1][0] / np.sqrt(next(family.information(scored.eta)))
+    errors *= np.sqrt(scored.response.prior_weights / weights)
     rows, sampling = _with_extremes(np.abs(errors))
     ax.plot(guesses[rows], errors[rows], "o", color=style.BLUE, **style.dots(len(rows)))
     ax.axhline(0, **style.GUIDE)
@@ -43,18 +46,18 @@ def residuals(ax: Axes, study: Study) -> str:
         bins = np.searchsorted(np.quantile(guesses[rows], np.arange(1, count) / count), guesses)
         means = [np.bincount(bins, weights * each) / np.bincount(bins, weights) for each in (guesses, errors)]
         style.legend(ax, [(ax.plot(*means, color=style.ORANGE, linewidth=2)[0], "Average, in bins")])
-    style.numbers(ax.xaxis, f"Predicted {style.text(study.facts['target'], 28)}")
-    style.numbers(ax.yaxis, "Actual − predicted")
+    style.numbers(ax.xaxis, f"Predicted {style.text(study.result.target.variable.name, 28)}")
+    style.numbers(ax.yaxis, "Actual − predicted" if family.quadratic else "Pearson residual")
     return f"Errors {study.where}. A bend calls for a power or a log; a funnel, for a log or --errors hc3.{sampling}"
 
 
 def quantiles(ax: Axes, study: Study) -> str:
     scored = study.scored
-    errors = (scored.target - scored.scores[0]) * (1 if study.counted else np.sqrt(weights_of(scored)))
+    errors = (scored.response.target - scored.eta[0]) * (1 if study.counted else np.sqrt(scored.response.prior_weights))
     if not errors.std() > 0:
         raise NotApplicable("The errors do not vary, so they have no distribution. Give it more rows.")
     order = np.argsort(errors)
-    repeats = weights_of(scored)[order] if study.counted else np.ones(len(order))
+    repeats = scored.response.prior_weights[order] if study.counted else np.ones(len(order))
     normal = ndtri((np.cumsum(repeats) - repeats / 2) / repeats.sum())
     centred = errors[order] - np.average(errors[order], weights=repeats)
     # Even steps along the normal axis keep every row of the tails.
@@ -75,21 +78,11 @@ def quantiles(ax: Axes, study: Study) -> str:
 
 
 def influence(ax: Axes, study: Study) -> str:
-    if not study.cheap or not study.refit.parts[0].problem.has_hessian:
+    if (influence := study.refitted().influence()) is None:
         raise NotApplicable("The fit is too large for every row's leverage. Use the 'residuals' chart.")
-    part = study.refit.parts[0]
-    own = part.influence
-
-    def summarise(matrix: Matrix) -> list[Floats]:
-        scores, _, _, leverage = own.without_each(matrix)
-        return [np.array([(matrix.block.target - scores[0]) * np.sqrt(own.left_out_weights(matrix)), leverage])]
-
-    errors, leverage = np.concatenate(part.objective.design.reduce(summarise), axis=1)
-    variance, pinned = 2 * part.loss / max(own.rows - own.freedom, 1e-9), leverage > own.most_leverage
-    if pinned.all() or not variance > 0:
+    if influence.pinned.all():
         raise NotApplicable("The model passes through every row. Give it more rows, or a penalty.")
-    standardised = np.where(pinned, 0, errors / np.sqrt(variance * (1 - leverage)))
-    cook = np.where(pinned, 0, standardised**2 * leverage / (1 - leverage) / own.freedom)
+    leverage, standardised, cook = influence.leverage, influence.standardised, influence.cook
     rows, sampling = _with_extremes(cook)
     ax.plot(leverage[rows], standardised[rows], "o", color=style.BLUE, **style.dots(len(rows)))
     ax.axhline(0, **style.GUIDE)

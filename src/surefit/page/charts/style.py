@@ -115,7 +115,7 @@ def shown_classes(study: Study) -> list[tuple[int, str, str]]:
     names = study.result.target.numbered
     if len(names) == 2:
         return [(1, class_label(study, 1), ORANGE)]
-    commonest = sorted(np.argsort(np.negative(study.result.baseline), kind="stable")[: len(COLOURS)])
+    commonest = sorted(np.argsort(np.negative(study.result.baseline.summary), kind="stable")[: len(COLOURS)])
     return [(int(at), class_label(study, int(at)), colour) for at, colour in zip(commonest, COLOURS, strict=False)]
 
 

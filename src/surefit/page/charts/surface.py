@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.axes import Axes
 
-from surefit.core.arrays import Floats
+from surefit.arrays import Floats
 from surefit.core.sources.parts import Parts
-from surefit.model.scoring import scores_of
+from surefit.model.scoring import eta_of
 from surefit.page import probes
 from surefit.page.charts import style
 from surefit.page.charts.effects import along_number, answer_axis, chosen_column
@@ -39,8 +39,8 @@ def _set_limits(ax: Axes, study: Study, names: list[str]) -> None:
 def rows_along(ax: Axes, study: Study, name: str, outcomes: Floats | None = None) -> None:
     """The rows' outcomes against one column."""
     sample, result = study.sample, study.result
-    across, truth, dots = sample.columns[name].values, sample.outcome.target, style.dots(sample.rows)
-    if result.linear:
+    across, truth, dots = sample.columns[name].values, sample.response.target, style.dots(sample.rows)
+    if not result.target.classes:
         values = result.target.variable.undo(truth if outcomes is None else outcomes)
         ax.plot(across, values, "o", color=style.GREY, **dots)
         ax.set_ylim(_padded(np.nanmin(values), np.nanmax(values), 0.12))
@@ -67,8 +67,8 @@ def rows_along(ax: Axes, study: Study, name: str, outcomes: Floats | None = None
 def rows_on_plane(ax: Axes, study: Study, names: list[str]) -> None:
     """The rows over two columns, marked by class or shaded by value."""
     sample, target = study.sample, study.result.target
-    (across, up), truth = (sample.columns[name].values for name in names), sample.outcome.target
-    if study.result.linear:
+    (across, up), truth = (sample.columns[name].values for name in names), sample.response.target
+    if not study.classes:
         ax.scatter(across, up, 22, truth, cmap="cividis", edgecolors="white", linewidths=0.6)
     elif len(target.classes) > len(style.COLOURS):
         raise NotApplicable(f"It tells up to {len(style.COLOURS)} classes apart. Use the 'confusion' chart.")
@@ -90,19 +90,22 @@ def fitted_curve(ax: Axes, study: Study, feature: str | None = None) -> str:
         raise NotApplicable("It needs a numeric feature. For a category, use the 'effect' chart.")
     alone, outcomes = len(result.encoding.inputs) == 1, None
     caption = "The model's curve over the rows." if alone else "Along one column, with the others held typical."
-    if result.linear and not alone:
+    if not study.classes and (result.offsets or not alone):
         # Partial residuals: each row keeps its own error, but moves to where the other columns are typical.
         moved = probes.typical_rows(result, {name: sample.columns[name].values})
-        outcomes = sample.outcome.target - scores_of(result, sample)[0][0] + scores_of(result, moved)[0][0]
+        link = study.family.link
+        outcomes = link.inverse(
+            link(sample.response.target) - eta_of(result, sample)[0][0] + eta_of(result, moved)[0][0]
+        )
         caption += " Each row is adjusted to match, and keeps its own error."
     rows_along(ax, study, name, outcomes)
     along_number(ax, replace(study, data=Parts.whole(sample)), name, numbers[name], noise=True)
-    if result.linear:
+    if not result.target.classes:
         # Room for the band, but not for a curve that runs away.
         (low, high), (least, most) = ax.get_ylim(), _padded(*ax.get_ylim(), 0.25)
         ax.set_ylim(np.clip(ax.dataLim.ymin, least, low), np.clip(ax.dataLim.ymax, high, most))
     if result.uncertainty:
-        caption += " The band should hold 95% of rows." if result.linear else " The band is a 95% interval."
+        caption += " The band should hold 95% of rows." if result.uncertainty.noise else " The band is a 95% interval."
     return caption + of_sample(sample.rows, study.data.rows)
 
 
@@ -116,10 +119,9 @@ def boundary(ax: Axes, study: Study) -> str:
     side = int(np.clip(np.sqrt(_GRID_CELLS / len(result.encoding.effects)), 25, 160))
     across, up = np.meshgrid(np.linspace(*ax.get_xlim(), side), np.linspace(*ax.get_ylim(), side))
     plane = probes.typical_rows(result, dict(zip(names, (across.ravel(), up.ravel()), strict=True)))
-    scores = scores_of(result, plane)[0]
-    if len(scores) == 1:
-        threshold = np.clip(result.predictor.threshold, 1e-12, 1 - 1e-12)
-        scores = np.array([np.full(side**2, np.log(threshold / (1 - threshold))), scores[0]])
+    scores = result.predictor.classifier.log_probabilities(eta_of(result, plane)[0])
+    if result.threshold is not None:
+        scores -= np.log(np.clip([[1 - result.threshold], [result.threshold]], 1e-12, 1))
     for at, colour in enumerate(style.COLOURS[: len(scores)]):
         lead = np.ma.masked_invalid(scores[at] - np.delete(scores, at, axis=0).max(axis=0)).reshape(side, side)
         if (lead > 0).any():

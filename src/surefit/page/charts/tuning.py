@@ -3,11 +3,13 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from surefit.core.arrays import Floats
-from surefit.model.result import STATUSES
-from surefit.page import refits
+from surefit.arrays import Floats
+from surefit.fitting.refits.curves import PenaltyPath
+from surefit.measures.records import NAMES
+from surefit.model.records import STATUSES
 from surefit.page.charts import style
 from surefit.page.study import NotApplicable, Study, of_sample
+from surefit.report.cells import capital
 
 _NAMED, _MOST_LINES = 6, 60
 
@@ -16,7 +18,7 @@ def _losses(ax: Axes, study: Study, across: Floats, losses: Floats) -> None:
     training = ax.plot(across, losses[:, 0], "o--", color=style.BLUE, markersize=3.5)[0]
     outside = ax.plot(across, losses[:, 1], "s-", color=style.ORANGE, markersize=3.5, linewidth=2)[0]
     style.legend(ax, [(training, "Training"), (outside, "Out of sample")])
-    label = "Error (RMSE)" if study.result.linear else "Log loss"
+    label = capital(NAMES[study.family.criterion])
     style.numbers(ax.yaxis, label)
     # One wild fit would flatten the rest of the curve.
     if losses.max() > (top := max(4 * losses[:, 1].min(), 1.3 * losses[:, 0].max())) > 0:
@@ -25,28 +27,33 @@ def _losses(ax: Axes, study: Study, across: Floats, losses: Floats) -> None:
 
 
 def learning_curve(ax: Axes, study: Study) -> str:
-    rows, losses = refits.learning_curve(study.trial, study.size)
+    refits = study.refitted(often=True)
+    rows, losses = refits.learning_curve()
     if len(np.unique(rows)) < 2:
         raise NotApplicable("There are too few rows to fit a part of them. Gather more.")
     _losses(ax, study, rows, losses)
     style.numbers(ax.xaxis, "Rows fitted")
-    slight = " Each fit has l2 = 0.01, to stay finite." * (
-        not study.result.linear and not study.trial.options.penalised
-    )
+    slight = " Each fit has l2 = 0.01, to stay finite." * (refits.trial.slightly_penalised() is not refits.trial)
     return (
         "A gap that stays open is overfitting, and more rows would help. Curves that have met will gain only from "
-        f"better features.{slight}{of_sample(study.trial.rows, study.data.rows)}"
+        f"better features.{slight}{of_sample(refits.trial.rows, study.data.rows)}"
     )
+
+
+def _path_of(study: Study) -> PenaltyPath:
+    if study.result.encoding.layout.terms == 1:
+        raise NotApplicable("The model has no term to penalise. Give it a feature.")
+    return study.refitted(often=True).penalty_path
 
 
 def _penalty_axis(ax: Axes, study: Study) -> str:
-    path = study.penalty_path
+    path = _path_of(study)
     ax.set_xscale("log")
     style.logarithmic(ax.xaxis, f"Penalty ({path.name})", path.amounts)
-    own, sampling = study.facts[path.name], of_sample(study.trial.rows, study.data.rows)
+    own, sampling = getattr(study.facts, path.name), of_sample(study.refitted().trial.rows, study.data.rows)
     if isinstance(own, dict):
         return f" Here every term has the same penalty, unlike in the model.{sampling}"
-    if study.result.table["status"].max(initial=0) == STATUSES.index("separated"):
+    if study.result.estimates.status.max(initial=0) == STATUSES.index("separated"):
         return f" Here every term is penalised; in the model, only the separated ones are.{sampling}"
     if not own:
         return f" This model has no penalty, and so lies off to the left.{sampling}"
@@ -55,7 +62,7 @@ def _penalty_axis(ax: Axes, study: Study) -> str:
 
 
 def penalty(ax: Axes, study: Study) -> str:
-    path = study.penalty_path
+    path = _path_of(study)
     _losses(ax, study, path.amounts, path.losses)
     best = path.amounts[np.nanargmin(path.losses[:, 1])]
     # A flat curve has no best worth naming.
@@ -68,7 +75,7 @@ def penalty(ax: Axes, study: Study) -> str:
 
 
 def path(ax: Axes, study: Study) -> str:
-    found = study.penalty_path
+    found = _path_of(study)
     lines = np.nan_to_num(found.estimates).reshape(len(found.amounts), -1).T
     # Ranked over the whole path, since at its weak end overlapping terms are large only to cancel.
     sizes = (np.abs(lines) / np.maximum(np.abs(lines).max(axis=0), 1e-300)).sum(axis=1)

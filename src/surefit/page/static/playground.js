@@ -12,13 +12,13 @@ function shade(share) {
   return CIVIDIS[at].map((low, channel) => between([low, CIVIDIS[at + 1][channel]], place - at));
 }
 
-function drawCurves(pen, model, { limits, colours }) {
+function drawCurves(pen, model, { limits, colours, threshold, others }) {
   const { width, height } = pen.canvas;
   const answers = Array.from({ length: CURVE_STEPS + 1 }, (_, step) => {
-    const scores = scoresOf(model, [between(limits[0], step / CURVE_STEPS)]);
-    return model.kind === "linear" ? [undo(moving.target.functions, scores[0])] : probabilitiesOf(model, scores);
+    const { prediction, means } = score(model, [between(limits[0], step / CURVE_STEPS), ...others]);
+    return means.length > 1 ? means : [prediction];
   });
-  for (let output = model.kind === "binary" ? 1 : 0; output < answers[0].length; output++) {
+  for (let output = threshold === null ? 0 : 1; output < answers[0].length; output++) {
     Object.assign(pen, { strokeStyle: colours[output], lineWidth: 6, lineJoin: "round" });
     pen.beginPath();
     answers.forEach((own, step) => {
@@ -49,22 +49,22 @@ function drawContour(pen, values) {
   pen.stroke();
 }
 
-function drawPlane(pen, model, { limits, range, colours, threshold }) {
+function drawPlane(pen, model, { limits, range, colours, threshold, others }) {
   const image = new ImageData(GRID, GRID);
   const grid = Array.from({ length: GRID * GRID }, (_, at) => {
     const shares = [(at % GRID) / (GRID - 1), 1 - Math.floor(at / GRID) / (GRID - 1)];
-    const scores = scoresOf(model, shares.map((share, axis) => between(limits[axis], share)));
-    return model.kind === "binary" ? [Math.log(threshold / (1 - threshold)), scores[0]] : scores;
+    const { means } = score(model, [...shares.map((share, axis) => between(limits[axis], share)), ...others]);
+    return threshold === null ? means : [threshold, means[1]];
   });
   grid.forEach((scores, at) => {
     const leader = scores.indexOf(Math.max(...scores));
-    if (model.kind === "linear") image.data.set([...shade(shareOf(range, scores[0])), 190], 4 * at);
+    if (scores.length === 1) image.data.set([...shade(shareOf(range, scores[0])), 190], 4 * at);
     else if (leader >= 0) image.data.set([...channels(colours[leader]), 30], 4 * at);
   });
   const small = element("canvas", { width: GRID, height: GRID });
   small.getContext("2d").putImageData(image, 0, 0);
   pen.drawImage(small, 0.5, 0.5, GRID - 1, GRID - 1, 0, 0, pen.canvas.width, pen.canvas.height);
-  for (let own = 0; model.kind !== "linear" && own < grid[0].length; own++) {
+  for (let own = 0; grid[0].length > 1 && own < grid[0].length; own++) {
     drawContour(pen, grid.map((scores) => scores[own] - Math.max(...scores.filter((_, at) => at !== own))));
   }
 }
@@ -93,7 +93,7 @@ function startPlayground(playground) {
     show("outside-loss", fit?.losses[1]);
     byId("playground-verdict").textContent = verdict(fit);
     pen.clearRect(0, 0, pen.canvas.width, pen.canvas.height);
-    if (fit) (fit.model.means.length === 1 ? drawCurves : drawPlane)(pen, fit.model, playground);
+    if (fit) (playground.columns === 1 ? drawCurves : drawPlane)(pen, fit.model, playground);
   }
 
   byId("playground").addEventListener("input", update);

@@ -28,7 +28,7 @@ function shareRow(name, value, largest) {
   return element("tr", { className: largest === undefined ? "total" : "" }, ...cells);
 }
 
-function startWhatIf({ model, fields, terms, averages }, target) {
+function startWhatIf({ model, fields, terms, averages, intercepts }, target) {
   const inputs = fields.map(inputFor);
   const order = fields.map((_, at) => at).sort((a, b) => fields[b].strength - fields[a].strength);
   order.forEach((at, rank) => {
@@ -38,49 +38,45 @@ function startWhatIf({ model, fields, terms, averages }, target) {
   byId("more").hidden = fields.length <= MAIN_FIELDS;
   byId("more").firstElementChild.textContent = `${fields.length - MAIN_FIELDS} more`;
 
-  function showShares(row, output, score) {
-    const own = model.coefficients[output];
-    const shares = termsOf(model, row)
-      .map(([term, value], at) => [terms[at], own[term] * value - averages[at][output]])
+  function showShares(scored, output) {
+    const shares = scored.shares[output]
+      .map((share, at) => [terms[at], share - averages[at][output]])
       .sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
     const rest = shares.length > SHOWN_SHARES + 1 ? shares.splice(SHOWN_SHARES) : [];
     if (rest.length) shares.push([`${rest.length} other terms`, sum(rest.map(([, share]) => share))]);
     const largest = Math.max(...shares.map(([, share]) => Math.abs(share)));
     byId("shares").replaceChildren(
-      shareRow("Average row", own[0] + sum(averages.map((average) => average[output]))),
+      shareRow("Average row", intercepts[output] + sum(averages.map((average) => average[output]))),
       ...shares.map(([name, share]) => shareRow(name, share, largest)),
-      shareRow("This row", score),
+      shareRow("This row", scored.eta[output]),
     );
   }
 
-  function showClass(scores) {
-    const chosen = decide(model, scores), probabilities = probabilitiesOf(model, scores);
+  function showClass({ prediction: chosen, means: probabilities }) {
     byId("prediction").textContent = target.classes[chosen];
     const likeliest = probabilities.map((_, at) => at).sort((a, b) => probabilities[b] - probabilities[a]);
     const listed = likeliest.slice(0, 5).map((at) => `${percent(probabilities[at])} for ${target.classes[at]}`);
     byId("probabilities").textContent = listed.join(", ");
     byId("probabilities").dataset.value = JSON.stringify(probabilities);
-    const output = model.kind === "binary" ? 0 : chosen;
-    const unit = model.kind === "multinomial" ? "score" : "log-odds";
-    return [output, `the ${unit} of ${target.classes[model.kind === "binary" ? 1 : chosen]}`];
   }
 
   function update() {
     const row = fields.map((field, at) => valueOf(field, inputs[at]));
-    const scores = scoresOf(model, row);
+    const scored = score(model, row);
     const outside = fields.filter(({ low, high }, at) => low != null && (row[at] < low || row[at] > high));
     const names = outside.map((field) => field.name).join(", ");
     byId("cautions").textContent = names && `Outside the range seen in training: ${names}.`;
-    if (!scores.every(Number.isFinite)) {
+    if (!scored.eta.every(Number.isFinite)) {
       show("prediction", NaN);
       byId("cautions").textContent = "The model’s terms are not defined for these values.";
       for (const id of ["probabilities", "shares", "shares-unit"]) byId(id).replaceChildren();
       return;
     }
-    if (model.kind === "linear") show("prediction", undo(target.functions, scores[0]), (value) => figure(value, 5));
-    const [output, unit] = model.kind === "linear" ? [0, target.name] : showClass(scores);
-    byId("shares-unit").textContent = `Each term’s share in ${unit}`;
-    showShares(row, output, scores[output]);
+    if (target.classes.length) showClass(scored);
+    else show("prediction", scored.prediction, (value) => figure(value, 5));
+    const output = target.scales.length > 1 ? scored.prediction : 0;
+    byId("shares-unit").textContent = `Each term’s share in ${target.scales[output]}`;
+    showShares(scored, output);
   }
 
   byId("prediction-label").textContent = `Predicted ${target.column}`;

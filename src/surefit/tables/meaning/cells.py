@@ -37,7 +37,7 @@ class Cells:
         try:
             series = held_values(self.series)
         except DataError as error:
-            raise self.error(f"{error}, or give it to --exclude.") from None
+            raise self.error(f"{error.message}, or give it to --exclude.") from None
         return self if series is self.series else replace(self, series=series)
 
     def as_text(self) -> "Cells":

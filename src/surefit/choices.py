@@ -1,0 +1,17 @@
+"""The words that options take. This imports nothing, so that the command's help is quick."""
+
+# For each value of `model`, its classes in `surefit.families`. The first that `takes` the target is fitted.
+MODELS = {
+    "linear": ("gaussian.Gaussian",),
+    "logistic": ("binary.Binary", "multinomial.Multinomial", "multinomial.OneVsAll"),
+}
+CHOICES = {
+    "goal": ("explain", "predict"),
+    "model": tuple(MODELS),
+    "multiclass": ("multinomial", "ovr"),
+    "scale": ("auto", "std", "range", "none"),
+    "solver": ("auto", "normal", "gd", "newton", "cg", "bfgs", "lbfgs"),
+    "missing": ("fill", "drop"),
+    "errors": ("classical", "hc3", "hac"),
+    "select": ("backward", "forward"),
+}

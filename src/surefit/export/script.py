@@ -1,0 +1,40 @@
+"""A model as a list of steps, for the page's script to run. A row is a number for each column, or a level's place."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from surefit.export.recipe import scoring
+from surefit.export.terms import RowTerms
+from surefit.graph.nodes import Node, in_order, read_number
+from surefit.model.predictor import Predictor
+from surefit.model.target import Target
+from surefit.terms.encoding import Encoding
+from surefit.terms.offsets import Offset
+
+
+def to_script(
+    target: Target, encoding: Encoding, predictor: Predictor, offsets: Sequence[Offset], with_shares: bool
+) -> dict[str, Any]:
+    """Each step is its operation, its operands' positions, and its settings. The other keys hold positions too."""
+    terms = RowTerms(encoding, offsets, lambda category: read_number(category.type))
+    scored = scoring(target, encoding, predictor, terms)
+    columns = list(dict.fromkeys([*encoding.inputs, *(offset.type.name for offset in offsets)]))
+    shares = scored.shares if with_shares else []
+    steps = in_order([scored.prediction, *scored.means, *scored.eta, *(node for each in shares for node in each)])
+    place = {node: at for at, node in enumerate(steps)}
+
+    def setting(node: Node) -> Any:
+        if node.operation == "read_number":
+            return columns.index(node.settings[0].name)
+        if node.operation == "constant":  # As text, since JSON has no infinity.
+            return json.dumps(node.settings[0])
+        return list(node.settings[0].items()) if node.operation == "lookup" else next(iter(node.settings), 0)
+
+    return {
+        "steps": [[node.operation, [place[each] for each in node.operands], setting(node)] for node in steps],
+        "prediction": place[scored.prediction],
+        "means": [place[node] for node in scored.means],
+        "eta": [place[node] for node in scored.eta],
+        "shares": [[place[node] for node in each] for each in shares],
+    }

@@ -1,0 +1,104 @@
+"""Link functions η = g(μ), between a row's mean μ and its linear predictor η."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from surefit.arrays import Floats
+from surefit.graph import functions
+from surefit.graph.nodes import Node
+
+
+class Link(ABC):
+    scale: ClassVar[str]  # what η is called, with {} for the target
+    ratio: ClassVar[str | None] = None  # what the exponential of a coefficient is a ratio of, if of anything
+
+    @abstractmethod
+    def __call__(self, mean: Floats) -> Floats: ...
+
+    @abstractmethod
+    def inverse(self, eta: Floats) -> Floats: ...
+
+    @abstractmethod
+    def inverse_node(self, eta: Node) -> Node:
+        """Return the inverse for an export."""
+
+
+class Identity(Link):
+    scale = "{}"
+
+    def __call__(self, mean: Floats) -> Floats:
+        return mean
+
+    def inverse(self, eta: Floats) -> Floats:
+        return eta
+
+    def inverse_node(self, eta: Node) -> Node:
+        return eta
+
+
+class Log(Link):
+    scale, ratio = "log({})", "rate"
+
+    def __call__(self, mean: Floats) -> Floats:
+        return np.log(mean)
+
+    def inverse(self, eta: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.exp(eta)
+
+    def inverse_node(self, eta: Node) -> Node:
+        return functions.exp(eta)
+
+
+class ProbabilityLink(Link):
+    """A link whose inverse F is the distribution function of a symmetric variable, so that 1 − F(η) = F(−η)."""
+
+    @abstractmethod
+    def tail(self, eta: Floats) -> tuple[Floats, Floats]:
+        """Return −log F(η) and minus its derivative, F′(η)/F(η). Both keep their digits in either tail."""
+
+    @abstractmethod
+    def tail_curvature(self, eta: Floats) -> Floats:
+        """Return the second derivative of −log F(η)."""
+
+    def log_both(self, eta: Floats) -> Floats:
+        """Return log F(−η) above log F(η), for η of the shape (1, rows)."""
+        return -self.tail(np.concatenate([-eta, eta]))[0]
+
+    def information(self, eta: Floats) -> Floats:
+        """Return the Fisher information of one trial, F′² / (F·(1 − F))."""
+        return self.tail(eta)[1] * self.tail(-eta)[1]
+
+
+class Logit(ProbabilityLink):
+    scale, ratio = "log-odds", "odds"
+
+    def __call__(self, mean: Floats) -> Floats:
+        return np.log(mean / (1 - mean))
+
+    def inverse(self, eta: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            odds_against = np.exp(-eta)
+        odds_against += 1
+        return np.reciprocal(odds_against, out=odds_against)
+
+    def inverse_node(self, eta: Node) -> Node:
+        return functions.sigmoid(eta)
+
+    def tail(self, eta: Floats) -> tuple[Floats, Floats]:
+        small = np.exp(-np.abs(eta))
+        return np.log1p(small) - np.minimum(eta, 0), np.where(eta <= 0, 1.0, small) / (1 + small)
+
+    def tail_curvature(self, eta: Floats) -> Floats:
+        small = np.exp(-np.abs(eta))
+        return small / (1 + small) ** 2
+
+    def log_both(self, eta: Floats) -> Floats:
+        return np.minimum(np.concatenate([-eta, eta]), 0) - np.log1p(np.exp(-np.abs(eta)))
+
+    information = tail_curvature
+
+
+IDENTITY, LOG, LOGIT = Identity(), Log(), Logit()

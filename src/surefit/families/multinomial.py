@@ -1,0 +1,157 @@
+"""Three classes or more, in no order: one softmax model, or a binary model for each class against the rest."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+
+from surefit.arrays import Array, Floats, Mask
+from surefit.families.base import INFINITE, SOFTMAX, Family, Wording
+from surefit.families.binary import Binary
+from surefit.families.classifier import Classifier
+from surefit.families.links import LOGIT
+from surefit.graph import functions, nodes
+from surefit.graph.nodes import Node
+
+
+@dataclass(frozen=True)
+class Multinomial(Classifier):
+    """Each class has an output, and probabilities in proportion to exp(η). The contrasts are the pairs of classes."""
+
+    separate: bool = False  # whether each class has free coefficients of its own, as an L1 penalty needs
+
+    model, kind, words = "logistic", "multinomial", Wording("Logistic", "multinomial")
+    by_class = relative = True
+    options = frozenset({"multiclass"})
+
+    @classmethod
+    def takes(cls, classes: int, one_vs_all: bool) -> bool:
+        return classes > 2 and not one_vs_all
+
+    @cached_property
+    def basis(self) -> Floats:
+        """(classes, classes − 1) orthonormal Helmert contrasts, in which the coefficients are solved for.
+
+        Adding one number to every class's η changes no probability, and an L2 optimum sums to zero
+        over the classes. Leaving that direction out keeps the Hessian regular and the penalty diagonal.
+        """
+        if self.separate:
+            return np.eye(self.classes)
+        sizes = np.arange(1, self.classes)
+        basis = np.triu(np.ones((self.classes, self.classes - 1)))
+        basis[sizes, sizes - 1] = -sizes
+        return basis / np.sqrt(sizes * (sizes + 1))
+
+    @cached_property
+    def contrasts(self) -> Floats:
+        return np.array([self.basis[a] - self.basis[b] for a, b in self._pairs()])
+
+    def _pairs(self) -> Iterator[tuple[int, int]]:
+        return combinations(range(self.classes), 2)
+
+    def under_lasso(self) -> Self:
+        return replace(self, separate=True)
+
+    @property
+    def kernel(self) -> tuple[int, float]:
+        return SOFTMAX, 0.0
+
+    def losses(self, eta: Floats, target: Array) -> tuple[Floats, Floats]:
+        actual = (target, np.arange(len(target)))
+        lowered = eta - eta.max(axis=0)
+        powers = np.exp(lowered)
+        total = powers.sum(axis=0)
+        derivatives = powers / total
+        # p − 1 as minus the other classes' sum, which keeps its digits when p is near 1.
+        derivatives[actual] = 0
+        derivatives[actual] = -derivatives.sum(axis=0)
+        return np.log(total) - lowered[actual], derivatives
+
+    def information(self, eta: Floats) -> Iterator[Floats]:
+        # diag(p) − ppᵀ = Σ pₐ·p_b·(eₐ − e_b)(eₐ − e_b)ᵀ over pairs, in which nothing cancels.
+        p = self.mean(eta)
+        return (p[a] * p[b] for a, b in self._pairs())
+
+    def squares(self, derivatives: Floats) -> Iterator[Floats]:
+        # The derivatives sum to zero over the classes, so d·dᵀ = −Σ dₐ·d_b·(eₐ − e_b)(eₐ − e_b)ᵀ.
+        by_class = self.basis @ derivatives
+        return (-by_class[a] * by_class[b] for a, b in self._pairs())
+
+    def combined(self, by_contrast: Floats) -> Floats:
+        first, second = np.triu_indices(self.classes, 1)
+        each = np.arange(self.classes)
+        square = np.zeros((*by_contrast.shape[1:], self.classes, self.classes))
+        square[..., first, second] = square[..., second, first] = -np.moveaxis(by_contrast, 0, -1)
+        square[..., each, each] = -square.sum(axis=-1)
+        return self.basis.T @ square @ self.basis
+
+    def null_eta(self, baseline: Floats) -> Floats:
+        return np.log(baseline) - np.log(baseline).mean()
+
+    @property
+    def escapes(self) -> Floats:
+        return -np.eye(self.classes)
+
+    def resisting(self, target: Array) -> Floats:
+        return (target == np.arange(self.classes)[:, None]).astype(np.float64)
+
+    def margins(self, eta: Floats, target: Array) -> Iterator[Floats]:
+        for a, b in self._pairs():
+            yield np.where(target == a, 1.0, np.where(target == b, -1.0, np.nan)) * (eta[a] - eta[b])
+
+    def ruled_out(self, moves: Floats, target: Array, zero: float) -> Floats:
+        return np.where(moves[target, np.arange(len(target))] - moves > zero, -INFINITE, 0.0)
+
+    def in_doubt(self, possible: Mask) -> Mask:
+        return possible & (possible.sum(axis=0) > 1)
+
+    def mean(self, eta: Floats) -> Floats:
+        powers = np.exp(eta - eta.max(axis=0))
+        return powers / powers.sum(axis=0)
+
+    def mean_nodes(self, eta: list[Node]) -> list[Node]:
+        best = nodes.largest(eta)
+        powers = [functions.exp(each - best) for each in eta]
+        total = nodes.total(powers)
+        return [power / total for power in powers]
+
+    def log_probabilities(self, eta: Floats) -> Floats:
+        lowered = eta - eta.max(axis=0)
+        return lowered - np.log(np.exp(lowered).sum(axis=0))
+
+
+@dataclass(frozen=True)
+class OneVsAll(Multinomial):
+    """The binary models' probabilities are divided by their sum. Only its `parts` are fitted."""
+
+    kind, words = "ovr", Wording("Logistic", "one-vs-all")
+    relative = False
+
+    @classmethod
+    def takes(cls, classes: int, one_vs_all: bool) -> bool:
+        return classes > 2 and one_vs_all
+
+    def parts(self) -> Sequence[tuple[Family, int | None]]:
+        return [(Binary(), number) for number in range(self.classes)]
+
+    def null_eta(self, baseline: Floats) -> Floats:
+        return LOGIT(baseline)
+
+    def mean(self, eta: Floats) -> Floats:
+        return super().mean(-LOGIT.tail(eta)[0])
+
+    def mean_nodes(self, eta: list[Node]) -> list[Node]:
+        return super().mean_nodes(list(map(functions.log_sigmoid, eta)))
+
+    def log_probabilities(self, eta: Floats) -> Floats:
+        return super().log_probabilities(-LOGIT.tail(eta)[0])
+
+    def prediction_losses(self, eta: Floats, target: Array) -> Floats:
+        return -self.log_probabilities(eta)[target, np.arange(len(target))]
+
+    def _error_of(self, weights: Floats, eta: Floats, covariance: Floats) -> Floats:
+        """The models were fitted apart, so their errors are taken to add in the worst way."""
+        return (np.abs(weights) * LOGIT.inverse(-eta) * np.sqrt(np.einsum("aai->ai", covariance))).sum(axis=0)

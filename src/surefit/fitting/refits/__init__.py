@@ -1,0 +1,8 @@
+"""Fitting a model again to see how it behaves: with fewer rows, other penalties or degrees, or rows held out.
+
+The report draws the records that these give, and fits nothing by itself.
+"""
+
+from surefit.fitting.refits.refits import MOST_COEFFICIENTS, Refits, most_scored
+
+__all__ = ["MOST_COEFFICIENTS", "Refits", "most_scored"]

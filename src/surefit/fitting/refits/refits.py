@@ -1,0 +1,177 @@
+"""A result beside the task that made it. Each fit is made when it is first asked for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from surefit.arrays import Floats, Mask
+from surefit.core.matrix import Matrix
+from surefit.errors import SurefitError
+from surefit.fitting.estimation.fit import Fit, fit
+from surefit.fitting.judging.validation import LEAVE_ONE_OUT, validate
+from surefit.fitting.refits import curves
+from surefit.fitting.setup.task import Task
+from surefit.model.assessment import Scores
+from surefit.model.predictor import Predictor
+from surefit.model.result import Result
+from surefit.notes import counted
+from surefit.terms.encoding import Encoding
+from surefit.terms.features import TableFeatures
+
+MOST_COEFFICIENTS = 1000  # for the curves, which take dozens of fits
+MOST_VALIDATED = 100_000  # past so many rows, validation is repeated only if it is cheap
+_MOST_SCORES = 2_000_000  # rows × outputs that a chart may sort
+_CHEAP = 3e9  # rows × coefficients² that take about a second
+_TRIAL_WORK, _TRIAL_ROWS = 4e8, (1500, 10_000)  # the same for each fit of a curve, and the rows that suit one
+_SURFACE_ROWS, _SURFACE_SIDE = 2000, 45  # enough for smooth contours
+
+
+@dataclass(frozen=True)
+class RowInfluence:
+    """Of least squares, by row. A pinned row has a coefficient to itself, and so has no residual to judge."""
+
+    leverage: Floats
+    standardised: Floats  # the residual over its own standard error
+    cook: Floats  # Cook's distance
+    pinned: Mask
+
+
+@dataclass(frozen=True)
+class CostSurface:
+    """The cost above its least, over a grid of the intercept (`across`) and the one slope (`up`)."""
+
+    across: Floats
+    up: Floats
+    excess: Floats
+    best: Floats
+    rows: int
+
+
+@dataclass(frozen=True)
+class PolynomialFit:
+    encoding: Encoding
+    predictor: Predictor
+    losses: Floats  # the family's criterion in training and out of sample
+
+
+def most_scored(result: Result) -> int:
+    """Return the rows past which charts of the predictions are drawn from a sample."""
+    return max(_MOST_SCORES // len(result.predictor.coefficients), MOST_VALIDATED)
+
+
+@dataclass(frozen=True)
+class Refits:
+    result: Result
+    task: Task
+
+    @cached_property
+    def settled(self) -> Task:
+        """The task, with whatever was searched for or estimated beside the coefficients fixed at what was found."""
+        task, facts = replace(self.task, family=self.result.family), self.result.facts
+        chosen = {name: getattr(facts, name) for name in facts.chosen}
+        if task.options.select and isinstance(task.features, TableFeatures):
+            task, chosen = (
+                replace(task, features=task.features.only(self.result.encoding.effects)),
+                chosen | {"degree": 1},
+            )
+        return task.with_options(select=None, **chosen)
+
+    @property
+    def _size(self) -> int:
+        return int(self.result.predictor.coefficients.size)
+
+    @property
+    def _cheap(self) -> bool:
+        rows = self.task.rows
+        return rows <= MOST_VALIDATED or (rows * self._size**2 <= _CHEAP and rows <= most_scored(self.result))
+
+    @cached_property
+    def _whole(self) -> Fit:
+        return fit(self.settled, final=False)
+
+    @cached_property
+    def trial(self) -> Task:
+        """The settled task, on few enough rows to fit it dozens of times."""
+        return self.settled.sampled(int(np.clip(_TRIAL_WORK / self._size**2, *_TRIAL_ROWS)))
+
+    @cached_property
+    def penalty_path(self) -> curves.PenaltyPath:
+        return curves.penalty_path(self.trial)
+
+    def learning_curve(self) -> tuple[Floats, Floats]:
+        return curves.learning_curve(self.trial, self._size)
+
+    @cached_property
+    def held_out(self) -> tuple[Scores, str] | None:
+        """The rows' scores out of sample, if they can be had, and the words for how they were made."""
+        task, facts = replace(self.task, family=self.result.family), self.result.facts
+        method = facts.validation and facts.validation.method
+        if not facts.solver.converged or (task.options.inference and not method):
+            return None
+        try:
+            if task.rows > MOST_VALIDATED and not (self._cheap and method == LEAVE_ONE_OUT):
+                training, held = next(self.settled.split(min(max(task.rows // MOST_VALIDATED, 5), task.dealer.units)))
+                return [
+                    fit(training, final=False).scores(held)
+                ], f"on {counted(held.rows, 'row')} held out of one more fit"
+            validation = validate(task, self._whole)
+        except SurefitError:
+            return None
+        return (validation.scores, validation.method) if validation.scores else None
+
+    def influence(self) -> RowInfluence | None:
+        """Return None if the fit is too large for every row's leverage."""
+        if not self._cheap or not (part := self._whole.parts[0]).problem.has_hessian:
+            return None
+        influence = part.influence
+
+        def summarise(matrix: Matrix) -> list[Floats]:
+            step, weights = influence.without_each(matrix), matrix.response.one_copy(influence.counted)
+            return [np.array([(matrix.response.target - step.eta[0]) * np.sqrt(weights), step.leverage, step.unsound])]
+
+        errors, leverage, unsound = np.concatenate(part.objective.design.reduce(summarise), axis=1)
+        variance = 2 * part.loss / max(influence.rows - influence.df, 1e-9)
+        pinned = (unsound > 0) | (not variance > 0)
+        standardised = np.where(pinned, 0, errors / np.sqrt(variance * (1 - leverage)))
+        cook = np.where(pinned, 0, standardised**2 * leverage / (1 - leverage) / influence.df)
+        return RowInfluence(leverage, standardised, cook, pinned)
+
+    def cost_surface(self, path: Floats) -> CostSurface | None:
+        """Return the cost around the solver's (steps, 2) `path`, or None if a sample does not vary in the feature."""
+        task = self.settled.sampled(_SURFACE_ROWS)
+        # J divides the penalty by the rows, so a sample takes its share of it.
+        l2, share = task.options.l2, task.rows / self.task.rows
+        l2 = {term: share * each for term, each in l2.items()} if isinstance(l2, Mapping) else l2 and share * float(l2)
+        fitted = fit(task.with_options(l2=l2), final=False)
+        part, shift = fitted.parts[0], fitted.predictor.shift[:1].sum()
+        objective, theta, least = part.objective, part.solution.theta, part.solution.costs[-1]
+        if list(objective.terms) != [0, 1]:
+            return None
+        factors = objective.design.factors[:2]
+        best = theta * factors - [theta[1] * factors[1] * shift, 0]
+        # Wide enough for the path, and for the ring on which it starts, were the cost quadratic.
+        root = np.array([[1, -shift], [0, 1]]) @ (part.influence.root * factors[:, None])
+        start_cost = objective.evaluate((path[0] + [path[0, 1] * shift, 0]) / factors).cost
+        ring = np.sqrt(2 * max(start_cost - least, 0) * np.square(root).sum(axis=1))
+        reach = np.maximum(1.25 * np.abs(path - best).max(axis=0), ring) + 1e-9 * (1 + np.abs(best))
+        across, up = np.meshgrid(*np.linspace(best - reach, best + reach, _SURFACE_SIDE).T)
+        grid = np.array([across + up * shift, up]).reshape(2, -1).T / factors
+        costs = np.array([objective.evaluate(each).cost for each in grid]).reshape(across.shape)
+        return CostSurface(across, up, np.maximum(costs - least, 0), best, task.rows)
+
+    def polynomials(
+        self, features: TableFeatures, rows: int, degrees: Sequence[int], penalties: Sequence[float]
+    ) -> tuple[Sequence[Sequence[PolynomialFit | None]], int]:
+        """Return a fit of these features for each degree and rising l2, on about so many `rows`, and their number."""
+        task = replace(self.settled, features=features).sampled(rows)
+
+        def of_degree(degree: int) -> Sequence[PolynomialFit | None]:
+            try:
+                fits = curves.along_penalty(task.with_options(degree=degree, l1=0.0), "l2", penalties)
+            except SurefitError:
+                return [None] * len(penalties)
+            return [PolynomialFit(each.encoding, each.predictor, losses) for each, losses in fits]
+
+        return list(map(of_degree, degrees)), task.rows

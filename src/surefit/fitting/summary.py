@@ -1,0 +1,120 @@
+"""What any fit has, with no inference: its estimates, its baseline, and how it was solved."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surefit.arrays import Floats
+from surefit.fitting.decisions import decisions
+from surefit.fitting.estimation.fit import Fit
+from surefit.fitting.inference.coefficients import Coefficients, shift_of
+from surefit.fitting.setup.options import Options
+from surefit.model.records import Estimates, Facts, RateTrial, SolverRun, WholeEffect
+from surefit.model.result import Result
+from surefit.model.target import Baseline
+from surefit.terms.encoding import Encoding, PlainEncoding
+from surefit.terms.layout import Slots
+
+_PATH_POINTS = 200  # as many as a chart can show
+
+
+def summarise(fitted: Fit, given: Options) -> Result:
+    """Return the result of a fit whose options were `given` so by the user."""
+    coefficients = [Coefficients(fitted, part) for part in fitted.parts]
+    task, options, first = fitted.task, fitted.task.options, fitted.parts[0]
+    l2 = options.l2 or float(first.terms.l2[first.terms.rescued].max(initial=0))
+    facts = Facts(
+        **vars(task.provenance),
+        goal=str(options.goal),
+        l2=l2 if isinstance(l2, dict) else float(l2),  # type: ignore[arg-type]
+        l1=float(options.l1),
+        degree=int(options.degree),
+        scale=options.scale,
+        firth=options.firth,
+        chosen=tuple(sorted(task.chosen)),
+        solver=_solver(fitted),
+        clusters=task.clusters or None,
+        threshold_rule=options.threshold if isinstance(options.threshold, str) else None,
+        options=given.given(),
+        categories=tuple(
+            whole_effect(fitted, part, [slots])
+            for part in range(len(fitted.parts))
+            for slots in fitted.encoding.layout.categorical
+        ),
+    )
+    fields = ("shown", "statuses", "estimates", "standardised")
+    estimates = Estimates(*(np.concatenate([getattr(each, name) for each in coefficients]) for name in fields))
+    threshold = options.threshold if isinstance(options.threshold, float) else 0.5
+    costs = (np.divide(part.solution.costs, part.problem.survey.moments.weight).tolist() for part in fitted.parts)
+    return Result(
+        task.target,
+        _encoding(fitted),
+        task.offsets,
+        replace(fitted.predictor, shift=shift_of(fitted), threshold=threshold),
+        estimates,
+        _baseline(fitted),
+        facts,
+        (*task.notes, *decisions(fitted)),
+        tuple(map(tuple, costs)),
+        identifiers=task.identifiers,
+    )
+
+
+def whole_effect(fitted: Fit, part: int, group: list[Slots]) -> WholeEffect:
+    """Describe a category, or a number's several terms, in one part of the fit."""
+    effect, label = group[0].effect, fitted.task.target.classes[part] if len(fitted.parts) > 1 else None
+    if effect.degree > 1 or not effect.categories:
+        return WholeEffect(name=effect.name(), label=label)
+    category = fitted.encoding.category(effect.categories[0])
+    references = fitted.parts[part].terms.reference[group[0].terms]
+    reference = category.levels[int(references.argmax())] if references.any() else None
+    counts = dict(zip(category.levels, category.counts, strict=True))
+    return WholeEffect(name=effect.name(), reference=reference, counts=counts, label=label)
+
+
+def _encoding(fitted: Fit) -> Encoding:
+    """The means of a matrix's columns are known only once the fit has read the rows."""
+    if not isinstance(fitted.encoding, PlainEncoding):
+        return fitted.encoding
+    survey = fitted.parts[0].problem.survey
+    return PlainEncoding(fitted.encoding.layout, (survey.moments.mean / survey.design.factors)[1:] + shift_of(fitted))
+
+
+def _baseline(fitted: Fit) -> Baseline:
+    task, problem = fitted.task, fitted.parts[0].problem
+    survey, totals = problem.survey, [part.problem.totals for part in fitted.parts]
+    if task.target.classes:
+        summary = task.family.baseline(np.array(totals)[0] if len(totals) == 1 else np.array(totals)[:, 1]).tolist()
+    elif survey.normal and fitted.encoding.layout.intercept and not task.offsets:
+        excess, square = survey.normal.cross[0] / survey.moments.weight, survey.normal.square / survey.moments.weight
+        summary = [float(survey.normal.level + excess), float(np.sqrt(max(square - excess**2, 0.0)))]
+    else:
+        mean = task.features.average(lambda target: target)
+        summary = [mean, float(np.sqrt(task.features.average(lambda target: (target - mean) ** 2)))]
+    return Baseline(tuple(summary), tuple((task.family.basis @ problem.null[:, 0]).tolist()) if task.offsets else None)
+
+
+def _solver(fitted: Fit) -> SolverRun:
+    parts, first = fitted.parts, fitted.parts[0].solution
+    weight = parts[0].problem.survey.moments.weight
+    return SolverRun(
+        name=first.name,
+        converged=all(part.solution.converged for part in parts),
+        iterations=max(part.solution.iterations for part in parts),
+        passes=sum(part.objective.design.passes for part in parts),
+        cost=sum(part.solution.costs[-1] for part in parts) / weight,
+        learning_rate=first.learning_rate,
+        trials=tuple(RateTrial(rate, tuple(np.divide(costs, weight).tolist())) for rate, costs in first.trials),
+        path=None if (path := _path(fitted)) is None else path.tolist(),
+    )
+
+
+def _path(fitted: Fit) -> Floats | None:
+    """Return the intercept and the one slope at some iterations, the early ones closest together, if that is all."""
+    part = fitted.parts[0]
+    if not part.solution.path or len(fitted.parts) > 1 or list(part.objective.terms) != [0, 1]:
+        return None
+    steps = np.unique(np.geomspace(1, len(part.solution.path), _PATH_POINTS).round().astype(int)) - 1
+    path = np.array(part.solution.path)[steps] * part.objective.design.factors[:2]
+    path[:, 0] -= path[:, 1] * shift_of(fitted)[:1].sum()
+    return path

@@ -1,0 +1,102 @@
+"""Which terms can be estimated: not a reference level, a constant, or a combination of earlier terms (an alias)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from surefit.arrays import Floats, Integers, Mask
+from surefit.core.factor import Factor
+from surefit.core.objective import Objective
+from surefit.glm.problem import Problem
+from surefit.solvers.choice import shuns_hessian
+from surefit.terms.layout import Layout
+
+_NO_PART = 1e-6  # A smaller share of a null vector is rounding error.
+
+
+@dataclass(frozen=True)
+class TermStatus:
+    """What has been decided for each term."""
+
+    l2: Floats
+    allowed: Mask  # False for those that selection left out, and for an intercept that is not wanted
+    reference: Mask
+    collinear: Mask
+    rescued: Mask  # given a penalty, since they had no finite or unique estimate without one
+    entangled: Mask  # levels that make another effect's term collinear, and so stand for that too
+
+    @property
+    def active(self) -> Mask:
+        return self.allowed & ~self.reference & ~self.collinear
+
+    @property
+    def free(self) -> Mask:
+        """Active and unpenalised."""
+        return self.active & (self.l2 == 0)
+
+
+def candidates(problem: Problem, l2: Floats, allowed: Mask | None) -> TermStatus:
+    """Return the terms before any is made a reference or found to depend on others."""
+    layout = problem.layout
+    allowed = np.ones(layout.terms, bool) if allowed is None else allowed.copy()
+    allowed[0] = layout.intercept
+    none = np.zeros(layout.terms, bool)
+    # Beside an intercept a constant column can only be 0, under any penalty.
+    constant = problem.survey.constant & (layout.intercept | (problem.survey.moments.mean == 0))
+    constant[0] = False
+    return TermStatus(l2, allowed, none, constant & allowed, none, none)
+
+
+def with_references(layout: Layout, terms: TermStatus, lost: Integers | None = None) -> TermStatus:
+    """Return the terms with a reference level for each unpenalised category."""
+    hidden = layout.references((terms.l2 == 0) & terms.allowed, terms.allowed, lost)
+    return replace(terms, reference=hidden & ~terms.collinear)
+
+
+def is_underdetermined(problem: Problem, terms: TermStatus) -> bool:
+    """Whether there are more unpenalised terms than rows."""
+    return bool(terms.free.sum() > problem.rows and with_references(problem.layout, terms).free.sum() > problem.rows)
+
+
+def settle(
+    problem: Problem, terms: TermStatus, precise: bool, firth: bool = False, lost: Integers | None = None
+) -> tuple[TermStatus, Objective]:
+    """Choose the references, and leave out the collinear terms.
+
+    A term that has `lost` classes to separation is the last choice for either. Were it left out, the terms that
+    stand for it would all be separated in its place.
+    """
+    terms = with_references(problem.layout, terms, lost)
+    objective = ranked = problem.objective(terms.l2, terms.active, precise, firth)
+    if lost is not None:
+        first, slopes = np.split(objective.terms, [objective.has_intercept])
+        ranked = replace(objective, terms=np.append(first, slopes[np.argsort(-lost[slopes], kind="stable")]))
+    if (factor := _singular_factor(problem, ranked)) is None:
+        return terms, objective
+    dropped = ranked.dropped_terms(factor)
+    terms = replace(terms, collinear=terms.collinear | dropped, entangled=_entangled(problem.layout, ranked, factor))
+    return terms, objective.without(dropped)
+
+
+def _singular_factor(problem: Problem, objective: Objective) -> Factor | None:
+    if not objective.has_hessian or shuns_hessian(objective):
+        return None
+    start, sampled = problem.start(objective), objective.sampled
+    # Columns that are independent in a sample are so in all rows.
+    if sampled is not None and not sampled.curvature(start).dropped.any():
+        return None
+    factor = objective.curvature(start)
+    return factor if factor.dropped.any() else None
+
+
+def _entangled(layout: Layout, objective: Objective, factor: Factor) -> Mask:
+    """An effect's own interactions do not count: its test is made without them."""
+    entangled = np.zeros(layout.terms, bool)
+    for slots in layout.categorical:
+        own = objective.each(layout.mask([slots]))
+        related = objective.each(
+            layout.mask(other for other in layout.categorical if other.effect.contains(slots.effect))
+        )
+        foreign = factor.null[:, ~related[factor.dropped]]
+        entangled[slots.terms] = (np.abs(foreign[own]) > _NO_PART * np.abs(foreign).max(axis=0, initial=0)).any()
+    return entangled

@@ -1,0 +1,62 @@
+"""The dispersion φ in Var(y) = φ·V(μ), by Pearson's statistic, and whether that form of the variance holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefit.arrays import Floats
+from surefit.glm.fit import GLMFit
+from surefit.response import Response
+
+_CLEAR = 2.0  # standard errors above 1, which a dispersion of 1 exceeds in about 3% of samples
+_NEGLIGIBLE = 1.1  # Variances that are too small by less leave a test at 5% under 6.2%.
+_MISSHAPEN = 1.2  # Variances that are too small by more put it over 7.4%.
+
+
+@dataclass(frozen=True)
+class Pearson:
+    """Both estimates are for a row of weight 1."""
+
+    dispersion: float  # Σ w·(y − μ)²/V(μ), over the residual degrees of freedom
+    # The same mean with each row counted by its information, which is how much it bears on the coefficients.
+    where_it_counts: float
+    overdispersed: bool  # whether either is clearly above 1
+
+    @staticmethod
+    def of(fit: GLMFit, residual_df: float) -> "Pearson":
+        family, rows = fit.family, fit.problem.rows
+        if family.quadratic:
+            return Pearson(2 * fit.loss / residual_df, 2 * fit.loss / residual_df, False)
+
+        def sums(eta: Floats, response: Response) -> Floats:
+            trials = 1.0 if response.trials is None else response.trials
+            information = trials * next(family.information(eta))
+            squares, variance = (
+                (trials * family.losses(eta, response.target)[1][0]) ** 2,
+                2 + family.kurtosis(eta, response),
+            )
+            by_row = np.array(np.broadcast_arrays(squares / information, variance, squares, variance * information**2))
+            # A separated row has no variance, and no residual.
+            return np.vstack([np.where(information > 1e-290, by_row, 0.0), information]) @ response.frequencies
+
+        pearson, variance, weighted, weighted_variance, information = fit.total(sums)
+        frequency = fit.problem.survey.moments.weight / fit.problem.survey.trials
+        estimates = np.array([pearson, weighted / information * frequency]) / residual_df
+        errors = np.sqrt([variance / (rows * residual_df), weighted_variance / information**2 * rows / residual_df])
+        clear = (estimates > np.maximum(1 + _CLEAR * errors, _NEGLIGIBLE)).any()
+        return Pearson(float(estimates[0]), float(estimates[1]), bool(clear))
+
+    def understates(self, dispersion: float) -> bool:
+        """Say whether errors scaled by this dispersion are too small, as when the variance outgrows V(μ)."""
+        return self.where_it_counts > _MISSHAPEN * dispersion
+
+
+def quasi_dispersion(fit: GLMFit) -> float:
+    """Return what a change of deviance must be divided by to be judged: 1, unless the rows show otherwise."""
+    residual_df, kind = fit.problem.rows - fit.objective.size, fit.family.dispersion
+    if kind == "fixed" or residual_df <= 0:
+        return 1.0
+    pearson = Pearson.of(fit, residual_df)
+    if kind == "checked":
+        return max(pearson.dispersion, 1.0) if pearson.overdispersed else 1.0
+    return max(pearson.dispersion, 1e-300)

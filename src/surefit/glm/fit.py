@@ -1,0 +1,223 @@
+"""`fit_glm`: settle which terms can be estimated, solve for them, and under separation go to the limit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from surefit.arrays import Floats, Mask
+from surefit.core.block import COSTLY_SIDE
+from surefit.core.factor import Factor
+from surefit.core.objective import Objective
+from surefit.families import Family
+from surefit.glm.aliasing import TermStatus, candidates, is_underdetermined, settle
+from surefit.glm.influence import Influence
+from surefit.glm.limit import Limit, Support, deviations_from_average, set_aside
+from surefit.glm.problem import Penalty, Problem
+from surefit.glm.separation import Separated, check_one_sided, solve_watched
+from surefit.response import Response
+from surefit.solvers.choice import Settings, limits_for, shuns_hessian, solve, solve_roughly
+from surefit.solvers.lasso import solve_lasso
+from surefit.solvers.solution import Solution
+
+# The l2 of terms that need some penalty where none is searched for: in a trial fit, or beside a penalty for each term.
+_RESCUE = 1.0
+_MOST_ROUNDS = 50  # of alternating between the coefficients and a family's own parameter, which takes about five
+
+
+@dataclass(frozen=True)
+class Control:
+    """How to fit, as opposed to what."""
+
+    # What the fit is for. For "inference" it ends at rounding error, as does a small "final" one. A "trial" is a step
+    # of a search, and leaves the family's own parameters as they are. One that is "rough" only scores held-out rows.
+    accuracy: Literal["inference", "final", "trial", "rough"] = "final"
+    settings: Settings = field(default_factory=Settings)
+    allowed: Mask | None = None  # the terms that may be used, if not all
+    # How far separated rows may be set aside. Beyond that, `Separated` is raised.
+    separable: Literal["never", "partly", "wholly"] = "wholly"
+    rescue: bool = True  # whether unpenalised terms get a slight penalty if they outnumber the rows
+
+    @property
+    def final(self) -> bool:
+        return self.accuracy in ("inference", "final")
+
+
+@dataclass(frozen=True)
+class GLMFit:
+    problem: Problem
+    terms: TermStatus
+    l1: float
+    objective: Objective
+    solution: Solution  # under separation, its costs are those of the limit
+    limit: Limit | None = None  # only under separation
+
+    @property
+    def family(self) -> Family:
+        return self.problem.family
+
+    @property
+    def start(self) -> Floats:
+        """The estimate as a start for another fit of the problem: (free outputs, all terms) in working units."""
+        return self.objective.by_term(self.solution.theta)
+
+    @property
+    def coefficients(self) -> Floats:
+        """(outputs, terms) in the user's units, for terms less the design's `units.shift`."""
+        return self.objective.coefficients(self.solution.theta) * self.objective.design.factors
+
+    @property
+    def loss(self) -> float:
+        """The sum of the rows' losses, which is half the deviance: the cost without its L1 and L2 penalties."""
+        theta = self.solution.theta
+        penalty = self.objective.ridge @ theta**2 / 2
+        if self.l1:
+            penalty += _pull(self.problem, self.objective, self.l1) @ np.abs(theta)
+        return max(self.solution.costs[-1] - float(penalty), 0.0)
+
+    @cached_property
+    def separated(self) -> Mask:
+        """(outputs, terms): the coefficients that have no finite estimate."""
+        shape = len(self.family.basis), self.problem.layout.terms
+        return self.limit.undetermined[1] if self.limit else np.zeros(shape, bool)
+
+    @property
+    def _optimum(self) -> tuple[Objective, Floats]:
+        return (self.limit.objective, self.limit.theta) if self.limit else (self.objective, self.solution.theta)
+
+    def total(self, of_rows: Callable[[Floats, Response], Any]) -> Any:
+        """Sum a function of (η, the response) over the blocks. A separated row has its infinite η."""
+        objective, theta = self._optimum
+        coefficients = objective.coefficients(theta)
+        return objective.design.reduce(lambda matrix: of_rows(matrix.linear_predictor(coefficients), matrix.response))
+
+    def _influence(self, expected: bool) -> Influence:
+        objective, theta = self._optimum
+        if self.l1:
+            objective = replace(objective, held=(theta == 0) & (_pull(self.problem, objective, self.l1) > 0))
+        objective = replace(objective, expected=True) if expected else objective
+        return Influence(objective, theta, objective.curvature(theta), self.problem.counted)
+
+    @cached_property
+    def determined(self) -> Influence:
+        """The influence on what the data determine, from which standard errors are made."""
+        return self._influence(self.family.by_information and not self.family.canonical)
+
+    @cached_property
+    def influence(self) -> Influence:
+        """The influence on all coefficients, the separated ones included, from which leave-one-out is made."""
+        observed = (
+            self.determined if self.family.canonical or not self.family.by_information else self._influence(False)
+        )
+        if not self.limit:
+            return observed
+        root = self.limit.widened(observed.root)
+        factor = Factor(root, np.zeros(root.shape[1], bool), root[:, :0], observed.factor.amplification)
+        return Influence(self.objective, self.solution.theta, factor, self.problem.counted)
+
+
+def fit_glm(
+    problem: Problem, penalty: Penalty | None = None, start: Floats | None = None, control: Control | None = None
+) -> GLMFit:
+    """Minimise the sum of the rows' weighted losses plus the penalty.
+
+    `start` is the `start` of another fit of this problem. By default it is the fit with no features.
+    """
+    penalty, control = penalty or Penalty(), control or Control()
+    if control.final and problem.family.has_own_parameter:
+        trial, near = replace(control, accuracy="trial", settings=Settings()), start
+        for _ in range(_MOST_ROUNDS):
+            fit = _fit(problem, penalty, near, trial)
+            if (family := fit.family.reestimated(fit.total)) is fit.family:
+                break
+            problem, near = problem.with_family(family), None if fit.limit else fit.start
+    return _fit(problem, penalty, start, control)
+
+
+def _fit(problem: Problem, penalty: Penalty, start: Floats | None, control: Control) -> GLMFit:
+    l2, settings = penalty.ridge(problem.layout.terms), control.settings
+    precise = control.accuracy == "inference" or (control.final and not problem.survey.design.tuned)
+    terms = candidates(problem, l2, control.allowed)
+
+    def start_of(objective: Objective) -> Floats:
+        return problem.start(objective) if start is None else objective.flat(start)
+
+    if penalty.l1:
+        objective = problem.objective(l2, terms.active, precise)
+        pull, limits = _pull(problem, objective, penalty.l1), limits_for(objective, "lasso", settings)
+        return GLMFit(problem, terms, penalty.l1, objective, solve_lasso(objective, pull, start_of(objective), limits))
+    if control.rescue and not penalty.firth and is_underdetermined(problem, terms):
+        terms = _rescued(terms)
+    if penalty.firth and settings.solver == "auto":
+        settings = replace(settings, solver="lbfgs")
+    watched = bool(len(problem.family.escapes) and not penalty.firth and terms.free[1:].any())
+    try:
+        if watched and not terms.l2.any():
+            check_one_sided(problem.objective(l2, terms.active, precise))
+        settled, objective = settle(problem, terms, precise, penalty.firth)
+        rough = control.accuracy == "rough" or (not control.final and objective.size > COSTLY_SIDE)
+        if rough and shuns_hessian(objective):
+            return GLMFit(problem, settled, 0.0, objective, solve_roughly(objective, start_of(objective)))
+        solution = _solve(problem, objective, start_of(objective), settings, watched)
+        return GLMFit(problem, settled, 0.0, objective, solution)
+    except Separated as separation:
+        if control.separable == "never":
+            raise
+        if problem.has_hessian:
+            return _in_the_limit(problem, terms, separation, settings, precise, control.separable == "wholly")
+        terms = _rescued(terms)
+        return replace(_fit(problem, Penalty(terms.l2), None, control), terms=terms)
+
+
+def _rescued(terms: TermStatus) -> TermStatus:
+    rescued = terms.free & (np.arange(len(terms.l2)) > 0)
+    return replace(terms, l2=np.where(rescued, _RESCUE, terms.l2), rescued=rescued)
+
+
+def _solve(problem: Problem, objective: Objective, start: Floats, settings: Settings, watched: bool) -> Solution:
+    """Only the quickest solver is `watched` for separation, so it goes before one that was asked for by name."""
+    if watched:
+        solution = solve_watched(objective, start)
+        if settings == Settings():
+            return solution
+    return solve(objective, start, settings, problem.units(objective) if settings.solver == "gd" else None)
+
+
+def _in_the_limit(
+    problem: Problem, terms: TermStatus, separation: Separated, settings: Settings, precise: bool, wholly: bool
+) -> GLMFit:
+    """Set aside what each separating direction decides, until the rest has an optimum."""
+    remaining = problem.survey
+    while True:
+        remaining = problem.survey_of(set_aside(remaining.design, problem.family, separation))
+        everything = problem.objective(terms.l2, terms.active, precise)
+        support = Support.of(replace(everything, survey=remaining))
+        settled, objective = settle(problem, terms, precise, lost=support.lost)
+        factor = replace(objective, survey=remaining, precise=True).curvature(_level(problem, objective))
+        limiting = replace(objective, survey=remaining, held=factor.dropped)
+        start = np.where(factor.dropped, objective.origin, problem.start(objective))
+        if factor.dropped.all() and not wholly:
+            raise separation
+        if factor.dropped.all():
+            solution = Solution("newton", start, start, [0.0], True)
+            break
+        try:
+            solution = _solve(problem, limiting, start, settings, watched=True)
+            break
+        except Separated as again:
+            separation = again
+    deviations = deviations_from_average(everything, objective.terms, support, problem.scales, problem.layout.degrees)
+    limit = Limit(limiting, solution.theta, factor.null, objective, deviations)
+    solution = replace(solution, theta=limit.shrunk, remainder=np.zeros(objective.size), path=())
+    return GLMFit(problem, settled, 0.0, objective, solution, limit)
+
+
+def _level(problem: Problem, objective: Objective) -> Floats:
+    """Return a θ at which every row that is not set aside has some curvature."""
+    return objective.origin if problem.family.from_zero else problem.start(objective)
+
+
+def _pull(problem: Problem, objective: Objective, l1: float) -> Floats:
+    return objective.each(l1 * problem.scales * (np.arange(problem.layout.terms) > 0))

@@ -1,0 +1,181 @@
+"""A problem: one design matrix, response and family, surveyed once, for which any penalty or subset can be solved."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surefit.arrays import Floats, Mask
+from surefit.core.block import Rows
+from surefit.core.objective import Objective
+from surefit.core.subset import narrowed
+from surefit.core.survey import NotFinite, Survey, survey
+from surefit.errors import DataError
+from surefit.families import Family
+from surefit.glm.firth import FirthObjective
+from surefit.glm.magnitudes import sparse_magnitudes
+from surefit.glm.not_finite import not_finite
+from surefit.response import Response
+from surefit.solvers.choice import Settings, solve
+from surefit.solvers.directions import Scaling
+from surefit.terms.features import matrix_block
+from surefit.terms.layout import Layout, PlainLayout
+
+_MOST_OUTPUTS_FOR_LEVERAGES = 30  # Each row's leverage takes the cube of them.
+# Factorising takes terms³ operations. Up to so many are not felt, and beyond these a cell, a descent is quicker.
+_SLIGHT_WORK, _DESCENT_WORK = 4e9, 3000
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """It is ½·Σ l2·βⱼ² + l1·Σ|βⱼ| over the scaled slopes β, or with `firth` it is −½·log det of the information."""
+
+    l2: Floats | float = 0.0  # one amount, or one for each term
+    l1: float = 0.0
+    firth: bool = False
+
+    def ridge(self, terms: int) -> Floats:
+        """Return the l2 of each term. The intercept has none."""
+        return np.where(np.arange(terms) > 0, self.l2, 0.0)
+
+
+class Problem:
+    def __init__(
+        self, rows: Rows, layout: Layout, family: Family, scale: str = "auto", counted: bool = True, direct: bool = True
+    ) -> None:
+        """Read the rows once. Penalties act on terms that are divided by their `scale`.
+
+        Weights stand for repeated rows if they are `counted`. Unless `direct`, least squares on thousands of terms
+        is left to a descent, which under a penalty is quicker than the normal equation.
+        """
+        self.layout, self.family, self.scale, self.counted, self.direct = layout, family, scale, counted, direct
+        self.totals: Floats | None = None
+        self._typical_offset, self._trials = 0.0, 1.0
+        if not family.quadratic:
+            self.totals, (weight, frequency, offsets, count) = rows.responses.reduce(lambda each: _sums(family, each))
+            rows, self._trials = replace(rows, has_offset=bool(count)), weight / frequency
+            self._typical_offset = float(family.offset_scale(offsets / weight)) if count else 0.0
+        self.survey = self.survey_of(rows)
+
+    @staticmethod
+    def of(matrix: Any, response: Response, family: Family, intercept: bool = True, **how: Any) -> "Problem":
+        """Return the problem of a (rows, columns) array or CSR matrix, which is read in place."""
+        rows = matrix_block(matrix, response).split()
+        return Problem(rows, PlainLayout(rows.shape.terms - 1, None, intercept), family, **how)
+
+    def on(self, rows: Rows) -> "Problem":
+        """Return the same problem on other rows."""
+        return Problem(rows, self.layout, self.family, self.scale, self.counted, self.direct)
+
+    def with_family(self, family: Family) -> "Problem":
+        """Return the same problem with other values of the family's own parameters."""
+        other = copy(self)
+        other.family = family
+        return other
+
+    def survey_of(self, rows: Rows) -> Survey:
+        shape, family, totals = rows.shape, self.family, self.totals
+        affordable = self.direct or shape.terms**3 <= max(_SLIGHT_WORK, _DESCENT_WORK * shape.cells)
+        try:
+            surveyed = survey(
+                rows,
+                intercept=self.layout.intercept,
+                normal=family.quadratic and shape.has_hessian() and affordable,
+                extremes=self.scale == "range",
+                class_totals=totals if totals is None or family.class_count else totals[:1],
+            )
+        except NotFinite:
+            raise not_finite(rows, self.layout) from None
+        if totals is None:
+            return surveyed
+        typical = family.null_eta(family.baseline(totals))
+        if not np.isfinite(typical).all():
+            raise DataError(f"The target is {family.baseline(totals)[0]:g} in every row, so there is nothing to learn.")
+        return replace(surveyed, typical=typical[:, None], trials=self._trials)
+
+    @property
+    def rows(self) -> float:
+        """The number of observations: with counts, the rows that they stand for."""
+        stored = self.survey.design.shape.rows
+        return max(self.survey.moments.weight / self.survey.trials, stored) if self.counted else stored
+
+    @property
+    def events(self) -> float:
+        """The rows of the rarest class, or whatever else keeps estimates finite. Relative weights add none."""
+        family, counted = self.family, self.counted
+
+        def count(response: Response) -> Floats:
+            unweighted = response.prior_weights / response.frequencies
+            return family.resisting(response.target) @ (response.prior_weights if counted else unweighted)
+
+        if counted and self.totals is not None and len(family.escapes) == family.class_count:
+            return float(self.totals.min())
+        return float(self.survey.design.rows.responses.reduce(count).min()) if len(family.escapes) else np.inf
+
+    @property
+    def has_hessian(self) -> bool:
+        return self.survey.design.shape.has_hessian(self.family.slopes)
+
+    @property
+    def has_leverages(self) -> bool:
+        """Whether they are affordable."""
+        return self.has_hessian and len(self.family.basis) <= _MOST_OUTPUTS_FOR_LEVERAGES
+
+    @cached_property
+    def largest(self) -> Floats:
+        """By term, the largest magnitude of those that are scaled by it, and 0 for the others."""
+        return sparse_magnitudes(self.survey, ~self.layout.indicators & (self.scale == "auto"))
+
+    @cached_property
+    def scales(self) -> Floats:
+        """By term, the working length of one of the units in which penalties and gradient descent act."""
+        moments, factors = self.survey.moments, self.survey.design.factors
+        if self.scale == "none":
+            return factors
+        if self.scale == "range":
+            assert moments.high is not None and moments.low is not None
+            spread = moments.high - moments.low
+        else:
+            spread = np.sqrt(moments.variance)
+        spread = np.where(self.largest > 0, self.largest, spread)
+        return np.where(self.layout.indicators | self.survey.constant, factors, spread)
+
+    def units(self, objective: Objective) -> Scaling:
+        """Return the metric in which gradient descent acts."""
+        centres = -self.survey.design.offsets if self.scale == "none" else self.survey.moments.mean
+        return Scaling.of(objective, centres, self.scales**2)
+
+    def objective(self, l2: Floats, active: Mask, precise: bool, firth: bool = False) -> Objective:
+        """Return the objective of the `active` terms, with an l2 for each term."""
+        kind, order = FirthObjective if firth else Objective, self.layout.order
+        return kind(self.survey, self.family, order[active[order]], l2 * self.scales**2 if l2.any() else l2, precise)
+
+    def start(self, objective: Objective) -> Floats:
+        """Return the θ of the fit with no features, or beside an offset one near it."""
+        survey, basis = self.survey, self.family.basis
+        by_term = np.zeros((basis.shape[1], self.layout.terms))
+        if survey.typical is not None:
+            eta = survey.typical[:, 0] - self._typical_offset
+            by_term[:, 0] = np.linalg.solve(basis, eta) if self.family.thresholds else eta @ basis
+        elif survey.normal:
+            by_term[0, 0] = survey.normal.level + survey.normal.cross[0] / survey.moments.weight
+        return objective.flat(by_term)
+
+    @cached_property
+    def null(self) -> Floats:
+        """The fit with an intercept alone, as (free outputs, all terms). Beside an offset it has no closed form."""
+        terms = self.layout.terms
+        null = self.objective(np.zeros(terms), np.arange(terms) == 0, precise=True)
+        if self.family.quadratic or self.survey.design.rows.has_offset:
+            return null.by_term(solve(narrowed(null, null.terms), self.start(null), Settings()).theta)
+        return null.by_term(self.start(null))
+
+
+def _sums(family: Family, response: Response) -> tuple[Floats, Floats]:
+    """Return the family's totals, and the sums of the weights, the frequencies, the offsets and the rows with one."""
+    weight, offset = response.total(), response.offset
+    frequency = weight if response.trials is None else response.frequencies.sum()
+    offsets = (0.0, 0) if offset is None else (response.total(family.offset_scale.inverse(offset)), len(offset))
+    return family.totals(response), np.array([weight, frequency, *offsets])

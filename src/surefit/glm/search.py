@@ -1,0 +1,254 @@
+"""Choosing a penalty by cross-validation: the least out-of-sample loss along a path, on a scale that has no edge."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from math import ceil, inf, log10
+from typing import Any
+
+import numpy as np
+
+from surefit import progress
+from surefit.arrays import Floats, Mask
+from surefit.core.block import Block
+from surefit.core.design import Design
+from surefit.glm.aliasing import candidates
+from surefit.glm.fit import Control, GLMFit
+from surefit.glm.folds import SEARCH_FOLDS, Dealer, Fold
+from surefit.glm.path import Path
+from surefit.glm.problem import Penalty, Problem
+from surefit.glm.ridge_path import RidgePath
+from surefit.glm.wide_ridge import WideRidge
+from surefit.solvers.choice import shuns_hessian
+from surefit.terms.features import with_frequencies
+
+_RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten
+
+# A few rows that a wide margin separates favour ever weaker penalties, and new rows then meet false certainty. So each
+# squared factor of ten below 1, on standardised terms, counts as this much log loss: nothing beside that of many rows.
+_DOUBT = 0.5
+_HELD_OUT_ROWS = 1500  # past these, more folds barely change the choice
+_WIDE_CELLS = 10_000_000  # up to so many, the rows are held densely and their products take under a second
+_TALL = 20  # rows a term, from which one fit's quadratic model holds over a wide range of penalties
+_RISE, _RUINOUS = 1.002, 3.0  # times the least loss: the first is no longer noise, and the second will not come back
+_MOSTLY_FREE = 0.9  # Until this share of the coefficients is free, freeing one more may yet bring the loss down.
+_GOLDEN = 0.38  # the section of an interval to try, where a parabola through its ends cannot be trusted
+FEW_UNSOUND = 0.01  # of the rows. A few of high leverage, such as a level's only one, barely move the total.
+
+
+@dataclass(frozen=True)
+class _Trial:
+    loss: float
+    df: float  # the share of the coefficients that the penalty leaves free; NaN if it is not known
+    sound: bool
+    pinned: int = 0  # rows whose leverage rounds to 1 under a ridge, so that their error is lost
+
+
+# From the exponent of a penalty to its out-of-sample loss.
+_Judge = Callable[[float], _Trial]
+
+
+def _by_fits(
+    problems: Sequence[Problem], penalty: Callable[[float], Penalty], allowed: Mask | None, folds: int, grouped: bool
+) -> _Judge:
+    """Judge by a path of fits on each of so many folds or, with none, by leaving each row out of one."""
+    halves = [_split(problem, fold) for problem in problems for fold in islice(_folds(problem, grouped), folds)]
+    control = Control("rough" if halves else "trial", allowed=allowed)
+    paths = [(Path(each, control=control), held) for each, held in halves or [(each, None) for each in problems]]
+
+    def judge(exponent: float) -> _Trial:
+        fits = ((path.fit(penalty(10**exponent)), held) for path, held in paths)
+        trials = [_leave_one_out(fit) if held is None else _held_out(fit, held) for fit, held in fits]
+        loss, df, sound, pinned = zip(*(vars(trial).values() for trial in trials), strict=True)
+        return _Trial(sum(loss), float(np.mean(df)), all(sound), sum(pinned))
+
+    return judge
+
+
+def _enough_folds(problem: Problem) -> int:
+    return min(ceil(SEARCH_FOLDS * _HELD_OUT_ROWS / problem.survey.design.shape.rows), SEARCH_FOLDS)
+
+
+class _Search:
+    """The out-of-sample loss at 10^exponent, for the exponents tried so far."""
+
+    def __init__(self, judge: _Judge, weak: float = -inf, doubt: float = 0.0) -> None:
+        """An exponent below `weak` needs evidence: each squared step below it counts as a loss of `doubt`."""
+        self.judge, self.weak, self.doubt = judge, weak, doubt
+        self.trials: dict[float, _Trial] = {}
+
+    def __call__(self, exponent: float) -> float:
+        if exponent not in self.trials:
+            trial = self.judge(exponent)
+            sound = trial.sound and all(trial.pinned <= other.pinned for other in self.trials.values())
+            loss = trial.loss + self.doubt * max(self.weak - exponent, 0) ** 2
+            self.trials[exponent] = replace(trial, loss=loss, sound=sound)
+        return self.trials[exponent].loss
+
+    def descend(self, top: float, step: float, patience: int, most: int, reach: float = inf) -> None:
+        """Lower the penalty until it no longer matters, or the loss has kept rising; but at least to `reach`."""
+        rises = 0
+        for index in range(most):
+            exponent = top - index * step
+            self(exponent)
+            trial, earlier = self.trials[exponent], self.trials.get(top - (index - 1) * step)
+            if earlier is None:
+                continue
+            if not trial.sound:
+                self.trials[exponent] = replace(trial, loss=inf)
+                break
+            least = min(each.loss for each in self.trials.values())
+            rises = rises + 1 if trial.loss > max(earlier.loss, _RISE * least) else 0
+            hopeless = rises >= patience and (
+                reach == inf or not trial.df < _MOSTLY_FREE or trial.loss > _RUINOUS * least
+            )
+            level = abs(trial.loss - earlier.loss) <= 1e-6 * trial.loss and not trial.df - earlier.df > 1e-4
+            if exponent < reach and (hopeless or (level and index > 8)):
+                break
+
+    @property
+    def best(self) -> float:
+        return min(self.trials, key=lambda exponent: (self.trials[exponent].loss, -exponent))
+
+    def refine(self, step: float, rounds: int) -> float:
+        """Close in on the best exponent by parabolas through it and its neighbours."""
+        for _ in range(rounds):
+            best = self.best
+            below = max((each for each in self.trials if each < best), default=None)
+            above = min((each for each in self.trials if each > best), default=None)
+            if below is None or above is None or above - below < step / 50:
+                break
+            left, right = best - below, above - best
+            fall, rise = self(below) - self(best), self(above) - self(best)
+            move = (right**2 * fall - left**2 * rise) / (2 * (right * fall + left * rise) or inf)
+            if not abs(move) >= 0.1 * min(left, right) or max(left, right) > 5 * min(left, right):
+                move = _GOLDEN * (right if right > left else -left)
+            self(best + move)
+            if not self.trials[best + move].sound:
+                self.trials[best + move] = replace(self.trials[best + move], loss=inf)
+        return float(10**self.best)
+
+
+@progress.step("choosing l2")
+def choose_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, grouped: bool) -> float:
+    """Return the l2 of least out-of-sample loss for the `allowed` terms, holding out clusters if `grouped`."""
+    first, moments, shape = problems[0], problems[0].survey.moments, problems[0].survey.design.shape
+    family, unit_ridge = first.family, Penalty(1.0).ridge(shape.terms)
+    everything = first.objective(unit_ridge, np.ones(shape.terms, bool), precise=False)
+    # The penalty at which each term alone would be shrunk by about half.
+    squares = moments.variance + (0 if first.layout.intercept else moments.mean**2)
+    halving = (moments.weight * squares / first.scales**2)[1:] * (
+        1 if family.class_count else everything.typical_curvature
+    )
+    halving = halving[halving > 0]
+    if not len(halving):
+        return 1.0
+    bottom, top, plain = log10(halving.min()), float(np.ceil(log10(halving.max()))), not (l1 or grouped)
+    if plain and first.has_hessian and len(family.basis) == 1 and shape.large and shape.rows > _TALL * shape.terms:
+        return _by_sweeps(problems, allowed, bottom + log10(shape.terms / shape.rows), top + 2)
+    if plain and family.quadratic and 2 * shape.rows < shape.terms <= _WIDE_CELLS / shape.rows:
+        active = candidates(first, unit_ridge, allowed).active
+        quick, judge = True, _in_the_rows_space(WideRidge(first.objective(unit_ridge, active, False), first.counted))
+    else:
+        quick = first.has_leverages and not shuns_hessian(everything)
+        folds = SEARCH_FOLDS if grouped else 0 if quick else _enough_folds(first)
+        judge = _by_fits(problems, lambda l2: Penalty(l2, l1), allowed, folds, grouped)
+    search = _Search(
+        judge, bottom - log10(first.rows) if family.class_count else -inf, _DOUBT * moments.weight / first.rows
+    )
+    search.descend(top, 1.0, 3 if quick else 1, int(top - bottom) + 16, bottom if quick else inf)
+    while search.best == max(search.trials) and search.best < log10(halving.sum()) + 4:
+        search(search.best + 1)
+    return search.refine(1.0, 6 if quick else 2)
+
+
+def _in_the_rows_space(ridge: WideRidge) -> _Judge:
+    def judge(exponent: float) -> _Trial:
+        loss, df, pinned = ridge.leave_one_out(10**exponent)
+        return _Trial(loss, df, not pinned)
+
+    return judge
+
+
+def _by_sweeps(problems: Sequence[Problem], allowed: Mask | None, guess: float, top: float) -> float:
+    """For many rows: each fit gives the loss at a whole ladder of penalties, until the best is near its own."""
+    fitting = [Path(problem, control=Control("trial", allowed=allowed)) for problem in problems]
+    for _ in range(8):
+        fitted = [path.fit(Penalty(10**guess)) for path in fitting]
+        steps = np.arange(-_RUNGS_BELOW, np.clip(2 * (top - guess), 2, 24) + 0.5) / 2
+        paths = [RidgePath(part.influence) for part in fitted]
+        losses = np.sum([path.losses(10**steps) for path in paths], axis=0)
+        best = len(steps) - 1 - int(losses[::-1].argmin())
+        if best in (0, len(steps) - 1):
+            guess += steps[best]
+            if guess >= top - 0.5 or losses[1] - losses[0] < 1e-9 * losses[0] * (best == 0):
+                break
+            continue
+        # Between rungs, the loss is close to a parabola in the shrinkage.
+        fine = np.linspace(steps[best - 1], steps[best + 1], 201)
+        shrinkage = np.sum([path.shrinkage(10**fine) for path in paths], axis=0)
+        parabola = np.polynomial.Polynomial.fit(shrinkage[::100], losses[best - 1 : best + 2], 2)
+        guess += fine[parabola(shrinkage).argmin()]
+        if problems[0].family.quadratic or losses[_RUNGS_BELOW] - losses[best] < 1e-3 * losses[best]:
+            break
+    return float(10**guess)
+
+
+@progress.step("choosing l1")
+def choose_l1(problems: Sequence[Problem], l2: Floats | float, grouped: bool) -> float:
+    """Return the lasso penalty of least out-of-sample loss, beside this ridge penalty."""
+    first, shape, quick = problems[0], problems[0].survey.design.shape, problems[0].has_leverages
+    if not (largest := max(map(_emptying_l1, problems))):
+        return 1.0
+    # With its zeros held, a lasso's leave-one-out loss is too hopeful once the terms in use approach the rows.
+    crowded = 4 * shape.terms > shape.rows and (first.has_hessian or shape.rows < 5000)
+    folds = SEARCH_FOLDS if crowded or grouped else 0 if quick else _enough_folds(first)
+    search = _Search(_by_fits(problems, lambda l1: Penalty(l2, l1), None, folds, grouped))
+    # The loss jumps whenever a term enters, so a fine ladder does better than interpolation.
+    search.descend(log10(largest * 1.0001), 0.1 if quick else 0.25, 5 if quick else 2, 60)
+    return float(10**search.best)
+
+
+def _emptying_l1(problem: Problem) -> float:
+    """Return the least l1 at which every slope is zero."""
+    active = ~problem.survey.constant
+    active[0] = problem.layout.intercept
+    objective = problem.objective(np.zeros(len(active)), active, precise=False)
+    slopes = objective.by_term(objective.evaluate(objective.flat(problem.null)).gradient) / problem.scales
+    return float(np.abs(slopes[:, 1:]).max(initial=0))
+
+
+def _leave_one_out(fit: GLMFit) -> _Trial:
+    loss, unsound = fit.influence.loss_left_out()
+    sound = unsound <= FEW_UNSOUND * fit.objective.design.shape.rows + 1
+    pinned = unsound if fit.family.quadratic and not fit.l1 else 0
+    return _Trial(np.nan_to_num(loss, nan=inf), fit.influence.df / max(fit.influence.root.shape[1], 1), sound, pinned)
+
+
+def _folds(problem: Problem, grouped: bool) -> Iterator[Fold]:
+    responses, classes = problem.survey.design.rows.responses, problem.family.class_count
+    yield from Dealer(responses, classes, problem.counted, "clusters" if grouped else "rows").folds(SEARCH_FOLDS)
+
+
+def _split(problem: Problem, fold: Fold) -> tuple[Problem, Design | None]:
+    """Return the problem on a fold's training rows, and a copy of its held-out ones.
+
+    The first copies nothing: the held-out rows have no weight in it, and the others make up for them.
+    """
+
+    def training(block: Block, place: Any) -> Block:
+        frequencies = fold.training(block.response, place) * (SEARCH_FOLDS / (SEARCH_FOLDS - 1))
+        return replace(block, response=block.response.with_frequencies(frequencies))
+
+    def held_out(block: Block, place: Any) -> Block:
+        return with_frequencies(block, fold.held_out(block.response, place))
+
+    rows = problem.survey.design.rows
+    blocks, held = rows.blocks.map_with(training, fold.places), rows.only(rows.blocks.map_with(held_out, fold.places))
+    without = problem.on(replace(rows, blocks=blocks.keep() if rows.kept else blocks))
+    return without, Design(held, without.survey.design.units, rows.shape.large)
+
+
+def _held_out(fit: GLMFit, held: Design) -> _Trial:
+    coefficients, family = fit.objective.coefficients(fit.solution.theta), fit.family
+    return _Trial(held.reduce(lambda matrix: matrix.gradient(coefficients, family)[0]), np.nan, fit.solution.converged)

@@ -1,0 +1,1 @@
+"""How well predictions do. The tallies of blocks add up, and every measure comes with its standard error."""

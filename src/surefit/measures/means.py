@@ -1,0 +1,40 @@
+"""Weighted means that add up over blocks, with the delta method's standard error of any function of them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surefit.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Means:
+    weight: float
+    sums: Floats
+    squares: Floats  # Σ a·v·vᵀ for v = (1, values), with a = w for repeated rows and w² for weighted ones
+
+    @staticmethod
+    def of(values: list[Floats], weights: Floats, counted: bool) -> "Means":
+        stacked = np.array([np.ones(len(weights)), *values])
+        heavy = stacked * weights
+        return Means(float(weights.sum()), heavy[1:].sum(axis=1), heavy @ (stacked if counted else heavy).T)
+
+    def __add__(self, other: "Means") -> "Means":
+        return Means(self.weight + other.weight, self.sums + other.sums, self.squares + other.squares)
+
+    @property
+    def means(self) -> Floats:
+        return self.sums / self.weight
+
+    @property
+    def rows(self) -> float:
+        """The number of equal rows that would be as informative."""
+        return self.weight**2 / self.squares[0, 0]
+
+    def error(self, slopes: Any) -> float:
+        """Return the standard error of a function that has these slopes in the first means, and none in the rest."""
+        slopes = np.append(slopes, np.zeros(len(self.sums) - len(slopes)))
+        centred = np.append(-(self.means @ slopes), slopes)
+        variance = max(centred @ self.squares @ centred, 0) / self.weight**2
+        return float(np.sqrt(variance * self.rows / np.float64(self.rows - 1)))

@@ -1,0 +1,95 @@
+"""Checks of the columns that make a response, in training and in evaluation. Each message has the row and its value."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from surefit.arrays import Floats, Mask
+from surefit.errors import DataError
+from surefit.families import Family
+from surefit.model.target import Target
+from surefit.tables import Column, Table
+from surefit.terms.effects import Variable
+from surefit.terms.offsets import Offset, total_offset
+
+# Under a link, a larger offset is a factor beyond any in nature, and so is most likely an exposure that lacks its log.
+LARGEST_OFFSET = 100.0
+
+
+def _refuse(table: Table, wrong: Mask, name: str, values: Floats, rule: str) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        value = "missing" if np.isnan(values[row]) else f"{values[row]:.15g}"
+        raise DataError(f"In {table.where(row)}, {name} is {value}, but {rule}")
+
+
+def numbers_of(column: Column, role: str) -> Floats:
+    if column.type.kind != "number":
+        raise DataError(f"The {role} in {column.type.name} must be numbers. Name another column.")
+    return column.values
+
+
+def transformed(table: Table, variable: Variable, values: Floats, used: Any = True) -> Floats:
+    """Return a formula's function of a column, which must be defined wherever a used row has a value."""
+    if not variable.functions:
+        return values
+    result = variable.apply(values)
+    if (undefined := ~np.isfinite(result) & ~np.isnan(values) & used).any():
+        row = int(undefined.argmax())
+        advice = "Use log1p for values from 0, or leave" if "log" in variable.functions else "Leave"
+        raise DataError(
+            f"The formula's {variable.name} has no finite value in {table.where(row)}, where {variable.column} "
+            f"is {values[row]:g}. {advice} out such rows."
+        )
+    return result
+
+
+def checked_weights(table: Table, column: Column, used: Any) -> Floats:
+    values, rule = numbers_of(column, "weights or counts"), "a weight or count is 0 or more."
+    _refuse(table, ~(values >= 0) & used, column.type.name, values, f"{rule} Give it one; 0 leaves the row out.")
+    return values
+
+
+def valid_target(family: Family) -> str:
+    """Return the end of the message on a target that is out of range."""
+    return (
+        f"the target of a {family.model} model is {family.words.valid}. Correct such rows, or choose another --model."
+    )
+
+
+def checked_target(
+    table: Table, target: Target, family: Family, values: Floats, trials: Column | None, used: Any
+) -> Floats:
+    """Return a numeric target as it is fitted: through any function, and as a share of any `trials`."""
+    name = target.type.name
+    if trials:
+        counts, column = numbers_of(trials, "trials"), trials.type.name
+        _refuse(table, ~(counts > 0) & used, column, counts, f"{name} needs trials above 0. Correct such rows.")
+        if target.successes:
+            rule = f"successes are from 0 to the trials in {column}. Correct such rows."
+            _refuse(table, ((values < 0) | (values > counts)) & used, name, values, rule)
+            return values / counts
+    _refuse(table, family.outside(values) & used, name, values, valid_target(family))
+    return transformed(table, target.variable, values, used)
+
+
+def checked_offset(
+    table: Table, offsets: Sequence[Offset], family: Family, columns: Mapping[str, Column], used: Any
+) -> Floats | None:
+    """Return the sum of the offsets, if there are any."""
+    for offset in offsets:
+        name, values = offset.type.name, numbers_of(columns[offset.type.name], "offsets or exposures")
+        if offset.logged:
+            _refuse(table, (values <= 0) & used, name, values, "its log is taken, so it must be above 0. Correct it.")
+        elif not family.quadratic:
+            rule = (
+                f"an offset is added to {family.link.scale.format('the mean')} as it is. For its log, use --exposure."
+            )
+            _refuse(table, (np.abs(values) > LARGEST_OFFSET) & used, name, values, rule)
+    return total_offset(offsets, columns)
+
+
+def carries_nothing(target: Column, amount: Column) -> Mask:
+    """Return the rows with no exposure or trials and a target of 0, which any model fits perfectly."""
+    return (target.values == 0) & (amount.values == 0) & (target.type.kind == amount.type.kind == "number")

@@ -1,0 +1,46 @@
+"""From the document of an earlier format version to that of the present one."""
+
+import numpy as np
+
+from surefit.model.as_json import Json
+from surefit.model.records import FIGURES
+
+
+def from_version_1(document: Json) -> Json:
+    """Add what version 2 records, with the values that version 1 always took."""
+    predictor, table, spread = document["predictor"], document["table"], document["uncertainty"]
+    places, shape = (np.array(table["output"], int), np.array(table["term"], int)), np.shape(predictor["coefficients"])
+    estimates = {
+        name: np.full(shape, 0.0 if name in ("shown", "status", "estimate") else np.nan)
+        for name in ("shown", "status", *FIGURES)
+    }
+    for name, values in estimates.items():
+        values[places] = np.array(table.get(name, 1), np.float64)
+    return document | {
+        "offsets": [],
+        "predictor": predictor | {"family": {"kind": predictor["kind"]}},
+        "estimates": estimates,
+        "baseline": {"summary": document["baseline"]},
+        "facts": _facts(document),
+        "uncertainty": spread
+        and {"root": spread["root"], "noise": spread["noise"], "df": spread["freedom"], "gaps": None},
+    }
+
+
+def _facts(document: Json) -> Json:
+    facts, notes = document["facts"], {note["kind"] for note in document["notes"]}
+    options, training, marginal = facts.get("options"), facts["training"], facts["marginal_effects"]
+    # These defaults make the report's refits, and the command that it prints, give the same model.
+    defaults = {"scale": "std"} | ({"missing": "fill"} if any(each["missing"] for each in document["inputs"]) else {})
+
+    def labelled(entries: list[Json]) -> list[Json]:
+        return [entry | {"label": entry["class"]} for entry in entries]
+
+    return facts | {
+        "goal": "predict" if options and (options.get("l1") or options.get("l2")) else "explain",
+        "no_verdict": "gap" if facts["validation"] and not facts["verdict"] and "leakage" not in notes else None,
+        "options": None if options is None else defaults | options,
+        "training": training and training | {"deviance": None, "residual_deviance": training.get("deviance")},
+        "categories": labelled(facts["categories"]),
+        "marginal_effects": marginal and marginal | {"effects": labelled(marginal["effects"])},
+    }

@@ -1,0 +1,70 @@
+"""The response: all that travels with the rows of the design matrix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from surefit.arrays import Array, Floats, Integers, frozen
+
+
+@dataclass(frozen=True)
+class Response:
+    """Each field has one entry a row."""
+
+    target: Array  # float64, or each row's class number
+    weights: Floats | None = None  # the prior weights in the loss, which are the frequencies times any trials
+    offset: Floats | None = None  # added to the linear predictor
+    groups: Integers | None = None  # each row's cluster, or its period in a series, numbered from 0
+    trials: Floats | None = None  # of which the target is the share that succeeded
+
+    @staticmethod
+    def unknown(rows: int, offset: Floats | None = None) -> "Response":
+        """Return a stand-in for rows that are only to be predicted."""
+        return Response(frozen(np.zeros(rows, np.uint8)), offset=offset)
+
+    @property
+    def rows(self) -> int:
+        return len(self.target)
+
+    @property
+    def prior_weights(self) -> Floats:
+        return np.ones(self.rows) if self.weights is None else self.weights
+
+    @property
+    def frequencies(self) -> Floats:
+        """The user's counts or relative weights. A row's trials together are one observation."""
+        return self.prior_weights if self.trials is None else self.prior_weights / self.trials
+
+    @property
+    def less_offset(self) -> Array:
+        return self.target if self.offset is None else self.target - self.offset
+
+    def one_copy(self, counted: bool) -> Floats:
+        """Return the weight that goes when a row is left out. Of one that is `counted`, only one copy is."""
+        most = 1.0 if self.trials is None else self.trials
+        return np.minimum(self.prior_weights, most) if counted else self.prior_weights
+
+    def weighted(self, values: Floats) -> Floats:
+        return values if self.weights is None else values * self.weights
+
+    def total(self, values: Array | None = None) -> float:
+        """Return the weighted sum of a value for each row, or without `values` the sum of the weights."""
+        if values is None:
+            return float(self.rows if self.weights is None else self.weights.sum())
+        return float(values.sum() if self.weights is None else values @ self.weights)
+
+    def of_trials(self, trials: Floats | None) -> "Response":
+        """Return the response with its target taken as a share of so many trials, if there are any."""
+        return self if trials is None else replace(self, weights=frozen(self.weighted(trials)), trials=trials)
+
+    def with_frequencies(self, frequencies: Floats) -> "Response":
+        return replace(self, weights=frozen(frequencies if self.trials is None else frequencies * self.trials))
+
+    def take(self, rows: Integers | slice) -> "Response":
+        return Response(*(None if each is None else frozen(each[rows]) for each in vars(self).values()))  # type: ignore[arg-type]
+
+    @staticmethod
+    def join(parts: Sequence["Response"]) -> "Response":
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return Response(*(None if each[0] is None else frozen(np.concatenate(each)) for each in fields))  # type: ignore[arg-type]

@@ -1,0 +1,34 @@
+"""Offsets: columns that are added to the linear predictor with a coefficient of 1."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefit.arrays import Floats, frozen
+from surefit.graph import functions
+from surefit.graph.nodes import Node, choose
+from surefit.tables import Column, ColumnType
+
+_NO_EXPOSURE = -1e4  # stands for log 0. Its exponential is 0, whatever the terms add.
+
+
+@dataclass(frozen=True)
+class Offset:
+    type: ColumnType
+    logged: bool  # whether the column is an exposure, whose log is added
+    typical: float = 0.0  # the column's mean in training
+
+    def of(self, values: Floats) -> Floats:
+        """Return what is added for these values of the column: NaN for a missing one, or a negative exposure."""
+        return np.where(values == 0, _NO_EXPOSURE, np.log(values)) if self.logged else values
+
+    def node(self, cell: Node) -> Node:
+        """Return `of` for an export."""
+        cell = functions.finite(cell)
+        return choose((cell.equals(0.0), _NO_EXPOSURE), otherwise=functions.log(cell)) if self.logged else cell
+
+
+def total_offset(offsets: Sequence[Offset], columns: Mapping[str, Column]) -> Floats | None:
+    parts = [offset.of(columns[offset.type.name].values) for offset in offsets]
+    return frozen(np.sum(parts, axis=0)) if parts else None
