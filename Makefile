@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-CASES ?= course faults inference nist tables open/trust open/files
+CASES ?= course faults inference nist tables open/trust open/files open/families
 # What meets each dependency, in about two minutes.
 QUICK := tests/tables tests/core tests/estimators/test_holders.py tests/estimators/test_protocol.py \
 	tests/command/test_commands.py tests/command/test_on_windows.py tests/export/test_cells.py \

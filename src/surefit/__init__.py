@@ -1,4 +1,4 @@
-"""Linear, polynomial and logistic regression that is right by default and fast."""
+"""Linear, logistic and generalised linear regression that is right by default and fast."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ from surefit.errors import (
 if TYPE_CHECKING:
     from surefit.api.cost import cost
     from surefit.api.model import Model, fit, load
-    from surefit.estimators import LinearRegression, LogisticRegression
+    from surefit.estimators import GeneralizedLinearRegression, LinearRegression, LogisticRegression
 
 __version__ = "0.2.0"
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "DataError",
     "FitError",
     "FitWarning",
+    "GeneralizedLinearRegression",
     "LinearRegression",
     "LogisticRegression",
     "Model",

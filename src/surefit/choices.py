@@ -3,7 +3,13 @@
 # For each value of `model`, its classes in `surefit.families`. The first that `takes` the target is fitted.
 MODELS = {
     "linear": ("gaussian.Gaussian",),
-    "logistic": ("binary.Binary", "multinomial.Multinomial", "multinomial.OneVsAll"),
+    "logistic": ("binary.Binary", "multinomial.Multinomial", "multinomial.OneVsAll", "binomial.Binomial"),
+    "probit": ("probit.BinaryProbit", "probit.BinomialProbit"),
+    "ordinal": ("ordinal.Ordinal",),
+    "poisson": ("poisson.Poisson",),
+    "negbin": ("negative_binomial.NegativeBinomial",),
+    "gamma": ("gamma.Gamma",),
+    "tweedie": ("tweedie.Tweedie",),
 }
 CHOICES = {
     "goal": ("explain", "predict"),

@@ -30,7 +30,7 @@ class _Group(click.Group):
 @click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def surefit() -> None:
-    """Linear, polynomial and logistic regression, from a file to a model and its predictions.
+    """Linear, logistic and generalised linear regression, from a file to a model and its predictions.
 
     \b
     Example:

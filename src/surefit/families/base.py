@@ -19,6 +19,7 @@ from surefit.response import Response
 
 SQUARED, LOGISTIC, SOFTMAX, POWER = range(4)  # the losses that `core.kernels.gradient` fuses with the gradient
 INFINITE = 1e30  # an offset that no coefficient can undo, and that unlike infinity can be subtracted from itself
+LARGEST_EXPONENT = 500.0  # Its exponential is beyond any mean, and still leaves room to be weighted and summed.
 _ONE = np.ones((1, 1))
 # How the dispersion φ, in Var(y) = φ·V(μ), is known: it is 1; it is estimated; it is 1 unless the rows clearly show
 # more; or the variance has no known form, so that errors must be robust.
@@ -38,7 +39,7 @@ class Wording:
     event: str = "row"
     ratio: str = "Odds ratio"
     reading: str = ""  # how to read the coefficients, if that is not plain
-    distribution: str = "binomial"  # whose variance the target's is compared with
+    distribution: str = "binomial count"  # whose variance the target's is compared with
     overdispersed: str = ""  # advice, if it is clearly greater
 
 
@@ -219,6 +220,11 @@ class Family(ABC):
     def statistics(self, deviances: Deviances) -> dict[str, float]:
         """Return the fields of the training figures that only this family has."""
         return {}
+
+    @property
+    def finding(self) -> str:
+        """What users should know of its own parameters, if anything."""
+        return ""
 
     def reported(self, coefficients: Floats) -> Floats:
         """Return (outputs, terms, …) coefficients with the signs that users read."""

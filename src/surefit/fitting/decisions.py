@@ -79,6 +79,8 @@ def decisions(fitted: Fit) -> Iterator[Note]:
     if not parts[0].problem.has_hessian and any(part.terms.free[1:].any() and not part.l1 for part in parts):
         message = f"With over {MOST_HESSIAN_SIDE:,} coefficients, collinear terms are not looked for"
         yield Note("unchecked", (), f"{message}, and the estimate may not be unique. Give --l2 auto.")
+    if family.finding:
+        yield Note("family", (fitted.task.target.type.name,), family.finding)
     if fitted.dropped:
         message = f"Selection by AIC left out {listed(fitted.dropped)}."
         yield Note("selection", (), f"{message} The p-values and intervals of the rest are optimistic.")

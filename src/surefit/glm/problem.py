@@ -110,7 +110,7 @@ class Problem:
             unweighted = response.prior_weights / response.frequencies
             return family.resisting(response.target) @ (response.prior_weights if counted else unweighted)
 
-        if counted and self.totals is not None and len(family.escapes) == family.class_count:
+        if counted and self.totals is not None and len(family.escapes) == family.class_count > 0:
             return float(self.totals.min())
         return float(self.survey.design.rows.responses.reduce(count).min()) if len(family.escapes) else np.inf
 

@@ -1,6 +1,7 @@
 """Measures of a numeric target."""
 
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from surefit.arrays import Floats
 from surefit.measures.means import Means
 from surefit.measures.records import Figures, Measures, Yardstick
 
+F = TypeVar("F", bound=Figures)
 _ROUNDING = 1e-13  # A smaller share of the mean square is what rounding leaves of a constant target's variance.
 
 
@@ -45,4 +47,28 @@ class ErrorTally:
         )
         return Measures(
             **vars(figures(squared, absolute)), std_errors=errors, baseline=figures(null_squared, null_absolute)
+        )
+
+
+@dataclass(frozen=True)
+class DevianceTally:
+    """The mean deviance and the share of it explained, beside the RMSE and MAE of the means."""
+
+    means: Means  # of the rows' deviances, under the model and under the one with no features
+    errors: ErrorTally
+
+    def __add__(self, other: "DevianceTally") -> "DevianceTally":
+        return DevianceTally(self.means + other.means, self.errors + other.errors)
+
+    def measures(self) -> Measures:
+        (deviance, null), errors, error = self.means.means, self.errors.measures(), self.means.error
+        whole = null or np.nan
+
+        def with_deviance(figures: F, deviance: float, explained: float) -> F:
+            return replace(figures, loss=deviance / 2, deviance=deviance, deviance_explained=explained, r2=np.nan)
+
+        return replace(
+            with_deviance(errors, deviance, 1 - deviance / whole),
+            std_errors=with_deviance(errors.std_errors, error([1]), error([-1 / whole, deviance / whole**2])),
+            baseline=with_deviance(errors.baseline, null, 1 - null / whole),
         )

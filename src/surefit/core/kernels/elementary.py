@@ -23,8 +23,8 @@ def _polynomial(series: Any, x: Any) -> Any:
 
 
 @part
-def exp_of_negative(x: Any) -> Any:
-    """eˣ = 2ᵏ·eʳ with |r| ≤ ½ ln 2, for x ≤ 0."""
+def exp(x: Any) -> Any:
+    """eˣ = 2ᵏ·eʳ with |r| ≤ ½ ln 2, for x up to 709."""
     bounded = maximum(x, _FLOOR)
     rounded = bounded * _LOG2_E + _ROUNDER
     k = rounded - _ROUNDER
@@ -34,7 +34,7 @@ def exp_of_negative(x: Any) -> Any:
 
 @part
 def log(x: Any) -> Any:
-    """ln x = k·ln 2 + 2·atanh((x − 2ᵏ)/(x + 2ᵏ)) with 2ᵏ the nearest power, for x ≥ 1."""
+    """ln x = k·ln 2 + 2·atanh((x − 2ᵏ)/(x + 2ᵏ)) with 2ᵏ the nearest power, for x > 0."""
     biased = exponent_to_bits(x * 2.0**0.5)
     power = bits_to_exponent(biased)
     ratio = (x - power) / (x + power)

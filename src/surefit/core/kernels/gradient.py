@@ -4,7 +4,7 @@ from typing import Any
 
 from surefit.arrays import Floats
 from surefit.core.kernels.compiler import kernel, part, routine
-from surefit.core.kernels.elementary import exp_of_negative, log
+from surefit.core.kernels.elementary import exp, log
 from surefit.core.kernels.simd import (
     absolute,
     after,
@@ -14,12 +14,13 @@ from surefit.core.kernels.simd import (
     load,
     load_quad,
     maximum,
+    minimum,
     pointer,
     store,
     wide,
 )
 from surefit.core.kernels.tiles import TILE, Columns, entry, fetch_line, keep_alive, lane_sum, lanes_of, pack, scratch
-from surefit.families.base import LOGISTIC, SQUARED
+from surefit.families.base import LARGEST_EXPONENT, LOGISTIC, POWER, SQUARED
 
 _TILES_A_LOGARITHM = 64  # a factor is at most the number of classes, so the product stays finite
 
@@ -48,18 +49,40 @@ def _add_sparse_scores(entries: Any, values: Any, row: int, count: int, theta: A
 
 
 @part
-def _add_sparse_gradient(entries: Any, values: Any, row: int, count: int, residuals: Any, result: Any) -> None:
+def _add_sparse_gradient(entries: Any, values: Any, row: int, count: int, derivatives: Any, result: Any) -> None:
     if entries is not None:
         starts, columns = pointer(entries[0]), pointer(entries[1])
         for lane in range(count):
-            residual = residuals[lane]
+            derivative = derivatives[lane]
             for at in range(starts[row + lane], starts[row + lane + 1]):
-                result[columns[at]] += residual * entry(values, at)
+                result[columns[at]] += derivative * entry(values, at)
 
 
 @routine
-def _to_residuals(family: int, outputs: int, scores: Any, target: Any, weights: Any, product: Any, plain: bool) -> Any:
-    """Replace a tile's scores by its weighted residuals, and return its weighted losses in four lanes.
+def _to_power_derivatives(power: float, scores: Any, target: Any, weights: Any) -> Any:
+    """As `_to_derivatives`, for a log link and a variance that is this power of the mean."""
+    y, w, z = load(target, 0), load(weights, 0), load(scores, 0)
+    logs = log(if_less(0.0, y, y, 1.0))
+    if power == 1:
+        mean = exp(minimum(z, LARGEST_EXPONENT))
+        derivatives, losses = mean - y, mean - y - y * (z - logs)
+    elif power == 2:
+        ratio = y * exp(minimum(0.0 - z, LARGEST_EXPONENT))
+        derivatives, losses = 1.0 - ratio, ratio - 1.0 + (z - logs)
+    else:
+        rise, fall = 2.0 - power, 1.0 - power
+        up, down = exp(minimum(z * rise, LARGEST_EXPONENT)), y * exp(minimum(z * fall, LARGEST_EXPONENT))
+        level = if_less(0.0, y, exp(logs * rise), 0.0)
+        derivatives, losses = up - down, (up - level) / rise - (down - level) / fall
+    store(scores, 0, derivatives * w)
+    return fold(losses * w)
+
+
+@routine
+def _to_derivatives(
+    family: int, outputs: int, scores: Any, target: Any, weights: Any, product: Any, plain: bool
+) -> Any:
+    """Replace a tile's scores by its weighted derivatives, and return its weighted losses in four lanes.
 
     If the weights are `plain` ones, the losses lack their logarithms, whose arguments are multiplied into
     `product` instead: one logarithm then serves many tiles.
@@ -70,7 +93,7 @@ def _to_residuals(family: int, outputs: int, scores: Any, target: Any, weights: 
         return fold((z - y) * w * (z - y)) * 0.5
     if family == LOGISTIC:
         sign = 1.0 - y * 2.0
-        small = exp_of_negative(0.0 - absolute(z))
+        small = exp(0.0 - absolute(z))
         total, lead = small + 1.0, maximum(0.0, sign * z)
         store(scores, 0, sign * w * if_less(sign * z, 0.0, small, 1.0) / total)
     else:
@@ -79,7 +102,7 @@ def _to_residuals(family: int, outputs: int, scores: Any, target: Any, weights: 
         total, others, lead = wide(0.0), wide(0.0), wide(0.0)
         for output in range(outputs):
             lowered = load(scores, output * TILE) - z
-            power = exp_of_negative(lowered)
+            power = exp(lowered)
             store(scores, output * TILE, power)
             total = total + power
             others = others + if_equal(y, float(output), 0.0, power)
@@ -134,17 +157,20 @@ def loss_and_gradient(
         store(tile_target, 0, lanes_of(target, row, count, tile_target))
         store(tile_weights, 0, lanes_of(weights, row, count, tile_weights))
         plain = count == TILE and not len(weights)
-        losses = _to_residuals(family, outputs, scores, tile_target, tile_weights, product, plain)
+        if family == POWER:
+            losses = _to_power_derivatives(power, scores, tile_target, tile_weights)
+        else:
+            losses = _to_derivatives(family, outputs, scores, tile_target, tile_weights, product, plain)
         if row % (_TILES_A_LOGARITHM * TILE) == 0 or row + TILE >= rows:
             losses = losses + fold(log(load(product, 0)))
             store(product, 0, wide(1.0))
         store(loss, 0, load_quad(loss, 0) + losses)
         for output in range(outputs):
-            residuals, own = load(scores, output * TILE), after(sums, 4 * output * (width + 1))
-            store(own, 0, load_quad(own, 0) + fold(residuals))
+            derivatives, own = load(scores, output * TILE), after(sums, 4 * output * (width + 1))
+            store(own, 0, load_quad(own, 0) + fold(derivatives))
             for column in range(width):
                 at = 4 * (column + 1)
-                store(own, at, load_quad(own, at) + fold(load(tile, column * TILE) * residuals))
+                store(own, at, load_quad(own, at) + fold(load(tile, column * TILE) * derivatives))
                 fetch_line(columns, row, 3 * width + column)
             own = after(pointer(result), output * terms + 1 + width)
             _add_sparse_gradient(entries, values, row, count, after(scores, output * TILE), own)

@@ -54,7 +54,7 @@ def _for_dispersion(fitted: Fit, pearson: Pearson) -> Errors:
     robust, said = pearson.understates(max(dispersion, 1.0) if checked else dispersion), []
     if scaled := checked and dispersion > 1:
         said.append(
-            f"{name} varies {number(dispersion, 3)} times as much as a {family.words.distribution} one would, so the "
+            f"{name} varies {number(dispersion, 3)} times as much as a {family.words.distribution} would, so the "
             f"standard errors are {number(dispersion**0.5, 3)} times the plain ones."
         )
     if robust:
