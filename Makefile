@@ -1,13 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-CASES ?= course faults inference nist tables open/trust open/files open/families
 # What meets each dependency, in about two minutes.
 QUICK := tests/tables tests/core tests/estimators/test_holders.py tests/estimators/test_protocol.py \
 	tests/command/test_commands.py tests/command/test_on_windows.py tests/export/test_cells.py \
 	tests/inference/test_classical.py tests/page/test_settings.py tests/streaming/test_spill.py tests/test_saved_models.py
 
-.PHONY: demo test floors lint accept bench sweep
+.PHONY: demo test floors lint bench sweep
 
 demo: $(VENV)/.core
 	@mkdir -p build
@@ -30,10 +29,6 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-
-accept: $(VENV)/.core
-	@if [ -f ../shared/check.py ]; then PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python ../shared/check.py $(CASES); \
-	else echo "Skipped: the acceptance cases in ../shared are absent."; fi
 
 bench: $(VENV)/.bench
 	env -u PYTHONDONTWRITEBYTECODE $(BIN)/python bench/run.py $(WORKLOADS)

@@ -76,6 +76,16 @@ FITS = {
     "lasso": {"target": "sold", "features": FEATURES, "l1": 3.0, "folds": 2},
     "firth": {"target": "sold", "features": ["size"], "firth": True, "folds": 2},
     "selection": {"target": "price", "features": [*FEATURES, "w"], "select": "backward", "folds": 2},
+    "counts with exposure": {
+        "target": "w",
+        "features": FEATURES[:1] + FEATURES[2:],
+        "exposure": "size",
+        "cluster": "shop",
+    },
+    "negative binomial": {"target": "shop", "features": FEATURES, "model": "negbin"},
+    "gamma spline": {"formula": "price ~ ns(size, 3) + city", "model": "gamma"},
+    "trials": {"target": "w", "features": FEATURES, "trials": "order_id", "model": "probit"},
+    "ordinal": {"target": "grade", "features": FEATURES, "order": "a,b,c"},
     "descent": {"target": "price", "features": ["size", "age"], "solver": "gd", "learning_rate": 0.3, "max_iter": 5},
 }
 

@@ -1,4 +1,6 @@
-"""The words that options take. This imports nothing, so that the command's help is quick."""
+"""The words that options take. This imports no library, so that the command's help is quick."""
+
+from collections.abc import Collection
 
 # For each value of `model`, its classes in `surefit.families`. The first that `takes` the target is fitted.
 MODELS = {
@@ -11,9 +13,9 @@ MODELS = {
     "gamma": ("gamma.Gamma",),
     "tweedie": ("tweedie.Tweedie",),
 }
-CHOICES = {
+CHOICES: dict[str, Collection[str]] = {
     "goal": ("explain", "predict"),
-    "model": tuple(MODELS),
+    "model": MODELS,
     "multiclass": ("multinomial", "ovr"),
     "scale": ("auto", "std", "range", "none"),
     "solver": ("auto", "normal", "gd", "newton", "cg", "bfgs", "lbfgs"),

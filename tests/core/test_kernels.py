@@ -1,5 +1,7 @@
 """Each kernel against the plain NumPy version."""
 
+from dataclasses import replace
+
 import numba
 import numpy as np
 import pytest
@@ -12,8 +14,11 @@ from surefit.core.matrix import Matrix, Units
 from surefit.core.storage import Dense, Sparse
 from surefit.core.tuned import TunedMatrix
 from surefit.families.binary import Binary
+from surefit.families.gamma import Gamma
 from surefit.families.gaussian import Gaussian
 from surefit.families.multinomial import Multinomial
+from surefit.families.poisson import Poisson
+from surefit.families.tweedie import Tweedie
 from surefit.response import Response
 
 FAMILIES = [Gaussian(), Binary(), Multinomial(4)]
@@ -68,6 +73,24 @@ def test_gradient_matches_numpy_at_mild_and_extreme_scores(family, extra):
             expected_loss, expected = plain.gradient(theta * size, family)
             assert loss == pytest.approx(expected_loss, rel=1e-12, abs=1e-14)
             assert_allclose(gradient, expected, rtol=1e-10, atol=1e-12 * np.abs(expected).max() + 1e-250)
+
+
+@pytest.mark.parametrize("family", [Poisson(), Tweedie(1.4), Gamma()], ids=repr)
+def test_a_log_link_matches_numpy_and_never_overflows(family):
+    for shape, extra, weighted in [((33, 5), None, False), ((300, 23), "csr", True), ((129, 0), "codes", False)]:
+        plain, _, theta = both(*shape, extra=extra, weighted=weighted)
+        normal = plain.response.target
+        target = np.exp(9 * normal) if family == Gamma() else np.maximum(normal, 0) * 1e3
+        block = replace(plain.block, response=Response(frozen(target), plain.response.weights, frozen(normal / 2)))
+        plain, tuned = Matrix(block, plain.units), TunedMatrix(block, plain.units)
+        for size in (0.01, 1):
+            for got, expected in zip(
+                tuned.gradient(theta * size, family), plain.gradient(theta * size, family), strict=True
+            ):
+                assert_allclose(got, expected, rtol=1e-10, atol=1e-12 * np.abs(expected).max())
+        for size in (300, 1e9):
+            loss, gradient = tuned.gradient(theta * size, family)
+            assert 1e30 < loss < np.inf and np.isfinite(gradient).all()
 
 
 def test_a_tiny_residual_keeps_its_digits():

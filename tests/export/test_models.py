@@ -27,6 +27,12 @@ MODELS = {
     "boolean": {"formula": "quick ~ log(area) + town"},
     "multinomial": {"formula": "band ~ log(area) + area:age + town * age"},
     "ovr": {"formula": "stars ~ sqrt(area) + town + listed", "model": "logistic", "multiclass": "ovr"},
+    "poisson": {"formula": "rooms ~ age + town", "exposure": "area"},
+    "offset": {"formula": "price ~ age + area", "offset": "rooms", "exposure": "area", "model": "gamma"},
+    "probit": {"formula": "sold ~ area + town", "model": "probit"},
+    "trials": {"formula": "rooms ~ age + town", "trials": "area", "model": "probit"},
+    "ordinal": {"formula": "band ~ area + town", "order": ["low", "mid", "top"]},
+    "splines": {"formula": "price ~ ns(age, 3) * town + ns(log(area), 2)", "missing": "fill"},
 }
 
 

@@ -56,8 +56,20 @@ def test_the_threshold_moves_by_keyboard_and_counts_as_validation_does(opened, h
         {"target": "band", "features": ["area", "age", "town"], "l1": 0.5},
         {"target": "band", "features": ["area", "town"], "multiclass": "ovr", "weights": "weight"},
         {"formula": "price ~ area + C(age) + town:age"},
+        {"formula": "weight ~ ns(age, 3) + town", "exposure": "area"},
+        {"formula": "sold ~ area + town", "model": "probit"},
+        {"formula": "band ~ area + town", "order": ["low", "mid", "top"]},
     ],
-    ids=["log target", "binary", "multinomial lasso", "one-vs-all", "number and category"],
+    ids=[
+        "log target",
+        "binary",
+        "multinomial lasso",
+        "one-vs-all",
+        "number and category",
+        "exposure",
+        "probit",
+        "ordinal",
+    ],
 )
 def test_what_if_agrees_with_predict(opened, homes, options):
     model = surefit.fit(homes, **options)
@@ -70,7 +82,7 @@ def test_what_if_agrees_with_predict(opened, homes, options):
             "rooms": [2.5, None],
             "listed": ["2024-02-29", "2023-05-01"],
         }
-    ).select(list(model.result.encoding.inputs))
+    ).select(list(model.result.columns))
     for row, expected in zip(rows.to_dicts(), model.predict(rows).to_dicts(), strict=True):
         type_row(page, row)
         if not model.result.target.classes:

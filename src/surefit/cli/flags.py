@@ -32,7 +32,7 @@ def _value(name: str, kind: str, help: str, words: str = "") -> Decorator:
 
 def _choice(name: str, help: str) -> Decorator:
     """A flag that takes one of its CHOICES. If they are many, they are listed in the help's text."""
-    words = CHOICES[name.removeprefix("--")]
+    words = list(CHOICES[name.removeprefix("--")])
     if len(words) > 4:
         return _value(name, "NAME", f"{', '.join(words[:-1])} or {words[-1]}.  {help}", " ".join(words))
     return _value(name, "|".join(words), help)

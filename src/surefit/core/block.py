@@ -130,6 +130,7 @@ class Rows:
     origin: Floats | None = None  # what was taken off the sparse columns beforehand
     kept: bool = True  # whether the blocks stay in this process's memory between passes
     has_offset: bool = False
+    exclusive: range = range(0)  # the longest run of terms of which no row has two: the largest category's
 
     @property
     def responses(self) -> Source[Response]:

@@ -8,12 +8,12 @@ import numpy as np
 
 from surefit.export.spellings import ABSENT, place_of
 from surefit.graph import nodes
-from surefit.graph.functions import LARGEST, finite
+from surefit.graph.functions import LARGEST
 from surefit.graph.nodes import Node, choose, is_undefined
 from surefit.model.flags import margin
 from surefit.tables import ColumnType
 from surefit.tables.meaning.missing import numeric_codes
-from surefit.terms.effects import FUNCTIONS, Effect, Variable
+from surefit.terms.effects import Effect, Variable
 from surefit.terms.encoding import Encoding
 from surefit.terms.inputs import Category, Number, level_values
 from surefit.terms.offsets import Offset
@@ -65,9 +65,7 @@ class RowTerms:
         if variable.role == "missing":
             cell = self._cells[variable.column]
             return choose((is_undefined(cell), 1.0), (abs(cell) <= LARGEST, 0.0))
-        for function in variable.functions:
-            value = FUNCTIONS[function].apply_node(value)
-        return finite(value) if "exp" in variable.functions else value
+        return variable.apply_node(value)
 
     def _centre(self, variable: Variable) -> Node:
         centre = self._encoding.centres.get(variable)

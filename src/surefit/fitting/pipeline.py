@@ -86,11 +86,13 @@ def _biased(fitted: Fit, given: Options) -> bool:
 
 
 def _tested_wholes(fitted: Fit, inferences: list[Inference]) -> list[WholeEffect]:
-    """Return an entry with its test for each effect with a category, and for each number that has several powers."""
+    """Return an entry with its test for each effect with a category or a basis, and for each number's powers."""
     layout, by_variable = fitted.encoding.layout, dict[Variable, list[Slots]]()
-    for slots in sorted(layout.slots, key=lambda slots: slots.effect.degree):
+    for slots in sorted(layout.wholes, key=lambda slots: slots.effect.degree):
         if len(slots.effect.factors) == 1:
             by_variable.setdefault(slots.effect.factors[0][0], []).append(slots)
-    groups = [[slots] for slots in layout.categorical] + [group for group in by_variable.values() if len(group) > 1]
+    groups = [[slots] for slots in layout.wholes if slots.terms.ndim] + [
+        group for group in by_variable.values() if len(group) > 1
+    ]
     tested = ((part, group, *each.whole(group)) for part, each in enumerate(inferences) for group in groups)
     return [replace(whole_effect(fitted, part, group), test=test, vif=vif) for part, group, test, vif in tested]

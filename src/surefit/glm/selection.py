@@ -30,8 +30,8 @@ def select(problems: Sequence[Problem], backward: bool) -> Mask:
     layout = problems[0].layout
     if not problems[0].has_hessian:
         raise OptionError(f"--select takes up to {MOST_HESSIAN_SIDE:,} coefficients. Use --l1 auto.")
-    effects = {slots.effect for slots in layout.slots}
-    chosen = {slots.effect: slots for slots in layout.slots if backward}
+    effects = {slots.effect for slots in layout.wholes}
+    chosen = {slots.effect: slots for slots in layout.wholes if backward}
 
     def fitted(allowed: Mask) -> list[GLMFit]:
         return [fit_glm(each, control=Control("trial", allowed=allowed)) for each in problems]
@@ -45,7 +45,7 @@ def select(problems: Sequence[Problem], backward: bool) -> Mask:
         if backward:
             moves = [slots for effect, slots in chosen.items() if effect not in needed]
         else:
-            spare = (slots for slots in layout.slots if slots.effect not in chosen)
+            spare = (slots for slots in layout.wholes if slots.effect not in chosen)
             moves = [s for s in spare if all(p in chosen or p not in effects for p in s.effect.parents())]
         if backward and len(chosen) == 1 and not layout.intercept:
             return allowed

@@ -15,6 +15,10 @@ def finite(x: Node) -> Node:
     return choose((abs(x) <= LARGEST, x))
 
 
+def clip(x: Node, low: float, high: float) -> Node:
+    return choose((x < low, low), (x > high, high), otherwise=x)
+
+
 def log(x: Node) -> Node:
     return call("log", choose((x > 0.0, x)))
 

@@ -57,7 +57,7 @@ def ratio_names(family: Family) -> list[str]:
 
 
 def coefficient_json(row: Coefficient, family: Family) -> Json:
-    names = {"term": row.term.name, "effect": row.term.effect.name(), "class": row.label, "status": row.status}
+    names = {"term": row.term.name, "effect": row.term.effect.whole.name(), "class": row.label, "status": row.status}
     figures = {name: getattr(row, name) for name in FIGURES} | dict(zip(ratio_names(family), row.ratios, strict=False))
     return names | plain(figures)
 

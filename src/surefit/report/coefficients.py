@@ -139,7 +139,7 @@ def _references(result: Result, label: str | None) -> dict[str, list[str]]:
 
 def _is_plain_number(effect: Effect) -> bool:
     """Powers, products and levels overlap by their nature, so only other terms are worth a word on it."""
-    return effect.degree == 1 and effect.factors[0][0].role == "number"
+    return effect.degree == 1 and effect.factors[0][0].role == "number" and not effect.factors[0][0].basis
 
 
 def legend(result: Result, listed_rows: int, with_points: bool = True) -> str:

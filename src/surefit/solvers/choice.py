@@ -71,6 +71,8 @@ def solve(
         return gradient_descent(objective, start, units, settings.learning_rate, limits)
     hurried = name == "lbfgs" and (settings.solver == "auto" or objective.design.tuned)
     preconditioner = Preconditioner(objective, start, _patience(objective) if hurried else _PATIENCE)
+    if not objective.has_hessian:
+        preconditioner.eliminate(start)
     point = _head_start(objective, start, preconditioner) if hurried else objective.evaluate(start)
     return descend(LineSearchMethod(name, DIRECTIONS[name], ConvergenceTest(preconditioner, watch)), point, limits)
 

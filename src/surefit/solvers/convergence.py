@@ -43,6 +43,7 @@ class ConvergenceTest:
     def arrived(self, point: Point, step: Floats | None, stuck: bool = False) -> bool:
         """Whether θ + step is the optimum. If not, the metric may have changed. It is `stuck` if no step helps."""
         preconditioner = self.preconditioner
+        preconditioner.renew_elimination(point)
         newton = -preconditioner.metric.solve(point.gradient)
         decrement = -float(point.gradient @ newton)
         if step is not None:

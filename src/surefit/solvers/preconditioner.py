@@ -4,6 +4,7 @@ from math import inf, log
 
 from surefit.arrays import Floats
 from surefit.core.objective import Objective, Point
+from surefit.core.schur import SchurFactor, has_schur, schur_factor
 from surefit.solvers.directions import Metric, Scaling
 from surefit.solvers.movement import STEADY, farthest
 from surefit.solvers.prices import gradient_price, hessian_price
@@ -13,6 +14,7 @@ _MOST_SAMPLE_HESSIANS = 6  # A sample whose Hessian keeps going stale is failing
 _NEWTON_ITERATIONS = 3  # about what is left of a descent once it has the exact Hessian
 # The pace of a descent is judged over so many iterations. Under a diagonal it is less even, and takes one more.
 _PACE_SPAN = 3
+_RENEWALS = (4, 10, 20, 40, 80)  # iterations. The curvature changes most in the first few.
 _SLOWEST_PACE = 0.99  # A descent that has stalled counts as this slow, so that the iterations left are finite.
 
 
@@ -40,6 +42,17 @@ class Preconditioner:
             source, factor = self.objective, self.objective.curvature(theta)
         self.metric, self.source, self.taken_at, self.distances = factor, source, theta, []
         self._drifted = (theta, 0.0)
+
+    def eliminate(self, theta: Floats) -> None:
+        """Take the Hessian at θ through its Schur complement, if it has one. It steers, but proves no convergence."""
+        if has_schur(self.objective):
+            self.metric = schur_factor(self.objective, theta)
+
+    def renew_elimination(self, point: Point) -> None:
+        """Take it anew at ever longer intervals, unless the Hessian is constant."""
+        count = len(self.distances)
+        if isinstance(self.metric, SchurFactor) and not self.objective.family.quadratic and count in _RENEWALS:
+            self.eliminate(point.theta)
 
     def is_exact_at(self, point: Point) -> bool:
         """Whether M is the Hessian of all the rows at this point."""

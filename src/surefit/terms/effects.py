@@ -13,6 +13,7 @@ from surefit.arrays import Floats
 from surefit.errors import OptionError
 from surefit.graph import functions
 from surefit.graph.nodes import Node
+from surefit.terms.bases import Basis
 
 MOST_DEGREE = 30  # Higher powers are collinear in float64, even when centred.
 MOST_PRODUCTS = 20_000  # far more terms than a Hessian allows, so that only a slip asks for them
@@ -43,18 +44,31 @@ class Variable:
     column: str
     role: Literal["number", "category", "missing"] = "number"
     functions: tuple[str, ...] = ()  # the innermost first
+    basis: Basis | None = None  # applied after those
 
     @property
     def name(self) -> str:
         name = f"{self.column}[missing]" if self.role == "missing" else self.column
         for function in self.functions:
             name = f"{function}({name})"
-        return name
+        return self.basis.name(name) if self.basis else name
+
+    @property
+    def whole(self) -> "Variable":
+        """That which stands for all the columns of its basis."""
+        return replace(self, basis=replace(self.basis, column=0, knots=())) if self.basis else self
 
     def apply(self, values: Floats) -> Floats:
         for function in self.functions:
             values = FUNCTIONS[function].apply(values)
-        return values
+        return self.basis.of(values, np.clip) if self.basis else values
+
+    def apply_node(self, value: Node) -> Node:
+        """Return `apply` for an export."""
+        for function in self.functions:
+            value = FUNCTIONS[function].apply_node(value)
+        value = functions.finite(value) if "exp" in self.functions else value
+        return self.basis.of(value, functions.clip) if self.basis else value
 
     def undo(self, values: Floats) -> Floats:
         for function in reversed(self.functions):
@@ -97,6 +111,12 @@ class Effect:
     @property
     def numbers(self) -> tuple[tuple[Variable, int], ...]:
         return tuple(factor for factor in self.factors if factor[0].role != "category")
+
+    @property
+    def whole(self) -> "Effect":
+        """That which stands for this and the effects that differ only in the column of a basis."""
+        based = any(variable.basis for variable, _ in self.factors)
+        return Effect(tuple((variable.whole, power) for variable, power in self.factors)) if based else self
 
     def name(self, levels: Sequence[str] = ()) -> str:
         """With `levels`, the name of the term that has those levels of the categories."""

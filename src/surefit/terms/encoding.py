@@ -53,7 +53,9 @@ class Encoding:
         exactly = not scoring and computed > 0 and shape.rows * shape.terms <= DOUBLED_CELLS
         blocks = data.cut(shape.blocks).source.map(lambda chunk: _Chunk(self, chunk, scoring).block(width, exactly))
         kept = not scoring and computed * data.rows <= KEPT_CELLS
-        return Rows(blocks.keep() if kept else blocks, shape, kept=kept and not blocks.streamed)
+        runs = (range(each.terms.min(), each.terms.max() + 1) for each in layout.categorical if not scoring)
+        exclusive = max(runs, key=len, default=range(0))
+        return Rows(blocks.keep() if kept else blocks, shape, kept=kept and not blocks.streamed, exclusive=exclusive)
 
     def widen(self, values: Floats) -> Floats:
         """(…, terms) coefficients for scoring: an unseen level gets the average effect of the training rows."""

@@ -15,6 +15,7 @@ from surefit.core.sources.source import Source
 from surefit.core.storage import Dense, Sparse
 from surefit.response import Response
 from surefit.tables import Column, ColumnType
+from surefit.terms.bases import Basis
 from surefit.terms.centring import choose_centres
 from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect, Variable, polynomial
@@ -24,6 +25,7 @@ from surefit.terms.layout import PlainLayout
 
 P = TypeVar("P", Dataset, Block)
 V = TypeVar("V")
+_BASIS_ROWS = 1_000_000  # Past so many, knots are the quantiles of a sample, which are within 0.1% of the rows.
 
 
 def with_frequencies(part: P, frequencies: Floats) -> P:
@@ -104,9 +106,33 @@ class TableFeatures(_Features[Dataset]):
         data = self.data.map(lambda part: part.only([type.name for type in types]))
         return TableFeatures(data, types, effects, self.intercept, indicate=False)
 
+    def _with_learnt_bases(self) -> Sequence[Effect]:
+        """Return the effects, with the state of each basis learnt from these rows."""
+        learnt: dict[Variable, Basis] = {}
+
+        def with_state(variable: Variable) -> Variable:
+            if variable.basis is None:
+                return variable
+            if variable.whole not in learnt:
+                rows = self.data.map(lambda part: part.only([variable.column])).sample(_BASIS_ROWS)
+                values, counts = rows.columns[variable.column].values, rows.response.frequencies
+                known = ~np.isnan(values) | np.isnan(values).all()
+                # Whole weights are repeated rows. Any others do not move a knot, as in R.
+                counts = np.ones(rows.rows) if (counts % 1).any() else counts
+                learnt[variable.whole] = variable.basis.learnt(
+                    replace(variable, basis=None).apply(values[known]), counts[known]
+                )
+            return replace(variable, basis=replace(learnt[variable.whole], column=variable.basis.column))
+
+        return [
+            effect if effect.whole is effect else Effect(tuple((with_state(v), power) for v, power in effect.factors))
+            for effect in self.effects
+        ]
+
     def encode(self, centred: bool) -> tuple[Encoding, Rows]:
+        """Return the encoding that these rows teach, and their design matrix. Powers may be `centred`."""
         effects: dict[Effect, None] = {}
-        for effect in self.effects:
+        for effect in self._with_learnt_bases():
             effects[effect] = None
             for column in effect.columns if self.indicate else ():
                 found = self.inputs[column]

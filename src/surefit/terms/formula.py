@@ -5,7 +5,8 @@ sum         := ['-'] cross (('+' | '-') cross)*
 cross       := interaction ('*' interaction)*
 interaction := power (':' power)*
 power       := atom ['^' whole number]
-atom        := variable | 'C(' name ')' | 'I(' power ')' | '(' sum ')' | '.' | '0' | '1'
+atom        := variable | spline | 'C(' name ')' | 'I(' power ')' | '(' sum ')' | '.' | '0' | '1'
+spline      := 'ns(' variable ',' ['df' '='] whole number ')'
 variable    := name | function '(' variable ')'
 """
 
@@ -16,10 +17,11 @@ from typing import NoReturn
 
 from surefit.errors import OptionError, SurefitError
 from surefit.tables import printable
+from surefit.terms.bases import Basis
 from surefit.terms.effects import FUNCTIONS, MOST_DEGREE, MOST_PRODUCTS, Effect, Variable
 
-MOST_LENGTH = 100_000
-MOST_NESTING = 20
+MOST_LENGTH = 100_000  # room for thousands of names
+MOST_NESTING = 20  # far below the depth at which Python's stack would overflow
 
 _TOKEN = re.compile(r"\s*(`(?:[^`]|``)*`|[\w.]+|\*\*|\S)")
 _CONSTANT = Effect()
@@ -162,6 +164,8 @@ class _Parser:
     def _products(self, left: list[Effect], right: list[Effect]) -> list[Effect]:
         self._limit(len(left) * len(right) // 2)
         products = list(dict.fromkeys(a * b for a in left for b in right))
+        # A spline is not crossed with itself, as in R.
+        products = [each for each in products if len({v.whole for v, _ in each.factors}) == len(each.factors)]
         if any(product.degree > MOST_DEGREE for product in products):
             self._fail(f"A term has a degree above {MOST_DEGREE}.")
         return products
@@ -175,10 +179,7 @@ class _Parser:
         effects = base = self._atom()
         if not self._take("^", "**"):
             return effects
-        digits = self._peek()
-        if not (digits.isascii() and digits.isdigit() and len(digits) < 3 and 1 <= int(digits) <= MOST_DEGREE):
-            self._fail(f"Expected a whole number from 1 to {MOST_DEGREE} as the power.")
-        for _ in range(int(digits) - 1):
+        for _ in range(self._whole_number("the power") - 1):
             products = self._products(effects, base)
             if len(base) > 1 or whole_table:
                 # As in R, (a + b + c)^2 is the main effects and their pairs.
@@ -189,7 +190,27 @@ class _Parser:
         self.at += 1
         return effects
 
+    def _whole_number(self, role: str) -> int:
+        """Return the next token, without passing it."""
+        digits = self._peek()
+        if not (digits.isascii() and digits.isdigit() and len(digits) < 3 and 1 <= int(digits) <= MOST_DEGREE):
+            self._fail(f"Expected a whole number from 1 to {MOST_DEGREE} as {role}.")
+        return int(digits)
+
+    def _spline(self) -> list[Effect]:
+        self._open()
+        inner = self._variable()
+        self.named.add(inner)
+        self._expect(",", "',' and the spline's degrees of freedom, as in ns(age, 3)")
+        self.at += 2 * (self._peek() == "df" and self._peek(1) == "=")
+        width = self._whole_number("the degrees of freedom")
+        self.at += 1
+        self._close()
+        return [Effect.of(replace(inner, basis=Basis("ns", width, column + 1))) for column in range(width)]
+
     def _atom(self) -> list[Effect]:
+        if self._peek(1) == "(" and self._take("ns"):
+            return self._spline()
         if self._take("1"):
             return [_CONSTANT]
         if self._take("."):
@@ -215,7 +236,7 @@ class _Parser:
         if self._peek(1) != "(" or not function[:1].isidentifier():
             return Variable(self._name())
         if function not in FUNCTIONS:
-            self._fail(f"'{printable(function[:40])}' is not one of its functions: {', '.join(FUNCTIONS)} and C.")
+            self._fail(f"'{printable(function[:40])}' is not one of its functions: {', '.join(FUNCTIONS)}, ns and C.")
         self.at += 1
         self._open()
         inner = self._variable()

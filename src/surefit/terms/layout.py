@@ -57,6 +57,19 @@ class Layout:
     def categorical(self) -> list[Slots]:
         return [slots for slots in self.slots if slots.levels]
 
+    @cached_property
+    def wholes(self) -> list[Slots]:
+        """The slots, with those of a basis as one, whose terms have another axis. Tests and selection take these."""
+        groups: dict[Effect, list[Slots]] = {}
+        for slots in self.slots:
+            groups.setdefault(slots.effect.whole, []).append(slots)
+        return [
+            group[0]
+            if effect is group[0].effect
+            else Slots(effect, np.array([each.terms for each in group]), group[0].levels)
+            for effect, group in groups.items()
+        ]
+
     @property
     def by_term(self) -> list[Slots]:
         """In the order of their terms."""

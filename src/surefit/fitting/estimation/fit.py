@@ -143,7 +143,7 @@ def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> 
     if options.select:
         allowed = select(problems, backward=options.select == "backward")
         kept = [slots.effect for slots in encoding.layout.slots if allowed[slots.terms].any()]
-        dropped = tuple(effect.name() for effect in encoding.effects if effect not in kept)
+        dropped = tuple(slots.effect.name() for slots in encoding.layout.wholes if not allowed[slots.terms].any())
         if isinstance(features, TableFeatures):
             # The model must not ask for columns that it does not use.
             encoding, rows = features.only(kept).encode(centred)
@@ -184,7 +184,7 @@ def _l2_by_term(layout: Layout, l2: float | str | Mapping[str, float] | None) ->
     """Return the user's penalty as one amount, or one for each term. A column's name stands for all of its levels."""
     if not isinstance(l2, Mapping):
         return float(l2 or 0.0)
-    known = {slots.effect.name(): slots.terms.ravel() for slots in layout.slots}
+    known = {slots.effect.name(): slots.terms.ravel() for slots in layout.wholes}
     known |= {name: np.array([term]) for term, name in enumerate(layout.names) if term}
     loosely = {name.replace(" ", "").casefold(): terms for name, terms in known.items()}
     meant = {name: known.get(name, loosely.get(name.replace(" ", "").casefold())) for name in l2}

@@ -244,6 +244,6 @@ class Inference:
         if self.coefficients.part.terms.entangled[terms].any():
             return None, np.nan
         roots, chosen = self._inflation_roots, terms[self._slopes]
-        relatives = layout.mask(slots for slots in layout.slots if slots.effect.contains(group[0].effect)) & ~terms
+        relatives = layout.mask(slots for slots in layout.wholes if slots.effect.contains(group[0].effect)) & ~terms
         vif = inflation(roots, chosen) if roots and chosen.any() else np.nan
         return self.joint_test(terms, relatives), vif

@@ -80,6 +80,7 @@ def _highest_powers(features: TableFeatures) -> dict[Variable, int]:
         if (
             not others
             and variable.role == "number"
+            and not variable.basis
             and isinstance(number, Number)
             and not number.flag
             and number.low != number.high

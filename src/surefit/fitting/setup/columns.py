@@ -108,9 +108,9 @@ def in_their_roles(effects: Sequence[Effect], types: Sequence[ColumnType]) -> li
     def in_role(variable: Variable, power: int) -> Effect:
         if kinds[variable.column] != "category":
             return Effect(((variable, power),))
-        if variable.functions or power > 1:
+        if variable.functions or variable.basis or power > 1:
             raise OptionError(
-                f"The formula takes {Effect(((variable, power),)).name()}, but {variable.column} is a category. "
+                f"The formula takes {Effect(((variable.whole, power),)).name()}, but {variable.column} is a category. "
                 "Use it as it is."
             )
         return Effect.of(replace(variable, role="category"))

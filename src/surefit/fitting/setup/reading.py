@@ -64,7 +64,9 @@ class TypedTable:
 
     def task(self, options: Options) -> Task:
         table, roles, formula = self.table, self.roles, self.choice.formula
-        variables = list(dict.fromkeys(v for effect in self.effects for v, _ in effect.numbers if v.functions))
+        variables = list(
+            dict.fromkeys(replace(v, basis=None) for effect in self.effects for v, _ in effect.numbers if v.functions)
+        )
         parts = self.parts.map(
             partial(completed, needed=list(roles.features) * options.drops_gaps, variables=variables)
         )

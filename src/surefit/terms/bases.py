@@ -1,0 +1,64 @@
+"""Bases: ways to turn one number into any number of terms, with a state that is learnt from the training rows.
+
+Each is written once, in arithmetic that arrays and an export's nodes both have, and so is the same wherever it runs.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from math import inf
+from typing import Any, Literal
+
+import numpy as np
+
+from surefit.arrays import Floats
+
+# From a value and two limits to the value within them.
+Clip = Callable[[Any, float, float], Any]
+
+
+@dataclass(frozen=True)
+class Basis:
+    """One column of a natural cubic spline, in the basis of R's `splines::ns`."""
+
+    kind: Literal["ns"]
+    width: int
+    column: int = 0  # from 1; 0 stands for all of them together
+    knots: tuple[float, ...] = ()  # the state: both ends of the range, and the quantiles between
+
+    def name(self, inner: str) -> str:
+        return f"{self.kind}({inner}, {self.width})" + f"[{self.column}]" * bool(self.column)
+
+    def learnt(self, values: Floats, counts: Floats) -> "Basis":
+        """Return it with knots at even quantiles of values that are repeated so often. Knots that tie are one."""
+        order = np.argsort(values)
+        ends = np.cumsum(counts[order])
+        ranks = np.linspace(0, ends[-1] - 1, self.width + 1)
+        below, above = (values[order][np.searchsorted(ends, each(ranks), "right")] for each in (np.floor, np.ceil))
+        return replace(self, knots=tuple(np.unique(below + (above - below) * (ranks % 1)).tolist()))
+
+    def of(self, value: Any, clip: Clip) -> Any:
+        """Return the column's value: a cubic for each stretch that the value has entered, and a line past the ends."""
+        knots = self.knots
+        if self.column >= len(knots):  # Knots tied, so there are fewer columns than were asked for.
+            return value * 0.0
+        *cubics, last = _derivatives(knots)[self.column - 1]
+        total = clip(value - knots[0], -inf, 0.0) * cubics[0][0] + clip(value - knots[-1], 0.0, inf) * last[0]
+        for start, stop, (first, second, third) in zip(knots, knots[1:], cubics, strict=False):
+            run = clip(value - start, 0.0, stop - start)
+            total = total + run * (run * (run * (third / 6) + second / 2) + first)
+        return total
+
+
+@cache
+def _derivatives(knots: tuple[float, ...]) -> list[list[list[float]]]:
+    """Return (columns, knots, 3): the first three derivatives of each column, just after each knot.
+
+    The columns are the cubic B-splines but the first, rotated so as to drop the two that bend at the ends.
+    """
+    from scipy.interpolate import BSpline
+
+    padded = np.pad(knots, 3, "edge")
+    splines = BSpline(padded, np.eye(len(knots) + 2)[:, 1:], 3)
+    rotation = np.linalg.qr(splines([knots[0], knots[-1]], 2).T, mode="complete")[0][:, 2:]
+    return np.array([splines(knots, order) @ rotation for order in (1, 2, 3)]).T.tolist()

@@ -1,0 +1,117 @@
+"""Separation, targets out of range, and other rows that a family must cope with."""
+
+import numpy as np
+import pytest
+from families.samples import FORMULA, OPTIONS, sample
+from inference.reference import by_term, fit, kinds_of_notes, summary
+
+import surefit
+
+
+@pytest.mark.parametrize("level", ["p", "r"])
+@pytest.mark.parametrize("name", [name for name in OPTIONS if name != "gamma"])
+def test_a_level_of_zeros_is_separated_and_leaves_the_rest_as_it_was(name, level):
+    data = sample(name, offset=True)
+    data.loc[data.g == level, "y"] = 0
+    options = OPTIONS[name] | {"formula": FORMULA, "offset": "o"}
+    model, rest = fit(data, **options), summary(data[data.g != level], **options)
+    result = model.to_dict()
+    assert by_term(result, "status")[f"g[{level}]"] == "separated"
+    assert by_term(result, "p_value")[f"g[{level}]"] is None
+    assert by_term(result)["a"] == pytest.approx(by_term(rest)["a"], rel=1e-5)
+    predicted = model.predict(data[data.g == level], interval=0.9)
+    assert (1 - predicted.p_0 if "p_0" in predicted else predicted.prediction).mean() < 0.15
+    with pytest.raises(surefit.FitError, match="separated by g"):
+        fit(data, l2=0, **options)
+
+
+def test_zeros_that_a_number_sets_apart_are_separated():
+    data = sample("poisson").assign(b=lambda data: np.maximum(data.a - 1, 0), y=lambda data: data.y * (data.a <= 1))
+    assert (
+        by_term(summary(data.assign(b=data.b + data.a), formula=FORMULA, model="poisson"), "status")["b"] == "separated"
+    )
+
+
+def test_ratings_that_a_column_gives_away_get_a_model_for_predicting():
+    data = sample("ordinal").assign(y=lambda data: np.digitize(data.a, [-1, 0, 1]))
+    model = fit(data, formula=FORMULA, model="ordinal")
+    assert (model.to_dict()["goal"], model.notes[0].kind) == ("predict", "separation")
+    assert (model.predict(data).prediction == data.y).mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "value", "words"),
+    [
+        ("poisson", "y", -2, "row 8.*y is -2.*0 or more"),
+        ("negbin", "y", -0.5, "row 8.*y is -0.5"),
+        ("gamma", "y", 0, "row 8.*y is 0.*above 0"),
+        ("tweedie", "y", -1, "row 8.*y is -1"),
+        ("shares", "y", 1.25, "row 8.*y is 1.25.*share from 0 to 1"),
+        ("trials", "y", 40, "row 8.*y is 40.*trials in n"),
+        ("trials", "n", -3, "row 8.*n is -3"),
+        ("gamma", "e", 0, "row 8.*e is 0.*above 0"),
+        ("gamma", "o", 365, "row 8.*o is 365.*exposure="),
+    ],
+)
+def test_a_value_out_of_range_is_named_with_its_row(name, column, value, words):
+    good = sample(name)
+    bad = good.astype({column: float})
+    bad.loc[7, column] = value
+    options = OPTIONS[name] | {"formula": FORMULA, "exposure": "e", "offset": "o"}
+    with pytest.raises(surefit.DataError, match=words):
+        fit(bad, **options)
+    with pytest.raises(surefit.DataError, match=words):
+        fit(good, **options).evaluate(bad)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "words"),
+    [
+        ({"y": 0}, {"model": "poisson"}, "0 in every row"),
+        ({"y": lambda data: data.g + "x"}, {"model": "poisson"}, "numeric target"),
+        ({"y": lambda data: data.g + "x"}, {"model": "probit"}, "two classes"),
+        ({"y": lambda data: data.g + "x"}, {"model": "ordinal"}, "order="),
+        ({"y": lambda data: data.g + "x"}, {"order": ["px", "qx"]}, "leaves out rx"),
+        ({"y": lambda data: data.g + "x"}, {"offset": "o"}, "one linear predictor"),
+        ({}, {"model": "poisson", "power": 1.2}, "power= is for"),
+        ({}, {"power": 3}, "from 1 to 2"),
+        ({}, {"model": "poisson", "trials": "n"}, "trials= is for"),
+        ({}, {"model": "ordinal", "intercept": False}, "cuts"),
+        ({}, {"exposure": "g"}, "must be numbers"),
+    ],
+    ids=str,
+)
+def test_what_cannot_be_fitted_is_refused_by_name(change, options, words):
+    with pytest.raises(surefit.SurefitError, match=words):
+        fit(sample("poisson").assign(**change), features=["a"], **options)
+
+
+def test_rows_with_no_exposure_and_no_count_are_left_out_and_predict_nothing():
+    data = sample("poisson", offset=True)
+    data.loc[:4, ["e", "y"]] = 0
+    model = fit(data, formula=FORMULA, exposure="e")
+    assert model.to_dict()["rows"] == {"read": 300, "used": 295}
+    predicted = model.predict(data[:3].assign(e=[0, np.nan, -1]), interval=0.9)
+    assert predicted.iloc[0].tolist() == [0, 0, 0, ""]
+    assert predicted.prediction[1:].isna().all() and set(predicted["flags"][1:]) == {"undefined: e"}
+    with pytest.raises(surefit.DataError, match=r"\be\b"):
+        model.predict(data.drop(columns="e"))
+
+
+@pytest.mark.parametrize("name", ["poisson", "gamma", "trials"])
+def test_a_saturated_model_converges_on_its_rows(name):
+    data = {"g": list("abc"), "y": [1, 7, 4], "n": [9, 9, 9]}
+    model = fit(data, features=["g"], **OPTIONS[name])
+    assert model.to_dict()["solver"]["converged"]
+    assert model.predict(data)["prediction"].to_numpy() * (9 if name == "trials" else 1) == pytest.approx([1, 7, 4])
+
+
+def test_least_squares_says_when_it_predicts_negative_counts():
+    data = sample("poisson").assign(y=lambda data: np.round(np.exp(1.5 * data.a)))
+    assert "family" in kinds_of_notes(summary(data, formula=FORMULA, model="linear"))
+    assert "family" not in kinds_of_notes(summary(data.assign(y=data.y + 100), formula=FORMULA, model="linear"))
+
+
+def test_few_distinct_shares_are_never_classes():
+    data = sample("poisson").assign(y=np.tile([0.0, 0.5, 1.0], 100))
+    assert summary(data, formula=FORMULA, model="logistic")["classes"] is None

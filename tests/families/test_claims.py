@@ -1,0 +1,76 @@
+"""The statistical claims, by seeded simulation."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from families.samples import FORMULA, OPTIONS, POSITIVE, sample
+from inference.reference import by_term, fit, kinds_of_notes, summary
+from scipy.special import expit
+
+TRIALS = 150
+
+
+def false_findings(draw, **options):
+    """The share of samples in which a column of noise gets p < 0.05. One in eight has a chance of 1 in 5,000."""
+    results = (summary(draw(np.random.default_rng(seed)), formula="y ~ a + noise", **options) for seed in range(TRIALS))
+    return np.mean([by_term(result, "p_value")["noise"] < 0.05 for result in results])
+
+
+def rows(random, count=200):
+    return pd.DataFrame({"a": random.normal(size=count), "noise": random.normal(size=count)})
+
+
+@pytest.mark.parametrize("spread", [0.0, 1.3], ids=["equal exposures", "unequal exposures"])
+def test_overdispersed_counts_give_no_false_findings(spread):
+    """With unequal exposures the variance outgrows the mean, and one dispersion for all rows is not enough."""
+
+    def draw(random):
+        data = rows(random).assign(e=random.lognormal(1, spread, 200))
+        return data.assign(y=random.poisson(data.e * np.exp(0.2 * data.a) * random.gamma(1.5, 1 / 1.5, 200)))
+
+    assert false_findings(draw, exposure="e") < 0.11
+    assert false_findings(draw, exposure="e", errors="classical") > 0.15
+
+
+def test_overdispersed_trials_give_no_false_findings():
+    def draw(random):
+        data = rows(random).assign(n=random.choice([3, 10, 150], 200))
+        return data.assign(y=random.binomial(data.n, expit(0.5 * data.a + random.normal(0, 0.7, 200))))
+
+    assert false_findings(draw, trials="n") < 0.11
+
+
+def test_rates_in_any_unit_give_no_false_findings():
+    def draw(random):
+        return rows(random).assign(y=lambda data: 100.5 * random.poisson(np.exp(0.3 * data.a)))
+
+    assert false_findings(draw, model="poisson") < 0.11
+
+
+@pytest.mark.parametrize("name", ["poisson", "trials"])
+def test_overdispersion_is_seldom_claimed_where_there_is_none(name):
+    results = (summary(sample(name, 100, seed), formula=FORMULA, **OPTIONS[name]) for seed in range(100))
+    assert sum("overdispersion" in kinds_of_notes(result) for result in results) <= 9
+
+
+@pytest.mark.parametrize(("truth", "name"), [*zip(POSITIVE, POSITIVE, strict=True), ("negbin", "poisson")])
+def test_intervals_cover_new_rows(truth, name):
+    """Whole counts, and a lump at 0, can only be covered more often than asked."""
+    model, new = (
+        fit(sample(truth, 600, offset=True), formula=FORMULA, exposure="e", **OPTIONS[name]),
+        sample(truth, 5000, 1, True),
+    )
+    limits = model.predict(new, interval=0.9)
+    assert (new.y > limits.high).mean() == pytest.approx(0.04, abs=0.022)
+    assert (new.y < limits.low).mean() < 0.065
+
+
+def test_selection_allows_for_overdispersion():
+    kept = 0
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        data = (
+            pd.DataFrame(random.normal(size=(200, 6))).add_prefix("x").assign(y=random.negative_binomial(1, 0.03, 200))
+        )
+        kept += len(summary(data, model="poisson", select="backward", inference=False)["coefficients"]) - 1
+    assert kept <= 18  # AIC keeps 16% of noise. With the plain likelihood it would keep most of the 60.
