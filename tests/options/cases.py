@@ -13,9 +13,15 @@ LASSOS = ("l1", "l1 auto", "both")
 PENALTIES = ("l2", "l2 per term", "l2 auto", *LASSOS)
 ROBUST, SELECTIONS, RULES = ("hc3", "cluster"), ("backward", "forward"), ("f1", "youden", "cost:1,3")
 
+TWO_CLASSES, BY_CLASS = ("binary", "probit"), ("multinomial", "ovr")
+CLASSES = (*TWO_CLASSES, *BY_CLASS, "ordinal")
+LOG_LINK, BINOMIAL = ("poisson", "negbin", "gamma", "tweedie"), ("trials", "shares")
+NUMERIC = ("linear", *LOG_LINK, *BINOMIAL)
+OFFSETS = ("offset", "exposure")
+
 # The first value of each is the default.
 FACTORS = {
-    "family": ("linear", "binary", "multinomial", "ovr"),
+    "family": (*NUMERIC, *CLASSES),
     "storage": (*FOR_FIT, *FOR_ESTIMATORS),
     "solver": ("auto", "normal", "newton", "gd", "cg", "bfgs", "lbfgs"),
     "penalty": (None, *PENALTIES),
@@ -23,6 +29,7 @@ FACTORS = {
     "goal": (None, "explain", "predict"),
     "intercept": (True, False),
     "weights": (None, "weights", "counts", "class_weight"),
+    "offset": (None, *OFFSETS),
     "category": (False, True),
     "missing": (None, "fill", "drop"),
     "terms": (None, "degree 2", "degree auto", "formula"),
@@ -40,32 +47,37 @@ def pairs_of(**two):
     return {frozenset(zip(two, values, strict=True)) for values in product(*two.values())}
 
 
-ONLY_FOR_FIT = {"terms": "formula", "errors": "cluster", "folds": 2}
+def families_but(*excepted):
+    return [family for family in FACTORS["family"] if family not in excepted]
+
+
+ONLY_FOR_FIT = {"family": "trials", "offset": "exposure", "terms": "formula", "errors": "cluster", "folds": 2}
 # No entry point has parameters for both, or an array has no place for text.
 INEXPRESSIBLE = set().union(
     *(pairs_of(storage=FOR_ESTIMATORS, **{name: [value]}) for name, value in ONLY_FOR_FIT.items()),
     pairs_of(storage=ARRAYS, category=[True]),
-    pairs_of(family=["linear"], weights=["class_weight"]),
+    pairs_of(family=NUMERIC, weights=["class_weight"]),
     *(pairs_of(weights=["class_weight"], **{name: [value]}) for name, value in ONLY_FOR_FIT.items()),
 )
 
-NOT_BINARY = ("linear", "multinomial", "ovr")
 # Each with a pattern for the option that the message has to name.
 REFUSALS = {
     pair: pattern
     for pattern, pairs in [
-        ("solver", pairs_of(solver=["normal"], family=["binary", "multinomial", "ovr"])),
+        ("solver", pairs_of(solver=["normal"], family=families_but("linear"))),
+        *((name, pairs_of(offset=[name], family=BY_CLASS)) for name in OFFSETS),
+        ("ordinal.*intercept", pairs_of(family=["ordinal"], intercept=[False])),
         ("max.iter.*tol", pairs_of(solver=["normal"], stop=["max_iter", "tol"])),
         ("solver.*l1", pairs_of(solver=["normal", "gd", "cg", "bfgs", "lbfgs"], penalty=LASSOS)),
         ("l1.*errors.*cluster", pairs_of(penalty=LASSOS, errors=ROBUST)),
-        ("firth", pairs_of(firth=[True], family=NOT_BINARY)),
+        ("firth", pairs_of(firth=[True], family=families_but("binary", *BINOMIAL))),
         ("firth.*l1.*l2", pairs_of(firth=[True], penalty=PENALTIES)),
         ("firth.*errors.*cluster", pairs_of(firth=[True], errors=ROBUST)),
         ("select.*firth", pairs_of(firth=[True], select=SELECTIONS)),
         ("select", pairs_of(select=SELECTIONS, penalty=PENALTIES)),
         ("degree.*select", pairs_of(terms=["degree auto"], select=SELECTIONS)),
         ("degree.*penalty", pairs_of(terms=["degree auto"], penalty=["l2 per term"])),
-        ("threshold", pairs_of(threshold=[0.3, *RULES], family=NOT_BINARY)),
+        ("threshold", pairs_of(threshold=[0.3, *RULES], family=families_but(*TWO_CLASSES))),
         ("class_weight", pairs_of(weights=["class_weight"], storage=FOR_FIT)),
         ("threshold.*converged", pairs_of(threshold=RULES, stop=["max_iter", "tol"])),
         ("degree", pairs_of(storage=["sparse"], terms=["degree 2", "degree auto"])),
@@ -84,6 +96,8 @@ ALL_PAIRS = [
 # Roughly how many times as much work each brings. They multiply, so a case avoids holding many.
 WORK = {
     ("family", "ovr"): 2.5,
+    ("family", "negbin"): 2,
+    ("family", "ordinal"): 1.5,
     ("solver", "gd"): 5,
     **{("solver", solver): 1.5 for solver in ("cg", "bfgs", "lbfgs")},
     **{("storage", storage): 4 for storage in ("streamed csv", "streamed parquet", "dask frame", "dask array")},
@@ -135,8 +149,8 @@ def completed(chosen, ranked=lambda name, values, chosen: values):
     }
     if not allowed:
         case = Case(**chosen)
-        # LinearRegression has no parameters for classes.
-        absent = case.family == "linear" and case.storage in FOR_ESTIMATORS and (case.firth or case.threshold)
+        # The estimators of a number have no parameters for classes.
+        absent = case.family in NUMERIC and case.storage in FOR_ESTIMATORS and (case.firth or case.threshold)
         return None if absent else case
     name = min(allowed, key=lambda name: (len(allowed[name]) > 1, name != "stop"))
     tries = (completed(chosen | {name: value}, ranked) for value in ranked(name, allowed[name], chosen))

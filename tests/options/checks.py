@@ -1,16 +1,17 @@
 """Compare a fit with the oracle."""
 
 import numpy as np
-from inference.reference import kinds_of_notes, loss_of
-from options.cases import LASSOS, RULES
-from options.oracle import Problem, effects_of, name_of, stepwise
-from options.running import MAX_ITER, options_of
-from scipy.special import expit
+from inference.reference import kinds_of_notes
+from options.cases import CLASSES, LASSOS, RULES, TWO_CLASSES
+from options.oracle import OVERDISPERSED, PLAIN, Problem, effects_of, name_of, stepwise
+from options.running import MAX_ITER, model_of, options_of
 
 # A fit that is told to stop may call itself converged within 0.001 standard errors.
 TOLERANCES = {
     "optimality": 1e-6,
     "optimality if stopped": 2e-3,
+    "theta": 1e-4,
+    "theta if stopped": 2e-3,
     "std errors if stopped": 1e-3,
     "left out if stopped": 1e-3,
     "refitted": 0.03,
@@ -45,14 +46,20 @@ def problem_for(case, data, result):
     assert set(result["chosen"]) == {name for name, value in used.items() if value == "auto"}
     used |= {name: result[name] for name in result["chosen"]}
     assert used == {name: result[name] for name in used}
-    effects = effects_of(case, used["degree"])
-    if case.select and case.stop:
-        # A search among unfinished fits may end anywhere.
+    effects, size = effects_of(case, used["degree"]), result["training"]["theta"]
+    if case.select:
         shown = {row["term"].replace("g[", "g|").split("|")[0] for row in result["coefficients"]}
-        effects = [effect for effect in effects if name_of(effect) in shown]
-    elif case.select:
-        effects = stepwise(case, data, effects)
-    return Problem(case, data, effects, used["l2"], used["l1"]), effects
+        kept = [effect for effect in effects if name_of(effect) in shown]
+        # A search among unfinished fits may end anywhere.
+        assert case.stop or kept in stepwise(case, data, effects, size)
+        effects = kept
+    return Problem(case, data, effects, used["l2"], used["l1"], size), effects
+
+
+def loss_of(case, measures):
+    if case.family in CLASSES:
+        return measures["log_loss"]
+    return (measures["rmse"] ** 2 if case.family == "linear" else measures["deviance"]) / 2
 
 
 def relative_error(found, expected):
@@ -86,14 +93,26 @@ def check_validation_method(case, result):
         assert "-fold" in method
 
 
-def errors_left_out(case, data, result, problem, effects, theta):
-    errors = {"left out": relative_error(loss_of(result["validation"]), problem.loss_left_out(theta))}
-    if errors["left out"] > TOLERANCES["left out if stopped"] if case.stop else errors["left out"] > TOLERANCE:
-        # The rows that sway the fit were really refitted, so the truth lies between one step and refits of all.
-        assert case.family != "linear" or result["l2"]
-        return {"refitted": relative_error(loss_of(result["validation"]), problem.loss_of_refits(theta))}
+def is_quasi(case, result, problem, theta):
+    """Where the dispersion is neither plain nor clear, the result's word is taken."""
+    quasi = "quasi" in result["intervals"]
+    if problem.may_be_overdispersed and problem.errors == "classical" and not case.errors:
+        assert problem.dispersion(theta) > PLAIN if quasi else problem.dispersion(theta) < OVERDISPERSED
+        assert not quasi or "overdispersion" in kinds_of_notes(result)
+    else:
+        assert not quasi
+    return quasi
+
+
+def errors_left_out(case, result, problem, theta):
+    loss = loss_of(case, result["validation"])
+    errors = {"left out": relative_error(loss, problem.loss_left_out(theta))}
+    differs = errors["left out"] > (TOLERANCES["left out if stopped"] if case.stop else TOLERANCE)
+    if differs and len(swaying := problem.swaying_rows(theta)):
+        # Some of these rows were really refitted, though the result does not say which.
+        return {"refitted": relative_error(loss, problem.loss_left_out(theta, swaying))}
     if case.threshold in RULES and not case.stop:
-        chances = expit(problem.scores_left_out(theta)[:, 0])
+        chances = problem.likelihood.means(problem.scores_left_out(theta))[:, 0]
         best = max(merit(case.threshold, problem, chances >= cut) for cut in chances)
         errors["threshold"] = best - merit(case.threshold, problem, chances >= result["threshold"] - 1e-9)
     return errors
@@ -101,11 +120,12 @@ def errors_left_out(case, data, result, problem, effects, theta):
 
 def shortfall_of_search(case, data, result, problem, effects):
     """How much lower, as a share, the leave-one-out loss is for a neighbour of what `auto` chose."""
-    rivals = [Problem(case, data, effects, result["l2"] * step) for step in (1 / 3, 3) if case.penalty == "l2 auto"]
+    rivals = [(effects, result["l2"] * step) for step in (1 / 3, 3) if case.penalty == "l2 auto"]
     if case.terms == "degree auto" and case.penalty != "l2 auto":
         degrees = {max(result["degree"] - 1, 1), result["degree"] + 1}
-        rivals += [Problem(case, data, effects_of(case, degree), result["l2"]) for degree in degrees]
-    own, *others = (each.loss_left_out(each.optimum()) for each in [problem, *rivals])
+        rivals += [(effects_of(case, degree), result["l2"]) for degree in degrees]
+    rivals = [Problem(case, data, *rival, size=problem.size) for rival in rivals]
+    own, *others = (each.searched_loss() for each in [problem, *rivals])
     return max(0, 1 - min(others, default=own) / own)
 
 
@@ -114,35 +134,44 @@ def errors_of(case, data, model, means, predicted):
     result = model.to_dict()
     problem, effects = problem_for(case, data, result)
     theta = coefficients(result, problem)
+    assert result["model"] == model_of(case)
     assert result["rows"]["used"] == problem.used.sum()
     check_solver(case, result)
 
     errors = {"predictions": abs(means[problem.used] - problem.predictions(theta)).max()}
-    if not case.firth:
-        errors["cost"] = relative_error(result["solver"]["cost"], problem.cost(theta))
-    if case.family == "binary":
+    # A negative binomial's loss needs its theta, which an unfinished fit does not report.
+    has_loss = case.family != "negbin" or result["solver"]["converged"]
+    if has_loss:
+        loss = problem.mean_loss(problem.scores(theta))
+        errors["training"] = relative_error(loss_of(case, result["training"]), loss)
+        if not case.firth:
+            errors["cost"] = relative_error(result["solver"]["cost"], problem.cost(theta))
+    if case.family in TWO_CLASSES:
         assert case.threshold in RULES or result["threshold"] == (case.threshold or 0.5)
         assert np.array_equal(predicted, means[:, 1] >= result["threshold"])
-    elif case.family != "linear":
+    elif case.family in CLASSES:
         assert np.array_equal(predicted, means.argmax(axis=1))
 
     std_errors = grid(result, problem, "std_error")
     if not result["solver"]["converged"]:
         assert np.isnan(std_errors).all()
         assert result["validation"] is None
-        assert problem.violation(theta) > TOLERANCE
+        assert not has_loss or problem.violation(theta) > TOLERANCE
         return errors
 
     at_optimum = {"optimality": problem.violation(theta)}
+    if case.family == "negbin":
+        at_optimum["theta"] = problem.violation_of_size(theta)
     untested = case.penalty or result["goal"] == "predict"
     assert np.isnan(grid(result, problem, "p_value")).all() == bool(untested or not problem.names)
     if case.penalty in LASSOS or (result["l2"] and not case.penalty):
         assert np.isnan(std_errors).all()
     else:
-        at_optimum["std errors"] = relative_error(std_errors, problem.std_errors(theta))
+        expected = problem.std_errors(theta, is_quasi(case, result, problem, theta))
+        at_optimum["std errors"] = relative_error(std_errors, expected)
     check_validation_method(case, result)
     if result["validation"]["method"] == "leave-one-out":
-        at_optimum |= errors_left_out(case, data, result, problem, effects, theta)
+        at_optimum |= errors_left_out(case, result, problem, theta)
     if not (case.stop or case.firth or case.errors == "cluster" or case.penalty in LASSOS):
         errors["search"] = shortfall_of_search(case, data, result, problem, effects)
     return errors | {name + " if stopped" * bool(case.stop): error for name, error in at_optimum.items()}

@@ -7,13 +7,15 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from options.cases import ARRAYS, FOR_ESTIMATORS
+from options.cases import ARRAYS, BY_CLASS, CLASSES, FOR_ESTIMATORS, LOG_LINK, NUMERIC
 from scipy import sparse
+from scipy.special import expit
 
 import surefit
 
 ROWS, MAX_ITER, TOL = 200, 2, 0.02
-CLASS_WEIGHT = {0: 0.6, 1: 1.7, 2: 1.2}
+POWER = 1.3  # At the default of 1.5, a formula with p − 1 for 2 − p would pass.
+CLASS_WEIGHT = {0: 0.6, 1: 1.7, 2: 1.2, 3: 0.9}
 PENALTY_OPTIONS = {
     None: {},
     "l2": {"l2": 6.0},
@@ -36,14 +38,43 @@ def table(case, seed):
         data["g"] = np.array(["p", "q", "r"])[level]
     if case.missing:
         data = data.mask((random.random(data.shape) < 0.15) & data.columns.isin(["x0", "g"]))
-    noisy = scores + random.gumbel(size=scores.shape)
-    data["y"] = noisy[:, 1] if case.family == "linear" else noisy[:, : 2 + (case.family != "binary")].argmax(axis=1)
     if case.weights:
         amounts = random.uniform(0.5, 3, ROWS) if case.weights == "weights" else random.integers(1, 4, ROWS)
         data["w"] = amounts * (random.random(ROWS) > 0.1)
+    if case.offset:
+        offsets = random.normal(0.2, 0.4, ROWS)
+        data["o"] = np.exp(offsets) if case.offset == "exposure" else offsets
+        scores[:, 1] += offsets
+    if case.family == "trials":
+        data["n"] = random.integers(1, 13, ROWS)
+    data["y"] = target(case, data, scores, random)
     if case.errors == "cluster":
         data["site"] = random.integers(30, size=ROWS)
     return data
+
+
+def target(case, data, scores, random):
+    """About half of the tables of counts and of trials are overdispersed."""
+    score, extra = scores[:, 1], random.normal(size=ROWS) * random.integers(2)
+    mean = np.exp(0.6 * score + 0.5)
+    match case.family:
+        case "poisson":
+            return random.poisson(mean * np.exp(0.6 * extra))
+        case "negbin":
+            return random.poisson(random.gamma(2.5, mean / 2.5))
+        case "gamma":
+            return random.gamma(3, mean / 3)
+        case "tweedie":
+            return random.gamma(2 * random.poisson(mean**0.7 / 1.5), 0.75 * mean**0.3)
+        case "trials":
+            return random.binomial(data.n, expit(score + extra))
+        case "shares":
+            out_of = np.maximum(data.w, 1) if case.weights == "counts" else random.integers(3, 30, ROWS)
+            return random.binomial(out_of, expit(score + extra)) / out_of
+        case "ordinal":
+            return np.digitize(score + random.logistic(size=ROWS), [-1, 0.2, 1.6])
+    noisy = scores + random.gumbel(size=scores.shape)
+    return noisy[:, 1] if case.family == "linear" else noisy[:, : 2 + (case.family in BY_CLASS)].argmax(axis=1)
 
 
 def numbers(case):
@@ -55,9 +86,20 @@ def features(case):
     return numbers(case) + ["g"] * case.category
 
 
+def offsets_of(case, data):
+    if not case.offset:
+        return np.zeros(len(data))
+    return np.log(data.o.to_numpy()) if case.offset == "exposure" else data.o.to_numpy()
+
+
+def model_of(case):
+    return case.family if case.family in ("linear", "probit", "ordinal", *LOG_LINK) else "logistic"
+
+
 def options_of(case):
     per_term = {"l2": {"x1": 9.0} | ({"g": 2.0} if case.category else {})}
     given = {
+        "power": POWER if case.family == "tweedie" else None,
         "solver": case.solver,
         "scale": case.scale,
         "threads": 1,  # on so few rows, more only cost time
@@ -105,13 +147,19 @@ def fit_table(case, data, source):
     options = options_of(case) | {"intercept": case.intercept}
     if case.weights in ("weights", "counts"):
         options[case.weights] = "w"
+    if case.offset:
+        options[case.offset] = "o"
+    if case.family == "trials":
+        options["trials"] = "n"
+    else:
+        options["model"] = model_of(case)
     if case.terms == "formula":
         options["formula"] = "y ~ x0*x1 + x1^2 + x2" + " + g" * case.category
     else:
         options["target"] = "y"
-    model = surefit.fit(source, **options | ({} if case.family == "linear" else {"model": "logistic"}))
+    model = surefit.fit(source, **options)
     predicted = model.predict(data)
-    means = predicted[["prediction"]] if case.family == "linear" else predicted.filter(like="p_")
+    means = predicted[["prediction"]] if case.family in NUMERIC else predicted.filter(like="p_")
     return model, means.to_numpy(float), predicted.prediction.to_numpy(float)
 
 
@@ -119,10 +167,15 @@ def fit_estimator(case, data, X):
     options = options_of(case) | {"fit_intercept": case.intercept, "inference": True}
     if "class_weight" in options:
         options["class_weight"] = {each: CLASS_WEIGHT[each] for each in sorted(set(data.y))}
-    estimator = (surefit.LinearRegression if case.family == "linear" else surefit.LogisticRegression)(**options)
-    estimator.fit(X, data.y.to_numpy(), sample_weight=data.w.to_numpy() if case.weights else None)
-    predicted = np.asarray(estimator.predict(X))
-    means = predicted[:, None] if case.family == "linear" else np.asarray(estimator.predict_proba(X))
+    if case.family == "linear":
+        estimator = surefit.LinearRegression(**options)
+    else:
+        kind = surefit.LogisticRegression if case.family in CLASSES else surefit.GeneralizedLinearRegression
+        estimator = kind(model=model_of(case), **options)
+    offset = offsets_of(case, data) if case.offset else None
+    estimator.fit(X, data.y.to_numpy(), sample_weight=data.w.to_numpy() if case.weights else None, offset=offset)
+    predicted = np.asarray(estimator.predict(X, offset=offset))
+    means = predicted[:, None] if case.family in NUMERIC else np.asarray(estimator.predict_proba(X, offset=offset))
     return estimator.model_, means, predicted
 
 
