@@ -123,7 +123,7 @@ class Problem:
         self.used = (weights > 0) & (data.notna().all(axis=1).to_numpy() | (case.missing != "drop"))
         self.rows, self.weights = data[self.used], weights[self.used]
         self.y, self.trials = self.rows.y.to_numpy(), np.ones(len(self.rows))
-        self.fractional = case.family == "shares" and (case.weights != "counts" or case.storage in FOR_ESTIMATORS)
+        self.fractional = case.family == "shares" and case.weights != "counts"
         if case.family == "trials":
             self.trials = self.rows.n.to_numpy(float)
             self.y = self.y / self.trials
