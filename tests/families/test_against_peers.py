@@ -67,7 +67,7 @@ def test_counts_with_no_overdispersion_give_the_poisson_model():
     data = sample("poisson").assign(y=lambda data: np.round(np.exp(1 + data.a / 2)))
     negbin, poisson = (summary(data, formula=FORMULA, model=model) for model in ("negbin", "poisson"))
     assert_allclose(column(negbin, "std_error"), column(poisson, "std_error"), rtol=1e-6)
-    assert "no more than Poisson's" in negbin["notes"][0]["message"]
+    assert "no more variation than Poisson's" in negbin["notes"][0]["message"]
 
 
 @pytest.mark.filterwarnings("ignore")

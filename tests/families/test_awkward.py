@@ -1,6 +1,8 @@
 """Separation, targets out of range, and other rows that a family must cope with."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from families.samples import FORMULA, OPTIONS, sample
 from inference.reference import by_term, fit, kinds_of_notes, summary
@@ -79,7 +81,6 @@ def test_a_value_out_of_range_is_named_with_its_row(name, column, value, words):
         ({}, {"model": "ordinal", "intercept": False}, "cuts"),
         ({}, {"exposure": "g"}, "must be numbers"),
     ],
-    ids=str,
 )
 def test_what_cannot_be_fitted_is_refused_by_name(change, options, words):
     with pytest.raises(surefit.SurefitError, match=words):
@@ -115,3 +116,55 @@ def test_least_squares_says_when_it_predicts_negative_counts():
 def test_few_distinct_shares_are_never_classes():
     data = sample("poisson").assign(y=np.tile([0.0, 0.5, 1.0], 100))
     assert summary(data, formula=FORMULA, model="logistic")["classes"] is None
+
+
+def test_probit_finds_separation_beside_a_row_of_mixed_trials():
+    data = {"x": [0.034, -0.716, 1.755, -0.949, -0.419], "y": [10, 0, 4, 0, 0], "n": [18, 16, 4, 3, 17]}
+    assert "separation" in kinds_of_notes(summary(data, target="y", trials="n", model="probit"))
+
+
+@pytest.mark.parametrize("options", [{"cluster": "t"}, {"errors": "hac", "time": "t"}], ids=str)
+def test_a_fit_with_no_rows_to_spare_has_no_sandwich(options):
+    data = {"x": [0.0, 1.4, 0.7], "g": list("ddb"), "y": [0, 1, 0], "t": [0, 1, 2]}
+    result = summary(data, target="y", features=["x", "g"], model="poisson", **options)
+    assert set(by_term(result, "std_error").values()) == {None}
+
+
+def test_a_table_of_two_totals_is_tested_and_not_called_overfit():
+    result = summary({"arm": ["a", "b"], "y": [100, 150], "n": [1000, 1000]}, formula="y ~ arm", trials="n")
+    assert by_term(result, "std_error")["arm[b]"] == pytest.approx(np.sqrt(1 / 100 + 1 / 900 + 1 / 150 + 1 / 850))
+    assert "overfit" not in kinds_of_notes(result)
+
+
+def test_a_fraction_among_successes_is_named_with_its_own_row():
+    data = sample("trials").astype({"y": float})
+    model, data.loc[5, "y"] = fit(data, formula=FORMULA, trials="n"), 0.5
+    for use in (lambda: fit(data, formula=FORMULA, trials="n"), lambda: model.evaluate(data)):
+        with pytest.raises(surefit.DataError, match=r"row 6.*0\.5.*whole numbers"):
+            use()
+
+
+def test_an_exposure_that_is_given_as_an_offset_is_refused():
+    with pytest.raises(surefit.DataError, match="exposure="):
+        fit(
+            sample("negbin").assign(o=np.arange(sample("negbin").shape[0]) % 45),
+            formula=FORMULA,
+            offset="o",
+            model="negbin",
+        )
+
+
+@pytest.mark.parametrize("order", [["low", "mid", "high"], [3, 1, 2], ["a", "b", "c"]], ids=str)
+def test_an_ordered_category_gives_its_order_and_the_alphabet_does_not(order):
+    data = sample("ordinal")
+    ranks = np.searchsorted(np.unique(data.y)[1:3], data.y, side="right")
+    y, X = pd.Series(pd.Categorical.from_codes(ranks, order, ordered=True)), data[["a"]]
+    estimator = surefit.LogisticRegression(model="ordinal", l2=0)
+    slope = estimator.fit(X, ranks).coef_[0, 0]
+    assert estimator.fit(X, y).coef_[0, 0] == pytest.approx(slope)
+    assert estimator.fit(X, pl.Series(list(map(str, y)), dtype=pl.Enum(list(map(str, order))))).coef_[
+        0, 0
+    ] == pytest.approx(slope)
+    assert by_term(summary(X.assign(y=y), target="y", model="ordinal"), "estimate")["a"] == pytest.approx(slope)
+    with pytest.raises(surefit.OptionError, match="order="):
+        fit(X.assign(y=("x" + y.astype(str)).astype("category")), target="y", model="ordinal")

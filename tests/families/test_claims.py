@@ -32,6 +32,35 @@ def test_overdispersed_counts_give_no_false_findings(spread):
     assert false_findings(draw, exposure="e", errors="classical") > 0.15
 
 
+@pytest.mark.parametrize("model", ["poisson", "negbin", "gamma"])
+def test_a_small_group_that_varies_more_gives_no_false_findings(model):
+    def draw(random):
+        data = rows(random, 300).assign(noise=np.arange(300) < 60).astype(float)
+        means = 5 * random.gamma(shape := np.where(data.noise, 1.0, 20.0), 1 / shape)
+        return data.assign(y=means if model == "gamma" else random.poisson(means))
+
+    assert false_findings(draw, model=model) < 0.125
+    assert false_findings(draw, model=model, errors="classical") > 0.15
+
+
+@pytest.mark.parametrize(("count", "spread"), [(1000, 1.7), (8, 0.4)], ids=["a long tail", "few rows"])
+def test_the_negative_binomial_gives_no_false_findings(count, spread):
+    def draw(random):
+        return rows(random, count).assign(y=random.poisson(30 * random.lognormal(0, spread, count)))
+
+    assert false_findings(draw, model="negbin") < 0.11
+    assert false_findings(draw, model="negbin", errors="classical") > 0.125
+
+
+@pytest.mark.parametrize(("model", "unit"), [("poisson", 1), ("negbin", 1), ("tweedie", 1e-6), ("tweedie", 1e6)])
+def test_levels_with_no_counts_do_not_drive_the_chosen_penalty_to_nothing(model, unit):
+    random = np.random.default_rng(1)
+    level, x = random.integers(0, 40, 5400), random.normal(size=5400)
+    y = unit * random.poisson(np.exp(-1 + 0.3 * x + random.normal(0, 1.2, 40)[level]))
+    data = pd.DataFrame({"g": [f"g{each}" for each in level], "x": x, "y": y})
+    assert fit(data[:400], target="y", model=model, l2="auto").predict(data).prediction.min() > 1e-3 * unit
+
+
 def test_overdispersed_trials_give_no_false_findings():
     def draw(random):
         data = rows(random).assign(n=random.choice([3, 10, 150], 200))

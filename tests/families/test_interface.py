@@ -2,20 +2,18 @@
 
 import sys
 import types
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
 import statsmodels.api as sm
 from families.samples import FORMULA, design, sample
 from inference.reference import column, fit
+from manual.pages import DOCS, examples
 from numpy.testing import assert_allclose
 
 import surefit
 from surefit import choices
 from surefit.families import families_of, family_for
-from surefit.families.base import Wording
-from surefit.families.quantity import LogLinear, gamma_quantile
 from surefit.glm import Penalty, Problem, fit_glm, fit_path
 from surefit.response import Response
 
@@ -62,35 +60,10 @@ def test_the_solver_takes_arrays_and_a_path_starts_warm():
     assert sum(each.solution.iterations for each in warm) < sum(each.solution.iterations for each in cold)
 
 
-@dataclass(frozen=True)
-class Geometric(LogLinear):
-    """The example in docs/architecture.md."""
-
-    model = kind = "geometric"
-    words, canonical = Wording("Geometric", valid="0 or more", ratio="Rate ratio"), False
-
-    def losses(self, eta, target):
-        def log_likelihood(eta):
-            return target * eta - (target + 1) * np.logaddexp(0, eta)
-
-        best = log_likelihood(np.log(np.maximum(target, 1e-300)))
-        return best - log_likelihood(eta[0]), (target + 1) / (1 + np.exp(-eta)) - target
-
-    def information(self, eta):
-        yield 1 / (1 + np.exp(-eta[0]))
-
-    def curvature(self, eta, target):
-        yield (target + 1) / (4 * np.cosh(eta[0] / 2) ** 2)
-
-    def variance(self, mean):
-        return mean + mean**2
-
-    def quantile(self, share, mean, variance, dispersion):
-        return gamma_quantile(share, mean, variance)
-
-
 def test_a_new_family_is_one_file_and_one_line(monkeypatch, tmp_path):
-    monkeypatch.setitem(sys.modules, "surefit.families.geometric", types.SimpleNamespace(Geometric=Geometric))
+    module = types.ModuleType("surefit.families.geometric")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    exec(examples(DOCS / "architecture.md")[0].code, vars(module))
     monkeypatch.setitem(choices.MODELS, "geometric", ("geometric.Geometric",))
     data = sample("negbin")
     fit(data, formula=FORMULA, model="geometric").save(tmp_path / "model.json")

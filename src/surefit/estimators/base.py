@@ -25,7 +25,7 @@ from surefit.fitting.setup.options import Options, make_options
 from surefit.fitting.setup.series import with_periods
 from surefit.fitting.setup.task import Task
 from surefit.glm.not_finite import MissingValue
-from surefit.model.checks import LARGEST_OFFSET
+from surefit.model.checks import implausible_offsets
 from surefit.model.file import from_document, to_document
 from surefit.model.records import Provenance, RowCounts
 from surefit.model.result import Result
@@ -68,12 +68,16 @@ class Regression(BaseEstimator):
         given = {field.name: getattr(self, field.name) for field in fields(self)}
         return {"intercept": given.pop("fit_intercept")} | given
 
+    def _options_for(self, y: Any) -> dict[str, Any]:
+        """Return the options, with any that the target itself declares."""
+        return self._options()
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit to an array (mapped or Dask's too), a sparse matrix or a frame. A weight of 3 is the row thrice.
 
         `offset` is added to each row's linear predictor. For an exposure, give its log.
         """
-        options = make_options(self._options())
+        options = make_options(self._options_for(y))
         name = y.name if hasattr(y, "index") and isinstance(getattr(y, "name", None), str) and y.name else "y"
         with computing(options.threads):
             with as_our_errors():
@@ -117,7 +121,8 @@ class Regression(BaseEstimator):
     def _offset(self, samples: Samples, family: Family) -> Offset:
         """Return the column from which `model_` reads the offset."""
         offsets, name = samples.parts.map(lambda sample: np.asarray(sample.offset)), "offset"
-        if not family.quadratic and (size := offsets.reduce(lambda each: np.abs(each).max(), max)) > LARGEST_OFFSET:
+        if not family.quadratic and offsets.reduce(lambda each: bool(implausible_offsets(each).any()), max):
+            size = offsets.reduce(lambda each: np.abs(each).max(), max)
             raise DataError(
                 f"offset reaches {size:g}, but is added to the linear predictor. For an exposure, give its log."
             )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.class_weight import compute_class_weight
@@ -21,6 +22,7 @@ from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.targets import choose_family
 from surefit.model.target import Target
 from surefit.tables import ColumnType
+from surefit.tables.series import series_of
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -31,7 +33,7 @@ class LogisticRegression(ClassifierMixin, Regression):
         "        An ordinal model has one row, and its cuts as `intercept_`.",
         """model : {"logistic", "probit", "ordinal"}, default="logistic"
     order : list, default=None
-        An ordinal model's classes from the lowest, unless they are numbers.
+        An ordinal model's classes from the lowest, unless they are numbers or `y` is an ordered category.
     multiclass : {"multinomial", "ovr"}, default="multinomial"
     class_weight : dict or "balanced", default=None
     threshold : float, "f1", "youden" or "cost:FP,FN", default=None
@@ -51,6 +53,12 @@ class LogisticRegression(ClassifierMixin, Regression):
         unsaid = {("model", "logistic"), ("multiclass", "multinomial")}
         given = super()._options().items()
         return {name: value for name, value in given if name != "class_weight" and (name, str(value)) not in unsaid}
+
+    def _options_for(self, y: Any) -> dict[str, Any]:
+        if self.model != "ordinal" or self.order is not None or not hasattr(getattr(y, "dtype", None), "categories"):
+            return self._options()
+        held = series_of(y).dtype
+        return self._options() | ({"order": held.categories.to_list()} if isinstance(held, pl.Enum) else {})
 
     def _target(self, samples: Samples, name: str, options: Options) -> tuple[Target, Family, Samples]:
         samples = samples.map(_with_classes)

@@ -43,6 +43,8 @@ class _Regressor(RegressorMixin, Regression):
 
         responses = samples.parts.map(attrgetter("response"))
         _check_range(family, name, responses, starts_of(samples.heights))
+        if family.of_probability and self._weight_kind(samples, options) == "counts":
+            return replace(target, trials="trials"), choose_family(model, target, options), samples.map(_of_trials)
         fractions = responses.reduce(lambda each: each.total(each.target % 1 != 0))
         return target, choose_family(model, target, options, whole=not fractions), samples
 
@@ -88,6 +90,12 @@ class GeneralizedLinearRegression(_Regressor):
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = self.model != "linear"
         return tags
+
+
+def _of_trials(sample: Sample) -> Sample:
+    """Take the counts beside shares as their trials. A row with none keeps its weight of 0."""
+    assert sample.weights is not None
+    return replace(sample, trials=frozen(np.where(sample.weights > 0, sample.weights, 1.0)))
 
 
 def _check_range(family: Family, name: str, responses: Source[Response], starts: Sequence[int]) -> None:

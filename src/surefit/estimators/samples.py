@@ -36,14 +36,15 @@ class Sample:
     weights: Floats | None
     offset: Floats | None = None
     classes: Array | None = None  # if `y` numbers them
+    trials: Floats | None = None  # if `y` is a share of so many, which are then the weights too
 
     @property
     def response(self) -> Response:
-        return Response(self.y, self.weights, self.offset)
+        return Response(self.y, self.weights, self.offset, trials=self.trials)
 
     def take(self, rows: Any) -> "Sample":
         taken = self.response.take(rows)
-        return Sample(self.X[rows], taken.target, taken.weights, taken.offset, self.classes)
+        return Sample(self.X[rows], taken.target, taken.weights, taken.offset, self.classes, taken.trials)
 
 
 @dataclass(frozen=True)

@@ -206,7 +206,7 @@ class Family(ABC):
         return "fixed"
 
     def kurtosis(self, eta: Floats, response: Response) -> Floats | float:
-        """Return each row's excess kurtosis, which says how much its squared residual varies by chance."""
+        """Return each row's excess kurtosis for φ = 1, which says how much its squared residual varies by chance."""
         return 0.0
 
     def minus_two_log_likelihood(self, deviance: float, rows: float) -> float:

@@ -69,6 +69,9 @@ class NegativeBinomial(LogLinear):
     def dispersion(self) -> Dispersion:
         return "fixed" if self.whole else "unknown"
 
+    def kurtosis(self, eta: Floats, response: Response) -> Floats:
+        return 6 / self.theta + 1 / self.variance(np.exp(eta[0]))
+
     def minus_two_log_likelihood(self, deviance: float, rows: float) -> float:
         return deviance if self.whole else np.nan
 
@@ -88,7 +91,7 @@ class NegativeBinomial(LogLinear):
 
     @property
     def finding(self) -> str:
-        return "The counts vary no more than Poisson's, so theta has no bound. Use --model poisson." * (
+        return "The fit leaves no more variation than Poisson's, so theta has no bound. Use --model poisson." * (
             self.theta == _MOST_THETA
         )
 

@@ -7,7 +7,7 @@ from scipy.special import gammaln, xlogy
 
 from surefit.arrays import Array, Floats
 from surefit.families.base import Dispersion, Wording
-from surefit.families.quantity import count_quantile, gamma_quantile
+from surefit.families.quantity import LogLinear, count_quantile, gamma_quantile
 from surefit.families.tweedie import PowerVariance
 from surefit.response import Response
 
@@ -38,14 +38,11 @@ class Poisson(PowerVariance):
         return 1.0
 
     def resisting(self, target: Array) -> Floats:
-        return np.ceil(target)[None]
+        return LogLinear.resisting(self, target)
 
     @property
     def dispersion(self) -> Dispersion:
         return "checked" if self.whole else "unknown"
-
-    def kurtosis(self, eta: Floats, response: Response) -> Floats:
-        return np.exp(-eta[0])
 
     def minus_two_log_likelihood(self, deviance: float, rows: float) -> float:
         return deviance if self.whole else np.nan

@@ -12,6 +12,7 @@ import numpy as np
 from surefit.arrays import Array, Floats, Mask
 from surefit.families.base import LARGEST_EXPONENT, POWER, Dispersion, Family, Wording
 from surefit.families.quantity import LogLinear, gamma_quantile
+from surefit.response import Response
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,9 @@ class PowerVariance(LogLinear):
     @property
     def dispersion(self) -> Dispersion:
         return "estimated"
+
+    def kurtosis(self, eta: Floats, response: Response) -> Floats:
+        return self.exponent * (2 * self.exponent - 1) / next(self.information(eta))
 
     def variance(self, mean: Floats) -> Floats:
         return mean**self.exponent

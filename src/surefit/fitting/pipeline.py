@@ -44,6 +44,7 @@ def _with_inference(result: Result, task: Task, fitted: Fit, given: Options) -> 
     dispersed = inferring and not task.target.classes and residual_df(first) > 1e-6
     pearson = Pearson.of(first, residual_df(first)) if dispersed else None
     errors = choose_errors(fitted, pearson)
+    inferring &= errors.method not in ("clustered", "hac") or all(residual_df(part) > 1e-6 for part in fitted.parts)
     if errors.method == "hac" or task.options.time:
         task, fitted = replace(task, holdout="forward"), replace(fitted, task=replace(fitted.task, holdout="forward"))
     coefficients = (Coefficients(fitted, part) for part in fitted.parts if inferring)

@@ -2,7 +2,7 @@
 
 Both take a `Problem`, which is a design matrix with its response and a family. Nothing here knows of options or notes.
 
-    problem = Problem.of(X, Response(y, weights, offset), Gaussian())
+    problem = Problem.of(X, Response(y, weights, offset), Poisson())
     fit = fit_glm(problem, Penalty(l2=1.0))
     fits = list(fit_path(problem, [Penalty(l1=amount) for amount in (30, 10, 3)], start=fit.start))
 """

@@ -3,14 +3,20 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import gammaincc
 
 from surefit.arrays import Floats
+from surefit.core.matrix import Matrix
 from surefit.glm.fit import GLMFit
+from surefit.glm.influence import PINNED
 from surefit.response import Response
 
 _CLEAR = 2.0  # standard errors above 1, which a dispersion of 1 exceeds in about 3% of samples
 _NEGLIGIBLE = 1.1  # Variances that are too small by less leave a test at 5% under 6.2%.
 _MISSHAPEN = 1.2  # Variances that are too small by more put it over 7.4%.
+_CHANCE = 0.01  # how often a sound model may be found to understate the error of one slope or another
+_MOST_SUSPECTS = 32  # slopes whose evidence is weighed, each of which costs a product with the design matrix
+_NO_VARIANCE = 1e-290  # what a separated row has
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Pearson:
             )
             by_row = np.array(np.broadcast_arrays(squares / information, variance, squares, variance * information**2))
             # A separated row has no variance, and no residual.
-            return np.vstack([np.where(information > 1e-290, by_row, 0.0), information]) @ response.frequencies
+            return np.vstack([np.where(information > _NO_VARIANCE, by_row, 0.0), information]) @ response.frequencies
 
         pearson, variance, weighted, weighted_variance, information = fit.total(sums)
         frequency = fit.problem.survey.moments.weight / fit.problem.survey.trials
@@ -49,6 +55,42 @@ class Pearson:
     def understates(self, dispersion: float) -> bool:
         """Say whether errors scaled by this dispersion are too small, as when the variance outgrows V(μ)."""
         return self.where_it_counts > _MISSHAPEN * dispersion
+
+
+def understates_a_term(fit: GLMFit, dispersion: float) -> bool:
+    """Say whether the rows that bear on some slope vary clearly more than `dispersion` allows for.
+
+    If row i has the share γᵢ in a slope's variance, then Σ γᵢ·rᵢ² over the studentised residuals r is the ratio of its
+    robust variance to the model's. By chance that is about gamma distributed, with variance Σ γᵢ²·(2 + kurtosisᵢ).
+    """
+    influence, family = fit.determined, fit.family
+
+    def by_row(matrix: Matrix) -> tuple[Floats, Floats, Floats]:
+        """Return the weighted information, squared studentised residual and variance of that."""
+        left_out, response = influence.without_each(matrix), matrix.response
+        information, copy = next(family.information(left_out.eta)), response.one_copy(influence.counted)
+        squares = copy * left_out.derivatives[0] ** 2 * (1 - left_out.leverage) / (dispersion * information)
+        known = (information > _NO_VARIANCE) & (left_out.leverage < 1 - PINNED)
+        chance = (2 + dispersion * family.kurtosis(left_out.eta, response)) * copy / response.prior_weights
+        return matrix.weighted(information), np.where(known, squares, 1.0), np.where(known & (copy > 0), chance, 0.0)
+
+    def meat(matrix: Matrix) -> Floats:
+        information, squares, _ = by_row(matrix)
+        return matrix.gram(information * squares)
+
+    def chance(matrix: Matrix) -> Floats:
+        information, _, variances = by_row(matrix)
+        return np.square(np.square(matrix.times(covariance[suspects])) * information) @ variances
+
+    root, design = influence.objective.by_term(influence.root)[0], influence.objective.design
+    covariance = root[1:][root[1:].any(axis=1)] @ root.T
+    variances = np.square(root[1:][root[1:].any(axis=1)]).sum(axis=1)
+    ratios = np.einsum("ij,ij->i", covariance @ design.reduce(meat), covariance) / variances
+    suspects = np.argsort(-ratios)[: min(np.count_nonzero(ratios > _MISSHAPEN), _MOST_SUSPECTS)]
+    if not len(suspects):
+        return False
+    shapes = variances[suspects] ** 2 / design.reduce(chance)
+    return bool(gammaincc(shapes, shapes * ratios[suspects]).min() < _CHANCE / len(ratios))
 
 
 def quasi_dispersion(fit: GLMFit) -> float:

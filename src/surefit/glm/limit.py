@@ -94,7 +94,7 @@ def deviations_from_average(
         by_term = np.zeros((len(equivalents), slopes.size // len(terms)))
         by_term[terms] = slopes.reshape(len(terms), -1)
         centred = by_term[1:] - equivalents[1:] @ (average @ by_term[1:])
-        return (scales[1:, None] * centred).reshape(-1, columns.shape[1])
+        return (scales[1:, None] * centred).reshape(len(centred) * whole.outputs, columns.shape[1])
 
     return deviations
 

@@ -24,8 +24,9 @@ from surefit.terms.features import with_frequencies
 
 _RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten
 
-# A few rows that a wide margin separates favour ever weaker penalties, and new rows then meet false certainty. So each
-# squared factor of ten below 1, on standardised terms, counts as this much log loss: nothing beside that of many rows.
+# A few rows that a wide margin separates, or a level with no counts, favour ever weaker penalties, and new rows then
+# meet false certainty. So each squared factor of ten below 1, on standardised terms, counts as this much log loss:
+# nothing beside that of many rows.
 _DOUBT = 0.5
 _HELD_OUT_ROWS = 1500  # past these, more folds barely change the choice
 _WIDE_CELLS = 10_000_000  # up to so many, the rows are held densely and their products take under a second
@@ -72,16 +73,20 @@ def _enough_folds(problem: Problem) -> int:
 class _Search:
     """The out-of-sample loss at 10^exponent, for the exponents tried so far."""
 
-    def __init__(self, judge: _Judge, weak: float = -inf, doubt: float = 0.0) -> None:
-        """An exponent below `weak` needs evidence: each squared step below it counts as a loss of `doubt`."""
-        self.judge, self.weak, self.doubt = judge, weak, doubt
+    def __init__(self, judge: _Judge, weak: float = -inf, doubt: float = 0.0, weight: float = 0.0) -> None:
+        """An exponent below `weak` needs evidence: each squared step below it counts as a loss of `doubt`.
+
+        Both are for a dispersion of 1. If the loss has units, they are scaled by the mean deviance over this `weight`.
+        """
+        self.judge, self.weak, self.doubt, self.weight = judge, weak, doubt, weight
         self.trials: dict[float, _Trial] = {}
 
     def __call__(self, exponent: float) -> float:
         if exponent not in self.trials:
             trial = self.judge(exponent)
             sound = trial.sound and all(trial.pinned <= other.pinned for other in self.trials.values())
-            loss = trial.loss + self.doubt * max(self.weak - exponent, 0) ** 2
+            unit = 2 * trial.loss / self.weight if self.weight and 0 < trial.loss < inf else 1.0
+            loss = trial.loss + unit * self.doubt * max(self.weak + log10(unit) - exponent, 0) ** 2
             self.trials[exponent] = replace(trial, loss=loss, sound=sound)
         return self.trials[exponent].loss
 
@@ -137,9 +142,8 @@ def choose_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, grou
     everything = first.objective(unit_ridge, np.ones(shape.terms, bool), precise=False)
     # The penalty at which each term alone would be shrunk by about half.
     squares = moments.variance + (0 if first.layout.intercept else moments.mean**2)
-    halving = (moments.weight * squares / first.scales**2)[1:] * (
-        1 if family.class_count else everything.typical_curvature
-    )
+    curvature = 1 if family.class_count else everything.typical_curvature
+    halving = (moments.weight * squares / first.scales**2)[1:] * curvature
     halving = halving[halving > 0]
     if not len(halving):
         return 1.0
@@ -153,9 +157,9 @@ def choose_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, grou
         quick = first.has_leverages and not shuns_hessian(everything)
         folds = SEARCH_FOLDS if grouped else 0 if quick else _enough_folds(first)
         judge = _by_fits(problems, lambda l2: Penalty(l2, l1), allowed, folds, grouped)
-    search = _Search(
-        judge, bottom - log10(first.rows) if family.class_count else -inf, _DOUBT * moments.weight / first.rows
-    )
+    weak = bottom - log10(first.rows * curvature * first.survey.trials) if len(family.escapes) else -inf
+    frequency, has_units = moments.weight / first.survey.trials, family.dispersion in ("estimated", "unknown")
+    search = _Search(judge, weak, _DOUBT * frequency / first.rows, moments.weight * has_units)
     search.descend(top, 1.0, 3 if quick else 1, int(top - bottom) + 16, bottom if quick else inf)
     while search.best == max(search.trials) and search.best < log10(halving.sum()) + 4:
         search(search.best + 1)

@@ -21,7 +21,7 @@ from surefit.solvers.solution import CLOSE, Solution
 
 _GAINING = 0.1  # A Newton step adds about 1 to the margin of a separated row, and next to nothing to any other's.
 _MOST_PROPOSALS = 8  # rounds of proposing a direction. Each holds the rows that refuted the last, and few are needed.
-_DECIDED = 12.0  # a margin at which a row's loss is below 1e-5
+_DECIDED, _CERTAIN = 6e-6, 4e-11  # a row's loss: the first is plainly on its way to 0, and the second all but there
 _FEW_TERMS = 500  # of a design too wide for a Hessian, how many are examined together
 _MOST_BLAMED = 6  # terms. Each costs a fit on no more than these, which bounds the work of naming them.
 
@@ -68,12 +68,13 @@ def check_separation(objective: Objective, theta: Floats, step: Floats) -> None:
     )
     here, change = objective.coefficients(theta), objective.coefficients(step)
     direction = unpenalised.coefficients(theta[free])
+    clear, certain = -objective.family.link(np.array([_DECIDED, _CERTAIN]))  # the margins that have those losses
     decided, undone, total = _count_margins(unpenalised, direction, 0.0)
     if decided == total:
         raise Separated(direction, 0.0, decided)
     if not objective.has_hessian:
         # The strongest terms are few enough for a Hessian, and are where a separation would show.
-        if _count_margins(unpenalised, direction, 2 * _DECIDED)[0]:
+        if _count_margins(unpenalised, direction, certain)[0]:
             _check_among(objective, _by_strength(objective, direction)[: _FEW_TERMS // objective.outputs])
         return
     refuted: list[tuple[Floats, float]] = []
@@ -84,7 +85,7 @@ def check_separation(objective: Objective, theta: Floats, step: Floats) -> None:
         for margin, gain, *others in zip(
             _margins(objective, matrix, here, at_fit=True), _margins(objective, matrix, change), *tried, strict=True
         ):
-            held = (margin < _DECIDED) & (gain < _GAINING)
+            held = (margin < clear) & (gain < _GAINING)
             for other, (_, zero) in zip(others, refuted, strict=True):
                 held |= other < -zero
             yield held.astype(np.float64)
@@ -107,9 +108,9 @@ def check_separation(objective: Objective, theta: Floats, step: Floats) -> None:
     flat = objective.is_singular(curvature) or curvature.amplification * EPSILON > 1
     if flat and -objective.evaluate(theta).gradient @ step < CLOSE:
         # The optimum may be finite, but the only rows that hold it are certain to within rounding.
-        decided = _count_margins(objective, here, 2 * _DECIDED)[0]
+        decided = _count_margins(objective, here, certain)[0]
         if decided:
-            raise Separated(here, 2 * _DECIDED, decided)
+            raise Separated(here, certain, decided)
 
 
 def _check_among(objective: Objective, terms: Integers) -> None:

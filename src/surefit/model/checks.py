@@ -13,8 +13,9 @@ from surefit.tables import Column, Table
 from surefit.terms.effects import Variable
 from surefit.terms.offsets import Offset, total_offset
 
-# Under a link, a larger offset is a factor beyond any in nature, and so is most likely an exposure that lacks its log.
-LARGEST_OFFSET = 100.0
+# Under a link, an offset that is larger than the first, or that varies by more than the second, is a factor beyond any
+# in nature. It is most likely an exposure that lacks its log.
+_LARGEST_OFFSET, _WIDEST_OFFSET = 100.0, 30.0
 
 
 def _refuse(table: Table, wrong: Mask, name: str, values: Floats, rule: str) -> None:
@@ -67,8 +68,8 @@ def checked_target(
         counts, column = numbers_of(trials, "trials"), trials.type.name
         _refuse(table, ~(counts > 0) & used, column, counts, f"{name} needs trials above 0. Correct such rows.")
         if target.successes:
-            rule = f"successes are from 0 to the trials in {column}. Correct such rows."
-            _refuse(table, ((values < 0) | (values > counts)) & used, name, values, rule)
+            rule = f"successes are whole numbers from 0 to the trials in {column}. Correct such rows."
+            _refuse(table, ((values < 0) | (values > counts) | (values % 1 > 0)) & used, name, values, rule)
             return values / counts
     _refuse(table, family.outside(values) & used, name, values, valid_target(family))
     return transformed(table, target.variable, values, used)
@@ -86,8 +87,13 @@ def checked_offset(
             rule = (
                 f"an offset is added to {family.link.scale.format('the mean')} as it is. For its log, use --exposure."
             )
-            _refuse(table, (np.abs(values) > LARGEST_OFFSET) & used, name, values, rule)
+            _refuse(table, implausible_offsets(np.where(used, values, np.nan)), name, values, rule)
     return total_offset(offsets, columns)
+
+
+def implausible_offsets(offsets: Floats) -> Mask:
+    """Return the rows whose offset cannot be meant under a link. A missing one is not marked."""
+    return (np.abs(offsets) > _LARGEST_OFFSET) | (offsets > np.fmin.reduce(offsets, initial=np.inf) + _WIDEST_OFFSET)
 
 
 def carries_nothing(target: Column, amount: Column) -> Mask:

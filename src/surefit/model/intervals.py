@@ -19,8 +19,8 @@ def check_level(result: Result, level: float) -> None:
         raise OptionError(f"--interval takes a level between 0 and 1, such as 0.95, not {level!r}.")
     if result.uncertainty is None:
         raise OptionError(
-            "This model has no intervals: it was fitted without inference, has over 2,000 coefficients, "
-            "or left no rows to estimate its error from. Leave out --interval."
+            "This model has no intervals: it was fitted without inference, did not converge, has over 2,000 "
+            "coefficients, or left no rows to estimate its error from. Leave out --interval."
         )
 
 

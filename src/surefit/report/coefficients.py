@@ -16,7 +16,7 @@ _BIG_CATEGORY = 12  # terms; the months of a year are still read one by one
 _INFLATED = 10.0  # the customary limit of a variance inflation factor
 _INTERVALS = {
     "quasi": "Standard errors are scaled by Pearson's dispersion.",
-    "robust tests": "Intervals and p-values are from HC3 errors.",
+    "robust tests": "Intervals and p-values are from robust errors, which are larger than those shown.",
     "hc3": "Standard errors are HC3, which allows for unequal variances.",
     "clustered": "Standard errors are clustered by {cluster}.",
     "hac": "Standard errors are Newey and West's, over {lags} lags of {time}.",
@@ -132,7 +132,7 @@ def _references(result: Result, label: str | None) -> dict[str, list[str]]:
     lines = {}
     for each in result.facts.categories:
         if each.reference is not None and each.counts and each.label in (None, label):
-            rows = f"({counted(round(each.counts[each.reference], 1), 'row')})"
+            rows = f"({counted(round(each.counts[each.reference], 1), 'trial' if result.target.trials else 'row')})"
             lines[each.name] = [f"{each.name}[{each.reference}]", "reference", "", "", "", rows, ""]
     return lines
 

@@ -22,16 +22,18 @@ _TIERS = 4  # past these, a residual is below the rounding error of the largest
 _ROUNDING = 1e-13  # a smaller share of the largest eigenvalue is rounding error
 
 
-def hc3_root(influence: Influence, dispersion: float) -> Floats:
-    """Return the root of HC3: the sandwich whose meat is Σ gᵢ·gᵢᵀ over the rows' leave-one-out gradients."""
+def hc3_root(influence: Influence, dispersion: float, least: float = 0.0) -> Floats:
+    """Return the root of HC3: the sandwich whose meat is Σ gᵢ·gᵢᵀ over the rows' leave-one-out gradients.
+
+    In no direction is the variance below that of the classical errors at the dispersion `least`.
+    """
     objective, family = influence.objective, influence.objective.family
 
     def pieces(matrix: Matrix) -> Iterator[Floats]:
         left_out, weights = influence.without_each(matrix), matrix.response.one_copy(influence.counted)
         for squares in family.squares(left_out.derivatives):
-            if (
-                not family.class_count
-            ):  # A pinned row's residual says nothing of its error, so the dispersion stands in.
+            # A pinned row's residual says nothing of its error, so the dispersion stands in.
+            if not family.class_count:
                 pooled = dispersion * next(family.information(left_out.eta)) / weights
                 squares = np.where(left_out.leverage > 1 - PINNED, pooled, squares)
             yield matrix.weighted(weights * squares)
@@ -50,7 +52,15 @@ def hc3_root(influence: Influence, dispersion: float) -> Floats:
         largest = objective.design.reduce(lambda matrix: float(next(pieces(matrix)).max()), max)
         bounds = [np.inf, *(largest / _TIER ** np.arange(1, _TIERS)), 0.0]
         root = compact_root(np.hstack([meat(*span)[1] for span in pairwise(bounds)]).T)
-    return influence.root @ root
+    return influence.root @ _at_least(root, least)
+
+
+def _at_least(root: Floats, least: float) -> Floats:
+    """Return a root whose variance in every direction is at least `least`."""
+    if not least:
+        return root
+    variances, directions = np.linalg.eigh(root @ root.T)
+    return directions * np.sqrt(np.maximum(variances, least))
 
 
 def _signed_gram(matrix: Matrix, weights: Floats) -> Floats:
@@ -132,10 +142,7 @@ def newey_west_root(
     """
     stretches = moving_sums(whitened(influence, gradients), lags)
     root = compact_root(stretches) * np.sqrt(influence.rows / residual_df / (lags + 1))
-    if least:
-        variances, directions = np.linalg.eigh(root @ root.T)
-        root = directions * np.sqrt(np.maximum(variances, least))
-    return influence.root @ root
+    return influence.root @ _at_least(root, least)
 
 
 def moving_sums(by_period: Floats, lags: int) -> Floats:

@@ -83,7 +83,7 @@ def _from_pandas(array: Any) -> pl.Series:
     if isinstance(dtype, pandas.CategoricalDtype):
         refuse_after_fork()
         labels, places = _labels(dtype.categories.tolist()), pl.Series(array.codes)
-        return pl.Series(labels, dtype=_in_order(labels)).gather(places.set(places < 0, None))
+        return pl.Series(labels, dtype=_in_order(labels, dtype.ordered)).gather(places.set(places < 0, None))
     if getattr(dtype, "storage", None) == "pyarrow":
         return from_arrow(array.__arrow_array__())
     if isinstance(dtype, pandas.PeriodDtype):
@@ -109,7 +109,7 @@ def from_arrow(array: Any, ordered: bool = False) -> pl.Series:
     labels = _labels(array.dictionary.to_pandas() if of_pandas else array.dictionary.to_pylist())
     absent = array.dictionary.is_null().to_numpy(zero_copy_only=False)
     texts = pl.Series(pyarrow.array(labels, pyarrow.string(), mask=absent).take(array.indices))
-    return texts.cast(_in_order(labels) if ordered or array.type.ordered else pl.Categorical)
+    return texts.cast(_in_order(labels, array.type.ordered) if ordered or array.type.ordered else pl.Categorical)
 
 
 def _plain_arrow(array: Any) -> pl.Series:
@@ -159,8 +159,10 @@ def _labels(levels: Iterable[Any]) -> list[str]:
     return [level if type(level) is str else as_written(level) for level in levels]
 
 
-def _in_order(labels: list[str]) -> pl.Enum:
-    return pl.Enum(list(dict.fromkeys(labels)))
+def _in_order(labels: list[str], meant: bool) -> pl.DataType:
+    """pandas lists words by the alphabet by default, so that order is no one's unless it is `meant`."""
+    alphabetical = labels == sorted(labels) and all(label[:1].isalpha() for label in labels[:1])
+    return pl.Categorical() if alphabetical and not meant else pl.Enum(list(dict.fromkeys(labels)))
 
 
 def from_objects(values: list[Any]) -> pl.Series:

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from math import ceil
 
 from surefit.fitting.estimation.fit import Fit
-from surefit.glm.dispersion import Pearson
+from surefit.glm.dispersion import Pearson, understates_a_term
 from surefit.notes import Note, counted, number
 from surefit.stats.dependence import Persistence
 
 FEW_CLUSTERS = 20  # with fewer, even Student's t leaves the errors somewhat small
 _BARTLETT = 1.5  # the degrees of freedom of Newey and West's variance, for each time that its lags fit into the series
+_FEW_ROWS, _FEW_ROWS_A_TERM = 20, 8  # Below their sum, the negative binomial's tests at 5% pass in over 7% of trials.
 _EXACT = 1e-20  # with a smaller share of the target's variance left, the residuals are rounding error
 
 
@@ -19,7 +20,7 @@ class Errors:
     df: float | None = None  # of Student's t, if the method sets them
     lags: int = 0  # in periods
     notes: tuple[Note, ...] = ()
-    robust_tests: bool = False  # whether intervals and tests are from HC3, though the standard errors are not
+    robust_tests: bool = False  # whether intervals and tests are from HC3 where that exceeds the standard errors
 
     @property
     def chose_lags(self) -> bool:
@@ -42,17 +43,20 @@ def choose_errors(fitted: Fit, pearson: Pearson | None) -> Errors:
         return _for_sampling_weights(fitted)
     if task.family.dispersion == "unknown":
         return Errors("hc3")
-    return _for_dispersion(fitted, pearson) if pearson and task.family.dispersion != "fixed" else Errors("classical")
+    return _for_dispersion(fitted, pearson) if pearson else Errors("classical")
 
 
 def _for_dispersion(fitted: Fit, pearson: Pearson) -> Errors:
     """Scale the errors by a dispersion that is clearly above 1. If even that is too little, make the tests robust."""
     family, name, dispersion = fitted.task.family, fitted.task.target.type.name, pearson.dispersion
-    checked = family.dispersion == "checked"
-    if checked and not pearson.overdispersed:
-        return Errors("classical")
-    robust, said = pearson.understates(max(dispersion, 1.0) if checked else dispersion), []
-    if scaled := checked and dispersion > 1:
+    part, scaled = fitted.parts[0], family.dispersion == "checked" and pearson.overdispersed and dispersion > 1
+    used = dispersion if scaled or family.dispersion == "estimated" else 1.0
+    misshapen = pearson.understates(used) and (pearson.overdispersed or family.dispersion == "estimated")
+    robust = misshapen or (pearson.overdispersed and family.dispersion == "fixed") or understates_a_term(part, used)
+    # The variance then rests on an estimate that few rows make far too small.
+    few = family.has_own_parameter and part.influence.rows < _FEW_ROWS_A_TERM * part.influence.df + _FEW_ROWS
+    said = []
+    if scaled:
         said.append(
             f"{name} varies {number(dispersion, 3)} times as much as a {family.words.distribution} would, so the "
             f"standard errors are {number(dispersion**0.5, 3)} times the plain ones."
@@ -60,10 +64,10 @@ def _for_dispersion(fitted: Fit, pearson: Pearson) -> Errors:
     if robust:
         said.append(
             "The rows that bear most on the estimates vary more than the others allow for, so the intervals and "
-            "p-values are from robust errors, which --errors hc3 shows."
+            "p-values are from robust errors. --errors classical gives the plain ones."
         )
     notes = (Note("overdispersion", (name,), " ".join([*said, family.words.overdispersed]).strip()),) if said else ()
-    return Errors("quasi" if scaled else "classical", notes=notes, robust_tests=robust)
+    return Errors("quasi" if scaled else "classical", notes=notes, robust_tests=bool(robust or few))
 
 
 def _clustered(clusters: int, name: str) -> Errors:

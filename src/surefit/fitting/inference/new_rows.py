@@ -26,7 +26,7 @@ def uncertainty(
     """Return what the intervals of new rows need, unless it is too large to store."""
     roots = [each.root_for_new_rows for each in inferences]
     rank = max((root.shape[2] for root in roots), default=0)
-    if not roots or rank * sum(root[:, :, 0].size for root in roots if rank) > MOST_STORED:
+    if not roots or rank * sum(root.shape[0] * root.shape[1] for root in roots) > MOST_STORED:
         return None
     root = np.concatenate([np.pad(each, ((0, 0), (0, 0), (0, rank - each.shape[2]))) for each in roots])
     first, fitted = inferences[0], inferences[0].coefficients.fitted

@@ -55,7 +55,7 @@ class Inference:
     @cached_property
     def df(self) -> float | None:
         """That of Student's t. None is for the normal distribution, which serves if no variance was estimated."""
-        return self.errors.df or (self.residual_df if self._estimates_dispersion else None)
+        return self.errors.df or (self.residual_df if self._estimates_dispersion or self.errors.robust_tests else None)
 
     @cached_property
     def groups(self) -> Groups:
@@ -81,7 +81,7 @@ class Inference:
     def row_dispersion(self) -> float:
         """That which the rows show, whichever errors were asked for."""
         kind, pearson = self.coefficients.part.family.dispersion, self.pearson
-        if pearson and (kind == "unknown" or (kind == "checked" and pearson.overdispersed)):
+        if pearson and (kind == "unknown" or (kind != "estimated" and pearson.overdispersed)):
             return pearson.dispersion if kind == "unknown" else max(pearson.dispersion, self.dispersion)
         return self.dispersion
 
@@ -94,12 +94,11 @@ class Inference:
             series = self.coefficients.fitted.task.series
             least = self.row_dispersion if series and series.panel and self.errors.chose_lags else 0.0
             root = newey_west_root(influence, self.groups.gradients, self.errors.lags, self.residual_df, least)
+        elif method == "hc3":
+            # Of a level with few rows, HC3 is often far too small. As a safeguard it may only add to the errors.
+            root = hc3_root(influence, self.row_dispersion, self.row_dispersion * self.errors.robust_tests)
         else:
-            root = (
-                hc3_root(influence, self.row_dispersion)
-                if method == "hc3"
-                else influence.root * np.sqrt(self.dispersion)
-            )
+            root = influence.root * np.sqrt(self.dispersion)
         return self.coefficients.shifted(part.limit.widened(root) if part.limit else root)
 
     @cached_property

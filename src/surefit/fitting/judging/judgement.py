@@ -51,7 +51,13 @@ def judge(task: Task, fitted: Fit, baseline: Baseline, inferences: list[Inferenc
     if task.holdout != "rows":
         outside = replace(outside, std_errors=_between_folds(assessor, validation, outside.std_errors))
     leak = giveaways(fitted, outside)
-    judged = Verdict(None, leak) if leak else verdict(fitted, training, outside)
+    # A table of totals with a coefficient for each cell is meant to be fitted exactly, and has no new rows to predict.
+    saturated = (
+        task.family.dispersion != "estimated"
+        and not task.target.classes
+        and any(i.residual_df < 1e-6 for i in inferences)
+    )
+    judged = Verdict(None, leak) if leak or saturated else verdict(fitted, training, outside)
     return Judgement(threshold, training, outside, judged, (*validation.notes, *filter(None, [judged.note])))
 
 
@@ -66,9 +72,11 @@ def _by_rule(rule: str, assessor: Assessor, validation: Validation) -> float:
     name, _, given = rule.partition(":")
     false_positive, false_negative = map(float, (given or "1,1").split(","))
     tally = assessor.tally(validation.scores) if validation.scores else None
+    if failures := [note.message for note in validation.notes if note.kind == "validation" and not tally]:
+        raise FitError(f"--threshold {rule} is chosen out of sample, so give a number instead. {failures[0]}")
     if not isinstance(tally, ClassTally) or not tally.confusion.sum(axis=1).all():
         raise FitError(
             f"--threshold {rule} is chosen out of sample, which needs a converged fit and two rows of each "
-            "class. Give a number instead."
+            "class in different folds. Give a number instead."
         )
     return tally.rankings[0].best_threshold(name, (false_positive, false_negative))

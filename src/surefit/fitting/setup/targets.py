@@ -70,7 +70,7 @@ def read_target(
     target, whole = Target(reader.type, variable.functions), True
     if (family := choose_family(model or "linear", target, options)).of_probability:
         trials = roles.trials or (roles.weights if options.counts else None)
-        successes = bool(roles.trials) and not _fractions(parts)[0]
+        successes = bool(roles.trials) and not _are_shares(parts)
         target, whole = replace(target, trials=trials.type.name if trials else None, successes=successes), bool(trials)
     elif not family.quadratic:
         whole = not _fractions(parts)[0]
@@ -126,6 +126,12 @@ def _fractions(parts: Source[TypedPart]) -> Array:
         return np.array([len(fractions), np.count_nonzero((fractions > 0) & (fractions < 1))])
 
     return parts.reduce(count)
+
+
+def _are_shares(parts: Source[TypedPart]) -> bool:
+    """Say whether a target beside trials is shares. It is if more of its values lie inside 0 to 1 than above it."""
+    above = parts.reduce(lambda part: int(np.count_nonzero(part.used & (part.target > 1))))
+    return bool(_fractions(parts)[1] > above)
 
 
 def _few_values(part: TypedPart) -> tuple[Floats, int]:

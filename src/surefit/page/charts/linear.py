@@ -48,7 +48,8 @@ def residuals(ax: Axes, study: Study) -> str:
         style.legend(ax, [(ax.plot(*means, color=style.ORANGE, linewidth=2)[0], "Average, in bins")])
     style.numbers(ax.xaxis, f"Predicted {style.text(study.result.target.variable.name, 28)}")
     style.numbers(ax.yaxis, "Actual − predicted" if family.quadratic else "Pearson residual")
-    return f"Errors {study.where}. A bend calls for a power or a log; a funnel, for a log or --errors hc3.{sampling}"
+    remedy = "a log or --errors hc3" if family.quadratic else "--errors hc3 or another --model"
+    return f"Errors {study.where}. A bend calls for a power or a log; a funnel, for {remedy}.{sampling}"
 
 
 def quantiles(ax: Axes, study: Study) -> str:
