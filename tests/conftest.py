@@ -6,6 +6,12 @@ ROOT = Path(__file__).parent.parent
 
 
 @pytest.fixture
+def kernels(monkeypatch):
+    """Any large fit runs on the compiled kernels, which spares a test eight times the rows."""
+    monkeypatch.setattr("surefit.core.block.TUNED_CELLS", 500_000)
+
+
+@pytest.fixture
 def shared():
     folder = ROOT.parent / "shared"
     if not folder.is_dir():

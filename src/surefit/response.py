@@ -8,6 +8,11 @@ import numpy as np
 from surefit.arrays import Array, Floats, Integers, frozen
 
 
+def class_type(classes: int) -> type[np.unsignedinteger]:
+    """Return the type that holds the numbers of so many classes."""
+    return np.uint8 if classes <= 256 else np.uint16
+
+
 @dataclass(frozen=True)
 class Response:
     """Each field has one entry a row."""

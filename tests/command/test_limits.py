@@ -31,7 +31,7 @@ def test_levels(refusal):
 
 
 def test_classes(refusal):
-    assert "201 classes, and the limit is 200" in refusal({"x": np.arange(402) / 7, "y": levels(201, 402)})
+    assert "2,001 classes, and the limit is 2,000" in refusal({"x": np.arange(4002) / 7, "y": levels(2001, 4002)})
 
 
 def test_terms_after_degree(refusal):

@@ -37,6 +37,7 @@ def test_row_order(kind, rows):
 def test_block_size(kind, rows, monkeypatch):
     X, y, oracle = problem(kind, rows)
     monkeypatch.setattr(block, "TUNED_CELLS", 0)
+    monkeypatch.setattr(block, "_FEWEST_BLOCK_ROWS", 1)
     counts = set()
     for cells in (X.size // 37, X.size // 3, 10**9):
         monkeypatch.setattr(block, "BLOCK_CELLS", (cells, cells))

@@ -9,7 +9,7 @@ from surefit.arrays import frozen
 from surefit.core.block import Block
 from surefit.core.matrix import Units
 from surefit.core.storage import KINDS, Dense, Sparse
-from surefit.core.tuned import TunedMatrix, draw, gather
+from surefit.core.tuned import TunedMatrix, gather
 from surefit.response import Response
 
 
@@ -60,7 +60,7 @@ def plainly(block):
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_sample_stands_for_all_rows(weighted):
     block, distances, rates, chances = population(weighted)
-    sample = draw(plainly(block), distances, rates, 500.0)
+    sample = plainly(block).draw(distances, rates, 500.0)
     rows = sample.dense.read()[:, 0].astype(int)
     weights = block.response.weights if weighted else np.ones(block.rows)
     assert_array_equal(sample.response.target, block.response.target[rows])
@@ -74,7 +74,7 @@ def test_a_sample_stands_for_all_rows(weighted):
 def test_a_sample_does_not_depend_on_the_blocks():
     block, distances, rates, _ = population(True)
     spans = [(0, 1), (1, 777), (777, block.rows)]
-    joined = Block.join([draw(plainly(block.between(a, b)), distances[a:b], rates, 500.0) for a, b in spans])
-    whole = draw(plainly(block), distances, rates, 500.0)
+    joined = Block.join([plainly(block.between(a, b)).draw(distances[a:b], rates, 500.0) for a, b in spans])
+    whole = plainly(block).draw(distances, rates, 500.0)
     assert_array_equal(joined.dense.read(), whole.dense.read())
     assert_array_equal(joined.response.weights, whole.response.weights)

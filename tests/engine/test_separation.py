@@ -21,7 +21,7 @@ from scipy import sparse
 from scipy.special import expit
 
 import surefit
-from surefit.core.block import TUNED_CELLS
+from surefit.core.block import LARGE_CELLS
 from surefit.glm import separation
 
 CLASSIFIERS = ["binary", "multinomial"]
@@ -81,7 +81,7 @@ def test_small_random_problems():
 @pytest.mark.parametrize("seed", [9, 63, 84, 85, 192, 216, 279])
 def test_random_problems_repeated_until_they_are_large(seed):
     X, y, intercept = random_problem(seed)
-    assert check_against_programme(X, y, intercept, TUNED_CELLS // (X.size + len(y)) + 100)
+    assert check_against_programme(X, y, intercept, LARGE_CELLS // (X.size + len(y)) + 100)
 
 
 @pytest.mark.parametrize("seed", [249, 1078, 1730, 2251, 2305, 3030])

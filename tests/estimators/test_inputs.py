@@ -44,6 +44,7 @@ def test_inputs_are_not_written_to(kind, form, rows):
 
 @pytest.mark.parametrize("kind", ["linear", "binary"])
 @pytest.mark.parametrize("case", ["C", "F", "float32", "pandas", "polars", "a zero weight"])
+@pytest.mark.usefixtures("kernels")
 def test_no_full_copy_of_x(kind, case):
     X, y = make(kind, 120_000, 30)
     forms = {"F": np.asfortranarray, "float32": np.float32, "pandas": pd.DataFrame, "polars": pl.DataFrame}

@@ -7,13 +7,14 @@ from scipy import sparse
 
 import surefit
 from surefit.arrays import frozen
-from surefit.core.block import TUNED_CELLS, Block
+from surefit.core.block import LARGE_CELLS, Block
 from surefit.core.matrix import Units
 from surefit.core.storage import Dense, Sparse
 from surefit.core.tuned import TunedMatrix, gather
 from surefit.families.gaussian import Gaussian
 from surefit.response import Response
 
+pytestmark = pytest.mark.usefixtures("kernels")
 ROWS, WIDTH = 100_000, 9
 
 
@@ -61,7 +62,7 @@ def rows():
     """Whole numbers, which every element type holds exactly."""
     random = np.random.default_rng(0)
     X = random.integers(1, 9, (ROWS, WIDTH)) * (random.random((ROWS, WIDTH)) < 0.6) * 1.0
-    assert np.count_nonzero(X) > TUNED_CELLS
+    assert np.count_nonzero(X) > LARGE_CELLS
     signal = (X - X.mean()) @ random.normal(0, 0.2, WIDTH) + random.logistic(size=ROWS)
     return X, {"LinearRegression": signal, "LogisticRegression": 1.0 * (signal > 0)}, random.uniform(0.5, 2, ROWS)
 

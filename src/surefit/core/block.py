@@ -13,8 +13,14 @@ from surefit.core.sources.source import Source
 from surefit.core.storage import Dense, Sparse
 from surefit.response import Response
 
-TUNED_CELLS = 500_000  # below this, loading the kernels takes far longer than the fit
-BLOCK_CELLS = (125_000, 2_000_000)  # A smaller block is not worth a thread's time, and a larger one balances badly.
+LARGE_CELLS = 500_000  # From here on a fit is spread over threads, and is steered by a sample.
+# Below this, NumPy on a working copy of 32 MB takes a small part of the time that loading the kernels does.
+TUNED_CELLS = 4_000_000
+_ENTRY_CELLS = 4  # A sparse entry takes SciPy about as long as so many dense cells.
+BLOCK_CELLS = (250_000, 2_000_000)  # A smaller block is not worth a thread's time, and a larger one balances badly.
+_NUMPY_BLOCK_CELLS = 1_000_000  # Between its calls NumPy holds the interpreter's lock, so they must be long ones.
+_FEWEST_BLOCK_ROWS = 128  # four of the kernels' tiles, of which the last may be mostly padding
+MOST_HESSIAN_OUTPUTS = 200  # A Hessian takes one Gram matrix for each pair of classes.
 DOUBLED_CELLS = 250_000  # up to here, least squares may be refined in double-double
 BLAS_COLUMNS = 200  # from this width on, BLAS beats the Gram kernel
 COSTLY_SIDE = 1000  # With more coefficients, a fit takes seconds rather than milliseconds.
@@ -40,16 +46,22 @@ class Shape:
 
     @property
     def large(self) -> bool:
-        return self.cells >= TUNED_CELLS
+        return self.cells >= LARGE_CELLS or self.tuned
+
+    @property
+    def tuned(self) -> bool:
+        """Whether it is worked on by compiled kernels, and not by NumPy."""
+        return self.cells + (_ENTRY_CELLS - 1) * self.entries >= TUNED_CELLS
 
     def has_hessian(self, outputs: int = 1) -> bool:
         """Whether there is room for one, with so many coefficients a term."""
-        return self.terms * outputs <= MOST_HESSIAN_SIDE
+        return self.terms * outputs <= MOST_HESSIAN_SIDE and outputs <= MOST_HESSIAN_OUTPUTS
 
     @property
     def blocks(self) -> int:
         """How many to make. That depends on the shape alone, so the number of threads cannot change a sum."""
-        count = ceil(self.cells / np.clip(self.cells / 16, *BLOCK_CELLS)) if self.large else 1
+        cells = np.clip(self.cells / 16, *BLOCK_CELLS) if self.tuned else _NUMPY_BLOCK_CELLS
+        count = max(min(ceil(self.cells / cells), self.rows // _FEWEST_BLOCK_ROWS), 2) if self.large else 1
         if self.has_hessian():
             # A block must be worth the Hessian that it hands over.
             count = min(count, max(2, self.cells // (2 * self.terms**2)))

@@ -34,6 +34,11 @@ class Factor:
     def solve(self, gradient: Floats) -> Floats:
         return blas.dtrmv(self.root, blas.dtrmv(self.root, gradient, trans=1)) if len(gradient) else gradient.copy()
 
+    def square(self, gradient: Floats) -> float:
+        """Return gᵀ·H⁻¹·g."""
+        whitened = blas.dtrmv(self.root, gradient, trans=1) if len(gradient) else gradient
+        return float(whitened @ whitened)
+
 
 def factorise(hessian: Floats, noise: Floats, probe: Probe | None, most_amplification: float) -> Factor:
     """`noise` is the length that rounding of the stored values could give each column.

@@ -1,8 +1,9 @@
 """A block in working units, with the few products that every fit is made of, in plain NumPy."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,13 @@ from surefit.arrays import Array, Floats
 from surefit.core import doubled
 from surefit.core.block import Block
 from surefit.families import Family
+from surefit.response import Response
 
 _SLIGHT_WORK = 4e6  # rows × terms² that dense arithmetic gets through while SciPy sets up one sparse product
+_LONG_ROW = 100  # terms, from which the working copy is held row after row
+_MANY_WEIGHTS = 10  # With fewer, a Gram matrix for each is as quick.
+_HELD_WEIGHTS, _CACHED_CELLS = 8_000_000, 50_000  # numbers at a time: 64 MB, and what stays in the processor's cache
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,10 @@ class Matrix:
                 self if whole else type(self)(self.block.between(start, min(start + rows, self.block.rows)), self.units)
             )
 
+    def unpacked(self) -> "Matrix":
+        """Return the block with its working copy at hand, for several products in a row."""
+        return self
+
     def against(self, number: int) -> "Matrix":
         return type(self)(self.block.against(number), self.units)
 
@@ -76,7 +86,9 @@ class Matrix:
 
     @cached_property
     def _dense(self) -> Floats:
-        columns = np.ones((self.split, self.block.rows))
+        # Element by element, NumPy is quick only along a long run of memory.
+        columns = np.empty((self.split, self.block.rows), order="F" if self.split > _LONG_ROW else "C")
+        columns[0] = 1
         np.subtract(self.block.dense.read().T, self.units.shift[:, None], out=columns[1:])
         columns[1:] *= self.units.factor[:, None]
         return columns
@@ -108,7 +120,7 @@ class Matrix:
     def transposed(self, values: Floats) -> Floats:
         """(outputs, terms): Xᵀ·v for each row v of `values`."""
         dense = values @ self.dense().T
-        return np.hstack([dense, (self._sparse_transposed @ values.T).T]) if self.block.sparse else dense
+        return np.concatenate([dense.T, self._sparse_transposed @ values.T]).T if self.block.sparse else dense
 
     def gradient(self, coefficients: Floats, family: Family) -> tuple[float, Floats]:
         """The weighted sum of the rows' losses, and its gradient."""
@@ -130,9 +142,38 @@ class Matrix:
         gram[self.split : self.terms, self.split : self.terms] = (sparse.T @ heavy).toarray()
         return self._bordered(gram, dense, (columns @ heavy).T)
 
+    def grams(self, weights: Iterable[Floats | None]) -> Floats:
+        """Return XᵀWX for each of several weights, as (weights, terms, terms).
+
+        For many, the products of each pair of terms are formed once, and one matrix product weighs them all.
+        """
+        weights, grams = iter(weights), []
+        while several := list(islice(weights, max(_HELD_WEIGHTS // self.block.rows, 1))):
+            if self._gains_by_products(len(several)):
+                grams.append(self._grams_of_products(np.array(several)))
+            else:
+                grams += [self.gram(each)[None] for each in several]
+        return grams[0] if len(grams) == 1 else np.concatenate(grams)
+
+    def _gains_by_products(self, count: int) -> bool:
+        return not self.block.sparse and count >= max(self.terms / 2, _MANY_WEIGHTS)
+
+    def _grams_of_products(self, weights: Floats) -> Floats:
+        columns, grams = self.dense(), np.zeros((self.terms, self.terms, len(weights)))
+        for start in range(0, self.block.rows, step := _CACHED_CELLS // self.terms):
+            some, own = columns[:, start : start + step], np.ascontiguousarray(weights[:, start : start + step].T)
+            for term in range(self.terms):
+                grams[term, term:] += (some[term:] * some[term]) @ own
+        below = np.tril_indices(self.terms, -1)
+        grams[below] = grams[below[::-1]]
+        return grams.transpose(2, 0, 1)
+
     def rough_gram(self, weights: Floats | None) -> Floats:
         """Of a dense block, to single precision."""
-        return self.gram(weights)
+        rooted = self.dense().astype(np.float32)
+        if weights is not None:
+            rooted *= np.sqrt(weights, dtype=np.float32)
+        return (rooted @ rooted.T).astype(np.float64)
 
     def _bordered(self, gram: Floats, dense: Floats, cross: Floats) -> Floats:
         """Fill in what lies around the sparse terms' own square."""
@@ -159,6 +200,27 @@ class Matrix:
             low, high = (extreme(axis=0).toarray().ravel() for extreme in (sparse.min, sparse.max))
             sums = sums.beside(ColumnSums(weights @ sparse, weights @ sparse.power(2), low, high))
         return sums, np.einsum("i,ij,ij->j", emphasis, columns[1:], columns[1:])
+
+    def draw(self, distances: Array, rates: Floats, most_distance: float) -> Block:
+        """Return a weighted sample of the block, already in working units, for which float32 is enough.
+
+        A row's chance is rates[its class] · weight · (1 + distance). A numeric target is one class.
+        """
+        strata = self.response.target if len(rates) > 1 else Response.unknown(self.block.rows).target
+        rows, chances, values = self._drawn(distances, strata, rates, most_distance)
+        drawn = self.block.take(rows, lambda *_: values)
+        return replace(drawn, response=drawn.response.with_frequencies(drawn.response.frequencies / chances))
+
+    def _drawn(self, distances: Array, strata: Array, rates: Floats, most_distance: float) -> tuple[Any, ...]:
+        """Return the rows drawn, their chances and their dense values.
+
+        Row i is drawn if the fraction of i·φ is below its chance. That sequence is even over any stretch or
+        stride of rows, so neither sorted nor periodic data fools it, and it does not depend on the blocks.
+        """
+        chances = self.weighted(rates[strata] * (1 + np.where(distances < np.inf, distances, most_distance)))
+        places = np.arange(self.block.start, self.block.start + self.block.rows, dtype=np.uint64)
+        rows = np.flatnonzero(places * GOLDEN < chances * 2.0**64)
+        return rows, np.minimum(chances[rows], 1), self.dense().T[rows, 1:].astype(np.float32)
 
     def exact_least_squares_gradient(self, coefficients: Floats) -> tuple[float, Floats]:
         """`gradient` for the linear family in double-double, from the cells as they were before rounding."""

@@ -17,7 +17,7 @@ from surefit.families import Family
 
 # A block to the weights of its rows, once for each of the family's contrasts.
 Weighing = Callable[[Matrix], Iterable[Floats]]
-Gram = Callable[[Matrix, Any], Floats]
+Grams = Callable[[Matrix, Iterable[Any]], Floats]
 
 
 _SAME_HESSIAN = 1e-5  # Linear predictors that differ by less give a large fit the same Hessian for every purpose.
@@ -27,12 +27,12 @@ _LEAST_DISPERSION = 1e-10  # of a typical row's curvature. A perfect fit has non
 _FOR_INFERENCE, _FOR_STEERING, _IN_SINGLE_PRECISION = 1e5, 1e10, 1e4
 
 
-def _gram(matrix: Matrix, weights: Floats | None) -> Floats:
-    return matrix.gram(weights)
+def _exact_grams(matrix: Matrix, weights: Iterable[Floats | None]) -> Floats:
+    return matrix.grams(weights)
 
 
-def _rough_gram(matrix: Matrix, weights: Floats | None) -> Floats:
-    return matrix.rough_gram(weights)
+def _rough_grams(matrix: Matrix, weights: Iterable[Floats | None]) -> Floats:
+    return np.array([matrix.rough_gram(each) for each in weights])
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Objective:
     def ridge(self) -> Floats:
         return self.each(self.penalty)
 
-    @property
+    @cached_property
     def all_penalised(self) -> bool:
         """Whether every term but the intercept is."""
         return bool(self.penalty[self.terms[self.has_intercept :]].all())
@@ -109,9 +109,14 @@ class Objective:
         )
 
     @cached_property
+    def _has_all_terms(self) -> bool:
+        """Whether it has every term of the design, in the design's order."""
+        return len(self.terms) == self.design.shape.terms and bool((self.terms[1:] > self.terms[:-1]).all())
+
+    @cached_property
     def _is_whole(self) -> bool:
         """Whether θ is simply the coefficients."""
-        return len(self.family.basis) == 1 and np.array_equal(self.terms, np.arange(self.design.shape.terms))
+        return len(self.family.basis) == 1 and self._has_all_terms
 
     def each(self, by_term: Array) -> Array:
         """Return a value for every term as one for every entry of θ."""
@@ -133,7 +138,25 @@ class Objective:
 
     def coefficients(self, theta: Floats) -> Floats:
         """Return θ as (the family's outputs, all terms). The result is not to be written to."""
-        return theta[None] if self._is_whole else self.family.basis @ self.by_term(theta)
+        if self._is_whole:
+            return theta[None]
+        if self.family.thresholds:
+            return self.family.basis @ self.by_term(theta)
+        # A term's outputs stay side by side, as they are in θ and as a sparse product wants them.
+        of_terms = theta.reshape(-1, self.outputs) @ self.family.basis.T
+        if self._has_all_terms:
+            return of_terms.T
+        full = np.zeros((self.design.shape.terms, of_terms.shape[1]))
+        full[self.terms] = of_terms
+        return full.T
+
+    def _in_theta(self, gradient: Floats) -> Floats:
+        """Return a gradient in the `coefficients` as one in θ."""
+        if self._is_whole:
+            return gradient[0]
+        if self.family.thresholds:
+            return self.flat(self.family.basis.T @ gradient)
+        return ((gradient.T if self._has_all_terms else gradient.T.take(self.terms, 0)) @ self.family.basis).ravel()
 
     def evaluate(self, theta: Floats, exactly: bool = False) -> Point:
         """Return the cost and its gradient, in one pass. `exactly` is for least squares, in double-double."""
@@ -143,8 +166,9 @@ class Objective:
         else:
             loss, gradient = self.design.reduce(lambda matrix: matrix.gradient(coefficients, family))
         pull = self.ridge * theta
-        free = gradient[0] if self._is_whole else self.flat(family.basis.T @ gradient)
-        return Point(theta, loss + 0.5 * float(pull @ theta), free + pull)
+        cost = loss + 0.5 * float(pull @ theta)
+        pull += self._in_theta(gradient)
+        return Point(theta, cost, pull)
 
     def distance(self, point: Point, decrement: float) -> float:
         """Return a Newton decrement gᵀH⁻¹g as a squared number of standard errors.
@@ -165,16 +189,11 @@ class Objective:
     @cached_property
     def typical_curvature(self) -> float:
         """That of a row of weight 1 that has the target's mean."""
-        return 1.0 if self.survey.typical is None else self.curvature_at(self.survey.typical)
-
-    def curvature_at(self, eta: Floats) -> float:
-        """Return the Fisher information for one of a term's slopes, of a row with this (outputs, 1) η."""
-        weights = np.concatenate(list(self.family.information(eta)))
-        return float(weights @ (self.family.contrasts[:, : self.outputs] ** 2).mean(axis=1))
+        return 1.0 if self.survey.typical is None else self.family.slope_information(self.survey.typical)
 
     def curvature(self, theta: Floats) -> Factor:
         """Return the factorised Hessian. The latest one is kept."""
-        reach = _SAME_HESSIAN if self.design.tuned else 0.0
+        reach = _SAME_HESSIAN if self.design.shape.large or self.is_sample else 0.0
         if not self._latest or not self._is_near(theta, self._latest[0][0], reach):
             self._latest.clear()
             self._latest.append((theta, self._factorised(theta)))
@@ -233,31 +252,30 @@ class Objective:
         if self.family.quadratic or (self.family.canonical and not sloped):
             # Every row has the same curvature, so one Gram matrix serves all contrasts.
             weights = np.array(list(self.family.information(self.coefficients(theta)[:, :1])))
-            gram = self.grams(lambda matrix: [matrix.response.weights], _rough_gram) if rough else self.design.gram
+            gram = self.grams(lambda matrix: [matrix.response.weights], _rough_grams) if rough else self.design.gram
             return weights[:, :, None] * gram
-        return self.grams(self.weighing(theta), _rough_gram if rough else _gram)
+        return self.grams(self.weighing(theta), _rough_grams if rough else _exact_grams)
 
-    def grams(self, weighing: Callable[[Matrix], Iterable[Any]], gram: Gram = _gram) -> Floats:
+    def grams(self, weighing: Callable[[Matrix], Iterable[Any]], grams: Grams = _exact_grams) -> Floats:
         """Return XᵀUX for each contrast, as (contrasts, terms, terms).
 
         Outputs that share their slopes need only one. It is then bordered by a row and a column for each threshold.
         """
-        contrasts = self.family.contrasts
+        family = self.family
 
         def by_contrast(matrix: Matrix) -> Floats:
-            grams = [gram(matrix, weights) for weights in weighing(matrix)]
-            return grams[0][None] if len(grams) == 1 else np.array(grams)
+            return grams(matrix, weighing(matrix))
 
         def bordered(matrix: Matrix) -> Floats:
-            weights, slope, rest = np.array(list(weighing(matrix))), contrasts[:, 0], contrasts[:, 1:]
+            weights, slope, rest = np.array(list(weighing(matrix))), family.contrasts[:, 0], family.contrasts[:, 1:]
             border, corner = matrix.transposed(rest.T * slope @ weights), rest.T * weights.sum(axis=1) @ rest
-            return np.block([[gram(matrix, slope**2 @ weights), border.T], [border, corner]])[None]
+            return np.block([[grams(matrix, [slope**2 @ weights])[0], border.T], [border, corner]])[None]
 
         return self.design.reduce(bordered if self.family.thresholds else by_contrast)
 
     def assemble(self, grams: Floats) -> Floats:
         """Return Σ XᵀUX ⊗ c·cᵀ over the contrasts c, on the entries of θ."""
-        if not self._is_whole:
+        if self.family.thresholds or not self._has_all_terms:
             places = np.append(self.terms, np.arange(self.design.shape.terms, grams.shape[1]))
             grams = grams.take(places, axis=1).take(places, axis=2)
         if self.outputs == 1:

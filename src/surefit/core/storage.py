@@ -64,8 +64,10 @@ class Dense:
         return Dense(self.values, self.table, self.start + start, self.start + stop)
 
     def select(self, columns: Integers) -> "Dense":
-        whole = self.values if isinstance(self.values, tuple) else self.values.T
-        return Dense.of_columns([whole[column][self.start : self.stop] for column in columns], self.rows)
+        """Return some of the columns. Those of one array are copied, since each would be read from far apart."""
+        if not isinstance(self.values, tuple):
+            return Dense.of_array(self.values[self.start : self.stop].T[columns].T)
+        return Dense.of_columns([self.values[column][self.start : self.stop] for column in columns], self.rows)
 
     def read(self, rows: Integers | slice = slice(None)) -> Array:
         """These rows as one (rows, width) array, which may be the user's own."""

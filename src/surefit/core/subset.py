@@ -9,6 +9,7 @@ from surefit.core.block import Block, Rows, Shape
 from surefit.core.design import Design
 from surefit.core.matrix import Units
 from surefit.core.objective import Objective
+from surefit.core.sources.parts import Parts
 from surefit.core.storage import Sparse
 from surefit.core.survey import Moments, Survey
 
@@ -24,12 +25,17 @@ def narrowed(objective: Objective, terms: Integers) -> Objective:
         return replace(block, dense=block.dense.select(dense), sparse=stored, rounding=None)
 
     blocks = design.rows.blocks.map(narrow).keep()
-    shape = Shape(design.shape.rows, len(dense), len(sparse), blocks.reduce(lambda block: block.shape.entries))
+    entries = blocks.reduce(lambda block: block.shape.entries) if len(sparse) else 0
+    shape = Shape(design.shape.rows, len(dense), len(sparse), entries)
+    if not blocks.streamed and shape.blocks < len(blocks):
+        blocks = Parts.whole(Block.join(list(blocks))).cut(shape.blocks).source
     units = Units(design.units.shift[dense], design.units.factor[dense])
     weight, *by_term = vars(survey.moments).values()
     moments = Moments(weight, *(None if values is None else values[kept] for values in by_term))  # type: ignore[arg-type]
     rows = Rows(blocks, shape, kept=not blocks.streamed, has_offset=design.rows.has_offset)
+    # Where the kernels are loaded anyway, SciPy is no match for them.
+    tuned = design.tuned and (shape.tuned or bool(shape.sparse))
     smaller = Survey(
-        Design(rows, units, shape.large), moments, survey.constant[kept], survey.grain[kept], typical=survey.typical
+        Design(rows, units, tuned), moments, survey.constant[kept], survey.grain[kept], typical=survey.typical
     )
     return replace(objective, survey=smaller, terms=np.searchsorted(kept, terms), penalty=objective.penalty[kept])

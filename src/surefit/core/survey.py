@@ -12,6 +12,7 @@ from surefit.core.sources.parts import spread_rows
 from surefit.core.storage import Dense
 
 PILOT_ROWS = 2048  # enough for a typical value and a spread, and too few to take any time
+_USUAL_PILOT_ROWS, _FEWEST_PILOT_ROWS, _PILOT_CELLS = 512, 16, 100_000  # fewer rows of a wide design, to the same end
 SAMPLE_ROWS = 60_000  # a Hessian of so many is within a few percent for a hundred terms
 _SAMPLE_CELLS = 10_000_000  # 40 MB, which bounds the sample of a wide design
 ROUNDING, SINGLE_ROUNDING = 4 * EPSILON, 2.0**-24  # what a few operations in float64, or storage in float32, may cost
@@ -80,9 +81,10 @@ class Pilot:
     def of(rows: Rows) -> "Pilot":
         shape = rows.shape
         # The same rows however the blocks are cut, so that storage cannot change the course of a fit.
-        seen = spread_rows(shape.rows, min(PILOT_ROWS, max(shape.rows // 64, 256 if shape.large else 1024)))
+        affordable = max(_PILOT_CELLS // (shape.dense + 1), _FEWEST_PILOT_ROWS)
+        seen = spread_rows(shape.rows, min(PILOT_ROWS, max(shape.rows // 64, min(affordable, _USUAL_PILOT_ROWS))))
         read = Dense.read
-        if shape.large:
+        if shape.tuned:
             from surefit.core.tuned import gather as read  # type: ignore[assignment]
 
         def glance(block: Block) -> tuple[list[Array], ...]:
@@ -135,7 +137,7 @@ def survey(rows: Rows, *, intercept: bool, normal: bool, extremes: bool, class_t
     if the rows are too many for exact Hessians.
     """
     pilot = Pilot.of(rows)
-    design = Design(rows, pilot.units, rows.shape.large)
+    design = Design(rows, pilot.units, rows.shape.tuned)
     moments = drawn = equation = None
     if extremes or not normal or not intercept:
         moments, drawn = _moments_and_sample(design, pilot, class_totals)
@@ -159,7 +161,7 @@ def survey(rows: Rows, *, intercept: bool, normal: bool, extremes: bool, class_t
 def _as_design(sample: Rows, drawn_in: Units, whole: Design) -> Design:
     """The sample in the working units of the whole."""
     shift = (whole.units.shift - drawn_in.shift) * drawn_in.factor
-    design = Design(sample, Units(shift, np.ones(len(shift))), True)
+    design = Design(sample, Units(shift, np.ones(len(shift))), whole.tuned)
     design.offsets = whole.offsets
     return design
 
@@ -182,9 +184,7 @@ def sample_rows(design: Design) -> int:
 
 def _moments_and_sample(design: Design, pilot: Pilot, totals: Floats | None) -> tuple[Moments, Rows | None]:
     rates = None
-    if totals is not None and design.tuned and 3 * sample_rows(design) <= design.shape.rows:
-        from surefit.core.tuned import draw
-
+    if totals is not None and design.shape.large and 3 * sample_rows(design) <= design.shape.rows:
         # Half of the sample is shared equally among the classes, and half goes to rows that lie far out.
         balance = (1 + totals.mean() / totals) / 2
         rates = balance * sample_rows(design) / totals.sum() / (2 if design.shape.dense else 1)
@@ -193,7 +193,7 @@ def _moments_and_sample(design: Design, pilot: Pilot, totals: Floats | None) -> 
 
     def summarise(matrix: Matrix) -> tuple[ColumnSums, list[Block]]:
         sums, distances = matrix.sums(pilot.emphasis)
-        return sums, [] if rates is None else [draw(matrix, distances, rates, rare_distance)]
+        return sums, [] if rates is None else [matrix.draw(distances, rates, rare_distance)]
 
     sums, parts = design.reduce(summarise, lambda a, b: (a[0].merge(b[0]), a[1] + b[1]))
     moments = Moments.of_sums(sums.first, sums.second, sums.low, sums.high)

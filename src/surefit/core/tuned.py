@@ -1,7 +1,7 @@
 """The products of `Matrix` on the compiled kernels. Only large data imports this module."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,13 @@ from surefit.arrays import Array, Floats, Integers, frozen
 from surefit.core.block import BLAS_COLUMNS, Block
 from surefit.core.kernels import gradient, gram, moments, quadratic, sampling, tiles
 from surefit.core.matrix import ColumnSums, Matrix, Units
+from surefit.core.sources.source import add
 from surefit.core.storage import Dense, Sparse
 from surefit.families import Family
-from surefit.response import Response
+
+# With so many outputs, the matrix products of BLAS or SciPy outrun the kernel, which takes one output at a time.
+_MANY_OUTPUTS, _MANY_SPARSE_OUTPUTS = 16, 8
+_PIECE_CELLS, _FEWEST_PIECE_ROWS = 250_000, 256  # what is unpacked for BLAS at a time, so as to stay in cache
 
 
 class TunedMatrix(Matrix):
@@ -26,6 +30,11 @@ class TunedMatrix(Matrix):
 
     def dense(self) -> Floats:
         return self._unpacked(None, None)[:, : self.block.rows]
+
+    def unpacked(self) -> Matrix:
+        plain = Matrix(self.block, self.units)
+        plain._dense = self.dense()
+        return plain
 
     def _unpacked(self, weights: Floats | None, last: Floats | None, kind: type = np.float64) -> Array:
         """The terms times the root of the weights, with padding after the last row."""
@@ -42,6 +51,9 @@ class TunedMatrix(Matrix):
         return self.sparse().T
 
     def times(self, coefficients: Floats) -> Floats:
+        if len(coefficients) >= _MANY_OUTPUTS:
+            pieces = self.pieces(max(_PIECE_CELLS // self.split, _FEWEST_PIECE_ROWS))
+            return np.hstack([piece.unpacked().times(coefficients) for piece in pieces])
         scores = np.empty((len(coefficients), tiles.padded(self.block.rows)))
         theta = np.array(coefficients, order="C")
         gradient.scores(self.columns, self.entries, self.values, self.block.rows, theta, scores)
@@ -50,6 +62,9 @@ class TunedMatrix(Matrix):
     def gradient(self, coefficients: Floats, family: Family) -> tuple[float, Floats]:
         if family.kernel is None:
             return super().gradient(coefficients, family)
+        if len(coefficients) >= (_MANY_SPARSE_OUTPUTS if self.block.sparse else _MANY_OUTPUTS):
+            rows = self.block.rows if self.block.sparse else max(_PIECE_CELLS // self.split, _FEWEST_PIECE_ROWS)
+            return reduce(add, (piece.unpacked().gradient(coefficients, family) for piece in self.pieces(rows)))
         response, result = self.response, np.zeros(coefficients.shape)
         data = (self.columns, self.entries, self.values, frozen(response.target), _optional(response.weights))
         offset = _optional(self.block.offset).ravel()
@@ -73,6 +88,9 @@ class TunedMatrix(Matrix):
         gram.sparse_gram(self.entries, self.values, padded, self.split, result, cross)
         return self._bordered(result, dense, cross)
 
+    def _gains_by_products(self, count: int) -> bool:
+        return False  # The kernel weighs the rows while they are in cache, at no cost.
+
     def quadratic(self, forms: Iterable[Floats]) -> Iterator[Floats]:
         for form in forms:
             result = np.empty(tiles.padded(self.block.rows))
@@ -88,28 +106,19 @@ class TunedMatrix(Matrix):
             sums = sums.beside(ColumnSums(*sparse))
         return sums, distances[: block.rows]
 
+    def _drawn(self, distances: Array, strata: Array, rates: Floats, most_distance: float) -> tuple[Any, ...]:
+        weights = _optional(self.response.weights)
+        rows, chances = sampling.draw(distances, strata, weights, rates, most_distance, self.block.start)
+        values = np.empty((len(rows), self.block.dense.width), np.float32)
+        sampling.gather(self.columns, frozen(rows), values)
+        return rows, chances, values
+
 
 def gather(dense: Dense, rows: Integers) -> Floats:
     """`Dense.read` without a Python step for each column."""
     result = np.empty((len(rows), dense.width))
     sampling.gather(tiles.describe(dense, np.zeros(dense.width), np.ones(dense.width)), frozen(rows), result)
     return result
-
-
-def draw(matrix: Matrix, distances: Array, rates: Floats, most_distance: float) -> Block:
-    """A weighted sample of the block, already in working units, for which float32 is enough.
-
-    A row's chance is rates[its class] · weight · (1 + distance). A numeric target is one class.
-    """
-    assert isinstance(matrix, TunedMatrix)
-    block = matrix.block
-    strata = block.response.target if len(rates) > 1 else Response.unknown(block.rows).target
-    weights = _optional(block.response.weights)
-    rows, chances = sampling.draw(distances, strata, weights, rates, most_distance, block.start)
-    values = np.empty((len(rows), block.dense.width), np.float32)
-    sampling.gather(matrix.columns, frozen(rows), values)
-    drawn = block.take(rows, lambda *_: values)
-    return replace(drawn, response=drawn.response.with_frequencies(drawn.response.frequencies / chances))
 
 
 def has_repeats(sparse: Sparse) -> bool:

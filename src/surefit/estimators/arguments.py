@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d, validate_data
 
 from surefit.arrays import Array, Floats, frozen
-from surefit.core.block import TUNED_CELLS
+from surefit.core.block import Shape
 from surefit.core.storage import Sparse, checked_csr
 from surefit.errors import DataError, SurefitError
 from surefit.tables import frame_of, is_compact_dates
@@ -31,7 +31,7 @@ def is_frame(X: Any) -> bool:
 
 
 def check_features(estimator: Any, X: Any, reset: bool) -> Any:
-    if _is_plain(X) and reset:
+    if is_plain(X) and reset:
         # All that `validate_data` would do for an array, in a hundredth of its time.
         vars(estimator).pop("feature_names_in_", None)
         estimator.n_features_in_ = X.shape[1]
@@ -39,7 +39,7 @@ def check_features(estimator: Any, X: Any, reset: bool) -> Any:
     return validate_data(estimator, check_matrix(X, estimator), reset=reset, skip_check_array=True)
 
 
-def _is_plain(X: Any) -> bool:
+def is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
 
 
@@ -50,7 +50,7 @@ def check_matrix(X: Any, estimator: Any = None) -> Any:
     """
     if isinstance(X, dict) and is_frame(X):
         return frame_of(X)
-    if not (_is_plain(X) or is_frame(X)):
+    if not (is_plain(X) or is_frame(X)):
         if np.ma.is_masked(X):
             raise DataError("X has masked values. Fill or drop them, or pass a data frame to have them filled.")
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, estimator=estimator, input_name="X")
@@ -65,7 +65,7 @@ def check_matrix(X: Any, estimator: Any = None) -> Any:
 
 def _may_repeat(matrix: Any) -> bool:
     """Sorting a large matrix's entries takes a copy and ten times as long as looking."""
-    if matrix.nnz < TUNED_CELLS:
+    if not Shape(matrix.shape[0], 0, matrix.shape[1], matrix.nnz).tuned:
         return True
     from surefit.core.tuned import has_repeats
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import partial
+from math import isfinite
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,14 @@ from surefit.arrays import Array, Floats
 from surefit.core.sources.source import Source
 from surefit.core.sources.threads import computing
 from surefit.errors import DataError, OptionError
-from surefit.estimators.arguments import as_our_errors, check_by_row, check_features, is_frame, numeric_columns
+from surefit.estimators.arguments import (
+    as_our_errors,
+    check_by_row,
+    check_features,
+    is_frame,
+    is_plain,
+    numeric_columns,
+)
 from surefit.estimators.columns import refuse_not_finite, typed_columns
 from surefit.estimators.features import matrix_features, table_features, without_gaps
 from surefit.estimators.samples import Sample, Samples, by_block, is_dask, samples_of, streamed_if_mapped
@@ -37,6 +45,8 @@ from surefit.tables import ColumnType
 from surefit.terms.dataset import Dataset
 from surefit.terms.features import Features, matrix_block
 from surefit.terms.offsets import Offset
+
+_FEW_CELLS = 2000  # BLAS works on so few with one thread, and so needs no holding back.
 
 
 # A dataclass's constructor only stores its arguments, which is what scikit-learn asks of one.
@@ -176,6 +186,8 @@ class Regression(BaseEstimator):
 
     def _from_eta(self, X: Any, offset: Any, convert: Callable[[Floats], Array]) -> Any:
         """Return a function of the linear predictor. For a Dask array it is lazy."""
+        if offset is None and (eta := self._eta_of_few(X)) is not None:
+            return convert(eta)
         check_is_fitted(self)
         if self._result.offsets and offset is None:
             raise OptionError("The model was fitted with an offset, so new rows need one too. For none, give offset=0.")
@@ -186,6 +198,17 @@ class Regression(BaseEstimator):
                 return by_block(self, X, offset, lambda block, own: convert(self._eta(block, own)))
             X = check_features(self, X, reset=False)
         return convert(self._eta(X, offset))
+
+    def _eta_of_few(self, X: Any) -> Floats | None:
+        """Return η for a few rows, as a service asks for it, unless anything about them needs a check or a message."""
+        result: Result | None = getattr(self, "_result", None)
+        if result is None or not (is_plain(X) and X.size <= _FEW_CELLS and X.shape[1] == self.n_features_in_):
+            return None
+        if not result.encoding.plain or result.offsets or hasattr(self, "feature_names_in_"):
+            return None
+        with np.errstate(all="ignore"):
+            eta = result.predictor.eta_of_few(X)
+            return eta if isfinite(eta.sum()) else None
 
     def _eta(self, X: Any, offset: Any) -> Floats:
         with computing(self.threads):

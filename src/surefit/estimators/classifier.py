@@ -21,6 +21,7 @@ from surefit.fitting.setup.classes import check_classes, in_order
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.targets import choose_family
 from surefit.model.target import Target
+from surefit.response import class_type
 from surefit.tables import ColumnType
 from surefit.tables.series import series_of
 
@@ -85,16 +86,18 @@ class LogisticRegression(ClassifierMixin, Regression):
         if classes.dtype.kind in "biuf":
             target = replace(target, labels="boolean" if classes.dtype.kind == "b" else "number")
 
+        held = class_type(len(fitted))
+
         def numbered(sample: Sample) -> Sample:
             assert sample.classes is not None
             places, weights, numbers = np.searchsorted(classes, sample.classes), sample.weights, sample.y
             if by_class is not None:
                 weights = by_class[places][numbers] * (1.0 if weights is None else weights)
             if not np.array_equal(places, fitted) or len(fitted) < len(classes):
-                renumbered = np.zeros(len(classes), np.uint8)
+                renumbered = np.zeros(len(classes), held)
                 renumbered[fitted] = np.arange(len(fitted))
                 numbers = renumbered[places][numbers]
-            return Sample(sample.X, frozen(numbers.astype(np.uint8, copy=False)), weights, sample.offset)
+            return Sample(sample.X, frozen(numbers.astype(held, copy=False)), weights, sample.offset)
 
         return target, family, replace(samples.map(numbered), weighted=samples.weighted or by_class is not None)
 
@@ -107,7 +110,7 @@ class LogisticRegression(ClassifierMixin, Regression):
         return found
 
     def _by_class(self, values: Floats, absent: float) -> Floats:
-        if np.array_equal(self._fitted_classes, np.arange(len(self.classes_))):
+        if self._fitted_classes.tolist() == list(range(len(self.classes_))):
             return values.T
         full = np.full((values.shape[1], len(self.classes_)), absent)
         full[:, self._fitted_classes] = values.T

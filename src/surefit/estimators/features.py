@@ -35,7 +35,7 @@ def matrix_features(
     if (matrix := numeric_columns(sample.X) if is_frame(sample.X) else sample.X) is None:
         return None
     block = matrix_block(matrix, sample.response)
-    if not weighty and (block.sparse or not block.shape.large):
+    if not weighty and (block.sparse or not block.shape.tuned):
         block, weighty = block.take(_rows_with_weight(block)), True
     if block.sparse:
         return MatrixFeatures.of_sparse(block, names, options.intercept)

@@ -15,8 +15,9 @@ from sklearn.utils.validation import validate_data
 
 from surefit.arrays import Array, Floats
 from surefit.core.sources.connection import partitions
+from surefit.core.sources.memory import part_bytes, streamed_from
 from surefit.core.sources.source import Source
-from surefit.core.sources.spill import SpilledSource, part_bytes, streamed_from
+from surefit.core.sources.spill import SpilledSource
 from surefit.errors import DataError
 from surefit.estimators.arguments import (
     as_our_errors,

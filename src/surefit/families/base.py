@@ -139,13 +139,23 @@ class Family(ABC):
         """Yield the second derivative of the rows' losses along each contrast."""
         return self.information(eta)
 
+    def typical_information(self, eta: Floats) -> Floats:
+        """Return the (free outputs, free outputs) information of one row, whose η is (outputs, 1)."""
+        return self.combined(np.concatenate(list(self.information(eta))))
+
+    def slope_information(self, eta: Floats) -> float:
+        """Return the mean of its diagonal over a term's slopes."""
+        return float(np.concatenate(list(self.information(eta))) @ (self.contrasts[:, : self.slopes] ** 2).mean(axis=1))
+
     def squares(self, derivatives: Floats) -> Iterator[Floats]:
         """Yield the weights u with Σ u·c·cᵀ = d·dᵀ, for the rows' (free outputs, rows) derivatives d."""
         yield derivatives[0] ** 2
 
     def combined(self, by_contrast: Floats) -> Floats:
         """Return Σ u·c·cᵀ, as (…, free outputs, free outputs), from the (contrasts, …) weights u."""
-        return np.tensordot(by_contrast, self.contrasts[:, :, None] * self.contrasts[:, None, :], (0, 0))
+        count, free = self.contrasts.shape
+        outer = (self.contrasts[:, :, None] * self.contrasts[:, None, :]).reshape(count, -1)
+        return (by_contrast.reshape(count, -1).T @ outer).reshape(*by_contrast.shape[1:], free, free)
 
     def movement(self, changes: Floats) -> Floats:
         """Return how far (outputs, rows) changes of η move each row."""

@@ -16,6 +16,8 @@ from surefit.families.links import LOGIT
 from surefit.graph import functions, nodes
 from surefit.graph.nodes import Node
 
+_FEW_CLASSES = 20  # Up to here one product over all pairs is the quickest way to combine them, though it grows faster.
+
 
 @dataclass(frozen=True)
 class Multinomial(Classifier):
@@ -61,19 +63,29 @@ class Multinomial(Classifier):
 
     def losses(self, eta: Floats, target: Array) -> tuple[Floats, Floats]:
         actual = (target, np.arange(len(target)))
-        lowered = eta - eta.max(axis=0)
-        powers = np.exp(lowered)
-        total = powers.sum(axis=0)
-        derivatives = powers / total
+        powers = np.subtract(eta, eta.max(axis=0), order="C")
+        lowered = powers[actual]
+        own = np.exp(powers, out=powers)[actual]
         # p − 1 as minus the other classes' sum, which keeps its digits when p is near 1.
-        derivatives[actual] = 0
-        derivatives[actual] = -derivatives.sum(axis=0)
-        return np.log(total) - lowered[actual], derivatives
+        powers[actual] = 0
+        others = powers.sum(axis=0)
+        powers[actual], total = -others, own + others
+        powers *= 1 / total
+        return np.log(total) - lowered, powers
 
     def information(self, eta: Floats) -> Iterator[Floats]:
         # diag(p) − ppᵀ = Σ pₐ·p_b·(eₐ − e_b)(eₐ − e_b)ᵀ over pairs, in which nothing cancels.
         p = self.mean(eta)
         return (p[a] * p[b] for a, b in self._pairs())
+
+    def typical_information(self, eta: Floats) -> Floats:
+        p = self.mean(eta)
+        rooted = (self.basis - p.T @ self.basis) * np.sqrt(p)
+        return rooted.T @ rooted
+
+    def slope_information(self, eta: Floats) -> float:
+        p = self.mean(eta)[:, 0]
+        return float(2 * p[1:] @ np.cumsum(p[:-1])) / self.slopes
 
     def squares(self, derivatives: Floats) -> Iterator[Floats]:
         # The derivatives sum to zero over the classes, so d·dᵀ = −Σ dₐ·d_b·(eₐ − e_b)(eₐ − e_b)ᵀ.
@@ -81,6 +93,8 @@ class Multinomial(Classifier):
         return (-by_class[a] * by_class[b] for a, b in self._pairs())
 
     def combined(self, by_contrast: Floats) -> Floats:
+        if self.classes <= _FEW_CLASSES:
+            return super().combined(by_contrast)
         first, second = np.triu_indices(self.classes, 1)
         each = np.arange(self.classes)
         square = np.zeros((*by_contrast.shape[1:], self.classes, self.classes))

@@ -16,6 +16,7 @@ from surefit.glm.aliasing import TermStatus, candidates, is_underdetermined, set
 from surefit.glm.influence import Influence
 from surefit.glm.limit import Limit, Support, deviations_from_average, set_aside
 from surefit.glm.problem import Penalty, Problem
+from surefit.glm.row_space import RowSpace
 from surefit.glm.separation import Separated, check_one_sided, solve_watched
 from surefit.response import Response
 from surefit.solvers.choice import Settings, limits_for, shuns_hessian, solve, solve_roughly
@@ -138,16 +139,22 @@ def fit_glm(
 
 def _fit(problem: Problem, penalty: Penalty, start: Floats | None, control: Control) -> GLMFit:
     l2, settings = penalty.ridge(problem.layout.terms), control.settings
-    precise = control.accuracy == "inference" or (control.final and not problem.survey.design.tuned)
+    precise = control.accuracy == "inference" or (control.final and not problem.survey.design.shape.large)
     terms = candidates(problem, l2, control.allowed)
 
     def start_of(objective: Objective) -> Floats:
         return problem.start(objective) if start is None else objective.flat(start)
 
+    plain_ridge = np.ndim(penalty.l2) == 0 and penalty.l2 and not penalty.l1 and control.allowed is None
+    if plain_ridge and start is None and settings == Settings() and (space := RowSpace.of(problem)):
+        reduced = _fit(space.problem, penalty, None, replace(control, accuracy="inference"))
+        fit = _fit(problem, penalty, space.lifted(reduced.start), control)
+        return replace(fit, solution=replace(fit.solution, costs=reduced.solution.costs[:-1] + fit.solution.costs))
     if penalty.l1:
         objective = problem.objective(l2, terms.active, precise)
         pull, limits = _pull(problem, objective, penalty.l1), limits_for(objective, "lasso", settings)
-        return GLMFit(problem, terms, penalty.l1, objective, solve_lasso(objective, pull, start_of(objective), limits))
+        solution = solve_lasso(objective, pull, start_of(objective), limits, roughly=control.accuracy == "rough")
+        return GLMFit(problem, terms, penalty.l1, objective, solution)
     if control.rescue and not penalty.firth and is_underdetermined(problem, terms):
         terms = _rescued(terms)
     if penalty.firth and settings.solver == "auto":
@@ -156,7 +163,13 @@ def _fit(problem: Problem, penalty: Penalty, start: Floats | None, control: Cont
     try:
         if watched and not terms.l2.any():
             check_one_sided(problem.objective(l2, terms.active, precise))
-        settled, objective = settle(problem, terms, precise, penalty.firth)
+        # A warm start comes from a fit that had the same terms, and a ridge makes each of them estimable.
+        known = start is not None and not control.final and not terms.free[1:].any()
+        settled, objective = (
+            (terms, problem.objective(l2, terms.active, precise))
+            if known
+            else settle(problem, terms, precise, penalty.firth)
+        )
         rough = control.accuracy == "rough" or (not control.final and objective.size > COSTLY_SIDE)
         if rough and shuns_hessian(objective):
             return GLMFit(problem, settled, 0.0, objective, solve_roughly(objective, start_of(objective)))

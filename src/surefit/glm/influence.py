@@ -101,7 +101,7 @@ class Influence:
 
     @cached_property
     def spread(self) -> Spread:
-        delicate = self.factor.amplification > _DELICATE or not self.objective.design.tuned
+        delicate = self.factor.amplification > _DELICATE or not self.objective.design.shape.large
         return Spread(self.objective.by_term(self.root), delicate)
 
     def loss_left_out(self) -> tuple[float, int]:

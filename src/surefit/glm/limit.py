@@ -127,7 +127,7 @@ class Limit:
             design.rows.only(design.rows.blocks.map(separated)), has_offset=self.whole.design.rows.has_offset
         )
         return replace(
-            self.whole, survey=replace(self.whole.survey, design=Design(rows, design.units, rows.shape.large))
+            self.whole, survey=replace(self.whole.survey, design=Design(rows, design.units, rows.shape.tuned))
         )
 
     @cached_property

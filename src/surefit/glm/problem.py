@@ -26,6 +26,7 @@ from surefit.terms.layout import Layout, PlainLayout
 _MOST_OUTPUTS_FOR_LEVERAGES = 30  # Each row's leverage takes the cube of them.
 # Factorising takes terms³ operations. Up to so many are not felt, and beyond these a cell, a descent is quicker.
 _SLIGHT_WORK, _DESCENT_WORK = 4e9, 3000
+_FEW_TERMS = 200  # With more, and under half as many rows, the space of the rows is quicker to work in.
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Problem:
         """
         self.layout, self.family, self.scale, self.counted, self.direct = layout, family, scale, counted, direct
         self.totals: Floats | None = None
+        self.reductions: list[Any] = []  # where `RowSpace` keeps its work
         self._typical_offset, self._trials = 0.0, 1.0
         if not family.quadratic:
             self.totals, (weight, frequency, offsets, count) = rows.responses.reduce(lambda each: _sums(family, each))
@@ -77,7 +79,8 @@ class Problem:
 
     def survey_of(self, rows: Rows) -> Survey:
         shape, family, totals = rows.shape, self.family, self.totals
-        affordable = self.direct or shape.terms**3 <= max(_SLIGHT_WORK, _DESCENT_WORK * shape.cells)
+        slight = shape.terms**3 <= max(_SLIGHT_WORK, _DESCENT_WORK * shape.cells)
+        affordable = self.direct or (slight and shape.terms <= max(2 * shape.rows, _FEW_TERMS))
         try:
             surveyed = survey(
                 rows,

@@ -18,6 +18,7 @@ from surefit.glm.folds import SEARCH_FOLDS, Dealer, Fold
 from surefit.glm.path import Path
 from surefit.glm.problem import Penalty, Problem
 from surefit.glm.ridge_path import RidgePath
+from surefit.glm.row_space import RowSpace
 from surefit.glm.wide_ridge import WideRidge
 from surefit.solvers.choice import shuns_hessian
 from surefit.terms.features import with_frequencies
@@ -33,6 +34,9 @@ _WIDE_CELLS = 10_000_000  # up to so many, the rows are held densely and their p
 _TALL = 20  # rows a term, from which one fit's quadratic model holds over a wide range of penalties
 _RISE, _RUINOUS = 1.002, 3.0  # times the least loss: the first is no longer noise, and the second will not come back
 _MOSTLY_FREE = 0.9  # Until this share of the coefficients is free, freeing one more may yet bring the loss down.
+# Shares of the loss. A gain of the first is lost in the luck of the folds. Between neighbours that differ by more than
+# the second, the loss is no parabola.
+_SLIGHT, _SMOOTH = 0.01, 0.5
 _GOLDEN = 0.38  # the section of an interval to try, where a parabola through its ends cannot be trusted
 FEW_UNSOUND = 0.01  # of the rows. A few of high leverage, such as a level's only one, barely move the total.
 
@@ -115,8 +119,11 @@ class _Search:
     def best(self) -> float:
         return min(self.trials, key=lambda exponent: (self.trials[exponent].loss, -exponent))
 
-    def refine(self, step: float, rounds: int) -> float:
-        """Close in on the best exponent by parabolas through it and its neighbours."""
+    def refine(self, step: float, rounds: int, slight: float = 0.0) -> float:
+        """Close in on the best exponent by parabolas through it and its neighbours.
+
+        A parabola's lowest point is taken untried if it promises a gain of under the share `slight` of the loss.
+        """
         for _ in range(rounds):
             best = self.best
             below = max((each for each in self.trials if each < best), default=None)
@@ -126,6 +133,9 @@ class _Search:
             left, right = best - below, above - best
             fall, rise = self(below) - self(best), self(above) - self(best)
             move = (right**2 * fall - left**2 * rise) / (2 * (right * fall + left * rise) or inf)
+            gain = (fall / left + rise / right) / (left + right) * move**2
+            if gain < slight * self(best) and max(fall, rise) < _SMOOTH * self(best):
+                return float(10 ** (best + move))
             if not abs(move) >= 0.1 * min(left, right) or max(left, right) > 5 * min(left, right):
                 move = _GOLDEN * (right if right > left else -left)
             self(best + move)
@@ -148,22 +158,28 @@ def choose_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, grou
     if not len(halving):
         return 1.0
     bottom, top, plain = log10(halving.min()), float(np.ceil(log10(halving.max()))), not (l1 or grouped)
+    # The weakest penalty that needs no evidence is that of the whole problem, whichever space it is solved in.
+    weak = bottom - log10(first.rows * curvature * first.survey.trials) if len(family.escapes) else -inf
+    spaces = [RowSpace.of(problem) for problem in problems if not l1 and allowed is None]
+    if reduced := [space.problem for space in spaces if space]:
+        problems, first, shape = reduced, reduced[0], reduced[0].survey.design.shape
+        unit_ridge = Penalty(1.0).ridge(shape.terms)
+        everything = first.objective(unit_ridge, np.ones(shape.terms, bool), precise=False)
     if plain and first.has_hessian and len(family.basis) == 1 and shape.large and shape.rows > _TALL * shape.terms:
         return _by_sweeps(problems, allowed, bottom + log10(shape.terms / shape.rows), top + 2)
-    if plain and family.quadratic and 2 * shape.rows < shape.terms <= _WIDE_CELLS / shape.rows:
+    if plain and family.quadratic and (reduced or 2 * shape.rows < shape.terms <= _WIDE_CELLS / shape.rows):
         active = candidates(first, unit_ridge, allowed).active
         quick, judge = True, _in_the_rows_space(WideRidge(first.objective(unit_ridge, active, False), first.counted))
     else:
         quick = first.has_leverages and not shuns_hessian(everything)
         folds = SEARCH_FOLDS if grouped else 0 if quick else _enough_folds(first)
         judge = _by_fits(problems, lambda l2: Penalty(l2, l1), allowed, folds, grouped)
-    weak = bottom - log10(first.rows * curvature * first.survey.trials) if len(family.escapes) else -inf
     frequency, has_units = moments.weight / first.survey.trials, family.dispersion in ("estimated", "unknown")
     search = _Search(judge, weak, _DOUBT * frequency / first.rows, moments.weight * has_units)
     search.descend(top, 1.0, 3 if quick else 1, int(top - bottom) + 16, bottom if quick else inf)
     while search.best == max(search.trials) and search.best < log10(halving.sum()) + 4:
         search(search.best + 1)
-    return search.refine(1.0, 6 if quick else 2)
+    return search.refine(1.0, 6) if quick else search.refine(1.0, 2, _SLIGHT)
 
 
 def _in_the_rows_space(ridge: WideRidge) -> _Judge:
@@ -207,10 +223,35 @@ def choose_l1(problems: Sequence[Problem], l2: Floats | float, grouped: bool) ->
     # With its zeros held, a lasso's leave-one-out loss is too hopeful once the terms in use approach the rows.
     crowded = 4 * shape.terms > shape.rows and (first.has_hessian or shape.rows < 5000)
     folds = SEARCH_FOLDS if crowded or grouped else 0 if quick else _enough_folds(first)
-    search = _Search(_by_fits(problems, lambda l1: Penalty(l2, l1), None, folds, grouped))
+    if shape.large and shape.rows > _TALL * shape.terms * first.family.slopes and not (grouped or np.any(l2)):
+        search = _Search(_by_count_of_terms(problems))
+    else:
+        search = _Search(_by_fits(problems, lambda l1: Penalty(l2, l1), None, folds, grouped))
     # The loss jumps whenever a term enters, so a fine ladder does better than interpolation.
     search.descend(log10(largest * 1.0001), 0.1 if quick else 0.25, 5 if quick else 2, 60)
     return float(10**search.best)
+
+
+def _by_count_of_terms(problems: Sequence[Problem]) -> _Judge:
+    """With many rows a term, every leverage is slight and only their sum matters: the number of terms in use.
+
+    The leave-one-out loss is then that of generalised cross-validation, or for classes that of Akaike's criterion.
+    """
+    paths = [Path(problem, control=Control("rough")) for problem in problems]
+
+    def left_out(fit: GLMFit) -> float:
+        share = np.count_nonzero(fit.solution.theta) / fit.problem.rows
+        return (
+            fit.loss + share * fit.problem.survey.moments.weight
+            if fit.family.class_count
+            else fit.loss / (1 - share) ** 2
+        )
+
+    def judge(exponent: float) -> _Trial:
+        fits = [path.fit(Penalty(0.0, 10**exponent)) for path in paths]
+        return _Trial(sum(map(left_out, fits)), np.nan, all(fit.solution.converged for fit in fits))
+
+    return judge
 
 
 def _emptying_l1(problem: Problem) -> float:
@@ -250,7 +291,7 @@ def _split(problem: Problem, fold: Fold) -> tuple[Problem, Design | None]:
     rows = problem.survey.design.rows
     blocks, held = rows.blocks.map_with(training, fold.places), rows.only(rows.blocks.map_with(held_out, fold.places))
     without = problem.on(replace(rows, blocks=blocks.keep() if rows.kept else blocks))
-    return without, Design(held, without.survey.design.units, rows.shape.large)
+    return without, Design(held, without.survey.design.units, rows.shape.tuned)
 
 
 def _held_out(fit: GLMFit, held: Design) -> _Trial:

@@ -1,7 +1,6 @@
 """Ridge regression with more terms than rows, where one matrix of rows by rows serves every penalty."""
 
 import numpy as np
-from scipy.linalg import null_space
 
 from surefit.arrays import Floats
 from surefit.core.matrix import Matrix
@@ -33,7 +32,7 @@ class WideRidge:
             ]
 
         rows, target, weights = map(np.concatenate, zip(*objective.design.reduce(rows_of), strict=True))
-        basis = null_space(np.sqrt(weights)[None]) if objective.has_intercept else np.eye(len(weights))
+        basis = _complement(np.sqrt(weights)) if objective.has_intercept else np.eye(len(weights))
         rows = basis.T @ rows
         squares, vectors = np.linalg.eigh(rows @ rows.T)
         self._squares, self._vectors = np.maximum(squares, 0), basis @ vectors
@@ -46,3 +45,10 @@ class WideRidge:
         slack = 1 - self._left_out + self._left_out * (self._vectors**2 @ shrinkage)
         errors = self._vectors @ (shrinkage * self._target) / slack
         return float(errors @ errors) / 2, 1 - float(shrinkage.mean()), int((slack < PINNED).sum())
+
+
+def _complement(positive: Floats) -> Floats:
+    """Return orthonormal columns that span all that is orthogonal to a vector, from Householder's reflection."""
+    mirror = positive / np.linalg.norm(positive)
+    mirror[0] += 1
+    return (np.eye(len(mirror)) - np.outer(mirror, mirror / mirror[0]))[:, 1:]

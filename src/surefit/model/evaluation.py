@@ -18,7 +18,7 @@ from surefit.model.result import Result
 from surefit.model.scoring import eta_of
 from surefit.model.target import Target
 from surefit.notes import Note, counted, listed
-from surefit.response import Response
+from surefit.response import Response, class_type
 from surefit.tables import MISSING, UNSEEN, ReadOptions, Table, Wanted
 from surefit.terms.dataset import Dataset
 
@@ -104,4 +104,4 @@ def _classes(target: Target, table: Table, values: Array) -> tuple[Array, Mask]:
             f"In {table.where(row)}, {name} is '{table.raw(name)[row]}', which is not one of the model's "
             f"classes ({listed(target.classes)}). Correct or remove such rows."
         )
-    return values.astype(np.uint8), values != MISSING
+    return values.astype(class_type(len(target.classes))), values != MISSING

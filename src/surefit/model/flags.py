@@ -66,6 +66,8 @@ def marks_of(result: Result, data: Dataset) -> Marks:
 
 def flag_texts(marks: Marks, height: int) -> pl.Series:
     """Each distinct set of flags is spelt once."""
+    if not any(rows.any() for rows in marks.values()):
+        return pl.Series("flags", [""]).new_from_index(0, height)
     texts, places = [""], np.zeros(height, np.int64)
     for (kind, column), rows in marks.items():
         if rows.any():

@@ -27,7 +27,7 @@ class Predictor:
 
     def design(self, rows: Rows) -> Design:
         """Return the rows, shifted."""
-        return Design(rows, Units(self.shift[: rows.shape.dense], np.ones(rows.shape.dense)), rows.shape.large)
+        return Design(rows, Units(self.shift[: rows.shape.dense], np.ones(rows.shape.dense)), rows.shape.tuned)
 
     def scorer(self, dense: int, widen: Callable[[Floats], Floats] = np.copy) -> Callable[[Matrix], Floats]:
         """Return the function that gives η for the blocks of a `design` that has so many dense columns."""
@@ -38,6 +38,10 @@ class Predictor:
 
     def eta(self, rows: Rows, widen: Callable[[Floats], Floats] = np.copy) -> Floats:
         return self.over(rows, self.scorer(rows.shape.dense, widen))
+
+    def eta_of_few(self, X: Array) -> Floats:
+        """Return η for a small (rows, terms less the intercept) array, which is not worth making blocks of."""
+        return self.coefficients[:, 1:] @ (X - self.shift).T + self.coefficients[:, :1]
 
     @property
     def classifier(self) -> Classifier:

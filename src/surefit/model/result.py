@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from surefit.arrays import Array
+from surefit.arrays import Array, Floats
 from surefit.families import Family
 from surefit.model.predictor import Predictor
 from surefit.model.records import FIGURES, STATUSES, Coefficient, Estimates, Facts, Uncertainty
@@ -34,11 +34,16 @@ class Result:
     def family(self) -> Family:
         return self.predictor.family
 
-    @property
+    @cached_property
     def columns(self) -> dict[str, ColumnType]:
         """All that a prediction reads: the features, and then any offsets."""
         features = {name: each.type for name, each in self.encoding.inputs.items()}
         return features | {offset.type.name: offset.type for offset in self.offsets if offset.type.name not in features}
+
+    @cached_property
+    def widened(self) -> Floats:
+        """The predictor's coefficients, with one more for each category's unseen levels."""
+        return self.encoding.widen(self.predictor.coefficients)
 
     @property
     def threshold(self) -> float | None:

@@ -26,7 +26,7 @@ from surefit.terms.dataset import Dataset
 def eta_of(result: Result, data: Dataset) -> tuple[Floats, Rows]:
     """Return the linear predictor, which is NaN for a row that has no prediction, and the design matrix."""
     rows = result.encoding.rows(Parts.whole(data), scoring=True)
-    eta = result.predictor.eta(rows, result.encoding.widen)
+    eta = result.predictor.eta(rows, lambda _: result.widened.copy())
     eta[:, ~np.isfinite(eta).all(axis=0)] = np.nan
     return eta, rows
 
@@ -103,7 +103,8 @@ def _values(result: Result, eta: Floats, bounds: tuple[Floats, Floats] | None, m
 def _classes(result: Result, eta: Floats, bounds: tuple[Floats, Floats] | None) -> list[pl.Series]:
     target, probabilities = result.target, result.family.mean(eta)
     places = {label: target.numbered.index(label) for label in target.classes}
-    decided = pl.Series(result.predictor.decide(eta)).set(pl.Series(np.isnan(eta[0])), None)
+    decided, undefined = pl.Series(result.predictor.decide(eta)), np.isnan(eta[0])
+    decided = decided.set(pl.Series(undefined), None) if undefined.any() else decided
     columns = [_labels(target).gather(decided)]
     columns += [_numbers(f"p_{label}", probabilities[place]) for label, place in places.items()]
     if bounds:

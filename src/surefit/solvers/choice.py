@@ -18,7 +18,7 @@ from surefit.solvers.solution import Solution
 DIRECTIONS = {"newton": Steepest, "cg": ConjugateGradient, "bfgs": BFGS, "lbfgs": LimitedBFGS}
 _NEWTON_CELLS = 100_000  # from here on, a Hessian is worth using for several iterations
 _DESCENT = 50  # iterations, about what a penalised fit takes with no Hessian
-_ROUGH = 1e-5  # of the cost: what a fit may still have to gain when only its held-out loss is wanted
+_ROUGH = 2e-4  # of the cost: what a fit may still have to gain when only its held-out loss is wanted
 _MOST_ROUGH = 300  # iterations; a search goes no lower than a penalty that needs more
 _MOST_ITERATIONS = {"newton": 300, "lbfgs": 5000, "gd": 200_000}  # On large data gd gets a twentieth, or minutes.
 _PATIENCE = 300  # iterations before a solver that was asked for by name is helped with a Hessian
@@ -34,7 +34,9 @@ class Settings:
 
 def shuns_hessian(objective: Objective) -> bool:
     """Whether a penalty on every term makes a costly Hessian needless."""
-    return objective.all_penalised and objective.survey.normal is None and hessian_in_iterations(objective) > _DESCENT
+    if not objective.all_penalised or objective.survey.normal:
+        return False
+    return not objective.has_hessian or hessian_in_iterations(objective) > _DESCENT
 
 
 def automatic(objective: Objective) -> str:
@@ -69,10 +71,10 @@ def solve(
     if name == "gd":
         assert units is not None
         return gradient_descent(objective, start, units, settings.learning_rate, limits)
-    hurried = name == "lbfgs" and (settings.solver == "auto" or objective.design.tuned)
+    hurried = name == "lbfgs" and (settings.solver == "auto" or objective.design.shape.large)
     preconditioner = Preconditioner(objective, start, _patience(objective) if hurried else _PATIENCE)
-    if not objective.has_hessian:
-        preconditioner.eliminate(start)
+    if not objective.has_hessian or (hurried and shuns_hessian(objective)):
+        preconditioner.approximate(start)
     point = _head_start(objective, start, preconditioner) if hurried else objective.evaluate(start)
     return descend(LineSearchMethod(name, DIRECTIONS[name], ConvergenceTest(preconditioner, watch)), point, limits)
 
@@ -81,6 +83,7 @@ def solve_roughly(objective: Objective, start: Floats) -> Solution:
     """Descend until little of the cost is left to gain, with no proof of convergence."""
     first = objective.evaluate(start)
     preconditioner = Preconditioner(objective, start, _patience(objective))
+    preconditioner.approximate(start)
     test = ConvergenceTest(preconditioner, goal=objective.distance(first, _ROUGH * first.cost), vouch=False)
     return descend(LineSearchMethod("lbfgs", LimitedBFGS, test), first, Limits(_MOST_ROUGH))
 
@@ -93,7 +96,7 @@ def _patience(objective: Objective) -> float:
 def limits_for(objective: Objective, name: str, settings: Settings) -> Limits:
     """Return when to stop short of the optimum. The usual limits are far beyond what a sound problem needs."""
     usual = _MOST_ITERATIONS.get(name, _MOST_ITERATIONS["lbfgs"]) // (
-        20 if name == "gd" and objective.design.tuned else 1
+        20 if name == "gd" and objective.design.shape.large else 1
     )
     if settings.tol is None or (settings.tol == 0 and settings.max_iter is None):
         return Limits(settings.max_iter or usual)

@@ -4,17 +4,20 @@ from collections.abc import Callable
 from math import exp, inf
 
 from surefit.arrays import Floats
+from surefit.core.block import MOST_HESSIAN_OUTPUTS
 from surefit.core.factor import Factor
 from surefit.core.objective import Point
 from surefit.solvers.directions import Scaling
 from surefit.solvers.movement import STEADY, farthest, unsteady_curvature
 from surefit.solvers.preconditioner import Preconditioner
+from surefit.solvers.prices import hessian_in_iterations
 from surefit.solvers.solution import CLOSE, EXACT
 
 # Told of θ and a Newton step when the cost has all but settled and the scores have not. It may raise.
 Watch = Callable[[Floats, Floats], None]
 
 _ROUNDING_A_ROW = 1e-16  # An exact Newton step is still to come, and squares the distance over the number of rows.
+_WITHOUT_NEWTON, _FEW_ITERATIONS = 1e-7, 5  # Without that step the goal is so much nearer, which takes so many more.
 _DIAGONAL_MARGIN = 1e-4  # A diagonal may overstate the curvature, and so understate the distance, by this factor.
 _MOST_DRIFT = 15.0  # A Hessian from scores further away than this vouches for nothing.
 _DRIFT_CHECK = 3  # The drift is measured at this iteration, so that a stale metric goes while there is much to gain.
@@ -44,20 +47,22 @@ class ConvergenceTest:
         """Whether θ + step is the optimum. If not, the metric may have changed. It is `stuck` if no step helps."""
         preconditioner = self.preconditioner
         preconditioner.renew_elimination(point)
-        newton = -preconditioner.metric.solve(point.gradient)
-        decrement = -float(point.gradient @ newton)
+        decrement = preconditioner.metric.square(point.gradient)
         if step is not None:
             decrement = max(decrement, -float(point.gradient @ step))
         distance = self.objective.distance(point, decrement)
         preconditioner.distances.append(distance)
         if not self.vouch and distance <= self.goal:
             return True
+        if not (self.objective.has_hessian or self.watch) and distance > max(self.goal, CLOSE):
+            return False
+        newton = -preconditioner.metric.solve(point.gradient)
         if preconditioner.is_exact_at(point):
             return self._exactly_arrived(point, newton, distance, stuck)
         goal = self.goal if preconditioner.source else self.goal * _DIAGONAL_MARGIN
         if self._bounded(point, distance):
             return True
-        if preconditioner.source and not self.objective.precise:
+        if preconditioner.source and (not self.objective.precise or self._spares_last_hessian):
             goal, vouched = self._goal_in_an_inexact_metric(point, newton, distance)
             if vouched:
                 return True
@@ -69,6 +74,11 @@ class ConvergenceTest:
         left = inf if stuck or distance <= goal else preconditioner.iterations_left(distance / goal)
         preconditioner.improve(point, left, distance / self.goal)
         return preconditioner.is_exact_at(point) and self.arrived(point, None)
+
+    @property
+    def _spares_last_hessian(self) -> bool:
+        """Whether a precise fit gets to rounding error sooner by more iterations than by one more exact Hessian."""
+        return self.preconditioner.source is self.objective and hessian_in_iterations(self.objective) > _FEW_ITERATIONS
 
     def is_close(self, point: Point) -> bool:
         """The verdict on a descent that was stopped from outside, by the exact Hessian if there is one."""
@@ -82,7 +92,8 @@ class ConvergenceTest:
         preconditioner = self.preconditioner
         assert preconditioner.source is not None
         # The step that is still to be taken shrinks the distance at least half as fast as the last ones did.
-        goal = self.goal / min(max(2 * preconditioner.pace(1), 2 * preconditioner.pace(2), _FASTEST_PACE), 1.0)
+        goal = self.goal * (_WITHOUT_NEWTON if self.objective.precise else 1.0)
+        goal /= min(max(2 * preconditioner.pace(1), 2 * preconditioner.pace(2), _FASTEST_PACE), 1.0)
         due = distance <= goal or (self.vouch and len(preconditioner.distances) == _DRIFT_CHECK)
         drift = preconditioner.drift(point) if due else preconditioner.measured_drift
         if drift > _MOST_DRIFT:
@@ -114,6 +125,8 @@ class ConvergenceTest:
             return True
         if self.watch:
             self.watch(point.theta, newton)
+        if self.objective.outputs > MOST_HESSIAN_OUTPUTS:
+            return False  # Weighing every pair of classes would take longer than more iterations.
         unsteady = unsteady_curvature(self.objective, point.theta, newton)
         return unsteady <= -_UNSTEADY_SHARE * float(point.gradient @ newton)
 
@@ -124,5 +137,5 @@ class ConvergenceTest:
             return False
         least = objective.penalty.copy()
         least[0] = min(moments.weight, point.cost) / 100  # The intercept has no penalty, and far more curvature.
-        decrement = point.gradient @ Scaling.of(objective, moments.mean, least).solve(point.gradient)
-        return objective.distance(point, float(decrement)) <= self.goal
+        decrement = Scaling.of(objective, moments.mean, least).square(point.gradient)
+        return objective.distance(point, decrement) <= self.goal

@@ -5,14 +5,22 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from scipy.linalg import blas
 
 from surefit.arrays import Floats
 from surefit.core.objective import Objective
 from surefit.solvers.line_search import NEWTON_FLATNESS
 
+# L-BFGS remembers about so many numbers, within these counts of iterations. More would take longer than they save.
+_REMEMBERED, _PAIRS = 4_000_000, (5, 20)
+
 
 class Metric(Protocol):
-    def solve(self, gradient: Floats) -> Floats: ...
+    def solve(self, gradient: Floats) -> Floats:
+        """Return M⁻¹·g, as a new array."""
+
+    def square(self, gradient: Floats) -> float:
+        """Return gᵀ·M⁻¹·g."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class Scaling:
         """The Hessian's diagonal after centring, where every row has the intercept's curvature."""
         moments = objective.survey.moments
         # Beside an offset, the intercept alone says nothing of a typical row.
-        by_intercept = objective.curvature_at(objective.coefficients(theta)[:, :1])
+        by_intercept = objective.family.slope_information(objective.coefficients(theta)[:, :1])
         curvature = (objective.typical_curvature if objective.design.rows.has_offset else by_intercept) * moments.weight
         squares = moments.variance + (0 if objective.has_intercept else moments.mean**2)
         squares[0] = 1
@@ -47,11 +55,19 @@ class Scaling:
 
     def solve(self, gradient: Floats) -> Floats:
         if not len(gradient):
-            return gradient
-        by_term = gradient.reshape(len(self.centres), -1)
-        step = (by_term - self.centres * by_term[0]) * self.inverse_squares
+            return gradient.copy()
+        step = self._centred(gradient)
+        step *= self.inverse_squares
         step[0] -= self.centres[:, 0] @ step
         return step.ravel()
+
+    def square(self, gradient: Floats) -> float:
+        centred = self._centred(gradient) if len(gradient) else self.centres
+        return float(np.einsum("ij,ij->i", centred, centred) @ self.inverse_squares[:, 0])
+
+    def _centred(self, gradient: Floats) -> Floats:
+        by_term = gradient.reshape(len(self.centres), -1)
+        return blas.dger(-1.0, by_term[0], self.centres[:, 0], a=by_term.T).T
 
 
 class Steepest:
@@ -99,25 +115,28 @@ class LimitedBFGS(Steepest):
 
     def __init__(self, metric: Metric) -> None:
         super().__init__(metric)
-        self.pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=20)
+        self.pairs: deque[tuple[Floats, Floats, float]] = deque()
         self.scale = 1.0
 
     def step(self, gradient: Floats) -> Floats:
         step, shares = -gradient, []
         for moved, change, curvature in reversed(self.pairs):
             shares.append(moved @ step / curvature)
-            step -= shares[-1] * change
-        step = self.scale * self.metric.solve(step)
+            step = blas.daxpy(change, step, a=-shares[-1])
+        step = self.metric.solve(step)
+        step *= self.scale
         for moved, change, curvature in self.pairs:
-            step += (shares.pop() - change @ step / curvature) * moved
+            step = blas.daxpy(moved, step, a=shares.pop() - change @ step / curvature)
         return step
 
     def learn(self, moved: Floats, gradient_change: Floats) -> None:
         curvature = float(moved @ gradient_change)
-        expected = float(gradient_change @ self.metric.solve(gradient_change))
+        expected = self.metric.square(gradient_change)
         if curvature > 0 and expected > 0:
             self.pairs.append((moved, gradient_change, curvature))
             self.scale = curvature / expected
+        if len(self.pairs) > np.clip(_REMEMBERED // len(moved), *_PAIRS):
+            self.pairs.popleft()
 
 
 class BFGS(Steepest):

@@ -4,7 +4,6 @@ from dataclasses import replace
 from math import sqrt
 
 import numpy as np
-from scipy.linalg import lapack
 
 from surefit.arrays import Floats
 from surefit.core.objective import Objective, Point
@@ -12,39 +11,47 @@ from surefit.core.subset import narrowed
 from surefit.solvers.descent import Limits
 from surefit.solvers.directions import Scaling
 from surefit.solvers.line_search import NEWTON_FLATNESS, search_line
+from surefit.solvers.prices import gradient_price, hessian_price
+from surefit.solvers.quadratic_lasso import quadratic_lasso
 from surefit.solvers.solution import CLOSE, EXACT, Solution
 
-_NARROW, _MOST_WORKING = 400, 2000  # coefficients for which a Hessian is cheap, and still worth having
-_DAMPING = 1e-10  # makes a singular Hessian solvable; being centred on θ, it biases nothing
+_NARROW = 100  # coefficients for which a Hessian is cheap
+_MOST_WORKING = 2000  # and for which it is still worth having
+_FEWEST_ADDED = 100  # terms that join the working set in a round, which otherwise doubles it
+_NEAR = 0.8  # of its penalty. A term that is pulled less is unlikely to enter, and is not added.
+_GRADIENTS_A_HESSIAN = 15  # A costlier one is slower than the steps without it, since each round takes several.
+_ROUGH = 1.0  # A Newton step of so many squared standard errors leaves nothing that a held-out loss would show.
 
 
-def solve_lasso(objective: Objective, pull: Floats, start: Floats, limits: Limits) -> Solution:
+def solve_lasso(objective: Objective, pull: Floats, start: Floats, limits: Limits, roughly: bool = False) -> Solution:
     """Minimise the objective plus Σ pull·|θ|: by proximal Newton steps, on all terms or on a growing working set."""
-    if objective.size <= _NARROW or (objective.has_hessian and objective.design.shape.rows > 2 * objective.size):
-        return _proximal_newton(objective, pull, start, limits)
-    return _by_working_sets(objective, pull, start, limits)
+    if objective.size <= _NARROW or (objective.survey.normal and objective.size <= objective.design.shape.rows):
+        return _proximal_newton(objective, pull, start, limits, roughly)
+    return _by_working_sets(objective, pull, start, limits, roughly)
 
 
-def _by_working_sets(objective: Objective, pull: Floats, theta: Floats, limits: Limits) -> Solution:
+def _by_working_sets(objective: Objective, pull: Floats, theta: Floats, limits: Limits, roughly: bool) -> Solution:
     """Solve for the terms in use and those that pull hardest, until no other one would leave zero."""
     costs: list[float] = []
-    outputs, converged = objective.outputs, False
-    working = ((theta != 0) | (pull == 0)).reshape(-1, outputs).any(axis=1)
+    working = np.zeros(0, bool)
+    outputs, converged, shape = objective.outputs, False, objective.design.shape
     while True:
         point = objective.evaluate(theta)
         costs = costs or [_total(point, pull)]
+        used = ((theta != 0) | (pull == 0)).reshape(-1, outputs).any(axis=1)
         strain = (np.abs(point.gradient) / np.where(pull > 0, pull, np.inf)).reshape(-1, outputs).max(axis=1)
-        strain[working] = 0
-        if converged and strain.max() <= 1 + 1e-9:
+        if converged and not (strain[~working] > 1 + 1e-9).any():
             return Solution("newton", theta, 0 * theta, costs, True)
-        working[np.argsort(-strain)[: max(working.sum(), 50)]] = True
+        near = np.flatnonzero((strain > _NEAR) & ~used)
+        working = used
+        working[near[np.argsort(-strain[near])[: max(used.sum(), _FEWEST_ADDED)]]] = True
         left = replace(limits, iterations=limits.iterations + 1 - len(costs))
-        if working.sum() * outputs > _MOST_WORKING:
+        if working.sum() * outputs > _MOST_WORKING and not (objective.has_hessian and shape.rows > 2 * objective.size):
             return _proximal_gradient(objective, pull, theta, limits)
-        own = working.repeat(outputs)
-        inner = _proximal_newton(
-            narrowed(objective, objective.terms[working[: len(objective.terms)]]), pull[own], theta[own], left
-        )
+        own, few = working.repeat(outputs), narrowed(objective, objective.terms[working[: len(objective.terms)]])
+        if not objective.has_hessian and hessian_price(few) > _GRADIENTS_A_HESSIAN * gradient_price(objective):
+            return _proximal_gradient(objective, pull, theta, limits)
+        inner = _proximal_newton(few, pull[own], theta[own], left, roughly)
         theta, converged = np.zeros(objective.size), inner.converged
         theta[own] = inner.theta
         costs += inner.costs[1:]
@@ -56,28 +63,40 @@ def _total(point: Point, pull: Floats) -> float:
     return point.cost + float(pull @ np.abs(point.theta))
 
 
-def _proximal_newton(objective: Objective, pull: Floats, start: Floats, limits: Limits) -> Solution:
+def _proximal_newton(objective: Objective, pull: Floats, start: Floats, limits: Limits, roughly: bool) -> Solution:
     """Each iteration solves the lasso of the quadratic model exactly, and searches along the step."""
-    point = objective.evaluate(start)
+    normal, quadratic = objective.survey.normal, objective.family.quadratic
+    hessian = objective.hessian(start)
+    point = _by_normal_equation(objective, hessian, start) if normal and roughly else objective.evaluate(start)
     costs, previous = [_total(point, pull)], np.inf
-    goal = EXACT if objective.precise else CLOSE
+    goal = (np.inf if quadratic else _ROUGH) if roughly else EXACT if objective.precise else CLOSE
     while True:
-        hessian = objective.hessian(point.theta)
-        target = _quadratic_lasso(hessian, point.gradient, pull, point.theta)
+        target = quadratic_lasso(hessian, point.gradient, pull, point.theta)
         step = target - point.theta
-        distance = objective.distance(point, float(step @ hessian @ step))
+        distance = objective.distance(point, square := float(step @ hessian @ step))
         arrived = distance <= goal or previous / 2 < distance <= CLOSE
         stopped = len(costs) > 1 and limits.least_gain and costs[-2] - costs[-1] < limits.least_gain
         if len(costs) > limits.iterations or stopped:
             return Solution("newton", point.theta, 0 * step, costs, distance <= CLOSE)
-        gain = float(point.gradient @ step + pull @ (np.abs(target) - np.abs(point.theta)))
+        gain = float(point.gradient @ step + pull @ (np.abs(target) - np.abs(point.theta)) + square / 2)
         if arrived and limits.least_gain != 0:
-            return Solution("newton", target, 0 * step, [*costs, max(costs[-1] + gain / 2, 0.0)], True)
+            return Solution("newton", target, 0 * step, [*costs, max(costs[-1] + gain, 0.0)], True)
         following = _towards(objective, pull, point, target)
         if following is None and limits.least_gain != 0:
             return Solution("newton", point.theta, 0 * step, costs, distance <= CLOSE)
         point, previous = following or point, distance
         costs.append(_total(point, pull))
+        hessian = hessian if quadratic else objective.hessian(point.theta)
+
+
+def _by_normal_equation(objective: Objective, hessian: Floats, theta: Floats) -> Point:
+    """Return the point of least squares with no pass over the rows. A nearly perfect fit loses digits of its cost."""
+    equation = objective.survey.normal
+    assert equation is not None
+    moved, cross = theta.copy(), equation.cross[objective.terms]
+    moved[: objective.has_intercept] -= equation.level
+    gradient = hessian @ moved - cross
+    return Point(theta, max(equation.square + float(moved @ (gradient - cross)), 0.0) / 2, gradient)
 
 
 def _towards(objective: Objective, pull: Floats, start: Point, target: Floats) -> Point | None:
@@ -95,49 +114,6 @@ def _towards(objective: Objective, pull: Floats, start: Point, target: Floats) -
         lambda theta: with_lasso(objective.evaluate(theta), -np.sign(step)), first, step, NEWTON_FLATNESS, 1.0
     )
     return best and visited[id(best.theta)]
-
-
-def _quadratic_lasso(hessian: Floats, gradient: Floats, pull: Floats, start: Floats) -> Floats:
-    """Minimise g·d + ½dᵀHd + Σ pull·|start + d| by an active set: with the signs fixed, it is a linear solve."""
-    lengths = np.sqrt(np.maximum(np.diag(hessian), 1e-300))
-    hessian = hessian / lengths / lengths[:, None]
-    hessian.flat[:: len(hessian) + 1] += _DAMPING
-    theta, slope, pull = start * lengths, gradient / lengths, pull / lengths
-    signs, admitted = np.sign(theta), 8
-    settled = False
-    for _ in range(100 + 20 * len(theta)):
-        excess = np.where(signs == 0, np.abs(slope) - pull * (1 + 1e-10), 0.0) * (pull > 0)
-        if settled:
-            entering = np.argsort(-excess)[: min(admitted, np.count_nonzero(excess > 0))]
-            if not len(entering):
-                break
-            signs[entering] = -np.sign(slope[entering])
-        active = np.flatnonzero((signs != 0) | (pull == 0))
-        if not len(active):
-            settled = True
-            continue
-        inner, here, own = hessian[np.ix_(active, active)], theta[active], signs[active] * (pull[active] > 0)
-        force = slope[active] + pull[active] * own
-        step = -lapack.dposv(inner, force)[1]
-        crossing = own * (here + step) < 0
-        was_settled, settled = settled, not crossing.any()
-        if settled:
-            admitted *= 2
-        else:
-            # Clipping every term that crosses zero is quick, and stopping at the first one is sure.
-            clipped = np.where(crossing, -here, step)
-            if not force @ clipped + clipped @ inner @ clipped / 2 < 0:
-                reach = np.where(crossing, -here / np.where(crossing, step, 1.0), np.inf)
-                crossing = reach == reach.min()
-                clipped = np.where(crossing, -here, reach.min() * step)
-                if was_settled and admitted == 1 and not clipped.any():
-                    break
-                admitted = max(admitted // 4, 1)
-            step = clipped
-            signs[active[crossing]] = 0
-        theta[active] += step
-        slope += step @ hessian[active]
-    return theta / lengths
 
 
 def _proximal_gradient(objective: Objective, pull: Floats, start: Floats, limits: Limits) -> Solution:

@@ -27,7 +27,7 @@ def search_line(
     low, low_slope, high, high_slope = 0.0, first_slope, np.inf, np.inf
     length, best = min(1.0, longest), None
     for trial in range(_MOST_TRIALS):
-        theta = start.theta + length * step
+        theta = start.theta + (step if length == 1 else length * step)
         if np.array_equal(theta, start.theta):
             break
         point = evaluate(theta)

@@ -22,6 +22,7 @@ def solve_normal(objective: Objective) -> Solution:
     rough = nearly_perfect or factor.amplification > (1e3 if objective.precise else 1e6)
     # Double-double takes ten times as long as the fit, so only tiny fits get it unless they need it.
     most_cells = DOUBLED_CELLS if nearly_perfect or factor.amplification > 1e4 else DOUBLED_CELLS // 20
+    most_cells *= rough or not objective.penalty.any()  # No certified value has a penalty, and 13 digits are left.
     exactly = objective.precise and shape.rows * shape.terms <= most_cells
     converged = not (exactly or rough)
     previous = np.inf

@@ -6,6 +6,7 @@ from surefit.arrays import Floats
 from surefit.core.objective import Objective, Point
 from surefit.core.schur import SchurFactor, has_schur, schur_factor
 from surefit.solvers.directions import Metric, Scaling
+from surefit.solvers.kronecker import has_kronecker, kronecker_factor
 from surefit.solvers.movement import STEADY, farthest
 from surefit.solvers.prices import gradient_price, hessian_price
 
@@ -47,6 +48,13 @@ class Preconditioner:
         """Take the Hessian at θ through its Schur complement, if it has one. It steers, but proves no convergence."""
         if has_schur(self.objective):
             self.metric = schur_factor(self.objective, theta)
+
+    def approximate(self, theta: Floats) -> None:
+        """Take what the design's structure offers in place of a Hessian that is too large or too costly."""
+        if has_kronecker(self.objective):
+            self.metric = kronecker_factor(self.objective)
+        elif not self.objective.has_hessian:
+            self.eliminate(theta)
 
     def renew_elimination(self, point: Point) -> None:
         """Take it anew at ever longer intervals, unless the Hessian is constant."""

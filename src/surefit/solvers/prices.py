@@ -1,9 +1,10 @@
 """About how many processor cycles the objective's passes take. Only their ratio is used."""
 
-from surefit.core.block import BLAS_COLUMNS
+from surefit.core.block import BLAS_COLUMNS, Shape
 from surefit.core.objective import Objective
 
 _ITERATION = 300_000  # what Python spends on one iteration of a descent, however small the data
+_EIGENVECTORS = 0.5  # for each cube of a symmetric matrix's side
 
 
 def gradient_price(objective: Objective) -> float:
@@ -17,10 +18,21 @@ def hessian_in_iterations(objective: Objective) -> float:
     return hessian_price(objective.sampled or objective) / (gradient_price(objective) + _ITERATION)
 
 
+def kronecker_price(objective: Objective) -> float:
+    """One Gram matrix, of a sample where there is one, and its eigenvectors."""
+    shape = (objective.survey.sample or objective.design).shape
+    return shape.rows * _gram_price(shape) + _EIGENVECTORS * float(shape.terms) ** 3
+
+
+def _gram_price(shape: Shape) -> float:
+    """That of one row."""
+    dense, sparse = 1 + shape.dense, shape.entries / shape.rows
+    return dense * (dense / 13 + 1) + 2 * sparse * (dense + sparse) + 30
+
+
 def hessian_price(objective: Objective) -> float:
     shape, size = objective.design.shape, objective.size
-    dense, sparse = 1 + shape.dense, shape.entries / shape.rows
-    a_row = dense * (dense / 13 + 1) + 2 * sparse * (dense + sparse) + 30
+    dense, a_row = 1 + shape.dense, _gram_price(shape)
     in_single_precision = objective.is_sample and dense > BLAS_COLUMNS
-    grams = len(objective.family.contrasts) * shape.rows * a_row / (2 if in_single_precision else 1)
+    grams = objective.outputs * (objective.outputs + 1) / 2 * shape.rows * a_row / (2 if in_single_precision else 1)
     return gradient_price(objective) + grams + size**2 * (size / 9 + 100)

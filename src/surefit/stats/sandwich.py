@@ -4,7 +4,7 @@ The meat M is a sum of squared gradients: of rows, of clusters, or of overlappin
 in the units in which H is the identity, and kept as a root, since squaring one huge gradient would erase the others.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -43,7 +43,7 @@ def hc3_root(influence: Influence, dispersion: float, least: float = 0.0) -> Flo
         return (np.where((np.abs(u) <= high) & (np.abs(u) > low), u, 0.0) for u in pieces(matrix))
 
     def meat(high: float, low: float) -> tuple[Floats, Floats]:
-        whole = objective.assemble(objective.grams(partial(tier, high, low), _signed_gram))
+        whole = objective.assemble(objective.grams(partial(tier, high, low), _signed_grams))
         values, vectors = np.linalg.eigh(influence.root.T @ whole @ influence.root)
         return values, vectors * np.sqrt(np.where(values > _ROUNDING * values.max(initial=0), values, 0.0))
 
@@ -63,9 +63,12 @@ def _at_least(root: Floats, least: float) -> Floats:
     return directions * np.sqrt(np.maximum(variances, least))
 
 
-def _signed_gram(matrix: Matrix, weights: Floats) -> Floats:
-    gram = matrix.gram(np.maximum(weights, 0))
-    return gram - matrix.gram(np.maximum(-weights, 0)) if weights.min() < 0 else gram
+def _signed_grams(matrix: Matrix, several: Iterable[Floats]) -> Floats:
+    def signed(weights: Floats) -> Floats:
+        gram = matrix.gram(np.maximum(weights, 0))
+        return gram - matrix.gram(np.maximum(-weights, 0)) if weights.min() < 0 else gram
+
+    return np.array(list(map(signed, several)))
 
 
 def compact_root(rows: Floats) -> Floats:

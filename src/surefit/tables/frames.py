@@ -37,8 +37,14 @@ def readable_frame() -> Iterator[None]:
 def read_frame(data: Any) -> Sheet:
     if is_of(data, "pandas", "DataFrame"):
         # Only the columns that are asked for are converted, and without pyarrow.
-        columns = LazyColumns(data.shape[1], lambda places: (series_of(data.iloc[:, place]) for place in places))
-        return Sheet(_LABEL, [str(name) for name in data.columns], columns, len(data))
+        labels = data.columns.tolist()
+        plain = data.columns.is_unique and all(type(label) is str for label in labels)
+
+        def held(place: int) -> Any:
+            return data[labels[place]] if plain else data.iloc[:, place]
+
+        columns = LazyColumns(len(labels), lambda places: map(series_of, map(held, places)), held=held)
+        return Sheet(_LABEL, list(map(str, labels)), columns, len(data))
     if isinstance(data, Mapping):
         return _read_dict(data)
     if not isinstance(data, pl.DataFrame) and not hasattr(data, "__arrow_c_stream__"):
@@ -117,7 +123,7 @@ def like_input(parts: Iterable[pl.DataFrame], data: Any) -> Any:
     if is_of(data, "pandas", "DataFrame"):
         index = data.index if len(data) == frame.height else None
         columns = {column.name: _to_numpy(column) for column in frame.get_columns()}
-        return sys.modules["pandas"].DataFrame(columns, index=index)
+        return sys.modules["pandas"].DataFrame(columns, index=index, copy=False)
     if type(data).__module__.startswith("pyarrow"):
         return frame.to_arrow()
     return frame
@@ -127,4 +133,4 @@ def _to_numpy(column: pl.Series) -> Any:
     if column.dtype.is_integer() and column.has_nulls():
         # As floats, long identifiers would lose digits.
         return sys.modules["pandas"].array(column.to_list())
-    return column.to_numpy()
+    return column.to_numpy(writable=True)

@@ -24,7 +24,7 @@ from surefit.tables.series import is_of, labelled, series_of
 def frame_column(name: str, values: Any, trained: ColumnType | None) -> Column:
     """The column with the type that its values show, or read by a model's type."""
     of_pandas = is_of(values, "pandas", "Series")
-    if of_pandas and not (trained and trained.missing) and (column := _without_polars(name, values, trained)):
+    if of_pandas and not (trained and trained.missing) and (column := without_polars(name, values, trained)):
         return column
     series = series_of(values)
     # As in an array, a number that is held as one is never taken for a code.
@@ -46,11 +46,12 @@ def are_numbers_or_flags(values: Any) -> bool:
     return series.dtype.is_numeric() or (series.dtype == pl.Boolean and not series.null_count())
 
 
-def _without_polars(name: str, values: Any, trained: ColumnType | None) -> Column | None:
+def without_polars(name: str, values: Any, trained: ColumnType | None) -> Column | None:
     """None if the pandas column needs more than taking its numbers as they are, or its labels as levels."""
     kind, held = trained and trained.kind, values.dtype.kind
     if (held in "iuf" and kind in (None, "number")) or (held == "b" and kind == "number"):
-        numbers = np.ascontiguousarray(values.to_numpy(np.float64, na_value=np.nan))
+        plain = isinstance(values.dtype, np.dtype)  # which has no missing value but NaN, and need not be searched
+        numbers = np.ascontiguousarray(values.to_numpy() if plain else values.to_numpy(float, na_value=np.nan), float)
         if np.isinf(numbers).any() or (not trained and is_compact_dates(name, numbers)):
             return None
         return Column(trained or ColumnType(name, "number"), numbers)

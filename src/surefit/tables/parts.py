@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from surefit.core.block import TUNED_CELLS
+from surefit.core.block import LARGE_CELLS
 from surefit.core.sources.parts import starts_of
 from surefit.core.sources.source import Source
 from surefit.errors import DataError
@@ -66,7 +66,7 @@ class TableParts:
     def readers(self, wanted: Sequence[Wanted]) -> list[Reader]:
         """Each column with the type that all of its cells show. Of several faulty ones, the first is reported."""
         if not self.tables.streamed:
-            small = self.top.height * len(wanted) < TUNED_CELLS  # too quick to be worth threads
+            small = self.top.height * len(wanted) < LARGE_CELLS  # too quick to be worth threads
             return list(map(self._of_whole, wanted)) if small else Source.of(wanted).each(self._of_whole)
         found = zip(wanted, self._digests(wanted, hasty=True), strict=True)
         return [self._of_parts(each, digest) for each, digest in found]

@@ -8,7 +8,8 @@ import polars as pl
 
 from surefit import progress
 from surefit.core.sources.connection import cluster_source, partitions
-from surefit.core.sources.spill import SpilledSource, streamed_from
+from surefit.core.sources.memory import is_held, streamed_from
+from surefit.core.sources.spill import SpilledSource
 from surefit.errors import DataError, OptionError
 from surefit.tables import streaming
 from surefit.tables.files.content import open_file
@@ -55,7 +56,9 @@ def read_parts(
     files = [replace(open_file(file), keys=own) for file, own in zip(named or (), keys, strict=True)]
     if cluster and (not files or any(file.data and not isinstance(file.data, Stored) for file in files)):
         raise OptionError("--scheduler needs files that the workers can read, or a Dask frame. Leave it out.")
-    if cluster or sum(map(streaming.size_of, files)) > streamed_from():
+    # Predicting reads each row once, which is quicker part by part even where all would fit.
+    size = 0 if cluster else sum(map(streaming.size_of, files))
+    if cluster or (size > streamed_from() if scoring else not is_held(size)):
         return streaming.stream_files(files, cluster or SpilledSource, request)
     if isinstance(data, pl.LazyFrame) and isinstance(data := streaming.stream_lazy_frame(data, request), TableParts):
         return data

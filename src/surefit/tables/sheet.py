@@ -83,9 +83,14 @@ class LazyColumns(Sequence[pl.Series]):
     """Columns that are made only when they are asked for."""
 
     def __init__(
-        self, count: int, make: Callable[[Sequence[int]], Iterable[pl.Series]], dtypes: Sequence[Any] = ()
+        self,
+        count: int,
+        make: Callable[[Sequence[int]], Iterable[pl.Series]],
+        dtypes: Sequence[Any] = (),
+        held: Callable[[int], Any] | None = None,
     ) -> None:
-        self._count, self._make, self.dtypes = count, make, dtypes
+        """`held` gives a column as pandas holds it, if it does."""
+        self._count, self._make, self.dtypes, self.held = count, make, dtypes, held
         self._made: dict[int, pl.Series] = {}
 
     def __len__(self) -> int:

@@ -10,9 +10,10 @@ from typing import Any
 
 import polars as pl
 
+from surefit.core.sources.memory import part_bytes, streamed_from
 from surefit.core.sources.parts import spread_rows, starts_of
 from surefit.core.sources.source import Source
-from surefit.core.sources.spill import SpilledSource, part_bytes, streamed_from
+from surefit.core.sources.spill import SpilledSource
 from surefit.notes import Note
 from surefit.tables.files import stretches, text
 from surefit.tables.files.columnar import Columnar, Cursor

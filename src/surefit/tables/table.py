@@ -12,6 +12,7 @@ import polars as pl
 from surefit.errors import DataError
 from surefit.notes import listed
 from surefit.tables.columns import SECONDS_IN, Column, ColumnType
+from surefit.tables.held import without_polars
 from surefit.tables.meaning.cells import Cells, in_one_type
 from surefit.tables.meaning.identifiers import Census, is_identifier
 from surefit.tables.meaning.missing import blanked, declared
@@ -22,6 +23,8 @@ from surefit.tables.sheet import Sheet
 from surefit.tables.words import PADDING, folded, printable, quoted, trimmed
 
 ROW_NAMES = "row"  # for a first column that has no name
+
+_DETECTED = ReadOptions()
 
 
 class _Names:
@@ -171,6 +174,11 @@ class Table:
 
     def column_as(self, type: ColumnType) -> Column:
         """The column of that name, read by a model's type."""
+        held = getattr(self.sheets[0].columns, "held", None) if len(self.sheets) == 1 else None
+        if held and self.options == _DETECTED and not type.missing:
+            values = held(self._places(type.name)[0])
+            if column := without_polars(type.name, values, type):
+                return column
         return read_column(replace(self.cells(type.name, numeric=type.kind == "number"), trained=type))
 
     def _places(self, name: str) -> list[int]:

@@ -23,18 +23,23 @@ from surefit.core.kernels.tiles import TILE, Columns, entry, fetch_line, keep_al
 from surefit.families.base import LARGEST_EXPONENT, LOGISTIC, POWER, SQUARED
 
 _TILES_A_LOGARITHM = 64  # a factor is at most the number of classes, so the product stays finite
+_COLUMNS_IN_CACHE = 64  # 16 kB of a tile, which stay in the nearest cache while every output uses them
 
 
 @part
-def _dense_scores(columns: Columns, row: int, tile: Any, theta: Any, lines: int) -> Any:
-    """Fetches the next `lines` of each column's four meanwhile."""
-    width = len(columns[1])
-    total = wide(theta[0])
-    for column in range(width):
-        total = total + load(tile, column * TILE) * theta[1 + column]
-        for line in range(lines):
-            fetch_line(columns, row, 2 * width + lines * column + line)
-    return total
+def _dense_scores(columns: Columns, row: int, tile: Any, theta: Floats, scores: Any, pitch: int, lines: int) -> None:
+    """Write each output's scores, `pitch` apart. Fetches the next `lines` of each column's four meanwhile."""
+    width, (outputs, terms) = len(columns[1]), theta.shape
+    for first in range(0, max(width, 1), _COLUMNS_IN_CACHE):
+        for output in range(outputs):
+            own = after(pointer(theta), output * terms)
+            total = load(scores, output * pitch) if first else wide(own[0])
+            for column in range(first, min(first + _COLUMNS_IN_CACHE, width)):
+                total = total + load(tile, column * TILE) * own[1 + column]
+                if not output:
+                    for line in range(lines):
+                        fetch_line(columns, row, 2 * width + lines * column + line)
+            store(scores, output * pitch, total)
 
 
 @part
@@ -148,9 +153,9 @@ def loss_and_gradient(
     for row in range(0, rows, TILE):
         count = min(TILE, rows - row)
         pack(columns, row, count, tile, TILE, True)
+        _dense_scores(columns, row, tile, theta, scores, TILE, 1)
         for output in range(outputs):
             own = after(pointer(theta), output * terms)
-            store(scores, output * TILE, _dense_scores(columns, row, tile, own, 1))
             _add_sparse_scores(entries, values, row, count, after(own, 1 + width), after(scores, output * TILE))
             for lane in range(count if len(offset) else 0):
                 scores[output * TILE + lane] += pointer(offset)[(row + lane) * outputs + output]
@@ -165,13 +170,17 @@ def loss_and_gradient(
             losses = losses + fold(log(load(product, 0)))
             store(product, 0, wide(1.0))
         store(loss, 0, load_quad(loss, 0) + losses)
+        for first in range(0, width, _COLUMNS_IN_CACHE):
+            for output in range(outputs):
+                derivatives, own = load(scores, output * TILE), after(sums, 4 * output * (width + 1))
+                for column in range(first, min(first + _COLUMNS_IN_CACHE, width)):
+                    at = 4 * (column + 1)
+                    store(own, at, load_quad(own, at) + fold(load(tile, column * TILE) * derivatives))
+                    if not output:
+                        fetch_line(columns, row, 3 * width + column)
         for output in range(outputs):
-            derivatives, own = load(scores, output * TILE), after(sums, 4 * output * (width + 1))
-            store(own, 0, load_quad(own, 0) + fold(derivatives))
-            for column in range(width):
-                at = 4 * (column + 1)
-                store(own, at, load_quad(own, at) + fold(load(tile, column * TILE) * derivatives))
-                fetch_line(columns, row, 3 * width + column)
+            own = after(sums, 4 * output * (width + 1))
+            store(own, 0, load_quad(own, 0) + fold(load(scores, output * TILE)))
             own = after(pointer(result), output * terms + 1 + width)
             _add_sparse_gradient(entries, values, row, count, after(scores, output * TILE), own)
     for output in range(outputs):
@@ -190,9 +199,9 @@ def scores(columns: Columns, entries: Any, values: Any, rows: int, theta: Floats
     for row in range(0, rows, TILE):
         count = min(TILE, rows - row)
         pack(columns, row, count, tile, TILE, True)
+        _dense_scores(columns, row, tile, theta, after(pointer(result), row), result.shape[1], 2)
         for output in range(len(theta)):
             own = after(pointer(theta), output * theta.shape[1])
             place = after(pointer(result), output * result.shape[1] + row)
-            store(place, 0, _dense_scores(columns, row, tile, own, 2))
             _add_sparse_scores(entries, values, row, count, after(own, 1 + width), place)
     keep_alive(space)

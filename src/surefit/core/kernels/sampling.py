@@ -8,20 +8,15 @@ from surefit.arrays import Floats, Integers
 from surefit.core.kernels.compiler import kernel
 from surefit.core.kernels.simd import after, load_quad, pointer, pointer_at, prefetch, store
 from surefit.core.kernels.tiles import Columns, element
+from surefit.core.matrix import GOLDEN
 from surefit.core.storage import ADDRESS, KIND, STRIDE
-
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
 def draw(
     distances: Any, target: Any, weights: Floats, rates: Floats, most_distance: float, start: int
 ) -> tuple[Integers, Floats]:
-    """The rows drawn and their chances.
-
-    Row i is drawn if the fraction of i·φ is below its chance. That sequence is even over any stretch or
-    stride of rows, so neither sorted nor periodic data fools it, and it does not depend on the blocks.
-    """
+    """The rows drawn and their chances, by the rule of `Matrix.draw`."""
     rows, chances = np.empty(len(target) + 1, np.int64), np.empty(len(target) + 1)
     count = 0
     for row in range(len(target)):
@@ -29,7 +24,7 @@ def draw(
         chance = pointer(rates)[pointer(target)[row]] * (1.0 + (distance if distance < np.inf else most_distance))
         if len(weights):
             chance *= pointer(weights)[row]
-        if np.int64(np.uint64(start + row) * _GOLDEN >> np.uint64(11)) < chance * 2.0**53:
+        if np.int64(np.uint64(start + row) * GOLDEN >> np.uint64(11)) < chance * 2.0**53:
             rows[count], chances[count] = row, min(chance, 1.0)
             count += 1
     return rows[:count], chances[:count]

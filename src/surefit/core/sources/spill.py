@@ -1,7 +1,6 @@
 """A source that keeps its blocks in a temporary file, and maps each into memory only while it is in use."""
 
 import mmap
-import os
 import pickle
 import tempfile
 import threading
@@ -14,28 +13,12 @@ from typing import IO, Any, ClassVar, TypeVar
 import numpy as np
 
 from surefit.core.sources.source import Source, T
-from surefit.errors import OptionError, OutputError
+from surefit.errors import OutputError
 from surefit.streams import write_whole
 
 U = TypeVar("U")
 
 _ALIGNMENT = 64
-
-
-def streamed_from() -> float:
-    """The size in bytes past which data is streamed."""
-    given = os.environ.get("SUREFIT_STREAM_MB", "400")
-    try:
-        if float(given) > 0:
-            return float(given) * 1e6
-    except ValueError:
-        pass
-    raise OptionError(f"The variable SUREFIT_STREAM_MB takes a number of megabytes above 0, not {given!r}.")
-
-
-def part_bytes() -> int:
-    """About how much of streamed data a thread holds at once."""
-    return int(np.clip(streamed_from() / 4, 64, 16e6))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from operator import methodcaller
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.core.block import COSTLY_SIDE, Rows
+from surefit.core.block import COSTLY_SIDE, MOST_HESSIAN_OUTPUTS, Rows
 from surefit.core.design import Design
 from surefit.core.matrix import Matrix
 from surefit.core.sources.source import Source
@@ -117,6 +117,8 @@ def _expanded(task: Task) -> Features:
 
 
 def _way_back(task: Task, reason: Note) -> str:
+    if task.family.slopes > MOST_HESSIAN_OUTPUTS:
+        return "To explain, merge them into fewer."
     if reason.kind == "underdetermined":
         return "To explain, use fewer terms or more rows."
     return "To explain, --exclude what separates them" + (
@@ -173,11 +175,13 @@ def _problems(task: Task, encoding: Encoding, rows: Rows) -> list[Problem]:
 
 
 def _needs_hessian(options: Options, rows: Rows) -> bool:
-    """Say whether anything but a quick ridge fit is wanted."""
+    """Say whether anything is wanted but a quick ridge fit, or a lasso that will use few of many terms."""
+    if options.l1:
+        return rows.shape.terms <= min(rows.shape.rows, COSTLY_SIDE)
     ridged = isinstance(options.l2, float) and options.l2 > 0
     # With more terms than rows, there will be a penalty unless one is forbidden.
     ridged |= rows.shape.terms > 2 * rows.shape.rows and options.l2 in (None, "auto") and options.goal == "predict"
-    return not ridged or bool(options.l1) or options.solver not in ("auto", "cg", "lbfgs") or options.inference
+    return not ridged or options.solver not in ("auto", "cg", "lbfgs") or options.inference
 
 
 def _l2_by_term(layout: Layout, l2: float | str | Mapping[str, float] | None) -> Floats | float:

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from surefit.arrays import Mask
-from surefit.core.block import COSTLY_SIDE
+from surefit.core.block import COSTLY_SIDE, MOST_HESSIAN_OUTPUTS
 from surefit.errors import FitError
 from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm
 from surefit.glm.aliasing import TermStatus, candidates, is_underdetermined, with_references
@@ -51,6 +51,8 @@ def unpenalised(problems: Sequence[Problem], control: Control, predicting: bool)
     """
     first, final, allowed = problems[0], control.final, control.allowed
     subject, classes = first.family.words.separable, first.family.class_count
+    if first.family.slopes > MOST_HESSIAN_OUTPUTS:
+        raise NeedsPenalty(Note("separation", (), f"{classes:,} classes are too many to look for separation among"))
     if (final or predicting) and is_underdetermined(first, _candidates(first, allowed)):
         raise NeedsPenalty(Note("underdetermined", (), "There are more terms than rows"))
     if (

@@ -83,7 +83,7 @@ def _affordable_folds(task: Task, fitted: Fit) -> int:
     # Ten folds are usual. A fit that takes a good part of a second gets five, and one of several seconds three.
     if objective.has_hessian and objective.size > 2 * COSTLY_SIDE:
         return 3
-    return 5 if objective.design.tuned or objective.size > COSTLY_SIDE / 2 else 10
+    return 5 if objective.design.shape.large or objective.size > COSTLY_SIDE / 2 else 10
 
 
 def _why_folds(task: Task, fitted: Fit) -> str | None:

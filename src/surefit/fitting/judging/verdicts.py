@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surefit.core.block import MOST_HESSIAN_OUTPUTS
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.judging.flexibility import flexibility
 from surefit.measures.records import NAMES, Measures
@@ -67,7 +68,8 @@ def _overfit(fitted: Fit, figures: str) -> Verdict:
     options, chosen = fitted.task.options, fitted.task.chosen
     remedies = ["--l2 auto"] * (not options.firth and not chosen & {"l1", "l2"})
     remedies += ["--degree auto"] * (options.degree != 1 and "degree" not in chosen)
-    remedies += ["--l1 auto"] * (not remedies and not options.l1 and not options.firth)
+    takes_l1 = not options.firth and fitted.task.family.slopes <= MOST_HESSIAN_OUTPUTS
+    remedies += ["--l1 auto"] * (takes_l1 and not remedies and not options.l1)
     advice = f"Try {' or '.join(remedies)}, or more rows." if remedies else "More rows would help most."
     if options.goal == "explain" and remedies and not options.penalised:
         # A penalty biases every effect, and can turn one round, so it is no remedy for the estimates.

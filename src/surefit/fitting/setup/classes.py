@@ -8,7 +8,7 @@ from surefit.errors import DataError, OptionError
 from surefit.notes import Note, listed
 from surefit.tables import truth
 
-MOST_CLASSES = 200  # Class numbers are held in a byte.
+MOST_CLASSES = 2000  # With more, a table of classes by classes takes longer than the fit.
 
 
 def check_classes(name: str, classes: tuple[str, ...]) -> None:
@@ -23,7 +23,7 @@ def check_classes(name: str, classes: tuple[str, ...]) -> None:
 
 def too_many_classes(name: str, count: str) -> DataError:
     return DataError(
-        f"{name} has {count} classes, and the limit is {MOST_CLASSES}. If it is a quantity, use "
+        f"{name} has {count} classes, and the limit is {MOST_CLASSES:,}. If it is a quantity, use "
         "--model linear; if not, merge its rare classes."
     )
 

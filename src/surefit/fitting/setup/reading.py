@@ -32,7 +32,7 @@ from surefit.terms.formula import categories_in, names_in
 from surefit.terms.inputs import codes_of
 from surefit.terms.offsets import Offset
 
-_LARGE_BYTES = 100_000_000  # Reading so much takes longer than loading the kernels, which such a fit is sure to need.
+_LARGE_BYTES = 50_000_000  # A fit of such a file all but surely needs the kernels, and reading it hides their loading.
 
 
 @dataclass(frozen=True)

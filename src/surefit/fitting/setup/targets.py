@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from surefit.arrays import Array, Floats
+from surefit.core.block import MOST_HESSIAN_OUTPUTS
 from surefit.core.sources.source import Source
 from surefit.errors import DataError, OptionError
 from surefit.families import Family, family_for
@@ -17,6 +18,7 @@ from surefit.fitting.setup.rows import Roles, TypedPart
 from surefit.model.checks import checked_target
 from surefit.model.target import Target
 from surefit.notes import Note, listed
+from surefit.response import class_type
 from surefit.tables import Column, Reader, TableParts, Wanted
 from surefit.terms.effects import Variable
 
@@ -38,6 +40,8 @@ def choose_family(model: str, target: Target, options: Options, whole: bool = Tr
     """Return the model's family for this target, whose counts may be `whole`, or say why there is none."""
     name, classes = target.type.name, target.classes
     family = family_for(model, len(classes), options.multiclass == "ovr", power=options.power, whole=whole)
+    if family and len(classes) > MOST_HESSIAN_OUTPUTS + 1:
+        _check_many_classes(name, len(classes), family, options)
     if family is None and family_for(model, 2):
         raise OptionError(
             f"--model {model} is for two classes, and {name} has {len(classes)}. Use --model logistic, or "
@@ -49,6 +53,16 @@ def choose_family(model: str, target: Target, options: Options, whole: bool = Tr
             "Use --model logistic, or code them as numbers."
         )
     return family
+
+
+def _check_many_classes(name: str, count: int, family: Family, options: Options) -> None:
+    """Separation is looked for in each pair of classes, so with very many only a ridge can vouch for a finite fit."""
+    ridged = options.l2 in (None, "auto") or (isinstance(options.l2, float) and options.l2 > 0)
+    if family.thresholds or (family.relative and (options.l1 or not ridged)):
+        raise OptionError(
+            f"{name} has {count:,} classes. Over {MOST_HESSIAN_OUTPUTS + 1}, the model must be logistic with one --l2 "
+            "above 0, and no --l1. If it is a quantity, use --model linear."
+        )
 
 
 def trials_of(target: Target, part: TypedPart) -> Column | None:
@@ -110,7 +124,8 @@ def _of_classes(table: TableParts, parts: Source[TypedPart], reader: Reader, opt
     elif len(classes) == 2:
         positive, said = positive_class(name, classes, totals[totals > 0], numeric, options.positive)
         target, notes = replace(target, positive=positive), notes + said
-    numbers = np.array([target.numbered.index(level) if level in classes else 0 for level in levels], np.uint8)
+    number_of = {label: number for number, label in enumerate(target.numbered)}
+    numbers = np.array([number_of.get(level, 0) for level in levels], class_type(len(classes)))
     return TargetReader(target, family, notes, lambda part: numbers[codes(part)])
 
 
@@ -155,7 +170,7 @@ def _is_quantity(name: str, parts: Source[TypedPart], options: Options) -> bool:
         if 2 * shares > fractions or (fractions and len(distinct) > _MOST_AMBIGUOUS):
             return True
         if len(distinct) > MOST_CLASSES:
-            raise too_many_classes(name, f"over {MOST_CLASSES}")
+            raise too_many_classes(name, f"over {MOST_CLASSES:,}")
         return False
     if len(distinct) == 1:
         raise DataError(

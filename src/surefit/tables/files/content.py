@@ -14,7 +14,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
-from surefit.core.sources.spill import on_temporary_disk, streamed_from
+from surefit.core.sources.memory import streamed_from
+from surefit.core.sources.spill import on_temporary_disk
 from surefit.errors import DataError, SurefitError
 from surefit.notes import listed
 from surefit.streams import write_whole

@@ -76,7 +76,8 @@ class Census:
 
 
 def _present(series: pl.Series) -> pl.Series:
-    return (series.fill_nan(None) if series.dtype.is_float() else series).drop_nulls()
+    series = series.fill_nan(None) if series.dtype.is_float() else series
+    return series.drop_nulls() if series.has_nulls() else series
 
 
 def is_identifier(cells: Cells, written_name: str, of_whole: Callable[[], Census] | None = None) -> bool:
@@ -84,7 +85,10 @@ def is_identifier(cells: Cells, written_name: str, of_whole: Callable[[], Census
     if not (dtype in (pl.String, pl.Categorical, pl.Enum) or (kind and dtype.is_numeric())):
         return False
     series = _present(cells.series)
-    sample = series.gather_every(len(series) // SAMPLE_ROWS + 1).cast(pl.String).str.strip_chars(PADDING)
+    sample = series if len(series) < SAMPLE_ROWS else series.gather_every(len(series) // SAMPLE_ROWS + 1)
+    if not kind and sample.n_unique() <= _NEARLY_ALL * _FEWEST_TEXTS:
+        return False
+    sample = sample.cast(pl.String).str.strip_chars(PADDING)
     sample = sample.filter(~sample.str.to_lowercase().is_in(list(MARKERS)))
     counts = len(sample) > 0 and sample.str.contains(r"^\d+(\.0)?$").all()
     if counts and kind is _INDEX_NAME:
