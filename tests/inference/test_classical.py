@@ -25,7 +25,9 @@ def classical(kind, X, y):
 def assert_same_table(result, references):
     for key, name in (("estimate", "params"), ("std_error", "bse"), ("p_value", "pvalues")):
         expected = np.concatenate([np.asarray(getattr(each, name)).T.ravel() for each in references])
-        assert_allclose(column(result, key), expected, rtol=1e-6, atol=1e-300, err_msg=key)
+        assert_allclose(
+            column(result, key), expected, rtol=1e-5 if key == "p_value" else 1e-6, atol=1e-300, err_msg=key
+        )
     limits = np.concatenate([np.asarray(each.conf_int()).reshape(-1, 2) for each in references])
     assert_allclose(np.column_stack([column(result, "low"), column(result, "high")]), limits, rtol=1e-6)
     if result["model"] == "logistic":

@@ -107,10 +107,11 @@ class Matrix:
 
     def times(self, coefficients: Floats) -> Floats:
         """Return X·θ for each output, as (outputs, rows)."""
-        product = coefficients[:, : self.split] @ self.dense()
-        if self.block.sparse:
-            product += (self.sparse() @ coefficients[:, self.split :].T).T
-        return product
+        if not self.block.sparse:
+            return coefficients @ self.dense()
+        product = self.sparse() @ coefficients[:, self.split :].T
+        product += self.dense().T @ coefficients[:, : self.split].T if self.split > 1 else coefficients[:, 0]
+        return product.T
 
     def linear_predictor(self, coefficients: Floats) -> Floats:
         """Return η = X·θ + offset, as (outputs, rows)."""

@@ -1,6 +1,6 @@
 """The first read of the rows: working units, moments, and either the normal equation or a sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -137,7 +137,11 @@ def survey(rows: Rows, *, intercept: bool, normal: bool, extremes: bool, class_t
     if the rows are too many for exact Hessians.
     """
     pilot = Pilot.of(rows)
-    design = Design(rows, pilot.units, rows.shape.tuned)
+    # Each class's probability in each row takes about as long as a sparse entry.
+    classes = 0 if class_totals is None or len(class_totals) < 3 else len(class_totals)
+    design = Design(
+        rows, pilot.units, replace(rows.shape, entries=rows.shape.entries + classes * rows.shape.rows).tuned
+    )
     moments = drawn = equation = None
     if extremes or not normal or not intercept:
         moments, drawn = _moments_and_sample(design, pilot, class_totals)

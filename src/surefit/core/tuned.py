@@ -16,6 +16,7 @@ from surefit.families import Family
 
 # With so many outputs, the matrix products of BLAS or SciPy outrun the kernel, which takes one output at a time.
 _MANY_OUTPUTS, _MANY_SPARSE_OUTPUTS = 16, 8
+_LONG_ROW = 32  # cells. In a shorter row the exponentials take most of the time, and the kernel's are the quicker.
 _PIECE_CELLS, _FEWEST_PIECE_ROWS = 250_000, 256  # what is unpacked for BLAS at a time, so as to stay in cache
 
 
@@ -30,6 +31,10 @@ class TunedMatrix(Matrix):
 
     def dense(self) -> Floats:
         return self._unpacked(None, None)[:, : self.block.rows]
+
+    def _is_quicker_unpacked(self, outputs: int) -> bool:
+        many = _MANY_SPARSE_OUTPUTS if self.block.sparse else _MANY_OUTPUTS
+        return outputs >= many and self.block.shape.cells >= _LONG_ROW * self.block.rows
 
     def unpacked(self) -> Matrix:
         plain = Matrix(self.block, self.units)
@@ -51,7 +56,7 @@ class TunedMatrix(Matrix):
         return self.sparse().T
 
     def times(self, coefficients: Floats) -> Floats:
-        if len(coefficients) >= _MANY_OUTPUTS:
+        if self._is_quicker_unpacked(len(coefficients)) and not self.block.sparse:
             pieces = self.pieces(max(_PIECE_CELLS // self.split, _FEWEST_PIECE_ROWS))
             return np.hstack([piece.unpacked().times(coefficients) for piece in pieces])
         scores = np.empty((len(coefficients), tiles.padded(self.block.rows)))
@@ -62,7 +67,7 @@ class TunedMatrix(Matrix):
     def gradient(self, coefficients: Floats, family: Family) -> tuple[float, Floats]:
         if family.kernel is None:
             return super().gradient(coefficients, family)
-        if len(coefficients) >= (_MANY_SPARSE_OUTPUTS if self.block.sparse else _MANY_OUTPUTS):
+        if self._is_quicker_unpacked(len(coefficients)):
             rows = self.block.rows if self.block.sparse else max(_PIECE_CELLS // self.split, _FEWEST_PIECE_ROWS)
             return reduce(add, (piece.unpacked().gradient(coefficients, family) for piece in self.pieces(rows)))
         response, result = self.response, np.zeros(coefficients.shape)

@@ -25,7 +25,7 @@ from surefit.terms.layout import Layout, PlainLayout
 
 _MOST_OUTPUTS_FOR_LEVERAGES = 30  # Each row's leverage takes the cube of them.
 # Factorising takes terms³ operations. Up to so many are not felt, and beyond these a cell, a descent is quicker.
-_SLIGHT_WORK, _DESCENT_WORK = 4e9, 3000
+_SLIGHT_WORK, _DESCENT_WORK = 1e8, 3000
 _FEW_TERMS = 200  # With more, and under half as many rows, the space of the rows is quicker to work in.
 
 
@@ -68,8 +68,8 @@ class Problem:
         return Problem(rows, PlainLayout(rows.shape.terms - 1, None, intercept), family, **how)
 
     def on(self, rows: Rows) -> "Problem":
-        """Return the same problem on other rows."""
-        return Problem(rows, self.layout, self.family, self.scale, self.counted, self.direct)
+        """Return the same problem on other rows, for penalised trial fits."""
+        return Problem(rows, self.layout, self.family, self.scale, self.counted, direct=False)
 
     def with_family(self, family: Family) -> "Problem":
         """Return the same problem with other values of the family's own parameters."""

@@ -17,7 +17,9 @@ from surefit.glm.problem import Problem
 from surefit.response import Response
 
 _TERMS_A_ROW = 2  # With fewer, a Hessian of the terms is about as small.
-_MOST_ROWS = 1500  # Past these, Z·Zᵀ takes longer than a descent on Z.
+# Past so many rows, Z·Zᵀ takes longer than a descent on Z. Under a log link the rows' curvatures differ so much that a
+# descent is slow, and the second limit holds.
+_MOST_ROWS, _MOST_UNEVEN_ROWS = 1500, 4000
 _CELLS = 100_000  # of Z at a time, which stay in cache between being scaled and multiplied
 _SHARES = 8  # of the columns, for threads to take. It is fixed, so that their number cannot change a sum.
 
@@ -73,7 +75,8 @@ class RowSpace:
         """Return it for a problem that is wide, dense and in memory. It is made once."""
         design = whole.survey.design
         rows, shape = design.rows, design.shape
-        if shape.sparse or not rows.kept or shape.rows > min(_MOST_ROWS, shape.dense / _TERMS_A_ROW):
+        most = _MOST_ROWS if whole.family.quadratic or whole.family.of_probability else _MOST_UNEVEN_ROWS
+        if shape.sparse or not rows.kept or shape.rows > min(most, shape.dense / _TERMS_A_ROW):
             return None
         if not whole.reductions:
             whole.reductions.append(_reduced(whole))

@@ -12,6 +12,7 @@ from surefit import progress
 from surefit.arrays import Floats, Mask
 from surefit.core.block import Block
 from surefit.core.design import Design
+from surefit.core.objective import Objective
 from surefit.glm.aliasing import candidates
 from surefit.glm.fit import Control, GLMFit
 from surefit.glm.folds import SEARCH_FOLDS, Dealer, Fold
@@ -31,6 +32,9 @@ _RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten
 _DOUBT = 0.5
 _HELD_OUT_ROWS = 1500  # past these, more folds barely change the choice
 _WIDE_CELLS = 10_000_000  # up to so many, the rows are held densely and their products take under a second
+_MANY_ROWS = 5000  # With fewer, leaving each one out takes no time worth saving.
+_MOST_LEVELS = 300  # Each row's leverages take a product with a square of this side, where its fit takes a few sums.
+_ROWS_A_TERM = 100  # A flag of so many rows is seldom separated, and none of them has a leverage over 1%.
 _TALL = 20  # rows a term, from which one fit's quadratic model holds over a wide range of penalties
 _RISE, _RUINOUS = 1.002, 3.0  # times the least loss: the first is no longer noise, and the second will not come back
 _MOSTLY_FREE = 0.9  # Until this share of the coefficients is free, freeing one more may yet bring the loss down.
@@ -147,39 +151,56 @@ class _Search:
 @progress.step("choosing l2")
 def choose_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, grouped: bool) -> float:
     """Return the l2 of least out-of-sample loss for the `allowed` terms, holding out clusters if `grouped`."""
-    first, moments, shape = problems[0], problems[0].survey.moments, problems[0].survey.design.shape
-    family, unit_ridge = first.family, Penalty(1.0).ridge(shape.terms)
-    everything = first.objective(unit_ridge, np.ones(shape.terms, bool), precise=False)
+    first, family, moments = problems[0], problems[0].family, problems[0].survey.moments
     # The penalty at which each term alone would be shrunk by about half.
     squares = moments.variance + (0 if first.layout.intercept else moments.mean**2)
-    curvature = 1 if family.class_count else everything.typical_curvature
+    curvature = 1 if family.class_count else _under_unit_ridge(first).typical_curvature
     halving = (moments.weight * squares / first.scales**2)[1:] * curvature
-    halving = halving[halving > 0]
-    if not len(halving):
+    if not len(halving := halving[halving > 0]):
         return 1.0
-    bottom, top, plain = log10(halving.min()), float(np.ceil(log10(halving.max()))), not (l1 or grouped)
-    # The weakest penalty that needs no evidence is that of the whole problem, whichever space it is solved in.
-    weak = bottom - log10(first.rows * curvature * first.survey.trials) if len(family.escapes) else -inf
-    spaces = [RowSpace.of(problem) for problem in problems if not l1 and allowed is None]
-    if reduced := [space.problem for space in spaces if space]:
-        problems, first, shape = reduced, reduced[0], reduced[0].survey.design.shape
-        unit_ridge = Penalty(1.0).ridge(shape.terms)
-        everything = first.objective(unit_ridge, np.ones(shape.terms, bool), precise=False)
-    if plain and first.has_hessian and len(family.basis) == 1 and shape.large and shape.rows > _TALL * shape.terms:
+    bottom, top, shape = log10(halving.min()), float(np.ceil(log10(halving.max()))), first.survey.design.shape
+    if not (l1 or grouped) and len(family.basis) == 1 and _is_tall(first) and not _has_costly_levels(first):
         return _by_sweeps(problems, allowed, bottom + log10(shape.terms / shape.rows), top + 2)
-    if plain and family.quadratic and (reduced or 2 * shape.rows < shape.terms <= _WIDE_CELLS / shape.rows):
-        active = candidates(first, unit_ridge, allowed).active
-        quick, judge = True, _in_the_rows_space(WideRidge(first.objective(unit_ridge, active, False), first.counted))
-    else:
-        quick = first.has_leverages and not shuns_hessian(everything)
-        folds = SEARCH_FOLDS if grouped else 0 if quick else _enough_folds(first)
-        judge = _by_fits(problems, lambda l2: Penalty(l2, l1), allowed, folds, grouped)
+    judge, quick = _judge_of_l2(problems, l1, allowed, grouped)
+    weak = bottom - log10(first.rows * curvature * first.survey.trials) if len(family.escapes) else -inf
     frequency, has_units = moments.weight / first.survey.trials, family.dispersion in ("estimated", "unknown")
     search = _Search(judge, weak, _DOUBT * frequency / first.rows, moments.weight * has_units)
     search.descend(top, 1.0, 3 if quick else 1, int(top - bottom) + 16, bottom if quick else inf)
     while search.best == max(search.trials) and search.best < log10(halving.sum()) + 4:
         search(search.best + 1)
     return search.refine(1.0, 6) if quick else search.refine(1.0, 2, _SLIGHT)
+
+
+def _under_unit_ridge(problem: Problem) -> Objective:
+    terms = problem.layout.terms
+    return problem.objective(Penalty(1.0).ridge(terms), np.ones(terms, bool), precise=False)
+
+
+def _is_tall(problem: Problem) -> bool:
+    shape = problem.survey.design.shape
+    return shape.rows >= _MANY_ROWS and shape.rows > _TALL * shape.terms * problem.family.slopes
+
+
+def _has_costly_levels(problem: Problem) -> bool:
+    """Say whether sparse terms are so many that their leverages take far longer than the fit."""
+    return not problem.has_hessian or problem.survey.design.shape.sparse > _MOST_LEVELS
+
+
+def _judge_of_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, grouped: bool) -> tuple[_Judge, bool]:
+    """Return the judge, and whether it leaves out single rows, which is both quick and smooth."""
+    spaces = [RowSpace.of(problem) for problem in problems if not l1 and allowed is None]
+    reduced = [space.problem for space in spaces if space]
+    first = (problems := reduced or problems)[0]
+    shape, unit_ridge = first.survey.design.shape, Penalty(1.0).ridge(first.layout.terms)
+    wide = reduced or (2 * shape.rows < shape.terms <= _WIDE_CELLS / shape.rows)
+    if wide and first.family.quadratic and not (l1 or grouped):
+        active = candidates(first, unit_ridge, allowed).active
+        return _in_the_rows_space(WideRidge(first.objective(unit_ridge, active, False), first.counted)), True
+    # With many rows, a fifth of them judge as well as all do, and in far less time where leverages are dear.
+    ample = shape.rows >= _MANY_ROWS and (len(first.family.basis) > 1 or _has_costly_levels(first))
+    quick = first.has_leverages and not ample and not shuns_hessian(_under_unit_ridge(first))
+    folds = SEARCH_FOLDS if grouped else 0 if quick else _enough_folds(first)
+    return _by_fits(problems, lambda l2: Penalty(l2, l1), allowed, folds, grouped), quick
 
 
 def _in_the_rows_space(ridge: WideRidge) -> _Judge:
@@ -218,18 +239,29 @@ def _by_sweeps(problems: Sequence[Problem], allowed: Mask | None, guess: float, 
 def choose_l1(problems: Sequence[Problem], l2: Floats | float, grouped: bool) -> float:
     """Return the lasso penalty of least out-of-sample loss, beside this ridge penalty."""
     first, shape, quick = problems[0], problems[0].survey.design.shape, problems[0].has_leverages
+    quick &= not (shape.rows >= _MANY_ROWS and _has_costly_levels(first))
     if not (largest := max(map(_emptying_l1, problems))):
         return 1.0
     # With its zeros held, a lasso's leave-one-out loss is too hopeful once the terms in use approach the rows.
-    crowded = 4 * shape.terms > shape.rows and (first.has_hessian or shape.rows < 5000)
+    crowded = 4 * shape.terms > shape.rows and (first.has_hessian or shape.rows < _MANY_ROWS)
     folds = SEARCH_FOLDS if crowded or grouped else 0 if quick else _enough_folds(first)
-    if shape.large and shape.rows > _TALL * shape.terms * first.family.slopes and not (grouped or np.any(l2)):
+    if _is_tall(first) and _has_slight_leverages(first) and not (grouped or np.any(l2)):
         search = _Search(_by_count_of_terms(problems))
     else:
         search = _Search(_by_fits(problems, lambda l1: Penalty(l2, l1), None, folds, grouped))
     # The loss jumps whenever a term enters, so a fine ladder does better than interpolation.
-    search.descend(log10(largest * 1.0001), 0.1 if quick else 0.25, 5 if quick else 2, 60)
+    search.descend(log10(largest * 1.0001), 0.1 if quick else 0.25, 5 if quick else 2, 60 if quick else 24)
     return float(10**search.best)
+
+
+def _has_slight_leverages(problem: Problem) -> bool:
+    """Say whether no term rests on a few rows. One that did could be separated, which no count of terms would show."""
+    moments = problem.survey.moments
+    if not len(problem.family.escapes):
+        return True
+    assert moments.low is not None and moments.high is not None
+    extents = np.maximum(moments.high - moments.mean, moments.mean - moments.low)
+    return bool((_ROWS_A_TERM * extents**2 <= problem.rows * moments.variance)[~problem.survey.constant].all())
 
 
 def _by_count_of_terms(problems: Sequence[Problem]) -> _Judge:

@@ -17,7 +17,7 @@ from surefit.solvers.solution import CLOSE, EXACT
 Watch = Callable[[Floats, Floats], None]
 
 _ROUNDING_A_ROW = 1e-16  # An exact Newton step is still to come, and squares the distance over the number of rows.
-_WITHOUT_NEWTON, _FEW_ITERATIONS = 1e-7, 5  # Without that step the goal is so much nearer, which takes so many more.
+_WITHOUT_NEWTON, _FEW_ITERATIONS = 1e-6, 5  # Without that step the goal is so much nearer, which takes so many more.
 _DIAGONAL_MARGIN = 1e-4  # A diagonal may overstate the curvature, and so understate the distance, by this factor.
 _MOST_DRIFT = 15.0  # A Hessian from scores further away than this vouches for nothing.
 _DRIFT_CHECK = 3  # The drift is measured at this iteration, so that a stale metric goes while there is much to gain.

@@ -6,12 +6,13 @@ from math import sqrt
 import numpy as np
 
 from surefit.arrays import Floats
+from surefit.core.block import COSTLY_SIDE
 from surefit.core.objective import Objective, Point
 from surefit.core.subset import narrowed
 from surefit.solvers.descent import Limits
 from surefit.solvers.directions import Scaling
 from surefit.solvers.line_search import NEWTON_FLATNESS, search_line
-from surefit.solvers.prices import gradient_price, hessian_price
+from surefit.solvers.prices import iterations_a_hessian
 from surefit.solvers.quadratic_lasso import quadratic_lasso
 from surefit.solvers.solution import CLOSE, EXACT, Solution
 
@@ -19,7 +20,7 @@ _NARROW = 100  # coefficients for which a Hessian is cheap
 _MOST_WORKING = 2000  # and for which it is still worth having
 _FEWEST_ADDED = 100  # terms that join the working set in a round, which otherwise doubles it
 _NEAR = 0.8  # of its penalty. A term that is pulled less is unlikely to enter, and is not added.
-_GRADIENTS_A_HESSIAN = 15  # A costlier one is slower than the steps without it, since each round takes several.
+_ITERATIONS_A_HESSIAN = 10  # On sparse terms, a costlier one is slower than steps without it: each round takes several.
 _ROUGH = 1.0  # A Newton step of so many squared standard errors leaves nothing that a held-out loss would show.
 
 
@@ -33,7 +34,7 @@ def solve_lasso(objective: Objective, pull: Floats, start: Floats, limits: Limit
 def _by_working_sets(objective: Objective, pull: Floats, theta: Floats, limits: Limits, roughly: bool) -> Solution:
     """Solve for the terms in use and those that pull hardest, until no other one would leave zero."""
     costs: list[float] = []
-    working = np.zeros(0, bool)
+    working, descended = np.zeros(0, bool), False
     outputs, converged, shape = objective.outputs, False, objective.design.shape
     while True:
         point = objective.evaluate(theta)
@@ -46,11 +47,21 @@ def _by_working_sets(objective: Objective, pull: Floats, theta: Floats, limits: 
         working = used
         working[near[np.argsort(-strain[near])[: max(used.sum(), _FEWEST_ADDED)]]] = True
         left = replace(limits, iterations=limits.iterations + 1 - len(costs))
-        if working.sum() * outputs > _MOST_WORKING and not (objective.has_hessian and shape.rows > 2 * objective.size):
-            return _proximal_gradient(objective, pull, theta, limits)
         own, few = working.repeat(outputs), narrowed(objective, objective.terms[working[: len(objective.terms)]])
-        if not objective.has_hessian and hessian_price(few) > _GRADIENTS_A_HESSIAN * gradient_price(objective):
-            return _proximal_gradient(objective, pull, theta, limits)
+        too_many = few.size > _MOST_WORKING and not (objective.has_hessian and shape.rows > 2 * objective.size)
+        if too_many or (
+            shape.sparse and not descended and iterations_a_hessian(few, objective) > _ITERATIONS_A_HESSIAN
+        ):
+            descent = _proximal_gradient(objective, pull, theta, left, roughly)
+            if (
+                too_many
+                or np.count_nonzero(descent.theta) > COSTLY_SIDE
+                or not (objective.precise and descent.converged)
+            ):
+                return replace(descent, costs=costs + descent.costs[1:])
+            # Newton's method now takes it to rounding error, in a step or two.
+            theta, costs, descended, converged = descent.theta, costs + descent.costs[1:], True, False
+            continue
         inner = _proximal_newton(few, pull[own], theta[own], left, roughly)
         theta, converged = np.zeros(objective.size), inner.converged
         theta[own] = inner.theta
@@ -116,7 +127,7 @@ def _towards(objective: Objective, pull: Floats, start: Point, target: Floats) -
     return best and visited[id(best.theta)]
 
 
-def _proximal_gradient(objective: Objective, pull: Floats, start: Floats, limits: Limits) -> Solution:
+def _proximal_gradient(objective: Objective, pull: Floats, start: Floats, limits: Limits, roughly: bool) -> Solution:
     """Accelerated steps in the diagonal metric (FISTA with restarts), for more terms in use than a Hessian allows."""
     metric = Scaling.diagonal(objective, start)
     outputs, centres = objective.outputs, metric.centres[:, 0]
@@ -137,7 +148,7 @@ def _proximal_gradient(objective: Objective, pull: Floats, start: Floats, limits
             length /= 2
             continue
         costs.append(_total(point, pull))
-        converged = objective.distance(point, size / length**2) <= CLOSE * 1e-4
+        converged = objective.distance(point, size / length**2) <= (_ROUGH / 10 if roughly else CLOSE * 1e-4)
         following = 1.0 if onward < 0 else (1 + sqrt(1 + 4 * momentum**2)) / 2
         carry = 0.0 if onward < 0 else (momentum - 1) / following
         ahead = objective.evaluate(point.theta + carry * (point.theta - theta)) if carry else point

@@ -53,7 +53,8 @@ class Preconditioner:
         """Take what the design's structure offers in place of a Hessian that is too large or too costly."""
         if has_kronecker(self.objective):
             self.metric = kronecker_factor(self.objective)
-        elif not self.objective.has_hessian:
+        elif not (self.objective.has_hessian and self.objective.family.of_probability):
+            # The rows of a probability have much the same curvature, so for them a diagonal does nearly as well.
             self.eliminate(theta)
 
     def renew_elimination(self, point: Point) -> None:

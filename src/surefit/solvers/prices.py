@@ -4,6 +4,7 @@ from surefit.core.block import BLAS_COLUMNS, Shape
 from surefit.core.objective import Objective
 
 _ITERATION = 300_000  # what Python spends on one iteration of a descent, however small the data
+_SCIPY_ROW = 250  # what SciPy adds to each row of a sparse Gram matrix, in making and transposing its copies
 _EIGENVECTORS = 0.5  # for each cube of a symmetric matrix's side
 
 
@@ -15,7 +16,12 @@ def gradient_price(objective: Objective) -> float:
 
 def hessian_in_iterations(objective: Objective) -> float:
     """How many iterations of a descent take as long as one Hessian: of a sample, where there is one."""
-    return hessian_price(objective.sampled or objective) / (gradient_price(objective) + _ITERATION)
+    return iterations_a_hessian(objective.sampled or objective, objective)
+
+
+def iterations_a_hessian(part: Objective, whole: Objective) -> float:
+    """How many iterations on the whole take as long as the Hessian of some of its rows or terms."""
+    return hessian_price(part) / (gradient_price(whole) + _ITERATION)
 
 
 def kronecker_price(objective: Objective) -> float:
@@ -33,6 +39,7 @@ def _gram_price(shape: Shape) -> float:
 def hessian_price(objective: Objective) -> float:
     shape, size = objective.design.shape, objective.size
     dense, a_row = 1 + shape.dense, _gram_price(shape)
+    a_row += _SCIPY_ROW * (shape.sparse > 0 and not objective.design.tuned)
     in_single_precision = objective.is_sample and dense > BLAS_COLUMNS
     grams = objective.outputs * (objective.outputs + 1) / 2 * shape.rows * a_row / (2 if in_single_precision else 1)
     return gradient_price(objective) + grams + size**2 * (size / 9 + 100)

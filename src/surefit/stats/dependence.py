@@ -9,7 +9,8 @@ import numpy as np
 from surefit.arrays import Floats, Mask
 from surefit.core.matrix import Matrix
 from surefit.glm.influence import Influence
-from surefit.stats.sandwich import derivatives_of, group_sums, moving_sums
+from surefit.stats.by_group import GroupGradients, derivatives_of, group_sums, spans
+from surefit.stats.sandwich import moving_sums
 
 _CANCELLED = 1e-10  # a smaller share of its usual square is what rounding leaves of a gradient that must be 0
 _TERMS = 128  # at a time, which bounds the memory of X·H⁻¹
@@ -22,15 +23,13 @@ _CLEAR = 2.5  # standard errors, which independent rows exceed about once in a h
 _NEGLIGIBLE = 0.05  # a smaller correlation leaves a test at 5% under 6.5%
 
 
-def confined_terms(influence: Influence, gradients: Floats) -> Mask:
+def confined_terms(influence: Influence, gradients: GroupGradients) -> Mask:
     """The terms whose gradient is 0 in every cluster, so that clustering finds no error in them.
 
     The fit makes a term's gradient add up to 0. It then does so within each cluster if the term varies in only one,
     or if it is constant in each and the clusters have effects of their own.
     """
-
     slopes = influence.objective.outputs
-    gradients = gradients[:, :, :slopes]
 
     def by_row(matrix: Matrix) -> Floats:
         """The sum of the rows' own squared gradients, which independent rows would leave in their clusters'."""
@@ -38,8 +37,8 @@ def confined_terms(influence: Influence, gradients: Floats) -> Mask:
         dense = np.square(matrix.dense()) @ squares
         return np.append(dense, squares @ matrix.sparse().power(2)) if matrix.block.sparse else dense
 
-    cancelled = np.square(gradients).sum(axis=(0, 2)) <= _CANCELLED * influence.objective.design.reduce(by_row)
-    return cancelled | (gradients.any(axis=2).sum(axis=0) <= 1)
+    cancelled = gradients.squares <= _CANCELLED * influence.objective.design.reduce(by_row)
+    return cancelled | (gradients.bearing <= 1)
 
 
 def effective_groups(influence: Influence, groups: int, lags: int) -> Floats:
@@ -59,8 +58,11 @@ def effective_groups(influence: Influence, groups: int, lags: int) -> Floats:
             [sums @ matrix.times(inverse[at : at + _TERMS]).T ** 2 for at in range(0, len(inverse), _TERMS)]
         )
 
-    shares = moving_sums(group_sums(objective.design, groups, of_block), lags)
-    return shares.sum(axis=0) ** 2 / np.square(shares).sum(axis=0) / (lags + 1)
+    totals = np.zeros((2, len(inverse)))
+    for span in [range(groups)] if lags else spans(groups, len(inverse)):
+        shares = moving_sums(group_sums(objective.design, span, of_block), lags)
+        totals += shares.sum(axis=0), np.square(shares).sum(axis=0)
+    return totals[0] ** 2 / totals[1] / (lags + 1)
 
 
 def serial_df(influences: Floats) -> Floats:
@@ -94,7 +96,7 @@ class Persistence:
                 residuals = derivatives_of(influence, matrix)[: influence.objective.outputs].T
                 return gather(np.ones(len(residuals))) @ np.hstack([residuals**power for power in range(3)])
 
-            return group_sums(influence.objective.design, periods, of_block).reshape(periods, 3, -1)
+            return group_sums(influence.objective.design, range(periods), of_block).reshape(periods, 3, -1)
 
         counts, totals, squares = np.concatenate(list(map(sums, influences)), axis=2).transpose(1, 0, 2)
         own, following, rows = np.square(totals).sum(), np.sum(totals[1:] * totals[:-1]), counts[:, 0]

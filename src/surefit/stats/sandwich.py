@@ -4,17 +4,16 @@ The meat M is a sum of squared gradients: of rows, of clusters, or of overlappin
 in the units in which H is the identity, and kept as a root, since squaring one huge gradient would erase the others.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from surefit.arrays import Array, Floats, Integers
-from surefit.core.design import Design
+from surefit.arrays import Floats
 from surefit.core.matrix import Matrix
 from surefit.glm.influence import PINNED, Influence
+from surefit.stats.by_group import GroupGradients
 
 # Squared residuals that differ by more are not added into one matrix, which leaves the small ones eight digits.
 _TIER = 1e8
@@ -76,74 +75,21 @@ def compact_root(rows: Floats) -> Floats:
     return np.transpose(np.linalg.qr(rows, mode="r"))
 
 
-def group_sums(design: Design, groups: int, of_block: Callable[[Matrix, Callable[[Floats], Any]], Floats]) -> Floats:
-    """Sum some values of each row within its cluster or period.
-
-    `of_block` gets a block and a function. That turns a weight for each row into a sparse matrix, whose product with
-    the rows' values is their weighted sums. The result is (groups, …).
-    """
-    from scipy.sparse import csr_array
-
-    def summarise(matrix: Matrix) -> list[tuple[Integers, Floats]]:
-        assert matrix.response.groups is not None
-        present, places = np.unique(matrix.response.groups, return_inverse=True)
-        return [(present, of_block(matrix, lambda weights: csr_array((weights, (places, np.arange(len(places)))))))]
-
-    def totals(found: list[tuple[Integers, Floats]]) -> Floats:
-        whole = np.zeros((groups, *found[0][1].shape[1:]))
-        for present, sums in found:
-            whole[present] += sums
-        return whole
-
-    def merge(found: list[Any], more: list[Any]) -> list[Any]:
-        """Memory stays in step with the groups, however many blocks each is spread over."""
-        found += more
-        crowded = sum(len(present) for present, _ in found) > 2 * groups
-        return [(np.arange(groups), totals(found))] if crowded else found
-
-    return totals(design.reduce(summarise, merge))
-
-
-def derivatives_of(influence: Influence, matrix: Matrix) -> Floats:
-    """(free outputs, rows): the weighted derivative of each row's loss in its scores."""
-    family = influence.objective.family
-    derivatives = family.losses(matrix.linear_predictor(influence.coefficients), matrix.response.target)[1]
-    return matrix.weighted(family.basis.T @ derivatives)
-
-
-def group_gradients(influence: Influence, groups: int) -> Floats:
-    """(groups, all terms, free outputs): the gradient of each cluster's or period's loss."""
-
-    def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
-        sums = []
-        for own in map(gather, derivatives_of(influence, matrix)):
-            sparse: list[Array] = [(own @ matrix.sparse()).toarray()] if matrix.block.sparse else []
-            sums.append(np.hstack([own @ matrix.dense().T, *sparse]))
-        return np.stack(sums, axis=2)
-
-    return group_sums(influence.objective.design, groups, of_block)
-
-
-def whitened(influence: Influence, gradients: Floats) -> Floats:
-    """(groups, rank): the gradients in the units in which H is the identity."""
-    return influence.objective.flat(gradients.T).T @ influence.root
-
-
-def cluster_root(influence: Influence, gradients: Floats, residual_df: float) -> Floats:
+def cluster_root(influence: Influence, gradients: GroupGradients, residual_df: float) -> Floats:
     """The sandwich of the clusters' gradients, with the small-sample factors of HC1."""
-    correction = len(gradients) / (len(gradients) - 1) * (influence.rows - 1) / residual_df
-    return influence.root @ compact_root(whitened(influence, gradients)) * np.sqrt(correction)
+    correction = gradients.groups / (gradients.groups - 1) * (influence.rows - 1) / residual_df
+    return influence.root @ gradients.whitened.T * np.sqrt(correction)
 
 
 def newey_west_root(
-    influence: Influence, gradients: Floats, lags: int, residual_df: float, least: float = 0.0
+    influence: Influence, gradients: GroupGradients, lags: int, residual_df: float, least: float = 0.0
 ) -> Floats:
     """Newey and West's sandwich of the periods' gradients, times rows / (rows − coefficients).
 
     Bartlett's weights 1 − lag / (lags + 1) are what squaring the sums of lags + 1 neighbours gives. In no direction
     is the variance below that of independent rows of the variance `least`.
     """
-    stretches = moving_sums(whitened(influence, gradients), lags)
+    stretches = moving_sums(gradients.whitened, lags)
     root = compact_root(stretches) * np.sqrt(influence.rows / residual_df / (lags + 1))
     return influence.root @ _at_least(root, least)
 

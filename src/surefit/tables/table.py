@@ -9,16 +9,18 @@ from typing import Any
 
 import polars as pl
 
+from surefit.core.sources.parts import spread_rows
 from surefit.errors import DataError
 from surefit.notes import listed
 from surefit.tables.columns import SECONDS_IN, Column, ColumnType
 from surefit.tables.held import without_polars
 from surefit.tables.meaning.cells import Cells, in_one_type
-from surefit.tables.meaning.identifiers import Census, is_identifier
+from surefit.tables.meaning.identifiers import SAMPLE_ROWS, Census, is_identifier
 from surefit.tables.meaning.missing import blanked, declared
 from surefit.tables.meaning.numbers import Locale
 from surefit.tables.meaning.rules import read_column, read_values
 from surefit.tables.options import ReadOptions
+from surefit.tables.series import series_of
 from surefit.tables.sheet import Sheet
 from surefit.tables.words import PADDING, folded, printable, quoted, trimmed
 
@@ -144,6 +146,10 @@ class Table:
         pieces = self._pieces(name)
         return _joined([piece.series for piece in pieces]).alias(pieces[0].name)
 
+    def first(self, name: str, rows: int) -> pl.Series:
+        """The first of the `raw` cells."""
+        return self.raw(name).head(rows) if (held := self._held(name)) is None else series_of(held.iloc[:rows])
+
     def only(self, names: Iterable[str]) -> "Table":
         """With just these columns, read now if they were not."""
         found = {name: self._places(name) for name in names}
@@ -164,22 +170,33 @@ class Table:
         if sheet.headerless or trimmed(written):
             # An index with a name identifies rows only if it seldom repeats, like a column that is called #.
             called = "#" if written in sheet.index else self.resolve(name)
+            if census is None and (held := self._held(name)) is not None and self.height > 2 * SAMPLE_ROWS:
+                # Converting all of a long pandas column would take longer than most fits.
+                some = series_of(held.iloc[spread_rows(self.height, SAMPLE_ROWS)])
+                cells = Cells(self.resolve(name), some, self.options, sheet.locale, self.where)
+                return is_identifier(cells, called, lambda: Census.of(self.raw(name)))
             return is_identifier(self.cells(name), called, census and partial(census, name))
         # Row names start again in each file.
         return is_identifier(self._pieces(name)[0], "#" if any(sheet.names[: places[0]]) else "")
 
     def column(self, name: str, *, categorical: bool = False) -> Column:
         """The column, with the type that all of its cells show."""
+        held = self._held(name) if self.options == _DETECTED and not categorical else None
+        if held is not None and held.dtype == object and (column := without_polars(self.resolve(name), held, None)):
+            return column
         return read_column(replace(self.cells(name, numeric=not categorical), categorical=categorical))
 
     def column_as(self, type: ColumnType) -> Column:
         """The column of that name, read by a model's type."""
-        held = getattr(self.sheets[0].columns, "held", None) if len(self.sheets) == 1 else None
-        if held and self.options == _DETECTED and not type.missing:
-            values = held(self._places(type.name)[0])
-            if column := without_polars(type.name, values, type):
-                return column
+        held = self._held(type.name) if self.options == _DETECTED and not type.missing else None
+        if held is not None and (column := without_polars(type.name, held, type)):
+            return column
         return read_column(replace(self.cells(type.name, numeric=type.kind == "number"), trained=type))
+
+    def _held(self, name: str) -> Any:
+        """The column as a pandas frame holds it, or None if this table is anything else."""
+        held = getattr(self.sheets[0].columns, "held", None) if len(self.sheets) == 1 else None
+        return held and held(self._places(name)[0])
 
     def _places(self, name: str) -> list[int]:
         """The column's place in each sheet."""

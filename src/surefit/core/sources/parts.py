@@ -103,7 +103,13 @@ def starts_of(heights: Sequence[int]) -> list[int]:
 
 def spread_rows(rows: int, count: int) -> Integers:
     """All rows, or about `count` from all over, in order."""
-    return np.arange(rows) if rows <= count else np.unique(spread(np.arange(count), rows))
+    return np.arange(rows) if rows <= count else _distinct(spread(np.arange(count), rows))
+
+
+def _distinct(values: Integers) -> Integers:
+    """`np.unique` takes several times as long over whole numbers, since it hashes them before it sorts."""
+    values = np.sort(values)
+    return values[np.append(True, values[1:] != values[:-1])]
 
 
 def _starting_at(part: Any, start: int) -> Any:

@@ -179,6 +179,7 @@ def _needs_hessian(options: Options, rows: Rows) -> bool:
     if options.l1:
         return rows.shape.terms <= min(rows.shape.rows, COSTLY_SIDE)
     ridged = isinstance(options.l2, float) and options.l2 > 0
+    ridged |= options.l2 == "auto" and rows.shape.sparse > 0
     # With more terms than rows, there will be a penalty unless one is forbidden.
     ridged |= rows.shape.terms > 2 * rows.shape.rows and options.l2 in (None, "auto") and options.goal == "predict"
     return not ridged or options.solver not in ("auto", "cg", "lbfgs") or options.inference

@@ -8,8 +8,8 @@ import numpy as np
 from surefit.arrays import Floats, Mask
 from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.inference.errors import Errors
+from surefit.stats.by_group import GroupGradients
 from surefit.stats.dependence import confined_terms, effective_groups, serial_df
-from surefit.stats.sandwich import group_gradients, whitened
 
 # Of fifty clusters, a treatment of five passes a test at 5% in 12% of trials with no effect, and one of two in 30%.
 _FEWEST_EFFECTIVE = 6
@@ -29,8 +29,8 @@ class Groups:
         return self.coefficients.fitted.task.features.groups if self.errors.method in ("clustered", "hac") else 0
 
     @cached_property
-    def gradients(self) -> Floats:
-        return group_gradients(self.coefficients.part.determined, self._count)
+    def gradients(self) -> GroupGradients:
+        return GroupGradients.of(self.coefficients.part.determined, self._count, self.errors.method == "hac")
 
     @cached_property
     def _determined(self) -> Mask:
@@ -74,5 +74,5 @@ class Groups:
         dfs = np.full(coefficients.estimates.shape, most)
         if not self.errors.chose_lags:
             return dfs
-        pulls = coefficients.raw(coefficients.shifted(influence.root)) @ whitened(influence, self.gradients).T
+        pulls = coefficients.raw(coefficients.shifted(influence.root)) @ self.gradients.whitened.T
         return np.minimum(np.minimum(dfs, serial_df(pulls)), np.maximum(self._effective - 1, 1))

@@ -37,7 +37,7 @@ def unused_times(table: TableParts, names: Sequence[str]) -> dict[str, Reader]:
     found = {}
     for name in filter(_TIME_NAME.search, names):
         try:
-            top = table.top.raw(name).head(1000)
+            top = table.top.first(name, 1000)
             if top.n_unique() >= _NEARLY_ALL * len(top):
                 (found[name],) = table.readers([Wanted(name)])
         except DataError:
