@@ -32,8 +32,8 @@ print(sm.Logit(table["y"], sm.add_constant(table.drop(columns="y"))).fit().summa
 """
 FIRST_CALL = """
 import time, numpy, surefit
-X = numpy.random.default_rng(0).normal(size=(200_000, 20))
-make, y = surefit.{}, X[:, 0] > X[:, 1] + numpy.random.default_rng(1).logistic(size=len(X))
+X = numpy.random.default_rng(0).normal(size=({}, 20))
+make, y = surefit.LogisticRegression, X[:, 0] > X[:, 1] + numpy.random.default_rng(1).logistic(size=len(X))
 start = time.perf_counter()
 make().fit(X, y)
 print(time.perf_counter() - start)
@@ -178,14 +178,15 @@ def scaling(seed: int) -> None:
 
 
 def first_call(_seed: int) -> None:
-    print("\nthe first large fit of a process, 200,000 x 20")
-    for name in ("LinearRegression", "LogisticRegression"):
+    print("\nthe first logistic fit of a process, 20 columns")
+    for rows in (100_000, 3_000_000):
         with tempfile.TemporaryDirectory() as cache:
             for state in ("in a new install", "from then on"):
                 time.sleep(0.3)
-                run = [sys.executable, "-c", FIRST_CALL.format(name)]
+                run, start = [sys.executable, "-c", FIRST_CALL.format(rows)], time.perf_counter()
                 seconds = float(subprocess.check_output(run, env=os.environ | {"NUMBA_CACHE_DIR": cache}))
-                print(f"  {f'{name}, {state}':44}{seconds:9.4f} s", flush=True)
+                whole = time.perf_counter() - start
+                print(f"  {f'{rows:,} rows, {state}':44}{seconds:9.4f} s, and the process {whole:.2f} s", flush=True)
 
 
 JOBS = {

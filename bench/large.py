@@ -20,6 +20,7 @@ import surefit
 
 FILE_ROWS = 4_000_000
 CAP = 1_500_000_000  # bytes of private memory that the system allows a process
+STREAMED = {"SUREFIT_STREAM_MB": "400"}
 TARGETS = {"linear": ("y", "c"), "logistic": ("c", "y")}
 
 
@@ -84,12 +85,14 @@ def streaming(seed: int) -> None:
             )
             return result
 
+        scan, _ = best_time(lambda: pl.scan_parquet(large).sum().collect(engine="streaming"), 0)
+        print(f"  {'one scan of 40 million rows by polars':44}{scan:7.1f} s")
         for kind, (target, other) in TARGETS.items():
             options = ("--target", target, "--exclude", other, "--json", "--out", folder / "model.json")
             _watched("fit", small, *options)  # compiles the kernels
             whole = run(f"{kind}, 4 million rows, in memory", 4e6, "fit", small, *options, SUREFIT_STREAM_MB="1e6")
-            print(f"    {_differences(run(f'{kind}, 4 million rows', 4e6, 'fit', small, *options), whole)}")
-            streamed = run(f"{kind}, 40 million rows", 4e7, "fit", large, *options)
+            print(f"    {_differences(run(f'{kind}, 4 million rows', 4e6, 'fit', small, *options, **STREAMED), whole)}")
+            streamed = run(f"{kind}, 40 million rows", 4e7, "fit", large, *options, **STREAMED)
             if psutil.virtual_memory().available > 16e9:
                 whole = run(f"{kind}, 40 million rows, in memory", 4e7, "fit", large, *options, SUREFIT_STREAM_MB="1e6")
                 print(f"    {_differences(streamed, whole)}")

@@ -9,11 +9,13 @@ import os
 import platform
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+import everyday
 import numpy as np
 from chart import draw
 from contenders import Contender, objective, ours, peers
@@ -116,22 +118,29 @@ def describe_machine() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help="default: all")
+    parser.add_argument("workloads", nargs="*", help="names, or their starts; default: all")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--size", type=float, default=1.0, help="times the usual rows of the everyday jobs")
     parser.add_argument("--alone", action="store_true", help="time only surefit")
     parser.add_argument("--chart", type=Path, help="draw the ratios to this image")
     arguments = parser.parse_args()
 
     warnings.simplefilter("ignore")
     describe_machine()
-    ratios = {}
-    for name in arguments.workloads or [*WORKLOADS, *JOBS]:
+    ratios, known = {}, [*everyday.JOBS, *WORKLOADS, *JOBS]
+    for start in (start for start in arguments.workloads if not any(name.startswith(start) for name in known)):
+        parser.error(f"{start} starts none of {', '.join(known)}")
+    for name in (name for name in known if name.startswith(tuple(arguments.workloads) or "")):
         if name in JOBS:
             JOBS[name](arguments.seed)
         elif name in WORKLOADS:
             ratios[name] = race(name, WORKLOADS[name](arguments.seed), GAP, arguments.alone)
         else:
-            parser.error(f"{name} is not one of {', '.join([*WORKLOADS, *JOBS])}")
+            # In a new process, so that no job inherits another's threads or memory, and the peers can still be forked.
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                ratio, peer, line = pool.submit(everyday.race, name, arguments.seed, arguments.size).result()
+            ratios[name] = (ratio, peer) if ratio else None
+            print(line, flush=True)
     if arguments.chart:
         draw({name: ratio for name, ratio in ratios.items() if ratio}, arguments.chart)
 

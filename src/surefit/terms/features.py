@@ -10,7 +10,7 @@ import numpy as np
 
 from surefit.arrays import Array, Floats, Integers, frozen
 from surefit.core.block import Block, Rows, Shape
-from surefit.core.sources.parts import Parts, spread_rows
+from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
 from surefit.core.storage import Dense, Sparse
 from surefit.response import Response
@@ -69,7 +69,11 @@ class _Features(Generic[P]):
 
     def sample(self, count: int) -> Self:
         """All rows, or about `count` from all over, in memory."""
-        return self if self.rows <= count and self.data.in_memory else self.take(spread_rows(self.rows, count))
+        return (
+            self
+            if self.rows <= count and self.data.in_memory
+            else replace(self, data=Parts.whole(self.data.sample(count)))
+        )
 
     def subset(self, frequencies: Callable[[Response, V], Floats], values: Iterable[V]) -> Self:
         """Return a copy of the rows that are given a frequency, where the parts live. `values` has one entry a part."""

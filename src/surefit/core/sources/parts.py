@@ -32,6 +32,7 @@ class Part(Protocol):
 
 P = TypeVar("P", bound=Part)
 Q = TypeVar("Q", bound=Part)
+_GLANCE_ROWS = 5000  # enough for the checks that follow a fit, and little to hold however wide the rows are
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,15 @@ class Parts(Generic[P]):
         """All rows, or about `count` from all over."""
         if self.rows <= count and len(self.heights) == 1:
             return next(iter(self.source))
-        return self.take(spread_rows(self.rows, count))
+        rows = spread_rows(self.rows, count)
+        if not self.source.streamed or count > _GLANCE_ROWS:
+            return self.take(rows)
+        # A smaller sample is part of a larger one, so one pass serves them all.
+        return _starting_at(self._glance.take(np.searchsorted(spread_rows(self.rows, _GLANCE_ROWS), rows)), 0)
+
+    @cached_property
+    def _glance(self) -> P:
+        return self.take(spread_rows(self.rows, _GLANCE_ROWS))
 
 
 def starts_of(heights: Sequence[int]) -> list[int]:

@@ -34,7 +34,8 @@ def with_likelihood(training: Training, inference: Inference) -> Training:
         return family.likelihood_constant(rescaled, counted)
 
     if not task.options.firth:
-        misfit = family.minus_two_log_likelihood(deviance, rows) + task.features.responses.reduce(constant)
+        misfit = family.minus_two_log_likelihood(deviance, rows)
+        misfit += 0.0 if family.class_count else task.features.responses.reduce(constant)
         figures |= {"aic": misfit + 2 * (size + family.nuisance), "bic": misfit + log(rows) * (size + family.nuisance)}
     test, slopes = None, round(size) - intercept * family.basis.shape[1]
     if inference.tested and slopes > 0:

@@ -36,14 +36,19 @@ class Validation:
 def validate(task: Task, fitted: Fit) -> Validation:
     """`task` is as the user gave it, with whatever is `auto` still open."""
     dealer, name, grouped = task.dealer, task.target.type.name, task.holdout == "clusters"
-    rare = [task.target.numbered[k] for k in np.flatnonzero(dealer.too_rare())]
+    # The fit has counted the classes. Unless rows are weighted or held out together, that spares two passes.
+    totals = fitted.parts[0].problem.totals
+    unweighted = not (task.provenance.weights or task.provenance.counts or task.provenance.weight_kind)
+    ample = unweighted and task.holdout == "rows" and len(fitted.parts) == 1
+    ample = ample and not (task.target.classes and np.min(totals) < 2)  # type: ignore[arg-type]
+    rare = [] if ample else [task.target.numbered[k] for k in np.flatnonzero(dealer.too_rare())]
     notes: tuple[Note, ...] = ()
     if rare:
         unit = "cluster" if grouped else "row"
         message = f"Too rare to validate, with one {unit}: {listed(rare)}. The out-of-sample figures leave that out."
         notes = (Note("rare_class", (name,), f"{message} Gather more, or merge it into another class."),)
     reason = "a class is too rare to leave out" if rare else _why_folds(task, fitted)
-    most = dealer.units
+    most = task.rows if ample else dealer.units
     if (task.options.folds or 0) > most:
         kind = {"rows": "rows", "clusters": "clusters", "forward": "dates that are forecast"}[task.holdout]
         raise OptionError(f"--folds {task.options.folds} is more than the {most:,} {kind}. Give fewer.")
@@ -54,7 +59,7 @@ def validate(task: Task, fitted: Fit) -> Validation:
             and most > 1
             and (left_out := leave_one_out(task, fitted, _affordable_refits(task, fitted))) is not None
         ):
-            if passed_over := task.rows - left_out.reduce(attrgetter("rows")):
+            if fitted.is_costly and (passed_over := task.rows - left_out.reduce(attrgetter("rows"))):
                 message = (
                     f"The out-of-sample figures leave out {counted(passed_over, 'row')} that no other row predicts"
                 )
