@@ -24,7 +24,7 @@ import surefit
 ROWS, COLUMNS, MOST_CELLS = (150, 2000, 30_000), (20, 300, 1500, 5000), 10_000_000
 LEVELS, ROWS_OF_LEVELS = (30, 1000, 5000, 8000), 50_000
 FAMILIES = ("linear", "binary", "3 classes", "30 classes", "poisson", "negbin", "gamma", "tweedie", "probit", "ordinal")
-PATIENCE = 2.5  # seconds
+PATIENCE = 4.0  # seconds
 
 
 def target(family: str, signals: Callable[[], np.ndarray], rng: np.random.Generator) -> np.ndarray:

@@ -1,28 +1,24 @@
 """Choosing a penalty by cross-validation: the least out-of-sample loss along a path, on a scale that has no edge."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil, inf, log10
-from typing import Any
 
 import numpy as np
 
 from surefit import progress
 from surefit.arrays import Floats, Mask
-from surefit.core.block import Block
-from surefit.core.design import Design
 from surefit.core.objective import Objective
 from surefit.glm.aliasing import candidates
-from surefit.glm.fit import Control, GLMFit
-from surefit.glm.folds import SEARCH_FOLDS, Dealer, Fold
+from surefit.glm.fit import Control
+from surefit.glm.folds import SEARCH_FOLDS
+from surefit.glm.judges import Judge, Trial, by_count_of_terms, by_fits, in_the_rows_space
 from surefit.glm.path import Path
 from surefit.glm.problem import Penalty, Problem
 from surefit.glm.ridge_path import RidgePath
 from surefit.glm.row_space import RowSpace
 from surefit.glm.wide_ridge import WideRidge
 from surefit.solvers.choice import shuns_hessian
-from surefit.terms.features import with_frequencies
 
 _RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten
 
@@ -38,40 +34,11 @@ _ROWS_A_TERM = 100  # A flag of so many rows is seldom separated, and none of th
 _TALL = 20  # rows a term, from which one fit's quadratic model holds over a wide range of penalties
 _RISE, _RUINOUS = 1.002, 3.0  # times the least loss: the first is no longer noise, and the second will not come back
 _MOSTLY_FREE = 0.9  # Until this share of the coefficients is free, freeing one more may yet bring the loss down.
-# Shares of the loss. A gain of the first is lost in the luck of the folds. Between neighbours that differ by more than
-# the second, the loss is no parabola.
-_SLIGHT, _SMOOTH = 0.01, 0.5
+# Shares of the loss. A gain of the first shows in no figure, and one of the second is lost in the luck of the folds.
+# Between neighbours that differ by more than the third, the loss is no parabola.
+_SLIGHT, _SLIGHT_IN_FOLDS, _SMOOTH = 2e-6, 0.01, 0.5
+_TRUSTED = 1000  # A parabola's promise is believed down to this small a part of its rise to the neighbours.
 _GOLDEN = 0.38  # the section of an interval to try, where a parabola through its ends cannot be trusted
-FEW_UNSOUND = 0.01  # of the rows. A few of high leverage, such as a level's only one, barely move the total.
-
-
-@dataclass(frozen=True)
-class _Trial:
-    loss: float
-    df: float  # the share of the coefficients that the penalty leaves free; NaN if it is not known
-    sound: bool
-    pinned: int = 0  # rows whose leverage rounds to 1 under a ridge, so that their error is lost
-
-
-# From the exponent of a penalty to its out-of-sample loss.
-_Judge = Callable[[float], _Trial]
-
-
-def _by_fits(
-    problems: Sequence[Problem], penalty: Callable[[float], Penalty], allowed: Mask | None, folds: int, grouped: bool
-) -> _Judge:
-    """Judge by a path of fits on each of so many folds or, with none, by leaving each row out of one."""
-    halves = [_split(problem, fold) for problem in problems for fold in islice(_folds(problem, grouped), folds)]
-    control = Control("rough" if halves else "trial", allowed=allowed)
-    paths = [(Path(each, control=control), held) for each, held in halves or [(each, None) for each in problems]]
-
-    def judge(exponent: float) -> _Trial:
-        fits = ((path.fit(penalty(10**exponent)), held) for path, held in paths)
-        trials = [_leave_one_out(fit) if held is None else _held_out(fit, held) for fit, held in fits]
-        loss, df, sound, pinned = zip(*(vars(trial).values() for trial in trials), strict=True)
-        return _Trial(sum(loss), float(np.mean(df)), all(sound), sum(pinned))
-
-    return judge
 
 
 def _enough_folds(problem: Problem) -> int:
@@ -81,13 +48,13 @@ def _enough_folds(problem: Problem) -> int:
 class _Search:
     """The out-of-sample loss at 10^exponent, for the exponents tried so far."""
 
-    def __init__(self, judge: _Judge, weak: float = -inf, doubt: float = 0.0, weight: float = 0.0) -> None:
+    def __init__(self, judge: Judge, weak: float = -inf, doubt: float = 0.0, weight: float = 0.0) -> None:
         """An exponent below `weak` needs evidence: each squared step below it counts as a loss of `doubt`.
 
         Both are for a dispersion of 1. If the loss has units, they are scaled by the mean deviance over this `weight`.
         """
         self.judge, self.weak, self.doubt, self.weight = judge, weak, doubt, weight
-        self.trials: dict[float, _Trial] = {}
+        self.trials: dict[float, Trial] = {}
 
     def __call__(self, exponent: float) -> float:
         if exponent not in self.trials:
@@ -116,6 +83,8 @@ class _Search:
                 reach == inf or not trial.df < _MOSTLY_FREE or trial.loss > _RUINOUS * least
             )
             level = abs(trial.loss - earlier.loss) <= 1e-6 * trial.loss and not trial.df - earlier.df > 1e-4
+            # Where a weak penalty needs evidence, each further step needs more, so a loss that has risen stays so.
+            hopeless |= rises > 0 and exponent < self.weak - 1 and not self.weight
             if exponent < reach and (hopeless or (level and index > 8)):
                 break
 
@@ -123,7 +92,7 @@ class _Search:
     def best(self) -> float:
         return min(self.trials, key=lambda exponent: (self.trials[exponent].loss, -exponent))
 
-    def refine(self, step: float, rounds: int, slight: float = 0.0) -> float:
+    def refine(self, step: float, rounds: int, slight: float) -> float:
         """Close in on the best exponent by parabolas through it and its neighbours.
 
         A parabola's lowest point is taken untried if it promises a gain of under the share `slight` of the loss.
@@ -138,7 +107,7 @@ class _Search:
             fall, rise = self(below) - self(best), self(above) - self(best)
             move = (right**2 * fall - left**2 * rise) / (2 * (right * fall + left * rise) or inf)
             gain = (fall / left + rise / right) / (left + right) * move**2
-            if gain < slight * self(best) and max(fall, rise) < _SMOOTH * self(best):
+            if gain < slight * self(best) and max(fall, rise) < min(_SMOOTH, _TRUSTED * slight) * self(best):
                 return float(10 ** (best + move))
             if not abs(move) >= 0.1 * min(left, right) or max(left, right) > 5 * min(left, right):
                 move = _GOLDEN * (right if right > left else -left)
@@ -168,7 +137,7 @@ def choose_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, grou
     search.descend(top, 1.0, 3 if quick else 1, int(top - bottom) + 16, bottom if quick else inf)
     while search.best == max(search.trials) and search.best < log10(halving.sum()) + 4:
         search(search.best + 1)
-    return search.refine(1.0, 6) if quick else search.refine(1.0, 2, _SLIGHT)
+    return search.refine(1.0, 6, _SLIGHT) if quick else search.refine(1.0, 2, _SLIGHT_IN_FOLDS)
 
 
 def _under_unit_ridge(problem: Problem) -> Objective:
@@ -186,7 +155,7 @@ def _has_costly_levels(problem: Problem) -> bool:
     return not problem.has_hessian or problem.survey.design.shape.sparse > _MOST_LEVELS
 
 
-def _judge_of_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, grouped: bool) -> tuple[_Judge, bool]:
+def _judge_of_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, grouped: bool) -> tuple[Judge, bool]:
     """Return the judge, and whether it leaves out single rows, which is both quick and smooth."""
     spaces = [RowSpace.of(problem) for problem in problems if not l1 and allowed is None]
     reduced = [space.problem for space in spaces if space]
@@ -195,20 +164,12 @@ def _judge_of_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, g
     wide = reduced or (2 * shape.rows < shape.terms <= _WIDE_CELLS / shape.rows)
     if wide and first.family.quadratic and not (l1 or grouped):
         active = candidates(first, unit_ridge, allowed).active
-        return _in_the_rows_space(WideRidge(first.objective(unit_ridge, active, False), first.counted)), True
+        return in_the_rows_space(WideRidge(first.objective(unit_ridge, active, False), first.counted)), True
     # With many rows, a fifth of them judge as well as all do, and in far less time where leverages are dear.
     ample = shape.rows >= _MANY_ROWS and (len(first.family.basis) > 1 or _has_costly_levels(first))
     quick = first.has_leverages and not ample and not shuns_hessian(_under_unit_ridge(first))
     folds = SEARCH_FOLDS if grouped else 0 if quick else _enough_folds(first)
-    return _by_fits(problems, lambda l2: Penalty(l2, l1), allowed, folds, grouped), quick
-
-
-def _in_the_rows_space(ridge: WideRidge) -> _Judge:
-    def judge(exponent: float) -> _Trial:
-        loss, df, pinned = ridge.leave_one_out(10**exponent)
-        return _Trial(loss, df, not pinned)
-
-    return judge
+    return by_fits(problems, lambda l2: Penalty(l2, l1), allowed, folds, grouped), quick
 
 
 def _by_sweeps(problems: Sequence[Problem], allowed: Mask | None, guess: float, top: float) -> float:
@@ -246,9 +207,9 @@ def choose_l1(problems: Sequence[Problem], l2: Floats | float, grouped: bool) ->
     crowded = 4 * shape.terms > shape.rows and (first.has_hessian or shape.rows < _MANY_ROWS)
     folds = SEARCH_FOLDS if crowded or grouped else 0 if quick else _enough_folds(first)
     if _is_tall(first) and _has_slight_leverages(first) and not (grouped or np.any(l2)):
-        search = _Search(_by_count_of_terms(problems))
+        search = _Search(by_count_of_terms(problems))
     else:
-        search = _Search(_by_fits(problems, lambda l1: Penalty(l2, l1), None, folds, grouped))
+        search = _Search(by_fits(problems, lambda l1: Penalty(l2, l1), None, folds, grouped))
     # The loss jumps whenever a term enters, so a fine ladder does better than interpolation.
     search.descend(log10(largest * 1.0001), 0.1 if quick else 0.25, 5 if quick else 2, 60 if quick else 24)
     return float(10**search.best)
@@ -264,28 +225,6 @@ def _has_slight_leverages(problem: Problem) -> bool:
     return bool((_ROWS_A_TERM * extents**2 <= problem.rows * moments.variance)[~problem.survey.constant].all())
 
 
-def _by_count_of_terms(problems: Sequence[Problem]) -> _Judge:
-    """With many rows a term, every leverage is slight and only their sum matters: the number of terms in use.
-
-    The leave-one-out loss is then that of generalised cross-validation, or for classes that of Akaike's criterion.
-    """
-    paths = [Path(problem, control=Control("rough")) for problem in problems]
-
-    def left_out(fit: GLMFit) -> float:
-        share = np.count_nonzero(fit.solution.theta) / fit.problem.rows
-        return (
-            fit.loss + share * fit.problem.survey.moments.weight
-            if fit.family.class_count
-            else fit.loss / (1 - share) ** 2
-        )
-
-    def judge(exponent: float) -> _Trial:
-        fits = [path.fit(Penalty(0.0, 10**exponent)) for path in paths]
-        return _Trial(sum(map(left_out, fits)), np.nan, all(fit.solution.converged for fit in fits))
-
-    return judge
-
-
 def _emptying_l1(problem: Problem) -> float:
     """Return the least l1 at which every slope is zero."""
     active = ~problem.survey.constant
@@ -293,39 +232,3 @@ def _emptying_l1(problem: Problem) -> float:
     objective = problem.objective(np.zeros(len(active)), active, precise=False)
     slopes = objective.by_term(objective.evaluate(objective.flat(problem.null)).gradient) / problem.scales
     return float(np.abs(slopes[:, 1:]).max(initial=0))
-
-
-def _leave_one_out(fit: GLMFit) -> _Trial:
-    loss, unsound = fit.influence.loss_left_out()
-    sound = unsound <= FEW_UNSOUND * fit.objective.design.shape.rows + 1
-    pinned = unsound if fit.family.quadratic and not fit.l1 else 0
-    return _Trial(np.nan_to_num(loss, nan=inf), fit.influence.df / max(fit.influence.root.shape[1], 1), sound, pinned)
-
-
-def _folds(problem: Problem, grouped: bool) -> Iterator[Fold]:
-    responses, classes = problem.survey.design.rows.responses, problem.family.class_count
-    yield from Dealer(responses, classes, problem.counted, "clusters" if grouped else "rows").folds(SEARCH_FOLDS)
-
-
-def _split(problem: Problem, fold: Fold) -> tuple[Problem, Design | None]:
-    """Return the problem on a fold's training rows, and a copy of its held-out ones.
-
-    The first copies nothing: the held-out rows have no weight in it, and the others make up for them.
-    """
-
-    def training(block: Block, place: Any) -> Block:
-        frequencies = fold.training(block.response, place) * (SEARCH_FOLDS / (SEARCH_FOLDS - 1))
-        return replace(block, response=block.response.with_frequencies(frequencies))
-
-    def held_out(block: Block, place: Any) -> Block:
-        return with_frequencies(block, fold.held_out(block.response, place))
-
-    rows = problem.survey.design.rows
-    blocks, held = rows.blocks.map_with(training, fold.places), rows.only(rows.blocks.map_with(held_out, fold.places))
-    without = problem.on(replace(rows, blocks=blocks.keep() if rows.kept else blocks))
-    return without, Design(held, without.survey.design.units, rows.shape.tuned)
-
-
-def _held_out(fit: GLMFit, held: Design) -> _Trial:
-    coefficients, family = fit.objective.coefficients(fit.solution.theta), fit.family
-    return _Trial(held.reduce(lambda matrix: matrix.gradient(coefficients, family)[0]), np.nan, fit.solution.converged)

@@ -10,7 +10,7 @@ from surefit.errors import OptionError
 from surefit.fitting.estimation.fit import Fit, fit
 from surefit.fitting.setup.task import Task
 from surefit.glm.folds import SEARCH_FOLDS
-from surefit.glm.search import FEW_UNSOUND
+from surefit.glm.judges import FEW_UNSOUND
 from surefit.terms.effects import MOST_DEGREE, count_products
 from surefit.terms.features import TableFeatures
 

@@ -1,0 +1,116 @@
+"""Judges of a penalty: ways to find its out-of-sample loss, by leaving out rows, folds or clusters."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from surefit.arrays import Mask
+from surefit.core.block import Block
+from surefit.core.design import Design
+from surefit.glm.fit import Control, GLMFit
+from surefit.glm.folds import SEARCH_FOLDS, Dealer, Fold
+from surefit.glm.path import Path
+from surefit.glm.problem import Penalty, Problem
+from surefit.glm.wide_ridge import WideRidge
+from surefit.terms.features import with_frequencies
+
+FEW_UNSOUND = 0.01  # of the rows. A few of high leverage, such as a level's only one, barely move the total.
+
+
+@dataclass(frozen=True)
+class Trial:
+    loss: float
+    df: float  # the share of the coefficients that the penalty leaves free; NaN if it is not known
+    sound: bool
+    pinned: int = 0  # rows whose leverage rounds to 1 under a ridge, so that their error is lost
+
+
+# From the exponent of a penalty to its out-of-sample loss.
+Judge = Callable[[float], Trial]
+
+
+def by_fits(
+    problems: Sequence[Problem], penalty: Callable[[float], Penalty], allowed: Mask | None, folds: int, grouped: bool
+) -> Judge:
+    """Judge by a path of fits on each of so many folds or, with none, by leaving each row out of one."""
+    halves = [_split(problem, fold) for problem in problems for fold in islice(_folds(problem, grouped), folds)]
+    control = Control("rough" if halves else "trial", allowed=allowed)
+    paths = [(Path(each, control=control), held) for each, held in halves or [(each, None) for each in problems]]
+
+    def judge(exponent: float) -> Trial:
+        fits = ((path.fit(penalty(10**exponent)), held) for path, held in paths)
+        trials = [_leave_one_out(fit) if held is None else _held_out(fit, held) for fit, held in fits]
+        loss, df, sound, pinned = zip(*(vars(trial).values() for trial in trials), strict=True)
+        return Trial(sum(loss), float(np.mean(df)), all(sound), sum(pinned))
+
+    return judge
+
+
+def in_the_rows_space(ridge: WideRidge) -> Judge:
+    def judge(exponent: float) -> Trial:
+        loss, df, pinned = ridge.leave_one_out(10**exponent)
+        return Trial(loss, df, not pinned)
+
+    return judge
+
+
+def by_count_of_terms(problems: Sequence[Problem]) -> Judge:
+    """With many rows a term, every leverage is slight and only their sum matters: the number of terms in use.
+
+    The leave-one-out loss is then that of generalised cross-validation, or for classes that of Akaike's criterion.
+    """
+    paths = [Path(problem, control=Control("rough")) for problem in problems]
+
+    def left_out(fit: GLMFit) -> float:
+        share = np.count_nonzero(fit.solution.theta) / fit.problem.rows
+        return (
+            fit.loss + share * fit.problem.survey.moments.weight
+            if fit.family.class_count
+            else fit.loss / (1 - share) ** 2
+        )
+
+    def judge(exponent: float) -> Trial:
+        fits = [path.fit(Penalty(0.0, 10**exponent)) for path in paths]
+        return Trial(sum(map(left_out, fits)), np.nan, all(fit.solution.converged for fit in fits))
+
+    return judge
+
+
+def _leave_one_out(fit: GLMFit) -> Trial:
+    loss, unsound = fit.influence.loss_left_out()
+    sound = unsound <= FEW_UNSOUND * fit.objective.design.shape.rows + 1
+    pinned = unsound if fit.family.quadratic and not fit.l1 else 0
+    return Trial(np.nan_to_num(loss, nan=inf), fit.influence.df / max(fit.influence.root.shape[1], 1), sound, pinned)
+
+
+def _folds(problem: Problem, grouped: bool) -> Iterator[Fold]:
+    responses, classes = problem.survey.design.rows.responses, problem.family.class_count
+    yield from Dealer(responses, classes, problem.counted, "clusters" if grouped else "rows").folds(SEARCH_FOLDS)
+
+
+def _split(problem: Problem, fold: Fold) -> tuple[Problem, Design | None]:
+    """Return the problem on a fold's training rows, and a copy of its held-out ones.
+
+    The first copies nothing: the held-out rows have no weight in it, and the others make up for them.
+    """
+
+    def training(block: Block, place: Any) -> Block:
+        frequencies = fold.training(block.response, place) * (SEARCH_FOLDS / (SEARCH_FOLDS - 1))
+        return replace(block, response=block.response.with_frequencies(frequencies))
+
+    def held_out(block: Block, place: Any) -> Block:
+        return with_frequencies(block, fold.held_out(block.response, place))
+
+    rows = problem.survey.design.rows
+    blocks, held = rows.blocks.map_with(training, fold.places), rows.only(rows.blocks.map_with(held_out, fold.places))
+    without = problem.on(replace(rows, blocks=blocks.keep() if rows.kept else blocks))
+    return without, Design(held, without.survey.design.units, rows.shape.tuned)
+
+
+def _held_out(fit: GLMFit, held: Design) -> Trial:
+    coefficients, family = fit.objective.coefficients(fit.solution.theta), fit.family
+    return Trial(held.reduce(lambda matrix: matrix.gradient(coefficients, family)[0]), np.nan, fit.solution.converged)
