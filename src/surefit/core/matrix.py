@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import islice
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from surefit.arrays import Array, Floats
 from surefit.core import doubled
 from surefit.core.block import Block
+from surefit.core.sources.source import add
 from surefit.families import Family
 from surefit.response import Response
 
@@ -132,11 +133,15 @@ class Matrix:
         """XᵀWX, with `last` as one more column of X."""
         as_dense = not self.block.sparse or self.block.rows * self.terms**2 <= _SLIGHT_WORK
         columns = self._all_dense() if as_dense else self.dense()
-        columns = columns if last is None else np.vstack([columns, last])
-        rooted = columns if weights is None else columns * np.sqrt(weights)
-        dense = rooted @ rooted.T
+        dense = _weighted_square(columns, weights)
+        if last is not None:
+            weighted = last if weights is None else last * weights
+            square, dense = dense, np.empty((len(dense) + 1,) * 2)
+            dense[:-1, :-1], dense[-1, -1] = square, last @ weighted
+            dense[-1, :-1] = dense[:-1, -1] = columns @ weighted
         if as_dense:
             return dense
+        columns = columns if last is None else np.vstack([columns, last])
         sparse = self.sparse()
         heavy = sparse if weights is None else sparse.multiply(weights[:, None]).tocsr()
         gram = np.empty((len(dense) + sparse.shape[1],) * 2)
@@ -240,3 +245,12 @@ class Matrix:
             heavy = doubled.multiply(plain, (block.response.weights, np.zeros(1)))
         gradient, _ = doubled.total(doubled.multiply((high, low), (heavy[0][:, None], heavy[1][:, None])), 0)
         return 0.5 * float(plain[0] @ heavy[0]), gradient[None]
+
+
+def _weighted_square(columns: Floats, weights: Floats | None) -> Floats:
+    """Return XᵀWX from the (terms, rows) Xᵀ. A weighted copy of all rows would take longer to allocate than to use."""
+    if weights is None:
+        return columns @ columns.T
+    roots, step = np.sqrt(weights), max(_CACHED_CELLS // len(columns), 16 * len(columns))
+    pieces = (columns[:, at : at + step] * roots[at : at + step] for at in range(0, max(len(roots), 1), step))
+    return reduce(add, (piece @ piece.T for piece in pieces))

@@ -37,7 +37,7 @@ _MOSTLY_FREE = 0.9  # Until this share of the coefficients is free, freeing one 
 # Shares of the loss. A gain of the first shows in no figure, and one of the second is lost in the luck of the folds.
 # Between neighbours that differ by more than the third, the loss is no parabola.
 _SLIGHT, _SLIGHT_IN_FOLDS, _SMOOTH = 2e-6, 0.01, 0.5
-_TRUSTED = 1000  # A parabola's promise is believed down to this small a part of its rise to the neighbours.
+_TRUSTED = 100  # A parabola's promise is believed down to this small a part of its rise to the neighbours.
 _GOLDEN = 0.38  # the section of an interval to try, where a parabola through its ends cannot be trusted
 
 
