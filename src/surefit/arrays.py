@@ -11,6 +11,7 @@ Mask = NDArray[np.bool_]
 Array = NDArray[Any]
 
 EPSILON = float(np.finfo(np.float64).eps)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 
 
 def frozen(array: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit.arrays import Array, Floats
+from surefit.arrays import GOLDEN, Array, Floats
 from surefit.core import doubled
 from surefit.core.block import Block
 from surefit.core.sources.source import add
@@ -19,7 +19,6 @@ _SLIGHT_WORK = 4e6  # rows × terms² that dense arithmetic gets through while S
 _LONG_ROW = 100  # terms, from which the working copy is held row after row
 _MANY_WEIGHTS = 10  # With fewer, a Gram matrix for each is as quick.
 _HELD_WEIGHTS, _CACHED_CELLS = 8_000_000, 50_000  # numbers at a time: 64 MB, and what stays in the processor's cache
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 
 
 @dataclass(frozen=True)
@@ -67,10 +66,6 @@ class Matrix:
             yield (
                 self if whole else type(self)(self.block.between(start, min(start + rows, self.block.rows)), self.units)
             )
-
-    def unpacked(self) -> "Matrix":
-        """Return the block with its working copy at hand, for several products in a row."""
-        return self
 
     def against(self, number: int) -> "Matrix":
         return type(self)(self.block.against(number), self.units)

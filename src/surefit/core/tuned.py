@@ -36,10 +36,13 @@ class TunedMatrix(Matrix):
         many = _MANY_SPARSE_OUTPUTS if self.block.sparse else _MANY_OUTPUTS
         return outputs >= many and self.block.shape.cells >= _LONG_ROW * self.block.rows
 
-    def unpacked(self) -> Matrix:
-        plain = Matrix(self.block, self.units)
-        plain._dense = self.dense()
-        return plain
+    def _plain_pieces(self) -> Iterator[Matrix]:
+        """Yield the block as NumPy's matrices, each with its working copy made by a kernel."""
+        rows = self.block.rows if self.block.sparse else max(_PIECE_CELLS // self.split, _FEWEST_PIECE_ROWS)
+        for piece in self.pieces(rows):
+            plain = Matrix(piece.block, self.units)
+            plain._dense = piece.dense()
+            yield plain
 
     def _unpacked(self, weights: Floats | None, last: Floats | None, kind: type = np.float64) -> Array:
         """The terms times the root of the weights, with padding after the last row."""
@@ -57,8 +60,7 @@ class TunedMatrix(Matrix):
 
     def times(self, coefficients: Floats) -> Floats:
         if self._is_quicker_unpacked(len(coefficients)) and not self.block.sparse:
-            pieces = self.pieces(max(_PIECE_CELLS // self.split, _FEWEST_PIECE_ROWS))
-            return np.hstack([piece.unpacked().times(coefficients) for piece in pieces])
+            return np.hstack([piece.times(coefficients) for piece in self._plain_pieces()])
         scores = np.empty((len(coefficients), tiles.padded(self.block.rows)))
         theta = np.array(coefficients, order="C")
         gradient.scores(self.columns, self.entries, self.values, self.block.rows, theta, scores)
@@ -68,8 +70,7 @@ class TunedMatrix(Matrix):
         if family.kernel is None:
             return super().gradient(coefficients, family)
         if self._is_quicker_unpacked(len(coefficients)):
-            rows = self.block.rows if self.block.sparse else max(_PIECE_CELLS // self.split, _FEWEST_PIECE_ROWS)
-            return reduce(add, (piece.unpacked().gradient(coefficients, family) for piece in self.pieces(rows)))
+            return reduce(add, (piece.gradient(coefficients, family) for piece in self._plain_pieces()))
         response, result = self.response, np.zeros(coefficients.shape)
         data = (self.columns, self.entries, self.values, frozen(response.target), _optional(response.weights))
         offset = _optional(self.block.offset).ravel()

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from surefit.arrays import Floats, Integers, Mask
+from surefit.arrays import GOLDEN, Floats, Integers, Mask
 from surefit.core.sources.source import Source
 from surefit.response import Response
 
@@ -169,6 +169,6 @@ class _Hand:
 
 def _scrambled(counts: Integers) -> Integers:
     """A random number for each count, by two rounds of multiplying and folding the high bits down."""
-    bits = (counts + SEED).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ bits >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (counts + SEED).astype(np.uint64) * GOLDEN
+    bits = (bits ^ bits >> np.uint64(32)) * GOLDEN
     return (bits >> np.uint64(33)).astype(np.int64)

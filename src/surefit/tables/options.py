@@ -79,3 +79,6 @@ def _date_format(given: str) -> str:
 
 
 _CHECKS = {"separator": _separator, "encoding": _encoding, "decimal": _decimal, "date_format": _date_format}
+
+
+DETECTED = ReadOptions()  # with nothing overridden

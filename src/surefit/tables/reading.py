@@ -18,18 +18,16 @@ from surefit.tables.files.readers import check_sheets, read_file
 from surefit.tables.files.stored import Stored
 from surefit.tables.forks import refuse_after_fork
 from surefit.tables.frames import is_dask_frame, read_frame
-from surefit.tables.options import ReadOptions
+from surefit.tables.options import DETECTED, ReadOptions
 from surefit.tables.parts import TableParts
 from surefit.tables.sheet import Request
 from surefit.tables.table import Table
-
-_DETECTED = ReadOptions()
 
 
 @progress.step("reading")
 def read_parts(
     data: Any,
-    options: ReadOptions = _DETECTED,
+    options: ReadOptions = DETECTED,
     *,
     expected: Sequence[str] = (),
     as_text: Collection[str] = (),

@@ -19,14 +19,12 @@ from surefit.tables.meaning.identifiers import SAMPLE_ROWS, Census, is_identifie
 from surefit.tables.meaning.missing import blanked, declared
 from surefit.tables.meaning.numbers import Locale
 from surefit.tables.meaning.rules import read_column, read_values
-from surefit.tables.options import ReadOptions
+from surefit.tables.options import DETECTED, ReadOptions
 from surefit.tables.series import series_of
 from surefit.tables.sheet import Sheet
 from surefit.tables.words import PADDING, folded, printable, quoted, trimmed
 
 ROW_NAMES = "row"  # for a first column that has no name
-
-_DETECTED = ReadOptions()
 
 
 class _Names:
@@ -181,14 +179,14 @@ class Table:
 
     def column(self, name: str, *, categorical: bool = False) -> Column:
         """The column, with the type that all of its cells show."""
-        held = self._held(name) if self.options == _DETECTED and not categorical else None
+        held = self._held(name) if self.options == DETECTED and not categorical else None
         if held is not None and held.dtype == object and (column := without_polars(self.resolve(name), held, None)):
             return column
         return read_column(replace(self.cells(name, numeric=not categorical), categorical=categorical))
 
     def column_as(self, type: ColumnType) -> Column:
         """The column of that name, read by a model's type."""
-        held = self._held(type.name) if self.options == _DETECTED and not type.missing else None
+        held = self._held(type.name) if self.options == DETECTED and not type.missing else None
         if held is not None and (column := without_polars(type.name, held, type)):
             return column
         return read_column(replace(self.cells(type.name, numeric=type.kind == "number"), trained=type))

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from surefit.arrays import Floats, Integers
+from surefit.arrays import GOLDEN, Floats, Integers
 from surefit.core.kernels.compiler import kernel
 from surefit.core.kernels.simd import after, load_quad, pointer, pointer_at, prefetch, store
 from surefit.core.kernels.tiles import Columns, element
-from surefit.core.matrix import GOLDEN
 from surefit.core.storage import ADDRESS, KIND, STRIDE
 
 
