@@ -111,3 +111,12 @@ def test_a_penalty_of_zero_on_wide_classes_is_an_error():
 def test_solvers_that_need_a_square_matrix_say_so(solver):
     with pytest.raises(surefit.SurefitError, match="solver='auto'"):
         fit("linear", *make("linear", 10, WIDE), solver=solver)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_column_whose_only_value_is_tiny_does_not_ruin_new_rows(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(1300, 1000)) * (random.random((1300, 1000)) < 0.01)
+    y = 0.3 * X[:, :300].sum(axis=1) + 0.4 * random.normal(size=1300)
+    predicted = surefit.LinearRegression(l2="auto").fit(X[:300], y[:300]).predict(X[300:])
+    assert np.mean((predicted - y[300:]) ** 2) < 1.05 * y[300:].var()

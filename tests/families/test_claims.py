@@ -103,3 +103,25 @@ def test_selection_allows_for_overdispersion():
         )
         kept += len(summary(data, model="poisson", select="backward", inference=False)["coefficients"]) - 1
     assert kept <= 18  # AIC keeps 16% of noise. With the plain likelihood it would keep most of the 60.
+
+
+def test_limits_hold_for_large_and_small_exposures_when_the_variance_outgrows_the_mean():
+    random = np.random.default_rng(0)
+    data = rows(random, 24_000).assign(e=random.lognormal(2, 1.8, 24_000))
+    data["y"] = random.poisson(data.e * np.exp(0.2 * data.a) * random.gamma(2, 0.5, 24_000))
+    model, new = fit(data[:4000], formula="y ~ a", exposure="e"), data[4000:]
+    limits = model.predict(new, interval=0.95)
+    covered = (new.y.to_numpy() >= limits["low"].to_numpy()) & (new.y.to_numpy() <= limits["high"].to_numpy())
+    assert covered[new.e > new.e.quantile(0.9)].mean() == pytest.approx(0.95, abs=0.02)
+    assert 0.94 < covered[new.e < new.e.median()].mean() < 0.99
+
+
+@pytest.mark.parametrize("spread", [1.0, 4.0], ids=["equal variances", "a small group that varies more"])
+def test_least_squares_gives_no_false_findings(spread):
+    def draw(random):
+        data = rows(random).assign(noise=1 * (np.arange(200) < 30))
+        return data.assign(y=data.a + random.normal(size=200) * np.where(data.noise, spread, 1))
+
+    assert false_findings(draw) < 1 / 8
+    notes = [kinds_of_notes(summary(draw(np.random.default_rng(seed)), target="y")) for seed in range(20)]
+    assert any("unequal_variance" in kinds for kinds in notes) == (spread > 1)

@@ -11,6 +11,7 @@ TOLERANCES = {
     "optimality": 1e-6,
     "optimality if stopped": 2e-3,
     "theta": 1e-4,
+    "search": 5e-4,  # the share of the loss at which a search by Newton steps stops
     "theta if stopped": 2e-3,
     "std errors if stopped": 1e-3,
     "left out if stopped": 1e-3,

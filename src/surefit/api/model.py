@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,10 +32,12 @@ from surefit.tables import (
     like_input,
     printable,
 )
-from surefit.tables.frames import by_partition, is_dask_frame
+from surefit.tables.frames import as_record, by_partition, is_dask_frame, like_record
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from surefit.export.record import RecordScorer
 
 
 class Model:
@@ -97,6 +100,9 @@ class Model:
         """
         if out is not None:
             check_table_path(Path(out), [*self._sources, *input_paths(data)])
+        plain = not (interval is not None or mean or reading or out or scheduler)
+        if plain and (record := as_record(data)) and self._records and (row := self._records.predict(record)):
+            return like_record(row, data)
         with computing(), connected(scheduler):
             table = read_for(self.result, data, ReadOptions(**reading))
             scorer = Scorer.of(self.result, table, interval, mean)
@@ -107,6 +113,12 @@ class Model:
             predictions, notes = scorer.predict(table, strict)
             warn_of(note for note in notes if note.kind == "dropped_rows")
             return like_input(predictions, data) if out is None else write_table(predictions, Path(out))
+
+    @cached_property
+    def _records(self) -> "RecordScorer | None":
+        from surefit.export.record import RecordScorer
+
+        return RecordScorer.of(self.result)
 
     def evaluate(self, data: Any, *, scheduler: str | None = None, **reading: Any) -> dict[str, Any]:
         """The model's measures on rows that have the target."""

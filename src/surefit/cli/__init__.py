@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from surefit.cli.commands import surefit
+from surefit.cli.process import prepare_process
 from surefit.errors import FitWarning, SurefitError
 
 
@@ -19,10 +20,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    # Arrow's own allocator reserves a gigabyte at once, which a limit on the process's memory counts as used.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    # Importing makes many objects and little garbage.
-    gc.set_threshold(200_000)
+    prepare_process()
     # The summary holds every note.
     warnings.simplefilter("ignore", FitWarning)
     try:

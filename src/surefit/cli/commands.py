@@ -11,6 +11,7 @@ import click
 from surefit import __version__
 from surefit.cli import flags
 from surefit.cli.printing import print_document, print_json, print_model
+from surefit.cli.process import defer_unused_imports
 from surefit.errors import OptionError, OutputError
 from surefit.streams import write_whole
 
@@ -37,6 +38,7 @@ def surefit() -> None:
       surefit fit homes.csv --target price --out homes.json
       surefit predict homes.json new.csv --out prices.csv
     """
+    defer_unused_imports()
 
 
 @surefit.command()

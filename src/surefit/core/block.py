@@ -23,6 +23,9 @@ _FEWEST_BLOCK_ROWS = 128  # four of the kernels' tiles, of which the last may be
 MOST_HESSIAN_OUTPUTS = 200  # A Hessian takes one Gram matrix for each pair of classes.
 DOUBLED_CELLS = 250_000  # up to here, least squares may be refined in double-double
 BLAS_COLUMNS = 200  # from this width on, BLAS beats the Gram kernel
+# With so many outputs, the matrix products of BLAS or SciPy outrun the kernel, which takes one output at a time.
+_MANY_OUTPUTS, _MANY_SPARSE_OUTPUTS = 16, 8
+_LONG_ROW = 32  # cells. In a shorter row the exponentials take most of the time, and the kernel's are the quicker.
 COSTLY_SIDE = 1000  # With more coefficients, a fit takes seconds rather than milliseconds.
 MOST_HESSIAN_SIDE = 6000  # 288 MB a matrix
 
@@ -57,11 +60,19 @@ class Shape:
         """Whether there is room for one, with so many coefficients a term."""
         return self.terms * outputs <= MOST_HESSIAN_SIDE and outputs <= MOST_HESSIAN_OUTPUTS
 
+    def has_many_outputs(self, outputs: int) -> bool:
+        """Whether so many are quicker as one matrix product than in the kernel."""
+        return (
+            outputs >= (_MANY_SPARSE_OUTPUTS if self.sparse else _MANY_OUTPUTS) and self.cells >= _LONG_ROW * self.rows
+        )
+
     @property
     def blocks(self) -> int:
         """How many to make. That depends on the shape alone, so the number of threads cannot change a sum."""
+        if not self.large:
+            return 1
         cells = np.clip(self.cells / 16, *BLOCK_CELLS) if self.tuned else _NUMPY_BLOCK_CELLS
-        count = max(min(ceil(self.cells / cells), self.rows // _FEWEST_BLOCK_ROWS), 2) if self.large else 1
+        count = max(min(ceil(self.cells / cells), self.rows // _FEWEST_BLOCK_ROWS), 2)
         if self.has_hessian():
             # A block must be worth the Hessian that it hands over.
             count = min(count, max(2, self.cells // (2 * self.terms**2)))

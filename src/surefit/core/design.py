@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from functools import cached_property
+from operator import methodcaller
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,7 +21,9 @@ S = TypeVar("S")
 class Design:
     def __init__(self, rows: Rows, units: Units, tuned: bool) -> None:
         self.rows, self.shape, self.units, self.tuned = rows, rows.shape, units, tuned
-        self.passes = 0
+        self.passes, self.single = 0, False
+        self._singles: dict[bool, Design] = {}
+        self.spectra: dict[bytes, Any] = {}  # where the Kronecker preconditioner keeps the Gram matrix's eigenvectors
         kind: type[Matrix] = Matrix
         if tuned:
             from surefit.core.tuned import TunedMatrix as kind
@@ -30,7 +33,7 @@ class Design:
 
     def __getstate__(self) -> dict[str, Any]:
         # What goes to a cluster's workers with an objective holds no rows.
-        return {name: vars(self)[name] for name in ("shape", "units", "tuned")}
+        return {name: vars(self)[name] for name in ("shape", "units", "tuned", "single")}
 
     def map(self, convert: Callable[[Matrix], S]) -> Source[S]:
         self.passes += 1
@@ -42,8 +45,22 @@ class Design:
         progress.count_pass()
         return self._matrices.reduce(summarise, merge)
 
+    def in_single_precision(self, copied: bool = False) -> "Design":
+        """Return the same rows with their products in float32, which take half the time and may only steer."""
+        if copied in self._singles:
+            return self._singles[copied]
+        single = self._singles[copied] = Design.__new__(Design)
+        vars(single).update(
+            self.__getstate__(), rows=self.rows, offsets=self.offsets, passes=0, single=True, spectra=self.spectra
+        )
+        matrices = self._matrices.map(methodcaller("in_single_precision", copied))
+        single._matrices = matrices.keep() if self.rows.kept else matrices
+        return single
+
     def by_term(self, dense: Floats, others: float) -> Floats:
-        return np.concatenate([[others], dense, np.full(self.shape.sparse, others)])
+        values = np.full(self.shape.terms, others)
+        values[1 : 1 + len(dense)] = dense
+        return values
 
     @cached_property
     def factors(self) -> Floats:

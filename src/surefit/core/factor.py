@@ -34,35 +34,31 @@ class Factor:
     def solve(self, gradient: Floats) -> Floats:
         return blas.dtrmv(self.root, blas.dtrmv(self.root, gradient, trans=1)) if len(gradient) else gradient.copy()
 
-    def square(self, gradient: Floats) -> float:
-        """Return gᵀ·H⁻¹·g."""
-        whitened = blas.dtrmv(self.root, gradient, trans=1) if len(gradient) else gradient
-        return float(whitened @ whitened)
 
-
-def factorise(hessian: Floats, noise: Floats, probe: Probe | None, most_amplification: float) -> Factor:
-    """`noise` is the length that rounding of the stored values could give each column.
+def factorise(hessian: Floats, noise: Floats | None, probe: Probe | None, most_amplification: float) -> Factor:
+    """`noise` is the length that rounding of the stored values could give each column, if that matters.
 
     A column is looked at again if it amplifies errors by more than `most_amplification`. With no `probe`
     it is dropped instead. The Hessian is overwritten.
     """
     squares = hessian.diagonal().copy()
     empty = ~(squares > 0)
-    squares[empty] = 1
+    if any_empty := empty.any():
+        # A unit diagonal lets Cholesky pass over the empty columns, whose rows are zero.
+        squares[empty] = hessian[empty, empty] = 1
+        noise = None if noise is None else np.where(empty, 0.0, noise)
+    if (inverse := _inverse_root(hessian)) is not None:
+        amplification = float((squares @ np.square(inverse)).max())
+        if amplification < most_amplification and (noise is None or amplification * (noise @ (noise / squares)) < 1):
+            if not any_empty:
+                return Factor(inverse, empty, np.empty((len(empty), 0)), amplification)
+            null, inverse[:, empty] = inverse[:, empty], 0
+            return Factor(inverse, empty, null, amplification)
     lengths = np.sqrt(squares)
     hessian /= lengths
     hessian /= lengths[:, None]
-    # A unit diagonal lets Cholesky pass over the empty columns, whose rows are zero.
-    hessian[empty, empty] = 1
-    noise = np.where(empty, 0.0, noise / lengths)
-    if (inverse := _inverse_root(hessian)) is not None:
-        amplification = float(np.einsum("ij,ij->j", inverse, inverse).max())
-        if amplification < most_amplification and amplification * (noise @ noise) < 1:
-            inverse /= lengths[:, None]
-            null = inverse[:, empty]
-            inverse[:, empty] = 0
-            return Factor(inverse, empty, null, amplification)
     hessian[empty, empty] = 0
+    noise = np.zeros(len(lengths)) if noise is None else noise / lengths
     basis, left, kept = _orthogonalise(hessian, np.maximum(noise**2, _UNRESOLVED))
     sizes = np.einsum("ij,ij->j", basis, basis)
     doubtful = ~empty & ~(left * most_amplification > sizes)

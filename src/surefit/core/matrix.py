@@ -17,6 +17,11 @@ from surefit.response import Response
 
 _SLIGHT_WORK = 4e6  # rows × terms² that dense arithmetic gets through while SciPy sets up one sparse product
 _LONG_ROW = 100  # terms, from which the working copy is held row after row
+_UNPACKED_WORK = (
+    900_000  # Up to so many multiplications, OpenBLAS copies nothing, which for thin matrices is far quicker.
+)
+_NARROW = 32  # terms, up to which that gains more than the symmetry of a Gram matrix does
+_SHORT_RUN = 128  # rows, under which it gains nothing
 _MANY_WEIGHTS = 10  # With fewer, a Gram matrix for each is as quick.
 _HELD_WEIGHTS, _CACHED_CELLS = 8_000_000, 50_000  # numbers at a time: 64 MB, and what stays in the processor's cache
 
@@ -52,26 +57,34 @@ class ColumnSums:
 
 
 class Matrix:
-    """X is (rows, terms) with ones for the intercept. Coefficients are (outputs, terms)."""
+    """X is (rows, terms) with ones for the intercept. Coefficients are (outputs, terms).
 
-    def __init__(self, block: Block, units: Units) -> None:
-        self.block, self.response, self.units = block, block.response, units
+    Its products are formed in the `precision` of float64, or in that of float32 where they only steer a descent.
+    """
+
+    def __init__(self, block: Block, units: Units, precision: type = np.float64) -> None:
+        self.block, self.response, self.units, self.precision = block, block.response, units, precision
         self.split = 1 + block.dense.width  # the first sparse term
         self.terms = self.split + (block.sparse.width if block.sparse else 0)
 
     def pieces(self, rows: int) -> Iterator["Matrix"]:
         """For work that needs much memory for each row."""
-        for start in range(0, self.block.rows, rows):
-            whole = rows >= self.block.rows
-            yield (
-                self if whole else type(self)(self.block.between(start, min(start + rows, self.block.rows)), self.units)
-            )
+        if rows >= self.block.rows:
+            return iter([self])
+        spans = ((start, min(start + rows, self.block.rows)) for start in range(0, self.block.rows, rows))
+        return (type(self)(self.block.between(*span), self.units, self.precision) for span in spans)
 
     def against(self, number: int) -> "Matrix":
         return type(self)(self.block.against(number), self.units)
 
+    def in_single_precision(self, copied: bool) -> "Matrix":
+        """Return the same block with its products in float32. NumPy's are always of a copy."""
+        single = Matrix(self.block, self.units, np.float32)
+        single._dense = self.dense().astype(np.float32)
+        return single
+
     def weighted(self, values: Floats) -> Floats:
-        return self.response.weighted(values)
+        return values if self.response.weights is None else values * self.response.weights
 
     def dense(self) -> Floats:
         """The intercept and the dense terms, as (terms, rows). Not to be written to."""
@@ -85,13 +98,20 @@ class Matrix:
         # Element by element, NumPy is quick only along a long run of memory.
         columns = np.empty((self.split, self.block.rows), order="F" if self.split > _LONG_ROW else "C")
         columns[0] = 1
-        np.subtract(self.block.dense.read().T, self.units.shift[:, None], out=columns[1:])
-        columns[1:] *= self.units.factor[:, None]
+        stored, (shift, factor) = self.block.dense.read().T, vars(self.units).values()
+        if stored.flags.f_contiguous and self.split <= _NARROW and (spans := self._spans(self.split)):
+            # A product with a diagonal of powers of two is exact, and BLAS transposes thrice as fast as NumPy.
+            for span in spans:
+                np.matmul(np.diag(factor), stored[:, span], out=columns[1:, span])
+            columns[1:] -= (shift * factor)[:, None]
+        else:
+            np.subtract(stored, shift[:, None], out=columns[1:])
+            columns[1:] *= factor[:, None]
         return columns
 
     @cached_property
     def _sparse(self) -> Any:
-        return self.block.sparse and self.block.sparse.csr()
+        return self.block.sparse and self.block.sparse.csr(self.precision)
 
     @cached_property
     def _sparse_transposed(self) -> Any:
@@ -103,8 +123,15 @@ class Matrix:
 
     def times(self, coefficients: Floats) -> Floats:
         """Return X·θ for each output, as (outputs, rows)."""
+        coefficients = coefficients.astype(self.precision, copy=False)
         if not self.block.sparse:
-            return coefficients @ self.dense()
+            columns = self.dense()
+            if not (spans := self._spans(len(coefficients))):
+                return coefficients @ columns
+            product = np.empty((len(coefficients), self.block.rows), columns.dtype)
+            for span in spans:
+                np.matmul(coefficients, columns[:, span], out=product[:, span])
+            return product
         product = self.sparse() @ coefficients[:, self.split :].T
         product += self.dense().T @ coefficients[:, : self.split].T if self.split > 1 else coefficients[:, 0]
         return product.T
@@ -116,13 +143,24 @@ class Matrix:
 
     def transposed(self, values: Floats) -> Floats:
         """(outputs, terms): Xᵀ·v for each row v of `values`."""
-        dense = values @ self.dense().T
-        return np.concatenate([dense.T, self._sparse_transposed @ values.T]).T if self.block.sparse else dense
+        values = values.astype(self.precision, copy=False)
+        columns, spans = self.dense(), self._spans(len(values))
+        dense = reduce(add, (columns[:, span] @ values[:, span].T for span in spans)) if spans else columns @ values.T
+        if not self.block.sparse:
+            return dense.astype(np.float64, copy=False).T
+        return np.concatenate([dense, self._sparse_transposed @ values.T], dtype=np.float64).T
+
+    def _spans(self, outputs: int) -> list[slice]:
+        """Return the runs of rows in which a product with so many outputs is quickest, unless that is all at once."""
+        step = _UNPACKED_WORK // (self.split * max(outputs, 1))
+        if outputs < 2 or not _SHORT_RUN <= step < self.block.rows:
+            return []
+        return [slice(start, start + step) for start in range(0, self.block.rows, step)]
 
     def gradient(self, coefficients: Floats, family: Family) -> tuple[float, Floats]:
         """The weighted sum of the rows' losses, and its gradient."""
         losses, derivatives = family.losses(self.linear_predictor(coefficients), self.response.target)
-        return float(self.weighted(losses).sum()), self.transposed(self.weighted(derivatives))
+        return float(self.weighted(losses).sum(dtype=np.float64)), self.transposed(self.weighted(derivatives))
 
     def gram(self, weights: Floats | None, last: Floats | None = None) -> Floats:
         """XᵀWX, with `last` as one more column of X."""
@@ -161,20 +199,17 @@ class Matrix:
 
     def _grams_of_products(self, weights: Floats) -> Floats:
         columns, grams = self.dense(), np.zeros((self.terms, self.terms, len(weights)))
-        for start in range(0, self.block.rows, step := _CACHED_CELLS // self.terms):
-            some, own = columns[:, start : start + step], np.ascontiguousarray(weights[:, start : start + step].T)
+        for start in range(
+            0,
+            self.block.rows,
+            step := min(_CACHED_CELLS, max(_UNPACKED_WORK // len(weights), _CACHED_CELLS // 4)) // self.terms,
+        ):
+            some, own = columns[:, start : start + step], weights[:, start : start + step].T.astype(columns.dtype, "C")
             for term in range(self.terms):
                 grams[term, term:] += (some[term:] * some[term]) @ own
         below = np.tril_indices(self.terms, -1)
         grams[below] = grams[below[::-1]]
         return grams.transpose(2, 0, 1)
-
-    def rough_gram(self, weights: Floats | None) -> Floats:
-        """Of a dense block, to single precision."""
-        rooted = self.dense().astype(np.float32)
-        if weights is not None:
-            rooted *= np.sqrt(weights, dtype=np.float32)
-        return (rooted @ rooted.T).astype(np.float64)
 
     def _bordered(self, gram: Floats, dense: Floats, cross: Floats) -> Floats:
         """Fill in what lies around the sparse terms' own square."""
@@ -189,18 +224,17 @@ class Matrix:
         columns = self._all_dense()
         return (np.einsum("ij,ij->j", form @ columns, columns) for form in forms)
 
-    def sums(self, emphasis: Floats) -> tuple[ColumnSums, Array]:
-        """The terms' sums, and how far out each row lies: Σ emphasis · x² over the dense columns."""
+    def sums(self, emphasis: Floats | None) -> tuple[ColumnSums, Array]:
+        """The terms' sums, and with an `emphasis` how far out each row lies: Σ emphasis · x² over the dense columns."""
         columns = self.dense()
         heavy = self.weighted(columns)
-        sums = ColumnSums(
-            heavy.sum(axis=1), np.einsum("ij,ij->i", heavy, columns), columns.min(axis=1), columns.max(axis=1)
-        )
+        first, second = columns @ heavy[0], np.einsum("ij,ij->i", heavy, columns)
+        sums = ColumnSums(first, second, columns.min(axis=1), columns.max(axis=1))
         if self.block.sparse:
             sparse, weights = self.sparse(), self.response.prior_weights
             low, high = (extreme(axis=0).toarray().ravel() for extreme in (sparse.min, sparse.max))
             sums = sums.beside(ColumnSums(weights @ sparse, weights @ sparse.power(2), low, high))
-        return sums, np.einsum("i,ij,ij->j", emphasis, columns[1:], columns[1:])
+        return sums, np.empty(0) if emphasis is None else np.einsum("i,ij,ij->j", emphasis, columns[1:], columns[1:])
 
     def draw(self, distances: Array, rates: Floats, most_distance: float) -> Block:
         """Return a weighted sample of the block, already in working units, for which float32 is enough.
@@ -244,8 +278,15 @@ class Matrix:
 
 def _weighted_square(columns: Floats, weights: Floats | None) -> Floats:
     """Return XᵀWX from the (terms, rows) Xᵀ. A weighted copy of all rows would take longer to allocate than to use."""
-    if weights is None:
-        return columns @ columns.T
-    roots, step = np.sqrt(weights), max(_CACHED_CELLS // len(columns), 16 * len(columns))
-    pieces = (columns[:, at : at + step] * roots[at : at + step] for at in range(0, max(len(roots), 1), step))
-    return reduce(add, (piece @ piece.T for piece in pieces))
+    terms, rows = columns.shape
+    narrow = terms <= _NARROW
+    if weights is None and not narrow:
+        return (columns @ columns.T).astype(np.float64, copy=False)
+    step = _UNPACKED_WORK // terms**2 if narrow else max(_CACHED_CELLS // terms, 16 * terms)
+    factors = None if weights is None else (weights if narrow else np.sqrt(weights)).astype(columns.dtype, copy=False)
+    square = np.zeros((terms, terms))
+    for start in range(0, rows, step):
+        some = columns[:, start : start + step]
+        heavy = some.copy() if factors is None else some * factors[start : start + step]
+        square += heavy @ (some if narrow else heavy).T
+    return square

@@ -21,6 +21,10 @@ Grams = Callable[[Matrix, Iterable[Any]], Floats]
 
 
 _SAME_HESSIAN = 1e-5  # Linear predictors that differ by less give a large fit the same Hessian for every purpose.
+_SINGLE_WORK = 100_000  # cells times outputs, from which single precision saves more than its copy takes
+_SINGLE_ROW_WORK = 500  # and those in one row, from which BLAS on that copy outruns the kernels
+_SINGLE_RANGE = 1e15  # of weights and weighted squares, whose sums float32 then holds with room to spare
+_MOST_COPIED = 32_000_000  # cells: 128 MB
 _LEAST_DISPERSION = 1e-10  # of a typical row's curvature. A perfect fit has none, and must still be able to converge.
 # How much a factor may amplify rounding before its columns are looked at again: for standard errors, for any other
 # use, and for one in single precision. Each leaves some digits that are right.
@@ -29,10 +33,6 @@ _FOR_INFERENCE, _FOR_STEERING, _IN_SINGLE_PRECISION = 1e5, 1e10, 1e4
 
 def _exact_grams(matrix: Matrix, weights: Iterable[Floats | None]) -> Floats:
     return matrix.grams(weights)
-
-
-def _rough_grams(matrix: Matrix, weights: Iterable[Floats | None]) -> Floats:
-    return np.array([matrix.rough_gram(each) for each in weights])
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Objective:
     penalty: Floats  # l2 of every term, in working units
     precise: bool  # whether to end at rounding error, with a factor good enough for standard errors
     held: Mask | None = None  # entries of θ that stay at zero, and that the factor leaves out
-    is_sample: bool = False
+    stands_in: bool = False  # whether it only steers the descent of another, as a sample or in single precision
     expected: bool = False  # whether its Hessian is the Fisher information, as R's standard errors take it
     _latest: list[tuple[Floats, Factor]] = field(default_factory=list, init=False, repr=False)
 
@@ -75,7 +75,7 @@ class Objective:
     @cached_property
     def owners(self) -> Integers:
         """The term of each run of `outputs` entries. A threshold belongs to the intercept."""
-        return np.append(self.terms, np.zeros(self.family.thresholds, np.intp))
+        return np.append(self.terms, [0] * self.family.thresholds) if self.family.thresholds else self.terms
 
     @property
     def origin(self) -> Floats:
@@ -105,8 +105,35 @@ class Objective:
         if self.survey.sample is None or not self.has_hessian:
             return None
         return replace(
-            self, survey=replace(self.survey, design=self.survey.sample, sample=None), precise=False, is_sample=True
+            self, survey=replace(self.survey, design=self.survey.sample, sample=None), precise=False, stands_in=True
         )
+
+    @cached_property
+    def single(self) -> "Objective | None":
+        """The same objective in single precision, where that is quicker and a row's derivatives are bounded."""
+        design, shape, outputs = self.design, self.design.shape, len(self.family.basis)
+        if self.stands_in or self.sampled or not self.family.class_count or design.rows.has_offset:
+            return None
+        if (
+            not 1 / _SINGLE_RANGE
+            < self.survey.moments.weight / shape.rows
+            < _SINGLE_RANGE / self.survey.moments.magnitude.max() ** 2
+        ):
+            return None
+        copied = (
+            design.rows.kept and shape.cells <= _MOST_COPIED and (not shape.sparse or shape.has_many_outputs(outputs))
+        )
+        if design.tuned:
+            quicker = shape.has_many_outputs(outputs) or (
+                copied and outputs * shape.dense >= _SINGLE_ROW_WORK and outputs > 2
+            )
+        else:
+            quicker = shape.cells * outputs >= _SINGLE_WORK
+        return self._in_single_precision(copied) if quicker and self.held is None and type(self) is Objective else None
+
+    def _in_single_precision(self, copied: bool) -> "Objective":
+        survey = replace(self.survey, design=self.design.in_single_precision(copied))
+        return replace(self, survey=survey, precise=False, stands_in=True)
 
     @cached_property
     def _has_all_terms(self) -> bool:
@@ -193,7 +220,7 @@ class Objective:
 
     def curvature(self, theta: Floats) -> Factor:
         """Return the factorised Hessian. The latest one is kept."""
-        reach = _SAME_HESSIAN if self.design.shape.large or self.is_sample else 0.0
+        reach = _SAME_HESSIAN if self.design.shape.large or self.stands_in else 0.0
         if not self._latest or not self._is_near(theta, self._latest[0][0], reach):
             self._latest.clear()
             self._latest.append((theta, self._factorised(theta)))
@@ -205,12 +232,13 @@ class Objective:
         return self.reach(theta - other) <= reach if reach else bool((theta == other).all())
 
     def _factorised(self, theta: Floats) -> Factor:
-        if not self.is_sample:
+        if not self.stands_in:
             return self.factor_of(self.weighing(theta), self._grams(theta))
-        # A sample only steers. Single precision will do if it resolves every column, and a column that
-        # even double precision leaves in doubt is dropped, for all the rows to settle.
+        # A stand-in only steers, so a column that it leaves in doubt is dropped, for all the rows to settle.
+        if self.design.single:
+            return self.factor_of(None, self._grams(theta), _IN_SINGLE_PRECISION)
         if self.design.shape.dense >= BLAS_COLUMNS and not self.design.shape.sparse:
-            factor = self.factor_of(None, self._grams(theta, rough=True), _IN_SINGLE_PRECISION)
+            factor = self._in_single_precision(False)._factorised(theta)
             if not self.is_singular(factor):
                 return factor
         return self.factor_of(None, self._grams(theta), _FOR_STEERING)
@@ -247,14 +275,15 @@ class Objective:
 
         return weights
 
-    def _grams(self, theta: Floats, rough: bool = False) -> Floats:
+    def _grams(self, theta: Floats) -> Floats:
+        if self.family.quadratic:
+            return self.design.gram[None].copy()
         sloped = self.design.rows.has_offset or theta[self.outputs * self.has_intercept :].any()
-        if self.family.quadratic or (self.family.canonical and not sloped):
+        if self.family.canonical and not sloped:
             # Every row has the same curvature, so one Gram matrix serves all contrasts.
             weights = np.array(list(self.family.information(self.coefficients(theta)[:, :1])))
-            gram = self.grams(lambda matrix: [matrix.response.weights], _rough_grams) if rough else self.design.gram
-            return weights[:, :, None] * gram
-        return self.grams(self.weighing(theta), _rough_grams if rough else _exact_grams)
+            return weights[:, :, None] * self.design.gram
+        return self.grams(self.weighing(theta))
 
     def grams(self, weighing: Callable[[Matrix], Iterable[Any]], grams: Grams = _exact_grams) -> Floats:
         """Return XᵀUX for each contrast, as (contrasts, terms, terms).
@@ -285,24 +314,25 @@ class Objective:
     @cached_property
     def _rounding(self) -> tuple[Floats, Floats]:
         """Each entry's grain and squared offset. A penalty makes an estimate unique, however coarse its term."""
-        return self.each(self.survey.grain * (self.penalty == 0)), self.each(self.design.offsets**2)
+        return self.each(self.survey.pilot.grain * (self.penalty == 0)), self.each(self.design.offsets**2)
 
     def _with_ridge(self, hessian: Floats) -> Floats:
-        hessian.flat[:: self.size + 1] += self.ridge
+        np.einsum("ii->i", hessian)[:] += self.ridge
         return hessian
 
     def factor_of(self, weighing: Weighing | None, grams: Floats, most_amplification: float = 0) -> Factor:
         """Factorise the penalised Hessian of these `grams`. With their `weighing`, the rows settle doubtful columns."""
-        weight = sum(grams[:, 0, 0].tolist())
+        weight, noise = sum(grams[:, 0, 0].tolist()), None
         hessian = self._with_ridge(self.assemble(grams))
-        grain, offsets = self._rounding
-        noise = grain * np.sqrt(offsets * weight + hessian.diagonal())
+        if not self.all_penalised:
+            grain, offsets = self._rounding
+            noise = grain * np.sqrt(offsets * weight + hessian.diagonal())
         empty = np.zeros(self.size, bool) if self.held is None else self.held
         if self.outputs > 1:
             # A class that a term never meets has no curvature there, but for the rounding of the other classes'.
             by_term = hessian.diagonal().reshape(-1, self.outputs)
             empty = empty | (by_term <= 64 * EPSILON * by_term.max(axis=1, keepdims=True)).ravel()
-        if empty.any():
+        if (self.held is not None or self.outputs > 1) and empty.any():
             hessian[empty] = hessian[:, empty] = 0
         probe = weighing and partial(self._probe, weighing, empty)
         return factorise(
@@ -329,9 +359,7 @@ class Objective:
 
     def reach(self, step: Floats) -> float:
         """Bound, from the terms' extremes alone, how far a step moves any η in a way that changes the Hessian."""
-        moments = self.survey.moments
         if self.family.quadratic:
             return 0.0
-        assert moments.low is not None and moments.high is not None
-        moves = np.abs(self.coefficients(step)) @ np.maximum(moments.high, -moments.low)
+        moves = np.abs(self.coefficients(step)) @ self.survey.moments.magnitude
         return float(moves.max()) * min(len(moves), 2)

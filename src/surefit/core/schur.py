@@ -34,9 +34,6 @@ class SchurFactor:
         step[self.levels] = alone - self.cross @ others * self.inverse_diagonal
         return step
 
-    def square(self, gradient: Floats) -> float:
-        return float(gradient @ self.solve(gradient))
-
 
 def has_schur(objective: Objective) -> bool:
     """Say whether the design has such a category beside few other terms, and the family one linear predictor."""

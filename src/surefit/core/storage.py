@@ -119,11 +119,11 @@ class Sparse:
         values = [part.values for part in parts if part.values is not None]
         return Sparse(starts, columns, frozen(np.concatenate(values)) if values else None, parts[0].width)
 
-    def csr(self) -> Any:
+    def csr(self, precision: type = np.float64) -> Any:
         from scipy.sparse import csr_array
 
         span = slice(self.starts[0], self.starts[-1])
-        values = np.ones(self.entries) if self.values is None else self.values[span].astype(np.float64)
+        values: Array = np.ones(self.entries, precision) if self.values is None else self.values[span].astype(precision)
         starts = self.starts - self.starts[0]
         return csr_array((values, self.columns[span].copy(), starts), (len(starts) - 1, self.width))
 

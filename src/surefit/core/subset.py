@@ -1,6 +1,6 @@
 """An objective on a few of a wide design's columns, as a design of its own that is narrow enough for a Hessian."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -30,12 +30,16 @@ def narrowed(objective: Objective, terms: Integers) -> Objective:
     if not blocks.streamed and shape.blocks < len(blocks):
         blocks = Parts.whole(Block.join(list(blocks))).cut(shape.blocks).source
     units = Units(design.units.shift[dense], design.units.factor[dense])
-    weight, *by_term = vars(survey.moments).values()
+    weight, *by_term = (getattr(survey.moments, each.name) for each in fields(Moments))
     moments = Moments(weight, *(None if values is None else values[kept] for values in by_term))  # type: ignore[arg-type]
     rows = Rows(blocks, shape, kept=not blocks.streamed, has_offset=design.rows.has_offset)
     # Where the kernels are loaded anyway, SciPy is no match for them.
     tuned = design.tuned and (shape.tuned or bool(shape.sparse))
     smaller = Survey(
-        Design(rows, units, tuned), moments, survey.constant[kept], survey.grain[kept], typical=survey.typical
+        Design(rows, units, tuned),
+        moments,
+        survey.constant[kept],
+        survey.pilot.only(dense, len(sparse)),
+        typical=survey.typical,
     )
     return replace(objective, survey=smaller, terms=np.searchsorted(kept, terms), penalty=objective.penalty[kept])

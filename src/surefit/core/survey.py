@@ -1,10 +1,12 @@
 """The first read of the rows: working units, moments, and either the normal equation or a sample."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from surefit.arrays import EPSILON, Array, Floats, Mask
+from surefit.arrays import EPSILON, Array, Floats, Integers, Mask
 from surefit.core.block import Block, Rows
 from surefit.core.design import Design
 from surefit.core.matrix import ColumnSums, Matrix, Units
@@ -32,6 +34,11 @@ class Moments:
     low: Floats | None = None
     high: Floats | None = None
 
+    @cached_property
+    def magnitude(self) -> Floats:
+        assert self.low is not None and self.high is not None
+        return np.maximum(self.high, -self.low)
+
     @staticmethod
     def of_sums(first: Floats, second: Floats, *extremes: Floats) -> "Moments":
         # Shifts lie within a standard deviation of the mean, so the subtraction loses nothing.
@@ -49,10 +56,9 @@ class Survey:
     design: Design
     moments: Moments
     constant: Mask
-    grain: Floats  # by term, what a stored value may be off by, relative to its size
+    pilot: "Pilot"
     sample: Design | None = None  # weighted to stand for all rows
     normal: "NormalEquation | None" = None
-    seen_zero: Mask | None = None  # the dense columns in which the pilot met a 0
     typical: Floats | None = None  # (outputs, 1): η of the target's mean, unless the family is quadratic
     trials: float = 1.0  # the weight of an observation, on average
 
@@ -71,11 +77,31 @@ class Pilot:
     """A glance at rows from all over the source, which fixes the working units."""
 
     units: Units
-    emphasis: Floats  # 1 / (columns · mean square): an ordinary row lies at distance 1
-    grain: Floats
+    values: Floats  # (dense columns, rows), as they are stored
+    entries: Floats  # some of those that the sparse columns store
+    sparse: int
     level: float  # a typical target
-    rows: int
-    seen_zero: Mask
+
+    @cached_property
+    def emphasis(self) -> Floats:
+        """1 / (columns · mean square) in working units, so that an ordinary row lies at distance 1."""
+        working = (self.values - self.units.shift[:, None]) * self.units.factor[:, None]
+        return 1 / np.maximum(np.square(working).mean(axis=1) * len(working), 1e-200)
+
+    @cached_property
+    def grain(self) -> Floats:
+        """By term, what a stored value may be off by, relative to its size."""
+        sparse = np.full(self.sparse, _grain(self.entries) if len(self.entries) else 0.0)
+        return np.concatenate([[0], _grain(_few(self.values)), sparse])
+
+    def only(self, dense: Integers, sparse: int) -> "Pilot":
+        """Return that of these dense columns, and of so many sparse ones."""
+        units = Units(self.units.shift[dense], self.units.factor[dense])
+        return Pilot(units, self.values[dense], self.entries, sparse, self.level)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # What goes to a cluster's workers with an objective holds no rows.
+        return Pilot, (self.units, self.values[:, :0], self.entries[:0], self.sparse, self.level)
 
     @staticmethod
     def of(rows: Rows) -> "Pilot":
@@ -92,31 +118,30 @@ class Pilot:
             if block.sparse and block.sparse.values is not None:
                 stored = block.sparse.values[block.sparse.starts[0] : block.sparse.starts[-1]][:256].copy()
             if len(seen) == shape.rows:
-                return [block.dense.read()], [block.response.less_offset], [stored]
+                return [block.dense.read().T], [block.response.less_offset], [stored]
             chosen = seen[slice(*seen.searchsorted([block.start, block.start + block.rows]))] - block.start
-            return [read(block.dense, chosen)], [block.response.take(chosen).less_offset], [stored]
+            return [read(block.dense, chosen).T], [block.response.take(chosen).less_offset], [stored]
 
-        values, targets, stored = (np.concatenate(parts, dtype=np.float64) for parts in rows.blocks.reduce(glance))
-        sparse_grain = _grain(stored) if len(stored) else 0.0
-        few = _sorted_few(values)
-        shift, level = _middle(few), _middle(_sorted_few(targets))
-        grain = np.concatenate([[0], _grain(few), np.full(shape.sparse, sparse_grain)])
-        seen_zero = np.count_nonzero(values, axis=0) < len(values)
-        values -= shift
-        extent = np.abs(values).max(axis=0)
-        factor = np.ldexp(1.0, -np.frexp(np.where(extent > 0, extent, shift))[1].clip(-1000, 1000))
-        values *= factor
-        squares = np.einsum("ij,ij->j", values, values) * (shape.dense / len(values))
-        return Pilot(Units(shift, factor), 1 / np.maximum(squares, 1e-200), grain, float(level), len(values), seen_zero)
+        columns, targets, stored = rows.blocks.reduce(glance)
+        # Element by element, NumPy is quick only along a long run of memory.
+        values = np.empty((shape.dense, len(seen)), order="F" if shape.dense > len(seen) else "C")
+        np.concatenate(columns, axis=1, out=values)
+        shift, level = _middle(values), _middle(np.concatenate(targets, dtype=np.float64))
+        extent = np.maximum(values.max(axis=1) - shift, shift - values.min(axis=1))
+        exponents = np.frexp(np.where(extent > 0, extent, shift))[1]
+        factor = np.ldexp(1.0, -np.minimum(np.maximum(exponents, -1000), 1000))
+        return Pilot(Units(shift, factor), values, np.concatenate(stored, dtype=np.float64), shape.sparse, float(level))
 
 
-def _sorted_few(values: Floats) -> Floats:
-    return np.sort(values[:: len(values) // 128 + 1], axis=0)
+def _few(values: Floats) -> Floats:
+    return values[..., :: values.shape[-1] // 128 + 1]
 
 
-def _middle(few: Floats) -> Floats:
-    """Nearly the median. It is one of the values, so flags and whole numbers stay exact."""
-    return few[(len(few) - 1) // 2]
+def _middle(values: Floats) -> Floats:
+    """Nearly the median along the last axis. It is one of the values, so flags and whole numbers stay exact."""
+    few = np.array(_few(values), order="C")
+    few.sort()
+    return few[..., (few.shape[-1] - 1) // 2].copy()
 
 
 def _grain(values: Floats) -> Floats:
@@ -124,9 +149,9 @@ def _grain(values: Floats) -> Floats:
 
     Whole numbers, halves and their like fit in a float32 too, but are exact.
     """
-    single = (values.astype(np.float32) == values).all(axis=0)
+    single = (values.astype(np.float32) == values).all(axis=-1)
     if single.any():
-        single &= (values * 256 % 1 != 0).any(axis=0)
+        single &= (np.rint(values * 256) != values * 256).any(axis=-1)
     return np.where(single, SINGLE_ROUNDING, ROUNDING)
 
 
@@ -139,9 +164,8 @@ def survey(rows: Rows, *, intercept: bool, normal: bool, extremes: bool, class_t
     pilot = Pilot.of(rows)
     # Each class's probability in each row takes about as long as a sparse entry.
     classes = 0 if class_totals is None or len(class_totals) < 3 else len(class_totals)
-    design = Design(
-        rows, pilot.units, replace(rows.shape, entries=rows.shape.entries + classes * rows.shape.rows).tuned
-    )
+    work = replace(rows.shape, entries=rows.shape.entries + classes * rows.shape.rows) if classes else rows.shape
+    design = Design(rows, pilot.units, work.tuned)
     moments = drawn = equation = None
     if extremes or not normal or not intercept:
         moments, drawn = _moments_and_sample(design, pilot, class_totals)
@@ -155,11 +179,11 @@ def survey(rows: Rows, *, intercept: bool, normal: bool, extremes: bool, class_t
         moments = Moments(moments.weight, *moved)
     if normal:
         equation = _normal_equation(design, pilot.level if intercept else 0.0)
-        moments = moments or Moments.of_sums(design.gram[0], np.diag(design.gram))
+        moments = moments or Moments.of_sums(design.gram[0], design.gram.diagonal())
     assert moments is not None
     constant = moments.variance <= (ROUNDING * offsets) ** 2
     sample = _as_design(drawn, pilot.units, design) if drawn else None
-    return Survey(design, moments, constant, pilot.grain, sample, equation, pilot.seen_zero)
+    return Survey(design, moments, constant, pilot, sample, equation)
 
 
 def _as_design(sample: Rows, drawn_in: Units, whole: Design) -> Design:
@@ -172,7 +196,7 @@ def _as_design(sample: Rows, drawn_in: Units, whole: Design) -> Design:
 
 def _normal_equation(design: Design, level: float) -> NormalEquation:
     whole = design.reduce(lambda matrix: matrix.gram(matrix.response.weights, matrix.response.less_offset - level))
-    if not np.isfinite(np.diag(whole)).all():
+    if not np.isfinite(whole.diagonal()).all():
         raise NotFinite
     design.gram = whole[:-1, :-1]
     return NormalEquation(level, whole[-1, :-1], float(whole[-1, -1]))
@@ -193,10 +217,12 @@ def _moments_and_sample(design: Design, pilot: Pilot, totals: Floats | None) -> 
         balance = (1 + totals.mean() / totals) / 2
         rates = balance * sample_rows(design) / totals.sum() / (2 if design.shape.dense else 1)
     # A column that was constant in the pilot is about that rare where it differs.
-    rare_distance = 2 * pilot.rows / max(design.shape.dense, 1)
+    rare_distance = 2 * pilot.values.shape[1] / max(design.shape.dense, 1)
+
+    emphasis = None if rates is None else pilot.emphasis
 
     def summarise(matrix: Matrix) -> tuple[ColumnSums, list[Block]]:
-        sums, distances = matrix.sums(pilot.emphasis)
+        sums, distances = matrix.sums(emphasis)
         return sums, [] if rates is None else [matrix.draw(distances, rates, rare_distance)]
 
     sums, parts = design.reduce(summarise, lambda a, b: (a[0].merge(b[0]), a[1] + b[1]))

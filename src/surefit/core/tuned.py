@@ -14,17 +14,14 @@ from surefit.core.sources.source import add
 from surefit.core.storage import Dense, Sparse
 from surefit.families import Family
 
-# With so many outputs, the matrix products of BLAS or SciPy outrun the kernel, which takes one output at a time.
-_MANY_OUTPUTS, _MANY_SPARSE_OUTPUTS = 16, 8
-_LONG_ROW = 32  # cells. In a shorter row the exponentials take most of the time, and the kernel's are the quicker.
 _PIECE_CELLS, _FEWEST_PIECE_ROWS = 250_000, 256  # what is unpacked for BLAS at a time, so as to stay in cache
 
 
 class TunedMatrix(Matrix):
     """Reads the block in place on every call, and keeps no copy of it."""
 
-    def __init__(self, block: Block, units: Units) -> None:
-        super().__init__(block, units)
+    def __init__(self, block: Block, units: Units, precision: type = np.float64) -> None:
+        super().__init__(block, units, precision)
         self.columns = tiles.describe(block.dense, units.shift, units.factor)
         self.entries = block.sparse and (block.sparse.starts, block.sparse.columns)
         self.values = block.sparse and block.sparse.values
@@ -32,34 +29,39 @@ class TunedMatrix(Matrix):
     def dense(self) -> Floats:
         return self._unpacked(None, None)[:, : self.block.rows]
 
-    def _is_quicker_unpacked(self, outputs: int) -> bool:
-        many = _MANY_SPARSE_OUTPUTS if self.block.sparse else _MANY_OUTPUTS
-        return outputs >= many and self.block.shape.cells >= _LONG_ROW * self.block.rows
+    def in_single_precision(self, copied: bool) -> Matrix:
+        """Unless it is `copied`, only what BLAS or SciPy multiplies is in float32, and the kernels stay as they are."""
+        single = TunedMatrix(self.block, self.units, np.float32)
+        if not copied:
+            return single
+        plain = Matrix(self.block, self.units, np.float32)
+        plain._dense = single.dense()
+        return plain
 
     def _plain_pieces(self) -> Iterator[Matrix]:
         """Yield the block as NumPy's matrices, each with its working copy made by a kernel."""
         rows = self.block.rows if self.block.sparse else max(_PIECE_CELLS // self.split, _FEWEST_PIECE_ROWS)
         for piece in self.pieces(rows):
-            plain = Matrix(piece.block, self.units)
+            plain = Matrix(piece.block, self.units, self.precision)
             plain._dense = piece.dense()
             yield plain
 
-    def _unpacked(self, weights: Floats | None, last: Floats | None, kind: type = np.float64) -> Array:
+    def _unpacked(self, weights: Floats | None, last: Floats | None) -> Array:
         """The terms times the root of the weights, with padding after the last row."""
         rows = self.block.rows
-        columns: Array = np.empty((self.split + (last is not None), tiles.padded(rows)), kind)
+        columns: Array = np.empty((self.split + (last is not None), tiles.padded(rows)), self.precision)
         tiles.unpack(self.columns, rows, _optional(weights), _optional(last), columns)
         return columns
 
     def sparse(self) -> Any:
-        return self.block.sparse and self.block.sparse.csr()
+        return self.block.sparse and self.block.sparse.csr(self.precision)
 
     @property
     def _sparse_transposed(self) -> Any:
         return self.sparse().T
 
     def times(self, coefficients: Floats) -> Floats:
-        if self._is_quicker_unpacked(len(coefficients)) and not self.block.sparse:
+        if self.block.shape.has_many_outputs(len(coefficients)) and not self.block.sparse:
             return np.hstack([piece.times(coefficients) for piece in self._plain_pieces()])
         scores = np.empty((len(coefficients), tiles.padded(self.block.rows)))
         theta = np.array(coefficients, order="C")
@@ -69,29 +71,25 @@ class TunedMatrix(Matrix):
     def gradient(self, coefficients: Floats, family: Family) -> tuple[float, Floats]:
         if family.kernel is None:
             return super().gradient(coefficients, family)
-        if self._is_quicker_unpacked(len(coefficients)):
+        if self.block.shape.has_many_outputs(len(coefficients)):
             return reduce(add, (piece.gradient(coefficients, family) for piece in self._plain_pieces()))
         response, result = self.response, np.zeros(coefficients.shape)
         data = (self.columns, self.entries, self.values, frozen(response.target), _optional(response.weights))
         offset = _optional(self.block.offset).ravel()
         return gradient.loss_and_gradient(*data, offset, *family.kernel, frozen(coefficients), result), result
 
-    def rough_gram(self, weights: Floats | None) -> Floats:
-        rooted = self._unpacked(weights, None, np.float32)[:, : self.block.rows]
-        return (rooted @ rooted.T).astype(np.float64)
-
     def gram(self, weights: Floats | None, last: Floats | None = None) -> Floats:
         if self.block.sparse or self.split >= BLAS_COLUMNS:
             padded = self._unpacked(weights, last)
             rooted = padded[:, : self.block.rows]
-            dense = rooted @ rooted.T
+            dense = (rooted @ rooted.T).astype(np.float64, copy=False)
         else:
             dense = gram.dense_gram(self.columns, self.block.rows, _optional(weights), _optional(last))
         if not self.block.sparse:
             return dense
         width = self.block.sparse.width
         result, cross = np.zeros((len(dense) + width,) * 2), np.zeros((width, len(dense)))
-        gram.sparse_gram(self.entries, self.values, padded, self.split, result, cross)
+        gram.sparse_gram(self.entries, self.values, padded.astype(np.float64, copy=False), self.split, result, cross)
         return self._bordered(result, dense, cross)
 
     def _gains_by_products(self, count: int) -> bool:
@@ -103,8 +101,9 @@ class TunedMatrix(Matrix):
             quadratic.by_row(self.columns, self.entries, self.values, self.block.rows, form, result)
             yield result[: self.block.rows]
 
-    def sums(self, emphasis: Floats) -> tuple[ColumnSums, Array]:
+    def sums(self, emphasis: Floats | None) -> tuple[ColumnSums, Array]:
         block, weights = self.block, _optional(self.response.weights)
+        emphasis = np.zeros(block.dense.width) if emphasis is None else emphasis
         distances = np.empty(tiles.padded(block.rows), np.float32)
         sums = ColumnSums(*moments.dense_sums(self.columns, block.rows, weights, emphasis, distances))
         if block.sparse:
@@ -137,4 +136,4 @@ _ABSENT = frozen(np.empty(0))
 
 def _optional(values: Floats | None) -> Floats:
     """An empty array stands for None, so that one compiled kernel serves both cases."""
-    return _ABSENT if values is None else frozen(values)
+    return _ABSENT if values is None else frozen(values.astype(np.float64, copy=False))

@@ -1,10 +1,11 @@
 """How a model scores one row, as the one graph that SQL, ONNX and the page all translate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import prod
 
+from surefit.export.spellings import place_of
 from surefit.export.terms import RowTerms
 from surefit.graph import nodes
 from surefit.graph.functions import finite
@@ -14,6 +15,7 @@ from surefit.model.result import Result
 from surefit.model.target import Target
 from surefit.terms.effects import FUNCTIONS
 from surefit.terms.encoding import Encoding
+from surefit.terms.inputs import Category
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,9 @@ def scoring(target: Target, encoding: Encoding, predictor: Predictor, terms: Row
     return Scoring([shares for _, shares, _ in outputs], eta, means, prediction)
 
 
-def recipe(result: Result) -> dict[str, Node]:
-    """Return the columns of `predict`."""
-    target, terms = result.target, RowTerms(result.encoding, result.offsets)
+def recipe(result: Result, level: Callable[[Category], Node] = place_of) -> dict[str, Node]:
+    """Return the columns of `predict`. `level` reads a category's cell as its place among the levels."""
+    target, terms = result.target, RowTerms(result.encoding, result.offsets, level)
     scored = scoring(target, result.encoding, result.predictor, terms)
     if not target.classes:
         return {"prediction": scored.prediction, "flags": terms.flags()}

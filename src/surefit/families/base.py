@@ -7,6 +7,7 @@ those. In them a row's Hessian is Σ u·c·cᵀ, over the family's `contrasts` c
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -154,8 +155,11 @@ class Family(ABC):
     def combined(self, by_contrast: Floats) -> Floats:
         """Return Σ u·c·cᵀ, as (…, free outputs, free outputs), from the (contrasts, …) weights u."""
         count, free = self.contrasts.shape
-        outer = (self.contrasts[:, :, None] * self.contrasts[:, None, :]).reshape(count, -1)
-        return (by_contrast.reshape(count, -1).T @ outer).reshape(*by_contrast.shape[1:], free, free)
+        return (by_contrast.reshape(count, -1).T @ self._outer_products).reshape(*by_contrast.shape[1:], free, free)
+
+    @cached_property
+    def _outer_products(self) -> Floats:
+        return (self.contrasts[:, :, None] * self.contrasts[:, None, :]).reshape(len(self.contrasts), -1)
 
     def movement(self, changes: Floats) -> Floats:
         """Return how far (outputs, rows) changes of η move each row."""

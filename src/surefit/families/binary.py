@@ -27,9 +27,9 @@ class Binary(Classifier):
         return LOGISTIC, 0.0
 
     def losses(self, eta: Floats, target: Array) -> tuple[Floats, Floats]:
-        sign = 2.0 * target - 1.0
-        losses, pull = self.link.tail(sign * eta[0])
-        return losses, (-sign * pull)[None]
+        against = 1 - 2 * target.astype(eta.dtype)
+        losses, pull = self.link.tail(-against * eta[0])
+        return losses, (against * pull)[None]
 
     def information(self, eta: Floats) -> Iterator[Floats]:
         yield self.link.information(eta[0])

@@ -88,8 +88,10 @@ class Logit(ProbabilityLink):
         return functions.sigmoid(eta)
 
     def tail(self, eta: Floats) -> tuple[Floats, Floats]:
-        small = np.exp(-np.abs(eta))
-        return np.log1p(small) - np.minimum(eta, 0), np.where(eta <= 0, 1.0, small) / (1 + small)
+        # Choosing between two arrays by the sign of η would take longer than the second exponential.
+        below, above = np.minimum(eta, 0), np.minimum(-eta, 0)
+        small = np.exp(below + above)
+        return np.log1p(small) - below, np.exp(above, out=above) / (1 + small)
 
     def tail_curvature(self, eta: Floats) -> Floats:
         small = np.exp(-np.abs(eta))

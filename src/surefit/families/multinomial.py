@@ -42,10 +42,8 @@ class Multinomial(Classifier):
         """
         if self.separate:
             return np.eye(self.classes)
-        sizes = np.arange(1, self.classes)
-        basis = np.triu(np.ones((self.classes, self.classes - 1)))
-        basis[sizes, sizes - 1] = -sizes
-        return basis / np.sqrt(sizes * (sizes + 1))
+        sizes, classes = np.arange(1.0, self.classes), np.arange(self.classes)[:, None]
+        return ((classes < sizes) - sizes * (classes == sizes)) / np.sqrt(sizes * (sizes + 1))
 
     @cached_property
     def contrasts(self) -> Floats:
@@ -62,14 +60,14 @@ class Multinomial(Classifier):
         return SOFTMAX, 0.0
 
     def losses(self, eta: Floats, target: Array) -> tuple[Floats, Floats]:
-        actual = (target, np.arange(len(target)))
         powers = np.subtract(eta, eta.max(axis=0), order="C")
-        lowered = powers[actual]
-        own = np.exp(powers, out=powers)[actual]
+        cells, actual = powers.ravel(), target.astype(np.intp) * len(target) + np.arange(len(target))
+        lowered = cells.take(actual)
+        own = np.exp(cells, out=cells).take(actual)
         # p − 1 as minus the other classes' sum, which keeps its digits when p is near 1.
-        powers[actual] = 0
+        cells[actual] = 0
         others = powers.sum(axis=0)
-        powers[actual], total = -others, own + others
+        cells[actual], total = -others, own + others
         powers *= 1 / total
         return np.log(total) - lowered, powers
 

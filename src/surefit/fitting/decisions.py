@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -43,8 +45,8 @@ def decisions(fitted: Fit) -> Iterator[Note]:
     layout, parts, options, family = fitted.encoding.layout, fitted.parts, fitted.task.options, fitted.task.family
     firth = "firth" in family.options
 
-    def note(kind: str, terms: Mask, message: str) -> Iterator[Note]:
-        if terms.any():
+    def note(kind: str, by_part: Iterable[Mask], message: str) -> Iterator[Note]:
+        if np.count_nonzero(terms := reduce(or_, by_part)):
             yield Note(kind, layout.columns(terms), message.replace("{}", listed(layout.named(terms))))
 
     if not fitted.encoding.plain:
@@ -52,26 +54,25 @@ def decisions(fitted: Fit) -> Iterator[Note]:
         yield from _thin_categories(fitted)
     yield from note(
         "underdetermined",
-        np.any([part.terms.rescued for part in parts], axis=0),
+        (part.terms.rescued for part in parts),
         "Without a penalty these terms have no single finite estimate, so they got l2=1: {}.",
     )
     yield from note(
         "collinear",
-        np.any([part.terms.collinear & ~_shrunk_constants(part) for part in parts], axis=0),
+        (part.terms.collinear & ~_shrunk_constants(part) for part in parts),
         "Constant, or a combination of earlier terms, and so set to 0: {}. That does not change the fit.",
     )
-    separated = np.any([part.separated.any(axis=0) & part.terms.active for part in parts], axis=0)
-    separated[0] &= not separated[1:].any()
-    yield from note(
-        "separation",
-        separated,
-        f"In some rows {family.words.certain}, so there is no finite estimate for {{}}. Those are shrunk "
-        "towards the average and have no p-value; the other terms are as the other rows determine them."
-        + (
-            " --firth gives every term an estimate." * firth
-            or " For two classes, --firth gives every term an estimate." * family.by_class
-        ),
-    )
+    if any(part.limit for part in parts):
+        separated = reduce(or_, (part.separated.any(axis=0) & part.terms.active for part in parts))
+        separated[0] &= not separated[1:].any()
+        remedy = " --firth gives" if firth else " For two classes, --firth gives" * family.by_class
+        yield from note(
+            "separation",
+            [separated],
+            f"In some rows {family.words.certain}, so there is no finite estimate for {{}}. Those are shrunk "
+            "towards the average and have no p-value; the other terms are as the other rows determine them."
+            + (remedy and f"{remedy} every term an estimate."),
+        )
     unpenalised = not options.penalised and not options.firth
     if unpenalised and (scarce := few_events([part.problem for part in parts], parts[0].terms.allowed)):
         advice = "Use fewer terms" + (", or --firth." if firth else ".")

@@ -17,7 +17,7 @@ def pursue(prepare: Callable[[Options], Task], given: Options, usual: str) -> tu
     """
     goal = given.goal or ("predict" if given.penalised else usual)
     try:
-        return run(prepare(replace(given, goal=goal)), given)
+        return run(prepare(given.changed(goal=goal)), given)
     except CannotExplain as obstacle:
         reason, remedy, changes = obstacle.reason, obstacle.remedy, obstacle.changes
     if given.goal:
@@ -26,5 +26,5 @@ def pursue(prepare: Callable[[Options], Task], given: Options, usual: str) -> tu
     note = replace(
         reason, message=f"{reason.message}. So this model is for predicting, {how}, and has no p-values. {remedy}"
     )
-    task = prepare(replace(given, goal="predict", **changes))
+    task = prepare(given.changed(goal="predict", **changes))
     return run(replace(task, notes=(note, *task.notes)), given)

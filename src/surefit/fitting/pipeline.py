@@ -27,11 +27,11 @@ from surefit.terms.layout import Slots
 
 def run(task: Task, given: Options) -> tuple[Result, Task]:
     """Return the result, and the task with its family and what it holds out settled. `given` are the user's options."""
-    automatic = (name for name in ("degree", "l1", "l2") if getattr(task.options, name) == "auto")
-    task = replace(task, chosen=frozenset(automatic))
+    if automatic := [name for name in ("degree", "l1", "l2") if getattr(task.options, name) == "auto"]:
+        task = replace(task, chosen=frozenset(automatic))
     with progress.step("fitting"):
         fitted = fit_task(task)
-    task = replace(task, family=fitted.task.family)
+    task = task if task.family is fitted.task.family else replace(task, family=fitted.task.family)
     result = summarise(fitted, given)
     result = (
         replace(result, facts=replace(result.facts, smearing=smearing(fitted))) if task.target.functions else result
@@ -49,6 +49,7 @@ def _with_inference(result: Result, task: Task, fitted: Fit, given: Options) -> 
         task, fitted = replace(task, holdout="forward"), replace(fitted, task=replace(fitted.task, holdout="forward"))
     coefficients = (Coefficients(fitted, part) for part in fitted.parts if inferring)
     inferences = [Inference(each, errors, pearson, _biased(fitted, given)) for each in coefficients]
+    marginal = marginal_effects(fitted) if inferences and task.family.of_probability else None
     judgement = judge(task, fitted, result.baseline, inferences, result.predictor.threshold)
     series = task.series if task.holdout == "forward" else None
     facts = replace(
@@ -66,7 +67,6 @@ def _with_inference(result: Result, task: Task, fitted: Fit, given: Options) -> 
         estimates = replace(
             estimates, **{name: np.concatenate([each[name] for each in figures]) for name in figures[0]}
         )
-        marginal = marginal_effects(fitted) if task.family.of_probability else None
         wholes = tuple(_tested_wholes(fitted, inferences))
         facts = replace(facts, intervals=inferences[0].method, categories=wholes, marginal_effects=marginal)
         notes += [*errors.notes, *undetermined(fitted, estimates), *untested(fitted, inferences)]

@@ -45,7 +45,7 @@ def summarise(fitted: Fit, given: Options) -> Result:
     fields = ("shown", "statuses", "estimates", "standardised")
     estimates = Estimates(*(np.concatenate([getattr(each, name) for each in coefficients]) for name in fields))
     threshold = options.threshold if isinstance(options.threshold, float) else 0.5
-    costs = (np.divide(part.solution.costs, part.problem.survey.moments.weight).tolist() for part in fitted.parts)
+    costs = ([cost / part.problem.survey.moments.weight for cost in part.solution.costs] for part in fitted.parts)
     return Result(
         task.target,
         _encoding(fitted),

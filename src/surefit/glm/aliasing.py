@@ -1,6 +1,7 @@
 """Which terms can be estimated: not a reference level, a constant, or a combination of earlier terms (an alias)."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -25,11 +26,11 @@ class TermStatus:
     rescued: Mask  # given a penalty, since they had no finite or unique estimate without one
     entangled: Mask  # levels that make another effect's term collinear, and so stand for that too
 
-    @property
+    @cached_property
     def active(self) -> Mask:
         return self.allowed & ~self.reference & ~self.collinear
 
-    @property
+    @cached_property
     def free(self) -> Mask:
         """Active and unpenalised."""
         return self.active & (self.l2 == 0)
@@ -49,13 +50,17 @@ def candidates(problem: Problem, l2: Floats, allowed: Mask | None) -> TermStatus
 
 def with_references(layout: Layout, terms: TermStatus, lost: Integers | None = None) -> TermStatus:
     """Return the terms with a reference level for each unpenalised category."""
+    if not layout.categorical:
+        return terms
     hidden = layout.references((terms.l2 == 0) & terms.allowed, terms.allowed, lost)
     return replace(terms, reference=hidden & ~terms.collinear)
 
 
 def is_underdetermined(problem: Problem, terms: TermStatus) -> bool:
     """Whether there are more unpenalised terms than rows."""
-    return bool(terms.free.sum() > problem.rows and with_references(problem.layout, terms).free.sum() > problem.rows)
+    return bool(
+        np.count_nonzero(terms.free) > problem.rows and with_references(problem.layout, terms).free.sum() > problem.rows
+    )
 
 
 def settle(
@@ -81,8 +86,8 @@ def settle(
 def _singular_factor(problem: Problem, objective: Objective) -> Factor | None:
     if not objective.has_hessian or shuns_hessian(objective):
         return None
-    start, sampled = problem.start(objective), objective.sampled
-    # Columns that are independent in a sample are so in all rows.
+    start, sampled = problem.start(objective), objective.sampled or objective.single
+    # Columns that are independent in a sample, or in single precision, are so in all rows.
     if sampled is not None and not sampled.curvature(start).dropped.any():
         return None
     factor = objective.curvature(start)

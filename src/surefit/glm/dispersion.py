@@ -1,6 +1,8 @@
 """The dispersion φ in Var(y) = φ·V(μ), by Pearson's statistic, and whether that form of the variance holds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import gammaincc
@@ -14,6 +16,11 @@ from surefit.response import Response
 _CLEAR = 2.0  # standard errors above 1, which a dispersion of 1 exceeds in about 3% of samples
 _NEGLIGIBLE = 1.1  # Variances that are too small by less leave a test at 5% under 6.2%.
 _MISSHAPEN = 1.2  # Variances that are too small by more put it over 7.4%.
+# Least squares keeps R's tests unless a finding rests on a variance that is too small by this much, at which a test at
+# 5% passes in 16% of samples.
+_GROSS = 2.0
+_FINDING = 1.96**2  # a squared t statistic
+_REWEIGHTINGS = 4  # after which the two parts of a dispersion have settled to within a few percent
 _CHANCE = 0.01  # how often a sound model may be found to understate the error of one slope or another
 _MOST_SUSPECTS = 32  # slopes whose evidence is weighed, each of which costs a product with the design matrix
 _NO_VARIANCE = 1e-290  # what a separated row has
@@ -74,6 +81,10 @@ def understates_a_term(fit: GLMFit, dispersion: float) -> bool:
         chance = (2 + dispersion * family.kurtosis(left_out.eta, response)) * copy / response.prior_weights
         return matrix.weighted(information), np.where(known, squares, 1.0), np.where(known & (copy > 0), chance, 0.0)
 
+    def plain_meat(matrix: Matrix) -> Floats:
+        residuals = matrix.linear_predictor(influence.coefficients)[0] - matrix.response.target
+        return matrix.gram(matrix.weighted(matrix.response.one_copy(influence.counted) * residuals**2 / dispersion))
+
     def meat(matrix: Matrix) -> Floats:
         information, squares, _ = by_row(matrix)
         return matrix.gram(information * squares)
@@ -85,12 +96,48 @@ def understates_a_term(fit: GLMFit, dispersion: float) -> bool:
     root, design = influence.objective.by_term(influence.root)[0], influence.objective.design
     covariance = root[1:][root[1:].any(axis=1)] @ root.T
     variances = np.square(root[1:][root[1:].any(axis=1)]).sum(axis=1)
-    ratios = np.einsum("ij,ij->i", covariance @ design.reduce(meat), covariance) / variances
-    suspects = np.argsort(-ratios)[: min(np.count_nonzero(ratios > _MISSHAPEN), _MOST_SUSPECTS)]
+
+    def ratios_by(of_block: Callable[[Matrix], Floats]) -> Floats:
+        return np.einsum("ij,ij->i", covariance @ design.reduce(of_block), covariance) / variances
+
+    least = np.full(len(variances), _MISSHAPEN)
+    if family.quadratic:
+        squared_t = influence.coefficients[0, 1:][root[1:].any(axis=1)] ** 2 / (dispersion * variances)
+        least = np.where(squared_t > _FINDING, np.maximum(squared_t / _FINDING, _GROSS), np.inf)
+        # Leverages take most of the time, and seldom enlarge the plain residuals by as much as this leaves room for.
+        if not (np.isfinite(least).any() and (ratios_by(plain_meat) > 0.75 * least).any()):
+            return False
+    ratios = ratios_by(meat)
+    suspects = np.argsort(least - ratios)[: min(np.count_nonzero(ratios > least), _MOST_SUSPECTS)]
     if not len(suspects):
         return False
     shapes = variances[suspects] ** 2 / design.reduce(chance)
     return bool(gammaincc(shapes, shapes * ratios[suspects]).min() < _CHANCE / len(ratios))
+
+
+def growing_dispersion(fit: GLMFit, dispersion: float) -> tuple[float, float]:
+    """Return φ and α of Var(y) = φ·V(μ) + α·μ², for a log link whose variance outgrows `dispersion` times V(μ).
+
+    The squared Pearson residuals are regressed on μ²/V(μ), which is a row's information, by weighted least squares.
+    """
+    family, least = fit.family, 1.0 if fit.family.dispersion == "checked" else 1e-3 * dispersion
+
+    def sums(level: float, growth: float, eta: Floats, response: Response) -> Floats:
+        information = np.maximum(next(family.information(eta)), _NO_VARIANCE)
+        by_row = np.array([np.ones(response.rows), information, family.losses(eta, response.target)[1][0] ** 2])
+        by_row[2] /= information
+        return (
+            response.weighted(by_row[:2] * (information > _NO_VARIANCE) / (level + growth * information) ** 2)
+            @ by_row.T
+        )
+
+    level, growth = dispersion, 0.0
+    for _ in range(_REWEIGHTINGS):
+        (one, first, total), (_, second, cross) = fit.total(partial(sums, level, growth))
+        level = max((total * second - cross * first) / (one * second - first**2), least)
+        if not (growth := (cross - level * first) / second) > 0:
+            return dispersion, 0.0
+    return float(level), float(growth)
 
 
 def quasi_dispersion(fit: GLMFit) -> float:

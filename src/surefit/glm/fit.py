@@ -19,7 +19,7 @@ from surefit.glm.problem import Penalty, Problem
 from surefit.glm.row_space import RowSpace
 from surefit.glm.separation import Separated, check_one_sided, solve_watched
 from surefit.response import Response
-from surefit.solvers.choice import Settings, limits_for, shuns_hessian, solve, solve_roughly
+from surefit.solvers.choice import Settings, automatic, limits_for, shuns_hessian, solve, solve_roughly
 from surefit.solvers.lasso import solve_lasso
 from surefit.solvers.solution import Solution
 
@@ -33,7 +33,7 @@ class Control:
     """How to fit, as opposed to what."""
 
     # What the fit is for. For "inference" it ends at rounding error, as does a small "final" one. A "trial" is a step
-    # of a search, and leaves the family's own parameters as they are. One that is "rough" only scores held-out rows.
+    # of a search, and leaves the family's own parameters as they are. One that is "rough" only scores left-out rows.
     accuracy: Literal["inference", "final", "trial", "rough"] = "final"
     settings: Settings = field(default_factory=Settings)
     allowed: Mask | None = None  # the terms that may be used, if not all
@@ -54,6 +54,7 @@ class GLMFit:
     objective: Objective
     solution: Solution  # under separation, its costs are those of the limit
     limit: Limit | None = None  # only under separation
+    rough: bool = False  # whether it stopped once its loss out of sample had settled
 
     @property
     def family(self) -> Family:
@@ -99,7 +100,8 @@ class GLMFit:
         if self.l1:
             objective = replace(objective, held=(theta == 0) & (_pull(self.problem, objective, self.l1) > 0))
         objective = replace(objective, expected=True) if expected else objective
-        return Influence(objective, theta, objective.curvature(theta), self.problem.counted)
+        near = self.solution.before if self.rough and self.solution.name == "newton" else None
+        return Influence(objective, theta, objective.curvature(theta if near is None else near), self.problem.counted)
 
     @cached_property
     def determined(self) -> Influence:
@@ -145,7 +147,7 @@ def _fit(problem: Problem, penalty: Penalty, start: Floats | None, control: Cont
     def start_of(objective: Objective) -> Floats:
         return problem.start(objective) if start is None else objective.flat(start)
 
-    plain_ridge = np.ndim(penalty.l2) == 0 and penalty.l2 and not penalty.l1 and control.allowed is None
+    plain_ridge = not isinstance(penalty.l2, np.ndarray) and penalty.l2 and not penalty.l1 and control.allowed is None
     if plain_ridge and start is None and settings == Settings() and (space := RowSpace.of(problem)):
         reduced = _fit(space.problem, penalty, None, replace(control, accuracy="inference"))
         fit = _fit(problem, penalty, space.lifted(reduced.start), control)
@@ -171,8 +173,8 @@ def _fit(problem: Problem, penalty: Penalty, start: Floats | None, control: Cont
             else settle(problem, terms, precise, penalty.firth)
         )
         rough = control.accuracy == "rough" or (not control.final and objective.size > COSTLY_SIDE)
-        if rough and shuns_hessian(objective):
-            return GLMFit(problem, settled, 0.0, objective, solve_roughly(objective, start_of(objective)))
+        if rough and (shuns_hessian(objective) or (objective.all_penalised and automatic(objective) == "newton")):
+            return GLMFit(problem, settled, 0.0, objective, solve_roughly(objective, start_of(objective)), rough=True)
         solution = _solve(problem, objective, start_of(objective), settings, watched)
         return GLMFit(problem, settled, 0.0, objective, solution)
     except Separated as separation:

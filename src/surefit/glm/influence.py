@@ -82,7 +82,7 @@ class Influence:
 
     @cached_property
     def root(self) -> Floats:
-        return self.factor.root[:, ~self.factor.dropped]
+        return self.factor.root[:, ~self.factor.dropped] if self.factor.dropped.any() else self.factor.root
 
     @cached_property
     def coefficients(self) -> Floats:
@@ -134,9 +134,9 @@ class Influence:
             hat = curvature @ spread
             leverage = np.einsum("iaa->i", hat)
             # The trace only bounds the largest eigenvalue, which is the one that can make the step unsound.
-            high = leverage > 0.5
-            leverage[high] = np.linalg.eigvals(hat[high]).real.max(axis=1)
-            hat[leverage > 1 - PINNED] *= 1 - PINNED
+            if (high := leverage > _MOST_LEVERAGE).any():
+                leverage[high] = np.linalg.eigvals(hat[high]).real.max(axis=1)
+                hat[leverage > 1 - PINNED] *= 1 - PINNED
             solved = np.linalg.solve(np.eye(len(derivatives)) - hat, derivatives.T[:, :, None])
             moves = (spread @ solved)[:, :, 0]
             # A class that is all but impossible has no curvature to hold the step back, which may then make it certain.

@@ -38,12 +38,14 @@ def by_fits(
 ) -> Judge:
     """Judge by a path of fits on each of so many folds or, with none, by leaving each row out of one."""
     halves = [_split(problem, fold) for problem in problems for fold in islice(_folds(problem, grouped), folds)]
-    control = Control("rough" if halves else "trial", allowed=allowed)
+    control = Control("rough" if halves or not penalty(1.0).l1 else "trial", allowed=allowed)
     paths = [(Path(each, control=control), held) for each, held in halves or [(each, None) for each in problems]]
 
     def judge(exponent: float) -> Trial:
         fits = ((path.fit(penalty(10**exponent)), held) for path, held in paths)
         trials = [_leave_one_out(fit) if held is None else _held_out(fit, held) for fit, held in fits]
+        if len(trials) == 1:
+            return trials[0]
         loss, df, sound, pinned = zip(*(vars(trial).values() for trial in trials), strict=True)
         return Trial(sum(loss), float(np.mean(df)), all(sound), sum(pinned))
 
@@ -84,7 +86,7 @@ def _leave_one_out(fit: GLMFit) -> Trial:
     loss, unsound = fit.influence.loss_left_out()
     sound = unsound <= FEW_UNSOUND * fit.objective.design.shape.rows + 1
     pinned = unsound if fit.family.quadratic and not fit.l1 else 0
-    return Trial(np.nan_to_num(loss, nan=inf), fit.influence.df / max(fit.influence.root.shape[1], 1), sound, pinned)
+    return Trial(loss if loss < inf else inf, fit.influence.df / max(fit.influence.root.shape[1], 1), sound, pinned)
 
 
 def _folds(problem: Problem, grouped: bool) -> Iterator[Fold]:

@@ -1,4 +1,4 @@
-"""The regularisation path: fits of one problem under many penalties, each of which starts from the nearest so far."""
+"""The regularisation path: fits of one problem under many penalties, each of which starts from those so far."""
 
 from collections.abc import Iterable, Iterator
 from math import log
@@ -18,11 +18,20 @@ class Path:
         self._starts: dict[float, Floats] = {}
 
     def fit(self, penalty: Penalty) -> GLMFit:
-        strength = sum(log(amount) for amount in (penalty.l1, float(np.max(penalty.l2))) if amount)
-        nearest = min(self._starts, key=lambda other: abs(other - strength), default=None)
-        fit = fit_glm(self.problem, penalty, self._first if nearest is None else self._starts[nearest], self._control)
+        strength = sum(log(amount) for amount in (penalty.l1, float(np.asarray(penalty.l2).max())) if amount)
+        fit = fit_glm(self.problem, penalty, self._start(strength, smooth=not penalty.l1), self._control)
         self._starts[strength] = fit.start
         return fit
+
+    def _start(self, strength: float, smooth: bool) -> Floats | None:
+        """Return the nearest fit, or on a `smooth` path a point on the line through the two nearest."""
+        if not self._starts:
+            return self._first
+        nearest, *others = sorted(self._starts, key=lambda other: abs(other - strength))
+        if not (smooth and others):
+            return self._starts[nearest]
+        share = max((strength - nearest) / (others[0] - nearest), -1.0)
+        return self._starts[nearest] + share * (self._starts[others[0]] - self._starts[nearest])
 
 
 def fit_path(

@@ -39,7 +39,9 @@ class Penalty:
 
     def ridge(self, terms: int) -> Floats:
         """Return the l2 of each term. The intercept has none."""
-        return np.where(np.arange(terms) > 0, self.l2, 0.0)
+        amounts = np.full(terms, self.l2, np.float64)
+        amounts[0] = 0
+        return amounts
 
 
 class Problem:

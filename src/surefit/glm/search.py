@@ -34,10 +34,11 @@ _ROWS_A_TERM = 100  # A flag of so many rows is seldom separated, and none of th
 _TALL = 20  # rows a term, from which one fit's quadratic model holds over a wide range of penalties
 _RISE, _RUINOUS = 1.002, 3.0  # times the least loss: the first is no longer noise, and the second will not come back
 _MOSTLY_FREE = 0.9  # Until this share of the coefficients is free, freeing one more may yet bring the loss down.
-# Shares of the loss. A gain of the first shows in no figure, and one of the second is lost in the luck of the folds.
-# Between neighbours that differ by more than the third, the loss is no parabola.
-_SLIGHT, _SLIGHT_IN_FOLDS, _SMOOTH = 2e-6, 0.01, 0.5
-_TRUSTED = 100  # A parabola's promise is believed down to this small a part of its rise to the neighbours.
+# Shares of the loss. A gain of the first shows in no figure. One of the second is within the error of leaving a row out
+# by a Newton step, and one of the third is lost in the luck of the folds.
+_SLIGHT, _SLIGHT_BY_STEPS, _SLIGHT_IN_FOLDS = 2e-6, 5e-4, 0.01
+_SMOOTH = 0.5  # Between neighbours that differ by more than this share, the loss is no parabola.
+_TRUSTED = 250  # A parabola's promise is believed down to this small a part of its rise to the neighbours.
 _GOLDEN = 0.38  # the section of an interval to try, where a parabola through its ends cannot be trusted
 
 
@@ -84,7 +85,7 @@ class _Search:
             )
             level = abs(trial.loss - earlier.loss) <= 1e-6 * trial.loss and not trial.df - earlier.df > 1e-4
             # Where a weak penalty needs evidence, each further step needs more, so a loss that has risen stays so.
-            hopeless |= rises > 0 and exponent < self.weak - 1 and not self.weight
+            hopeless |= rises > 0 and exponent < self.weak - 0.99 and not self.weight
             if exponent < reach and (hopeless or (level and index > 8)):
                 break
 
@@ -92,12 +93,13 @@ class _Search:
     def best(self) -> float:
         return min(self.trials, key=lambda exponent: (self.trials[exponent].loss, -exponent))
 
-    def refine(self, step: float, rounds: int, slight: float) -> float:
+    def refine(self, step: float, rounds: int, slight: float, fewest: int = 0) -> float:
         """Close in on the best exponent by parabolas through it and its neighbours.
 
-        A parabola's lowest point is taken untried if it promises a gain of under the share `slight` of the loss.
+        After the `fewest` rounds, a parabola's lowest point is taken untried if it promises a gain of under
+        the share `slight` of the loss.
         """
-        for _ in range(rounds):
+        for done in range(rounds):
             best = self.best
             below = max((each for each in self.trials if each < best), default=None)
             above = min((each for each in self.trials if each > best), default=None)
@@ -107,7 +109,8 @@ class _Search:
             fall, rise = self(below) - self(best), self(above) - self(best)
             move = (right**2 * fall - left**2 * rise) / (2 * (right * fall + left * rise) or inf)
             gain = (fall / left + rise / right) / (left + right) * move**2
-            if gain < slight * self(best) and max(fall, rise) < min(_SMOOTH, _TRUSTED * slight) * self(best):
+            smooth = done >= fewest and max(fall, rise) < min(_SMOOTH, _TRUSTED * slight) * self(best)
+            if smooth and gain < slight * self(best):
                 return float(10 ** (best + move))
             if not abs(move) >= 0.1 * min(left, right) or max(left, right) > 5 * min(left, right):
                 move = _GOLDEN * (right if right > left else -left)
@@ -134,10 +137,14 @@ def choose_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, grou
     weak = bottom - log10(first.rows * curvature * first.survey.trials) if len(family.escapes) else -inf
     frequency, has_units = moments.weight / first.survey.trials, family.dispersion in ("estimated", "unknown")
     search = _Search(judge, weak, _DOUBT * frequency / first.rows, moments.weight * has_units)
-    search.descend(top, 1.0, 3 if quick else 1, int(top - bottom) + 16, bottom if quick else inf)
+    # Among classes a row's curvature is at most a quarter, so the first penalty that matters is weaker.
+    top -= 2 if family.class_count else 0
+    search.descend(top, 1.0, 3 if quick else 1, int(top - bottom) + 18, bottom if quick else inf)
     while search.best == max(search.trials) and search.best < log10(halving.sum()) + 4:
         search(search.best + 1)
-    return search.refine(1.0, 6, _SLIGHT) if quick else search.refine(1.0, 2, _SLIGHT_IN_FOLDS)
+    if not quick:
+        return search.refine(1.0, 2, _SLIGHT_IN_FOLDS)
+    return search.refine(1.0, 6, _SLIGHT if family.quadratic else _SLIGHT_BY_STEPS, fewest=1)
 
 
 def _under_unit_ridge(problem: Problem) -> Objective:

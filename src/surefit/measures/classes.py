@@ -23,7 +23,7 @@ class ClassTally:
         logs: Floats, predicted: Array, target: Array, weights: Floats, counted: bool, shares: Floats | None
     ) -> "ClassTally":
         """`logs` is the logarithm of the probabilities, (classes, rows). With `shares`, ranks are binned about them."""
-        classes, actual = len(logs), logs[target, np.arange(len(target))]
+        classes, actual = len(logs), np.ravel(logs).take(target.astype(np.intp) * len(target) + np.arange(len(target)))
         if classes == 2:
             brier, odds = np.expm1(actual) ** 2, {1: logs[1] - logs[0]}
         else:

@@ -7,6 +7,8 @@ import numpy as np
 
 from surefit.arrays import Floats
 
+_ROWS = 8192  # at a time, which stay in cache
+
 
 @dataclass(frozen=True)
 class Means:
@@ -16,9 +18,14 @@ class Means:
 
     @staticmethod
     def of(values: list[Floats], weights: Floats, counted: bool) -> "Means":
-        stacked = np.array([np.ones(len(weights)), *values])
-        heavy = stacked * weights
-        return Means(float(weights.sum()), heavy[1:].sum(axis=1), heavy @ (stacked if counted else heavy).T)
+        sums, squares = np.zeros(1 + len(values)), np.zeros((1 + len(values),) * 2)
+        for start in range(0, len(weights), _ROWS):
+            own = weights[start : start + _ROWS]
+            stacked = np.array([np.ones(len(own)), *(each[start : start + _ROWS] for each in values)])
+            heavy = stacked * own
+            sums += heavy.sum(axis=1)
+            squares += heavy @ (stacked if counted else heavy).T
+        return Means(float(sums[0]), sums[1:], squares)
 
     def __add__(self, other: "Means") -> "Means":
         return Means(self.weight + other.weight, self.sums + other.sums, self.squares + other.squares)

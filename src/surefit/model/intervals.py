@@ -34,6 +34,7 @@ def limits(
     covariance = predictor.over(rows, lambda matrix: spread.of(matrix).T)
     if uncertainty.gaps is not None:
         covariance += _of_gaps(result, data, uncertainty.gaps)
+    covariance += 0.0 if of_mean else uncertainty.growth  # That is what a variance of η amounts to under a log link.
     critical = float(critical_value(level, uncertainty.df))
     return result.family.limits(eta, covariance, critical, 0.0 if of_mean else uncertainty.noise)
 

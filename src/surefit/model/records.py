@@ -67,6 +67,7 @@ class Uncertainty:
     noise: float = 0.0  # the dispersion of a new row about its mean, or 0 if intervals are for the mean
     df: float | None = None  # of Student's t, or None for the normal distribution
     gaps: Floats | None = None  # (outputs, inputs, rank): likewise a root, for what a missing number would have added
+    growth: float = 0.0  # under a log link, a new row's variance is noise · V(μ) + growth · μ²
 
 
 @dataclass(frozen=True)

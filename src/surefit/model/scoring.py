@@ -8,8 +8,10 @@ import polars as pl
 
 from surefit.arrays import Array, Floats
 from surefit.core.block import Rows
+from surefit.core.sources.memory import is_held
 from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
+from surefit.core.sources.spill import SpilledSource
 from surefit.errors import OptionError
 from surefit.model.flags import Flag, flag_texts, flags_of, marks_of, merge_flags, refuse_flags
 from surefit.model.intervals import check_level, limits
@@ -72,7 +74,10 @@ class Scorer:
 
     def predict(self, table: TableParts, strict: bool) -> tuple[Source[pl.DataFrame], list[Note]]:
         """Every row is scored before any is handed over, so that a fault leaves no partial result."""
-        found = table.only([*self.inputs.readers, *self.identifiers]).map_with(self, table.starts).keep()
+        found = table.only([*self.inputs.readers, *self.identifiers]).map_with(self, table.starts)
+        size = 8 * sum(table.heights) * (3 * len(self.result.target.classes) + 5)
+        held = isinstance(found, SpilledSource) and not self.identifiers and is_held(size)
+        found = Source.of(found.each(lambda scored: scored)) if held else found.keep()
         flags = found.reduce(itemgetter(1), merge_flags)
         if strict:
             refuse_flags(flags)

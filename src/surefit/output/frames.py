@@ -75,9 +75,11 @@ def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     from pyarrow.parquet import ParquetWriter
 
     first = next(frames).to_arrow()
-    # A dictionary shortens labels, and only slows the writing of numbers.
+    # A dictionary and compression shorten labels, and only slow the writing of numbers.
     labels = [field.name for field in first.schema if str(field.type) != "double"]
-    with ParquetWriter(file, first.schema, use_dictionary=labels) as writer:
+    with ParquetWriter(
+        file, first.schema, use_dictionary=labels, compression=dict.fromkeys(labels, "snappy")
+    ) as writer:
         for table in chain([first], map(pl.DataFrame.to_arrow, frames)):
             writer.write_table(table)
 

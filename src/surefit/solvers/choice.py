@@ -1,6 +1,6 @@
 """From a solver's name to a solution, and what `auto` means."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from surefit.arrays import Floats
 from surefit.core.block import COSTLY_SIDE, MOST_HESSIAN_SIDE
@@ -8,7 +8,7 @@ from surefit.core.objective import Objective, Point
 from surefit.errors import OptionError
 from surefit.solvers.convergence import ConvergenceTest, Watch
 from surefit.solvers.descent import Limits, LineSearchMethod, descend
-from surefit.solvers.directions import BFGS, ConjugateGradient, LimitedBFGS, Metric, Steepest
+from surefit.solvers.directions import BFGS, ConjugateGradient, LimitedBFGS, Metric, Onward, Steepest
 from surefit.solvers.gradient_descent import gradient_descent
 from surefit.solvers.normal import solve_normal
 from surefit.solvers.preconditioner import Preconditioner
@@ -19,6 +19,10 @@ DIRECTIONS = {"newton": Steepest, "cg": ConjugateGradient, "bfgs": BFGS, "lbfgs"
 _NEWTON_CELLS = 100_000  # from here on, a Hessian is worth using for several iterations
 _DESCENT = 50  # iterations, about what a penalised fit takes with no Hessian
 _ROUGH = 2e-4  # of the cost: what a fit may still have to gain when only its held-out loss is wanted
+# Within this share of the cost, and so many squared standard errors, a Hessian gives leverages to about 1%.
+_ROUGH_NEWTON, _MOST_ROUGH_DISTANCE = 3e-5, 0.01
+_SINGLE_ROUNDING = 1e-9  # squared standard errors for each row: far enough above what float32 can resolve
+_MOST_HEAD_START = 30  # iterations on a stand-in, which is ample unless the classes are separated
 _MOST_ROUGH = 300  # iterations; a search goes no lower than a penalty that needs more
 _MOST_ITERATIONS = {"newton": 300, "lbfgs": 5000, "gd": 200_000}  # On large data gd gets a twentieth, or minutes.
 _PATIENCE = 300  # iterations before a solver that was asked for by name is helped with a Hessian
@@ -45,7 +49,11 @@ def automatic(objective: Objective) -> str:
         return "lbfgs"
     if objective.family.quadratic:
         return "normal" if objective.survey.normal else "lbfgs"
-    return "newton" if objective.design.shape.cells < _NEWTON_CELLS and objective.size <= COSTLY_SIDE else "lbfgs"
+    return (
+        "newton"
+        if objective.design.shape.cells < _NEWTON_CELLS and not objective.single and objective.size <= COSTLY_SIDE
+        else "lbfgs"
+    )
 
 
 def solve(
@@ -73,19 +81,57 @@ def solve(
         return gradient_descent(objective, start, units, settings.learning_rate, limits)
     hurried = name == "lbfgs" and (settings.solver == "auto" or objective.design.shape.large)
     preconditioner = Preconditioner(objective, start, _patience(objective) if hurried else _PATIENCE)
+    direction = Onward if name == "newton" and settings.solver == "auto" else DIRECTIONS[name]
+    method = LineSearchMethod(name, direction, ConvergenceTest(preconditioner, watch))
+    if hurried and objective.single and settings == Settings():
+        return _after_single_precision(method, start, limits)
     if not objective.has_hessian or (hurried and shuns_hessian(objective)):
         preconditioner.approximate(start)
-    point = _head_start(objective, start, preconditioner) if hurried else objective.evaluate(start)
-    return descend(LineSearchMethod(name, DIRECTIONS[name], ConvergenceTest(preconditioner, watch)), point, limits)
+    return descend(
+        method, _head_start(objective, start, preconditioner) if hurried else objective.evaluate(start), limits
+    )
 
 
 def solve_roughly(objective: Objective, start: Floats) -> Solution:
     """Descend until little of the cost is left to gain, with no proof of convergence."""
+    if automatic(objective) == "newton":
+        first = objective.evaluate(start)
+        goal = min(objective.distance(first, _ROUGH_NEWTON * first.cost), _MOST_ROUGH_DISTANCE)
+        test = ConvergenceTest(Preconditioner(objective, start), goal=goal, vouch=False)
+        return descend(LineSearchMethod("newton", Onward, test), first, Limits(_MOST_ROUGH))
+    objective = objective.single or objective
     first = objective.evaluate(start)
+    return descend(
+        _steering(objective, start, objective.distance(first, _ROUGH * first.cost)), first, Limits(_MOST_ROUGH)
+    )
+
+
+def _steering(objective: Objective, start: Floats, goal: float) -> LineSearchMethod:
+    """Return L-BFGS that stops at the distance `goal` in whatever metric it has."""
     preconditioner = Preconditioner(objective, start, _patience(objective))
-    preconditioner.approximate(start)
-    test = ConvergenceTest(preconditioner, goal=objective.distance(first, _ROUGH * first.cost), vouch=False)
-    return descend(LineSearchMethod("lbfgs", LimitedBFGS, test), first, Limits(_MOST_ROUGH))
+    if objective.has_hessian and not shuns_hessian(objective):
+        preconditioner.adopt(objective, start)
+    else:
+        preconditioner.approximate(start)
+    return LineSearchMethod("lbfgs", LimitedBFGS, ConvergenceTest(preconditioner, goal=goal, vouch=False))
+
+
+def _after_single_precision(method: LineSearchMethod, start: Floats, limits: Limits) -> Solution:
+    """Go as far as single precision reaches, and from there on with the same metric and memory."""
+    objective = method.test.objective
+    single, rows = objective.single, max(objective.survey.moments.weight, objective.design.shape.rows)
+    assert single is not None
+    steering = _steering(single, start, _SINGLE_ROUNDING * rows)
+    # Without a penalty the classes may be separated, which only the exact descent looks out for.
+    early = descend(
+        steering, single.evaluate(start), Limits(_MOST_ROUGH if objective.all_penalised else _MOST_HEAD_START)
+    )
+    theta = early.theta if early.costs[-1] <= early.costs[0] else start
+    method.preconditioner.take_over(steering.preconditioner)
+    method.direction = steering.direction
+    solution = descend(method, objective.evaluate(theta), limits)
+    objective.design.passes, single.design.passes = objective.design.passes + single.design.passes, 0
+    return replace(solution, costs=[cost for cost in early.costs[:-1] if cost > solution.costs[0]] + solution.costs)
 
 
 def _patience(objective: Objective) -> float:
@@ -112,11 +158,8 @@ def _head_start(objective: Objective, start: Floats, preconditioner: Preconditio
         return objective.evaluate(start)
     # The sample's optimum is itself this far from the true one, so it is not worth reaching exactly.
     error = objective.size * objective.design.shape.rows / sampled.design.shape.rows
-    rough = Preconditioner(sampled, start)
-    rough.adopt(sampled, start)
-    first = sampled.evaluate(start)
-    test = ConvergenceTest(rough, goal=error / 30, vouch=False)
-    theta = descend(LineSearchMethod("lbfgs", LimitedBFGS, test), first, Limits(30)).theta
+    steering, first = _steering(sampled, start, error / 30), sampled.evaluate(start)
+    theta, rough = descend(steering, first, Limits(_MOST_HEAD_START)).theta, steering.preconditioner
     point = objective.evaluate(theta)
     if not point.cost < 1.05 * first.cost:
         point = objective.evaluate(start)

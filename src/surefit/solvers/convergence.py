@@ -43,20 +43,25 @@ class ConvergenceTest:
         self.goal = goal or (max(EXACT, _ROUNDING_A_ROW * objective.design.shape.rows) if objective.precise else CLOSE)
         self._last_exact = inf
 
-    def arrived(self, point: Point, step: Floats | None, stuck: bool = False) -> bool:
-        """Whether θ + step is the optimum. If not, the metric may have changed. It is `stuck` if no step helps."""
+    def arrived(self, point: Point, step: Floats | None, stuck: bool = False, newton: Floats | None = None) -> bool:
+        """Whether θ + step is the optimum. If not, the metric may have changed. It is `stuck` if no step helps.
+
+        `newton` is −M⁻¹·g, if that is known.
+        """
         preconditioner = self.preconditioner
-        preconditioner.renew_elimination(point)
-        decrement = preconditioner.metric.square(point.gradient)
+        newton = -preconditioner.metric.solve(point.gradient) if newton is None else newton
+        decrement = abs(float(point.gradient @ newton))
         if step is not None:
             decrement = max(decrement, -float(point.gradient @ step))
         distance = self.objective.distance(point, decrement)
         preconditioner.distances.append(distance)
         if not self.vouch and distance <= self.goal:
             return True
+        if distance > max(self.goal, CLOSE) and not self.watch and preconditioner.is_exact_at(point):
+            self._last_exact = distance
+            return False
         if not (self.objective.has_hessian or self.watch) and distance > max(self.goal, CLOSE):
             return False
-        newton = -preconditioner.metric.solve(point.gradient)
         if preconditioner.is_exact_at(point):
             return self._exactly_arrived(point, newton, distance, stuck)
         goal = self.goal if preconditioner.source else self.goal * _DIAGONAL_MARGIN
@@ -78,7 +83,9 @@ class ConvergenceTest:
     @property
     def _spares_last_hessian(self) -> bool:
         """Whether a precise fit gets to rounding error sooner by more iterations than by one more exact Hessian."""
-        return self.preconditioner.source is self.objective and hessian_in_iterations(self.objective) > _FEW_ITERATIONS
+        source = self.preconditioner.source
+        of_all_rows = source is self.objective or (source is not None and source is self.objective.single)
+        return of_all_rows and hessian_in_iterations(self.objective) > _FEW_ITERATIONS
 
     def is_close(self, point: Point) -> bool:
         """The verdict on a descent that was stopped from outside, by the exact Hessian if there is one."""
@@ -137,5 +144,5 @@ class ConvergenceTest:
             return False
         least = objective.penalty.copy()
         least[0] = min(moments.weight, point.cost) / 100  # The intercept has no penalty, and far more curvature.
-        decrement = Scaling.of(objective, moments.mean, least).square(point.gradient)
+        decrement = float(point.gradient @ Scaling.of(objective, moments.mean, least).solve(point.gradient))
         return objective.distance(point, decrement) <= self.goal

@@ -1,6 +1,7 @@
 """The one descent loop: a direction, a way to choose the step's length, and a convergence test."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -53,7 +54,9 @@ def descend(method: Method, point: Point, limits: Limits) -> Solution:
     if step.any():
         costs.append(max(point.cost + float(point.gradient @ step) / 2, 0.0))
         path.append(theta)
-    return Solution(method.name, theta, remainder, costs, converged, path=tuple(path) if drawable else ())
+    return Solution(
+        method.name, theta, remainder, costs, converged, path=tuple(path) if drawable else (), before=point.theta
+    )
 
 
 class LineSearchMethod:
@@ -61,16 +64,22 @@ class LineSearchMethod:
 
     def __init__(self, name: str, direction: type[Steepest], test: ConvergenceTest) -> None:
         self.name, self.test, self.preconditioner = name, test, test.preconditioner
-        self.direction = direction(self.preconditioner.metric)
+        self._kind = direction
+        self.rounding = 1e-7 if test.objective.design.single else 1e-12  # of the cost
         self.step = np.empty(0)
         self.stuck = False
+
+    @cached_property
+    def direction(self) -> Steepest:
+        return self._kind(self.preconditioner.metric)
 
     def last_step(self, point: Point) -> Floats | None:
         preconditioner = self.preconditioner
         if self.name == "newton":
             preconditioner.adopt(preconditioner.objective, point.theta)
+        preconditioner.renew_elimination(point)
         self._aim(point)
-        arrived = self.test.arrived(point, self.step, self.stuck)
+        arrived = self.test.arrived(point, self.step, self.stuck, self.direction.downhill(point.gradient))
         if preconditioner.metric is not self.direction.metric:
             self._aim(point)
         if not arrived:
@@ -78,17 +87,18 @@ class LineSearchMethod:
         return self.step if isinstance(preconditioner.metric, Factor) else np.zeros_like(self.step)
 
     def advance(self, point: Point) -> Point | None:
-        following = search_line(self.preconditioner.objective.evaluate, point, self.step, self.direction.flatness)
+        evaluate = self.preconditioner.objective.evaluate
+        following = search_line(evaluate, point, self.step, self.direction.flatness, rounding=self.rounding)
         if following is None:
             # The test gets one more look, with a fresh direction, before the descent gives up.
             was_stuck, self.stuck = self.stuck, True
-            self.direction = type(self.direction)(self.preconditioner.metric)
+            self.direction = self._kind(self.preconditioner.metric)
             return None if was_stuck else point
         self.stuck = False
-        self.direction.learn(following.theta - point.theta, following.gradient - point.gradient)
+        self.direction.learn(point, following)
         return following
 
     def _aim(self, point: Point) -> None:
         if self.direction.metric is not self.preconditioner.metric:
-            self.direction = type(self.direction)(self.preconditioner.metric)
+            self.direction = self._kind(self.preconditioner.metric)
         self.step = self.direction.step(point.gradient)

@@ -1,6 +1,5 @@
 """Search directions. Each works in a metric: an approximate inverse Hessian that is handed to it."""
 
-from collections import deque
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,7 +7,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from surefit.arrays import Floats
-from surefit.core.objective import Objective
+from surefit.core.objective import Objective, Point
 from surefit.solvers.line_search import NEWTON_FLATNESS
 
 # L-BFGS remembers about so many numbers, within these counts of iterations. More would take longer than they save.
@@ -18,9 +17,6 @@ _REMEMBERED, _PAIRS = 4_000_000, (5, 20)
 class Metric(Protocol):
     def solve(self, gradient: Floats) -> Floats:
         """Return M⁻¹·g, as a new array."""
-
-    def square(self, gradient: Floats) -> float:
-        """Return gᵀ·M⁻¹·g."""
 
 
 @dataclass(frozen=True)
@@ -56,18 +52,11 @@ class Scaling:
     def solve(self, gradient: Floats) -> Floats:
         if not len(gradient):
             return gradient.copy()
-        step = self._centred(gradient)
+        by_term = gradient.reshape(len(self.centres), -1)
+        step = blas.dger(-1.0, by_term[0], self.centres[:, 0], a=by_term.T).T
         step *= self.inverse_squares
         step[0] -= self.centres[:, 0] @ step
         return step.ravel()
-
-    def square(self, gradient: Floats) -> float:
-        centred = self._centred(gradient) if len(gradient) else self.centres
-        return float(np.einsum("ij,ij->i", centred, centred) @ self.inverse_squares[:, 0])
-
-    def _centred(self, gradient: Floats) -> Floats:
-        by_term = gradient.reshape(len(self.centres), -1)
-        return blas.dger(-1.0, by_term[0], self.centres[:, 0], a=by_term.T).T
 
 
 class Steepest:
@@ -77,12 +66,26 @@ class Steepest:
 
     def __init__(self, metric: Metric) -> None:
         self.metric = metric
+        self._latest: tuple[Floats | None, Floats] = None, np.empty(0)
+
+    def downhill(self, gradient: Floats) -> Floats:
+        """Return −M⁻¹·g, which is not to be written to. The latest is kept, since the convergence test needs it too."""
+        if gradient is not self._latest[0]:
+            step = self.metric.solve(gradient)
+            self._latest = gradient, np.negative(step, out=step)
+        return self._latest[1]
 
     def step(self, gradient: Floats) -> Floats:
-        return -self.metric.solve(gradient)
+        return self.downhill(gradient)
 
-    def learn(self, moved: Floats, gradient_change: Floats) -> None:
+    def learn(self, earlier: Point, later: Point) -> None:
         """Take note of the last iteration."""
+
+
+class Onward(Steepest):
+    """Newton's step, taken further while the cost still falls steeply, as it does where classes lie far apart."""
+
+    flatness = 0.15
 
 
 class ConjugateGradient(Steepest):
@@ -96,7 +99,7 @@ class ConjugateGradient(Steepest):
         self.length = 1.0
 
     def step(self, gradient: Floats) -> Floats:
-        downhill = direction = -self.metric.solve(gradient)
+        downhill = direction = self.downhill(gradient)
         if self.last is not None:
             old_gradient, old_downhill, old_direction = self.last
             carried = (gradient - old_gradient) @ downhill / (old_gradient @ old_downhill)
@@ -105,38 +108,64 @@ class ConjugateGradient(Steepest):
         self.last = gradient, downhill, direction
         return self.length * direction
 
-    def learn(self, moved: Floats, gradient_change: Floats) -> None:
+    def learn(self, earlier: Point, later: Point) -> None:
         assert self.last is not None
-        self.length = float(np.abs(moved).max() / np.abs(self.last[2]).max())
+        self.length = float(np.abs(later.theta - earlier.theta).max() / np.abs(self.last[2]).max())
 
 
 class LimitedBFGS(Steepest):
-    """The two-loop recursion over the last few iterations."""
+    """The last few iterations, in the compact form of Byrd, Nocedal and Schnabel (1994).
+
+    With their moves S and changes of gradient Y, it keeps S, Z = M⁻¹·Y, the products Y·Zᵀ, and the inverse of the upper
+    triangle of S·Yᵀ. An iteration then applies the metric once, and reads S and Z twice.
+    """
 
     def __init__(self, metric: Metric) -> None:
         super().__init__(metric)
-        self.pairs: deque[tuple[Floats, Floats, float]] = deque()
-        self.scale = 1.0
+        self.learnt, self.scale = 0, 1.0
+        self._products: tuple[Floats | None, Floats] = None, np.empty(0)
+
+    def _memory(self) -> Floats:
+        """Each move above its row of Z."""
+        return self.vectors[: 2 * self.learnt]
+
+    def _along(self, gradient: Floats) -> Floats:
+        """Return (pairs, 2): the products of S and of Z with the gradient. The latest are kept."""
+        if gradient is not self._products[0]:
+            self._products = gradient, (self._memory() @ gradient).reshape(-1, 2)
+        return self._products[1]
 
     def step(self, gradient: Floats) -> Floats:
-        step, shares = -gradient, []
-        for moved, change, curvature in reversed(self.pairs):
-            shares.append(moved @ step / curvature)
-            step = blas.daxpy(change, step, a=-shares[-1])
-        step = self.metric.solve(step)
-        step *= self.scale
-        for moved, change, curvature in self.pairs:
-            step = blas.daxpy(moved, step, a=shares.pop() - change @ step / curvature)
-        return step
+        if not self.learnt:
+            return self.downhill(gradient)
+        known, along = slice(self.learnt), self._along(gradient)
+        inverse, shares = self.inverse[known, known], np.empty_like(along)
+        first = inverse @ along[:, 0]
+        shares[:, 0] = (
+            self.scale * (along[:, 1] - self.overlaps[known, known] @ first) - self.curvatures[known] * first
+        ) @ inverse
+        shares[:, 1] = self.scale * first
+        return blas.daxpy(self.downhill(gradient), shares.ravel() @ self._memory(), a=self.scale)
 
-    def learn(self, moved: Floats, gradient_change: Floats) -> None:
-        curvature = float(moved @ gradient_change)
-        expected = self.metric.square(gradient_change)
-        if curvature > 0 and expected > 0:
-            self.pairs.append((moved, gradient_change, curvature))
-            self.scale = curvature / expected
-        if len(self.pairs) > np.clip(_REMEMBERED // len(moved), *_PAIRS):
-            self.pairs.popleft()
+    def learn(self, earlier: Point, later: Point) -> None:
+        if not self.learnt:
+            pairs = min(max(_REMEMBERED // len(later.theta), _PAIRS[0]), _PAIRS[1])
+            self.vectors, self.curvatures = np.empty((2 * pairs, len(later.theta))), np.empty(pairs)
+            self.inverse, self.overlaps = np.zeros((2, pairs, pairs))
+        moved, change = later.theta - earlier.theta, later.gradient - earlier.gradient
+        mapped, before = self.downhill(earlier.gradient) - self.downhill(later.gradient), self._along(earlier.gradient)
+        curvature, expected = float(moved @ change), float(mapped @ change)
+        if not (curvature > 0 and expected > 0):
+            return
+        # The newest pair takes the place of the oldest.
+        place, others = self.learnt % len(self.curvatures), slice(len(before))
+        self.vectors[2 * place], self.vectors[2 * place + 1], self.curvatures[place] = moved, mapped, curvature
+        self.learnt, self.scale = self.learnt + 1, curvature / expected
+        with_change = self._along(later.gradient)[others] - before
+        self.inverse[place] = self.inverse[:, place] = 0
+        self.inverse[others, place] = self.inverse[others, others] @ with_change[:, 0] / -curvature
+        self.overlaps[others, place] = self.overlaps[place, others] = with_change[:, 1]
+        self.inverse[place, place], self.overlaps[place, place] = 1 / curvature, expected
 
 
 class BFGS(Steepest):
@@ -147,13 +176,13 @@ class BFGS(Steepest):
         self.correction: Floats | None = None
 
     def step(self, gradient: Floats) -> Floats:
-        step = -self.metric.solve(gradient)
+        step = self.downhill(gradient)
         return step if self.correction is None else step - self.correction @ gradient
 
-    def learn(self, moved: Floats, gradient_change: Floats) -> None:
-        curvature = float(moved @ gradient_change)
-        if curvature > 0:
-            mapped = -self.step(gradient_change)
+    def learn(self, earlier: Point, later: Point) -> None:
+        moved, change = later.theta - earlier.theta, later.gradient - earlier.gradient
+        if (curvature := float(moved @ change)) > 0:
+            mapped = -self.step(change)
             # H ← H + (1 + yᵀHy/sᵀy)·ssᵀ/sᵀy − (Hy·sᵀ + s·yᵀH)/sᵀy
-            half = np.outer((1 + gradient_change @ mapped / curvature) / 2 * moved - mapped, moved / curvature)
+            half = np.outer((1 + change @ mapped / curvature) / 2 * moved - mapped, moved / curvature)
             self.correction = half + half.T + (0.0 if self.correction is None else self.correction)

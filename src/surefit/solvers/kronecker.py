@@ -8,13 +8,16 @@ takes one for each pair of classes, and it removes all that correlated columns a
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import eigh
 
-from surefit.arrays import Floats
+from surefit.arrays import Floats, Integers
+from surefit.core.design import Design
 from surefit.core.objective import Objective
 from surefit.solvers.prices import gradient_price, kronecker_price
 
 _SAVED_ITERATIONS = 50  # about what it saves on correlated columns, and so what it may cost
-_RESOLVED = 1e-6  # A Gram matrix in single precision does not resolve a smaller share of its largest eigenvalue.
+_RESOLVED = 1e-5  # A Gram matrix in single precision does not resolve a smaller share of a term's sum of squares.
+_TINY = 1e-300  # stands for the largest of no numbers
 
 
 @dataclass(frozen=True)
@@ -24,13 +27,8 @@ class KroneckerFactor:
     inverse: Floats  # (terms, outputs): one over the curvature along each pair of those
 
     def solve(self, gradient: Floats) -> Floats:
-        return (self.by_term @ (self._rotated(gradient) * self.inverse) @ self.by_class.T).ravel()
-
-    def square(self, gradient: Floats) -> float:
-        return float(np.vdot(self._rotated(gradient) ** 2, self.inverse))
-
-    def _rotated(self, gradient: Floats) -> Floats:
-        return self.by_term.T @ gradient.reshape(self.inverse.shape) @ self.by_class
+        rotated = self.by_term.T @ gradient.reshape(self.inverse.shape) @ self.by_class
+        return (self.by_term @ (rotated * self.inverse) @ self.by_class.T).ravel()
 
 
 def has_kronecker(objective: Objective) -> bool:
@@ -42,19 +40,36 @@ def has_kronecker(objective: Objective) -> bool:
 def kronecker_factor(objective: Objective) -> KroneckerFactor:
     """Return it for a row that has each class's share as its probability."""
     assert objective.survey.typical is not None
-    terms, first, design = objective.terms, int(objective.has_intercept), objective.survey.sample or objective.design
-    gram = design.gram if design.shape.sparse else design.reduce(lambda each: each.rough_gram(each.response.weights))
-    gram, directions = gram[np.ix_(terms, terms)], np.eye(len(terms))
+    first, design = int(objective.has_intercept), objective.survey.sample or objective.design
+    moments = objective.survey.moments
+    # A penalty that is next to nothing would let its term drown the others in rounding.
+    least = (
+        _RESOLVED * objective.typical_curvature * moments.weight * (moments.variance + (1 - first) * moments.mean**2)
+    )
+    penalty = np.maximum(objective.penalty, least)[objective.terms[first:]]
+    # Along a path the penalty only changes by a factor, which leaves the eigenvectors as they are.
+    strength = penalty.max(initial=_TINY)
+    key = objective.terms.tobytes() + (penalty / strength).astype(np.float32).tobytes()
+    if key not in design.spectra:
+        design.spectra.clear()
+        design.spectra[key] = _spectrum(design, objective.terms, penalty / strength)
+    directions, squares = design.spectra[key]
+    information, by_class = np.linalg.eigh(objective.family.typical_information(objective.survey.typical))
+    curvature = np.outer(squares, information)
+    curvature[first:] += strength
+    return KroneckerFactor(directions, by_class, 1 / curvature)
+
+
+def _spectrum(design: Design, terms: Integers, penalty: Floats) -> tuple[Floats, Floats]:
+    """Return directions D and values e with Dᵀ·G·D = diag(e), and Dᵀ·P·D = I for all but the intercept."""
+    first, directions = len(terms) - len(penalty), np.eye(len(terms))
+    gram = (design if design.shape.sparse or design.single else design.in_single_precision()).gram[np.ix_(terms, terms)]
     means = gram[:first, first:] / gram[0, 0]
     centred = gram[first:, first:] - means.T @ gram[:first, first:]
-    # A penalty that is next to nothing would let its term drown the others in rounding.
-    typical = objective.typical_curvature
-    penalty = objective.penalty[terms[first:]]
-    penalty = np.maximum(penalty, _RESOLVED * typical * centred.diagonal())
-    squares, vectors = np.linalg.eigh(centred / np.sqrt(np.outer(penalty, penalty)))
+    scaled = centred / np.sqrt(np.outer(penalty, penalty))
+    largest = scaled.diagonal().max(initial=_TINY)
+    squares, vectors = eigh((scaled / largest).astype(np.float32), driver="evd", check_finite=False)
     directions[first:, first:] = vectors / np.sqrt(penalty)[:, None]
     directions[:first, first:] = -means @ directions[first:, first:]
-    information, by_class = np.linalg.eigh(objective.family.typical_information(objective.survey.typical))
-    curvature = np.outer(np.append([gram[0, 0]] * first, np.maximum(squares, 0)), information)
-    curvature[first:] += 1
-    return KroneckerFactor(directions, by_class, 1 / curvature)
+    squares = np.maximum(squares, 0, dtype=np.float64) * largest
+    return directions, np.append([gram[0, 0]] * first, squares)

@@ -1,6 +1,7 @@
 """How far to go along a direction."""
 
 from collections.abc import Callable
+from math import isfinite
 
 import numpy as np
 
@@ -12,11 +13,16 @@ NEWTON_FLATNESS = 0.9  # A step that is scaled by curvature is taken as it is, i
 
 
 def search_line(
-    evaluate: Callable[[Floats], Point], start: Point, step: Floats, flatness: float, longest: float = np.inf
+    evaluate: Callable[[Floats], Point],
+    start: Point,
+    step: Floats,
+    flatness: float,
+    longest: float = np.inf,
+    rounding: float = 1e-12,
 ) -> Point | None:
     """Return a lower point whose slope is at most `flatness` of the first, or None if rounding hides any descent.
 
-    It goes no further than `longest` times the step.
+    It goes no further than `longest` times the step. Costs that differ by the share `rounding` are equal.
 
     J is convex, so a point where the slope is still negative is lower. Deciding by slopes keeps the search
     sound near the optimum, where two costs agree in every digit.
@@ -28,11 +34,11 @@ def search_line(
     length, best = min(1.0, longest), None
     for trial in range(_MOST_TRIALS):
         theta = start.theta + (step if length == 1 else length * step)
-        if np.array_equal(theta, start.theta):
+        if trial and np.array_equal(theta, start.theta):
             break
         point = evaluate(theta)
-        slope = float(point.gradient @ step) if np.isfinite(point.cost) else np.inf
-        if abs(slope) <= -flatness * first_slope and (slope <= 0 or point.cost <= start.cost * (1 + 1e-12)):
+        slope = float(point.gradient @ step) if isfinite(point.cost) else np.inf
+        if abs(slope) <= -flatness * first_slope and (slope <= 0 or point.cost <= start.cost * (1 + rounding)):
             return point
         if slope < 0 and length >= longest:
             return point

@@ -1,5 +1,6 @@
 """The preconditioner of a descent: an approximation M to the Hessian, which is replaced when a better one pays."""
 
+from functools import cached_property
 from math import inf, log
 
 from surefit.arrays import Floats
@@ -29,12 +30,24 @@ class Preconditioner:
     def __init__(self, objective: Objective, start: Floats, patience: float = 0) -> None:
         """`patience` is the number of iterations for which even a slow descent keeps its metric."""
         self.objective, self.patience = objective, patience
-        self.metric: Metric = Scaling.diagonal(objective, start)
         self.source: Objective | None = None  # whose Hessian the metric is; None for the diagonal
         self.taken_at = start
         self.distances: list[float] = []  # after each iteration in the present metric
         self._drifted = (start, 0.0)  # a θ, and how far its scores are from those at `taken_at`
         self._samples_left = _MOST_SAMPLE_HESSIANS
+
+    @cached_property
+    def metric(self) -> Metric:
+        """M, which is the diagonal until another is taken."""
+        return Scaling.diagonal(self.objective, self.taken_at)
+
+    def take_over(self, other: "Preconditioner") -> None:
+        """Go on with the metric that a descent on a stand-in ended with."""
+        if other.source:
+            self.patience = 0
+            self.adopt(other.source, other.taken_at)
+        else:
+            self.metric, self.patience = other.metric, self.patience - len(other.distances)
 
     def adopt(self, source: Objective, theta: Floats) -> None:
         """Take the Hessian of `source` at θ, or the exact one if a sample's is singular."""
@@ -59,8 +72,8 @@ class Preconditioner:
 
     def renew_elimination(self, point: Point) -> None:
         """Take it anew at ever longer intervals, unless the Hessian is constant."""
-        count = len(self.distances)
-        if isinstance(self.metric, SchurFactor) and not self.objective.family.quadratic and count in _RENEWALS:
+        due = len(self.distances) in _RENEWALS and not self.objective.family.quadratic
+        if due and isinstance(self.metric, SchurFactor):
             self.eliminate(point.theta)
 
     def is_exact_at(self, point: Point) -> bool:

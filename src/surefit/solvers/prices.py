@@ -40,6 +40,6 @@ def hessian_price(objective: Objective) -> float:
     shape, size = objective.design.shape, objective.size
     dense, a_row = 1 + shape.dense, _gram_price(shape)
     a_row += _SCIPY_ROW * (shape.sparse > 0 and not objective.design.tuned)
-    in_single_precision = objective.is_sample and dense > BLAS_COLUMNS
+    in_single_precision = objective.design.single or (objective.stands_in and dense > BLAS_COLUMNS)
     grams = objective.outputs * (objective.outputs + 1) / 2 * shape.rows * a_row / (2 if in_single_precision else 1)
     return gradient_price(objective) + grams + size**2 * (size / 9 + 100)

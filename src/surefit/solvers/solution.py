@@ -19,6 +19,7 @@ class Solution:
     learning_rate: float | None = None
     trials: tuple[tuple[float, list[float]], ...] = ()  # the learning rates tried, with their costs
     path: tuple[Floats, ...] = ()  # θ at each of `costs`, if it has two entries and so can be drawn
+    before: Floats | None = None  # θ before the last step of a descent, where Newton's method took its last Hessian
 
     @property
     def iterations(self) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from surefit.errors import DataError, SurefitError
@@ -127,6 +128,24 @@ def like_input(parts: Iterable[pl.DataFrame], data: Any) -> Any:
     if type(data).__module__.startswith("pyarrow"):
         return frame.to_arrow()
     return frame
+
+
+def as_record(data: Any) -> Mapping[Any, Any] | None:
+    """Return a dict as it is, or the only row of a pandas or polars frame whose names all differ."""
+    if isinstance(data, pl.DataFrame):
+        return data.row(0, named=True) if data.height == 1 else None
+    if not is_of(data, "pandas", "DataFrame") or len(data) != 1:
+        return data if isinstance(data, dict) else None
+    record = dict(zip(names := data.columns.tolist(), data.to_numpy(object)[0].tolist(), strict=True))
+    return record if len(record) == len(names) else None
+
+
+def like_record(row: Mapping[str, Any], data: Any) -> Any:
+    """Return one row of results as `like_input` would."""
+    if not is_of(data, "pandas", "DataFrame"):
+        return pl.DataFrame({name: [value] for name, value in row.items()})
+    columns = {name: np.array([value], object if isinstance(value, str) else None) for name, value in row.items()}
+    return sys.modules["pandas"].DataFrame(columns, index=data.index, copy=False)
 
 
 def _to_numpy(column: pl.Series) -> Any:

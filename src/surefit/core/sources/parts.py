@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from surefit.arrays import Integers, spread
+from surefit.arrays import Integers, frozen, spread
 from surefit.core.sources.source import Source
 
 
@@ -32,7 +32,8 @@ class Part(Protocol):
 
 P = TypeVar("P", bound=Part)
 Q = TypeVar("Q", bound=Part)
-_GLANCE_ROWS = 5000  # enough for the checks that follow a fit, and little to hold however wide the rows are
+# A streamed source's sample has enough rows for most checks that follow a fit, and is kept unless it is very large.
+_FEWEST_KEPT, _MOST_KEPT = 5000, 250_000
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class Parts(Generic[P]):
 
     def cut(self, count: int) -> "Parts[P]":
         """In about `count` equal parts, where that takes no joining."""
+        if count == 1:
+            return self
         counts = [min(max(round(count * height / self.rows), 1), height) for height in self.heights]
         if max(counts) == 1:
             return self
@@ -96,23 +99,28 @@ class Parts(Generic[P]):
         if self.rows <= count and len(self.heights) == 1:
             return next(iter(self.source))
         rows = spread_rows(self.rows, count)
-        if not self.source.streamed or count > _GLANCE_ROWS:
+        if not self.source.streamed or count > _MOST_KEPT:
             return self.take(rows)
         # A smaller sample is part of a larger one, so one pass serves them all.
-        return _starting_at(self._glance.take(np.searchsorted(spread_rows(self.rows, _GLANCE_ROWS), rows)), 0)
+        if not self._largest or len(self._largest[0][0]) < len(rows):
+            drawn = spread_rows(self.rows, max(count, _FEWEST_KEPT))
+            self._largest[:] = [(drawn, self.take(drawn))]
+        ((drawn, sample),) = self._largest
+        return _starting_at(sample.take(np.searchsorted(drawn, rows)), 0)
 
     @cached_property
-    def _glance(self) -> P:
-        return self.take(spread_rows(self.rows, _GLANCE_ROWS))
+    def _largest(self) -> list[tuple[Integers, P]]:
+        return []
 
 
 def starts_of(heights: Sequence[int]) -> list[int]:
     return list(accumulate(heights, initial=0))[:-1]
 
 
+@lru_cache(maxsize=8)
 def spread_rows(rows: int, count: int) -> Integers:
     """All rows, or about `count` from all over, in order."""
-    return np.arange(rows) if rows <= count else _distinct(spread(np.arange(count), rows))
+    return frozen(np.arange(rows) if rows <= count else _distinct(spread(np.arange(count), rows)))
 
 
 def _distinct(values: Integers) -> Integers:

@@ -153,14 +153,15 @@ def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> 
     l2 = choose_l2(problems, float(options.l1), allowed, grouped) if options.l2 == "auto" else options.l2
     ridge = _l2_by_term(encoding.layout, l2)
     l1 = choose_l1(problems, ridge, grouped) if options.l1 == "auto" else float(options.l1)
-    control = Control("inference" if options.inference else "final", options.settings) if final else Control("trial")
-    control = replace(control, allowed=allowed)
+    control = Control("trial", allowed=allowed)
+    if final:
+        control = Control("inference" if options.inference else "final", options.settings, allowed)
     if options.may_be_penalised:
         parts = unpenalised(problems, control, predicting=options.goal == "predict")
     else:
         parts = penalised(problems, Penalty(ridge, l1, options.firth), control, forbidden=l2 == 0)
     family = parts[0].family if task.family.has_own_parameter else task.family
-    return Fit(replace(task, family=family, options=replace(options, l2=l2, l1=l1)), encoding, rows, parts, dropped)
+    return Fit(replace(task, family=family, options=options.changed(l2=l2, l1=l1)), encoding, rows, parts, dropped)
 
 
 def _problems(task: Task, encoding: Encoding, rows: Rows) -> list[Problem]:

@@ -45,21 +45,30 @@ class Coefficients:
     def shown(self) -> Mask:
         """(outputs, terms)."""
         terms = self.part.terms
-        shown = np.tile(terms.allowed & ~terms.reference, (len(self.part.objective.family.basis), 1))
-        shown[self.reference] &= not self.has_reference
-        shown[1:, 1:] &= not self.part.family.thresholds
+        shown = (terms.allowed & ~terms.reference)[None].repeat(len(self.part.family.basis), axis=0)
+        if self.has_reference:
+            shown[self.reference] = False
+        if self.part.family.thresholds:
+            shown[1:, 1:] = False
         return shown
 
     @cached_property
     def estimates(self) -> Floats:
         """(outputs, terms). The intercept may be a small difference of large numbers, so it is summed exactly."""
         objective, solution, shift = self.part.objective, self.part.solution, shift_of(self.fitted)
-        high, low = (
-            objective.coefficients(each) * objective.design.factors for each in (solution.theta, solution.remainder)
-        )
-        moved = np.flatnonzero(np.append(1, shift))
-        multipliers = np.append(1, -shift)[moved], np.zeros(1)
-        high[:, 0], low[:, 0] = doubled.total(doubled.multiply((high[:, moved], low[:, moved]), multipliers), 1)
+        high, low = objective.coefficients(solution.theta) * objective.design.factors, None
+        slopes = high[:, 1 : 1 + len(shift)]
+        intercepts = high[:, 0] - slopes @ shift
+        # No certified value has a penalty, so there the plain sum serves unless it loses over three digits.
+        if objective.penalty.any() and (np.abs(slopes) @ np.abs(shift) <= 1e3 * np.abs(intercepts)).all():
+            high[:, 0] = intercepts
+        else:
+            low, moved = (
+                objective.coefficients(solution.remainder) * objective.design.factors,
+                np.flatnonzero(np.append(1, shift)),
+            )
+            multipliers = np.append(1, -shift)[moved], np.zeros(1)
+            high[:, 0], low[:, 0] = doubled.total(doubled.multiply((high[:, moved], low[:, moved]), multipliers), 1)
         encoding = self.fitted.encoding
         values = uncentre(encoding.layout, encoding.centres, high, low)
         if objective.family.relative and self.part.l1:
@@ -72,9 +81,11 @@ class Coefficients:
     @property
     def statuses(self) -> Integers:
         """(outputs, terms) places in STATUSES."""
-        separated = self.part.separated & self.part.terms.active
-        places = STATUSES.index("collinear") * self.part.terms.collinear + STATUSES.index("separated") * separated
-        return places.astype(np.int8)
+        places = np.zeros(self.part.separated.shape, np.int8)
+        places[:, self.part.terms.collinear] = STATUSES.index("collinear")
+        if self.part.limit:
+            places[self.part.separated & self.part.terms.active] = STATUSES.index("separated")
+        return places
 
     @property
     def standardised(self) -> Floats:

@@ -12,6 +12,10 @@ FEW_CLUSTERS = 20  # with fewer, even Student's t leaves the errors somewhat sma
 _BARTLETT = 1.5  # the degrees of freedom of Newey and West's variance, for each time that its lags fit into the series
 _FEW_ROWS, _FEW_ROWS_A_TERM = 20, 8  # Below their sum, the negative binomial's tests at 5% pass in over 7% of trials.
 _EXACT = 1e-20  # with a smaller share of the target's variance left, the residuals are rounding error
+_ROBUST = (
+    "The rows that bear most on the estimates vary more than the others allow for, so the intervals and p-values are "
+    "from robust errors. --errors classical gives the plain ones."
+)
 
 
 @dataclass(frozen=True)
@@ -37,13 +41,31 @@ def choose_errors(fitted: Fit, pearson: Pearson | None) -> Errors:
         return Errors("hac", lags=min(ceil(options.lags / task.series.dates_a_period), task.features.groups - 1))
     if task.series and options.errors in (None, "hac") and (serial := _serial(fitted)):
         return serial
-    if options.errors or task.family.quadratic or options.l1 or not options.inference:
+    if options.errors or options.l1 or not options.inference:
         return Errors(options.errors or "classical")
+    if task.family.quadratic:
+        return _for_least_squares(fitted, pearson)
     if not task.counted:
         return _for_sampling_weights(fitted)
     if task.family.dispersion == "unknown":
         return Errors("hc3")
     return _for_dispersion(fitted, pearson) if pearson else Errors("classical")
+
+
+def _for_least_squares(fitted: Fit, pearson: Pearson | None) -> Errors:
+    """Make the tests robust if a slope is significant only because its rows vary far more than the rest."""
+    part, normal = fitted.parts[0], fitted.parts[0].problem.survey.normal
+    exact = normal and part.loss <= _EXACT * normal.square
+    if (
+        not pearson
+        or exact
+        or fitted.task.options.goal != "explain"
+        or not understates_a_term(part, pearson.dispersion)
+    ):
+        return Errors("classical")
+    return Errors(
+        "classical", notes=(Note("unequal_variance", (fitted.task.target.type.name,), _ROBUST),), robust_tests=True
+    )
 
 
 def _for_dispersion(fitted: Fit, pearson: Pearson) -> Errors:
@@ -62,10 +84,7 @@ def _for_dispersion(fitted: Fit, pearson: Pearson) -> Errors:
             f"standard errors are {number(dispersion**0.5, 3)} times the plain ones."
         )
     if robust:
-        said.append(
-            "The rows that bear most on the estimates vary more than the others allow for, so the intervals and "
-            "p-values are from robust errors. --errors classical gives the plain ones."
-        )
+        said.append(_ROBUST)
     notes = (Note("overdispersion", (name,), " ".join([*said, family.words.overdispersed]).strip()),) if said else ()
     return Errors("quasi" if scaled else "classical", notes=notes, robust_tests=bool(robust or few))
 

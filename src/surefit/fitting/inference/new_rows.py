@@ -8,6 +8,7 @@ import numpy as np
 from surefit.arrays import Floats
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.uncertainty import Inference
+from surefit.glm.dispersion import growing_dispersion
 from surefit.model.assessment import Scored
 from surefit.model.intervals import MOST_STORED
 from surefit.model.records import Training, Uncertainty, Validated
@@ -44,6 +45,10 @@ def uncertainty(
         elif fitted.task.options.select:
             # Selection fits some of the noise. The folds, which select anew, show how much of it there really is.
             noise = float(np.fmax(noise, outside - noise * influence.df / influence.rows))
+    if first.pearson and first.pearson.overdispersed and first.pearson.understates(first.row_dispersion):
+        level, growth = growing_dispersion(first.coefficients.part, first.row_dispersion)
+        scale = noise / first.row_dispersion
+        return Uncertainty(root, scale * level, first.df, gaps, scale * growth)
     return Uncertainty(root, noise, first.df, gaps)
 
 

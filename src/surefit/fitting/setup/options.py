@@ -101,8 +101,13 @@ class Options:
 
     def given(self) -> dict[str, Any]:
         """What differs from the defaults and shapes the model: enough to fit it again."""
-        values = ((field, getattr(self, field.name)) for field in fields(self) if field.name not in _NOT_OF_THE_MODEL)
-        return {field.name: value for field, value in values if value != field.default}
+        return {name: value for name, value in vars(self).items() if name in _DEFAULTS and value != _DEFAULTS[name]}
+
+    def changed(self, **changes: Any) -> "Options":
+        """Return what `dataclasses.replace` would, which with so many fields takes as long as a step of a small fit."""
+        other = object.__new__(Options)
+        vars(other).update(vars(self), **changes)
+        return other
 
     def check_family(self, family: Family, target: str) -> None:
         """Refuse the options that do not fit this family."""
@@ -113,6 +118,9 @@ class Options:
                 raise OptionError(f"{flag(name)} is for {purpose}, and {gets}. Leave it out, or give another --model.")
         if self.solver == "normal" and not family.quadratic:
             raise OptionError(f"--solver normal solves only linear models, and {gets}. Use --solver newton or auto.")
+
+
+_DEFAULTS = {field.name: field.default for field in fields(Options) if field.name not in _NOT_OF_THE_MODEL}
 
 
 def flag(name: str) -> str:

@@ -65,7 +65,7 @@ class Task:
             yield replace(self, features=next(sides)), next(sides)
 
     def with_options(self, **changes: Any) -> "Task":
-        return replace(self, options=replace(self.options, **changes))
+        return replace(self, options=self.options.changed(**changes))
 
     @property
     def clusters(self) -> int:

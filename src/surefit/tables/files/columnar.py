@@ -38,7 +38,7 @@ def read_columnar(content: Content, _: Request) -> Sheet:
     start = content.data[:8]
     with _reading(content) as arrow, content.for_arrow() as file:
         if start.startswith(PARQUET):
-            table = arrow.parquet.ParquetFile(file).read()
+            table = arrow.parquet.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False).read()
         else:
             table = (arrow.ipc.open_file if start == ARROW else arrow.ipc.open_stream)(file).read_all()
     return arrow_sheet(content.label, table.schema, len(table), lambda places: [table.column(at) for at in places])

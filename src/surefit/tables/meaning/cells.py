@@ -80,6 +80,9 @@ class Cells:
         self.need_threads()
         if isinstance(series.dtype, pl.Enum):
             distinct, codes = series.dtype.categories, series.to_physical()
+        elif series.dtype.is_integer() and not series.has_nulls() and 0 <= series.min() <= series.max() < _SHORT:  # type: ignore[operator]
+            seen = np.bincount(values := series.to_numpy().astype(np.intp, copy=False)) > 0
+            return pl.Series(np.flatnonzero(seen), dtype=series.dtype), (np.cumsum(seen, dtype=np.int32) - 1)[values]
         elif series.dtype.is_numeric():
             series = series.fill_nan(None) if series.dtype.is_float() else series
             distinct = series.drop_nulls().unique().sort()
