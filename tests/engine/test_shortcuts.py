@@ -146,3 +146,24 @@ def test_a_table_is_held_only_where_there_is_ample_room(monkeypatch):
     assert [memory.is_held(size) for size in (1e9, 2e9)] == [True, False]
     monkeypatch.setenv("SUREFIT_STREAM_MB", "500")
     assert [memory.is_held(size) for size in (4e8, 1e9)] == [True, False]
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.parametrize("weight", [1.0, 1e-30, 1e30])
+@pytest.mark.parametrize("gap", [1.0, 1e-5], ids=["plain", "two columns that float32 cannot tell apart"])
+def test_single_precision_steers_and_never_decides(classes, weight, gap):
+    X, eta, random = correlated(6000, 20)
+    X[:, 1] = X[:, 0] + gap * X[:, 1]
+    y = np.digitize(eta + random.logistic(size=6000), np.linspace(-2, 2, classes + 1)[1:-1])
+    quick, plain = (
+        surefit.LogisticRegression(l2=1e-6 * weight, solver=solver).fit(X, y, np.full(6000, weight))
+        for solver in ("auto", "newton")
+    )
+    assert quick.converged_ and np.all(np.diff(quick.cost_history_) <= 1e-7)
+    assert_allclose(quick.predict_proba(X), plain.predict_proba(X), atol=1e-9)
+
+
+def test_separation_is_found_after_a_start_in_single_precision():
+    X, eta, _ = correlated(6000, 20)
+    with pytest.raises(surefit.FitError, match="separated"):
+        surefit.LogisticRegression(l2=0).fit(X, eta > 0)

@@ -18,7 +18,15 @@ from surefit.streams import write_whole
 _report = flags.output("--report", "PAGE.html", "Write a page of charts that opens offline.")
 
 
+class _Command(click.Command):
+    def invoke(self, ctx: click.Context) -> Any:
+        defer_unused_imports()
+        return super().invoke(ctx)
+
+
 class _Group(click.Group):
+    command_class = _Command
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -38,7 +46,6 @@ def surefit() -> None:
       surefit fit homes.csv --target price --out homes.json
       surefit predict homes.json new.csv --out prices.csv
     """
-    defer_unused_imports()
 
 
 @surefit.command()

@@ -48,7 +48,13 @@ def factorise(hessian: Floats, noise: Floats | None, probe: Probe | None, most_a
         squares[empty] = hessian[empty, empty] = 1
         noise = None if noise is None else np.where(empty, 0.0, noise)
     if (inverse := _inverse_root(hessian)) is not None:
-        amplification = float((squares @ np.square(inverse)).max())
+        amplification = float(
+            (
+                squares @ np.square(inverse)
+                if len(squares) <= _WHOLE
+                else np.einsum("i,ij,ij->j", squares, inverse, inverse)
+            ).max()
+        )
         if amplification < most_amplification and (noise is None or amplification * (noise @ (noise / squares)) < 1):
             if not any_empty:
                 return Factor(inverse, empty, np.empty((len(empty), 0)), amplification)

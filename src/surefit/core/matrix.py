@@ -119,13 +119,31 @@ class Matrix:
 
     def _all_dense(self) -> Floats:
         """(terms, rows), with the sparse terms written out."""
-        return np.vstack([self.dense(), self.sparse().toarray().T]) if self.block.sparse else self.dense()
+        if not self.block.sparse:
+            return self.dense()
+        return self._written_out if self._is_slight else self._written_out_anew()
+
+    @cached_property
+    def _is_slight(self) -> bool:
+        """Whether dense arithmetic would be done before SciPy has begun."""
+        return self.block.rows * self.terms**2 <= _SLIGHT_WORK
+
+    @cached_property
+    def _written_out(self) -> Floats:
+        return self._written_out_anew()
+
+    def _written_out_anew(self) -> Floats:
+        assert self.block.sparse
+        columns: Array = np.zeros((self.terms, self.block.rows), self.precision)
+        columns[: self.split] = self.dense()
+        self.block.sparse.write_out(columns[self.split :])
+        return columns
 
     def times(self, coefficients: Floats) -> Floats:
         """Return X·θ for each output, as (outputs, rows)."""
         coefficients = coefficients.astype(self.precision, copy=False)
-        if not self.block.sparse:
-            columns = self.dense()
+        if not self.block.sparse or self._is_slight:
+            columns = self._all_dense()
             if not (spans := self._spans(len(coefficients))):
                 return coefficients @ columns
             product = np.empty((len(coefficients), self.block.rows), columns.dtype)
@@ -144,9 +162,10 @@ class Matrix:
     def transposed(self, values: Floats) -> Floats:
         """(outputs, terms): Xᵀ·v for each row v of `values`."""
         values = values.astype(self.precision, copy=False)
-        columns, spans = self.dense(), self._spans(len(values))
+        as_dense = not self.block.sparse or self._is_slight
+        columns, spans = self._all_dense() if as_dense else self.dense(), self._spans(len(values))
         dense = reduce(add, (columns[:, span] @ values[:, span].T for span in spans)) if spans else columns @ values.T
-        if not self.block.sparse:
+        if as_dense:
             return dense.astype(np.float64, copy=False).T
         return np.concatenate([dense, self._sparse_transposed @ values.T], dtype=np.float64).T
 
@@ -164,7 +183,7 @@ class Matrix:
 
     def gram(self, weights: Floats | None, last: Floats | None = None) -> Floats:
         """XᵀWX, with `last` as one more column of X."""
-        as_dense = not self.block.sparse or self.block.rows * self.terms**2 <= _SLIGHT_WORK
+        as_dense = not self.block.sparse or self._is_slight
         columns = self._all_dense() if as_dense else self.dense()
         dense = _weighted_square(columns, weights)
         if last is not None:
@@ -226,15 +245,15 @@ class Matrix:
 
     def sums(self, emphasis: Floats | None) -> tuple[ColumnSums, Array]:
         """The terms' sums, and with an `emphasis` how far out each row lies: Σ emphasis · x² over the dense columns."""
-        columns = self.dense()
+        columns = self._all_dense() if self._is_slight else self.dense()
         heavy = self.weighted(columns)
         first, second = columns @ heavy[0], np.einsum("ij,ij->i", heavy, columns)
         sums = ColumnSums(first, second, columns.min(axis=1), columns.max(axis=1))
-        if self.block.sparse:
+        if len(columns) < self.terms:
             sparse, weights = self.sparse(), self.response.prior_weights
             low, high = (extreme(axis=0).toarray().ravel() for extreme in (sparse.min, sparse.max))
             sums = sums.beside(ColumnSums(weights @ sparse, weights @ sparse.power(2), low, high))
-        return sums, np.empty(0) if emphasis is None else np.einsum("i,ij,ij->j", emphasis, columns[1:], columns[1:])
+        return sums, np.empty(0) if emphasis is None else np.einsum("i,ij,ij->j", emphasis, *[self.dense()[1:]] * 2)
 
     def draw(self, distances: Array, rates: Floats, most_distance: float) -> Block:
         """Return a weighted sample of the block, already in working units, for which float32 is enough.

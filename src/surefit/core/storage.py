@@ -119,6 +119,14 @@ class Sparse:
         values = [part.values for part in parts if part.values is not None]
         return Sparse(starts, columns, frozen(np.concatenate(values)) if values else None, parts[0].width)
 
+    def write_out(self, zeros: Array) -> None:
+        """Put the entries in their places in a (width, rows) array."""
+        span, rows = (
+            slice(self.starts[0], self.starts[-1]),
+            np.arange(len(self.starts) - 1).repeat(np.diff(self.starts)),
+        )
+        zeros[self.columns[span], rows] = 1 if self.values is None else self.values[span]
+
     def csr(self, precision: type = np.float64) -> Any:
         from scipy.sparse import csr_array
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations_with_replacement
 from math import comb
 from typing import Literal
@@ -87,28 +88,32 @@ class Effect:
         return Effect(tuple(Counter(variables).items()))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Effect) and set(self.factors) == set(other.factors)
+        return isinstance(other, Effect) and self._unordered == other._unordered
 
     def __hash__(self) -> int:
-        return hash(frozenset(self.factors))
+        return hash(self._unordered)
+
+    @cached_property
+    def _unordered(self) -> frozenset[tuple[Variable, int]]:
+        return frozenset(self.factors)
 
     def __mul__(self, other: "Effect") -> "Effect":
         powers = Counter(dict(self.factors)) + Counter(dict(other.factors))
         return Effect(tuple((v, power if v.role == "number" else 1) for v, power in powers.items()))
 
-    @property
+    @cached_property
     def degree(self) -> int:
         return sum(power for _, power in self.factors)
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(variable.column for variable, _ in self.factors))
 
-    @property
+    @cached_property
     def categories(self) -> tuple[Variable, ...]:
         return tuple(variable for variable, _ in self.factors if variable.role == "category")
 
-    @property
+    @cached_property
     def numbers(self) -> tuple[tuple[Variable, int], ...]:
         return tuple(factor for factor in self.factors if factor[0].role != "category")
 
@@ -129,7 +134,7 @@ class Effect:
 
     def with_power(self, variable: Variable, power: int) -> "Effect":
         changed = ((v, power if v == variable else old) for v, old in self.factors)
-        return replace(self, factors=tuple(factor for factor in changed if factor[1]))
+        return Effect(tuple(factor for factor in changed if factor[1]))
 
     def contains(self, other: "Effect") -> bool:
         """Whether this is `other` or a multiple of it, as a*b and a^2 are of a."""

@@ -6,7 +6,20 @@ import numpy as np
 
 from surefit.arrays import Floats
 from surefit.core.kernels.compiler import kernel, part
-from surefit.core.kernels.simd import after, evens, highs, load_quad, lows, odds, pointer, quad, store
+from surefit.core.kernels.simd import (
+    LANES,
+    after,
+    evens,
+    fold,
+    highs,
+    load_quad,
+    load_register,
+    lows,
+    odds,
+    pointer,
+    register,
+    store,
+)
 from surefit.core.kernels.tiles import TILE, Columns, entry, fetch_line, keep_alive, pack_rooted, scratch
 
 _DEPTH = 4 * TILE  # rows between two sums across lanes
@@ -16,23 +29,24 @@ _PITCH = _DEPTH + 8
 @part
 def _add_totals(result: Any, at: int, a: Any, b: Any, c: Any, d: Any) -> None:
     """Add the lane sums of four vectors to four neighbouring places."""
-    left, right = evens(a, b) + odds(a, b), evens(c, d) + odds(c, d)
+    e, f, g, h = fold(a), fold(b), fold(c), fold(d)
+    left, right = evens(e, f) + odds(e, f), evens(g, h) + odds(g, h)
     store(result, at, load_quad(result, at) + (lows(left, right) + highs(left, right)))
 
 
 @part
 def _add_products(left: Any, right: Any, depth: int, result: Any, side: int) -> None:
     """The products of three columns with four: twelve sums that stay in registers."""
-    a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = quad(0.0)
-    for row in range(0, depth, 4):
-        a, b, c = load_quad(left, row), load_quad(left, _PITCH + row), load_quad(left, 2 * _PITCH + row)
-        x = load_quad(right, row)
+    a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = register(0.0)
+    for row in range(0, depth, LANES):
+        a, b, c = load_register(left, row), load_register(left, _PITCH + row), load_register(left, 2 * _PITCH + row)
+        x = load_register(right, row)
         a0, b0, c0 = a0 + a * x, b0 + b * x, c0 + c * x
-        x = load_quad(right, _PITCH + row)
+        x = load_register(right, _PITCH + row)
         a1, b1, c1 = a1 + a * x, b1 + b * x, c1 + c * x
-        x = load_quad(right, 2 * _PITCH + row)
+        x = load_register(right, 2 * _PITCH + row)
         a2, b2, c2 = a2 + a * x, b2 + b * x, c2 + c * x
-        x = load_quad(right, 3 * _PITCH + row)
+        x = load_register(right, 3 * _PITCH + row)
         a3, b3, c3 = a3 + a * x, b3 + b * x, c3 + c * x
     _add_totals(result, 0, a0, a1, a2, a3)
     _add_totals(result, side, b0, b1, b2, b3)

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, config, types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _F64, _I64, _I32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
@@ -27,7 +28,9 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(_F64, vector.lanes))
 
 
-QUAD, WIDE = Vector(4), Vector(32)
+# What one register holds, for the kernel that keeps its sums in registers. Numba caches by the processor's features.
+LANES = 8 if "+avx512f" in (config.CPU_FEATURES if config.CPU_FEATURES is not None else get_host_cpu_features()) else 4
+QUAD, REGISTER, WIDE = Vector(4), Vector(LANES), Vector(32)
 
 
 def _instruction(result: Callable[..., Any], emit: Callable[..., Any], arity: int) -> Any:
@@ -119,6 +122,7 @@ exponent_to_bits = _lanewise(
 )  # 2⁵² + the biased exponent
 
 quad = _instruction(lambda _: QUAD, lambda builder, _, value: _spread(builder, value, 4), 1)
+register = _instruction(lambda _: REGISTER, lambda builder, _, value: _spread(builder, value, LANES), 1)
 wide = _instruction(lambda _: WIDE, lambda builder, _, value: _spread(builder, value, 32), 1)
 
 
@@ -151,6 +155,7 @@ def _prefetch(builder: Any, _signature: Any, address: Any) -> None:
 
 
 load_quad = _instruction(lambda *_: QUAD, _load, 2)  # load_quad(pointer, index), from any element type
+load_register = _instruction(lambda *_: REGISTER, _load, 2)
 load = _instruction(lambda *_: WIDE, _load, 2)
 store = _instruction(lambda *_: types.void, _store, 3)  # store(pointer, index, vector)
 after = _instruction(lambda place, _: place, lambda builder, _, place, by: builder.gep(place, [by]), 2)
@@ -176,13 +181,13 @@ def pointer_at(_typing: Any, address: Any, kind: Any) -> Any:
 
 
 def _folding(combine: Callable[..., Any]) -> Any:
-    """32 lanes to 4, in two chains so that neither waits for the other."""
+    """Any number of lanes to 4, in two chains so that neither waits for the other."""
 
     def emit(builder: Any, _signature: Any, vector: Any) -> Any:
-        parts = [_shuffle(builder, vector, vector, range(start, start + 4)) for start in range(0, 32, 4)]
-        for index in range(2, 8):
+        parts = [_shuffle(builder, vector, vector, range(start, start + 4)) for start in range(0, vector.type.count, 4)]
+        for index in range(2, len(parts)):
             parts[index % 2] = combine(builder, parts[index % 2], parts[index])
-        return combine(builder, parts[0], parts[1])
+        return combine(builder, parts[0], parts[1]) if len(parts) > 1 else vector
 
     return _instruction(lambda _: QUAD, emit, 1)
 

@@ -129,6 +129,8 @@ def _way_back(task: Task, reason: Note) -> str:
 def _needs_raw_powers(fitted: Fit) -> bool:
     if not fitted.encoding.centres:
         return False
+    if not any(part.terms.l2.any() or part.limit or part.terms.collinear.any() for part in fitted.parts):
+        return False
     raw = uncentre(fitted.encoding.layout, fitted.encoding.centres, fitted.predictor.coefficients)
     numeric = slice(1, 1 + fitted.encoding.layout.dense)
     return any(

@@ -64,7 +64,8 @@ def flexibility(fitted: Fit) -> Flexibility:
         trials.insert(0, ("a weaker penalty; try --l2 auto", task.with_options(l2=options.l2 / 100)))
     if not trials:
         return Flexibility(checked)
-    if (present := _losses(task)) is None or np.isnan(present.values).mean() > 0.5:
+    as_fitted = task.rows == fitted.task.rows and task.options == options.changed(degree=1) and fitted.rows.kept
+    if (present := _losses(task, fitted if as_fitted else None)) is None or np.isnan(present.values).mean() > 0.5:
         return Flexibility(not highest)
     for advice, trial in trials:
         if (losses := _losses(trial)) is not None and (share := _clear_gain(present, losses)):
@@ -106,19 +107,18 @@ def _curves(
         yield advice, [*plain.to_degree(degree).effects, *powers]
 
 
-def _losses(task: Task) -> _Losses | None:
-    """Hold out what validation does. None if the trial cannot be fitted."""
+def _losses(task: Task, fitted: Fit | None = None) -> _Losses | None:
+    """Hold out what validation does, from the task's own fit if that is at hand. None if it cannot be fitted."""
     try:
         if task.holdout == "rows":
-            steps = fit(task, final=False).left_out()
+            steps = (fitted or fit(task, final=False)).left_out()
             values = np.concatenate(
                 [np.where(step.unsound, np.nan, _weighted(task, Scored.of(m.block, step.moved))) for m, step in steps]
             )
             return _Losses(values, np.arange(len(values)))
         losses, groups = [], []
         for training, held in task.split(SEARCH_FOLDS):
-            fitted = fit(training, final=False)
-            losses.append(_weighted(task, Scored.join(list(fitted.scores(held)))))
+            losses.append(_weighted(task, Scored.join(list(fit(training, final=False).scores(held)))))
             groups.append(np.asarray(held.response.groups))
     except SurefitError:
         return None
