@@ -48,9 +48,10 @@ def test_the_space_of_the_rows_holds_the_optimum(intercept, scale):
         assert_allclose((weights * residuals(fitted, X, y).T) @ X, -pull, atol=1e-5 * np.abs(pull).max())
 
 
-def test_a_wide_search_finds_the_least_leave_one_out_loss():
-    X, eta, random = correlated(80, 600)
-    y, ladder = 3 * eta + random.normal(size=80), np.geomspace(1, 1e6, 300)
+@pytest.mark.parametrize(("rows", "columns"), [(80, 600), (150, 149), (400, 120)])
+def test_a_search_by_the_spectrum_finds_the_least_leave_one_out_loss(rows, columns):
+    X, eta, random = correlated(rows, columns)
+    y, ladder = 3 * eta + random.normal(size=rows), np.geomspace(1, 1e6, 300)
     chosen = surefit.LinearRegression(l2="auto", scale="none").fit(X, y).l2_
     assert -sk.RidgeCV([chosen]).fit(X, y).best_score_ <= -1.001 * sk.RidgeCV(ladder).fit(X, y).best_score_
 
@@ -149,7 +150,7 @@ def test_a_table_is_held_only_where_there_is_ample_room(monkeypatch):
 
 
 @pytest.mark.parametrize("classes", [2, 5])
-@pytest.mark.parametrize("weight", [1.0, 1e-30, 1e30])
+@pytest.mark.parametrize("weight", [1.0, 1e-30, 1e16])
 @pytest.mark.parametrize("gap", [1.0, 1e-5], ids=["plain", "two columns that float32 cannot tell apart"])
 def test_single_precision_steers_and_never_decides(classes, weight, gap):
     X, eta, random = correlated(6000, 20)

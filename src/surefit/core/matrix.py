@@ -117,7 +117,7 @@ class Matrix:
     def _sparse_transposed(self) -> Any:
         return self.sparse().T
 
-    def _all_dense(self) -> Floats:
+    def all_dense(self) -> Floats:
         """(terms, rows), with the sparse terms written out."""
         if not self.block.sparse:
             return self.dense()
@@ -143,7 +143,7 @@ class Matrix:
         """Return X·θ for each output, as (outputs, rows)."""
         coefficients = coefficients.astype(self.precision, copy=False)
         if not self.block.sparse or self._is_slight:
-            columns = self._all_dense()
+            columns = self.all_dense()
             if not (spans := self._spans(len(coefficients))):
                 return coefficients @ columns
             product = np.empty((len(coefficients), self.block.rows), columns.dtype)
@@ -163,7 +163,7 @@ class Matrix:
         """(outputs, terms): Xᵀ·v for each row v of `values`."""
         values = values.astype(self.precision, copy=False)
         as_dense = not self.block.sparse or self._is_slight
-        columns, spans = self._all_dense() if as_dense else self.dense(), self._spans(len(values))
+        columns, spans = self.all_dense() if as_dense else self.dense(), self._spans(len(values))
         dense = reduce(add, (columns[:, span] @ values[:, span].T for span in spans)) if spans else columns @ values.T
         if as_dense:
             return dense.astype(np.float64, copy=False).T
@@ -184,7 +184,7 @@ class Matrix:
     def gram(self, weights: Floats | None, last: Floats | None = None) -> Floats:
         """XᵀWX, with `last` as one more column of X."""
         as_dense = not self.block.sparse or self._is_slight
-        columns = self._all_dense() if as_dense else self.dense()
+        columns = self.all_dense() if as_dense else self.dense()
         dense = _weighted_square(columns, weights)
         if last is not None:
             weighted = last if weights is None else last * weights
@@ -240,12 +240,12 @@ class Matrix:
 
     def quadratic(self, forms: Iterable[Floats]) -> Iterator[Floats]:
         """xᵀ·C·x of each row x, for each symmetric C."""
-        columns = self._all_dense()
+        columns = self.all_dense()
         return (np.einsum("ij,ij->j", form @ columns, columns) for form in forms)
 
     def sums(self, emphasis: Floats | None) -> tuple[ColumnSums, Array]:
         """The terms' sums, and with an `emphasis` how far out each row lies: Σ emphasis · x² over the dense columns."""
-        columns = self._all_dense() if self._is_slight else self.dense()
+        columns = self.all_dense() if self._is_slight else self.dense()
         heavy = self.weighted(columns)
         first, second = columns @ heavy[0], np.einsum("ij,ij->i", heavy, columns)
         sums = ColumnSums(first, second, columns.min(axis=1), columns.max(axis=1))

@@ -15,7 +15,7 @@ from surefit.glm.fit import Control, GLMFit
 from surefit.glm.folds import SEARCH_FOLDS, Dealer, Fold
 from surefit.glm.path import Path
 from surefit.glm.problem import Penalty, Problem
-from surefit.glm.wide_ridge import WideRidge
+from surefit.glm.spectral_ridge import SpectralRidge
 from surefit.terms.features import with_frequencies
 
 FEW_UNSOUND = 0.01  # of the rows. A few of high leverage, such as a level's only one, barely move the total.
@@ -52,7 +52,7 @@ def by_fits(
     return judge
 
 
-def in_the_rows_space(ridge: WideRidge) -> Judge:
+def by_spectrum(ridge: SpectralRidge) -> Judge:
     def judge(exponent: float) -> Trial:
         loss, df, pinned = ridge.leave_one_out(10**exponent)
         return Trial(loss, df, not pinned)

@@ -12,12 +12,12 @@ from surefit.core.objective import Objective
 from surefit.glm.aliasing import candidates
 from surefit.glm.fit import Control
 from surefit.glm.folds import SEARCH_FOLDS
-from surefit.glm.judges import Judge, Trial, by_count_of_terms, by_fits, in_the_rows_space
+from surefit.glm.judges import Judge, Trial, by_count_of_terms, by_fits, by_spectrum
 from surefit.glm.path import Path
 from surefit.glm.problem import Penalty, Problem
 from surefit.glm.ridge_path import RidgePath
 from surefit.glm.row_space import RowSpace
-from surefit.glm.wide_ridge import WideRidge
+from surefit.glm.spectral_ridge import SpectralRidge
 from surefit.solvers.choice import shuns_hessian
 
 _RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten
@@ -28,6 +28,7 @@ _RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten
 _DOUBT = 0.5
 _HELD_OUT_ROWS = 1500  # past these, more folds barely change the choice
 _WIDE_CELLS = 10_000_000  # up to so many, the rows are held densely and their products take under a second
+_MANY_TERMS = 100  # With fewer, a fit at each penalty is as quick, and copes with terms that are all but collinear.
 _MANY_ROWS = 5000  # With fewer, leaving each one out takes no time worth saving.
 _MOST_LEVELS = 300  # Each row's leverages take a product with a square of this side, where its fit takes a few sums.
 _ROWS_A_TERM = 100  # A flag of so many rows is seldom separated, and none of them has a leverage over 1%.
@@ -168,10 +169,15 @@ def _judge_of_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, g
     reduced = [space.problem for space in spaces if space]
     first = (problems := reduced or problems)[0]
     shape, unit_ridge = first.survey.design.shape, Penalty(1.0).ridge(first.layout.terms)
-    wide = reduced or (2 * shape.rows < shape.terms <= _WIDE_CELLS / shape.rows)
-    if wide and first.family.quadratic and not (l1 or grouped):
+    held = reduced or (min(_MANY_TERMS, 2 * shape.rows) < shape.terms <= _WIDE_CELLS / shape.rows)
+    if (
+        held
+        and not (shape.rows >= _MANY_ROWS and _has_costly_levels(first))
+        and first.family.quadratic
+        and not (l1 or grouped)
+    ):
         active = candidates(first, unit_ridge, allowed).active
-        return in_the_rows_space(WideRidge(first.objective(unit_ridge, active, False), first.counted)), True
+        return by_spectrum(SpectralRidge(first.objective(unit_ridge, active, False), first.counted)), True
     # With many rows, a fifth of them judge as well as all do, and in far less time where leverages are dear.
     ample = shape.rows >= _MANY_ROWS and (len(first.family.basis) > 1 or _has_costly_levels(first))
     quick = first.has_leverages and not ample and not shuns_hessian(_under_unit_ridge(first))
