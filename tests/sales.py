@@ -86,6 +86,9 @@ FITS = {
     "gamma spline": {"formula": "price ~ ns(size, 3) + city", "model": "gamma"},
     "trials": {"target": "w", "features": FEATURES, "trials": "order_id", "model": "probit"},
     "ordinal": {"target": "grade", "features": FEATURES, "order": "a,b,c"},
+    "absorbed": {"formula": "log(price) ~ size + city | shop + weekday(day)", "cluster": ["shop", "w"]},
+    "absorbed counts": {"formula": "w ~ poly(size, 2) | shop + day", "model": "poisson"},
+    "arithmetic": {"formula": "I(price > size / 5) ~ I(age / size) + month(day) * C(w, ref=2)", "errors": "hc1"},
     "descent": {"target": "price", "features": ["size", "age"], "solver": "gd", "learning_rate": 0.3, "max_iter": 5},
 }
 

@@ -15,13 +15,14 @@ from surefit.errors import (
 )
 
 if TYPE_CHECKING:
+    from surefit.api import Comparison, Model, compare, fit, load
     from surefit.api.cost import cost
-    from surefit.api.model import Model, fit, load
     from surefit.estimators import GeneralizedLinearRegression, LinearRegression, LogisticRegression
 
 __version__ = "0.2.0"
 __all__ = [
     "ClusterError",
+    "Comparison",
     "DataError",
     "FitError",
     "FitWarning",
@@ -33,6 +34,7 @@ __all__ = [
     "OptionError",
     "OutputError",
     "SurefitError",
+    "compare",
     "cost",
     "fit",
     "load",

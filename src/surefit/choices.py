@@ -13,6 +13,7 @@ MODELS = {
     "gamma": ("gamma.Gamma",),
     "tweedie": ("tweedie.Tweedie",),
 }
+FORMATS = ("text", "markdown", "latex", "html", "csv")
 CHOICES: dict[str, Collection[str]] = {
     "goal": ("explain", "predict"),
     "model": MODELS,
@@ -20,6 +21,6 @@ CHOICES: dict[str, Collection[str]] = {
     "scale": ("auto", "std", "range", "none"),
     "solver": ("auto", "normal", "gd", "newton", "cg", "bfgs", "lbfgs"),
     "missing": ("fill", "drop"),
-    "errors": ("classical", "hc3", "hac"),
+    "errors": ("classical", "hc1", "hc3", "hac"),
     "select": ("backward", "forward"),
 }

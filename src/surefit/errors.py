@@ -12,6 +12,7 @@ _WORDS = CHOICES | {
     "dialect": ("duckdb", "sqlite", "postgres"),
     "threshold": ("f1", "youden"),
     "na": ("none",),
+    "absorb": ("none",),
 }
 _SWITCHES = ("firth", "header", "inference", "intercept", "mean", "strict")
 

@@ -22,6 +22,9 @@ class Response:
     offset: Floats | None = None  # added to the linear predictor
     groups: Integers | None = None  # each row's cluster, or its period in a series, numbered from 0
     trials: Floats | None = None  # of which the target is the share that succeeded
+    crossed: Integers | None = None  # (rows, 2): its cluster of a second kind, and its pair of clusters
+    levels: Integers | None = None  # (rows, absorbed effects): its level in each
+    places: Integers | None = None  # its place in the user's table, if results are wanted row by row
 
     @staticmethod
     def unknown(rows: int, offset: Floats | None = None) -> "Response":
@@ -41,9 +44,11 @@ class Response:
         """The user's counts or relative weights. A row's trials together are one observation."""
         return self.prior_weights if self.trials is None else self.prior_weights / self.trials
 
-    @property
-    def less_offset(self) -> Array:
-        return self.target if self.offset is None else self.target - self.offset
+    def grouping(self, way: int) -> Integers:
+        """Return the `groups` for the way 0, and those that are `crossed` with them for 1 and 2."""
+        found = self.groups if not way or self.crossed is None else self.crossed[:, way - 1]
+        assert found is not None
+        return found
 
     def one_copy(self, counted: bool) -> Floats:
         """Return the weight that goes when a row is left out. Of one that is `counted`, only one copy is."""
@@ -58,6 +63,11 @@ class Response:
         if values is None:
             return float(self.rows if self.weights is None else self.weights.sum())
         return float(values.sum() if self.weights is None else values @ self.weights)
+
+    def moments(self, centre: float = 0.0) -> Floats:
+        """Return the sums of the weights, and of the target's weighted deviations and their squares."""
+        deviations = self.target - centre
+        return np.array([self.total(), self.total(deviations), self.total(deviations**2)])
 
     def of_trials(self, trials: Floats | None) -> "Response":
         """Return the response with its target taken as a share of so many trials, if there are any."""

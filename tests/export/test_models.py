@@ -32,6 +32,14 @@ MODELS = {
     "probit": {"formula": "sold ~ area + town", "model": "probit"},
     "trials": {"formula": "rooms ~ age + town", "trials": "area", "model": "probit"},
     "ordinal": {"formula": "band ~ area + town", "order": ["low", "mid", "top"]},
+    "arithmetic": {
+        "formula": "log10(price + 1) ~ I(area / rooms) + I(age > 9 & town != 'Lyon') + I(area^0.5 - age^-1)"
+    },
+    "functions": {"formula": "I(price / area) ~ poly(area, 3) + abs(age - 9) + sin(age) + cos(rooms) + log2(area)"},
+    "dates": {"formula": "sold ~ area + month(listed) + weekday(listed) + year(listed) + I(listed > '2023-06-01')"},
+    "computed category": {"formula": "rooms ~ area + C(age > 9) + offset(log(area / 9))", "model": "poisson"},
+    "references": {"formula": "band ~ area + C(rooms, ref=2)", "reference": "band=top"},
+    "absorbed": {"formula": "price ~ area | town + rooms:garden"},
     "splines": {"formula": "price ~ ns(age, 3) * town + ns(log(area), 2)", "missing": "fill"},
 }
 

@@ -10,7 +10,8 @@ from inference.reference import by_term, column, fit, summary
 from numpy.testing import assert_allclose
 
 import surefit
-from surefit.terms.formula import MOST_LENGTH, MOST_NESTING, parse_formula
+from surefit.terms.formula import MOST_LENGTH, parse_formula
+from surefit.terms.tokens import MOST_NESTING
 
 
 @pytest.fixture(scope="module")

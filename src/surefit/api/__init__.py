@@ -1,6 +1,8 @@
-"""The Python functions: `fit`, `load` and `cost`, and the `Model` that they return."""
+"""The Python functions: `fit`, `load`, `compare` and `cost`, and the `Model` that they return or take."""
 
+from surefit.api.comparison import Comparison, compare
 from surefit.api.cost import cost
-from surefit.api.model import Model, fit, load
+from surefit.api.fitting import fit
+from surefit.api.model import Model, load
 
-__all__ = ["Model", "cost", "fit", "load"]
+__all__ = ["Comparison", "Model", "compare", "cost", "fit", "load"]

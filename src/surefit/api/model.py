@@ -1,38 +1,38 @@
-"""Fitting a table, and what can be done with the fitted model."""
+"""What can be done with a fitted model."""
 
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from surefit.api.frames import augmenting, covariance_frame, effects_frame
 from surefit.core.sources.connection import connected
 from surefit.core.sources.threads import computing
 from surefit.errors import FitWarning, as_keywords
 from surefit.fitting.decisions import WARNED
-from surefit.fitting.goals import pursue
-from surefit.fitting.setup.options import split_options
-from surefit.fitting.setup.reading import TypedTable
-from surefit.fitting.setup.task import Task
 from surefit.model import file
 from surefit.model.as_json import measures_json, result_json
+from surefit.model.averages import average_effects
+from surefit.model.contrasts import Hypothesis, hypothesis
 from surefit.model.evaluation import evaluate, read_labelled
 from surefit.model.new_rows import read_for
+from surefit.model.records import AllMeasures
 from surefit.model.result import Result
 from surefit.model.scoring import Scorer
 from surefit.notes import Note
 from surefit.output import atomic_output, check_output, check_table_path, write_table
-from surefit.report.formats import formatted
+from surefit.report.formats import coefficient_frame, formatted
 from surefit.tables import (
     ReadOptions,
     input_paths,
     like_input,
     printable,
 )
-from surefit.tables.frames import as_record, by_partition, is_dask_frame, like_record
+from surefit.tables.frames import as_record, by_partition, is_dask_frame, like_record, to_pandas, with_columns
+from surefit.tables.series import is_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,33 +43,37 @@ if TYPE_CHECKING:
 class Model:
     """A fitted model, with all that it needs to read and score new rows. It holds no training row."""
 
-    def __init__(self, result: Result, sources: Iterable[Path] = ()) -> None:
-        self.result = result
+    def __init__(self, result: Result, sources: Iterable[Path] = (), pandas: bool = False) -> None:
+        """`sources` are files that it must not overwrite. Its frames are of `pandas`, or else of polars."""
+        self.result, self._pandas = result, pandas
         self._sources = tuple(path.absolute() for path in sources)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the model file's format, so that it opens in later releases."""
-        return {"document": file.to_document(self.result), "sources": list(map(str, self._sources))}
+        return {
+            "document": file.to_document(self.result),
+            "sources": list(map(str, self._sources)),
+            "pandas": self._pandas,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.result, self._sources = file.from_document(state["document"]), tuple(map(Path, state["sources"]))
+        self._pandas = state["pandas"]
 
     def __repr__(self) -> str:
-        # A pipe on Windows may take few letters, and `print` would stop at a name or level with any other.
-        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-        return self.summary().encode(encoding, "backslashreplace").decode(encoding)
+        return for_stdout(self.summary())
 
     def _repr_html_(self) -> str:
         from surefit.page.markup import notebook
 
         return notebook(self.result)
 
-    def summary(self, all_terms: bool = False, *, format: str = "text") -> str:
+    def summary(self, all_terms: bool = False, *, format: str = "text", digits: int | None = None) -> str:
         """The text that the command prints. A long table shows its strongest terms, unless `all_terms`.
 
-        With the `format` markdown, latex or csv, it is the whole table of coefficients.
+        With the `format` markdown, latex, html or csv, it is the whole table of coefficients. `digits` are decimals.
         """
-        return formatted(self.result, format, all_terms)
+        return formatted(self.result, format, all_terms, digits)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -80,12 +84,67 @@ class Model:
         """What surefit decided or found, each with its `kind`, `columns` and `message`."""
         return self.result.notes
 
+    @property
+    def coefficients(self) -> Any:
+        """The table of coefficients as a frame: of pandas, indexed by term, if the model was fitted to one."""
+        frame = coefficient_frame(self.result)
+        return to_pandas(frame, [row.name for row in self.result.coefficients]) if self._pandas else frame
+
+    @property
+    def covariance(self) -> Any:
+        """That of the coefficients, from which their intervals are made. In polars the first column has the terms."""
+        frame = covariance_frame(self.result)
+        return to_pandas(frame.drop("term"), frame["term"].to_list()) if self._pandas else frame
+
+    @property
+    def measures(self) -> AllMeasures:
+        """How well it fits, as in `measures.training.aic` and `measures.validation.rmse`."""
+        facts = self.result.facts
+        return AllMeasures(facts.training, facts.validation, facts.test)
+
+    def augment(self, data: Any, **reading: Any) -> Any:
+        """The rows with their `prediction`, `residual`, `leverage` and `cooks_distance`.
+
+        The last two are known only if these are the rows that the model was fitted to, which takes one more fit.
+        """
+        with computing():
+            return with_columns(data, *augmenting(self.result, data, ReadOptions(**reading)))
+
+    def effects(
+        self,
+        data: Any,
+        of: str | Sequence[str] = (),
+        by: str | None = None,
+        *,
+        scheduler: str | None = None,
+        **reading: Any,
+    ) -> Any:
+        """A frame of average effects on the target's mean: `of` some columns or all, over all rows or `by` group.
+
+        An effect is a slope for a number, and a change from the reference for a level or a flag.
+        """
+        with computing(), connected(scheduler):
+            found = average_effects(
+                self.result, data, ReadOptions(**reading), [of] if isinstance(of, str) else of or (), by
+            )
+        frame = effects_frame(self.result, found)
+        return to_pandas(frame) if is_of(data, "pandas", "DataFrame") else frame
+
+    def test(self, *hypotheses: str) -> Hypothesis:
+        """Wald's test that all of these hold, as in `test("smoke = 0", "race[1] = race[3]")`.
+
+        One contrast also has its `estimate` and interval. A category's or a spline's name stands for all of its terms.
+        """
+        with computing():
+            return hypothesis(self.result, hypotheses)
+
     def predict(
         self,
         data: Any,
         interval: float | None = None,
         strict: bool = False,
         *,
+        confidence: float | None = None,
         mean: bool = False,
         out: str | PathLike[str] | None = None,
         scheduler: str | None = None,
@@ -93,19 +152,20 @@ class Model:
     ) -> Any:
         """One row for each row of `data`, as a frame of the same kind (polars for a path).
 
-        `interval` is a level such as 0.95. Unseen levels, new missing values and values far outside the
+        `interval` is a level such as 0.95 for the row's value, and `confidence` one for its mean.
+        Unseen levels, new missing values and values far outside the
         training range are named in the column `flags`; with `strict` they are an error. With `out`, the rows
         are written to that file part by part, and nothing is returned. A model of a transformed target, such as
         log(y), predicts the median of y, or with `mean` its mean.
         """
         if out is not None:
             check_table_path(Path(out), [*self._sources, *input_paths(data)])
-        plain = not (interval is not None or mean or reading or out or scheduler)
+        plain = interval is None and confidence is None and not (mean or reading or out or scheduler)
         if plain and (record := as_record(data)) and self._records and (row := self._records.predict(record)):
             return like_record(row, data)
         with computing(), connected(scheduler):
             table = read_for(self.result, data, ReadOptions(**reading))
-            scorer = Scorer.of(self.result, table, interval, mean)
+            scorer = Scorer.of(self.result, table, interval, mean, confidence)
             if out is None and is_dask_frame(data):
                 if strict:
                     scorer.predict(table, strict)
@@ -184,31 +244,10 @@ class Model:
         file.save(self.result, Path(path))
 
 
-def fit(data: Any, target: str | None = None, **options: Any) -> Model:
-    """Fit a regression model to a table.
-
-    `data` is a path, a glob, a folder, a list, or a pandas, polars, Arrow or Dask frame. The options are those of
-    `surefit fit --help`, with _ for -: `features`, `exclude`, `categorical`, `formula`, `goal`, `degree`, `model`,
-    `power`, `order`, `trials`, `exposure`, `offset`, `positive`, `multiclass`, `intercept`, `l2`, `l1`, `scale`,
-    `solver`, `learning_rate`, `max_iter`, `tol`, `weights`, `counts`, `missing`, `errors`, `cluster`, `time`, `lags`,
-    `firth`, `select`, `threshold`, `folds`, `test`, `inference`, `threads`, `scheduler`, and for files `sheet`,
-    `separator`, `encoding`, `decimal`, `header`, `date_format` and `na`.
-
-    Raises a `SurefitError` for bad input, and warns with `FitWarning` of a decision that changes the estimate.
-    """
-    model = fit_with_task(data, {"target": target, **options})[0]
-    warn_of(model.notes)
-    return model
-
-
-def fit_with_task(data: Any, options: dict[str, Any]) -> tuple[Model, Task]:
-    """The model with the rows as they were read, so that a report need not read them again."""
-    checked, reading = split_options(options)
-    with computing(checked.threads), connected(checked.scheduler):
-        result, task = pursue(TypedTable.read(data, checked, reading).task, checked, "explain")
-        test = None if checked.test is None else evaluate(result, read_labelled(result, checked.test, reading))
-    sources = [path for each in (data, checked.test) if each is not None for path in input_paths(each)]
-    return Model(replace(result, facts=replace(result.facts, test=test)), sources), task
+def for_stdout(text: str) -> str:
+    """A pipe on Windows may take few letters, and `print` would stop at a name or level with any other."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def load(path: str | PathLike[str]) -> Model:

@@ -10,7 +10,7 @@ import click
 
 from surefit import __version__
 from surefit.cli import flags
-from surefit.cli.printing import print_document, print_json, print_model
+from surefit.cli.printing import print_document, print_json, print_model, print_table
 from surefit.cli.process import defer_unused_imports
 from surefit.errors import OptionError, OutputError
 from surefit.streams import write_whole
@@ -68,7 +68,7 @@ def fit(
       surefit fit loans.xlsx --target defaulted --exclude name --threshold cost:1,5
       surefit fit homes.csv --formula "log(price) ~ ." --l2 auto
     """
-    from surefit.api.model import fit_with_task
+    from surefit.api.fitting import fit_with_task
     from surefit.core.sources.connection import connected
     from surefit.core.sources.threads import computing
     from surefit.fitting.setup.options import split_options
@@ -102,7 +102,8 @@ def fit(
 @flags.saved_model
 @flags.data
 @flags.output("--out", "FILE", "A .csv, .tsv, .parquet or .xlsx file; with a *, one for each part.  [CSV on stdout]")
-@click.option("--interval", metavar="LEVEL", type=float, help="Add intervals at this level, such as 0.95.")
+@click.option("--interval", metavar="LEVEL", type=float, help="Add intervals for each row's value, such as 0.95.")
+@click.option("--confidence", metavar="LEVEL", type=float, help="Add intervals for its mean instead.")
 @click.option("--mean", is_flag=True, help="For a target such as log(y): the mean of y, and not its median.")
 @click.option("--strict", is_flag=True, help="Refuse unseen levels, new missing values and extrapolation.")
 @flags.reading
@@ -112,6 +113,7 @@ def predict(
     data: tuple[str, ...],
     out: Path | None,
     interval: float | None,
+    confidence: float | None,
     mean: bool,
     strict: bool,
     scheduler: str | None,
@@ -137,7 +139,7 @@ def predict(
     with connected(scheduler):
         with computing():
             table = read_for(result, list(data), ReadOptions(**reading))
-            predictions, notes = Scorer.of(result, table, interval, mean).predict(table, strict)
+            predictions, notes = Scorer.of(result, table, interval, mean, confidence).predict(table, strict)
         for note in notes:
             click.echo(f"surefit: {printable(note.message)}", err=True)
         write_table(predictions, out)
@@ -189,13 +191,10 @@ def evaluate(
 @surefit.command()
 @flags.saved_model
 @flags.as_json
-@click.option(
-    "--format",
-    type=click.Choice(["text", "markdown", "latex", "csv"], case_sensitive=False),
-    help="The summary, or the whole table of coefficients.  [text]",
-)
+@flags.table_format
+@flags.digits
 @flags.all_terms
-def show(model_path: str, as_json: bool, format: str | None, all_terms: bool) -> None:
+def show(model_path: str, as_json: bool, format: str | None, digits: int | None, all_terms: bool) -> None:
     """Print a saved model's summary, or its coefficients for a paper.
 
     \b
@@ -208,15 +207,81 @@ def show(model_path: str, as_json: bool, format: str | None, all_terms: bool) ->
     from surefit.output import write_table
     from surefit.report.formats import coefficient_frame
 
-    if as_json and format:
-        raise OptionError("--json and --format each choose the output. Give only one.")
+    _check_one_output(as_json, format)
     model = api.load(model_path)
     if format == "csv":
         write_table(Source.of([coefficient_frame(model.result)]), None)
-    elif format in ("markdown", "latex"):
-        print_document(model.summary(format=format) + "\n")
+    elif as_json:
+        print_json(model.to_dict())
     else:
-        print_model(model, as_json, all_terms)
+        print_table(model.summary(all_terms, format=format or "text", digits=digits), format)
+
+
+@surefit.command()
+@flags.saved_model
+@flags.data
+@click.option("--of", metavar="A,B", multiple=True, help="The columns whose effects are wanted.  [all]")
+@click.option("--by", metavar="COLUMN", help="Average within each group of this column.")
+@flags.as_json
+@flags.reading
+@flags.scheduler
+def effects(
+    model_path: str,
+    data: tuple[str, ...],
+    of: tuple[str, ...],
+    by: str | None,
+    as_json: bool,
+    scheduler: str | None,
+    **reading: Any,
+) -> None:
+    """Average each column's effect on the target's mean over the rows of DATA.
+
+    \b
+    Example:
+      surefit effects births.json births.csv --of smoke --by race
+    """
+    from surefit.core.sources.connection import connected
+    from surefit.core.sources.threads import computing
+    from surefit.model import file
+    from surefit.model.as_json import effect_json
+    from surefit.model.averages import average_effects
+    from surefit.report.effects import effects_text
+    from surefit.tables import ReadOptions
+
+    result = file.load(Path(model_path))
+    with computing(), connected(scheduler):
+        found = average_effects(result, list(data), ReadOptions(**reading), of, by)
+    if as_json:
+        print_json({"effects": list(map(effect_json, found))})
+    else:
+        click.echo(effects_text(result, found, by))
+
+
+@surefit.command()
+@click.argument("model_paths", metavar="MODEL...", nargs=-1, required=True, type=click.Path(readable=False))
+@flags.as_json
+@flags.table_format
+@flags.digits
+def compare(model_paths: tuple[str, ...], as_json: bool, format: str | None, digits: int | None) -> None:
+    """Put saved models side by side, and test each against the one before.
+
+    \b
+    Example:
+      surefit compare small.json large.json --format latex > table.tex
+    """
+    from surefit import api
+
+    _check_one_output(as_json, format)
+    comparison = api.compare(*map(api.load, model_paths))
+    if as_json:
+        print_json(comparison.to_dict())
+    else:
+        print_table(comparison.summary(format=format or "text", digits=digits), format)
+
+
+def _check_one_output(as_json: bool, format: str | None) -> None:
+    if as_json and format:
+        raise OptionError("--json and --format each choose the output. Give only one.")
 
 
 @surefit.command()

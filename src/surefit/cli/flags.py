@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from surefit.choices import CHOICES
+from surefit.choices import CHOICES, FORMATS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -55,6 +55,10 @@ data = click.argument("data", nargs=-1, required=True, type=click.Path(readable=
 saved_model = click.argument("model_path", metavar="MODEL", type=click.Path(readable=False))
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 all_terms = click.option("--all", "all_terms", is_flag=True, help="Show every term of a long table.")
+table_format = click.option(
+    "--format", type=click.Choice(FORMATS, case_sensitive=False), help="Text, or a table for a paper.  [text]"
+)
+digits = click.option("--digits", metavar="N", type=int, help="The decimals of each figure.  [enough for the errors]")
 dialect = _value("--dialect", "duckdb|sqlite|postgres", "For SQL: the engine.  [duckdb]")
 scheduler = _value("--scheduler", "ADDRESS|local", "Work on a Dask cluster whose workers can read the files.")
 
@@ -74,6 +78,8 @@ fitting = _together(
     _names("--exclude", "Columns to leave out."),
     _names("--categorical", "Numeric columns to treat as categories."),
     _value("--formula", "TEXT", "Such as 'log(price) ~ area + area^2 + C(zip)', for --target and --features."),
+    _names("--absorb", "Categories with a fixed effect for each level, or 'none'.  [any of over 1,000 levels]"),
+    _value("--reference", "COLUMN=LEVEL,...", "The level that a category's others are measured against.  [the first]"),
     _choice("--goal", "Valid effects, or the best predictions.  [explain; with a penalty, predict]"),
     _value("--degree", "N|auto", "Add all powers and products of the numeric columns up to this degree.  [1]"),
     _choice("--model", "[linear or logistic, from the target]"),
@@ -96,7 +102,8 @@ fitting = _together(
     _value("--counts", "COLUMN", "How many rows each row stands for."),
     _choice("--missing", "What to do with a row that lacks a feature.  [drop to explain, fill to predict]"),
     _choice("--errors", "The kind of standard errors.  [what the rows need]"),
-    _value("--cluster", "COLUMN", "Cluster the standard errors, and the folds, by this column."),
+    _value("--level", "X", "Of the intervals.  [0.95]"),
+    _value("--cluster", "A[,B]", "Cluster the standard errors by one column or two, and the folds by the first."),
     _value("--time", "COLUMN", "Order the rows by this column, for hac and for validation.  [a series' date]"),
     _value("--lags", "N", "How far hac errors look back.  [by Andrews' rule]"),
     _switch("--firth", "Firth's bias-reduced binary fit, with profile intervals."),

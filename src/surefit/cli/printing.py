@@ -23,6 +23,13 @@ def print_document(text: str) -> None:
         write_whole(sys.stdout.buffer, text.encode())
 
 
+def print_table(text: str, format: str | None) -> None:
+    if format in (None, "text"):
+        click.echo(text)
+    else:
+        print_document(text + "\n")
+
+
 def print_model(model: Any, as_json: bool, all_terms: bool) -> None:
     if as_json:
         print_json(model.to_dict())

@@ -87,6 +87,8 @@ class Block:
     start: int = 0  # the first row's position in the source
     rounding: Floats | None = None  # (rows, dense width): what float64 lost of each computed cell
     ruled_out: Floats | None = None  # (rows, outputs): the infinite offsets that set separated rows aside, or 0
+    # (rows, 2): what absorbed effects add to η, and to its variance for a dispersion of 1
+    absorbed: Floats | None = None
 
     @property
     def rows(self) -> int:
@@ -102,7 +104,14 @@ class Block:
     def offset(self) -> Floats | None:
         """(rows, outputs or 1): all that is added to X·θ."""
         given = None if self.response.offset is None else self.response.offset[:, None]
+        if self.absorbed is not None:
+            given = self.absorbed[:, :1] if given is None else self.absorbed[:, :1] + given
         return given if self.ruled_out is None else self.ruled_out if given is None else self.ruled_out + given
+
+    @property
+    def less_offset(self) -> Array:
+        """The target that least squares is left to fit."""
+        return self.response.target if (offset := self.offset) is None else self.response.target - offset[:, 0]
 
     def between(self, start: int, stop: int) -> "Block":
         return Block(
@@ -112,6 +121,7 @@ class Block:
             self.start + start,
             None if self.rounding is None else self.rounding[start:stop],
             None if self.ruled_out is None else self.ruled_out[start:stop],
+            None if self.absorbed is None else self.absorbed[start:stop],
         )
 
     def take(self, rows: Integers, read: Callable[[Dense, Integers], Array] = Dense.read) -> "Block":
@@ -121,6 +131,7 @@ class Block:
             self.response.take(rows),
             self.start,
             ruled_out=None if self.ruled_out is None else self.ruled_out[rows],
+            absorbed=None if self.absorbed is None else self.absorbed[rows],
         )
 
     def against(self, number: int) -> "Block":
@@ -133,11 +144,13 @@ class Block:
         """Return blocks that came from `take`, one below another."""
         sparse = [block.sparse for block in blocks if block.sparse]
         ruled_out = [block.ruled_out for block in blocks if block.ruled_out is not None]
+        absorbed = [block.absorbed for block in blocks if block.absorbed is not None]
         return Block(
             Dense.of_array(np.concatenate([block.dense.read() for block in blocks])),
             Sparse.join(sparse) if sparse else None,
             Response.join([block.response for block in blocks]),
             ruled_out=np.concatenate(ruled_out) if ruled_out else None,
+            absorbed=np.concatenate(absorbed) if absorbed else None,
         )
 
     def split(self) -> "Rows":
@@ -154,6 +167,7 @@ class Rows:
     kept: bool = True  # whether the blocks stay in this process's memory between passes
     has_offset: bool = False
     exclusive: range = range(0)  # the longest run of terms of which no row has two: the largest category's
+    absorbed: int = 0  # the degrees of freedom that absorbed effects take, beyond the intercept's
 
     @property
     def responses(self) -> Source[Response]:

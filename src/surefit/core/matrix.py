@@ -287,7 +287,7 @@ class Matrix:
         if block.sparse:
             high[:, self.split :] = self.sparse().toarray()
         scores, score_errors = doubled.total(doubled.multiply((high, low), (coefficients, np.zeros(1))), 1)
-        residuals, residual_errors = doubled.exact_sum(scores, -block.response.less_offset)
+        residuals, residual_errors = doubled.exact_sum(scores, -block.less_offset)
         plain = heavy = doubled.exact_sum(residuals, residual_errors + score_errors)
         if block.response.weights is not None:
             heavy = doubled.multiply(plain, (block.response.weights, np.zeros(1)))

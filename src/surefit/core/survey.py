@@ -118,9 +118,10 @@ class Pilot:
             if block.sparse and block.sparse.values is not None:
                 stored = block.sparse.values[block.sparse.starts[0] : block.sparse.starts[-1]][:256].copy()
             if len(seen) == shape.rows:
-                return [block.dense.read().T], [block.response.less_offset], [stored]
+                return [block.dense.read().T], [block.less_offset], [stored]
             chosen = seen[slice(*seen.searchsorted([block.start, block.start + block.rows]))] - block.start
-            return [read(block.dense, chosen).T], [block.response.take(chosen).less_offset], [stored]
+            offsets = 0.0 if (offset := block.offset) is None else offset[chosen, 0]
+            return [read(block.dense, chosen).T], [block.response.target[chosen] - offsets], [stored]
 
         columns, targets, stored = rows.blocks.reduce(glance)
         # Element by element, NumPy is quick only along a long run of memory.
@@ -195,7 +196,7 @@ def _as_design(sample: Rows, drawn_in: Units, whole: Design) -> Design:
 
 
 def _normal_equation(design: Design, level: float) -> NormalEquation:
-    whole = design.reduce(lambda matrix: matrix.gram(matrix.response.weights, matrix.response.less_offset - level))
+    whole = design.reduce(lambda matrix: matrix.gram(matrix.response.weights, matrix.block.less_offset - level))
     if not np.isfinite(whole.diagonal()).all():
         raise NotFinite
     design.gram = whole[:-1, :-1]

@@ -75,7 +75,7 @@ class LogisticRegression(ClassifierMixin, Regression):
         fitted = np.flatnonzero(totals if by_class is None else totals * by_class)
         labels = tuple(f"{label:.0f}" if isinstance(label, float) else str(label) for label in classes[fitted].tolist())
         check_classes(name, labels)
-        target = Target(ColumnType(name, "category", labels), (), labels)
+        target = Target(ColumnType(name, "category", labels), classes=labels)
         family = choose_family(self.model, target, options)
         if "order" in family.options:
             target = replace(target, classes=in_order(name, labels, options.order, declared=False))

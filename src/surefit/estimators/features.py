@@ -12,14 +12,15 @@ from surefit.core.sources.source import Source
 from surefit.estimators.arguments import as_our_errors, is_frame, number_classes, numeric_columns
 from surefit.estimators.columns import typed_columns
 from surefit.estimators.samples import Sample, Samples
-from surefit.fitting.setup.columns import check_levels, in_their_roles
+from surefit.fitting.setup.columns import check_levels
 from surefit.fitting.setup.levels import with_used_levels
 from surefit.fitting.setup.options import Options
-from surefit.fitting.setup.rows import absent, check_classes_kept, left_out_notes
+from surefit.fitting.setup.rows import check_classes_kept, left_out_notes
 from surefit.notes import Note
 from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.features import MatrixFeatures, TableFeatures, matrix_block
+from surefit.terms.roles import in_their_roles
 
 
 def matrix_features(
@@ -61,7 +62,7 @@ def without_gaps(samples: Samples, names: Sequence[str], options: Options, class
     """Give no weight to the rows of a frame that lack a feature. The target may be of `classes`."""
     (sample,) = samples.parts
     weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
-    gaps = {name: absent(column) & (weights > 0) for name, column in typed_columns(sample.X, names).items()}
+    gaps = {name: column.absent & (weights > 0) for name, column in typed_columns(sample.X, names).items()}
     incomplete = np.any(list(gaps.values()), axis=0)
     if not incomplete.any():
         return samples, []

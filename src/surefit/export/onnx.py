@@ -22,7 +22,7 @@ except ImportError:
 # The first versions with the string operators, and with look-ups of doubles.
 _IR_VERSION, _ML, _OPSETS = 9, "ai.onnx.ml", {"": 20, "ai.onnx.ml": 4}
 _COMPARISONS = {"<": "Less", "<=": "LessOrEqual", ">": "Greater", ">=": "GreaterOrEqual", "=": "Equal"}
-_CALLS = {"abs": "Abs", "negative": "Neg", "exp": "Exp", "log": "Log", "sqrt": "Sqrt"}
+_CALLS = {"abs": "Abs", "negative": "Neg", "exp": "Exp", "log": "Log", "sqrt": "Sqrt", "sin": "Sin", "floor": "Floor"}
 
 
 def to_onnx(result: Result) -> bytes:

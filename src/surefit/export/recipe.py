@@ -13,7 +13,6 @@ from surefit.graph.nodes import Constant, Node, choose, is_undefined
 from surefit.model.predictor import Predictor
 from surefit.model.result import Result
 from surefit.model.target import Target
-from surefit.terms.effects import FUNCTIONS
 from surefit.terms.encoding import Encoding
 from surefit.terms.inputs import Category
 
@@ -50,9 +49,7 @@ def scoring(target: Target, encoding: Encoding, predictor: Predictor, terms: Row
         decided = predictor.classifier.decision_node(eta, means, predictor.threshold)
         prediction = choose((is_undefined(means[0]), len(target.classes)), otherwise=decided)
     else:
-        prediction = means[0]
-        for function in reversed(target.functions):
-            prediction = FUNCTIONS[function].undo_node(prediction)
+        prediction = target.transform.undo(means[0], exported=True) if target.transform else means[0]
     return Scoring([shares for _, shares, _ in outputs], eta, means, prediction)
 
 

@@ -26,6 +26,8 @@ _CALLS: dict[str, Callable[[float], float]] = {
     "exp": math.exp,
     "log": math.log,
     "sqrt": math.sqrt,
+    "sin": math.sin,
+    "floor": lambda x: x // 1,
 }
 
 

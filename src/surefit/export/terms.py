@@ -1,20 +1,22 @@
 """From raw cells to the factors of each term, and the flags that they raise."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial, reduce
 from math import nan
+from operator import and_, or_
 
 import numpy as np
 
 from surefit.export.spellings import ABSENT, place_of
 from surefit.graph import nodes
-from surefit.graph.functions import LARGEST
+from surefit.graph.functions import LARGEST, finite
 from surefit.graph.nodes import Node, choose, is_undefined
 from surefit.model.flags import margin
 from surefit.tables import ColumnType
 from surefit.tables.meaning.missing import numeric_codes
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.encoding import Encoding
+from surefit.terms.expressions import Expression
 from surefit.terms.inputs import Category, Number, level_values
 from surefit.terms.offsets import Offset
 
@@ -61,11 +63,20 @@ class RowTerms:
         return nodes.listing((holds, f"{kind}: {name}") for kind, name, holds in self._marks())
 
     def _apply(self, variable: Variable) -> Node:
-        value = self._filled[variable.column]
         if variable.role == "missing":
             cell = self._cells[variable.column]
             return choose((is_undefined(cell), 1.0), (abs(cell) <= LARGEST, 0.0))
-        return variable.apply_node(value)
+        return variable.apply_node(partial(self._leaf, self._filled))
+
+    def _leaf(self, numbers: Mapping[str, Node], leaf: Expression) -> Node:
+        if leaf.operator == "column":
+            return numbers[leaf.text]
+        levels = self._encoding.category(Variable(name := leaf.operands[0].text)).levels
+        return (
+            choose((self._cells[name].equals(levels.index(leaf.text)), 1.0), otherwise=0.0)
+            if leaf.text in levels
+            else nodes.constant(0.0)
+        )
 
     def _centre(self, variable: Variable) -> Node:
         centre = self._encoding.centres.get(variable)
@@ -77,6 +88,10 @@ class RowTerms:
 
     def _widened_place(self, variable: Variable) -> Node:
         cell, category = self._cells[variable.column], self._encoding.category(variable)
+        if variable.expression:
+            cell = variable.apply_node(
+                partial(self._leaf, {name: finite(self._cells[name]) for name in variable.columns})
+            )
         if category.type.kind != "category":
             values = level_values(category.type)
             gap, *places = category.places(np.append(np.nan, values)).tolist()
@@ -93,7 +108,7 @@ class RowTerms:
                     yield "missing", name, cell.equals(ABSENT)
             else:
                 yield from self._number_marks(name, known)
-        undefined = {name: holds & (abs(self._filled[name]) <= LARGEST) for name, holds in self._undefined().items()}
+        undefined = self._undefined()
         for name, offset in self.offsets:
             undefined[name] = undefined[name] | is_undefined(offset) if name in undefined else is_undefined(offset)
         yield from (("undefined", name, holds) for name, holds in undefined.items())
@@ -101,9 +116,9 @@ class RowTerms:
     def _number_marks(self, name: str, number: Number) -> Iterator[tuple[str, str, Node]]:
         cell = self._cells[name]
         yield "unreadable", name, abs(cell) > LARGEST
-        if number.category:
-            unseen = self._place(Variable(name, "category")).equals(len(number.category.levels))
-            yield "unseen", name, unseen & (abs(cell) <= LARGEST)
+        if variables := self._encoding.categories_of(name, number):
+            unseen = (self._place(each).equals(len(self._encoding.category(each).levels)) for each in variables)
+            yield "unseen", name, reduce(or_, unseen) & (abs(cell) <= LARGEST)
         if not number.missing:
             yield "missing", name, is_undefined(cell)
         if number.low is not None and number.high is not None:
@@ -112,13 +127,11 @@ class RowTerms:
             yield "extrapolated", name, outside & (abs(cell) <= LARGEST)
 
     def _undefined(self) -> dict[str, Node]:
-        factors = {factor for effect in self._encoding.effects for factor in effect.numbers}
-        # In order of power, so that each variable keeps its highest.
-        powers = dict(sorted(factors, key=lambda factor: (factor[0].name, factor[1])))
+        """Return by column whether a variable is undefined, though its cells are readable."""
         marks: dict[str, Node] = {}
-        for variable, power in powers.items():
-            if variable.functions or power > 1:
-                value, name = self._applied(variable), variable.column
-                holds = is_undefined(value) | (abs(value) > LARGEST ** (1 / power))
-                marks[name] = marks[name] | holds if name in marks else holds
+        for variable, power in self._encoding.may_be_undefined:
+            value, name = self._applied(variable), variable.column
+            readable = (abs(self._filled[each]) <= LARGEST for each in variable.columns if each in self._filled)
+            holds = reduce(and_, readable, is_undefined(value) | (abs(value) > LARGEST ** (1 / power)))
+            marks[name] = marks[name] | holds if name in marks else holds
         return marks

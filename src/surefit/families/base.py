@@ -72,6 +72,7 @@ class Family(ABC):
     has_own_parameter: ClassVar[bool] = False  # whether one is to be `reestimated` along with the coefficients
     from_zero: ClassVar[bool] = False  # whether gradient descent starts at θ = 0, as the course has it
     of_probability: ClassVar[bool] = False  # whether the mean is a probability
+    absorbs: ClassVar[bool] = False  # whether it takes absorbed effects
     by_class: ClassVar[bool] = False  # whether each class has coefficients of its own
     relative: ClassVar[bool] = False  # whether only the differences between the outputs matter
     options: ClassVar[frozenset[str]] = frozenset({"offset", "exposure"})  # those it takes, of the ones not all do
@@ -257,6 +258,10 @@ class Family(ABC):
     def mean(self, eta: Floats) -> Floats:
         """Return the (1, rows) means, or the (classes, rows) probabilities."""
         return self.link.inverse(eta)
+
+    def mean_and_slopes(self, eta: Floats) -> tuple[Floats, Floats]:
+        """Return `mean`, but of two classes only the second's, and its (means, outputs, rows) derivatives in η."""
+        return self.link.inverse(eta), self.link.slope(eta)[None]
 
     def mean_nodes(self, eta: list[Node]) -> list[Node]:
         """Return `mean` for an export."""

@@ -16,6 +16,7 @@ class Binary(Classifier):
     """Class 1 has the probability F(η), for the link's inverse F."""
 
     model, kind, words = "logistic", "binary", Wording("Logistic")
+    absorbs = True
     options = Family.options | {"positive", "threshold", "multiclass", "firth"}
 
     @classmethod

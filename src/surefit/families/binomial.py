@@ -23,7 +23,7 @@ class Binomial(Quantity):
     link: ClassVar[ProbabilityLink] = LOGIT
     model, kind = "logistic", "binomial"
     options: ClassVar[frozenset[str]] = Family.options | {"trials", "firth"}
-    of_probability = from_zero = True
+    of_probability = from_zero = absorbs = True
     words = Wording(
         "Logistic",
         valid="a share from 0 to 1, or a whole number of successes beside --trials",

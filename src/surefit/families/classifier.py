@@ -46,6 +46,14 @@ class Classifier(Family):
     def mean(self, eta: Floats) -> Floats:
         return np.exp(self.log_probabilities(eta))
 
+    def mean_and_slopes(self, eta: Floats) -> tuple[Floats, Floats]:
+        if self.classes == 2:
+            return super().mean_and_slopes(eta)
+        # A row's loss is minus the log of its class's probability.
+        slopes = [self.losses(eta, np.full(eta.shape[1], number))[1] for number in range(self.classes)]
+        probabilities = self.mean(eta)
+        return probabilities, -probabilities[:, None] * np.nan_to_num(slopes, posinf=0, neginf=0)
+
     def decide(self, eta: Floats, threshold: float) -> Array:
         """Return each row's predicted class number."""
         return (eta if self.by_class else self.log_probabilities(eta)).argmax(axis=0)

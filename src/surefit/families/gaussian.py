@@ -22,8 +22,8 @@ class Gaussian(Family):
     model = kind = "linear"
     link, words = IDENTITY, Wording("Linear")
     measures, criterion, skill = ("rmse", "mae", "r2"), "rmse", ("r2", 0.5)
-    shown_statistics = ("residual_sd", "adjusted_r2")
-    quadratic = from_zero = True
+    shown_statistics = ("residual_sd", "adjusted_r2", "within_r2")
+    quadratic = from_zero = absorbs = True
     nuisance = 1
 
     @property

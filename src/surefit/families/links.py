@@ -21,6 +21,10 @@ class Link(ABC):
     def inverse(self, eta: Floats) -> Floats: ...
 
     @abstractmethod
+    def slope(self, eta: Floats) -> Floats:
+        """Return dμ/dη."""
+
+    @abstractmethod
     def inverse_node(self, eta: Node) -> Node:
         """Return the inverse for an export."""
 
@@ -33,6 +37,9 @@ class Identity(Link):
 
     def inverse(self, eta: Floats) -> Floats:
         return eta
+
+    def slope(self, eta: Floats) -> Floats:
+        return np.ones_like(eta)
 
     def inverse_node(self, eta: Node) -> Node:
         return eta
@@ -48,6 +55,8 @@ class Log(Link):
         with np.errstate(over="ignore"):
             return np.exp(eta)
 
+    slope = inverse
+
     def inverse_node(self, eta: Node) -> Node:
         return functions.exp(eta)
 
@@ -62,6 +71,9 @@ class ProbabilityLink(Link):
     @abstractmethod
     def tail_curvature(self, eta: Floats) -> Floats:
         """Return the second derivative of −log F(η)."""
+
+    def slope(self, eta: Floats) -> Floats:
+        return self.inverse(eta) * self.tail(eta)[1]
 
     def log_both(self, eta: Floats) -> Floats:
         """Return log F(−η) above log F(η), for η of the shape (1, rows)."""
@@ -100,7 +112,7 @@ class Logit(ProbabilityLink):
     def log_both(self, eta: Floats) -> Floats:
         return np.minimum(np.concatenate([-eta, eta]), 0) - np.log1p(np.exp(-np.abs(eta)))
 
-    information = tail_curvature
+    information = slope = tail_curvature
 
 
 IDENTITY, LOG, LOGIT = Identity(), Log(), Logit()

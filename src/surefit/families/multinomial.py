@@ -124,6 +124,10 @@ class Multinomial(Classifier):
         powers = np.exp(eta - eta.max(axis=0))
         return powers / powers.sum(axis=0)
 
+    def mean_and_slopes(self, eta: Floats) -> tuple[Floats, Floats]:
+        p = self.mean(eta)
+        return p, p[:, None] * (np.eye(self.classes)[:, :, None] - p)
+
     def mean_nodes(self, eta: list[Node]) -> list[Node]:
         best = nodes.largest(eta)
         powers = [functions.exp(each - best) for each in eta]
@@ -160,6 +164,10 @@ class OneVsAll(Multinomial):
 
     def log_probabilities(self, eta: Floats) -> Floats:
         return super().log_probabilities(-LOGIT.tail(eta)[0])
+
+    def mean_and_slopes(self, eta: Floats) -> tuple[Floats, Floats]:
+        probabilities, slopes = super().mean_and_slopes(eta)
+        return probabilities, slopes * LOGIT.inverse(-eta)
 
     def prediction_losses(self, eta: Floats, target: Array) -> Floats:
         return -self.log_probabilities(eta)[target, np.arange(len(target))]

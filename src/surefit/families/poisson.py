@@ -20,7 +20,7 @@ class Poisson(PowerVariance):
     whole: bool = True
 
     model = kind = "poisson"
-    canonical = True
+    canonical = absorbs = True
     words = Wording(
         "Poisson",
         valid="0 or more",

@@ -69,6 +69,7 @@ def _tail_polynomial() -> list[float]:
 @dataclass(frozen=True)
 class BinaryProbit(Binary):
     link, model, kind, canonical = Probit(), "probit", "probit", False
+    absorbs = False
     words, options = replace(Binary.words, title="Probit"), Binary.options - {"firth"}
 
     @property
@@ -79,4 +80,5 @@ class BinaryProbit(Binary):
 @dataclass(frozen=True)
 class BinomialProbit(Binomial):
     link, model, kind, canonical = Probit(), "probit", "binomial probit", False
+    absorbs = False
     words, options = replace(Binomial.words, title="Probit"), Binomial.options - {"firth"}

@@ -17,6 +17,7 @@ from surefit.model.assessment import Scored
 from surefit.model.records import Estimates
 from surefit.notes import Note, counted, listed
 from surefit.solvers.choice import Settings
+from surefit.stats.hypotheses import too_many_to_test
 from surefit.terms.inputs import Category
 
 _VAGUE = 1000.0  # Log-odds beyond 40 are certainty, so an error this large allows anything at all.
@@ -29,6 +30,9 @@ WARNED = frozenset(
         "underdetermined",
         "few_events",
         "collinear",
+        "absorbed",
+        "decided",
+        "incidental_bias",
         "not_converged",
         "dropped_rows",
         "missing",
@@ -49,6 +53,7 @@ def decisions(fitted: Fit) -> Iterator[Note]:
         if np.count_nonzero(terms := reduce(or_, by_part)):
             yield Note(kind, layout.columns(terms), message.replace("{}", listed(layout.named(terms))))
 
+    absorbed = fitted.absorbed.absorption.absorbed_terms if fitted.absorbed else np.False_
     if not fitted.encoding.plain:
         yield from _missing(fitted)
         yield from _thin_categories(fitted)
@@ -59,7 +64,7 @@ def decisions(fitted: Fit) -> Iterator[Note]:
     )
     yield from note(
         "collinear",
-        (part.terms.collinear & ~_shrunk_constants(part) for part in parts),
+        (part.terms.collinear & ~_shrunk_constants(part) & ~absorbed for part in parts),
         "Constant, or a combination of earlier terms, and so set to 0: {}. That does not change the fit.",
     )
     if any(part.limit for part in parts):
@@ -119,7 +124,7 @@ def below_zero(fitted: Fit) -> Iterator[Note]:
     # The first rows rule out most targets, with no pass over the others.
     if (
         task.family.quadratic
-        and not task.target.functions
+        and not task.target.transform
         and task.features.responses.pick([0]).reduce(lambda each: are_counts(each.target[:100]))
     ):
         rows, others = fitted.training_scores().reduce(negatives)
@@ -146,7 +151,9 @@ def untested(fitted: Fit, inferences: Sequence[Inference]) -> Iterator[Note]:
     if first.errors.method not in ("clustered", "hac") or not first.method:
         return
     unit, kind = ("date", "few_periods") if task.series else ("cluster", "few_clusters")
-    groups = f"stretches of {task.series.time}" if task.series else f"clusters of {task.provenance.cluster}"
+    groups = (
+        f"stretches of {task.series.time}" if task.series else f"clusters of {listed(task.provenance.cluster_columns)}"
+    )
 
     def note(kind: str, masks: Iterable[Mask], message: str) -> Iterator[Note]:
         if columns := layout.columns(terms := np.any(list(masks), axis=0)):
@@ -157,7 +164,7 @@ def untested(fitted: Fit, inferences: Sequence[Inference]) -> Iterator[Note]:
 
     yield from note(
         kind if task.series else "cluster_effects",
-        (each.groups.confined for each in inferences),
+        (each.groups.confined & each.coefficients.shown.any(axis=0) for each in inferences),
         f"There are no errors or tests for {{}}: none can be measured for a term that a single {unit} settles.",
     )
     yield from note(
@@ -168,7 +175,9 @@ def untested(fitted: Fit, inferences: Sequence[Inference]) -> Iterator[Note]:
     if not first.tested:
         return
     shown = first.coefficients.shown & first.coefficients.part.terms.active & ~first.groups.confined
-    large = layout.mask(slots for slots in layout.categorical if first.too_many_to_test(shown[:, slots.terms].sum()))
+    large = layout.mask(
+        slots for slots in layout.categorical if too_many_to_test(shown[:, slots.terms].sum(), first.errors.df)
+    )
     yield from note(kind, [large], f"There is no joint test of {{}}, which would need more {groups}.")
     if task.series and first.dfs is not None:
         yield from note(
@@ -185,7 +194,8 @@ def _shrunk_constants(part: GLMFit) -> Mask:
 
 
 def _thin_categories(fitted: Fit) -> Iterator[Note]:
-    for name, each in fitted.encoding.inputs.items():
+    for name in fitted.encoding.by_column:
+        each = fitted.encoding.inputs[name]
         single = sum(count <= 1 for count in each.counts) if isinstance(each, Category) else 0
         if isinstance(each, Category) and single > max(len(each.levels) / 4, 20) and not fitted.task.options.penalised:
             message = (

@@ -11,7 +11,7 @@ from surefit.fitting.estimation.degree import fit_task
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.inference.errors import choose_errors
-from surefit.fitting.inference.marginal import marginal_effects
+from surefit.fitting.inference.marginal import averaged_rows, kept_effects
 from surefit.fitting.inference.new_rows import smearing, uncertainty
 from surefit.fitting.inference.uncertainty import Inference, can_infer, residual_df
 from surefit.fitting.judging.judgement import judge
@@ -34,7 +34,7 @@ def run(task: Task, given: Options) -> tuple[Result, Task]:
     task = task if task.family is fitted.task.family else replace(task, family=fitted.task.family)
     result = summarise(fitted, given)
     result = (
-        replace(result, facts=replace(result.facts, smearing=smearing(fitted))) if task.target.functions else result
+        replace(result, facts=replace(result.facts, smearing=smearing(fitted))) if task.target.transform else result
     )
     return _with_inference(result, task, fitted, given) if task.options.inference else (result, task)
 
@@ -49,7 +49,8 @@ def _with_inference(result: Result, task: Task, fitted: Fit, given: Options) -> 
         task, fitted = replace(task, holdout="forward"), replace(fitted, task=replace(fitted.task, holdout="forward"))
     coefficients = (Coefficients(fitted, part) for part in fitted.parts if inferring)
     inferences = [Inference(each, errors, pearson, _biased(fitted, given)) for each in coefficients]
-    marginal = marginal_effects(fitted) if inferences and task.family.of_probability else None
+    # This is the largest sample, and so serves the later ones.
+    averaged = averaged_rows(task, result) if inferences else None
     judgement = judge(task, fitted, result.baseline, inferences, result.predictor.threshold)
     series = task.series if task.holdout == "forward" else None
     facts = replace(
@@ -68,16 +69,18 @@ def _with_inference(result: Result, task: Task, fitted: Fit, given: Options) -> 
             estimates, **{name: np.concatenate([each[name] for each in figures]) for name in figures[0]}
         )
         wholes = tuple(_tested_wholes(fitted, inferences))
-        facts = replace(facts, intervals=inferences[0].method, categories=wholes, marginal_effects=marginal)
+        facts = replace(facts, intervals=inferences[0].method, categories=wholes)
         notes += [*errors.notes, *undetermined(fitted, estimates), *untested(fitted, inferences)]
-    return replace(
+    result = replace(
         result,
         predictor=replace(result.predictor, threshold=judgement.threshold),
         estimates=estimates,
         facts=facts,
         notes=(*notes, *judgement.notes),
         uncertainty=uncertainty(result.encoding, inferences, judgement.training, judgement.validation),
-    ), task
+    )
+    marginal = kept_effects(task, result, averaged) if averaged else None
+    return replace(result, facts=replace(facts, marginal_effects=marginal)), task
 
 
 def _biased(fitted: Fit, given: Options) -> bool:

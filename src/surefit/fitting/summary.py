@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.arrays import Floats
+from surefit.fitting.absorption_notes import absorbed_effects, absorption_notes
 from surefit.fitting.decisions import decisions
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients, shift_of
@@ -12,6 +13,7 @@ from surefit.fitting.setup.options import Options
 from surefit.model.records import Estimates, Facts, RateTrial, SolverRun, WholeEffect
 from surefit.model.result import Result
 from surefit.model.target import Baseline
+from surefit.response import Response
 from surefit.terms.encoding import Encoding, PlainEncoding
 from surefit.terms.layout import Slots
 
@@ -24,7 +26,9 @@ def summarise(fitted: Fit, given: Options) -> Result:
     task, options, first = fitted.task, fitted.task.options, fitted.parts[0]
     l2 = options.l2 or float(first.terms.l2[first.terms.rescued].max(initial=0))
     facts = Facts(
-        **vars(task.provenance),
+        **vars(replace(task.provenance, rows=replace(task.provenance.rows, used=fitted.rows.shape.rows))),
+        level=options.level,
+        absorbed=absorbed_effects(fitted),
         goal=str(options.goal),
         l2=l2 if isinstance(l2, dict) else float(l2),  # type: ignore[arg-type]
         l1=float(options.l1),
@@ -33,7 +37,7 @@ def summarise(fitted: Fit, given: Options) -> Result:
         firth=options.firth,
         chosen=tuple(sorted(task.chosen)),
         solver=_solver(fitted),
-        clusters=task.clusters or None,
+        clusters=min(fitted.clusters, default=None),
         threshold_rule=options.threshold if isinstance(options.threshold, str) else None,
         options=given.given(),
         categories=tuple(
@@ -50,11 +54,13 @@ def summarise(fitted: Fit, given: Options) -> Result:
         task.target,
         _encoding(fitted),
         task.offsets,
-        replace(fitted.predictor, shift=shift_of(fitted), threshold=threshold),
+        replace(
+            fitted.predictor, shift=fitted.predictor.shift if fitted.absorbed else shift_of(fitted), threshold=threshold
+        ),
         estimates,
         _baseline(fitted),
         facts,
-        (*task.notes, *decisions(fitted)),
+        (*task.notes, *decisions(fitted), *absorption_notes(fitted)),
         tuple(map(tuple, costs)),
         identifiers=task.identifiers,
     )
@@ -75,7 +81,7 @@ def whole_effect(fitted: Fit, part: int, group: list[Slots]) -> WholeEffect:
 def _encoding(fitted: Fit) -> Encoding:
     """The means of a matrix's columns are known only once the fit has read the rows."""
     if not isinstance(fitted.encoding, PlainEncoding):
-        return fitted.encoding
+        return fitted.whole_encoding
     survey = fitted.parts[0].problem.survey
     return PlainEncoding(fitted.encoding.layout, (survey.moments.mean / survey.design.factors)[1:] + shift_of(fitted))
 
@@ -85,13 +91,21 @@ def _baseline(fitted: Fit) -> Baseline:
     survey, totals = problem.survey, [part.problem.totals for part in fitted.parts]
     if task.target.classes:
         summary = task.family.baseline(np.array(totals)[0] if len(totals) == 1 else np.array(totals)[:, 1]).tolist()
-    elif survey.normal and fitted.encoding.layout.intercept and not task.offsets:
+    elif survey.normal and fitted.encoding.layout.intercept and not (task.offsets or fitted.absorbed):
         excess, square = survey.normal.cross[0] / survey.moments.weight, survey.normal.square / survey.moments.weight
         summary = [float(survey.normal.level + excess), float(np.sqrt(max(square - excess**2, 0.0)))]
     else:
-        mean = task.features.average(lambda target: target)
-        summary = [mean, float(np.sqrt(task.features.average(lambda target: (target - mean) ** 2)))]
-    return Baseline(tuple(summary), tuple((task.family.basis @ problem.null[:, 0]).tolist()) if task.offsets else None)
+        weight, total, _ = fitted.rows.responses.reduce(Response.moments)
+        square = fitted.rows.responses.reduce(lambda each: each.moments(total / weight))[2]
+        summary = [float(total / weight), float(np.sqrt(square / weight))]
+    if not task.offsets:
+        return Baseline(tuple(summary))
+    if fitted.absorbed:
+        # The model with no features has no absorbed effects either.
+        problem = problem.on(
+            replace(fitted.rows, blocks=fitted.rows.blocks.map(lambda block: replace(block, absorbed=None)))
+        )
+    return Baseline(tuple(summary), tuple((task.family.basis @ problem.null[:, 0]).tolist()))
 
 
 def _solver(fitted: Fit) -> SolverRun:

@@ -12,7 +12,6 @@ from surefit.core.objective import Objective, Point
 from surefit.glm.influence import Influence
 from surefit.solvers.line_search import NEWTON_FLATNESS, search_line
 
-_CRITICAL = 1.959963984540054  # the normal quantile of a 95% interval
 _MOST_STEPS = 200  # of either search, each of which needs about ten
 _FARTHEST = 10.0  # A step moves no log-odds further, since far out the information vanishes and the penalty with it.
 
@@ -48,22 +47,22 @@ class FirthObjective(Objective):
 
 
 @progress.step("profiling an interval")
-def profile(objective: FirthObjective, best: Point, contrast: Floats) -> tuple[float, float, float]:
-    """For the coefficient contrast·θ: the 95% profile limits, and the root of the deviance at 0."""
+def profile(objective: FirthObjective, best: Point, contrast: Floats, critical: float) -> tuple[float, float, float]:
+    """Return the limits of contrast·θ at which the root of the deviance is `critical`, and that root at 0."""
     estimate = float(contrast @ best.theta)
     error = float(np.sqrt(contrast @ objective.curvature(best.theta).solve(contrast)))
     limits = []
     for sign in (-1, 1):
-        inside, outside, shift, point = 0.0, np.inf, _CRITICAL * error, best
+        inside, outside, shift, point = 0.0, np.inf, critical * error, best
         for _ in range(_MOST_STEPS):
             point = _constrained(objective, point, contrast[None], estimate + sign * shift)
             root = np.sqrt(2 * max(point.cost - best.cost, 1e-300))
-            if abs(root - _CRITICAL) < 1e-7:
+            if abs(root - critical) < 1e-7:
                 break
-            inside, outside = (shift, outside) if root < _CRITICAL else (inside, shift)
+            inside, outside = (shift, outside) if root < critical else (inside, shift)
             # At a constrained optimum the gradient is a multiple of the contrast: the profile's slope.
             slope = sign * (point.gradient @ contrast) / (contrast @ contrast) / root
-            shift += (_CRITICAL - root) / slope
+            shift += (critical - root) / slope
             if not inside < shift < min(outside, 4 * max(inside, error)):
                 shift = min((inside + outside) / 2, 2 * max(inside, error))
         limits.append(estimate + sign * shift)

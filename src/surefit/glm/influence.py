@@ -97,7 +97,8 @@ class Influence:
     @cached_property
     def df(self) -> float:
         """The effective number of coefficients: the trace of the hat matrix."""
-        return self.root.shape[1] - float(self.objective.ridge @ np.einsum("ij,ij->i", self.root, self.root))
+        shrunk = float(self.objective.ridge @ np.einsum("ij,ij->i", self.root, self.root))
+        return self.root.shape[1] - shrunk + self.objective.design.rows.absorbed
 
     @cached_property
     def spread(self) -> Spread:
@@ -121,6 +122,8 @@ class Influence:
     def _without_each(self, matrix: Matrix) -> LeftOut:
         family, eta, target = self.objective.family, matrix.linear_predictor(self.coefficients), matrix.response.target
         spread = self.spread.of(matrix)
+        if matrix.block.absorbed is not None:
+            spread[:, 0, 0] += matrix.block.absorbed[:, 1]
         if matrix.response.weights is not None:
             spread *= matrix.response.one_copy(self.counted)[:, None, None]
         before, derivatives = family.losses(eta, target)

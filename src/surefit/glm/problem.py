@@ -59,7 +59,7 @@ class Problem:
         self._typical_offset, self._trials = 0.0, 1.0
         if not family.quadratic:
             self.totals, (weight, frequency, offsets, count) = rows.responses.reduce(lambda each: _sums(family, each))
-            rows, self._trials = replace(rows, has_offset=bool(count)), weight / frequency
+            rows, self._trials = replace(rows, has_offset=bool(count) or rows.has_offset), weight / frequency
             self._typical_offset = float(family.offset_scale(offsets / weight)) if count else 0.0
         self.survey = self.survey_of(rows)
 

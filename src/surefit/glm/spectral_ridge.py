@@ -25,7 +25,7 @@ class SpectralRidge:
         lengths = np.sqrt(objective.penalty[slopes])
 
         def rows_of(matrix: Matrix) -> list[tuple[Floats, Floats, Floats]]:
-            return [(matrix.all_dense()[slopes], matrix.response.less_offset, matrix.response.prior_weights)]
+            return [(matrix.all_dense()[slopes], matrix.block.less_offset, matrix.response.prior_weights)]
 
         columns, target, weights = (
             np.concatenate(each, axis=-1) for each in zip(*objective.design.reduce(rows_of), strict=True)

@@ -3,16 +3,30 @@
 import sys
 from math import inf
 
-from surefit.graph.nodes import Node, call, choose, constant
+from surefit.graph.nodes import Node, call, choose, constant, is_undefined
 
 LARGEST = sys.float_info.max
 _LOWEST_EXPONENT, _HIGHEST_EXPONENT = -700.0, 709.782712893384
 # Below this, 1 + x loses more digits than the Padé approximants do: about 1e-11 of the result.
 _SMALL = 1e-5
+_TINY = 1e-300
 
 
 def finite(x: Node) -> Node:
     return choose((abs(x) <= LARGEST, x))
+
+
+def either_undefined(a: Node, b: Node) -> Node:
+    return is_undefined(a) | is_undefined(b)
+
+
+def quotient(a: Node, b: Node) -> Node:
+    """PostgreSQL raises an error where one would be too large or too small for a double."""
+    return choose((abs(a) < abs(b) * _TINY, 0.0), otherwise=a) / choose((abs(a) * _TINY < abs(b), b))
+
+
+def power(base: Node, exponent: Node) -> Node:
+    return choose((base.equals(0.0) & (exponent > 0.0), 0.0), otherwise=finite(exp(exponent * log(base))))
 
 
 def clip(x: Node, low: float, high: float) -> Node:

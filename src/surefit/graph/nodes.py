@@ -96,7 +96,7 @@ def numeral(text: Node) -> Node:
     return _node("numeral", "number", text)
 
 
-def call(function: Literal["abs", "negative", "exp", "log", "sqrt"], value: Node) -> Node:
+def call(function: Literal["abs", "negative", "exp", "log", "sqrt", "sin", "floor"], value: Node) -> Node:
     """The value must be in the function's domain, or undefined."""
     return _node("call", "number", value, settings=(function,))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from surefit.families import Family
 from surefit.measures.records import MEASURES, Measures
-from surefit.model.records import FIGURES, Coefficient, Training
+from surefit.model.records import FIGURES, Coefficient, Estimate, MarginalEffect, Training
 from surefit.model.result import Result
 
 Json = dict[str, Any]
@@ -33,22 +33,32 @@ def result_json(result: Result) -> Json:
     head = {
         "model": family.model,
         **family.settings,
-        "target": target.variable.name,
-        "transformed": bool(target.functions),
+        "target": target.name,
+        "transformed": bool(target.transform),
         "classes": list(target.classes) or None,
         "positive": target.positive,
         "multiclass": family.kind if family.by_class else None,
         "threshold": result.threshold,
         "trials": target.trials,
         "exposure": next((offset.type.name for offset in result.offsets if offset.logged), None),
-        "offset": next((offset.type.name for offset in result.offsets if not offset.logged), None),
+        "offset": next((offset.name for offset in result.offsets if not offset.logged), None),
         "coefficients": [coefficient_json(row, family) for row in result.coefficients],
     }
     body = plain(facts) | {"notes": plain(result.notes)}
     body |= {name: measures_json(getattr(facts, name), family) for name in ("training", "validation", "test")}
-    for entry in (*body["categories"], *(body["marginal_effects"] or {}).get("effects", ())):
+    for entry in body["categories"]:
         entry["class"] = entry.pop("label")
+    if facts.marginal_effects:
+        body["marginal_effects"]["effects"] = [
+            effect_json(each) | ({"points": plain(100 * each.estimate)} if family.of_probability else {})
+            for each in facts.marginal_effects.effects
+        ]
     return head | body
+
+
+def effect_json(effect: MarginalEffect) -> Json:
+    figures = {each.name: getattr(effect, each.name) for each in fields(Estimate)}
+    return {"term": effect.term, "class": effect.label, "by": effect.by} | plain(figures)
 
 
 def ratio_names(family: Family) -> list[str]:

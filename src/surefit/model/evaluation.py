@@ -10,7 +10,14 @@ from surefit.arrays import Array, Mask
 from surefit.core.sources.parts import Parts
 from surefit.errors import DataError
 from surefit.model.assessment import Assessor, Scored
-from surefit.model.checks import carries_nothing, checked_offset, checked_target, checked_weights
+from surefit.model.checks import (
+    carries_nothing,
+    checked_offset,
+    checked_target,
+    checked_weights,
+    outcome_reader,
+    refuse,
+)
 from surefit.model.flags import Flag, flags_of, marks_of, merge_flags
 from surefit.model.new_rows import InputReaders, read_for
 from surefit.model.records import Evaluation, RowCounts
@@ -19,7 +26,7 @@ from surefit.model.scoring import eta_of
 from surefit.model.target import Target
 from surefit.notes import Note, counted, listed
 from surefit.response import Response, class_type
-from surefit.tables import MISSING, UNSEEN, ReadOptions, Table, Wanted
+from surefit.tables import MISSING, UNSEEN, Reader, ReadOptions, Table, TableParts, Wanted
 from surefit.terms.dataset import Dataset
 
 _TALLY_ROWS = 131_072  # in a block at least, since each hands over a large histogram
@@ -48,26 +55,29 @@ def evaluate(result: Result, rows: Labelled) -> Evaluation:
     assessor = Assessor(result.target, result.predictor, result.baseline, counted_rows, rows.data.rows)
     measures = assessor.measures([rows.scores.cut(rows.data.rows // _TALLY_ROWS).source])
     counts = RowCounts(rows.rows_read, rows.data.rows)
-    return Evaluation(**vars(measures), target=result.target.variable.name, rows=counts, notes=rows.notes)
+    return Evaluation(**vars(measures), target=result.target.name, rows=counts, notes=rows.notes)
 
 
 def read_labelled(result: Result, data: Any, options: ReadOptions, with_columns: bool = False) -> Labelled:
+    return labelled_rows(result, read_for(result, data, options, labelled=True), with_columns)
+
+
+def labelled_rows(result: Result, table: TableParts, with_columns: bool, by: Reader | None = None) -> Labelled:
     """Rows count by the model's column of weights or counts, if the table has it.
 
-    The features are held only if asked for `with_columns`.
+    The features, and each row's place, are held only if asked for `with_columns`. `by` reads the rows' groups.
     """
     target, family, name = result.target, result.family, result.target.type.name
-    table = read_for(result, data, options, name, *[str(target.trials)] * target.successes, scoring=False)
     column = result.facts.counts or result.facts.weights
-    wanted = [Wanted(name, trained=replace(target.type, levels=target.numbered))]
-    wanted += [Wanted(each) for each in (column, target.trials) if each and table.top.find(each)]
-    readers, inputs = table.readers(wanted), InputReaders.of(result, table)
+    sources = [Wanted(each.name, trained=each) for each in target.sources]
+    sources = sources or [Wanted(name, trained=replace(target.type, levels=target.numbered))]
+    amounts = [Wanted(each) for each in (column, target.trials) if each and table.top.find(each)]
+    found, inputs = table.readers([*sources, *amounts]), InputReaders.of(result, table)
+    readers = {each.name: reader for each, reader in zip(amounts, found[len(sources) :], strict=True)}
+    readers[name] = outcome_reader(target.outcome, found[: len(sources)]) if target.outcome else found[0]
 
     def label(part: Table, start: int) -> _LabelledPart:
-        features, columns = (
-            inputs.read(part),
-            {each.name: r.read(part) for each, r in zip(wanted, readers, strict=True)},
-        )
+        features, columns = inputs.read(part), {each: reader.read(part) for each, reader in readers.items()}
         values, trials = columns[name].values, columns.get(target.trials or "")
         truth, known = _classes(target, part, values) if target.classes else (values, ~np.isnan(values))
         marks, eta = (
@@ -80,12 +90,19 @@ def read_labelled(result: Result, data: Any, options: ReadOptions, with_columns:
             used &= ~carries_nothing(columns[name], amount) & ~np.isnan(amount.values)
         truth = truth if target.classes else checked_target(part, target, family, values, trials, used)
         offset = checked_offset(part, result.offsets, family, features.columns, used)
-        response = Response(truth, weights, offset).of_trials(trials.values if trials else None)
+        places = start + np.arange(part.height) if with_columns else None
+        response = Response(truth, weights, offset, by.read(part).values if by else None, places=places).of_trials(
+            trials.values if trials else None
+        )
         rows = Dataset(features.columns if with_columns else {}, response).take(kept := np.flatnonzero(used))
         scored = Scored(eta[:, kept], rows.response)
         return _LabelledPart(rows, scored, flags_of(marks, part, start), int(np.count_nonzero(~known)))
 
-    parts = table.only([*inputs.readers, *(each.name for each in wanted)]).map_with(label, table.starts).keep()
+    parts = (
+        table.only([*inputs.readers, *(each.name for each in (*sources, *amounts)), *([by.type.name] if by else [])])
+        .map_with(label, table.starts)
+        .keep()
+    )
     heights, unlabelled = parts.reduce(lambda part: ([part.data.rows], part.unlabelled))
     if not any(heights):
         raise DataError(f"There are no rows to evaluate: none has both a value of {name} and a prediction.")
@@ -98,6 +115,15 @@ def read_labelled(result: Result, data: Any, options: ReadOptions, with_columns:
 
 def _classes(target: Target, table: Table, values: Array) -> tuple[Array, Mask]:
     """Return each row's class number, and the rows that have one."""
+    if target.outcome:
+        refuse(
+            table,
+            (values != 0) & (values != 1) & ~np.isnan(values),
+            target.name,
+            values,
+            "the model's classes are 0 and 1.",
+        )
+        return (values == int(target.positive == target.classes[1])).view(np.uint8), ~np.isnan(values)
     if (unseen := values == UNSEEN).any():
         row, name = int(unseen.argmax()), target.type.name
         raise DataError(

@@ -3,6 +3,7 @@
 import base64
 import json
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ from surefit.terms.layout import PlainLayout
 from surefit.terms.offsets import Offset
 
 FORMAT, VERSION = "surefit-model", 2
-_ROOTS = ("root", "gaps")
+_ROOTS = ("root", "gaps", "of_estimates", "dfs")
 
 
 def save(result: Result, path: Path) -> None:
@@ -69,9 +70,15 @@ def _encoding_document(encoding: Encoding) -> Json:
     return {
         "intercept": encoding.layout.intercept,
         "inputs": plain(list(encoding.inputs.values())),
-        "effects": [[plain(v) | {"power": power} for v, power in effect.factors] for effect in encoding.effects],
+        "effects": _effects_document(encoding.explicit.effects),
+        "absorbed": _effects_document(encoding.absorbed),
+        "computed": [plain(variable) | {"category": plain(found)} for variable, found in encoding.computed.items()],
         "centres": [plain(variable) | {"centre": centre} for variable, centre in encoding.centres.items()],
     }
+
+
+def _effects_document(effects: Sequence[Effect]) -> list[list[Json]]:
+    return [[plain(variable) | {"power": power} for variable, power in effect.factors] for effect in effects]
 
 
 def _packed(values: Floats | None) -> Json | None:
@@ -126,7 +133,7 @@ def from_document(document: Json) -> Result:
         _record(Facts, document["facts"]),
         _record(tuple[Note, ...], document["notes"]),
         tuple(map(tuple, document["costs"])),
-        spread and Uncertainty(**spread | {name: spread[name] and _unpacked(spread[name]) for name in _ROOTS}),
+        spread and Uncertainty(**spread | {name: spread.get(name) and _unpacked(spread[name]) for name in _ROOTS}),
         tuple(document["identifiers"]),
     )
 
@@ -147,11 +154,15 @@ def _encoding(document: Json) -> Encoding:
         means = np.asarray(matrix["means"], np.float64)
         return PlainEncoding(PlainLayout(len(means), matrix["names"], document["intercept"]), means)
     inputs = [_record(Category if each["type"]["kind"] == "category" else Number, each) for each in document["inputs"]]
-    effects = [
-        Effect(tuple((_record(Variable, each), int(each["power"])) for each in own)) for own in document["effects"]
-    ]
+    effects, absorbed = (
+        [Effect(tuple((_record(Variable, each), int(each["power"])) for each in own)) for own in document[key]]
+        for key in ("effects", "absorbed")
+    )
     centres = {_record(Variable, each): each["centre"] for each in document["centres"]}
-    return Encoding({each.type.name: each for each in inputs}, effects, centres, document["intercept"])
+    computed = {_record(Variable, each): _record(Category, each["category"]) for each in document["computed"]}
+    return Encoding(
+        {each.type.name: each for each in inputs}, effects, centres, document["intercept"], computed, absorbed
+    )
 
 
 def _unpacked(fields: Json) -> Floats:

@@ -36,7 +36,6 @@ def margin(encoding: Encoding, name: str) -> float:
 def marks_of(result: Result, data: Dataset) -> Marks:
     """Return the rows that have each kind of flag in each column."""
     encoding = result.encoding
-    numbers = {factor for effect in encoding.effects for factor in effect.numbers}
     marks: Marks = {}
     for name, known in encoding.inputs.items():
         values = data.columns[name].values
@@ -44,20 +43,12 @@ def marks_of(result: Result, data: Dataset) -> Marks:
             absent, unknown = values == MISSING, known.places(values) == len(known.levels)
             marks["unseen", name], marks["missing", name] = unknown & ~absent, unknown & absent
         else:
-            if known.category:
-                marks["unseen", name] = (known.category.places(values) == len(known.category.levels)) & ~np.isnan(
-                    values
-                )
+            for variable in encoding.categories_of(name, known):
+                unknown = encoding.places(variable, data.columns) == len(encoding.category(variable).levels)
+                marks["unseen", name] = marks.get(("unseen", name), False) | (unknown & ~np.isnan(values))
             marks["missing", name] = np.isnan(values) & (not known.missing)
             marks["extrapolated", name] = known.outside(values, margin(encoding, name))
-    computed = [
-        (
-            variable.column,
-            variable.apply(encoding.number(variable).filled(data.columns[variable.column].values)) ** power,
-        )
-        for variable, power in sorted(numbers, key=lambda factor: (factor[0].name, factor[1]))
-        if variable.functions or power > 1
-    ]
+    computed = [(v.column, encoding.values(v, data) ** power) for v, power in encoding.may_be_undefined]
     computed += [(offset.type.name, offset.of(data.columns[offset.type.name].values)) for offset in result.offsets]
     for name, values in computed:
         marks["undefined", name] = marks.get(("undefined", name), False) | ~np.isfinite(values)

@@ -9,6 +9,7 @@ from surefit.model.records import FIGURES
 def from_version_1(document: Json) -> Json:
     """Add what version 2 records, with the values that version 1 always took."""
     predictor, table, spread = document["predictor"], document["table"], document["uncertainty"]
+    target = document["target"]
     places, shape = (np.array(table["output"], int), np.array(table["term"], int)), np.shape(predictor["coefficients"])
     estimates = {
         name: np.full(shape, 0.0 if name in ("shown", "status", "estimate") else np.nan)
@@ -17,6 +18,11 @@ def from_version_1(document: Json) -> Json:
     for name, values in estimates.items():
         values[places] = np.array(table.get(name, 1), np.float64)
     return document | {
+        "target": target | {"transform": _expression(target["type"]["name"], target["functions"])},
+        "effects": [list(map(_variable, effect)) for effect in document.get("effects", ())],
+        "centres": list(map(_variable, document.get("centres", ()))),
+        "absorbed": [],
+        "computed": [],
         "offsets": [],
         "predictor": predictor | {"family": {"kind": predictor["kind"]}},
         "estimates": estimates,
@@ -25,6 +31,22 @@ def from_version_1(document: Json) -> Json:
         "uncertainty": spread
         and {"root": spread["root"], "noise": spread["noise"], "df": spread["freedom"], "gaps": None},
     }
+
+
+def _expression(column: str, functions: list[str]) -> Json | None:
+    """Version 1 lists the functions of one column, the innermost first."""
+    expression: Json = {"operator": "column", "text": column}
+    for function in functions:
+        expression = {"operator": function, "operands": [expression]}
+    return expression if functions else None
+
+
+def _variable(variable: Json) -> Json:
+    return variable | {"expression": _expression(variable["column"], variable["functions"])}
+
+
+def _in_probability(effect: Json) -> Json:
+    return effect | {"estimate": effect["points"] and effect["points"] / 100}
 
 
 def _facts(document: Json) -> Json:
@@ -42,5 +64,6 @@ def _facts(document: Json) -> Json:
         "options": None if options is None else defaults | options,
         "training": training and training | {"deviance": None, "residual_deviance": training.get("deviance")},
         "categories": labelled(facts["categories"]),
-        "marginal_effects": marginal and marginal | {"effects": labelled(marginal["effects"])},
+        "marginal_effects": marginal
+        and marginal | {"effects": list(map(_in_probability, labelled(marginal["effects"])))},
     }

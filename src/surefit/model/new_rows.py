@@ -6,6 +6,7 @@ from typing import Any
 
 from surefit.model.flags import Flag
 from surefit.model.result import Result
+from surefit.model.target import Target
 from surefit.notes import Note
 from surefit.response import Response
 from surefit.tables import Reader, ReadOptions, Table, TableParts, Wanted, read_parts
@@ -13,14 +14,22 @@ from surefit.terms.dataset import Dataset
 from surefit.terms.offsets import Offset, total_offset
 
 
-def read_for(result: Result, data: Any, options: ReadOptions, *more: str, scoring: bool = True) -> TableParts:
-    """The table, which must have the model's columns and `more`."""
-    needed = [*result.columns, *more]
-    texts = [*result.identifiers, *(name for name, type in result.columns.items() if type.kind == "category")]
-    texts += more if result.target.classes else []
-    table = read_parts(
-        data, options, expected=needed, as_text=texts, as_numbers=set(needed) - set(texts), scoring=scoring
-    )
+def target_names(target: Target) -> list[str]:
+    return [*(type.name for type in target.columns), *[str(target.trials)] * target.successes]
+
+
+def read_for(
+    result: Result, data: Any, options: ReadOptions, labelled: bool | None = False, by: Sequence[str] = ()
+) -> TableParts:
+    """Return the table, which must have the model's columns and those to group `by`.
+
+    If it is `labelled` it must have the target's too. None leaves that open.
+    """
+    types, target = [*result.columns.values(), *(() if labelled is False else result.target.columns)], result.target
+    needed = [*result.columns, *by, *(target_names(target) if labelled else ())]
+    texts = [*result.identifiers, *(type.name for type in types if type.kind == "category")]
+    numbers = {*needed, *(type.name for type in types)} - {*texts, *by}
+    table = read_parts(data, options, expected=needed, as_text=texts, as_numbers=numbers, scoring=labelled is False)
     table.top.require(needed)
     return table
 

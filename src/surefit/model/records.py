@@ -42,6 +42,7 @@ class Coefficient:
 
     term: Term
     output: int
+    place: int  # the term's number
     label: str | None  # the class, if each has coefficients of its own
     status: str | None
     estimate: float
@@ -51,6 +52,11 @@ class Coefficient:
     high: float
     vif: float
     standardised: float
+
+    @property
+    def name(self) -> str:
+        """The term's, after its class if it has one."""
+        return self.term.name if self.label is None else f"{self.label}/{self.term.name}"
 
     @property
     def ratios(self) -> list[float]:
@@ -67,6 +73,11 @@ class Uncertainty:
     noise: float = 0.0  # the dispersion of a new row about its mean, or 0 if intervals are for the mean
     df: float | None = None  # of Student's t, or None for the normal distribution
     gaps: Floats | None = None  # (outputs, inputs, rank): likewise a root, for what a missing number would have added
+    # The root from which the estimates' own errors are made, if it is another. Two-way clusters give a difference of
+    # covariances, so its last `negative` columns are taken off.
+    of_estimates: Floats | None = None
+    negative: int = 0
+    dfs: Floats | None = None  # (outputs, terms), if the coefficients' degrees of freedom differ
     growth: float = 0.0  # under a log link, a new row's variance is noise · V(μ) + growth · μ²
 
 
@@ -100,6 +111,7 @@ class Training(Measures):
 
     residual_sd: float = nan
     adjusted_r2: float = nan
+    within_r2: float = nan  # the share of what absorbed effects leave that the terms explain
     residual_deviance: float = nan
     null_deviance: float = nan
     dispersion: float = nan  # Pearson's
@@ -122,6 +134,15 @@ class Evaluation(Measures):
     notes: tuple[Note, ...] = ()
 
 
+@dataclass(frozen=True)
+class AllMeasures:
+    """Those of the training rows, those out of sample, and those of a test file. A model may lack any of them."""
+
+    training: Training | None
+    validation: Validated | None
+    test: Evaluation | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class WholeEffect:
     """An effect of several terms: a category, an interaction with one, or a number's powers or spline."""
@@ -134,11 +155,32 @@ class WholeEffect:
     vif: float = nan
 
 
+@dataclass(frozen=True)
+class AbsorbedEffect:
+    name: str
+    levels: int  # of the rows that were fitted
+    df: int  # what it adds to the intercept and the larger effects
+
+
 @dataclass(frozen=True, kw_only=True)
-class MarginalEffect:
+class Estimate:
+    """Something that is computed from the coefficients, with its error."""
+
+    estimate: float = nan
+    std_error: float = nan
+    low: float = nan
+    high: float = nan
+    p_value: float = nan
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarginalEffect(Estimate):
+    """An average slope or change of the target's mean."""
+
     term: str
+    column: str = ""
     label: str | None = None  # the class, if there are more than two
-    points: float = nan
+    by: str | None = None  # the group of rows, if it is not of all
 
 
 @dataclass(frozen=True)
@@ -154,9 +196,14 @@ class Provenance:
     rows: RowCounts
     named: tuple[str, ...] = ()  # the effects whose columns the user named
     weight_kind: Literal["counts", "relative"] | None = None  # of an estimator's weights
-    weights: str | None = None  # This and the next two are columns.
+    weights: str | None = None  # This and the rest are columns.
     counts: str | None = None
     cluster: str | None = None
+    second_cluster: str | None = None
+
+    @property
+    def cluster_columns(self) -> list[str]:
+        return list(filter(None, (self.cluster, self.second_cluster)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,7 +218,9 @@ class Facts(Provenance):
     firth: bool
     chosen: tuple[str, ...]
     solver: SolverRun
-    clusters: int | None = None
+    level: float = 0.95  # of the intervals
+    absorbed: tuple[AbsorbedEffect, ...] = ()
+    clusters: int | None = None  # of two kinds, the fewer
     time: str | None = None
     lags: int | None = None
     threshold_rule: str | None = None

@@ -1,5 +1,6 @@
 """The result of a fit. It holds no training row."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from surefit.model.target import Baseline, Target
 from surefit.notes import Note
 from surefit.tables import ColumnType
 from surefit.terms.encoding import Encoding
+from surefit.terms.inputs import Input, are_alike
 from surefit.terms.offsets import Offset
 
 
@@ -50,12 +52,29 @@ class Result:
         """The probability from which the positive class is predicted, if there is one."""
         return None if self.target.positive is None else self.predictor.threshold
 
+    @property
+    def interacting(self) -> list[str]:
+        """The columns that are in a product with another, so that no one coefficient is their effect."""
+        products = (effect for effect in self.encoding.explicit.effects if len(effect.factors) > 1)
+        columns = {column for effect in products for column in effect.columns}
+        return [name for name in self.encoding.inputs if name in columns] if columns else []
+
+    def has_inputs(self, inputs: Mapping[str, Input]) -> bool:
+        """Say whether each column of this model has the same mean or counts among these."""
+        return all(are_alike(known, inputs.get(name)) for name, known in self.encoding.inputs.items())
+
+    def has_baseline(self, summary: Floats) -> bool:
+        """Say whether the target has these shares of its classes or, if it is a number, this mean."""
+        own = np.array(self.baseline.summary)
+        size = own if self.target.classes else np.abs(own).sum()
+        return bool((np.abs(own[: len(summary)] - summary) <= 1e-9 * size).all())
+
     @cached_property
     def coefficients(self) -> list[Coefficient]:
         """The table, class after class, with the terms in the user's order. Any named intercepts come last."""
-        layout, estimates, classes = self.encoding.layout, self.estimates, self.target.classes
-        outputs, places = np.nonzero(estimates.shown[:, layout.order])
-        terms, named = layout.order[places], self.family.intercept_names(classes)
+        layout, estimates, classes = self.encoding.explicit.layout, self.estimates, self.target.classes
+        outputs, places = np.nonzero(estimates.shown[:, layout.listed])
+        terms, named = layout.listed[places], self.family.intercept_names(classes)
         columns: list[Array] = [outputs, terms, estimates.status[outputs, terms]]
         columns += [estimates.figure(name)[outputs, terms] for name in FIGURES]
         rows = []
@@ -64,5 +83,5 @@ class Result:
                 replace(layout.described[0], label=named[output]) if named and not number else layout.described[number]
             )
             label = classes[output] if self.family.by_class else None
-            rows.append(Coefficient(term, output, label, STATUSES[status], *figures))
+            rows.append(Coefficient(term, output, number, label, STATUSES[status], *figures))
         return sorted(rows, key=lambda row: bool(row.term.label))

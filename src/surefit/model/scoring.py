@@ -8,7 +8,7 @@ import polars as pl
 
 from surefit.arrays import Array, Floats
 from surefit.core.block import Rows
-from surefit.core.sources.memory import is_held
+from surefit.core.sources.memory import streamed_from
 from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
 from surefit.core.sources.spill import SpilledSource
@@ -17,7 +17,7 @@ from surefit.model.flags import Flag, flag_texts, flags_of, marks_of, merge_flag
 from surefit.model.intervals import check_level, limits
 from surefit.model.new_rows import InputReaders
 from surefit.model.result import Result
-from surefit.model.smearing import SMEARINGS
+from surefit.model.smearing import smearing_of
 from surefit.model.target import Target
 from surefit.notes import Note
 from surefit.tables import Table, TableParts
@@ -42,27 +42,41 @@ class Scorer:
     inputs: InputReaders
     identifiers: dict[str, pl.DataType]
     mean: bool  # of a transformed target, in place of its median
+    of_mean: bool = False  # whether the limits are for the mean, and not for the row's value
 
     @staticmethod
-    def of(result: Result, table: TableParts, level: float | None, mean: bool = False) -> "Scorer":
+    def of(
+        result: Result, table: TableParts, level: float | None, mean: bool = False, confidence: float | None = None
+    ) -> "Scorer":
         if mean:
             _check_mean(result)
-        if level is not None:
-            check_level(result, level)
+        if level is not None and confidence is not None:
+            raise OptionError("--interval is for a row's value, and --confidence for the mean. Give one of them.")
+        if (level := level if confidence is None else confidence) is not None:
+            check_level(result, level, "--interval" if confidence is None else "--confidence")
         top = table.top
         # Those that the training table had, and this table's own.
         known = {top.find(name) for name in result.identifiers}
-        used = {top.find(name) for name in (*result.columns, result.target.type.name)}
+        used = {top.find(name) for name in (*result.columns, *(each.name for each in result.target.columns))}
         copied = (name for name in top.names if name in known or (name not in used and table.is_identifier(name)))
         return Scorer(
-            result, level, InputReaders.of(result, table), {name: top.raw(name).dtype for name in copied}, mean
+            result,
+            level,
+            InputReaders.of(result, table),
+            {name: top.raw(name).dtype for name in copied},
+            mean,
+            confidence is not None,
         )
 
     def __call__(self, part: Table, start: int = 0) -> tuple[pl.DataFrame, list[Flag]]:
         result, data = self.result, self.inputs.read(part)
         eta, design = eta_of(result, data)
-        bounds = None if self.level is None else limits(result, data, design, eta, self.level)
-        outputs = _classes(result, eta, bounds) if result.target.classes else _values(result, eta, bounds, self.mean)
+        bounds = None if self.level is None else limits(result, data, design, eta, self.level, self.of_mean)
+        outputs = (
+            _classes(result, eta, bounds)
+            if result.target.classes
+            else _values(result, eta, bounds, self.mean, self.of_mean)
+        )
         marks = marks_of(result, data)
         columns = [*outputs, flag_texts(marks, part.height)]
         taken = {column.name for column in columns}
@@ -76,7 +90,7 @@ class Scorer:
         """Every row is scored before any is handed over, so that a fault leaves no partial result."""
         found = table.only([*self.inputs.readers, *self.identifiers]).map_with(self, table.starts)
         size = 8 * sum(table.heights) * (3 * len(self.result.target.classes) + 5)
-        held = isinstance(found, SpilledSource) and not self.identifiers and is_held(size)
+        held = isinstance(found, SpilledSource) and not self.identifiers and size <= streamed_from()
         found = Source.of(found.each(lambda scored: scored)) if held else found.keep()
         flags = found.reduce(itemgetter(1), merge_flags)
         if strict:
@@ -92,16 +106,19 @@ def _check_mean(result: Result) -> None:
     target = result.target
     if target.classes:
         raise OptionError("--mean is for a linear model. One of classes gives probabilities, so leave it out.")
-    if target.functions and target.functions not in SMEARINGS:
-        raise OptionError(f"--mean undoes log, log1p or sqrt, and not {target.variable.name}. Leave it out.")
-    if target.functions and result.facts.smearing is None:
+    if target.transform and not smearing_of(target.transform):
+        raise OptionError(f"--mean undoes a logarithm or a square root, and not {target.name}. Leave it out.")
+    if target.transform and result.facts.smearing is None:
         raise OptionError("This model was saved without what --mean needs. Fit it again.")
 
 
-def _values(result: Result, eta: Floats, bounds: tuple[Floats, Floats] | None, mean: bool) -> list[pl.Series]:
-    values = [result.target.variable.undo(each[0]) for each in (result.family.mean(eta), *(bounds or ()))]
-    if mean and result.facts.smearing is not None:
-        values[0] = SMEARINGS[result.target.functions].mean(eta[0], result.facts.smearing)
+def _values(
+    result: Result, eta: Floats, bounds: tuple[Floats, Floats] | None, mean: bool, of_mean: bool
+) -> list[pl.Series]:
+    values = [result.target.undo(each[0]) for each in (result.family.mean(eta), *(bounds or ()))]
+    if mean and result.facts.smearing is not None and (rule := smearing_of(result.target.transform)):
+        means = [eta, *(bounds if bounds and of_mean else ())]
+        values[: len(means)] = (rule.mean(each[0], result.facts.smearing) for each in means)
     return list(map(_numbers, ("prediction", "low", "high"), values))
 
 

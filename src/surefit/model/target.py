@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from surefit.arrays import Floats
 from surefit.tables import ColumnType
-from surefit.terms.effects import Variable
+from surefit.terms.expressions import Expression
 
 
 @dataclass(frozen=True)
@@ -18,16 +19,28 @@ class Baseline:
 @dataclass(frozen=True)
 class Target:
     type: ColumnType
-    functions: tuple[str, ...] = ()  # a formula's transform, which predictions undo
+    transform: Expression | None = None  # what a formula fits in its place, which predictions undo
     classes: tuple[str, ...] = ()
     positive: str | None = None
     labels: Literal["text", "number", "boolean"] = "text"  # how the user's frame held the classes
     trials: str | None = None  # the column of trials, if the target is their share that succeeded
     successes: bool = False  # whether the target's column counts those instead
+    outcome: Expression | None = None  # if the target is no column of the table, but is computed from some
+    sources: tuple[ColumnType, ...] = ()  # those columns
+    reference: str | None = None  # the class that the user chose to measure the others against
 
     @property
-    def variable(self) -> Variable:
-        return Variable(self.type.name, functions=self.functions)
+    def name(self) -> str:
+        """That of what is fitted."""
+        return self.transform.spelling if self.transform else self.type.name
+
+    @property
+    def columns(self) -> tuple[ColumnType, ...]:
+        """Those that a table needs to have the target."""
+        return self.sources or (self.type,)
+
+    def undo(self, values: Floats) -> Floats:
+        return self.transform.undo(values) if self.transform else values
 
     @property
     def numbered(self) -> tuple[str, ...]:

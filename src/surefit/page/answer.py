@@ -105,8 +105,8 @@ def _of_quantity(study: Study, measures: Measures) -> tuple[str, list[tuple[str,
     baseline, skill = measures.baseline, study.family.skill[0]
     explained, what = measures[skill], "variation" if skill == "r2" else "deviance"
     error, guess = number(measures.mae, 3), number(baseline.mae, 3)
-    unit = f" in {study.result.target.variable.name}" if study.result.target.functions else ""
-    if study.result.target.functions == ("log",) and measures.mae < 1:
+    unit = f" in {study.result.target.name}" if study.result.target.transform else ""
+    if study.result.target.name == f"log({study.result.target.type.name})" and measures.mae < 1:
         unit += f" (about {np.expm1(measures.mae):.0%})"
     words = f"it is off by {error}{unit} on average, against {guess} for always guessing the mean."
     if isfinite(explained):

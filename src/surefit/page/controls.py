@@ -92,6 +92,7 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
     numeric = all(isinstance(found, Number) and not found.flag for found in inputs.values())
     if (
         study.refits is None
+        or result.encoding.absorbed
         or len(inputs) not in (1, 2)
         or not numeric
         or len(result.target.classes) > len(style.COLOURS)

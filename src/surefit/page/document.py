@@ -28,7 +28,7 @@ def _scales(study: Study) -> list[str]:
     family, target = study.family, study.result.target
     if family.by_class:
         return [f"the {'score' if family.relative else family.link.scale} of {label}" for label in study.classes]
-    scale = family.link.scale.format(target.variable.name)
+    scale = family.link.scale.format(target.name)
     return [f"the {scale} of {target.positive or 'a higher class'}" if study.classes else scale]
 
 

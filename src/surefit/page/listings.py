@@ -70,7 +70,7 @@ def _values(found: Input) -> str:
 def columns(result: Result) -> Listing:
     target, inputs = result.target, result.encoding.inputs
     if not result.target.classes:
-        scale = f" as {target.variable.name}" * bool(target.functions)
+        scale = f" as {target.name}" * bool(target.transform)
         values = f"mean {result.baseline.summary[0]:,.6g}, sd {result.baseline.summary[1]:,.6g}{scale}"
     else:
         values = listed(

@@ -47,17 +47,17 @@ def typical_rows(result: Result, varied: Mapping[str, Array]) -> Dataset:
 
 def answers(result: Result, eta: Floats) -> Floats:
     """(1, rows) values in the target's own units, or (classes, rows) probabilities."""
-    return result.target.variable.undo(result.family.mean(eta))
+    return result.target.undo(result.family.mean(eta))
 
 
 def curve(result: Result, name: str, values: Array, noise: bool = False) -> tuple[Floats, list[Floats]]:
-    """The answers along one column, and their 95% limits if the model has any: of the mean, unless with `noise`."""
+    """The answers along one column, and their limits if the model has any: of the mean, unless with `noise`."""
     data = typical_rows(result, {name: values})
     eta, rows = eta_of(result, data)
     if result.uncertainty is None:
         return answers(result, eta), []
-    bounds = limits(result, data, rows, eta, 0.95, of_mean=not noise)
-    return answers(result, eta), list(map(result.target.variable.undo, bounds))
+    bounds = limits(result, data, rows, eta, result.facts.level, of_mean=not noise)
+    return answers(result, eta), list(map(result.target.undo, bounds))
 
 
 def strengths(result: Result, data: Dataset) -> dict[str, float]:
@@ -79,7 +79,7 @@ def strengths(result: Result, data: Dataset) -> dict[str, float]:
 
 def _candidates(result: Result) -> list[str]:
     """Of very many columns, those with the largest standardised estimates."""
-    layout = result.encoding.layout
+    layout = result.encoding.explicit.layout
     if len(result.encoding.inputs) <= _MOST_PROBED:
         return list(result.encoding.inputs)
     sizes = np.nan_to_num(np.abs(result.estimates.standardised) * result.estimates.shown).max(axis=0)

@@ -70,6 +70,10 @@ class Study:
         """Return the refits, for a chart that needs one or, if `often`, dozens."""
         if self.refits is None:
             raise NotApplicable("It is made by fitting again, so give it the rows that the model was fitted to.")
+        if often and self.facts.absorbed:
+            raise NotApplicable(
+                "It is made from fits to some of the rows, which would leave absorbed effects too few each."
+            )
         if often and self.size > MOST_COEFFICIENTS:
             raise NotApplicable(f"It takes many fits, and so is for up to {MOST_COEFFICIENTS:,} coefficients.")
         return self.refits

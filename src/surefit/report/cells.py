@@ -2,9 +2,9 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
-from math import isnan
+from math import floor, isfinite, isnan, log10
 
 from rich.cells import cell_len
 
@@ -33,6 +33,28 @@ def p_value(value: float) -> str:
     if isnan(value):
         return ""
     return f"{value:.3f}" if value >= 0.001 else f"{value:.0e}" if value >= 1e-99 else "<1e-99"
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:.10g}%"
+
+
+def decimals_for(values: Iterable[float]) -> int:
+    """Return the decimals, from 3 to 6, that give the smallest of these errors two digits."""
+    smallest = min((value for value in values if value > 0), default=1.0)
+    return min(max(1 - floor(log10(smallest)), 3 if smallest < 10 else 1), 6)
+
+
+def fixed(value: float, decimals: int) -> str:
+    """Return a number with so many decimals, so that a column's digits line up, unless they would not show it."""
+    if not isfinite(value):
+        return ""
+    hidden = abs(value) >= 1e12 or (decimals >= 6 and 0 < abs(value) < 10.0**-decimals)
+    return f"{value:.2e}" if hidden else f"{round(value, decimals) + 0.0:,.{decimals}f}"
+
+
+def interval(low: str, high: str) -> str:
+    return f"{low} to {high}" if low and high else ""
 
 
 def grid(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from itertools import groupby
-from math import inf, isfinite, isnan, nan
+from math import inf, isfinite, isnan
 
-from surefit.model.records import Coefficient
+from surefit.model.records import Coefficient, MarginalEffect, WholeEffect
 from surefit.model.result import Result
 from surefit.notes import counted, listed, number
-from surefit.report.cells import p_value
+from surefit.report.cells import fixed, interval, p_value, percent
 from surefit.terms.effects import Effect, Term
 
 MOST_ROWS, _SHOWN_ROWS = 40, 24  # a table with more rows than the first is cut to about the second
@@ -17,6 +17,7 @@ _INFLATED = 10.0  # the customary limit of a variance inflation factor
 _INTERVALS = {
     "quasi": "Standard errors are scaled by Pearson's dispersion.",
     "robust tests": "Intervals and p-values are from robust errors, which are larger than those shown.",
+    "hc1": "Standard errors are HC1, which allows for unequal variances.",
     "hc3": "Standard errors are HC3, which allows for unequal variances.",
     "clustered": "Standard errors are clustered by {cluster}.",
     "hac": "Standard errors are Newey and West's, over {lags} lags of {time}.",
@@ -69,42 +70,60 @@ def shortened(result: Result, shown: list[Coefficient], every: list[Coefficient]
     return f"These are {len(terms)} of the {len(all_terms):,} terms. {rest}{against}"
 
 
-def coefficient_rows(result: Result, rows: list[Coefficient], with_references: bool) -> list[list[str]]:
-    """Return the column titles, then the rows. A row of one cell is a class's heading."""
-    points, family = _points(result), result.family
-    interval = "Its 95% interval" if family.link.ratio else "95% interval"
-    lines = [["Term", "Estimate", "Std. error", "p-value", family.words.ratio, interval, "Points"]]
+def coefficient_rows(
+    result: Result, rows: list[Coefficient], with_references: bool, digits: int | None = None
+) -> list[list[str]]:
+    """Return the column titles, then the rows. A row of one cell is a class's heading. `digits` are decimals."""
+    points, family, level = _points(result), result.family, percent(result.facts.level)
+    limits = f"Its {level} interval" if family.link.ratio else f"{level} interval"
+    lines = [["Term", "Estimate", "Std. error", "p-value", family.words.ratio, limits, "Points"]]
     for label, of_class in groupby(rows, lambda row: row.label):
         lines += [] if label is None else [[_class_heading(result, label)]]
-        references = _references(result, label) if with_references else {}
+        references = reference_levels(result, label) if with_references else {}
         for row in of_class:
-            lines += filter(None, [references.pop(row.term.effect.name(), None)] if row.term.levels else [])
-            lines.append(_cells(row, bool(family.link.ratio), points.get((label, row.term.name), nan)))
+            if row.term.levels and (whole := references.pop(row.term.effect.name(), None)) and whole.counts:
+                size = counted(round(whole.counts[str(whole.reference)], 1), "trial" if result.target.trials else "row")
+                lines.append([f"{whole.name}[{whole.reference}]", "reference", "", "", "", f"({size})", ""])
+            lines.append(_cells(row, bool(family.link.ratio), points.get((label, row.term.name)), digits))
     return lines
 
 
-def _points(result: Result) -> dict[tuple[str | None, str], float]:
-    """Return the marginal effects that have a row of the table, by its class and term."""
+def _points(result: Result) -> dict[tuple[str | None, str], MarginalEffect]:
+    """Return the effects on a probability that have a row of the table, by its class and term."""
     marginal, labels = result.facts.marginal_effects, result.target.classes if result.family.by_class else (None,)
-    return {
-        (each.label, each.term): each.points for each in (marginal.effects if marginal else ()) if each.label in labels
-    }
+    effects = marginal.effects if marginal and result.family.of_probability else ()
+    return {(each.label, each.term): each for each in effects if each.label in labels}
 
 
-def _cells(row: Coefficient, with_ratio: bool, points: float) -> list[str]:
+def _in_points(effect: MarginalEffect | None) -> str:
+    if effect is None:
+        return ""
+    points, *limits = (number(100 * each, 2) for each in (effect.estimate, effect.low, effect.high))
+    return "+" * (effect.estimate > 0) + points + f" ({interval(*limits)})" * all(limits)
+
+
+def _cells(row: Coefficient, with_ratio: bool, effect: MarginalEffect | None, digits: int | None) -> list[str]:
+    def text(value: float, significant: int = 4) -> str:
+        return number(value, significant) if digits is None else fixed(value, digits)
+
     if row.status == "collinear":
         return [row.term.name, "0", "collinear", "", "", "", ""]
-    ratio, *limits = ratio_texts(row) if with_ratio else ("", number(row.low), number(row.high))
-    figures = [number(row.estimate), row.status or number(row.std_error, 3), p_value(row.p_value), ratio]
-    return [row.term.name, *figures, " to ".join(limits) if all(limits) else "", "+" * (points > 0) + number(points, 2)]
+    ratio, *limits = ratio_texts(row, digits) if with_ratio else ("", text(row.low), text(row.high))
+    figures = [text(row.estimate), row.status or text(row.std_error, 3), p_value(row.p_value), ratio]
+    return [row.term.name, *figures, interval(*limits), _in_points(effect)]
 
 
-def ratio_texts(row: Coefficient) -> list[str]:
-    """Return the ratio and its limits, with enough digits to tell them from 1. An intercept is no ratio."""
+def ratio_texts(row: Coefficient, decimals: int | None = None) -> list[str]:
+    """Return the ratio and its limits, with so many `decimals` or else enough digits to tell them from 1.
+
+    An intercept is no ratio.
+    """
 
     def text(ratio: float) -> str:
         if row.term.is_intercept or row.status == "collinear" or not isfinite(ratio):
             return ""
+        if decimals is not None and ratio < 1e5:
+            return fixed(ratio, decimals)
         texts = (number(ratio, digits) for digits in range(3, 9))
         return (
             f"{ratio:.2e}" if ratio >= 1e5 else next((each for each in texts if float(each.replace(",", "")) != 1), "1")
@@ -127,14 +146,13 @@ def compared_with(result: Result) -> str | None:
     )
 
 
-def _references(result: Result, label: str | None) -> dict[str, list[str]]:
-    """Return the line of each category's reference level, by the category's name."""
-    lines = {}
-    for each in result.facts.categories:
-        if each.reference is not None and each.counts and each.label in (None, label):
-            rows = f"({counted(round(each.counts[each.reference], 1), 'trial' if result.target.trials else 'row')})"
-            lines[each.name] = [f"{each.name}[{each.reference}]", "reference", "", "", "", rows, ""]
-    return lines
+def reference_levels(result: Result, label: str | None) -> dict[str, WholeEffect]:
+    """Return the categories that have a reference level for this class, by name."""
+    return {
+        each.name: each
+        for each in result.facts.categories
+        if each.reference is not None and each.label in (None, label)
+    }
 
 
 def _is_plain_number(effect: Effect) -> bool:
@@ -147,10 +165,13 @@ def legend(result: Result, listed_rows: int, with_points: bool = True) -> str:
     facts, target = result.facts, result.target
     methods = (facts.intervals or "").split(", ")
     said = [
-        _INTERVALS[each].format(cluster=facts.cluster, lags=facts.lags, time=facts.time)
+        _INTERVALS[each].format(cluster=listed(facts.cluster_columns), lags=facts.lags, time=facts.time)
         for each in methods
         if each in _INTERVALS
     ]
+    if facts.absorbed:
+        absorbed = listed(f"{each.name} ({counted(each.levels, 'level')})" for each in facts.absorbed)
+        said.insert(0, f"Effects are absorbed for {absorbed}.")
     if facts.goal == "predict" and facts.training and "penalised" not in methods and not facts.l1:
         said.append("The model is for predicting, so it has no p-values.")
     if facts.firth and methods == ["classical"]:

@@ -2,7 +2,7 @@
 
 import re
 
-from surefit.report.paper import PaperTable
+from surefit.report.paper import MARKS, PaperTable
 from surefit.tables import printable
 
 _SPECIALS = str.maketrans(
@@ -39,6 +39,8 @@ def latex(table: PaperTable) -> str:
             line(list(map(_escaped, table.titles))),
             r"\hline",
             *body,
+            *[r"\hline"] * bool(table.footer),
+            *(line(list(map(_escaped, row))) for row in table.footer),
             r"\hline",
             r"\end{tabular}",
             rf"\par\smallskip{{}}{_escaped(table.footnote)}",
@@ -59,4 +61,4 @@ def _figure(cell: str) -> str:
         power = rf" \times 10^{{{int(found[2])}}}" if found[2] else ""
         return f"${found[1].replace(',', '{,}').replace('<', '{<}')}{power}$"
 
-    return _NUMBER.sub(typeset, cell)
+    return MARKS.sub(lambda marks: rf"\rlap{{{marks[0]}}}", _NUMBER.sub(typeset, cell))

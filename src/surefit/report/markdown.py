@@ -13,7 +13,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]|~$^@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
 def markdown(table: PaperTable) -> str:
-    rows = [list(map(_escaped, row)) for row in (table.titles, *table.rows)]
+    rows = [list(map(_escaped, row)) for row in (table.titles, *table.padded(), *table.footer)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     rule = [":" + "-" * (width - 1) if at < table.names else "-" * (width - 1) + ":" for at, width in enumerate(widths)]
 

@@ -1,15 +1,20 @@
 """The table of coefficients for a paper: what it holds, whatever its markup."""
 
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from math import isnan
 
 from surefit.model.records import Coefficient
 from surefit.model.result import Result
-from surefit.notes import counted, number
-from surefit.report.coefficients import compared_with, legend, ratio_texts
+from surefit.notes import counted
+from surefit.report.cells import decimals_for, fixed, interval, percent
+from surefit.report.coefficients import compared_with, legend, ratio_texts, reference_levels
 from surefit.report.terminal import training_figures
 
-_FIGURES = ("r2", "adjusted_r2", "residual_sd", "log_loss", "auc", "deviance_explained", "theta", "aic")
+FIGURES = ("r2", "adjusted_r2", "within_r2", "residual_sd", "log_loss", "auc", "deviance_explained", "theta", "aic")
+MARKS = re.compile(r"[*)]+$")  # what hangs to the right of a figure, so that the digits of a column stay in line
 
 
 @dataclass(frozen=True)
@@ -18,48 +23,75 @@ class PaperTable:
     rows: list[list[str]]
     names: int  # how many leading columns hold the user's text; the others hold figures
     footnote: str
+    footer: Sequence[list[str]] = ()  # rows below a rule, whose cells are all text
+
+    def padded(self) -> list[list[str]]:
+        """Return the rows for a font of fixed width, with room in every figure for the longest of the marks."""
+        widths = [
+            [len(found[0]) if (found := MARKS.search(cell)) else 0 for cell in row[self.names :]] for row in self.rows
+        ]
+        most = max((width for row in widths for width in row), default=0)
+        return [
+            [
+                *row[: self.names],
+                *(cell + " " * (most - width) for cell, width in zip(row[self.names :], own, strict=True)),
+            ]
+            for row, own in zip(self.rows, widths, strict=True)
+        ]
 
 
-def paper_table(result: Result) -> PaperTable:
-    family = result.family
+def paper_table(result: Result, digits: int | None = None) -> PaperTable:
+    """Every figure has `digits` decimals: by default, enough for the smallest standard error."""
+    family, level, known = result.family, percent(result.facts.level), result.coefficients
+    decimals = decimals_for(map(precision, known)) if digits is None else digits
     names = ["Class", "Term"] if family.by_class else ["Term"]
-    ratios = [family.words.ratio, "Its 95% interval"] if family.link.ratio else []
-    titles = [*names, "Estimate", "Std. error", "95% interval", "p-value", *ratios]
-    rows = [[*[str(row.label)] * family.by_class, row.term.name, *_figures(row)] for row in result.coefficients]
-    return PaperTable(titles, [row[: len(titles)] for row in rows], len(names), _footnote(result))
+    ratios = [family.words.ratio, f"Its {level} interval"] if family.link.ratio else []
+    titles, rows = [*names, "Estimate", "Std. error", f"{level} interval", "p-value", *ratios], []
+    for label, name, row in with_references(result):
+        figures = _figures(row, decimals) if row else ["reference", *[""] * 5]
+        rows.append([*[str(label)] * family.by_class, name, *figures][: len(titles)])
+    return PaperTable(titles, rows, len(names), _footnote(result))
 
 
-def _figures(row: Coefficient) -> list[str]:
-    ratio, *limits = ratio_texts(row)
+def precision(row: Coefficient) -> float:
+    """Return the size that a coefficient's last digits should show."""
+    return abs(row.estimate) if isnan(row.std_error) else row.std_error
+
+
+def with_references(result: Result) -> Iterator[tuple[str | None, str, Coefficient | None]]:
+    """Yield each coefficient with its class and name. A category's begin with its reference, which has none."""
+    for label, of_class in groupby(result.coefficients, lambda row: row.label):
+        references = reference_levels(result, label)
+        for row in of_class:
+            if row.term.levels and (whole := references.pop(row.term.effect.name(), None)):
+                yield label, f"{whole.name}[{whole.reference}]", None
+            yield label, row.term.name, row
+
+
+def _figures(row: Coefficient, decimals: int) -> list[str]:
+    ratio, *limits = ratio_texts(row, decimals)
     return [
-        number(row.estimate),
-        row.status or number(row.std_error, 3),
-        _interval(number(row.low), number(row.high)),
-        "" if isnan(row.p_value) else "<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}",
+        fixed(row.estimate, decimals),
+        row.status or fixed(row.std_error, decimals),
+        interval(fixed(row.low, decimals), fixed(row.high, decimals)),
+        paper_p_value(row.p_value),
         ratio,
-        _interval(*limits),
+        interval(*limits),
     ]
 
 
-def _interval(low: str, high: str) -> str:
-    return f"{low} to {high}" if low and high else ""
+def paper_p_value(value: float) -> str:
+    return "" if isnan(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def _footnote(result: Result) -> str:
     facts, target = result.facts, result.target
-    figures = [counted(facts.rows.used, "row"), *training_figures(result, _FIGURES)]
+    figures = [counted(facts.rows.used, "row"), *training_figures(result, FIGURES)]
     for name, penalty in (("l1", facts.l1), ("l2", facts.l2)):
         if penalty:
             figures.append(f"{name} penalty " + ("on some terms" if isinstance(penalty, dict) else f"{penalty:.4g}"))
     outcome = "" if target.positive is None else f" being {target.positive}"
     outcome += "" if (other := compared_with(result)) is None else f", each class against {other}"
-    sentences = [f"{result.family.words.title} regression of {target.variable.name}{outcome}: {', '.join(figures)}."]
-    references = dict.fromkeys(
-        f"{each.name}[{each.reference}]" + ("" if each.label is None else f" for {each.label}")
-        for each in facts.categories
-        if each.reference is not None
-    )
-    if references:
-        sentences.append(f"Reference levels: {', '.join(references)}.")
+    sentences = [f"{result.family.words.title} regression of {target.name}{outcome}: {', '.join(figures)}."]
     sentences.append(legend(result, len(result.coefficients), with_points=False))
     return " ".join(filter(None, sentences))

@@ -12,6 +12,7 @@ from surefit.model.result import Result
 from surefit.notes import Note, counted, listed, number
 from surefit.report.cells import GLUE, capital, count, grid, p_value, paragraph
 from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, shortened, strongest
+from surefit.report.effects import of_interactions
 from surefit.report.measures import approximations, confusion_lines, measure_columns, measure_rows, measure_sentences
 from surefit.stats.hypotheses import Test
 
@@ -20,8 +21,9 @@ _NO_VERDICT = {
     "drift": "It does clearly worse on later rows than on its own.",
     "unchecked": "It does not overfit. It has too many terms, or too few rows, to be checked for curvature.",
 }
-_STATISTICS = {
+FIGURE_NAMES = NAMES | {
     "residual_sd": "residual sd",
+    "within_r2": "within R²",
     "adjusted_r2": "adjusted R²",
     "residual_deviance": "deviance",
     "dispersion": "dispersion",
@@ -32,9 +34,13 @@ _STATISTICS = {
 _MOST_TESTS, _SHOWN_TESTS = 8, 6  # With more joint tests than the first, only so many of the clearest are shown.
 
 
-def summary(result: Result, all_terms: bool = False) -> str:
+def summary(result: Result, all_terms: bool = False, digits: int | None = None) -> str:
     """Return the text. To explain, the effects come first. To predict, the measures do."""
-    effects = [_coefficients(result, all_terms), _joint_tests(result, all_terms)]
+    effects = [
+        _coefficients(result, all_terms, digits),
+        of_interactions(result, all_terms),
+        _joint_tests(result, all_terms),
+    ]
     if result.facts.goal == "explain":
         decides = "threshold" in (result.facts.options or {})
         body = [*effects, _quality_in_brief(result), _confusion(result) if decides else []]
@@ -56,7 +62,7 @@ def _joined(sections: Iterable[list[str]]) -> str:
 
 def title(result: Result) -> str:
     target, words = result.target, result.family.words
-    heading = f"{words.title} regression of {target.variable.name}"
+    heading = f"{words.title} regression of {target.name}"
     if target.positive is not None:
         return f"{heading}: the probability of {target.positive}"
     if target.classes:
@@ -95,23 +101,23 @@ def roles(result: Result) -> list[tuple[str, str]]:
     columns = [
         ("weights", facts.weights),
         ("counts", facts.counts),
-        ("cluster", facts.cluster),
+        *(("cluster", name) for name in facts.cluster_columns),
         ("trials", result.target.trials),
     ]
-    columns += [("exposure" if offset.logged else "offset", offset.type.name) for offset in result.offsets]
+    columns += [("exposure" if offset.logged else "offset", offset.name) for offset in result.offsets]
     return [(role, name) for role, name in columns if name]
 
 
-def _coefficients(result: Result, all_terms: bool) -> list[str]:
+def _coefficients(result: Result, all_terms: bool, digits: int | None) -> list[str]:
     every = listable(result, zeros=all_terms)
     rows = every if all_terms or len(every) <= MOST_ROWS else strongest(result, every)
-    shown = grid(coefficient_rows(result, rows, rows is every)) if rows else []
+    shown = grid(coefficient_rows(result, rows, rows is every, digits)) if rows else []
     if rows is not every:
         shown += paragraph(f"{shortened(result, rows, every)} --all shows every term.")
     return [*shown, *paragraph(legend(result, len(every)))]
 
 
-def _test(test: Test) -> str:
+def statistic_text(test: Test) -> str:
     name = "F" if test.statistic == "F" else "chi²"
     return f"{name}({', '.join(map(count, test.df))}) = {number(test.value) or 'infinite'}"
 
@@ -121,7 +127,7 @@ def _joint_tests(result: Result, all_terms: bool) -> list[str]:
     if len(tested) > _MOST_TESTS and not all_terms:
         shown = sorted(tested, key=lambda pair: np.nan_to_num(pair[1].p_value))[:_SHOWN_TESTS]
     rows = [
-        [" for ".join(filter(None, (each.name, each.label))), _test(test), p_value(test.p_value)]
+        [" for ".join(filter(None, (each.name, each.label))), statistic_text(test), p_value(test.p_value)]
         for each, test in shown
     ]
     more = [f"These are the {len(shown)} clearest of {len(tested)}."] * (len(shown) < len(tested))
@@ -154,23 +160,23 @@ def remarks(result: Result) -> list[str]:
 
 def training_figures(result: Result, keys: Sequence[str]) -> list[str]:
     """Return those of these figures of the training rows that the model has, each with its name."""
-    training, names = result.facts.training, NAMES | _STATISTICS
-    return [f"{names[key]} {number(training[key])}" for key in keys if training and isfinite(training[key])]
+    training = result.facts.training
+    return [f"{FIGURE_NAMES[key]} {number(training[key])}" for key in keys if training and isfinite(training[key])]
 
 
 def _likelihood(result: Result, also: tuple[str, ...] = ()) -> Iterator[str]:
     training = result.facts.training
     figures = training_figures(result, (*also, *result.family.shown_statistics, "aic", "bic"))
     if training and (test := training.overall_test):
-        figures.append(f"overall {_test(test)}, p{GLUE}{p_value(test.p_value)}")
+        figures.append(f"overall {statistic_text(test)}, p{GLUE}{p_value(test.p_value)}")
     if figures:
         yield f"{capital(', '.join(figures))}."
 
 
 def _cautions(result: Result) -> Iterator[str]:
     facts = result.facts
-    if result.target.functions:
-        yield f"Errors are in units of {result.target.variable.name}; predictions are turned back."
+    if result.target.transform:
+        yield f"Errors are in units of {result.target.name}; predictions are turned back."
     if facts.validation and facts.validation.reason:
         yield f"Folds were used because {facts.validation.reason}."
     if facts.verdict == "sound":

@@ -24,19 +24,21 @@ def spans(groups: int, width: int) -> Iterator[range]:
     return (range(start, min(start + step, groups)) for start in range(0, groups, step))
 
 
-def group_sums(design: Design, span: range, of_block: OfBlock) -> Floats:
-    """Return the (groups, …) sums of the groups in `span`."""
-    from scipy.sparse import csr_array
+def group_sums(design: Design, span: range, of_block: OfBlock, way: int = 0) -> Floats:
+    """Return the (groups, …) sums of the groups in `span`, by one `way` of grouping the rows."""
+    from scipy.sparse import csc_array
 
     def summarise(matrix: Matrix) -> list[tuple[Integers, Floats]]:
-        groups = matrix.response.groups
-        assert groups is not None
+        groups = matrix.response.grouping(way)
         if not (within := (groups >= span.start) & (groups < span.stop)).any():
             return []
         if not within.all():
             matrix = type(matrix)(matrix.block.take(np.flatnonzero(within)), matrix.units)
-        present, places = np.unique(groups[within] - span.start, return_inverse=True)
-        return [(present, of_block(matrix, lambda weights: csr_array((weights, (places, np.arange(len(places)))))))]
+        present, places = np.arange(len(span)), groups[within] - span.start
+        if len(span) > len(places):
+            present, places = np.unique(places, return_inverse=True)
+        starts, shape = np.arange(len(places) + 1), (len(present), len(places))
+        return [(present, of_block(matrix, lambda weights: csc_array((weights, places, starts), shape)))]
 
     def totals(parts: list[tuple[Integers, Floats]]) -> Floats:
         whole = np.zeros((len(span), *parts[0][1].shape[1:]))
@@ -64,7 +66,6 @@ def derivatives_of(influence: Influence, matrix: Matrix) -> Floats:
 class GroupGradients:
     """What is needed of the gradients of each group's loss."""
 
-    groups: int
     # (rows, rank), in the units in which H is the identity: a row for each group if they are in order, and otherwise
     # any rows with the same sum of squares and products.
     whitened: Floats
@@ -72,7 +73,7 @@ class GroupGradients:
     bearing: Integers  # by term, the groups in which those are not 0
 
     @staticmethod
-    def of(influence: Influence, groups: int, in_order: bool) -> "GroupGradients":
+    def of(influence: Influence, groups: int, in_order: bool, way: int = 0) -> "GroupGradients":
         objective, terms = influence.objective, influence.objective.design.shape.terms
 
         def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
@@ -84,9 +85,9 @@ class GroupGradients:
 
         whitened, squares, bearing = influence.root[:0], np.zeros(terms), np.zeros(terms, np.int64)
         for span in [range(groups)] if in_order else spans(groups, terms * objective.family.basis.shape[1]):
-            gradients = group_sums(objective.design, span, of_block)
+            gradients = group_sums(objective.design, span, of_block, way)
             slopes, more = gradients[:, :, : objective.outputs], objective.flat(gradients.T).T @ influence.root
             squares += np.einsum("gto,gto->t", slopes, slopes)
             bearing += slopes.any(axis=2).sum(axis=0)
             whitened = more if in_order else np.asarray(np.linalg.qr(np.vstack([whitened, more]), mode="r"))
-        return GroupGradients(groups, whitened, squares, bearing)
+        return GroupGradients(whitened, squares, bearing)

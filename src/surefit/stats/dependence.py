@@ -41,7 +41,7 @@ def confined_terms(influence: Influence, gradients: GroupGradients) -> Mask:
     return cancelled | (gradients.bearing <= 1)
 
 
-def effective_groups(influence: Influence, groups: int, lags: int) -> Floats:
+def effective_groups(influence: Influence, groups: int, lags: int, way: int = 0) -> Floats:
     """By term, the number of equal clusters, or stretches of lags + 1 periods, that its estimate in effect rests on.
 
     With γ each one's share in the estimate's variance, that is (Σγ)² / Σγ², after Carter, Schnepel and Steigerwald.
@@ -60,7 +60,7 @@ def effective_groups(influence: Influence, groups: int, lags: int) -> Floats:
 
     totals = np.zeros((2, len(inverse)))
     for span in [range(groups)] if lags else spans(groups, len(inverse)):
-        shares = moving_sums(group_sums(objective.design, span, of_block), lags)
+        shares = moving_sums(group_sums(objective.design, span, of_block, way), lags)
         totals += shares.sum(axis=0), np.square(shares).sum(axis=0)
     return totals[0] ** 2 / totals[1] / (lags + 1)
 

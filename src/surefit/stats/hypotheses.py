@@ -10,10 +10,28 @@ from scipy.special import chdtrc, fdtrc, ndtr, ndtri, stdtr, stdtrit
 
 from surefit.arrays import Floats, Mask
 
+# With fewer clusters or stretches of a series for each coefficient, a joint test at 5% passes in over 10% of trials.
+_FREEDOM_A_CONSTRAINT = 4
 
-def two_sided(statistics: Floats, df: Floats | None) -> Floats:
+
+def two_sided(statistics: Floats, df: Floats | float | None) -> Floats:
     """p-values from Student's t, or from the normal distribution."""
     return 2 * (ndtr(-np.abs(statistics)) if df is None else stdtr(df, -np.abs(statistics)))
+
+
+def too_many_to_test(coefficients: int, df: float | None) -> bool:
+    """Say whether errors from groups that give these degrees of freedom are too few for a joint test."""
+    return coefficients > 1 and _FREEDOM_A_CONSTRAINT * coefficients > (df or np.inf)
+
+
+def standard_errors(root: Floats, negative: int = 0) -> Floats:
+    """Return the lengths along a root's last axis, less those of its last `negative` columns where that leaves any."""
+    squares = np.square(root)
+    total, less = (
+        squares[..., : root.shape[-1] - negative].sum(axis=-1),
+        squares[..., root.shape[-1] - negative :].sum(axis=-1),
+    )
+    return np.sqrt(np.where(less < total, total - less, total))
 
 
 def critical_value(level: float, df: Floats | float | None) -> Floats:

@@ -4,7 +4,7 @@ The meat M is a sum of squared gradients: of rows, of clusters, or of overlappin
 in the units in which H is the identity, and kept as a root, since squaring one huge gradient would erase the others.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -21,20 +21,23 @@ _TIERS = 4  # past these, a residual is below the rounding error of the largest
 _ROUNDING = 1e-13  # a smaller share of the largest eigenvalue is rounding error
 
 
-def hc3_root(influence: Influence, dispersion: float, least: float = 0.0) -> Floats:
-    """Return the root of HC3: the sandwich whose meat is Σ gᵢ·gᵢᵀ over the rows' leave-one-out gradients.
+def row_root(influence: Influence, left_out: bool, dispersion: float, least: float = 0.0) -> Floats:
+    """Return the root of the sandwich of the rows' gradients: HC3 if each is `left_out` for its own, or else HC0.
 
     In no direction is the variance below that of the classical errors at the dispersion `least`.
     """
     objective, family = influence.objective, influence.objective.family
 
     def pieces(matrix: Matrix) -> Iterator[Floats]:
-        left_out, weights = influence.without_each(matrix), matrix.response.one_copy(influence.counted)
-        for squares in family.squares(left_out.derivatives):
+        step, weights = influence.without_each(matrix), matrix.response.one_copy(influence.counted)
+        derivatives = (
+            step.derivatives if left_out else family.basis.T @ family.losses(step.eta, matrix.response.target)[1]
+        )
+        for squares in family.squares(derivatives):
             # A pinned row's residual says nothing of its error, so the dispersion stands in.
-            if not family.class_count:
-                pooled = dispersion * next(family.information(left_out.eta)) / weights
-                squares = np.where(left_out.leverage > 1 - PINNED, pooled, squares)
+            if left_out and not family.class_count:
+                pooled = dispersion * next(family.information(step.eta)) / weights
+                squares = np.where(step.leverage > 1 - PINNED, pooled, squares)
             yield matrix.weighted(weights * squares)
 
     def tier(high: float, low: float, matrix: Matrix) -> Iterator[Floats]:
@@ -75,10 +78,21 @@ def compact_root(rows: Floats) -> Floats:
     return np.transpose(np.linalg.qr(rows, mode="r"))
 
 
-def cluster_root(influence: Influence, gradients: GroupGradients, residual_df: float) -> Floats:
-    """The sandwich of the clusters' gradients, with the small-sample factors of HC1."""
-    correction = gradients.groups / (gradients.groups - 1) * (influence.rows - 1) / residual_df
-    return influence.root @ gradients.whitened.T * np.sqrt(correction)
+def cluster_roots(
+    influence: Influence, gradients: Sequence[GroupGradients], clusters: Sequence[int], residual_df: float
+) -> tuple[Floats, Floats]:
+    """Return R and N for the sandwich R·Rᵀ − N·Nᵀ of the clusters' gradients, with the small-sample factors of HC1.
+
+    With two kinds of cluster the meats of both are added, and that of their pairs is taken off (Cameron, Gelbach and
+    Miller, 2011). N then holds the directions in which that leaves less than nothing.
+    """
+    factors = [count / (count - 1) * (influence.rows - 1) / residual_df for count in clusters]
+    first, *others = (each.whitened.T * np.sqrt(factor) for each, factor in zip(gradients, factors, strict=True))
+    if not others:
+        return influence.root @ first, influence.root[:, :0]
+    values, vectors = np.linalg.eigh(first @ first.T + others[0] @ others[0].T - others[1] @ others[1].T)
+    roots = influence.root @ vectors * np.sqrt(np.abs(values))
+    return roots * (values > 0), roots[:, values < -_ROUNDING * values.max(initial=0)]
 
 
 def newey_west_root(

@@ -37,3 +37,7 @@ class Column:
     type: ColumnType
     values: np.ndarray
     notes: tuple[Note, ...] = ()
+
+    @property
+    def absent(self) -> np.ndarray:
+        return self.values == MISSING if self.type.kind == "category" else np.isnan(self.values)

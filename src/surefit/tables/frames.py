@@ -13,6 +13,7 @@ from surefit.errors import DataError, SurefitError
 from surefit.notes import listed
 from surefit.tables.forks import refuse_after_fork
 from surefit.tables.meaning.cells import as_text
+from surefit.tables.parts import TableParts
 from surefit.tables.series import from_arrow, is_of, periods, series_of
 from surefit.tables.sheet import LazyColumns, Sheet
 from surefit.tables.table import Table
@@ -122,12 +123,30 @@ def like_input(parts: Iterable[pl.DataFrame], data: Any) -> Any:
     """A result as a frame of the caller's kind; polars for paths and dicts."""
     frame = pl.concat(parts)
     if is_of(data, "pandas", "DataFrame"):
-        index = data.index if len(data) == frame.height else None
-        columns = {column.name: _to_numpy(column) for column in frame.get_columns()}
-        return sys.modules["pandas"].DataFrame(columns, index=index, copy=False)
+        return to_pandas(frame, data.index if len(data) == frame.height else None)
     if type(data).__module__.startswith("pyarrow"):
         return frame.to_arrow()
     return frame
+
+
+def to_pandas(frame: pl.DataFrame, index: Any = None) -> Any:
+    """Convert it without pyarrow."""
+    import pandas as pd
+
+    return pd.DataFrame({column.name: _to_numpy(column) for column in frame.get_columns()}, index=index, copy=False)
+
+
+def with_columns(data: Any, table: TableParts, added: pl.DataFrame) -> Any:
+    """Return the rows with more columns, as `like_input` would. A new name that is taken gets a _ after it."""
+    names = {name: name for name in added.columns}
+    for name in names:
+        while names[name] in table.top.names:
+            names[name] += "_"
+    if is_of(data, "pandas", "DataFrame"):
+        return sys.modules["pandas"].concat([data, to_pandas(added.rename(names), data.index)], axis=1)
+    parts = (pl.DataFrame([part.raw(name) for name in part.names]) for part in table.tables)
+    own = data if isinstance(data, pl.DataFrame) else pl.concat(parts, how="diagonal_relaxed")
+    return like_input([own.hstack(added.rename(names))], data)
 
 
 def as_record(data: Any) -> Mapping[Any, Any] | None:

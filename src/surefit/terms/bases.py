@@ -19,18 +19,21 @@ Clip = Callable[[Any, float, float], Any]
 
 @dataclass(frozen=True)
 class Basis:
-    """One column of a natural cubic spline, in the basis of R's `splines::ns`."""
+    """One column of a natural cubic spline as R's `splines::ns` has it, or of R's orthogonal polynomials."""
 
-    kind: Literal["ns"]
+    kind: Literal["ns", "poly"]
     width: int
     column: int = 0  # from 1; 0 stands for all of them together
-    knots: tuple[float, ...] = ()  # the state: both ends of the range, and the quantiles between
+    # The state. A spline has both ends of the range and the quantiles between, and a polynomial has its recurrence.
+    knots: tuple[float, ...] = ()
 
     def name(self, inner: str) -> str:
         return f"{self.kind}({inner}, {self.width})" + f"[{self.column}]" * bool(self.column)
 
     def learnt(self, values: Floats, counts: Floats) -> "Basis":
         """Return it with knots at even quantiles of values that are repeated so often. Knots that tie are one."""
+        if self.kind == "poly":
+            return replace(self, knots=_recurrence(values, counts, self.width))
         order = np.argsort(values)
         ends = np.cumsum(counts[order])
         ranks = np.linspace(0, ends[-1] - 1, self.width + 1)
@@ -40,6 +43,8 @@ class Basis:
     def of(self, value: Any, clip: Clip) -> Any:
         """Return the column's value: a cubic for each stretch that the value has entered, and a line past the ends."""
         knots = self.knots
+        if self.kind == "poly":
+            return _polynomial(value, knots, self.column)
         if self.column >= len(knots):  # Knots tied, so there are fewer columns than were asked for.
             return value * 0.0
         *cubics, last = _derivatives(knots)[self.column - 1]
@@ -48,6 +53,30 @@ class Basis:
             run = clip(value - start, 0.0, stop - start)
             total = total + run * (run * (run * (third / 6) + second / 2) + first)
         return total
+
+
+def _recurrence(values: Floats, counts: Floats, degree: int) -> tuple[float, ...]:
+    """Return p₀, a₁, b₁, a₂, b₂ and so on, where pₖ = ((x − aₖ)·pₖ₋₁ − bₖ₋₁·pₖ₋₂) / bₖ has length 1 over the rows.
+
+    It ends early if the values are too few for the degree.
+    """
+    state = [float(counts.sum() ** -0.5)]
+    earlier, last, length = np.zeros(len(values)), np.full(len(values), state[0]), 0.0
+    for _ in range(min(degree, len(np.unique(values)) - 1)):
+        centre = float(counts @ (values * last**2))
+        following = (values - centre) * last - length * earlier
+        length = float(np.sqrt(counts @ following**2))
+        state, earlier, last = [*state, centre, length], last, following / length
+    return tuple(state)
+
+
+def _polynomial(value: Any, state: tuple[float, ...], degree: int) -> Any:
+    if 2 * degree >= len(state):
+        return value * 0.0
+    earlier, last, before = 0.0, state[0], 0.0
+    for centre, length in zip(state[1 : 2 * degree : 2], state[2::2], strict=False):
+        earlier, last, before = last, ((value - centre) * last - earlier * before) * (1 / length), length
+    return last
 
 
 @cache

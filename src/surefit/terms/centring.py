@@ -12,6 +12,7 @@ from math import comb, frexp, isfinite, ldexp, prod
 import numpy as np
 
 from surefit.arrays import Floats
+from surefit.tables import Column
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.inputs import Input, Number
 from surefit.terms.layout import Layout
@@ -32,8 +33,11 @@ def choose_centres(effects: Sequence[Effect], inputs: Mapping[str, Input], inter
     centres = {}
     for variable in (variable for effect in effects for variable, _ in effect.numbers if variable in wanted):
         found = inputs[variable.column]
-        if isinstance(found, Number) and not found.flag and found.low != found.high:
-            low, mean, high = variable.apply(np.array([found.low, found.mean, found.high]))
+        plain = len(variable.columns) == 1 and not variable.is_flag
+        if plain and isinstance(found, Number) and not found.flag and found.low != found.high:
+            low, mean, high = variable.apply(
+                {variable.column: Column(found.type, np.array([found.low, found.mean, found.high]))}
+            )
             if isfinite(high - low) and high > low:
                 # A round centre leaves whole numbers whole.
                 grid = ldexp(1.0, frexp(min(high - low, abs(mean) or 1.0))[1] - 6)

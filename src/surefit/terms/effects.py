@@ -1,7 +1,7 @@
 """Effects: the products of columns that a model is made of. One with a category has a term for each level."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -14,67 +14,58 @@ from surefit.arrays import Floats
 from surefit.errors import OptionError
 from surefit.graph import functions
 from surefit.graph.nodes import Node
+from surefit.tables import Column
 from surefit.terms.bases import Basis
+from surefit.terms.expressions import Expression
 
 MOST_DEGREE = 30  # Higher powers are collinear in float64, even when centred.
 MOST_PRODUCTS = 20_000  # far more terms than a Hessian allows, so that only a slip asks for them
 
 
 @dataclass(frozen=True)
-class Function:
-    """A formula's function and its inverse, for arrays and for an export."""
-
-    apply: Callable[[Floats], Floats]
-    undo: Callable[[Floats], Floats]
-    apply_node: Callable[[Node], Node]
-    undo_node: Callable[[Node], Node]
-
-
-FUNCTIONS = {
-    "log": Function(np.log, np.exp, functions.log, functions.exp),
-    "log1p": Function(np.log1p, np.expm1, functions.log1p, functions.expm1),
-    "sqrt": Function(np.sqrt, lambda root: np.maximum(root, 0) ** 2, functions.sqrt, functions.square_of_root),
-    "exp": Function(np.exp, np.log, functions.exp, functions.log),
-}
-
-
-@dataclass(frozen=True)
 class Variable:
-    """A column as a number, as a category, or as the indicator that it is missing."""
+    """A column, or what is computed from some, as a number, as a category, or as the indicator that it is missing."""
 
-    column: str
+    column: str  # the first, if the expression has several
     role: Literal["number", "category", "missing"] = "number"
-    functions: tuple[str, ...] = ()  # the innermost first
-    basis: Basis | None = None  # applied after those
+    expression: Expression | None = None
+    basis: Basis | None = None  # applied after that
+
+    @staticmethod
+    def of(expression: Expression, role: Literal["number", "category"] = "number") -> "Variable":
+        return Variable(expression.columns[0], role, None if expression.operator == "column" else expression)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.expression.columns if self.expression else (self.column,)
 
     @property
     def name(self) -> str:
-        name = f"{self.column}[missing]" if self.role == "missing" else self.column
-        for function in self.functions:
-            name = f"{function}({name})"
-        return self.basis.name(name) if self.basis else name
+        if self.basis:
+            return self.basis.name(self.expression.spelling if self.expression else self.column)
+        return self.expression.name if self.expression else self.column + "[missing]" * (self.role == "missing")
 
     @property
     def whole(self) -> "Variable":
         """That which stands for all the columns of its basis."""
         return replace(self, basis=replace(self.basis, column=0, knots=())) if self.basis else self
 
-    def apply(self, values: Floats) -> Floats:
-        for function in self.functions:
-            values = FUNCTIONS[function].apply(values)
+    @property
+    def is_flag(self) -> bool:
+        """Whether it is a comparison, and so 1 or 0."""
+        return self.role == "number" and not self.basis and bool(self.expression and self.expression.is_logical)
+
+    def has_slope_in(self, column: str) -> bool:
+        return self.role == "number" and (self.expression or Expression.column(self.column)).has_slope_in(column)
+
+    def apply(self, columns: Mapping[str, Column], unmoved: Mapping[str, Column] | None = None) -> Floats:
+        values = self.expression.of(columns, unmoved) if self.expression else columns[self.column].values
         return self.basis.of(values, np.clip) if self.basis else values
 
-    def apply_node(self, value: Node) -> Node:
+    def apply_node(self, leaf: Callable[[Expression], Node]) -> Node:
         """Return `apply` for an export."""
-        for function in self.functions:
-            value = FUNCTIONS[function].apply_node(value)
-        value = functions.finite(value) if "exp" in self.functions else value
+        value = (self.expression or Expression.column(self.column)).node(leaf)
         return self.basis.of(value, functions.clip) if self.basis else value
-
-    def undo(self, values: Floats) -> Floats:
-        for function in reversed(self.functions):
-            values = FUNCTIONS[function].undo(values)
-        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +98,7 @@ class Effect:
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(variable.column for variable, _ in self.factors))
+        return tuple(dict.fromkeys(column for variable, _ in self.factors for column in variable.columns))
 
     @cached_property
     def categories(self) -> tuple[Variable, ...]:

@@ -1,61 +1,111 @@
 """An encoding: all that turns raw columns into the design matrix, the same in training and in scoring."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from math import prod
 from operator import mul
+from types import MappingProxyType
 
 import numpy as np
 
-from surefit.arrays import Floats, Integers
+from surefit.arrays import Array, Floats, Integers
 from surefit.core import doubled
 from surefit.core.block import DOUBLED_CELLS, Block, Rows, Shape
 from surefit.core.sources.parts import Parts
 from surefit.core.storage import Dense, Sparse
-from surefit.tables import ColumnType
+from surefit.tables import Column, ColumnType
 from surefit.terms.centring import Centres
 from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.inputs import Category, Input, Number, as_category
-from surefit.terms.layout import Layout, PlainLayout, Slots
+from surefit.terms.layout import MOST_TERMS, Layout, PlainLayout, Slots
 
 KEPT_CELLS = 250_000_000  # past 2 GB of computed columns, they are made anew on each pass
+_MOST_ABSORBED = 100_000_000  # levels, or pairs of them, whose effects then take 800 MB
 
 
 class Encoding:
     plain = False  # whether the terms are the columns of a matrix as they are
 
+    computed: Mapping[Variable, Category] = MappingProxyType({})
+    absorbed: Sequence[Effect] = ()
+
     def __init__(
-        self, inputs: Mapping[str, Input], effects: Sequence[Effect], centres: Centres, intercept: bool
+        self,
+        inputs: Mapping[str, Input],
+        effects: Sequence[Effect],
+        centres: Centres,
+        intercept: bool,
+        computed: Mapping[Variable, Category] | None = None,
+        absorbed: Sequence[Effect] = (),
+        references: Mapping[str, str] | None = None,
     ) -> None:
-        self.inputs, self.effects, self.centres = inputs, effects, centres
-        self.layout = Layout(effects, inputs, intercept)
+        """`computed` has the levels of the categories that are expressions. The `absorbed` follow the other effects."""
+        self.inputs, self.effects, self.centres = inputs, [*effects, *absorbed], centres
+        self.computed, self.absorbed = computed or {}, absorbed
+        levels = {variable: self.category(variable).levels for effect in self.effects for variable in effect.categories}
+        self.layout = Layout(
+            self.effects, levels, intercept, references or {}, _MOST_ABSORBED if absorbed else MOST_TERMS
+        )
+
+    @cached_property
+    def explicit(self) -> "Encoding":
+        """Without the absorbed effects. Its terms are the first of these, and are those that have estimates to show."""
+        if not self.absorbed:
+            return self
+        return Encoding(
+            self.inputs, self.effects[: -len(self.absorbed)], self.centres, self.layout.intercept, self.computed
+        )
+
+    def absorbing(self, absorbed: Sequence[Effect]) -> "Encoding":
+        return Encoding(self.inputs, self.effects, self.centres, self.layout.intercept, self.computed, absorbed)
 
     @cached_property
     def curved(self) -> frozenset[str]:
         """The columns that have a power."""
-        return frozenset(variable.column for effect in self.effects for variable, power in effect.numbers if power > 1)
+        factors = (factor for effect in self.effects for factor in effect.numbers)
+        powers = (v for v, power in factors if power > 1 or (v.basis and v.basis.kind == "poly" and v.basis.width > 1))
+        return frozenset(column for variable in powers for column in variable.columns)
 
-    def number(self, variable: Variable) -> Number:
-        found = self.inputs[variable.column]
-        assert isinstance(found, Number)
-        return found
+    @cached_property
+    def may_be_undefined(self) -> list[tuple[Variable, int]]:
+        """Each variable that is computed or has a power, with its highest one."""
+        factors = sorted(
+            {factor for effect in self.effects for factor in effect.numbers}, key=lambda f: (f[0].name, f[1])
+        )
+        return [(variable, power) for variable, power in dict(factors).items() if variable.expression or power > 1]
+
+    def categories_of(self, name: str, number: Number) -> list[Variable]:
+        """Return the categories that are made from a number or a date."""
+        return [*[Variable(name, "category")] * bool(number.category), *(v for v in self.computed if v.column == name)]
 
     def category(self, variable: Variable) -> Category:
-        return as_category(self.inputs[variable.column])
+        return self.computed[variable] if variable.expression else as_category(self.inputs[variable.column])
+
+    def values(self, variable: Variable, data: Dataset) -> Floats:
+        """Return a numeric variable's values, with any gap in its columns filled."""
+        return Chunk(self, data, scoring=True).uncentred(variable)
+
+    def places(self, variable: Variable, columns: Mapping[str, Column]) -> Integers:
+        """Return each row's place among a category's levels, or one past them for a level that training never saw."""
+        return self.category(variable).places(variable.apply(columns))
 
     def rows(self, data: Parts[Dataset], *, scoring: bool) -> Rows:
         """For `scoring`, each category has one more level, for the unseen: see `widen`."""
         layout = self.layout
-        width = sum(prod(size + scoring for size in slots.terms.shape) for slots in layout.categorical)
+        width = self.sparse_width(scoring)
         shape = Shape(data.rows, layout.dense, width, data.rows * len(layout.categorical))
         computed = sum(effect.degree > 1 for effect in self.effects)
         exactly = not scoring and computed > 0 and shape.rows * shape.terms <= DOUBLED_CELLS
-        blocks = data.cut(shape.blocks).source.map(lambda chunk: _Chunk(self, chunk, scoring).block(width, exactly))
+        blocks = data.cut(shape.blocks).source.map(lambda chunk: Chunk(self, chunk, scoring).block(width, exactly))
         kept = not scoring and computed * data.rows <= KEPT_CELLS
         runs = (range(each.terms.min(), each.terms.max() + 1) for each in layout.categorical if not scoring)
         exclusive = max(runs, key=len, default=range(0))
         return Rows(blocks.keep() if kept else blocks, shape, kept=kept and not blocks.streamed, exclusive=exclusive)
+
+    def sparse_width(self, scoring: bool) -> int:
+        return sum(prod(size + scoring for size in slots.terms.shape) for slots in self.layout.categorical)
 
     def widen(self, values: Floats) -> Floats:
         """(…, terms) coefficients for scoring: an unseen level gets the average effect of the training rows."""
@@ -71,26 +121,24 @@ class Encoding:
 
     def share(self, slots: Slots, data: Dataset, values: Floats) -> Floats:
         """(outputs, rows): one effect's part in the scores of training rows, up to a constant."""
-        chunk = _Chunk(self, data, scoring=False)
+        chunk = Chunk(self, data, scoring=False)
         places = slots.terms.ravel()[chunk.places(slots)]
         return values[:, places] * (chunk.product(slots.effect) if slots.effect.numbers else 1.0)
 
     def share_of_column(self, name: str, data: Dataset, values: Floats) -> Floats:
-        """(outputs, rows): the `share` of all effects that change with a column. Those that take a number as a
-        category have no slope, and do not count."""
+        """(outputs, rows): the `share` of all effects that take a column as a number."""
         share = np.zeros((len(values), data.rows))
-        for slots in self._by_column.get(name, ()):
-            share += self.share(slots, data, values)
+        for slots in self.by_column.get(name, ()):
+            if any(variable.role == "number" and name in variable.columns for variable, _ in slots.effect.factors):
+                share += self.share(slots, data, values)
         return share
 
     @cached_property
-    def _by_column(self) -> dict[str, list[Slots]]:
+    def by_column(self) -> dict[str, list[Slots]]:
         found: dict[str, list[Slots]] = {}
         for slots in self.layout.slots:
             for name in slots.effect.columns:
-                roles = {variable.role for variable, _ in slots.effect.factors if variable.column == name}
-                if roles == {"category" if isinstance(self.inputs[name], Category) else "number"}:
-                    found.setdefault(name, []).append(slots)
+                found.setdefault(name, []).append(slots)
         return found
 
 
@@ -113,12 +161,18 @@ class PlainEncoding(Encoding):
         return [slots.effect for slots in self.layout.slots]
 
 
-class _Chunk:
+@dataclass
+class Chunk:
     """Some rows on their way to a block. Each power of a variable is computed once."""
 
-    def __init__(self, encoding: Encoding, data: Dataset, scoring: bool) -> None:
-        self.encoding, self.data, self.scoring = encoding, data, scoring
-        self._powers: dict[tuple[Variable, int], Floats] = {}
+    encoding: Encoding
+    data: Dataset
+    scoring: bool
+    # These ask what would be. Whatever changes by jumps is computed from the `unmoved` columns, where a slope is
+    # wanted, and a `forced` variable is given its values, or its levels' places.
+    unmoved: Mapping[str, Column] | None = None
+    forced: Mapping[Variable, Array] = field(default_factory=dict)
+    _powers: dict[tuple[Variable, int], Floats] = field(default_factory=dict)
 
     def block(self, width: int, exactly: bool) -> Block:
         numeric = [effect for effect in self.encoding.effects if not effect.categories]
@@ -130,18 +184,28 @@ class _Chunk:
         sparse = self._sparse(width) if width else None
         return Block(dense, sparse, response, self.data.start, rounding)
 
-    def _uncentred(self, variable: Variable) -> Floats:
-        values, number = self.data.columns[variable.column].values, self.encoding.number(variable)
+    def uncentred(self, variable: Variable) -> Floats:
+        if variable in self.forced:
+            return self.forced[variable]
         if variable.role == "missing":
-            return np.isnan(values).astype(np.float64)
-        return variable.apply(number.filled(values) if number.missing or self.scoring else values)
+            return np.isnan((self.unmoved or self.data.columns)[variable.column].values).astype(np.float64)
+        return variable.apply(
+            self._filled(variable, self.data.columns), self.unmoved and self._filled(variable, self.unmoved)
+        )
+
+    def _filled(self, variable: Variable, columns: Mapping[str, Column]) -> dict[str, Column]:
+        found = {name: columns[name] for name in variable.columns}
+        for name, column in found.items():
+            if isinstance(number := self.encoding.inputs[name], Number) and (number.missing or self.scoring):
+                found[name] = Column(column.type, number.filled(column.values))
+        return found
 
     def _power(self, variable: Variable, power: int) -> Floats:
         if (variable, power) not in self._powers:
             if power > 1:
                 values = self._power(variable, power - 1) * self._power(variable, 1)
             else:
-                values, centre = self._uncentred(variable), self.encoding.centres.get(variable)
+                values, centre = self.uncentred(variable), self.encoding.centres.get(variable)
                 values = values - centre if centre else values
             self._powers[variable, power] = values
         return self._powers[variable, power]
@@ -151,7 +215,7 @@ class _Chunk:
 
     def _rounding(self, effect: Effect, rounded: Floats) -> Floats:
         factors = [
-            doubled.exact_sum(self._uncentred(variable), -self.encoding.centres.get(variable, 0.0))
+            doubled.exact_sum(self.uncentred(variable), -self.encoding.centres.get(variable, 0.0))
             for variable, power in effect.numbers
             for _ in range(power)
         ]
@@ -162,7 +226,8 @@ class _Chunk:
         """Which of the effect's terms each row has."""
         places: Integers = np.zeros(1, np.int32)
         for variable, size in zip(slots.effect.categories, slots.terms.shape, strict=True):
-            own = self.encoding.category(variable).places(self.data.columns[variable.column].values)
+            own = self.forced.get(variable)
+            own = self.encoding.places(variable, self.unmoved or self.data.columns) if own is None else own
             places = places * (size + self.scoring) + own if places.any() else own
         return places
 

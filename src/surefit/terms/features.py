@@ -1,14 +1,14 @@
 """The two forms in which features arrive: named columns with effects, or a ready matrix."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from surefit.arrays import Array, Floats, Integers, frozen
+from surefit.arrays import Floats, Integers, frozen
 from surefit.core.block import Block, Rows, Shape
 from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
@@ -20,7 +20,7 @@ from surefit.terms.centring import choose_centres
 from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect, Variable, polynomial
 from surefit.terms.encoding import Encoding, PlainEncoding
-from surefit.terms.inputs import Input, Number, profile
+from surefit.terms.inputs import Input, Number, computed_category, profile
 from surefit.terms.layout import PlainLayout
 
 P = TypeVar("P", Dataset, Block)
@@ -58,10 +58,13 @@ class _Features(Generic[P]):
         """How many clusters or periods the rows come in; 0 if in none."""
         return self.responses.reduce(lambda each: 0 if each.groups is None else int(each.groups.max()) + 1, max)
 
-    def average(self, of_target: Callable[[Array], Array]) -> float:
-        """Return the weighted mean of a function of the target."""
-        total, weight = self.responses.reduce(lambda each: (each.total(of_target(each.target)), each.total()))
-        return total / weight
+    def spans(self, ways: int) -> list[int]:
+        """Return `groups` for each of so many ways of grouping the rows."""
+
+        def span(way: int) -> int:
+            return self.responses.reduce(lambda each: int(each.grouping(way).max()) + 1, max)
+
+        return [self.groups, *map(span, range(1, ways))] if ways else []
 
     def take(self, rows: Integers) -> Self:
         """These rows, given in rising order, in memory."""
@@ -89,10 +92,17 @@ class TableFeatures(_Features[Dataset]):
     effects: Sequence[Effect]
     intercept: bool
     indicate: bool = True  # whether to add an indicator for each numeric column that has missing values
+    absorbed: Sequence[Effect] = ()  # categories with an effect for each level, which are not among the `effects`
+    references: Mapping[str, str] = field(default_factory=dict)  # the levels that the user chose, by category
 
     @property
     def numbers(self) -> int:
         return sum(not effect.categories for effect in self.effects)
+
+    @property
+    def blocks(self) -> int:
+        """How many to make of these columns."""
+        return Shape(self.rows, len(self.types)).blocks
 
     @cached_property
     def inputs(self) -> dict[str, Input]:
@@ -108,7 +118,7 @@ class TableFeatures(_Features[Dataset]):
         used = {column for effect in effects for column in effect.columns}
         types = [type for type in self.types if type.name in used]
         data = self.data.map(lambda part: part.only([type.name for type in types]))
-        return TableFeatures(data, types, effects, self.intercept, indicate=False)
+        return TableFeatures(data, types, effects, self.intercept, indicate=False, references=self.references)
 
     def _with_learnt_bases(self) -> Sequence[Effect]:
         """Return the effects, with the state of each basis learnt from these rows."""
@@ -118,14 +128,12 @@ class TableFeatures(_Features[Dataset]):
             if variable.basis is None:
                 return variable
             if variable.whole not in learnt:
-                rows = self.data.map(lambda part: part.only([variable.column])).sample(_BASIS_ROWS)
-                values, counts = rows.columns[variable.column].values, rows.response.frequencies
+                rows = self.data.map(lambda part: part.only(variable.columns)).sample(_BASIS_ROWS)
+                values, counts = replace(variable, basis=None).apply(rows.columns), rows.response.frequencies
                 known = ~np.isnan(values) | np.isnan(values).all()
                 # Whole weights are repeated rows. Any others do not move a knot, as in R.
                 counts = np.ones(rows.rows) if (counts % 1).any() else counts
-                learnt[variable.whole] = variable.basis.learnt(
-                    replace(variable, basis=None).apply(values[known]), counts[known]
-                )
+                learnt[variable.whole] = variable.basis.learnt(values[known], counts[known])
             return replace(variable, basis=replace(learnt[variable.whole], column=variable.basis.column))
 
         return [
@@ -135,6 +143,11 @@ class TableFeatures(_Features[Dataset]):
 
     def encode(self, centred: bool) -> tuple[Encoding, Rows]:
         """Return the encoding that these rows teach, and their design matrix. Powers may be `centred`."""
+        encoding = self.encoding(centred)
+        return encoding, encoding.rows(self.data, scoring=False)
+
+    def encoding(self, centred: bool) -> Encoding:
+        """Return that of the effects that are not absorbed."""
         effects: dict[Effect, None] = {}
         for effect in self._with_learnt_bases():
             effects[effect] = None
@@ -143,8 +156,9 @@ class TableFeatures(_Features[Dataset]):
                 if isinstance(found, Number) and found.missing:
                     effects.setdefault(Effect.of(Variable(column, "missing")))
         centres = choose_centres(list(effects), self.inputs, self.intercept) if centred else {}
-        encoding = Encoding(self.inputs, list(effects), centres, self.intercept)
-        return encoding, encoding.rows(self.data, scoring=False)
+        categories = dict.fromkeys(variable for effect in (*effects, *self.absorbed) for variable in effect.categories)
+        computed = {v: computed_category(self.data, v.expression) for v in categories if v.expression}
+        return Encoding(self.inputs, list(effects), centres, self.intercept, computed, references=self.references)
 
     def scored(self, encoding: Encoding) -> Rows:
         return encoding.rows(self.data, scoring=True)

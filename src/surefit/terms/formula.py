@@ -1,38 +1,41 @@
 """Formulas, parsed as data. Nothing in one is ever evaluated.
 
-formula     := variable '~' sum
-sum         := ['-'] cross (('+' | '-') cross)*
+formula     := variable '~' sum ['|' absorbed ('+' absorbed)*]
+sum         := ['-'] (cross | 'offset(' arithmetic ')') (('+' | '-') …)*
 cross       := interaction ('*' interaction)*
 interaction := power (':' power)*
 power       := atom ['^' whole number]
-atom        := variable | spline | 'C(' name ')' | 'I(' power ')' | '(' sum ')' | '.' | '0' | '1'
-spline      := 'ns(' variable ',' ['df' '='] whole number ')'
-variable    := name | function '(' variable ')'
+atom        := variable | basis | category | '(' sum ')' | '.' | '0' | '1'
+basis       := ('ns(' | 'poly(') arithmetic ',' whole number ')'
+category    := ('C(' | 'factor(') arithmetic [',' 'ref' '=' level] ')'
+absorbed    := (variable | category) ((':' | '^') …)*
+variable    := name | ('I' | function) '(' arithmetic ')'
 """
 
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import NoReturn
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from surefit.errors import OptionError, SurefitError
-from surefit.tables import printable
+from surefit.errors import OptionError
+from surefit.terms import date_parts, equivalents
+from surefit.terms.arithmetic import Arithmetic
 from surefit.terms.bases import Basis
-from surefit.terms.effects import FUNCTIONS, MOST_DEGREE, MOST_PRODUCTS, Effect, Variable
+from surefit.terms.effects import MOST_DEGREE, MOST_PRODUCTS, Effect, Variable
+from surefit.terms.expressions import Expression
+from surefit.terms.tokens import Tokens, unquoted
 
 MOST_LENGTH = 100_000  # room for thousands of names
-MOST_NESTING = 20  # far below the depth at which Python's stack would overflow
-
-_TOKEN = re.compile(r"\s*(`(?:[^`]|``)*`|[\w.]+|\*\*|\S)")
 _CONSTANT = Effect()
-Others = Callable[[str], Sequence[str]]
+Others = Callable[[Sequence[str]], Sequence[str]]
 
 
 @dataclass(frozen=True)
 class Formula:
-    target: Variable
+    target: Expression
     effects: tuple[Effect, ...]  # lower degrees first; outside C(), a column's role is settled by its type, later
     intercept: bool
+    offsets: tuple[Expression, ...] = ()
+    absorbed: tuple[Effect, ...] = ()
+    references: Mapping[str, str] = field(default_factory=dict)  # the level that was asked for, by a category's name
 
 
 def names_in(text: str) -> list[str]:
@@ -44,17 +47,18 @@ def names_in(text: str) -> list[str]:
         return name
 
     parse_formula(text, record, lambda target: (), lambda name: False)
-    return list(dict.fromkeys(names))
+    return [name for name in dict.fromkeys(names) if name not in ("pi", "np.pi") or name == names[0]]
 
 
 def categories_in(text: str) -> list[str]:
     """The columns that a formula names inside C()."""
-    effects = parse_formula(text, str, lambda target: (), lambda name: False).effects
-    return [variable.column for effect in effects for variable in effect.categories]
+    formula = parse_formula(text, str, lambda target: (), lambda name: False)
+    variables = (variable for effect in (*formula.effects, *formula.absorbed) for variable in effect.categories)
+    return [variable.column for variable in variables if not variable.expression]
 
 
 def parse_formula(text: str, resolve: Callable[[str], str], others: Others, is_text: Callable[[str], bool]) -> Formula:
-    """`resolve` gives the table's spelling of a name, and `others` the columns that '.' stands for beside a target.
+    """`resolve` gives the table's spelling of a name, and `others` the columns that '.' stands for beside the target's.
 
     `is_text` tells whether a column is a category even outside C().
     """
@@ -67,75 +71,69 @@ class _Parser:
     def __init__(
         self, text: str, resolve: Callable[[str], str], others: Others, is_text: Callable[[str], bool]
     ) -> None:
-        self.text, self.resolve, self.others, self.is_text = text, resolve, others, is_text
-        self.tokens = [(found[1], found.start(1)) for found in _TOKEN.finditer(text.rstrip())]
-        self.tokens.append(("", len(text.rstrip())))
-        self.at = self.depth = 0
-        self.target = ""
+        self.tokens, self.others, self.is_text = Tokens(text), others, is_text
+        self.arithmetic = Arithmetic(self.tokens, resolve)
+        self.targets: Sequence[str] = ()
         self.named: set[Variable] = set()  # outside C()
         self.converted: set[Variable] = set()  # inside it
+        self.offsets: list[Expression] = []
+        self.references: dict[str, str] = {}
 
     def formula(self) -> Formula:
-        target = self._variable()
-        self.target = target.column
-        self._expect("~", "'~' after the target")
-        effects = self._sum([_CONSTANT])
-        self._expect("", "'+', '-', ':', '*' or the end (put a name with spaces or signs in `backticks`)")
+        tokens, target = self.tokens, self.arithmetic.term(bracketed=False)
+        self.targets = target.columns
+        # A change from a baseline may well be adjusted for that baseline.
+        self.arithmetic.target = self.targets[0] if len(self.targets) == 1 else None
+        if tokens.peek() in (*"+-*/^<>", "<=", ">=", "==", "!="):
+            tokens.fail("Put arithmetic on the target inside I(), as in I(after - before) ~ x. There is one target.")
+        tokens.expect("~", "'~' after the target")
+        effects, absorbed = self._sum([_CONSTANT]), list[Effect]()
+        while tokens.take("+" if absorbed else "|"):
+            absorbed += [] if tokens.take("0") else [self._absorbed()]
+        if advice := equivalents.INSTRUMENTS if tokens.peek() == "|" else equivalents.SIGNS.get(tokens.peek()):
+            tokens.fail(advice)
+        tokens.expect("", "'+', '-', ':', '*' or the end (put a name with spaces or signs in `backticks`)")
         effects = list(map(self._in_one_role, effects))
         ordered = sorted(
             (effect for effect in dict.fromkeys(effects) if effect.factors), key=lambda effect: effect.degree
         )
-        return Formula(target, tuple(ordered), _CONSTANT in effects)
+        return Formula(
+            target, tuple(ordered), _CONSTANT in effects, tuple(self.offsets), tuple(absorbed), self.references
+        )
+
+    def _absorbed(self) -> Effect:
+        variables: list[Variable] = []
+        while not variables or self.tokens.take(":", "^"):
+            inner = self._category() if self.tokens.take_call("C", "factor") else self.arithmetic.term(bracketed=False)
+            variables.append(Variable.of(inner, "category"))
+        if self.tokens.peek() == "*":
+            self.tokens.fail("After '|', write a:b for an effect of each pair. Slopes for each group are not absorbed.")
+        return Effect.of(*dict.fromkeys(variables))
 
     def _in_one_role(self, effect: Effect) -> Effect:
         """Beside C(zip), zip is that same category if it is text, or if only '.' brought it."""
-        same = {v for v, _ in effect.factors if v in self.converted and (v not in self.named or self.is_text(v.column))}
+        same = {
+            v
+            for v, _ in effect.factors
+            if v in self.converted and not v.expression and (v not in self.named or self.is_text(v.column))
+        }
         factors = ((replace(v, role="category") if v in same else v, power) for v, power in effect.factors)
         return Effect(tuple(dict.fromkeys(factors))) if same else effect
 
-    def _peek(self, ahead: int = 0) -> str:
-        return self.tokens[min(self.at + ahead, len(self.tokens) - 1)][0]
-
-    def _take(self, *tokens: str) -> bool:
-        found = self._peek() in tokens
-        self.at += found
-        return found
-
-    def _expect(self, token: str, description: str) -> None:
-        if not self._take(token):
-            self._fail(f"Expected {description}.")
-
-    def _fail(self, reason: str) -> NoReturn:
-        place = self.tokens[min(self.at, len(self.tokens) - 1)][1]
-        before, after = (
-            printable(self.text[max(place - 40, 0) : place]),
-            printable(self.text[place : place + 30]),
-        )
-        raise OptionError(
-            f"The formula has a fault at character {place + 1}. {reason}\n  {before}{after}\n  {' ' * len(before)}^"
-        )
-
-    def _open(self) -> None:
-        self.depth += 1
-        if self.depth > MOST_NESTING:
-            self._fail(f"Brackets are nested more than {MOST_NESTING} deep.")
-        self._expect("(", "'('")
-
-    def _close(self) -> None:
-        self.depth -= 1
-        self._expect(")", "')'")
-
     def _sum(self, start: Sequence[Effect] = ()) -> list[Effect]:
         effects = dict.fromkeys(start)
-        adding = not self._take("-")
+        adding = not self.tokens.take("-")
         while True:
-            if self._take("0"):
+            if self.tokens.take("0"):
                 found, adding = [_CONSTANT], not adding
+            elif not self.tokens.depth and self.tokens.take_call("offset"):
+                self._offset(adding)
+                found = []
             else:
                 found = self._cross()
-            if self.depth and not adding and _CONSTANT in found:
-                self.at -= 1
-                self._fail("Remove the intercept outside all brackets.")
+            if self.tokens.depth and not adding and _CONSTANT in found:
+                self.tokens.at -= 1
+                self.tokens.fail("Remove the intercept outside all brackets.")
             if self.converted and not adding:
                 effects, found = dict.fromkeys(map(self._in_one_role, effects)), list(map(self._in_one_role, found))
             for effect in found:
@@ -144,20 +142,20 @@ class _Parser:
                 else:
                     effects.pop(effect, None)
             self._limit(len(effects))
-            adding = self._peek() == "+"
-            if not self._take("+", "-"):
+            adding = self.tokens.peek() == "+"
+            if not self.tokens.take("+", "-"):
                 return list(effects)
 
     def _cross(self) -> list[Effect]:
         effects = self._interaction()
-        while self._take("*"):
+        while self.tokens.take("*"):
             other = self._interaction()
             effects = list(dict.fromkeys([*effects, *other, *self._products(effects, other)]))
         return effects
 
     def _interaction(self) -> list[Effect]:
         effects = self._power()
-        while self._take(":"):
+        while self.tokens.take(":"):
             effects = self._products(effects, self._power())
         return effects
 
@@ -167,19 +165,19 @@ class _Parser:
         # A spline is not crossed with itself, as in R.
         products = [each for each in products if len({v.whole for v, _ in each.factors}) == len(each.factors)]
         if any(product.degree > MOST_DEGREE for product in products):
-            self._fail(f"A term has a degree above {MOST_DEGREE}.")
+            self.tokens.fail(f"A term has a degree above {MOST_DEGREE}.")
         return products
 
     def _limit(self, count: int) -> None:
         if count > MOST_PRODUCTS:
-            self._fail(f"By here it makes more than {MOST_PRODUCTS:,} terms.")
+            self.tokens.fail(f"By here it makes more than {MOST_PRODUCTS:,} terms.")
 
     def _power(self) -> list[Effect]:
-        whole_table = self._peek() == "."
+        whole_table = self.tokens.peek() == "."
         effects = base = self._atom()
-        if not self._take("^", "**"):
+        if not self.tokens.take("^", "**"):
             return effects
-        for _ in range(self._whole_number("the power") - 1):
+        for _ in range(self.tokens.whole_number("the power") - 1):
             products = self._products(effects, base)
             if len(base) > 1 or whole_table:
                 # As in R, (a + b + c)^2 is the main effects and their pairs.
@@ -187,75 +185,69 @@ class _Parser:
                 crossed = (each for each in products if all(power <= most[v] for v, power in each.factors))
                 products = list(dict.fromkeys([*effects, *crossed]))
             effects = products
-        self.at += 1
         return effects
 
-    def _whole_number(self, role: str) -> int:
-        """Return the next token, without passing it."""
-        digits = self._peek()
-        if not (digits.isascii() and digits.isdigit() and len(digits) < 3 and 1 <= int(digits) <= MOST_DEGREE):
-            self._fail(f"Expected a whole number from 1 to {MOST_DEGREE} as {role}.")
-        return int(digits)
-
-    def _spline(self) -> list[Effect]:
-        self._open()
-        inner = self._variable()
+    def _basis(self, kind: str) -> list[Effect]:
+        tokens, inner = self.tokens, Variable.of(self.arithmetic.term(bracketed=True))
+        usage = "ns() takes a column and its degrees of freedom, as in ns(age, 3), and puts the knots at quantiles."
+        usage = usage if kind == "ns" else "poly() takes one column and its degree, as in poly(age, 3)."
         self.named.add(inner)
-        self._expect(",", "',' and the spline's degrees of freedom, as in ns(age, 3)")
-        self.at += 2 * (self._peek() == "df" and self._peek(1) == "=")
-        width = self._whole_number("the degrees of freedom")
-        self.at += 1
-        self._close()
-        return [Effect.of(replace(inner, basis=Basis("ns", width, column + 1))) for column in range(width)]
+        tokens.expect(",", f"',' and a whole number, as in {kind}(age, 3)")
+        if not tokens.take_keyword("df" if kind == "ns" else "degree") and not tokens.peek()[:1].isdigit():
+            tokens.fail(usage)
+        width = tokens.whole_number("the degrees of freedom" if kind == "ns" else "the degree")
+        raw = (
+            kind == "poly"
+            and tokens.take(",")
+            and tokens.take_keyword("raw")
+            and tokens.next() in ("TRUE", "True", "T")
+        )
+        tokens.close(usage)
+        if raw:
+            return [Effect(((inner, power + 1),)) for power in range(width)]
+        return [Effect.of(replace(inner, basis=Basis(kind, width, column + 1))) for column in range(width)]  # type: ignore[arg-type]
+
+    def _category(self) -> Expression:
+        tokens, inner = self.tokens, self.arithmetic.term(bracketed=True)
+        if tokens.take(","):
+            if not tokens.take_keyword("ref", "reference") or tokens.peek() in ("", ")"):
+                tokens.fail(equivalents.REFERENCE)
+            level = "-" * tokens.take("-") + tokens.next()
+            self.references[inner.name] = level.strip("`") if unquoted(level) is None else level[1:-1]
+        tokens.close(equivalents.REFERENCE)
+        return inner
 
     def _atom(self) -> list[Effect]:
-        if self._peek(1) == "(" and self._take("ns"):
-            return self._spline()
-        if self._take("1"):
+        tokens, first = self.tokens, self.tokens.peek()
+        if tokens.take_call("ns", "poly"):
+            return self._basis(first)
+        if tokens.take_call("C", "factor"):
+            self.converted.add(variable := Variable.of(self._category()))
+            return [Effect.of(replace(variable, role="category"))]
+        if tokens.take("1"):
             return [_CONSTANT]
-        if self._take("."):
-            return [Effect.of(Variable(name)) for name in self.others(self.target)]
-        wrapper = self._peek() if self._peek(1) == "(" and self._peek() in ("C", "I") else None
-        if wrapper is None and self._peek() != "(":
-            self.named.add(variable := self._variable())
-            return [Effect.of(variable)]
-        self.at += wrapper is not None
-        self._open()
-        if wrapper == "C":
-            self.converted.add(variable := Variable(self._name()))
-            effects = [Effect.of(replace(variable, role="category"))]
-        else:
-            effects = self._power() if wrapper == "I" else self._sum()
-        if wrapper == "I" and len(effects) > 1:
-            self._fail("I() takes one power, such as I(x^2).")
-        self._close()
-        return effects
+        if tokens.take("."):
+            return [Effect.of(Variable(name)) for name in self.others(self.targets)]
+        if first == "(":
+            tokens.open()
+            effects = self._sum()
+            tokens.close(equivalents.MIXED if tokens.peek() == "|" else equivalents.SIGNS.get(tokens.peek(), ""))
+            return effects
+        found, power = self.arithmetic.term(bracketed=False), 1
+        if first in date_parts.CATEGORIES and found.operator == first:
+            return [Effect.of(Variable.of(found, "category"))]
+        if (
+            found.operator == "^"
+            and found.operands[1].text in map(str, range(1, MOST_DEGREE + 1))
+            and found.operands[1].operator == "number"
+        ):
+            found, power = found.operands[0], int(found.operands[1].text)
+        self.named.add(variable := Variable.of(found))
+        return [Effect(((variable, power),))]
 
-    def _variable(self) -> Variable:
-        function = self._peek()
-        if self._peek(1) != "(" or not function[:1].isidentifier():
-            return Variable(self._name())
-        if function not in FUNCTIONS:
-            self._fail(f"'{printable(function[:40])}' is not one of its functions: {', '.join(FUNCTIONS)}, ns and C.")
-        self.at += 1
-        self._open()
-        inner = self._variable()
-        self._close()
-        return replace(inner, functions=(*inner.functions, function))
-
-    def _name(self) -> str:
-        token = self._peek()
-        if len(token) > 2 and token[0] == "`":
-            name = token[1:-1].replace("``", "`")
-        elif re.fullmatch(r"[\w.]+", token) and not re.fullmatch(r"[\d.]+", token):
-            name = token
-        else:
-            self._fail("Expected a column's name.")
-        try:
-            name = self.resolve(name)
-        except SurefitError as error:
-            self._fail(error.message)
-        if name == self.target:
-            self._fail("The target cannot also be a feature.")
-        self.at += 1
-        return name
+    def _offset(self, adding: bool) -> None:
+        found = self.arithmetic.term(bracketed=True)
+        if len(found.columns) > 1 or not adding:
+            self.tokens.fail("Add an offset() for each column, as in offset(log(people)) + offset(-log(area)).")
+        self.tokens.close("offset() takes one argument.")
+        self.offsets.append(found)

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from surefit.arrays import Array, Floats, Integers, Mask
 from surefit.core.block import Shape
 from surefit.core.sources.parts import Parts
-from surefit.tables import MISSING, UNSEEN, ColumnType
+from surefit.tables import MISSING, UNSEEN, Column, ColumnType
 from surefit.tables.meaning.numbers import spelt
+from surefit.terms import date_parts
 from surefit.terms.dataset import Dataset
+from surefit.terms.expressions import Expression
 
 MISSING_LEVEL = "missing"
 _MICROSECONDS_A_DAY = 86_400_000_000
@@ -45,12 +47,13 @@ class Category:
     levels: tuple[str, ...]  # those that the training rows have
     counts: tuple[float, ...]  # their rows, by weight
     missing: int = 0
+    names: tuple[str, ...] = ()  # what the type's levels are called here, if they are the numbers of months or weekdays
 
     @cached_property
     def _places(self) -> Integers:
         # The codes UNSEEN and MISSING are negative, so they index the last two entries.
         places = {level: place for place, level in enumerate(self.levels)}
-        lookup = [places.get(level, len(self.levels)) for level in (*self.type.levels, None, None)]  # type: ignore[arg-type]
+        lookup = [places.get(level, len(self.levels)) for level in (*(self.names or self.type.levels), None, None)]  # type: ignore[arg-type]
         if self.missing:
             lookup[MISSING] = places[MISSING_LEVEL]
         lookup[UNSEEN] = places.get(self.type.pool or None, len(self.levels))  # type: ignore[arg-type]
@@ -75,6 +78,19 @@ def as_category(found: Input) -> Category:
     return category
 
 
+def are_alike(known: Input, found: Input | None) -> bool:
+    """Say whether two summaries of a column could be of the same rows. A number and its levels could."""
+    if found is None:
+        return False
+    if isinstance(known, Number) and isinstance(found, Number):
+        return abs(known.mean - found.mean) <= 1e-9 * max(abs(found.low or 0), abs(found.high or 0))
+    if isinstance(known, Category) and isinstance(found, Category):
+        return (known.type.levels, known.levels) == (found.type.levels, found.levels) and np.allclose(
+            known.counts, found.counts
+        )
+    return True
+
+
 def with_levels(type: ColumnType, values: Floats) -> ColumnType:
     """The type of a number or date that is a category too, with a level for each of these rising values."""
     if type.kind == "number":
@@ -97,6 +113,21 @@ def codes_of(type: ColumnType, values: Array) -> Integers:
     known = np.append(level_values(type), np.nan)
     codes = np.searchsorted(known, values)
     return np.where(known[codes] == values, codes, np.where(np.isnan(values), MISSING, UNSEEN))
+
+
+def computed_category(data: Parts[Dataset], expression: Expression) -> Category:
+    """Return the levels that an expression takes in these rows."""
+
+    def with_values(type: ColumnType, part: Dataset) -> Dataset:
+        return replace(part, columns={type.name: Column(type, expression.of(part.columns))})
+
+    distinct = data.source.reduce(lambda part: np.unique(expression.of(part.columns)), np.union1d)
+    type = with_levels(ColumnType(expression.name, "number"), distinct[~np.isnan(distinct)])
+    found = as_category(profile(data.map(partial(with_values, type)), [type])[type.name])
+    if not (names := date_parts.NAMES.get(expression.operator)):
+        return found
+    named = {level: names[int(level) - 1] for level in type.levels}
+    return replace(found, levels=tuple(named.get(level, level) for level in found.levels), names=tuple(named.values()))
 
 
 def profile(data: Parts[Dataset], types: Sequence[ColumnType]) -> dict[str, Input]:

@@ -11,7 +11,7 @@ import numpy as np
 from surefit.arrays import Integers, Mask
 from surefit.errors import OptionError
 from surefit.terms.effects import Effect, Term, Variable
-from surefit.terms.inputs import Input, as_category
+from surefit.terms.level_names import natural_order
 
 MOST_TERMS = 1_000_000  # Their names alone then take seconds to list.
 
@@ -26,21 +26,28 @@ class Slots:
 class Layout:
     """The intercept is term 0, even if the model has none. Numeric terms follow, and then those of categories."""
 
-    def __init__(self, effects: Sequence[Effect], inputs: Mapping[str, Input], intercept: bool) -> None:
-        self._effects, self._inputs, self.intercept = effects, inputs, intercept
+    def __init__(
+        self,
+        effects: Sequence[Effect],
+        levels: Mapping[Variable, tuple[str, ...]],
+        intercept: bool,
+        asked: Mapping[str, str],
+        most_terms: int = MOST_TERMS,
+    ) -> None:
+        """`asked` has the reference levels that the user chose, by their categories' names."""
+        self._effects, self._levels_of, self.intercept, self._asked = effects, levels, intercept, asked
         self.dense = sum(not effect.categories for effect in effects)
         sizes = {effect: prod(map(len, self._levels(effect))) for effect in effects}
         self.terms = 1 + sum(sizes.values())
-        if self.terms > MOST_TERMS:
+        if self.terms > most_terms:
             largest = max(sizes, key=sizes.__getitem__)
             raise OptionError(
                 f"The model would have {self.terms:,} terms, {sizes[largest]:,} of them from {largest.name()}, "
-                f"and the limit is {MOST_TERMS:,}. Leave that out with --exclude, or merge its rare levels."
+                f"and the limit is {most_terms:,}. Leave that out with --exclude, or merge its rare levels."
             )
 
     def _levels(self, effect: Effect) -> tuple[tuple[str, ...], ...]:
-        found = (self._inputs[variable.column] for variable in effect.categories)
-        return tuple(as_category(each).levels for each in found)
+        return tuple(self._levels_of[variable] for variable in effect.categories)
 
     @cached_property
     def slots(self) -> list[Slots]:
@@ -79,6 +86,14 @@ class Layout:
     def order(self) -> Integers:
         """All terms in the user's order, in which the later of two collinear terms gives way."""
         return np.concatenate([[0], *(slots.terms.ravel() for slots in self.slots)])
+
+    @cached_property
+    def listed(self) -> Integers:
+        """That order, but with each category's levels as a reader expects them."""
+        if not self.categorical:
+            return self.order
+        ordered = (slots.terms[np.ix_(*map(natural_order, slots.levels))] for slots in self.slots)
+        return np.concatenate([[0], *(terms.ravel() for terms in ordered)])
 
     @cached_property
     def indicators(self) -> Mask:
@@ -127,7 +142,8 @@ class Layout:
         """The unpenalised terms that are left out because a simpler effect already stands for them.
 
         As in R, a category gives up a level wherever the effect without it is in the model. The level is
-        its first unpenalised one, among those that have `lost` the fewest classes to separation.
+        the one that was asked for or else the first, among the unpenalised that have `lost` the fewest classes to
+        separation.
         """
         hidden = np.zeros(self.terms, bool)
         if not self.categorical:
@@ -139,7 +155,8 @@ class Layout:
                 rest = slots.effect.with_power(variable, 0)
                 if rest in present or (has_constant and not rest.factors):
                     own = present.get(Effect.of(variable))
-                    level = 0 if own is None else int(np.argmin(unfitness[own.terms]))
+                    unasked = np.array(slots.levels[axis], object) != self._asked.get(variable.name)
+                    level = int(np.argmin(unasked / 2 + (0 if own is None else unfitness[own.terms])))
                     hidden[slots.terms.take(level, axis)] = True
             # With no intercept, the first category's levels add up to one.
             has_constant |= slots.effect.degree == 1 and bool(unpenalised[slots.terms].all())

@@ -9,6 +9,7 @@ from surefit.arrays import Floats, frozen
 from surefit.graph import functions
 from surefit.graph.nodes import Node, choose
 from surefit.tables import Column, ColumnType
+from surefit.terms.expressions import Expression
 
 _NO_EXPOSURE = -1e4  # stands for log 0. Its exponential is 0, whatever the terms add.
 
@@ -18,14 +19,23 @@ class Offset:
     type: ColumnType
     logged: bool  # whether the column is an exposure, whose log is added
     typical: float = 0.0  # the column's mean in training
+    expression: Expression | None = None  # of the column, if that is what is added
+
+    @property
+    def name(self) -> str:
+        return self.expression.spelling if self.expression else self.type.name
 
     def of(self, values: Floats) -> Floats:
         """Return what is added for these values of the column: NaN for a missing one, or a negative exposure."""
+        if self.expression:
+            return self.expression.of({self.type.name: Column(self.type, values)})
         return np.where(values == 0, _NO_EXPOSURE, np.log(values)) if self.logged else values
 
     def node(self, cell: Node) -> Node:
         """Return `of` for an export."""
         cell = functions.finite(cell)
+        if self.expression:
+            return self.expression.node(lambda _: cell)
         return choose((cell.equals(0.0), _NO_EXPOSURE), otherwise=functions.log(cell)) if self.logged else cell
 
 

@@ -7,22 +7,24 @@ from operator import methodcaller
 
 import numpy as np
 
-from surefit.arrays import Floats
+from surefit.arrays import Floats, Integers
 from surefit.core.block import COSTLY_SIDE, MOST_HESSIAN_OUTPUTS, Rows
 from surefit.core.design import Design
 from surefit.core.matrix import Matrix
 from surefit.core.sources.source import Source
 from surefit.errors import OptionError
+from surefit.fitting.estimation.absorbed import Absorbed
 from surefit.fitting.estimation.support import NeedsPenalty, penalised, unpenalised
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import CannotExplain, Task
-from surefit.glm import Control, GLMFit, Penalty, Problem, fit_path
+from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm, fit_path
 from surefit.glm.influence import LeftOut
 from surefit.glm.search import choose_l1, choose_l2
 from surefit.glm.selection import select
 from surefit.model.assessment import Scored
 from surefit.model.predictor import Predictor
 from surefit.notes import Note, listed
+from surefit.response import Response
 from surefit.terms.centring import uncentre
 from surefit.terms.encoding import Encoding
 from surefit.terms.features import Features, TableFeatures
@@ -36,6 +38,7 @@ class Fit:
     rows: Rows
     parts: Sequence[GLMFit]  # one, or one a class for one-vs-all
     dropped: tuple[str, ...] = ()  # the effects that selection left out
+    absorbed: Absorbed | None = None  # if there are such effects, which `encoding` and `rows` then lack
 
     @property
     def is_costly(self) -> bool:
@@ -43,8 +46,30 @@ class Fit:
 
     @cached_property
     def predictor(self) -> Predictor:
+        if self.absorbed:
+            return self.absorbed.predictor(self.parts[0])
         coefficients = np.concatenate([part.coefficients for part in self.parts])
         return Predictor(self.task.family, self.parts[0].objective.design.units.shift, coefficients)
+
+    @property
+    def whole_encoding(self) -> Encoding:
+        """That of the predictor."""
+        return self.absorbed.encoding if self.absorbed else self.encoding
+
+    @cached_property
+    def clusters(self) -> list[int]:
+        """How many the rows come in: of each kind, and of two kinds also the pairs. There may be none."""
+        ways = range({0: 0, 1: 1, 2: 3}[len(self.task.provenance.cluster_columns)])
+        spans = self.task.features.spans(len(ways))
+
+        def count(response: Response) -> tuple[Integers, ...]:
+            return tuple(np.bincount(response.grouping(way), minlength=spans[way]) for way in ways)
+
+        return (
+            list(map(int, map(np.count_nonzero, self.rows.responses.reduce(count))))
+            if self.absorbed and ways
+            else spans
+        )
 
     @cached_property
     def design(self) -> Design:
@@ -53,8 +78,8 @@ class Fit:
         return Design(self.rows, first.units, first.tuned) if len(self.parts) > 1 else first
 
     def scores(self, features: Features) -> Source[Scored]:
-        rows = features.scored(self.encoding)
-        score = self.predictor.scorer(rows.shape.dense, self.encoding.widen)
+        rows = features.scored(self.whole_encoding)
+        score = self.predictor.scorer(rows.shape.dense, self.whole_encoding.widen)
         return self.predictor.design(rows).map(lambda matrix: Scored.of(matrix.block, score(matrix)))
 
     def training_scores(self) -> Source[Scored]:
@@ -86,6 +111,8 @@ class Fit:
 def fit(task: Task, final: bool = True) -> Fit:
     """Fit with the degree already settled. A fit that is not `final` serves only to score held-out rows."""
     options, expanded = task.options, _expanded(task)
+    if isinstance(expanded, TableFeatures) and expanded.absorbed:
+        return _fit_within(task, expanded, final)
     # Penalties and gradient descent are defined on the raw powers.
     centred = not options.penalised and options.solver != "gd"
     try:
@@ -137,6 +164,18 @@ def _needs_raw_powers(fitted: Fit) -> bool:
         part.terms.l2.any() or part.separated[:, numeric].any() or raw[:, part.terms.collinear].any()
         for part in fitted.parts
     )
+
+
+def _fit_within(task: Task, features: TableFeatures, final: bool) -> Fit:
+    """No penalty is chosen, since the effects would escape it. Separated rows are gone before the usual fit."""
+    encoding = features.encoding(centred=True)
+    absorbed = Absorbed.of(task, features, encoding)
+    rows, control = (
+        absorbed.absorption.rows,
+        Control("inference" if final else "trial", separable="never", rescue=False),
+    )
+    part = fit_glm(Problem(rows, encoding.layout, task.family, task.options.scale, task.counted), control=control)
+    return Fit(task, encoding, rows, [part], absorbed=absorbed)
 
 
 def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> Fit:

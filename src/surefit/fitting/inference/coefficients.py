@@ -9,6 +9,7 @@ from surefit.arrays import Floats, Integers, Mask
 from surefit.core import doubled
 from surefit.fitting.estimation.fit import Fit
 from surefit.glm.fit import GLMFit
+from surefit.model.covariance import raw_root
 from surefit.model.records import STATUSES
 from surefit.terms.centring import uncentre
 from surefit.terms.features import MatrixFeatures
@@ -16,7 +17,7 @@ from surefit.terms.features import MatrixFeatures
 
 def shift_of(fitted: Fit) -> Floats:
     """What the model takes off each numeric term, a sparse matrix's columns included."""
-    features, shift = fitted.task.features, fitted.predictor.shift
+    features, shift = fitted.task.features, fitted.parts[0].objective.design.units.shift
     if isinstance(features, MatrixFeatures) and features.sparse:
         return np.zeros(features.sparse) if features.origin is None else features.origin
     return shift
@@ -39,7 +40,9 @@ class Coefficients:
     @property
     def reference(self) -> int:
         """The class that the others are measured against, if there is one."""
-        return self.part.limit.undetermined[0] if self.part.limit else 0
+        target = self.fitted.task.target
+        asked = target.classes.index(target.reference) if target.reference else 0
+        return self.part.limit.undetermined[0] if self.part.limit else asked
 
     @property
     def shown(self) -> Mask:
@@ -50,6 +53,7 @@ class Coefficients:
             shown[self.reference] = False
         if self.part.family.thresholds:
             shown[1:, 1:] = False
+        shown[:, 0] &= not self.fitted.absorbed  # The effects take the intercept's place.
         return shown
 
     @cached_property
@@ -107,7 +111,4 @@ class Coefficients:
 
     def raw(self, shifted: Floats) -> Floats:
         """Those columns over `estimates`."""
-        shift, encoding, values = shift_of(self.fitted), self.fitted.encoding, shifted.transpose(0, 2, 1).copy()
-        values[:, :, 0] -= values[:, :, 1 : 1 + len(shift)] @ shift
-        values = uncentre(encoding.layout, encoding.centres, values).transpose(0, 2, 1)
-        return self._reported(values)
+        return self._reported(raw_root(self.fitted.encoding, shift_of(self.fitted), shifted))

@@ -20,7 +20,7 @@ _ROBUST = (
 
 @dataclass(frozen=True)
 class Errors:
-    method: str  # classical, quasi, hc3, clustered or hac
+    method: str  # classical, quasi, hc1, hc3, clustered or hac
     df: float | None = None  # of Student's t, if the method sets them
     lags: int = 0  # in periods
     notes: tuple[Note, ...] = ()
@@ -36,7 +36,7 @@ def choose_errors(fitted: Fit, pearson: Pearson | None) -> Errors:
     """`pearson` is the dispersion of a numeric target, if the fit can have standard errors."""
     task, options = fitted.task, fitted.task.options
     if options.cluster:
-        return _clustered(task.clusters, str(task.provenance.cluster))
+        return _clustered(*min(zip(fitted.clusters, task.provenance.cluster_columns, strict=False)))
     if task.series and options.lags is not None:
         return Errors("hac", lags=min(ceil(options.lags / task.series.dates_a_period), task.features.groups - 1))
     if task.series and options.errors in (None, "hac") and (serial := _serial(fitted)):

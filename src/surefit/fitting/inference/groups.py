@@ -1,7 +1,8 @@
 """What errors from clusters, or from the periods of a series, can say of each term."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 import numpy as np
 
@@ -24,13 +25,16 @@ class Groups:
     coefficients: Coefficients
     errors: Errors
 
-    @property
-    def _count(self) -> int:
-        return self.coefficients.fitted.task.features.groups if self.errors.method in ("clustered", "hac") else 0
+    @cached_property
+    def _spans(self) -> list[int]:
+        """One past the highest group's number, for each way of grouping the rows."""
+        fitted = self.coefficients.fitted
+        return fitted.task.features.spans({"clustered": len(fitted.clusters), "hac": 1}.get(self.errors.method, 0))
 
     @cached_property
-    def gradients(self) -> GroupGradients:
-        return GroupGradients.of(self.coefficients.part.determined, self._count, self.errors.method == "hac")
+    def gradients(self) -> list[GroupGradients]:
+        influence, in_order = self.coefficients.part.determined, self.errors.method == "hac"
+        return [GroupGradients.of(influence, span, in_order, way) for way, span in enumerate(self._spans)]
 
     @cached_property
     def _determined(self) -> Mask:
@@ -40,9 +44,9 @@ class Groups:
     def confined(self) -> Mask:
         """The terms in which no error could be found: those that one group settles, and levels against one."""
         part, layout = self.coefficients.part, self.coefficients.fitted.encoding.layout
-        if not self._count:
+        if not self._spans:
             return np.zeros(layout.terms, bool)
-        confined = confined_terms(part.determined, self.gradients)
+        confined = reduce(or_, (confined_terms(part.determined, each) for each in self.gradients[:2]))
         for slots in layout.categorical:
             if (confined & part.terms.reference & ~part.problem.survey.constant)[slots.terms].any():
                 confined[slots.terms] = confined[0] = True
@@ -50,19 +54,21 @@ class Groups:
 
     @cached_property
     def _effective(self) -> Floats:
-        """By term; infinite for the intercept, and where it is not worked out."""
-        if not self._count or len(self.confined) > _MOST_TERMS:
-            return np.full(len(self.confined), np.inf)
-        effective = effective_groups(self.coefficients.part.determined, self._count, self.errors.lags)
-        return np.where(self._determined & (np.arange(len(effective)) > 0), effective, np.inf)
+        """(kinds of group, terms); infinite for the intercept, and where it is not worked out."""
+        if not self._spans or len(self.confined) > _MOST_TERMS:
+            return np.full((1, len(self.confined)), np.inf)
+        influence, lags = self.coefficients.part.determined, self.errors.lags
+        effective = np.array([effective_groups(influence, span, lags, way) for way, span in enumerate(self._spans[:2])])
+        return np.where(self._determined & (np.arange(effective.shape[1]) > 0), effective, np.inf)
 
     @cached_property
     def thin(self) -> Mask:
         """The other terms that rest on so few of the groups that Student's t on all of them is far too lenient."""
-        if self.errors.chose_lags:
+        if self.errors.chose_lags or not self._spans:
             return np.zeros_like(self.confined)
         fewest = _FEWEST_STRETCHES if self.errors.method == "hac" else _FEWEST_EFFECTIVE
-        return (self._effective < min(fewest, self._count / (self.errors.lags + 1) / 3)) & ~self.confined
+        counts = np.array((self.coefficients.fitted.clusters or self._spans)[:2])[:, None]
+        return (self._effective < np.minimum(fewest, counts / (self.errors.lags + 1) / 3)).any(axis=0) & ~self.confined
 
     def dfs(self, most: float) -> Floats:
         """(outputs, terms) degrees of freedom.
@@ -74,5 +80,5 @@ class Groups:
         dfs = np.full(coefficients.estimates.shape, most)
         if not self.errors.chose_lags:
             return dfs
-        pulls = coefficients.raw(coefficients.shifted(influence.root)) @ self.gradients.whitened.T
-        return np.minimum(np.minimum(dfs, serial_df(pulls)), np.maximum(self._effective - 1, 1))
+        pulls = coefficients.raw(coefficients.shifted(influence.root)) @ self.gradients[0].whitened.T
+        return np.minimum(np.minimum(dfs, serial_df(pulls)), np.maximum(self._effective[0] - 1, 1))

@@ -29,17 +29,22 @@ def with_likelihood(training: Training, inference: Inference) -> Training:
     figures = family.statistics(Deviances(deviance, null, rows, inference.residual_df, intercept, dispersion))
     figures |= {"residual_deviance": deviance, "null_deviance": null, "dispersion": dispersion}
 
+    if task.absorbs and (normal := survey.normal):
+        figures["within_r2"] = 1 - 2 * part.loss / np.float64(
+            normal.square - normal.cross[0] ** 2 / survey.moments.weight
+        )
+
     def constant(response: Response) -> float:
         rescaled = response if counted else response.with_frequencies(rescale * response.frequencies)
         return family.likelihood_constant(rescaled, counted)
 
     if not task.options.firth:
         misfit = family.minus_two_log_likelihood(deviance, rows)
-        misfit += 0.0 if family.class_count else task.features.responses.reduce(constant)
+        misfit += 0.0 if family.class_count else objective.design.rows.responses.reduce(constant)
         figures |= {"aic": misfit + 2 * (size + family.nuisance), "bic": misfit + log(rows) * (size + family.nuisance)}
-    test, slopes = None, round(size) - intercept * family.basis.shape[1]
+    test, slopes = None, round(size) - objective.design.rows.absorbed - intercept * family.basis.shape[1]
     if inference.tested and slopes > 0:
-        if inference.method in ("classical", "quasi") and not task.options.firth and not part.limit:
+        if inference.method in ("classical", "quasi") and not (task.options.firth or part.limit or task.absorbs):
             test = Test.of((null - deviance) / np.float64(inference.dispersion * rescale), slopes, inference.df)
         else:
             test = inference.joint_test(np.arange(part.problem.layout.terms) > 0)

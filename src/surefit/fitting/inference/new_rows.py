@@ -12,7 +12,7 @@ from surefit.glm.dispersion import growing_dispersion
 from surefit.model.assessment import Scored
 from surefit.model.intervals import MOST_STORED
 from surefit.model.records import Training, Uncertainty, Validated
-from surefit.model.smearing import SMEARINGS
+from surefit.model.smearing import smearing_of
 from surefit.stats.sandwich import compact_root
 from surefit.tables import Column
 from surefit.terms.encoding import Encoding
@@ -25,15 +25,17 @@ def uncertainty(
     encoding: Encoding, inferences: Sequence[Inference], training: Training | None, validation: Validated | None
 ) -> Uncertainty | None:
     """Return what the intervals of new rows need, unless it is too large to store."""
-    roots = [each.root_for_new_rows for each in inferences]
-    rank = max((root.shape[2] for root in roots), default=0)
-    if not roots or rank * sum(root.shape[0] * root.shape[1] for root in roots) > MOST_STORED:
+    if not inferences or (root := _stacked(inferences, [each.root_for_new_rows for each in inferences])) is None:
         return None
-    root = np.concatenate([np.pad(each, ((0, 0), (0, 0), (0, rank - each.shape[2]))) for each in roots])
     first, fitted = inferences[0], inferences[0].coefficients.fitted
-    gaps = _gap_root(fitted, encoding)
+    found = Uncertainty(
+        root, 0.0, first.df, _gap_root(fitted, encoding), dfs=first.dfs if first.errors.chose_lags else None
+    )
+    if len(inferences) == 1 and (first.root is not first.root_for_new_rows or first.negative_root.size):
+        signed = _stacked(inferences, [np.concatenate([first.root, first.negative_root], axis=2)])
+        found = replace(found, of_estimates=signed, negative=0 if signed is None else first.negative_root.shape[2])
     if fitted.task.family.of_probability:
-        return Uncertainty(root, 0.0, first.df, gaps)
+        return found
     influence = first.coefficients.part.influence
     noise = first.row_dispersion * influence.rows / influence.objective.survey.moments.weight  # of an average weight
     if training and validation:
@@ -48,8 +50,18 @@ def uncertainty(
     if first.pearson and first.pearson.overdispersed and first.pearson.understates(first.row_dispersion):
         level, growth = growing_dispersion(first.coefficients.part, first.row_dispersion)
         scale = noise / first.row_dispersion
-        return Uncertainty(root, scale * level, first.df, gaps, scale * growth)
-    return Uncertainty(root, noise, first.df, gaps)
+        return replace(found, noise=scale * level, growth=scale * growth)
+    return replace(found, noise=noise)
+
+
+def _stacked(inferences: Sequence[Inference], roots: Sequence[Floats]) -> Floats | None:
+    """Return the parts' roots as one for the predictor, unless it is too large to store."""
+    rank, coefficients = max(root.shape[2] for root in roots), inferences[0].coefficients
+    if rank * sum(root.shape[0] * root.shape[1] for root in roots) > MOST_STORED:
+        return None
+    if absorbed := coefficients.fitted.absorbed:
+        return absorbed.unshifted(coefficients.part, roots[0])
+    return np.concatenate([np.pad(each, ((0, 0), (0, 0), (0, rank - each.shape[2]))) for each in roots])
 
 
 def _gap_root(fitted: Fit, encoding: Encoding) -> Floats | None:
@@ -74,7 +86,7 @@ def _gap_root(fitted: Fit, encoding: Encoding) -> Floats | None:
 
 def smearing(fitted: Fit) -> float | None:
     """The mean over the residuals that turns a transformed target's prediction into its mean, if it has one."""
-    if (rule := SMEARINGS.get(fitted.task.target.functions)) is None:
+    if (rule := smearing_of(fitted.task.target.transform)) is None:
         return None
 
     def sums(block: Scored) -> tuple[float, float]:

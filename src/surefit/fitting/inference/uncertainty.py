@@ -3,31 +3,52 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
-from surefit.arrays import Floats, Mask
+from surefit.arrays import Floats, Integers, Mask
 from surefit.core.objective import Point
+from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.inference.errors import Errors
 from surefit.fitting.inference.groups import Groups
+from surefit.fitting.setup.clusters import are_nested
 from surefit.glm import GLMFit
 from surefit.glm.dispersion import Pearson
 from surefit.glm.firth import FirthObjective, deviance_of_zeros, profile
 from surefit.glm.wald import wald
-from surefit.stats.hypotheses import Test, critical_value, inflation, inflation_roots, two_sided
-from surefit.stats.sandwich import cluster_root, hc3_root, newey_west_root
+from surefit.response import Response
+from surefit.stats.hypotheses import (
+    Test,
+    critical_value,
+    inflation,
+    inflation_roots,
+    standard_errors,
+    too_many_to_test,
+    two_sided,
+)
+from surefit.stats.sandwich import cluster_roots, newey_west_root, row_root
 from surefit.terms.layout import Slots
 
 MOST_PROFILE_WORK = 3e8  # rows × coefficients³; past it Firth's fit has Wald intervals
-# With fewer clusters or stretches of a series for each coefficient, a joint test at 5% passes in over 10% of trials.
-_FREEDOM_A_CONSTRAINT = 4
+# A logistic fit with an absorbed effect for every T rows overstates slopes by about 1/T, and z by half of that. Past
+# the first, a test at 5% passes in over 6.3% of samples. A bias of the second, in standard errors, costs an interval 3
+# points.
+FALSE_TESTS, _FALSE_INTERVAL = 0.1, 0.5
 MOST_INFLATED = 1000  # terms; past it, variance inflation takes longer than the fit
 
 
 def residual_df(part: GLMFit) -> float:
     """Return the observations less the effective number of coefficients."""
     return part.influence.rows - part.influence.df
+
+
+def incidental_bias(fitted: Fit) -> float:
+    """Return the share of a slope that is bias from absorbed effects. Least squares and Poisson's model have none."""
+    problem = fitted.parts[0].problem
+    biased = fitted.absorbed and fitted.task.family.of_probability
+    return (fitted.rows.absorbed + 1) / (problem.rows * problem.survey.trials) if biased else 0.0
 
 
 def can_infer(part: GLMFit) -> bool:
@@ -75,7 +96,9 @@ class Inference:
         part, survey = self.coefficients.part, self.coefficients.part.problem.survey
         if self.pearson and self._estimates_dispersion:
             return self.pearson.dispersion
-        return survey.moments.weight / survey.trials / part.influence.rows
+        # With absorbed effects, fixest's factor for the degrees of freedom holds in every family.
+        spent = (part.influence.rows - 1) / self.residual_df if self.coefficients.fitted.absorbed else 1.0
+        return spent * survey.moments.weight / survey.trials / part.influence.rows
 
     @cached_property
     def row_dispersion(self) -> float:
@@ -85,21 +108,47 @@ class Inference:
             return pearson.dispersion if kind == "unknown" else max(pearson.dispersion, self.dispersion)
         return self.dispersion
 
+    @cached_property
+    def _cluster_roots(self) -> tuple[Floats, Floats]:
+        """As in fixest, absorbed effects within the clusters cost no freedom, and two kinds both count as the fewer."""
+        fitted, influence = self.coefficients.fitted, self.coefficients.part.determined
+        if not fitted.absorbed:
+            return cluster_roots(influence, self.groups.gradients, fitted.clusters, self.residual_df)
+        absorbed, ways = fitted.absorbed, range(len(fitted.clusters[:2]))
+
+        def pairs(response: Response) -> list[tuple[Integers, Integers]]:
+            assert response.levels is not None
+            return [(levels, response.grouping(way)) for levels in response.levels.T for way in ways]
+
+        nested = are_nested(fitted.rows.responses, pairs, [each.terms.size for each in absorbed.slots for _ in ways])
+        spared = sum(compress(absorbed.absorption.dfs, np.reshape(nested, (-1, len(ways))).max(axis=1)))
+        clusters = [min(fitted.clusters)] * len(fitted.clusters)
+        return cluster_roots(influence, self.groups.gradients, clusters, self.residual_df + spared)
+
+    @cached_property
+    def negative_root(self) -> Floats:
+        """As `root`, for what two kinds of cluster take off the covariance. It seldom has any column."""
+        clustered = self.errors.method == "clustered" and not self.coefficients.part.limit
+        return self.coefficients.shifted(self._cluster_roots[1]) if clustered else self.root[:, :, :0]
+
     def _root_by(self, method: str) -> Floats:
-        part, influence = self.coefficients.part, self.coefficients.part.determined
+        influence = self.coefficients.part.determined
         if method == "clustered":
-            root = cluster_root(influence, self.groups.gradients, self.residual_df)
+            root = self._cluster_roots[0]
         elif method == "hac":
             # A panel's sums by date hide what its units keep throughout, so they may only add to the classical errors.
             series = self.coefficients.fitted.task.series
             least = self.row_dispersion if series and series.panel and self.errors.chose_lags else 0.0
-            root = newey_west_root(influence, self.groups.gradients, self.errors.lags, self.residual_df, least)
+            root = newey_west_root(influence, self.groups.gradients[0], self.errors.lags, self.residual_df, least)
+        elif method == "hc1":
+            root = row_root(influence, False, self.row_dispersion) * np.sqrt(influence.rows / self.residual_df)
         elif method == "hc3":
             # Of a level with few rows, HC3 is often far too small. As a safeguard it may only add to the errors.
-            root = hc3_root(influence, self.row_dispersion, self.row_dispersion * self.errors.robust_tests)
+            root = row_root(influence, True, self.row_dispersion, self.row_dispersion * self.errors.robust_tests)
         else:
             root = influence.root * np.sqrt(self.dispersion)
-        return self.coefficients.shifted(part.limit.widened(root) if part.limit else root)
+        limit = self.coefficients.part.limit
+        return self.coefficients.shifted(limit.widened(root) if limit else root)
 
     @cached_property
     def root(self) -> Floats:
@@ -128,7 +177,8 @@ class Inference:
     @property
     def tested(self) -> bool:
         """Whether there are p-values."""
-        return self.classical and self.coefficients.fitted.task.options.goal == "explain"
+        fitted = self.coefficients.fitted
+        return self.classical and fitted.task.options.goal == "explain" and incidental_bias(fitted) <= FALSE_TESTS
 
     @property
     def profiled(self) -> bool:
@@ -160,14 +210,20 @@ class Inference:
         estimates = self.coefficients.estimates
         errors = np.full(estimates.shape, np.nan)
         if self.method:
-            errors = np.where(self._estimable & ~self.groups.confined, np.linalg.norm(self._raw_root, axis=2), errors)
+            signed = np.concatenate([self._raw_root, self.coefficients.raw(self.negative_root)], axis=2)
+            lengths = standard_errors(signed, self.negative_root.shape[2])
+            errors = np.where(self._estimable & ~self.groups.confined, lengths, errors)
         usable = np.where(self.groups.thin, np.nan, errors)
-        half = critical_value(0.95, self.dfs) * usable
+        level, bias = self.coefficients.fitted.task.options.level, incidental_bias(self.coefficients.fitted)
+        half = critical_value(level, self.dfs) * usable
+        half[(bias > FALSE_TESTS) | (bias * np.abs(estimates) > _FALSE_INTERVAL * usable)] = np.nan
         low, high, statistics = estimates - half, estimates + half, estimates / usable
         if self.method == "profile":
             objective, best, contrasts = self._firth
             for term in objective.terms:
-                low[0, term], high[0, term], statistics[0, term] = profile(objective, best, contrasts[term])
+                low[0, term], high[0, term], statistics[0, term] = profile(
+                    objective, best, contrasts[term], float(critical_value(level, None))
+                )
         p_values = two_sided(statistics, self.dfs) if self.tested else np.full(errors.shape, np.nan)
         inflations = np.full(errors.shape, np.nan)
         if self._inflation_roots:
@@ -219,14 +275,11 @@ class Inference:
         if ((chosen | others) & (self.groups.confined | self.groups.thin)).any():
             return None
         count = int(chosen.sum())
-        if self.too_many_to_test(count):
+        if too_many_to_test(count, self.errors.df):
             return None
         statistic = self._statistic(chosen | others) - (self._statistic(others) if others.any() else 0.0)
         df = None if self.dfs is None else float(self.dfs[chosen].min())
         return None if np.isnan(statistic) else Test.of(max(statistic, 0.0), count, df)
-
-    def too_many_to_test(self, coefficients: int) -> bool:
-        return coefficients > 1 and _FREEDOM_A_CONSTRAINT * coefficients > (self.errors.df or np.inf)
 
     def _statistic(self, chosen: Mask) -> float:
         """NaN where the covariance of these coefficients is singular, as it is with too few clusters."""
@@ -234,7 +287,11 @@ class Inference:
             objective, best, contrasts = self._firth
             return deviance_of_zeros(objective, best, contrasts[chosen[0]])
         statistic, count = wald(self.coefficients.estimates[chosen], self._raw_root[chosen])
-        return np.nan if count < chosen.sum() or 0 < self.coefficients.fitted.task.clusters <= count else statistic
+        return (
+            np.nan
+            if count < chosen.sum() or min(self.coefficients.fitted.clusters, default=np.inf) <= count
+            else statistic
+        )
 
     def whole(self, group: Sequence[Slots]) -> tuple[Test | None, float]:
         """The Type II test and the variance inflation of a category, or of a number's powers, lowest first."""

@@ -42,7 +42,8 @@ def flexibility(fitted: Fit) -> Flexibility:
     size = fitted.encoding.layout.terms * outputs
     if "degree" in fitted.task.chosen:
         return Flexibility(True)
-    if size > _COEFFICIENTS:
+    # A sample of a panel would leave each level with a row or two.
+    if size > _COEFFICIENTS or (fitted.absorbed and fitted.task.rows > _ROWS):
         return Flexibility(False)
     # Selection and the lasso may have dropped a column for the very reason that its effect is no straight line.
     task = fitted.task.with_options(select=None, firth=False, l1=0.0, degree=1).slightly_penalised().sampled(_ROWS)
@@ -81,7 +82,7 @@ def _highest_powers(features: TableFeatures) -> dict[Variable, int]:
         if (
             not others
             and variable.role == "number"
-            and not variable.basis
+            and not (variable.basis or variable.is_flag)
             and isinstance(number, Number)
             and not number.flag
             and number.low != number.high

@@ -48,9 +48,7 @@ def _add_up(data: Dataset, fitted: Fit) -> tuple[str, ...]:
     names = [name for name in fitted.encoding.inputs if data.columns[name].type.kind != "category"]
     if not 2 <= len(names) <= _EXACT_COLUMNS:
         return ()
-    values = np.array(
-        [fitted.task.target.variable.undo(data.response.target), *(data.columns[name].values for name in names)]
-    )
+    values = np.array([fitted.task.target.undo(data.response.target), *(data.columns[name].values for name in names)])
     values = values[:, np.isfinite(values).all(axis=0)]
     # A product is a sum of logarithms, in the rows where it is not 0.
     positive = values[:, values[0] > 0]

@@ -38,17 +38,19 @@ class _Shortcut:
 def leave_one_out(task: Task, fitted: Fit, most_refits: int) -> Source[Scored] | None:
     """None if more than `most_refits` rows would have to be refitted.
 
-    Where a refit is costly, unpenalised least squares rather passes over those rows, if they are very few.
+    Where a refit is costly, unpenalised least squares rather passes over those rows, if they are very few. So does a
+    fit with absorbed effects.
     """
     searched = bool(fitted.task.chosen) and fitted.parts[0].problem.rows < _FEW_FOR_A_SEARCH
     if searched and task.rows > most_refits:
         return None
     shortcuts = fitted.left_out().map(partial(_shortcut, task.family, list(map(_Rescaling.of, fitted.parts)))).keep()
-    rows = np.arange(task.rows) if searched else _doubtful_rows(shortcuts, most_refits)
+    rows = np.arange(task.rows) if searched else _doubtful_rows(shortcuts, 0 if fitted.absorbed else most_refits)
     if rows is None:
         # Under a penalty no row is pinned. Those in doubt are outliers, whose errors must count.
         plain = task.family.quadratic and not fitted.parts[0].terms.l2.any()
-        return _without_pinned(shortcuts, task.rows) if plain and fitted.is_costly else None
+        passing = fitted.absorbed or (plain and fitted.is_costly)
+        return _without_pinned(shortcuts, task.rows) if passing else None
     scores = shortcuts.map(attrgetter("scored"))
     if not len(rows):
         return scores

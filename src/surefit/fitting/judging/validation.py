@@ -117,7 +117,7 @@ def _is_weak(fitted: Fit) -> bool:
     def moments(block: Scored) -> Floats:
         return np.array([block.eta.sum(axis=1), np.square(block.eta).sum(axis=1)])
 
-    mean, square = fitted.training_scores().reduce(moments) / fitted.task.rows
+    mean, square = fitted.training_scores().reduce(moments) / fitted.rows.shape.rows
     return bool(np.sqrt(np.maximum(square - mean**2, 0)).mean() < 4 * shift)
 
 

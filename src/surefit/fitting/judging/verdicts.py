@@ -40,6 +40,8 @@ def verdict(fitted: Fit, training: Measures, validation: Measures) -> Verdict:
     flexible = flexibility(fitted)
     if flexible.advice:
         return _fault("underfit", f"The model underfits: {figures}. {flexible.advice}")
+    if has_gap and fitted.absorbed and fitted.task.options.goal == "explain":
+        return Verdict(None)  # Each level's effect is rough, which does the other estimates no harm.
     if has_gap and fitted.task.holdout == "forward":
         # However few its terms, a model is worse at later rows if the series drifts, and no penalty would mend that.
         return Verdict(None, lacking="drift")
@@ -71,7 +73,9 @@ def _overfit(fitted: Fit, figures: str) -> Verdict:
     takes_l1 = not options.firth and fitted.task.family.slopes <= MOST_HESSIAN_OUTPUTS
     remedies += ["--l1 auto"] * (takes_l1 and not remedies and not options.l1)
     advice = f"Try {' or '.join(remedies)}, or more rows." if remedies else "More rows would help most."
-    if options.goal == "explain" and remedies and not options.penalised:
+    if fitted.absorbed:
+        advice = "To predict, make the absorbed columns features, and give --l2 auto."
+    elif options.goal == "explain" and remedies and not options.penalised:
         # A penalty biases every effect, and can turn one round, so it is no remedy for the estimates.
         advice = f"Only to predict new rows, try {' or '.join(remedies)}, which would bias the effects."
     return _fault("overfit", f"The model overfits: {figures}. {advice}")

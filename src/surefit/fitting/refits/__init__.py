@@ -3,6 +3,7 @@
 The report draws the records that these give, and fits nothing by itself.
 """
 
+from surefit.fitting.refits.recognition import task_of, was_fitted_to
 from surefit.fitting.refits.refits import MOST_COEFFICIENTS, Refits, most_scored
 
-__all__ = ["MOST_COEFFICIENTS", "Refits", "most_scored"]
+__all__ = ["MOST_COEFFICIENTS", "Refits", "most_scored", "task_of", "was_fitted_to"]

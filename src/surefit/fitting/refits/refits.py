@@ -3,16 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from surefit.arrays import Floats, Mask
+from surefit.arrays import Floats, Integers, Mask
 from surefit.core.matrix import Matrix
 from surefit.errors import SurefitError
 from surefit.fitting.estimation.fit import Fit, fit
 from surefit.fitting.judging.validation import LEAVE_ONE_OUT, validate
 from surefit.fitting.refits import curves
 from surefit.fitting.setup.task import Task
+from surefit.glm.dispersion import Pearson
+from surefit.glm.influence import PINNED
 from surefit.model.assessment import Scores
 from surefit.model.predictor import Predictor
 from surefit.model.result import Result
@@ -137,6 +140,30 @@ class Refits:
         standardised = np.where(pinned, 0, errors / np.sqrt(variance * (1 - leverage)))
         cook = np.where(pinned, 0, standardised**2 * leverage / (1 - leverage) / influence.df)
         return RowInfluence(leverage, standardised, cook, pinned)
+
+    def leverages(self) -> tuple[Integers, Floats, Floats] | None:
+        """Return the fitted rows' places in the table, their leverages and Cook's distances, as R's `glm` has them."""
+        fitted = self._whole
+        if len(fitted.parts) > 1 or not (part := fitted.parts[0]).problem.has_leverages:
+            return None
+        influence, dispersion = part.determined, 1.0
+        if part.family.dispersion == "estimated" or "quasi" in (self.result.facts.intervals or ""):
+            dispersion = Pearson.of(part, max(influence.rows - influence.df, 1e-9)).dispersion
+
+        def summarise(matrix: Matrix) -> list[Any]:
+            step, response = influence.without_each(matrix), matrix.response
+            moves = np.linalg.lstsq(part.family.basis, step.moved - step.eta, rcond=None)[0]
+            cook = (
+                response.one_copy(influence.counted)
+                * (step.derivatives * moves).sum(axis=0)
+                / (dispersion * influence.df)
+            )
+            return [(response.places, step.leverage, np.where(step.leverage > 1 - PINNED, np.nan, cook))]
+
+        places, leverages, distances = map(
+            np.concatenate, zip(*influence.objective.design.reduce(summarise), strict=True)
+        )
+        return places, leverages, distances
 
     def cost_surface(self, path: Floats) -> CostSurface | None:
         """Return the cost around the solver's (steps, 2) `path`, or None if a sample does not vary in the feature."""

@@ -7,6 +7,7 @@ from surefit.arrays import Floats
 from surefit.errors import DataError, OptionError
 from surefit.notes import Note, listed
 from surefit.tables import truth
+from surefit.terms.level_names import find_level
 
 MOST_CLASSES = 2000  # With more, a table of classes by classes takes longer than the fit.
 
@@ -33,7 +34,7 @@ def positive_class(
 ) -> tuple[str, tuple[Note, ...]]:
     """Return the class that was asked for, or plainly means yes, or else is the rarer, which a note then says."""
     if asked is not None:
-        if (label := _find_class(classes, asked)) is None:
+        if (label := find_level(classes, asked)) is None:
             raise OptionError(f"--positive '{asked}' is not a class of {name}. Give '{classes[0]}' or '{classes[1]}'.")
         return label, ()
     if numeric:
@@ -53,8 +54,8 @@ def in_order(name: str, classes: tuple[str, ...], asked: Sequence[str] | None, d
     The alphabet never decides, since it would put High before Low.
     """
     if asked is not None:
-        pieces = (each for word in asked for each in ([word] if _find_class(classes, word) else word.split(",")))
-        ordered = tuple(dict.fromkeys(filter(None, (_find_class(classes, piece) for piece in pieces))))
+        pieces = (each for word in asked for each in ([word] if find_level(classes, word) else word.split(",")))
+        ordered = tuple(dict.fromkeys(filter(None, (find_level(classes, piece) for piece in pieces))))
         if absent := [label for label in classes if label not in ordered]:
             raise OptionError(
                 f"--order leaves out {listed(absent)}, which {name} holds. List every class, lowest first."
@@ -68,17 +69,3 @@ def in_order(name: str, classes: tuple[str, ...], asked: Sequence[str] | None, d
             "lowest first."
         )
     return classes if declared else tuple(numbers[number] for number in sorted(numbers))
-
-
-def _find_class(classes: Sequence[str], asked: str) -> str | None:
-    def loosely(label: str) -> object:
-        try:
-            return float(label)
-        except ValueError:
-            return label.strip().casefold()
-
-    for same in (str, loosely, truth):
-        matches = [label for label in classes if same(label) == same(asked) and same(label) is not None]
-        if len(matches) == 1:
-            return matches[0]
-    return None

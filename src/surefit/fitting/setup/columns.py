@@ -1,6 +1,6 @@
 """Which of a table's columns a fit uses, and in what role."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import filterfalse
@@ -9,10 +9,15 @@ from surefit.errors import DataError, OptionError
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.rows import Roles
 from surefit.fitting.setup.series import unused_times, wants_series
+from surefit.model.checks import outcome_reader
+from surefit.model.target import Target
 from surefit.notes import listed
-from surefit.tables import ColumnType, Table, TableParts, Wanted
+from surefit.tables import ColumnType, Reader, Table, TableParts, Wanted
 from surefit.terms.effects import Effect, Variable
+from surefit.terms.expressions import Expression
 from surefit.terms.formula import Formula, names_in, parse_formula
+from surefit.terms.offsets import Offset
+from surefit.terms.roles import in_their_roles, typed
 
 MOST_LEVELS = 200_000  # The model file lists every level, and with more it takes seconds to open.
 
@@ -25,23 +30,75 @@ class Choice:
     spare: tuple[str, ...]  # those that are neither used nor excluded
 
 
-def roles_of(table: TableParts, choice: Choice, options: Options) -> tuple[Roles, list[Effect]]:
-    """Type the chosen columns. A column that stands both inside and outside C() is read as what it holds."""
-    formula = choice.formula
-    uses = [variable for effect in formula.effects for variable, _ in effect.factors]
-    categorical = {v.column for v in uses} - {v.column for v in uses if v.role != "category"}
-    categorical |= set(_resolved(table.top, options.categorical))
-    names = list(dict.fromkeys(variable.column for variable in uses))
-    weighing, time = options.weights or options.counts, options.time and table.top.resolve(options.time)
-    others = [(weighing, False), (options.cluster, True), (time, False)]
-    others += [(options.trials, False), (options.exposure, False), (options.offset, False)]
-    wanted = [Wanted(name, name in categorical) for name in (formula.target.column, *names)]
-    readers = iter(table.readers([*wanted, *(Wanted(table.top.resolve(name), text) for name, text in others if name)]))
-    target, features = next(readers), {name: next(readers) for name in names}
-    weights, cluster, clock, trials, exposure, offset = (next(readers) if name else None for name, _ in others)
-    times = {clock.type.name: clock} if clock else unused_times(table, choice.spare) if wants_series(options) else {}
-    effects = in_their_roles(formula.effects, [reader.type for reader in features.values()])
-    return Roles(target, features, weights, cluster, times, time, trials, exposure, offset), effects
+def roles_of(table: TableParts, choice: Choice, options: Options) -> tuple[Roles, Formula]:
+    """Type the chosen columns, and the formula by them.
+
+    One that is both inside and outside C() is read as what it holds.
+    """
+    formula, top = choice.formula, table.top
+    uses = [variable for effect in (*formula.effects, *formula.absorbed) for variable, _ in effect.factors]
+    as_levels = {v.column for v in uses if v.role == "category" and not v.expression}
+    categorical = as_levels - {column for v in uses if v.role != "category" or v.expression for column in v.columns}
+    categorical |= {
+        *_resolved(top, options.categorical),
+        *formula.references.keys() - as_levels - {*formula.target.columns},
+    }
+    time = options.time and top.resolve(options.time)
+    weighing, trials = (name and top.resolve(name) for name in (options.weights or options.counts, options.trials))
+    features, clusters = dict.fromkeys(column for v in uses for column in v.columns), _clusters(top, options)
+    amounts = dict.fromkeys(filter(None, [trials, *(each.columns[0] for each in formula.offsets)]))
+    wanted = [Wanted(name, name in categorical) for name in (*formula.target.columns, *features)]
+    wanted += [*(Wanted(name, True) for name in clusters), *map(Wanted, filter(None, [weighing, time, *amounts]))]
+    # A column is read once, however many roles it has.
+    readers = dict(zip(distinct := list(dict.fromkeys(wanted)), table.readers(distinct), strict=True))
+    sources, of_features = (
+        {name: readers[Wanted(name, name in categorical)] for name in names}
+        for names in (formula.target.columns, features)
+    )
+    times = (
+        {time: readers[Wanted(time)]} if time else unused_times(table, choice.spare) if wants_series(options) else {}
+    )
+    types = [reader.type for reader in of_features.values()]
+    absorbed = in_their_roles(formula.absorbed, types)
+    effects = [effect for effect in in_their_roles(formula.effects, types) if effect not in absorbed]
+    reader, target = _target(formula.target, sources)
+    roles = Roles(
+        reader,
+        target,
+        of_features,
+        readers[Wanted(weighing)] if weighing else None,
+        [readers[Wanted(name, True)] for name in clusters],
+        times,
+        time,
+        {name: readers[Wanted(name)] for name in amounts},
+        trials,
+        tuple(_offset(each, readers[Wanted(each.columns[0])].type) for each in formula.offsets),
+    )
+    return roles, replace(formula, effects=tuple(effects), absorbed=tuple(absorbed))
+
+
+def _target(whole: Expression, sources: Mapping[str, Reader]) -> tuple[Reader, Target]:
+    if whole.operator != "column":
+        whole = typed(whole, {name: reader.type for name, reader in sources.items()})
+    outcome, transform = whole.as_target()
+    if outcome.operator == "column":
+        return sources[outcome.text], Target(sources[outcome.text].type, transform)
+    reader, types = outcome_reader(outcome, list(sources.values())), tuple(each.type for each in sources.values())
+    return reader, Target(reader.type, transform, outcome=outcome, sources=types)
+
+
+def _offset(expression: Expression, type: ColumnType) -> Offset:
+    """The log of a column is an exposure, of which there may be none."""
+    column = Expression.column(type.name)
+    if expression in (column, Expression("log", (column,))):
+        return Offset(type, logged=expression != column)
+    return Offset(type, False, expression=typed(expression, {type.name: type}))
+
+
+def _clusters(table: Table, options: Options) -> list[str]:
+    if len(names := list(dict.fromkeys(_resolved(table, options.clusters)))) > 2:
+        raise OptionError(f"--cluster takes one column or two, not {listed(names)}.")
+    return names
 
 
 def _resolved(table: Table, names: Iterable[str]) -> Iterator[str]:
@@ -53,12 +110,20 @@ def _resolved(table: Table, names: Iterable[str]) -> Iterator[str]:
 
 def choose_columns(parts: TableParts, options: Options) -> Choice:
     table = parts.top
-    serving = (options.weights, options.counts, options.cluster, options.trials, options.exposure, options.offset)
-    roles = [table.resolve(name) for name in serving if name]
     excluded, categorical = set(_resolved(table, options.exclude)), set(_resolved(table, options.categorical))
+    offsets = [Expression("log", (Expression.column(table.resolve(options.exposure)),))] if options.exposure else []
+    offsets += [Expression.column(table.resolve(options.offset))] if options.offset else []
+    named_absorbed = () if options.absorb == ("none",) and not table.find("none") else options.absorb or ()
+    absorbed = [Effect.of(Variable(name, "category")) for name in _resolved(table, named_absorbed)]
+    if options.formula:
+        outline = parse_formula(options.formula, table.resolve, lambda targets: (), lambda name: False)
+        offsets, absorbed = [*offsets, *outline.offsets], [*absorbed, *outline.absorbed]
+    roles = [table.resolve(name) for name in (options.weights, options.counts, options.trials) if name]
+    roles += [*_clusters(table, options), *(column for each in offsets for column in each.columns)]
+    roles += [variable.column for each in absorbed for variable in each.categories if not variable.expression]
 
-    def others(target: str) -> list[str]:
-        taken = {target, *roles, *excluded}
+    def others(targets: Sequence[str]) -> list[str]:
+        taken = {*targets, *roles, *excluded}
         spare = (name for name in table.names if name not in taken)
         return [name for name in spare if name in categorical or not parts.is_identifier(name)]
 
@@ -71,25 +136,37 @@ def choose_columns(parts: TableParts, options: Options) -> Choice:
         named = set(map(table.resolve, names_in(options.formula)))
     else:
         target = table.resolve(options.target or "")
-        names = others(target) if options.features is None else dict.fromkeys(_resolved(table, options.features))
+        names = others([target]) if options.features is None else dict.fromkeys(_resolved(table, options.features))
         if target in names:
             raise OptionError(f"{target} is the target, so it cannot also be in --features.")
-        formula = Formula(Variable(target), tuple(Effect.of(Variable(name)) for name in names), True)
+        formula = Formula(Expression.column(target), tuple(Effect.of(Variable(name)) for name in names), True)
         named = set() if options.features is None else set(names)
-    target, used = formula.target.column, {column for effect in formula.effects for column in effect.columns}
-    if target in (*roles, *excluded):
+    references = {table.find(name) or name: level for name, level in (options.reference or {}).items()}
+    formula = replace(
+        formula, offsets=tuple(offsets), absorbed=tuple(absorbed), references={**formula.references, **references}
+    )
+    targets, used = (
+        formula.target.columns,
+        {column for each in (*formula.effects, *absorbed) for column in each.columns},
+    )
+    if len(targets) == 1 and (target := targets[0]) in (*roles, *excluded):
         raise OptionError(
             f"{target} is the target, so it cannot be excluded or serve as weights, clusters, trials or an offset."
         )
     if clash := sorted(used & excluded):
         raise OptionError(f"Both among the features and in --exclude: {listed(clash)}. Choose one or the other.")
-    if idle := sorted(categorical - used - excluded - {target, *roles}):
+    if idle := sorted(categorical - used - excluded - {*targets, *roles}):
         raise OptionError(f"In --categorical but not among the features: {listed(idle)}. Name them in both or neither.")
     if not formula.effects and not (formula.intercept and options.intercept):
         raise OptionError("The model has neither a feature nor an intercept. Give it one of them.")
-    unused = list(filterfalse({target, *used, *roles}.__contains__, table.names))
+    unused = list(filterfalse({*targets, *used, *roles}.__contains__, table.names))
     identifiers, spare = filter(parts.is_identifier, unused), (name for name in unused if name not in excluded)
-    return Choice(formula, frozenset(named | categorical), tuple(identifiers), tuple(spare))
+    return Choice(
+        formula,
+        frozenset(named | categorical | references.keys() | {c for each in absorbed for c in each.columns}),
+        tuple(identifiers),
+        tuple(spare),
+    )
 
 
 def check_levels(types: Iterable[ColumnType]) -> None:
@@ -99,26 +176,3 @@ def check_levels(types: Iterable[ColumnType]) -> None:
                 f"{type.name} has {len(type.levels):,} levels, and the limit is {MOST_LEVELS:,}. "
                 "Leave it out with --exclude, or merge its rare levels."
             )
-
-
-def in_their_roles(effects: Sequence[Effect], types: Sequence[ColumnType]) -> list[Effect]:
-    """The effects, with each variable in the role that C() or its column's type gives it."""
-    kinds = {type.name: type.kind for type in types}
-
-    def in_role(variable: Variable, power: int) -> Effect:
-        if kinds[variable.column] != "category":
-            return Effect(((variable, power),))
-        if variable.functions or variable.basis or power > 1:
-            raise OptionError(
-                f"The formula takes {Effect(((variable.whole, power),)).name()}, but {variable.column} is a category. "
-                "Use it as it is."
-            )
-        return Effect.of(replace(variable, role="category"))
-
-    settled = []
-    for effect in effects:
-        product = in_role(*effect.factors[0])
-        for factor in effect.factors[1:]:
-            product *= in_role(*factor)
-        settled.append(product)
-    return list(dict.fromkeys(settled))

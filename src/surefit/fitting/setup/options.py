@@ -1,6 +1,7 @@
 """The options of a fit, checked once. A message is written with flags, which Python's errors spell as keywords."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from math import isfinite
@@ -40,6 +41,8 @@ class Options:
     exclude: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     formula: str | None = None
+    absorb: tuple[str, ...] | None = None
+    reference: Mapping[str, str] | None = None
     goal: str | None = None
     degree: int | str = 1
     model: str | None = None
@@ -63,7 +66,8 @@ class Options:
     weight_kind: str | None = None  # of an estimator's weights
     missing: str | None = None
     errors: str | None = None
-    cluster: str | None = None
+    level: float = 0.95
+    cluster: str | tuple[str, ...] | None = None
     time: str | None = None
     lags: int | None = None
     firth: bool = False
@@ -78,6 +82,11 @@ class Options:
     @property
     def settings(self) -> Settings:
         return Settings(self.solver, self.learning_rate, self.max_iter, self.tol)
+
+    @property
+    def clusters(self) -> tuple[str, ...]:
+        """The names as they were given, of which one may be a list with commas."""
+        return (self.cluster,) if isinstance(self.cluster, str) else self.cluster or ()
 
     @property
     def implied_model(self) -> str | None:
@@ -236,6 +245,21 @@ def _l2(name: str, value: Any) -> float | str | dict[str, float]:
     return value if _is_auto(value) else _real(name, value, wanted)
 
 
+def _reference(name: str, value: Any) -> dict[str, str]:
+    wanted = "a level for each column, as in race=2,vote=Labour"
+    if isinstance(value, str):
+        # A level may hold commas and signs, so a pair ends only where a name and its own sign follow.
+        pairs = [pair.partition("=") for pair in re.split(r",(?=[^,=]*[^,=<>]=)", value)]
+        value = {column.strip(): level for column, _, level in pairs} if all(map(all, pairs)) else value
+    if not isinstance(value, Mapping):
+        raise _refuse(name, wanted, value)
+    return {_text(name, column): _text(name, level) for column, level in value.items()}
+
+
+def _level(name: str, value: Any) -> float:
+    return _real(name, value, "a level between 0 and 1, such as 0.9", 1 - 1e-12, 1e-12)
+
+
 def _rate(name: str, value: Any) -> float:
     if not (rate := _real(name, value, "a number above 0")):
         raise _refuse(name, "a number above 0", value)
@@ -278,13 +302,16 @@ def _names(name: str, value: Any) -> tuple[str, ...]:
 
 
 _READERS: dict[str, Any] = {
-    **dict.fromkeys(("target", "formula", "positive", "weights", "counts", "cluster", "time", "scheduler"), _text),
+    **dict.fromkeys(("target", "formula", "positive", "weights", "counts", "time", "scheduler"), _text),
     **dict.fromkeys(("trials", "exposure", "offset"), _text),
-    **dict.fromkeys(("features", "exclude", "categorical", "order"), _names),
+    **dict.fromkeys(("features", "exclude", "categorical", "order", "absorb"), _names),
     **dict.fromkeys(("intercept", "firth", "inference"), _switch),
     **dict.fromkeys(("max_iter", "threads"), _whole),
     **dict.fromkeys(CHOICES, _choice),
     "weight_kind": lambda name, value: _choice(name, value, ("counts", "relative")),
+    "cluster": lambda name, value: value if isinstance(value, str) else _names(name, value),
+    "reference": _reference,
+    "level": _level,
     "degree": _degree,
     "l1": _l1,
     "l2": _l2,

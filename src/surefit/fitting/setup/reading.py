@@ -7,15 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from surefit.arrays import Floats, frozen
+from surefit.arrays import Integers, frozen
 from surefit.core.design import load_kernels_meanwhile
 from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
 from surefit.errors import OptionError, SurefitError
 from surefit.families import family_for
+from surefit.fitting.setup.absorbing import with_absorbed
+from surefit.fitting.setup.clusters import Clusters, are_nested
 from surefit.fitting.setup.columns import Choice, check_levels, choose_columns, roles_of
 from surefit.fitting.setup.levels import Recoding, level_counts, thinly_spread
 from surefit.fitting.setup.options import Options
+from surefit.fitting.setup.references import with_references
 from surefit.fitting.setup.rows import Roles, TypedPart, UsedRows, check_classes_kept, completed
 from surefit.fitting.setup.series import with_periods
 from surefit.fitting.setup.targets import read_target, trials_of
@@ -26,9 +29,8 @@ from surefit.notes import Note, listed
 from surefit.response import Response
 from surefit.tables import ColumnType, ReadOptions, TableParts, input_paths, read_parts
 from surefit.terms.dataset import Dataset
-from surefit.terms.effects import Effect
 from surefit.terms.features import TableFeatures
-from surefit.terms.formula import categories_in, names_in
+from surefit.terms.formula import Formula, categories_in, names_in
 from surefit.terms.inputs import codes_of
 from surefit.terms.offsets import Offset
 
@@ -42,7 +44,7 @@ class TypedTable:
     table: TableParts
     choice: Choice
     roles: Roles
-    effects: list[Effect]
+    formula: Formula  # with each variable in its role
     parts: Source[TypedPart]
     pooled: frozenset[str]  # the categories whose rare levels become one
 
@@ -50,100 +52,101 @@ class TypedTable:
     def read(data: Any, options: Options, reading: ReadOptions) -> "TypedTable":
         table = _read(data, options, reading)
         choice = choose_columns(table, options)
-        roles, effects = roles_of(table, choice, options)
+        roles, formula = roles_of(table, choice, options)
         parts = table.only(roles.names).map(roles.read).keep()
         unnamed = {name: reader for name, reader in roles.features.items() if name not in choice.named}
         thin = thinly_spread(parts, unnamed, bool(options.counts))
         if identifiers := [name for name, has_common_level in thin.items() if not has_common_level]:
-            effects = [effect for effect in effects if not set(effect.columns) & set(identifiers)]
+            formula = replace(
+                formula, effects=tuple(e for e in formula.effects if not set(e.columns) & set(identifiers))
+            )
             roles = replace(
                 roles, features={name: each for name, each in roles.features.items() if name not in identifiers}
             )
             choice = replace(choice, identifiers=(*choice.identifiers, *identifiers))
-        return TypedTable(table, choice, roles, effects, parts, frozenset(thin))
+        return TypedTable(table, choice, roles, formula, parts, frozenset(thin))
 
-    def task(self, options: Options) -> Task:
-        table, roles, formula = self.table, self.roles, self.choice.formula
-        variables = list(
-            dict.fromkeys(replace(v, basis=None) for effect in self.effects for v, _ in effect.numbers if v.functions)
-        )
+    def task(self, options: Options, placed: bool = False) -> Task:
+        """Return the task. If it is `placed`, each row's response says where in the table it stands."""
+        table, roles = self.table, self.roles
+        variables = (v for effect in (*self.formula.effects, *self.formula.absorbed) for v, _ in effect.factors)
+        expressions = list(dict.fromkeys(v.expression for v in variables if v.expression))
         parts = self.parts.map(
-            partial(completed, needed=list(roles.features) * options.drops_gaps, variables=variables)
+            partial(completed, needed=list(roles.features) * options.drops_gaps, expressions=expressions)
         )
         parts = parts if parts.streamed else parts.keep()
-        used = UsedRows.of(parts, roles, options)
+        used = UsedRows.of(parts, options)
         if used.incomplete and options.missing is None:
             self._check_classes_kept(parts, options, used.notes)
-        target = read_target(table, parts, formula.target, roles, options)
-        options.check_family(target.family, formula.target.column)
-        offsets = self._offsets(parts)
+        target = read_target(table, parts, roles, options)
+        (
+            options.changed(offset=options.offset or "") if roles.offsets and not options.exposure else options
+        ).check_family(target.family, target.target.name)
+        offsets, clusters = (
+            tuple(_with_typical(each, parts) for each in roles.offsets),
+            Clusters.of(parts, roles.clusters),
+        )
         counts_are_trials = bool(target.target.trials) and not options.trials
         recodings = self._recodings(parts, options)
         unit = used.weight / sum(used.by_part) if options.weights else 1.0
         times = [reader.type for name, reader in roles.times.items() if name not in recodings]
 
-        def dataset(part: TypedPart) -> Dataset:
+        def dataset(part: TypedPart, start: int) -> Dataset:
             weights = None if part.weights is None or counts_are_trials else frozen(part.weights / unit)
-            groups = None if used.cluster_numbers is None else used.cluster_numbers[part.clusters]
             columns = {name: recoding(part.columns[name]) for name, recoding in recodings.items()}
             columns |= {type.name: part.columns[type.name] for type in times}
             offset = checked_offset(part.table, offsets, target.family, part.amounts, part.used)
-            response, trials = (
-                Response(frozen(target.read(part)), weights, offset, groups),
-                trials_of(target.target, part),
-            )
+            (groups, crossed), trials = clusters(part), trials_of(target.target, part)
+            places = start + np.arange(len(part.used)) if placed else None
+            response = Response(frozen(target.read(part)), weights, offset, groups, crossed=crossed, places=places)
             whole = Dataset(columns, response.of_trials(trials.values if trials else None))
             return whole if part.used.all() else whole.take(np.flatnonzero(part.used))
 
-        rows, types = Parts.of(parts.map(dataset).keep(), used.by_part), [each.type for each in recodings.values()]
-        check_levels(types)
-        notes = [
-            *table.notes,
-            *target.notes,
-            *(note for each in recodings.values() for note in each.notes),
-            *used.notes,
-        ]
-        if identifiers := self.choice.identifiers:
-            message = f"Left out of the fit as identifying rows, and copied into predictions: {listed(identifiers)}."
-            notes.append(
-                Note("identifier", identifiers, f"{message} To use such a column, name it among the features.")
-            )
-        weighing = roles.weights.type.name if roles.weights and not counts_are_trials else None
-        provenance = Provenance(
-            rows=RowCounts(table.rows_read, rows.rows),
-            named=tuple(effect.name() for effect in self.effects if self.choice.named.issuperset(effect.columns)),
+        rows = Parts.of(parts.map_with(dataset, table.starts).keep(), used.by_part)
+        types = {name: each.type for name, each in recodings.items()}
+        formula, of_absorbing = with_absorbed(self.formula, types, target.family, options)
+        check_levels(types[column] for effect in formula.effects for column in effect.columns)
+        features = TableFeatures(
+            rows,
+            list(types.values()),
+            formula.effects,
+            formula.intercept and options.intercept,
+            absorbed=formula.absorbed,
+        )
+        of_columns = (note for each in recodings.values() for note in each.notes)
+        notes = (*table.notes, *target.notes, *of_columns, *used.notes, *self._identifier_notes, *of_absorbing)
+        provenance = self._provenance(rows.rows, options, counts_are_trials)
+        identifiers, counted = self.choice.identifiers, not options.weights
+        task = Task(
+            features, target.target, target.family, options, provenance, offsets, counted, unit, identifiers, notes
+        )
+        if roles.clusters and not _tells_clusters_apart(rows, [type for type in types.values() if type.levels]):
+            task = replace(task, holdout="clusters")
+        return with_references(with_periods(task, times, roles.time), formula.references)
+
+    @property
+    def _identifier_notes(self) -> list[Note]:
+        names = self.choice.identifiers
+        message = f"Left out of the fit as identifying rows, and copied into predictions: {listed(names)}."
+        return [Note("identifier", names, f"{message} To use such a column, name it among the features.")] * bool(names)
+
+    def _provenance(self, rows: int, options: Options, counts_are_trials: bool) -> Provenance:
+        weighing = self.roles.weights.type.name if self.roles.weights and not counts_are_trials else None
+        first, second, *_ = (*(reader.type.name for reader in self.roles.clusters), None, None)
+        return Provenance(
+            rows=RowCounts(self.table.rows_read, rows),
+            named=tuple(
+                effect.name() for effect in self.formula.effects if self.choice.named.issuperset(effect.columns)
+            ),
             weights=weighing if options.weights else None,
             counts=weighing if options.counts else None,
-            cluster=roles.cluster.type.name if roles.cluster else None,
+            cluster=first,
+            second_cluster=second,
         )
-        features = TableFeatures(rows, types, self.effects, formula.intercept and options.intercept)
-        task = Task(
-            features,
-            target.target,
-            target.family,
-            options,
-            provenance,
-            offsets,
-            not options.weights,
-            unit,
-            identifiers,
-            tuple(notes),
-        )
-        if options.cluster and not _tells_clusters_apart(rows, [type for type in types if type.levels]):
-            task = replace(task, holdout="clusters")
-        return with_periods(task, times, roles.time)
-
-    def _offsets(self, parts: Source[TypedPart]) -> tuple[Offset, ...]:
-        def offset(type: ColumnType, logged: bool) -> Offset:
-            total, rows = parts.reduce(lambda part: (part.amounts[type.name].values[part.used].sum(), part.used.sum()))
-            return Offset(type, logged, float(total / rows))
-
-        readers = ((self.roles.exposure, True), (self.roles.offset, False))
-        return tuple(offset(reader.type, logged) for reader, logged in readers if reader)
 
     def _check_classes_kept(self, complete: Source[TypedPart], options: Options, notes: Sequence[Note]) -> None:
         try:
-            reader = read_target(self.table, self.parts, self.choice.formula.target, self.roles, options)
+            reader = read_target(self.table, self.parts, self.roles, options)
         except SurefitError:
             return  # The complete rows alone may be free of that fault, and they are read next.
         if classes := reader.target.numbered:
@@ -156,7 +159,8 @@ class TypedTable:
     @property
     def _dual(self) -> set[str]:
         """The numbers and dates that are categories too."""
-        categories = {variable.column for effect in self.effects for variable in effect.categories}
+        effects = (*self.formula.effects, *self.formula.absorbed)
+        categories = {v.column for effect in effects for v in effect.categories if not v.expression}
         return {name for name in categories if self.roles.features[name].type.kind != "category"}
 
     def _recodings(self, parts: Source[TypedPart], options: Options) -> dict[str, Recoding]:
@@ -175,23 +179,25 @@ def _read(data: Any, options: Options, reading: ReadOptions) -> TableParts:
     if sum(path.stat().st_size for path in input_paths(data) if path.is_file()) > _LARGE_BYTES:
         load_kernels_meanwhile()
     # Codes keep their spelling: as numbers, 1.1 and 1.10 would be one.
-    codes = [piece for name in options.categorical for piece in (name, *name.split(","))]
+    codes = [
+        piece
+        for name in (*options.categorical, *options.clusters, *(options.absorb or ()), *(options.reference or ()))
+        for piece in (name, *name.split(","))
+    ]
     codes += categories_in(options.formula) if options.formula else []
-    codes += filter(None, [options.cluster, named[0] if options.model and family_for(options.model, 2) else None])
+    codes += named[:1] if options.model and family_for(options.model, 2) else []
     return read_parts(data, reading, expected=named, as_text=codes)
 
 
 def _tells_clusters_apart(rows: Parts[Dataset], types: Sequence[ColumnType]) -> bool:
     """Whether some category has each level in one cluster only, so that it could say nothing of a held-out one."""
 
-    def extremes(part: Dataset) -> list[Floats]:
-        """For each category, the highest cluster of each level, and minus the lowest."""
-        assert part.response.groups is not None
-        found = [np.full((2, len(type.levels) + 1), -np.inf) for type in types]
-        for type, own in zip(types, found, strict=True):
-            for side, sign in zip(own, (1.0, -1.0), strict=True):
-                np.maximum.at(side, codes_of(type, part.columns[type.name].values), sign * part.response.groups)
-        return found
+    def pairs(part: Dataset) -> list[tuple[Integers, Integers]]:
+        return [(codes_of(type, part.columns[type.name].values), part.response.grouping(0)) for type in types]
 
-    found = rows.source.reduce(extremes, lambda first, more: list(map(np.maximum, first, more))) if types else []
-    return any((own[:, :-1].sum(axis=0) <= 0).all() for own in found)
+    return any(are_nested(rows.source, pairs, [len(type.levels) for type in types]))
+
+
+def _with_typical(offset: Offset, parts: Source[TypedPart]) -> Offset:
+    total, rows = parts.reduce(lambda part: (part.amounts[offset.type.name].values[part.used].sum(), part.used.sum()))
+    return replace(offset, typical=float(total / rows))

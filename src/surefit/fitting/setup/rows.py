@@ -12,10 +12,12 @@ from surefit.core.sources.source import Source
 from surefit.errors import DataError
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import CannotExplain
-from surefit.model.checks import carries_nothing, checked_weights, transformed
+from surefit.model.checks import carries_nothing, checked_weights, computed
+from surefit.model.target import Target
 from surefit.notes import Note, counted, listed
-from surefit.tables import MISSING, Column, Reader, Table
-from surefit.terms.effects import Variable
+from surefit.tables import Column, Reader, Table
+from surefit.terms.expressions import Expression
+from surefit.terms.offsets import Offset
 
 _REASONS = {"needed": "with no {}", "weights": "whose {} is 0", "features": "with a missing value in {}"}
 _WAY_BACK = "To explain, --exclude such columns, or give --missing drop to use the complete rows alone."
@@ -31,7 +33,7 @@ class TypedPart:
     columns: dict[str, Column]  # the features, and any other column that may order a series
     weighing: Column | None
     amounts: dict[str, Column]  # the trials, the exposure and the offset
-    clusters: Integers | None
+    clusters: list[Integers]  # of each kind
     used: Mask
     left_out: Counter[tuple[str, str | None]]  # by reason: the rows for each column, and under None those for any
 
@@ -43,8 +45,9 @@ class TypedPart:
         """With the rows that any column's mask marks left out too."""
         used, left_out = self.used.copy(), self.left_out.copy()
         for name, mask in masks.items():
-            left_out[reason, name] = int(np.count_nonzero(mask & self.used))
-            used &= ~mask
+            if np.count_nonzero(mask):
+                left_out[reason, name] = int(np.count_nonzero(mask & self.used))
+                used &= ~mask
         left_out[reason, None] = int(np.count_nonzero(self.used) - np.count_nonzero(used))
         return replace(self, used=used, left_out=left_out)
 
@@ -54,57 +57,55 @@ class Roles:
     """The readers of the columns that a fit uses."""
 
     target: Reader
-    features: dict[str, Reader]
+    form: Target  # all that the formula says of it
+    features: dict[str, Reader]  # those of absorbed effects too
     weights: Reader | None
-    cluster: Reader | None
+    clusters: list[Reader]
     times: dict[str, Reader]  # the columns that may order a series
     time: str | None  # the one that the user named
-    trials: Reader | None
-    exposure: Reader | None
-    offset: Reader | None
+    amounts: dict[str, Reader]  # the trials and the offsets' columns
+    trials: str | None
+    offsets: tuple[Offset, ...]
 
     @property
     def names(self) -> list[str]:
-        readers = (self.target, *self.features.values(), self.weights, self.cluster, *self.times.values())
-        readers += (self.trials, self.exposure, self.offset)
-        return list(dict.fromkeys(reader.type.name for reader in readers if reader))
+        readers = (*self.features.values(), self.weights, *self.clusters, *self.times.values(), *self.amounts.values())
+        return list(dict.fromkeys(type.name for type in (*self.form.columns, *(r.type for r in readers if r))))
 
     def read(self, table: Table) -> TypedPart:
         """Type the columns, and leave out the rows that no goal could use."""
-        target = self.target.read(table)
+        target, weights = self.target.read(table), self.weights.read(table) if self.weights else None
         columns = {name: reader.read(table) for name, reader in (self.times | self.features).items()}
-        weights, clusters = (reader.read(table) if reader else None for reader in (self.weights, self.cluster))
-        amounts = {each.type.name: each.read(table) for each in (self.trials, self.exposure, self.offset) if each}
+        clusters, amounts = (
+            [each.read(table) for each in self.clusters],
+            {n: r.read(table) for n, r in self.amounts.items()},
+        )
         part = TypedPart(
-            table.only([target.type.name]),
+            table.only([self.form.columns[0].name]),
             target.values,
             columns,
             weights,
             amounts,
-            clusters.values if clusters else None,
+            [each.values for each in clusters],
             np.ones(table.height, bool),
             Counter(),
         )
-        needed = filter(None, (target, clusters, columns.get(self.time or ""), *amounts.values()))
-        part = part.without("needed", {column.type.name: absent(column) for column in needed})
-        sizes = (amounts[each.type.name] for each in (self.trials, self.exposure) if each)
-        empty = {column.type.name: carries_nothing(target, column) for column in sizes}
+        needed = filter(None, (target, *clusters, columns.get(self.time or ""), *amounts.values()))
+        part = part.without("needed", {column.type.name: column.absent for column in needed})
+        sizes = filter(None, [self.trials, *(offset.type.name for offset in self.offsets if offset.logged)])
+        empty = {name: carries_nothing(target, amounts[name]) for name in sizes}
         empty |= {weights.type.name: weights.values == 0} if weights and weights.type.kind == "number" else {}
         return part.without("weights", empty) if empty else part
 
 
-def completed(part: TypedPart, needed: Sequence[str], variables: Sequence[Variable]) -> TypedPart:
+def completed(part: TypedPart, needed: Sequence[str], expressions: Sequence[Expression]) -> TypedPart:
     """Leave out the rows that lack a `needed` feature. Check the weights and the formula's functions in the rest."""
-    part = part.without("features", {name: absent(part.columns[name]) for name in needed})
+    part = part.without("features", {name: part.columns[name].absent for name in needed})
     if part.weighing:
         checked_weights(part.table, part.weighing, part.used)
-    for variable in variables:
-        transformed(part.table, variable, part.columns[variable.column].values, part.used)
+    for expression in expressions:
+        computed(part.table, expression, part.columns, part.used)
     return part
-
-
-def absent(column: Column) -> Mask:
-    return column.values == MISSING if column.type.kind == "category" else np.isnan(column.values)
 
 
 def left_out_notes(left_out: Mapping[tuple[str, str | None], int], kept: int, options: Options) -> list[Note]:
@@ -138,32 +139,19 @@ def check_classes_kept(classes: Sequence[object], before: Array, after: Array, n
 class UsedRows:
     by_part: list[int]
     weight: float
-    cluster_numbers: Integers | None  # by level, counting only those in use
     notes: list[Note]
     incomplete: int  # the rows that were left out for lacking a feature
 
     @staticmethod
-    def of(parts: Source[TypedPart], roles: Roles, options: Options) -> "UsedRows":
+    def of(parts: Source[TypedPart], options: Options) -> "UsedRows":
         def count(part: TypedPart) -> tuple[Any, ...]:
             rows = int(np.count_nonzero(part.used))
             weight = rows if part.weights is None else float(part.weights[part.used].sum())
-            return (
-                [rows],
-                weight,
-                part.left_out.copy(),
-                [] if part.clusters is None else np.unique(part.clusters[part.used]),
-            )
+            return [rows], weight, part.left_out.copy()
 
         def merge(first: tuple[Any, ...], more: tuple[Any, ...]) -> tuple[Any, ...]:
             first[2].update(more[2])
-            return first[0] + more[0], first[1] + more[1], first[2], np.union1d(first[3], more[3])
+            return first[0] + more[0], first[1] + more[1], first[2]
 
-        by_part, weight, left_out, present = parts.reduce(count, merge)
-        notes = left_out_notes(left_out, sum(by_part), options)
-        if not roles.cluster:
-            return UsedRows(by_part, weight, None, notes, left_out["features", None])
-        if len(present) < 2:
-            name = roles.cluster.type.name
-            raise DataError(f"--cluster needs two clusters or more, and {name} has one. Name another column.")
-        numbers = np.searchsorted(present, np.arange(len(roles.cluster.type.levels)))
-        return UsedRows(by_part, weight, numbers, notes, left_out["features", None])
+        by_part, weight, left_out = parts.reduce(count, merge)
+        return UsedRows(by_part, weight, left_out_notes(left_out, sum(by_part), options), left_out["features", None])

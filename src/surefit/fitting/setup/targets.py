@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 import polars as pl
@@ -14,13 +15,13 @@ from surefit.families import Family, family_for
 from surefit.fitting.setup.classes import MOST_CLASSES, check_classes, in_order, positive_class, too_many_classes
 from surefit.fitting.setup.levels import without_examples
 from surefit.fitting.setup.options import Options
+from surefit.fitting.setup.references import positive_beside
 from surefit.fitting.setup.rows import Roles, TypedPart
 from surefit.model.checks import checked_target
 from surefit.model.target import Target
 from surefit.notes import Note, listed
 from surefit.response import class_type
 from surefit.tables import Column, Reader, TableParts, Wanted
-from surefit.terms.effects import Variable
 
 _MOST_AMBIGUOUS = 20  # whole numbers that may be classes or quantities
 _ROWS_A_CLASS = 5  # With fewer for each of its values, a target is too short to look like classes.
@@ -70,22 +71,35 @@ def trials_of(target: Target, part: TypedPart) -> Column | None:
     return part.amounts.get(target.trials, part.weighing) if target.trials else None
 
 
-def read_target(
-    table: TableParts, parts: Source[TypedPart], variable: Variable, roles: Roles, options: Options
-) -> TargetReader:
+def read_target(table: TableParts, parts: Source[TypedPart], roles: Roles, options: Options) -> TargetReader:
     """Only the rows that are used decide anything."""
-    reader, model = roles.target, options.implied_model
-    if variable.functions and (reader.type.kind == "category" or model not in (None, "linear")):
-        raise OptionError(f"The formula takes {variable.name}, which needs a numeric target and a linear model.")
+    reader, target, model, whole = roles.target, roles.form, options.implied_model, True
+    if target.transform and model not in (None, "linear"):
+        raise OptionError(f"The formula takes {target.name}, which needs a numeric target and a linear model.")
     if reader.type.kind == "category" and model and not family_for(model, 2):
-        choose_family(model, Target(reader.type, (), reader.type.levels), options)
-    if reader.type.kind == "category" or not (variable.functions or _is_quantity(variable.column, parts, options)):
-        return _of_classes(table, parts, reader, options)
-    target, whole = Target(reader.type, variable.functions), True
+        choose_family(model, replace(target, classes=reader.type.levels), options)
+    if target.outcome:
+        if not (target.transform or options.trials) and family_for(model or "logistic", 2) and _is_binary(parts):
+            labels = ("False", "True") if target.outcome.is_logical else ("0", "1")
+            stored: pl.DataType = pl.Boolean() if target.outcome.is_logical else pl.Int64()
+            reader = replace(reader, type=replace(reader.type, kind="category", levels=labels))
+            return _of_classes(parts, target, reader, lambda part: (part.target == 1).view(np.uint8), stored, options)
+    elif reader.type.kind == "category":
+        return _of_classes(parts, target, reader, attrgetter("target"), table.top.raw(target.name).dtype, options)
+    elif not (target.transform or _is_quantity(target.name, parts, options)):
+        (levels,), stored = table.readers([Wanted(target.name, categorical=True)]), table.top.raw(target.name).dtype
+        return _of_classes(
+            parts,
+            target,
+            replace(levels, notes=reader.notes),
+            lambda part: levels.read(part.table).values,
+            stored,
+            options,
+        )
     if (family := choose_family(model or "linear", target, options)).of_probability:
-        trials = roles.trials or (roles.weights if options.counts else None)
+        trials = roles.trials or (roles.weights.type.name if roles.weights and options.counts else None)
         successes = bool(roles.trials) and not _are_shares(parts)
-        target, whole = replace(target, trials=trials.type.name if trials else None, successes=successes), bool(trials)
+        target, whole = replace(target, trials=trials, successes=successes), bool(trials)
     elif not family.quadratic:
         whole = not _fractions(parts)[0]
     family = choose_family(family.model, target, options, whole)
@@ -96,33 +110,39 @@ def read_target(
     return TargetReader(target, family, reader.notes, read)
 
 
-def _of_classes(table: TableParts, parts: Source[TypedPart], reader: Reader, options: Options) -> TargetReader:
-    name, type, notes = reader.type.name, reader.type, reader.notes
-    if type.kind != "category":
-        (reader,) = table.readers([Wanted(name, categorical=True)])
+def _is_binary(parts: Source[TypedPart]) -> bool:
+    return parts.reduce(lambda part: bool(np.isin(part.target[part.used], (0, 1)).all()), min)
 
-    def codes(part: TypedPart) -> Array:
-        return part.target if type.kind == "category" else reader.read(part.table).values
 
-    levels, stored = reader.type.levels, table.top.raw(name).dtype
+def _of_classes(
+    parts: Source[TypedPart],
+    form: Target,
+    reader: Reader,
+    codes: Callable[[TypedPart], Array],
+    stored: pl.DataType,
+    options: Options,
+) -> TargetReader:
+    """`reader` has the levels, and `codes` each row's place among them. The table holds the column as `stored`."""
+    name, type, notes, levels = reader.type.name, form.type, reader.notes, reader.type.levels
     totals = parts.reduce(
         lambda part: np.bincount(codes(part)[part.used], _weights_used(part), len(levels)).astype(np.float64)
     )
     classes = tuple(level for level, total in zip(levels, totals, strict=True) if total)
     check_classes(name, classes)
-    numeric = type.kind == "number" or (stored.is_numeric() and stored != pl.Decimal)
+    numeric = (type.kind == "number" and stored != pl.Boolean) or (stored.is_numeric() and stored != pl.Decimal)
     numeric = numeric and not pl.Series(classes).cast(pl.Float64, strict=False).has_nulls()
     notes = notes if classes == levels else without_examples(notes)
-    target = Target(
-        replace(reader.type, levels=classes, missing=type.missing), (), classes, None, "number" if numeric else "text"
-    )
+    type = replace(reader.type, levels=classes, missing=type.missing)
+    target = replace(form, type=type, classes=classes, labels="number" if numeric else "text")
     if stored == pl.Boolean and set(classes) == {"False", "True"}:
         target = replace(target, labels="boolean")
     family = choose_family(options.implied_model or "logistic", target, options)
     if "order" in family.options:
         target = replace(target, classes=in_order(name, classes, options.order, stored == pl.Enum))
     elif len(classes) == 2:
-        positive, said = positive_class(name, classes, totals[totals > 0], numeric, options.positive)
+        references = {key.strip().casefold(): level for key, level in (options.reference or {}).items()}
+        asked = positive_beside(classes, name.casefold(), references) if options.positive is None else options.positive
+        positive, said = positive_class(name, classes, totals[totals > 0], numeric, asked)
         target, notes = replace(target, positive=positive), notes + said
     number_of = {label: number for number, label in enumerate(target.numbered)}
     numbers = np.array([number_of.get(level, 0) for level in levels], class_type(len(classes)))

@@ -15,7 +15,7 @@ from surefit.model.records import Provenance
 from surefit.model.target import Target
 from surefit.notes import Note
 from surefit.response import Response
-from surefit.terms.features import Features
+from surefit.terms.features import Features, TableFeatures
 from surefit.terms.offsets import Offset
 
 _FEW = 10  # rows of each class that a sample keeps, so that every fold has some
@@ -68,13 +68,16 @@ class Task:
         return replace(self, options=self.options.changed(**changes))
 
     @property
-    def clusters(self) -> int:
-        """0 if the rows do not come in clusters."""
-        return self.features.groups if self.options.cluster else 0
+    def absorbs(self) -> bool:
+        return isinstance(self.features, TableFeatures) and bool(self.features.absorbed)
 
     def slightly_penalised(self) -> "Task":
         """Return the task for trial fits, which a slight penalty spares the search for separation and for a penalty."""
-        return self if self.options.penalised or not len(self.family.escapes) else self.with_options(l2=_SLIGHT)
+        return (
+            self
+            if self.options.penalised or self.absorbs or not len(self.family.escapes)
+            else self.with_options(l2=_SLIGHT)
+        )
 
     def sampled(self, count: int) -> "Task":
         """For trial fits: about `count` rows in memory, with a few of every class."""

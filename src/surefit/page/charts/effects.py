@@ -14,6 +14,7 @@ from surefit.notes import listed
 from surefit.page import probes
 from surefit.page.charts import style
 from surefit.page.study import NotApplicable, Study, of_sample
+from surefit.report.cells import percent
 from surefit.terms.dataset import Dataset
 from surefit.terms.inputs import Category, Number
 
@@ -22,7 +23,7 @@ _NO_EFFECT = "No feature changes this model's predictions. Fit it with features,
 
 
 def _score_unit(study: Study) -> str:
-    return style.text(study.family.link.scale.format(study.result.target.variable.name), 26)
+    return style.text(study.family.link.scale.format(study.result.target.name), 26)
 
 
 def importance(ax: Axes, study: Study) -> str:
@@ -43,10 +44,7 @@ def _spread(study: Study, row: Coefficient) -> float:
     encoding, effect = study.result.encoding, row.term.effect
     if not encoding.centres or effect.degree < 2 or row.term.levels:
         return float(np.float64(row.standardised) / row.estimate)
-    factors = (
-        v.apply(encoding.number(v).filled(study.sample.columns[v.column].values)) ** power
-        for v, power in effect.numbers
-    )
+    factors = (encoding.values(v, study.sample) ** power for v, power in effect.numbers)
     return float(np.std(prod(factors)))
 
 
@@ -80,7 +78,9 @@ def forest(ax: Axes, study: Study) -> str:
     style.numbers(ax.xaxis, f"{_score_unit(study)} per sd")
     if several:
         style.legend(ax, [(entries[at], result.target.classes[at]) for at in sorted(entries) if at in colours])
-    lines = " Lines are 95% intervals; a hollow mark's includes 0." * any(np.isfinite(row.low) for row, _ in shown)
+    lines = f" Lines are {percent(result.facts.level)} intervals; a hollow mark's includes 0." * any(
+        np.isfinite(row.low) for row, _ in shown
+    )
     some = f" These are {len(shown)} of {len(known):,} terms: the clearest of the columns that matter most."
     return f"The effect of one standard deviation (sd) of each term.{lines}{some * (len(shown) < len(known))}"
 

@@ -25,7 +25,7 @@ def predicted(ax: Axes, study: Study) -> str:
     scored, target = study.scored, study.result.target
     means = study.family.mean(scored.eta)[0]
     rows, sampling = _with_extremes(np.abs(scored.response.target - means))
-    guesses, truth, name = means[rows], scored.response.target[rows], target.variable.name
+    guesses, truth, name = means[rows], scored.response.target[rows], target.name
     ax.plot(guesses, truth, "o", color=style.BLUE, **style.dots(len(rows)))
     ax.plot(*[[truth.min(), truth.max()]] * 2, **style.GUIDE)
     style.numbers(ax.xaxis, f"Predicted {style.text(name, 28)}", target.type)
@@ -46,7 +46,7 @@ def residuals(ax: Axes, study: Study) -> str:
         bins = np.searchsorted(np.quantile(guesses[rows], np.arange(1, count) / count), guesses)
         means = [np.bincount(bins, weights * each) / np.bincount(bins, weights) for each in (guesses, errors)]
         style.legend(ax, [(ax.plot(*means, color=style.ORANGE, linewidth=2)[0], "Average, in bins")])
-    style.numbers(ax.xaxis, f"Predicted {style.text(study.result.target.variable.name, 28)}")
+    style.numbers(ax.xaxis, f"Predicted {style.text(study.result.target.name, 28)}")
     style.numbers(ax.yaxis, "Actual − predicted" if family.quadratic else "Pearson residual")
     remedy = "a log or --errors hc3" if family.quadratic else "--errors hc3 or another --model"
     return f"Errors {study.where}. A bend calls for a power or a log; a funnel, for {remedy}.{sampling}"

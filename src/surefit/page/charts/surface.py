@@ -12,6 +12,7 @@ from surefit.page import probes
 from surefit.page.charts import style
 from surefit.page.charts.effects import along_number, answer_axis, chosen_column
 from surefit.page.study import NotApplicable, Study, of_sample
+from surefit.report.cells import percent
 from surefit.terms.inputs import Number
 
 _GRID_CELLS = 4_000_000  # points of the plane × effects
@@ -41,7 +42,7 @@ def rows_along(ax: Axes, study: Study, name: str, outcomes: Floats | None = None
     sample, result = study.sample, study.result
     across, truth, dots = sample.columns[name].values, sample.response.target, style.dots(sample.rows)
     if not result.target.classes:
-        values = result.target.variable.undo(truth if outcomes is None else outcomes)
+        values = result.target.undo(truth if outcomes is None else outcomes)
         ax.plot(across, values, "o", color=style.GREY, **dots)
         ax.set_ylim(_padded(np.nanmin(values), np.nanmax(values), 0.12))
     elif len(result.target.classes) == 2:
@@ -105,7 +106,12 @@ def fitted_curve(ax: Axes, study: Study, feature: str | None = None) -> str:
         (low, high), (least, most) = ax.get_ylim(), _padded(*ax.get_ylim(), 0.25)
         ax.set_ylim(np.clip(ax.dataLim.ymin, least, low), np.clip(ax.dataLim.ymax, high, most))
     if result.uncertainty:
-        caption += " The band should hold 95% of rows." if result.uncertainty.noise else " The band is a 95% interval."
+        level = percent(result.facts.level)
+        caption += (
+            f" The band should hold {level} of rows."
+            if result.uncertainty.noise
+            else f" The band is a {level} interval."
+        )
     return caption + of_sample(sample.rows, study.data.rows)
 
 

@@ -2,7 +2,7 @@
 // Runs the graph that the SQL and ONNX exports are made from too. NaN is an undefined number.
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
-const CALLS = { abs: Math.abs, negative: (x) => -x, exp: Math.exp, log: Math.log, sqrt: Math.sqrt };
+const CALLS = { abs: Math.abs, negative: (x) => -x, exp: Math.exp, log: Math.log, sqrt: Math.sqrt, sin: Math.sin, floor: Math.floor };
 const COMPARISONS = {
   "<": (a, b) => a < b, "<=": (a, b) => a <= b, ">": (a, b) => a > b, ">=": (a, b) => a >= b, "=": (a, b) => a === b,
 };

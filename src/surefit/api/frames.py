@@ -1,0 +1,70 @@
+"""A model's results as polars frames."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from surefit.arrays import Floats
+from surefit.errors import FitError
+from surefit.fitting.refits import Refits, task_of
+from surefit.model.as_json import effect_json
+from surefit.model.assessment import Scored
+from surefit.model.covariance import Covariance
+from surefit.model.evaluation import labelled_rows
+from surefit.model.new_rows import read_for, target_names
+from surefit.model.records import MarginalEffect
+from surefit.model.result import Result
+from surefit.model.scoring import Scorer
+from surefit.tables import ReadOptions, TableParts
+
+
+def covariance_frame(result: Result) -> pl.DataFrame:
+    """Return it with a column `term` and then one for each coefficient. One that has no error has no covariance."""
+    covariance, rows = Covariance(result), result.coefficients
+    if not covariance.root.size:
+        raise FitError("This model has no covariance: it has no standard errors, or over 2,000 coefficients.")
+    root = np.array([covariance.of_estimates[row.output, row.place] for row in rows]).reshape(len(rows), -1)
+    values = root * np.where(np.arange(root.shape[1]) < root.shape[1] - covariance.negative, 1, -1) @ root.T
+    known, outputs = (
+        np.array([not np.isnan(row.std_error) for row in rows], bool),
+        np.array([row.output for row in rows]),
+    )
+    values[~np.outer(known, known) | ((outputs[:, None] != outputs) & (not covariance.is_joint))] = np.nan
+    names = [row.name for row in rows]
+    columns = (
+        pl.Series(name + "_" * (name == "term"), own, nan_to_null=True) for name, own in zip(names, values, strict=True)
+    )
+    return pl.DataFrame([pl.Series("term", names, pl.String), *columns])
+
+
+def effects_frame(result: Result, effects: Sequence[MarginalEffect]) -> pl.DataFrame:
+    texts = ["term", *["class"] * (len(result.target.classes) > 2), *["by"] * any(each.by for each in effects)]
+    schema = dict.fromkeys(texts, pl.String) | dict.fromkeys(
+        ("estimate", "std_error", "low", "high", "p_value"), pl.Float64
+    )
+    rows = list(map(effect_json, effects))
+    return pl.DataFrame({name: [row[name] for row in rows] for name in schema}, schema)
+
+
+def augmenting(result: Result, data: Any, reading: ReadOptions) -> tuple[TableParts, pl.DataFrame]:
+    """Return the table, and what `augment` adds to it."""
+    table = read_for(result, data, reading, labelled=None)
+    scorer = Scorer.of(result, table, None)
+    added = pl.concat(scorer.predict(table, strict=False)[0])[:, len(scorer.identifiers) :].drop("flags")
+    residuals, leverages, distances = np.full((3, added.height), np.nan)
+    if all(map(table.top.find, target_names(result.target))):
+        for block in labelled_rows(result, table, with_columns=True).scores.source:
+            residuals[block.response.places] = _residuals(result, block)
+        task = task_of(result, data, reading, placed=True) if result.facts.options else None
+        if task and (found := Refits(result, task).leverages()):
+            leverages[found[0]], distances[found[0]] = found[1:]
+    figures = {"residual": residuals, "leverage": leverages, "cooks_distance": distances}
+    return table, added.hstack([pl.Series(name, values, nan_to_null=True) for name, values in figures.items()])
+
+
+def _residuals(result: Result, block: Scored) -> Floats:
+    """Return the target less its mean or, among three classes or more, 1 less the probability of the row's own."""
+    means, target = result.family.mean(block.eta), block.response.target
+    return 1 - means[target, np.arange(block.rows)] if len(means) > 2 else target - means[-1]

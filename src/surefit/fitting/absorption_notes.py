@@ -1,0 +1,73 @@
+"""What a fit with absorbed effects has to say of them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from surefit.fitting.estimation.fit import Fit
+from surefit.fitting.inference.uncertainty import FALSE_TESTS, incidental_bias
+from surefit.model.records import AbsorbedEffect
+from surefit.notes import Note, counted, listed
+from surefit.terms.layout import Slots
+
+_NAMED = 6  # levels in a note
+_SLIGHT_BIAS = 0.02
+
+
+def absorbed_effects(fitted: Fit) -> tuple[AbsorbedEffect, ...]:
+    """Return them in the user's order."""
+    if not fitted.absorbed:
+        return ()
+    absorption = fitted.absorbed.absorption
+    found = zip(fitted.absorbed.slots, absorption.decided.levels, absorption.dfs, strict=True)
+    by_effect = {
+        s.effect: AbsorbedEffect(s.effect.name(), int(np.count_nonzero(~decided)), df) for s, decided, df in found
+    }
+    return tuple(map(by_effect.__getitem__, fitted.absorbed.encoding.absorbed))
+
+
+def absorption_notes(fitted: Fit) -> Iterator[Note]:
+    if not fitted.absorbed:
+        return
+    absorption, layout = fitted.absorbed.absorption, fitted.encoding.layout
+    names = listed(effect.name() for effect in fitted.absorbed.encoding.absorbed)
+    columns = tuple(dict.fromkeys(column for effect in fitted.absorbed.encoding.absorbed for column in effect.columns))
+    if (terms := absorption.absorbed_terms).any():
+        effects = dict.fromkeys(slots.effect.name() for slots in layout.wholes if terms[slots.terms].any())
+        message = (
+            f"Nothing is left of {listed(effects if terms.sum() > 4 else layout.named(terms))} beside the effects of "
+        )
+        message += f"{names} and the earlier terms. It has no estimate of its own, and is set to 0."
+        yield Note("absorbed", layout.columns(terms), message)
+    if rows := fitted.task.rows - fitted.rows.shape.rows - absorption.separated:
+        found = zip(fitted.absorbed.slots, absorption.decided.levels, strict=True)
+        levels = listed(_levels(slots, np.flatnonzero(decided)) for slots, decided in found if decided.any())
+        extreme = f", or in which {fitted.task.family.words.certain}" * bool(len(fitted.task.family.escapes))
+        message = (
+            f"Left out {counted(rows, 'row')} that an effect decides alone, in levels of one row{extreme}: {levels}."
+        )
+        yield Note("decided", columns, f"{message} They say nothing of the other terms, and can still be predicted.")
+    if absorption.separated:
+        message = (
+            f"Left out {counted(absorption.separated, 'row')} in which {fitted.task.family.words.certain}, given "
+            f"the terms"
+        )
+        yield Note(
+            "separation",
+            layout.columns(terms),
+            f"{message} and {names}. A term that only those rows bear on has no estimate.",
+        )
+    if (bias := incidental_bias(fitted)) > _SLIGHT_BIAS:
+        withheld = "p-values and intervals" if bias > FALSE_TESTS else "the intervals that this would make false"
+        message = (
+            f"There are only {1 / bias:.3g} rows for each effect of {names}, so a logistic fit overstates every "
+            f"slope, by "
+            f"about {bias / (1 - bias):.0%}. It withholds {withheld}. --model linear has no such bias."
+        )
+        yield Note("incidental_bias", columns, message)
+
+
+def _levels(slots: Slots, places: np.ndarray) -> str:
+    first = zip(*np.unravel_index(places[:_NAMED], slots.terms.shape), strict=True)
+    named = [":".join(levels[at] for levels, at in zip(slots.levels, place, strict=True)) for place in first]
+    return f"{slots.effect.name()} {', '.join(named)}" + f" and {len(places) - _NAMED:,} more" * (len(places) > _NAMED)

@@ -1,0 +1,60 @@
+"""A fit with absorbed effects: from the features to the terms within the levels, and back to a whole model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from surefit.arrays import Floats, frozen
+from surefit.core.block import Block
+from surefit.core.matrix import Matrix, Units
+from surefit.fitting.setup.task import Task
+from surefit.glm import GLMFit
+from surefit.glm.absorption import Absorption, absorb
+from surefit.model.predictor import Predictor
+from surefit.terms.dataset import Dataset
+from surefit.terms.encoding import Chunk, Encoding
+from surefit.terms.features import TableFeatures
+from surefit.terms.layout import Slots
+
+
+@dataclass(frozen=True)
+class Absorbed:
+    encoding: Encoding  # with the absorbed effects as its last terms
+    slots: Sequence[Slots]  # theirs, the largest first
+    absorption: Absorption
+
+    @staticmethod
+    def of(task: Task, features: TableFeatures, explicit: Encoding) -> "Absorbed":
+        encoding, layout = explicit.absorbing(features.absorbed), explicit.layout
+        slots = sorted(encoding.layout.slots[-len(features.absorbed) :], key=lambda each: -each.terms.size)
+
+        def with_levels(part: Dataset) -> Dataset:
+            chunk = Chunk(encoding, part, scoring=False)
+            levels = np.array([chunk.places(each) for each in slots], np.intp).T
+            return replace(part, response=replace(part.response, levels=frozen(levels)))
+
+        rows = explicit.rows(features.data.cut(features.blocks).map(with_levels), scoring=False)
+        everything = np.ones(layout.terms, bool)
+        candidates = layout.order[1:][~layout.references(everything, everything)[layout.order[1:]]]
+        sizes = [each.terms.size for each in slots]
+        return Absorbed(encoding, slots, absorb(rows, sizes, task.family, task.counted, candidates))
+
+    def unshifted(self, part: GLMFit, values: Floats) -> Floats:
+        """Return (outputs, terms, …) values for a predictor that shifts only the numeric terms, as any model's does."""
+        dense, values = self.encoding.layout.dense, values.copy()
+        values[:, 0] -= np.tensordot(values[:, 1 + dense :], part.objective.design.units.shift[dense:], (1, 0))
+        return values
+
+    def predictor(self, part: GLMFit) -> Predictor:
+        """Return that of the whole encoding."""
+        layout, explicit = self.encoding.layout, self.unshifted(part, part.coefficients)
+        units = Units(part.objective.design.units.shift[: layout.dense], np.ones(layout.dense))
+
+        def eta_of(block: Block) -> Floats:
+            return Matrix(block, units).linear_predictor(explicit)[0]
+
+        coefficients = np.pad(explicit, ((0, 0), (0, layout.terms - explicit.shape[1])))
+        for slots, effects in zip(self.slots, self.absorption.effects(explicit[0, 1:], eta_of), strict=True):
+            coefficients[0, slots.terms.ravel()] = effects
+        return Predictor(part.family, units.shift, coefficients)

@@ -1,0 +1,44 @@
+"""Telling the rows that a model was fitted to from any others."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from surefit.errors import SurefitError
+from surefit.fitting.setup.options import make_options
+from surefit.fitting.setup.reading import TypedTable
+from surefit.fitting.setup.task import CannotExplain, Task
+from surefit.model.result import Result
+from surefit.response import Response
+from surefit.tables import ReadOptions
+from surefit.terms.features import TableFeatures
+
+
+def task_of(result: Result, data: Any, reading: ReadOptions, placed: bool = False) -> Task | None:
+    """Return the task that made the model, if the table has the very rows that it was fitted to."""
+    options = make_options((result.facts.options or {}) | {"goal": result.facts.goal})
+    # Other rows need not make a task at all: they may have one class, or lack an excluded column.
+    with suppress(SurefitError, CannotExplain):
+        task = TypedTable.read(data, options, reading).task(options, placed)
+        task = replace(task, holdout="forward") if result.facts.time and task.series else task
+        return task if was_fitted_to(result, task) else None
+    return None
+
+
+def was_fitted_to(result: Result, task: Task) -> bool:
+    """A model keeps no rows, so they are recognised by their number, and by every column's mean or counts."""
+    assert isinstance(task.features, TableFeatures)
+    inputs, responses = task.features.inputs, task.features.responses
+    if task.target.numbered != result.target.numbered or not result.has_inputs(inputs):
+        return False
+    if result.facts.absorbed:
+        return True  # The counts of its levels vouch for the rows, of which it may have left some out.
+    if result.target.classes:
+        totals = responses.reduce(lambda each: np.bincount(each.target, each.weights, len(result.baseline.summary)))
+        summary = totals / totals.sum()
+    else:
+        weight, total, _ = responses.reduce(Response.moments)
+        summary = np.array([total / weight])
+    return task.rows == result.facts.rows.used and result.has_baseline(summary)

@@ -1,0 +1,77 @@
+"""The rows' clusters, of one kind or two, numbered from 0 among those that have rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from surefit.arrays import Integers
+from surefit.core.sources.source import Source
+from surefit.errors import DataError
+from surefit.fitting.setup.rows import TypedPart
+from surefit.tables import Reader
+
+T = TypeVar("T")
+_NONE, _SEVERAL = -1, -2  # in place of a level's one cluster
+
+
+@dataclass(frozen=True)
+class Clusters:
+    numbers: list[Integers]  # for each kind, by level
+    pairs: Integers | None  # the codes of those that have rows, if there are two kinds
+
+    @staticmethod
+    def of(parts: Source[TypedPart], readers: Sequence[Reader]) -> "Clusters":
+        sizes = [len(reader.type.levels) for reader in readers]
+
+        def count(part: TypedPart) -> tuple[Integers, ...]:
+            return tuple(
+                np.bincount(each[part.used], minlength=size) for each, size in zip(part.clusters, sizes, strict=True)
+            )
+
+        present = [counts > 0 for counts in parts.reduce(count)] if readers else []
+        for reader, own in zip(readers, present, strict=True):
+            if np.count_nonzero(own) < 2:
+                raise DataError(
+                    f"--cluster needs two clusters or more, and {reader.type.name} has one. Name another column."
+                )
+        pairs = parts.reduce(lambda part: np.unique(_pairs(part)[part.used]), np.union1d) if len(readers) > 1 else None
+        return Clusters([np.cumsum(own) - 1 for own in present], pairs)
+
+    def __call__(self, part: TypedPart) -> tuple[Integers | None, Integers | None]:
+        """Return the `groups` of a response, and those that are `crossed` with them."""
+        first, *second = (
+            (numbers[each] for numbers, each in zip(self.numbers, part.clusters, strict=True))
+            if self.numbers
+            else [None]
+        )
+        return first, None if self.pairs is None else np.column_stack(
+            [*second, np.searchsorted(self.pairs, _pairs(part))]
+        )
+
+
+def _pairs(part: TypedPart) -> Integers:
+    return part.clusters[0].astype(np.int64) * 2**32 + part.clusters[1]
+
+
+def are_nested(
+    parts: Source[T], pairs: Callable[[T], list[tuple[Integers, Integers]]], sizes: Sequence[int]
+) -> list[bool]:
+    """Say for each category of so many levels whether each lies in one cluster.
+
+    `pairs` gives the rows' levels and clusters. A negative level is none.
+    """
+
+    def homes(part: T) -> list[Integers]:
+        found = [np.full(size + 2, _NONE) for size in sizes]
+        for own, (levels, clusters) in zip(found, pairs(part), strict=True):
+            own[levels] = clusters
+            own[levels[own[levels] != clusters]] = _SEVERAL
+        return found
+
+    def merge(first: Integers, more: Integers) -> Integers:
+        return np.where((first == _NONE) | (first == more), more, np.where(more == _NONE, first, _SEVERAL))
+
+    found = parts.reduce(homes, lambda first, more: list(map(merge, first, more))) if sizes else []
+    return [not (own[:-2] == _SEVERAL).any() for own in found]

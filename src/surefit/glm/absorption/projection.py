@@ -1,0 +1,141 @@
+"""Weighted least squares on the indicators D of several categories, from their cross-tabulations alone.
+
+One reduction over the rows gives Dᵀ·W·D. The largest category's own block of it is diagonal and is eliminated, and
+conjugate gradients solve for the others' levels, with no further pass however poorly the levels are connected.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from surefit.arrays import Floats, Integers
+from surefit.errors import FitError
+
+_TOLERANCE = 1e-10  # of a column's length. Slopes are off by the square of what is left.
+_SLOW = 25  # iterations. A well connected panel takes ten, and after more the reduced matrix is worth forming.
+_MOST_PRODUCTS = 200_000_000  # in forming it
+_MOST_DENSE = 4_000_000  # cells of a table that is held whole, if most of its cells have rows
+_REACH = 4  # steps from level to level, within which a well connected panel has reached them all
+
+
+@dataclass(frozen=True)
+class Crossings:
+    """Dᵀ·W·D, in blocks that add up over the rows. The first category has the most levels."""
+
+    weights: tuple[Floats, ...]  # of each category's levels
+    tables: dict[tuple[int, int], Any]  # the weight of each pair of levels, for each pair of categories
+
+    @staticmethod
+    def of(levels: Integers, weights: Floats, sizes: Sequence[int], all_rows: int) -> "Crossings":
+        def table(a: int, b: int) -> Any:
+            if sizes[a] * sizes[b] > min(2 * all_rows, _MOST_DENSE):
+                return sparse.csr_array((weights, (levels[:, a], levels[:, b])), (sizes[a], sizes[b]))
+            cells = levels[:, a] * np.intp(sizes[b]) + levels[:, b]
+            return np.bincount(cells, weights, sizes[a] * sizes[b]).reshape(sizes[a], sizes[b])
+
+        totals: tuple[Any, ...] = tuple(
+            np.bincount(own, weights, size) for own, size in zip(levels.T, sizes, strict=True)
+        )
+        return Crossings(totals, {pair: table(*pair) for pair in combinations(range(len(sizes)), 2)})
+
+    def __add__(self, other: "Crossings") -> "Crossings":
+        tables = {pair: table + other.tables[pair] for pair, table in self.tables.items()}
+        return Crossings(tuple(map(np.add, self.weights, other.weights)), tables)
+
+    @cached_property
+    def _inverses(self) -> list[Floats]:
+        return [np.divide(1, each, out=np.zeros(len(each)), where=each > 0)[:, None] for each in self.weights]
+
+    @cached_property
+    def _edges(self) -> Integers:
+        """Where the levels of each category but the first begin, when they are stacked."""
+        return np.cumsum([len(each) for each in self.weights[1:-1]], dtype=np.intp)
+
+    def solve(self, sums: Sequence[Floats], squares: Floats) -> list[Floats]:
+        """Return each category's (levels, columns) effects, for columns V with the `sums` Dᵀ·W·V and `squares`."""
+        alone = sums[0] * self._inverses[0]
+        if len(sums) == 1:
+            return [alone]
+        others = np.split(self._descend(np.vstack(sums[1:]) - self._gathered(alone), squares), self._edges)
+        return [alone - self._spread(others), *others]
+
+    def _spread(self, others: Sequence[Floats]) -> Floats:
+        """Return the mean of the other categories' effects within each level of the first."""
+        return sum(self.tables[0, at] @ own for at, own in enumerate(others, start=1)) * self._inverses[0]
+
+    def _gathered(self, first: Floats) -> Floats:
+        return np.vstack([self.tables[0, at].T @ first for at in range(1, len(self.weights))])
+
+    def _reduced_times(self, stacked: Floats) -> Floats:
+        """Multiply by the Schur complement of the first category."""
+        others = np.split(stacked, self._edges)
+        products = [weights[:, None] * own for weights, own in zip(self.weights[1:], others, strict=True)]
+        for (a, b), table in self.tables.items():
+            if a:
+                products[a - 1] += table @ others[b - 1]
+                products[b - 1] += table.T @ others[a - 1]
+        return np.vstack(products) - self._gathered(self._spread(others))
+
+    def _reduced(self) -> Any:
+        """Return that complement itself, or None if it has too many entries.
+
+        Where few rows connect levels, it has few.
+        """
+        count = len(self.weights)
+        cross = sparse.hstack([sparse.csr_array(self.tables[0, at]) for at in range(1, count)], "csr")
+        if np.square(np.diff(cross.indptr), dtype=np.float64).sum() > _MOST_PRODUCTS:
+            return None
+
+        def block(a: int, b: int) -> Any:
+            if a == b:
+                return sparse.dia_array((self.weights[a][None], [0]), (len(self.weights[a]),) * 2)
+            return sparse.csr_array(self.tables[a, b] if a < b else self.tables[b, a].T)
+
+        own = sparse.bmat([[block(a, b) for b in range(1, count)] for a in range(1, count)], "csr")
+        return (own - cross.T @ cross.multiply(self._inverses[0])).tocsr()
+
+    def _descend(self, residuals: Floats, squares: Floats) -> Floats:
+        """Run conjugate gradients on every column at once. The matrix is singular, but each column is in its range."""
+        times: Callable[[Floats], Floats] = self._reduced_times
+        ease, goals = np.vstack(self._inverses[1:]), _TOLERANCE**2 * squares
+        effects, direction, previous = np.zeros_like(residuals), np.zeros_like(residuals), np.ones(len(squares))
+        for iteration in range(1000 + 10 * len(residuals)):
+            left = np.einsum("ij,ij,ij->j", residuals, residuals, np.broadcast_to(ease, residuals.shape))
+            if not (going := left > goals).any():
+                return effects
+            if iteration == _SLOW and (reduced := self._reduced()) is not None:
+                times = reduced.__matmul__
+            direction = (residuals * ease + left / previous * direction) * going
+            curvature = np.einsum("ij,ij->j", direction, product := times(direction))
+            # A direction without curvature is rounding error, and so is all that is left of its column.
+            goals = np.where(curvature > 0, goals, np.inf)
+            length = np.divide(left, curvature, out=np.zeros(len(left)), where=curvature > 0)
+            effects += length * direction
+            residuals = residuals - length * product
+            previous = np.where(going, left, 1.0)
+        raise FitError("The absorbed effects are too loosely connected to be told apart. Absorb fewer of them.")
+
+    def degrees_of_freedom(self) -> list[int]:
+        """Return what each category adds to an intercept and the first: its levels, less the sets that those connect.
+
+        That is exact for two categories. With more, it may count a few that the others already stand for.
+        """
+        used = [int(np.count_nonzero(each)) for each in self.weights]
+        return [used[0] - 1, *(used[at] - self._connected_sets(at) for at in range(1, len(used)))]
+
+    def _connected_sets(self, at: int) -> int:
+        table, used = self.tables[0, at], self.weights[at] > 0
+        reached = np.arange(len(used)) == self.weights[at].argmax()
+        for _ in range(_REACH):
+            if (reached := table.T @ (table @ reached > 0) > 0).sum() == used.sum():
+                return 1
+        from scipy.sparse.csgraph import connected_components
+
+        table = sparse.csr_array(table)
+        labels = connected_components(sparse.bmat([[None, table], [table.T, None]]), directed=False)[1]
+        return len(np.unique(labels[-len(used) :][used]))

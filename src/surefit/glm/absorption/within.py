@@ -1,0 +1,242 @@
+"""Newton's method on the slopes and the absorbed effects together, which ends with the terms within the levels."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from surefit import progress
+from surefit.arrays import Floats, Integers, Mask
+from surefit.core.block import Block, Rows, Shape
+from surefit.core.design import Design
+from surefit.core.factor import factorise
+from surefit.core.matrix import Matrix
+from surefit.core.storage import Dense
+from surefit.core.survey import Pilot
+from surefit.errors import DataError, FitError
+from surefit.families import Family
+from surefit.glm.absorption.decided import Decided, added
+from surefit.glm.absorption.projection import Crossings
+from surefit.response import Response
+
+_ABSORBED = 1e-6  # A term with a smaller share of its length left within the levels is a combination of them.
+_MOST_STEPS, _MOST_HALVINGS = 100, 30  # A sound problem takes under ten steps, and halves one or two.
+# In squared standard errors: the step before the optimum is taken as reached, and one at which a row that still moves
+# by the third has no finite η.
+_ARRIVED, _NEAR, _ESCAPING = 1e-12, 1e-4, 0.5
+_KEPT_CELLS = 250_000_000  # past 2 GB, the terms within the levels are made anew on each pass
+
+
+@dataclass(frozen=True)
+class Absorption:
+    rows: Rows  # of the terms within the levels, all dense, and without the rows that are decided
+    absorbed_terms: Mask  # those of which nothing is left
+    decided: Decided
+    separated: int  # the further rows that were left out, since terms and levels together make them certain
+    dfs: list[int]  # by category
+    _given: Rows
+    _family: Family
+    _of_target: list[Floats]  # each category's part in η beside the terms within the levels
+    _of_terms: list[Floats]  # (levels, slopes): what each took from each term
+
+    def effects(self, slopes: Floats, eta_of: Callable[[Block], Floats]) -> list[Floats]:
+        """Return each category's effects beside these slopes. `eta_of` gives a block's η without any."""
+        effects = [own - taken @ slopes for own, taken in zip(self._of_target, self._of_terms, strict=True)]
+        if self.rows.shape.rows == self._given.shape.rows:
+            return effects
+        left_out = _taking(self._given, lambda block: self.decided.rows(block.response))
+        rows = left_out.blocks.map(lambda block: (eta_of(block), block.response)).keep()
+        return self.decided.completed(effects, rows, self._family) if len(rows) else effects
+
+
+@dataclass(frozen=True)
+class _Point:
+    """η in the working units of the terms. Any intercept is among the effects."""
+
+    slopes: Floats
+    effects: list[Floats]
+
+    def of(self, matrix: Matrix) -> Floats:
+        return matrix.times(np.append(0, self.slopes)[None])[0] + added(self.effects, matrix.response)
+
+    def after(self, step: "_Point", length: float = 1.0) -> "_Point":
+        effects = [own + length * more for own, more in zip(self.effects, step.effects, strict=True)]
+        return _Point(self.slopes + length * step.slopes, effects)
+
+
+@dataclass(frozen=True)
+class _Quadratic:
+    """The loss near a point, as weighted least squares of the working residual z."""
+
+    family: Family
+    point: _Point
+    mean: float | None  # of the target, at the first step. That is taken from halfway to it, as R's `glm` has it.
+
+    def at(self, matrix: Matrix) -> tuple[Floats, Floats, Floats]:
+        """Return the rows' losses, their working weights W, and the (terms, rows) slopes' terms above z."""
+        family, target, offset = self.family, matrix.response.target, matrix.response.offset
+        eta = (0.0 if self.mean is not None else self.point.of(matrix)) + (0.0 if offset is None else offset)
+        if family.quadratic:
+            return np.zeros(1), matrix.response.prior_weights, np.vstack([matrix.all_dense()[1:], target - eta])
+        near = np.atleast_2d(eta if self.mean is None else family.link((target + self.mean) / 2))
+        (losses, derivatives), information = (
+            family.losses(near, target),
+            np.maximum(next(family.information(near)), 1e-300),
+        )
+        columns = np.vstack([matrix.all_dense()[1:], near - eta - derivatives / information])
+        return matrix.weighted(losses), matrix.weighted(information), columns
+
+
+@progress.step("absorbing effects")
+def absorb(given: Rows, sizes: Sequence[int], family: Family, counted: bool, candidates: Integers) -> Absorption:
+    """Absorb the categories whose `levels` the rows' responses have, the largest first.
+
+    `candidates` are the terms that may get a slope, in the order in which the later of two collinear ones gives way.
+    """
+    rows, separated = given, 0
+    while True:
+        decided = Decided.of(rows.responses, sizes, family, counted)
+        kept = _taking(rows, partial(_is_undecided, decided)) if any(map(np.any, decided.levels)) else rows
+        if not kept.shape.rows:
+            raise DataError(
+                "Every row is alone in its level of an absorbed effect, or in one whose target never varies, so "
+                "nothing is left to learn from. Absorb a column that has several rows a level."
+            )
+        newton = _Newton(kept, sizes, family, candidates)
+        if (escaping := newton.run()) is None:
+            return newton.absorption(given, decided, separated)
+        rows = _taking(rows, lambda block: ~escaping(block) | decided.rows(block.response))  # noqa: B023
+        separated = given.shape.rows - rows.shape.rows
+
+
+def _is_undecided(decided: Decided, block: Block) -> Mask:
+    return ~decided.rows(block.response)
+
+
+def _taking(rows: Rows, chosen: Callable[[Block], Mask]) -> Rows:
+    return rows.only(rows.blocks.map(lambda block: block.take(np.flatnonzero(chosen(block)))))
+
+
+class _Newton:
+    def __init__(self, rows: Rows, sizes: Sequence[int], family: Family, candidates: Integers) -> None:
+        self.rows, self.sizes, self.family, self.slopes = rows, sizes, family, candidates - 1
+        self.design = Design(rows, Pilot.of(rows).units, tuned=False)
+        total, weight = rows.responses.reduce(lambda each: (each.total(each.target), each.total()))
+        origin = _Point(np.zeros(rows.shape.terms - 1), [np.zeros(size) for size in sizes])
+        self.model = _Quadratic(family, origin, total / weight)
+
+    def run(self) -> Callable[[Block], Mask] | None:
+        """Go to the optimum. If some rows are on their way to certainty, return instead what tells them."""
+        least, step = np.inf, self.model.point
+        for _ in range(_MOST_STEPS):
+            for halvings in range(1, _MOST_HALVINGS):
+                loss, crossings, sums, squares = self.design.reduce(
+                    partial(_summary, self.model, self.sizes, self.rows.shape.rows)
+                )
+                if loss <= least * (1 + 1e-10) and np.isfinite(loss):
+                    break
+                self.model = replace(self.model, point=self.model.point.after(step, -(0.5**halvings)))
+            step, decrement = self._step(crossings, sums, squares)
+            first, unit = self.model.mean is not None, max(2 * loss / self.rows.shape.rows, 1e-10)
+            if self.family.quadratic or (not first and decrement < _ARRIVED * unit):
+                return None
+            if not first and decrement < _NEAR * min(unit, 1):
+                escaping = partial(_is_escaping, step, self.design)
+                if self.design.reduce(lambda matrix: bool((np.abs(step.of(matrix)) > _ESCAPING).any()), max):  # noqa: B023
+                    return escaping
+            self.model, least = _Quadratic(self.family, self.model.point.after(step), None), np.inf if first else loss
+        raise FitError("The fit with absorbed effects does not converge. Look for rows with extreme values.")
+
+    def _step(self, crossings: Crossings, sums: tuple[Floats, ...], squares: Floats) -> tuple[_Point, float]:
+        """Return Newton's step and its decrement. The projection is kept."""
+        weight, total = crossings.weights[0].sum(), sums[0].sum(axis=0)
+        centred = [
+            own - weights[:, None] * (total / weight) for own, weights in zip(sums, crossings.weights, strict=True)
+        ]
+        spread = np.maximum(squares - total**2 / weight, 1e-14 * squares)
+        self.crossings, self.taken = crossings, crossings.solve(centred, spread)
+        for own, weights in zip(self.taken, crossings.weights, strict=True):
+            own -= weights @ own / weight  # Each category's effects then average 0, as an unseen level's does.
+        gram = self.design.reduce(partial(_within_gram, self.model, self.taken, total / weight))
+        slopes, lengths = self.slopes, np.sqrt(spread[self.slopes])
+        factor = factorise(gram[np.ix_(slopes, slopes)], _ABSORBED * lengths, None, np.inf)
+        self.dropped, change = np.zeros(len(gram), bool), np.zeros(len(gram) - 1)
+        self.dropped[1 + slopes], change[slopes] = factor.dropped, factor.solve(gram[slopes, -1])
+        effects = [own @ np.append(-change, 1) for own in self.taken]
+        effects[0] += total @ np.append(-change, 1) / weight
+        gain = sum(float(own[:, -1] @ fitted[:, -1]) for own, fitted in zip(centred, self.taken, strict=True))
+        return _Point(change, effects), gain + total[-1] ** 2 / weight + float(change @ gram[:-1, -1])
+
+    def absorption(self, given: Rows, decided: Decided, separated: int) -> Absorption:
+        point, weights, factors = self.model.point, self.crossings.weights, self.design.factors[1:]
+        of_target = [
+            own + taken @ np.append(point.slopes, 1) for own, taken in zip(point.effects, self.taken, strict=True)
+        ]
+        of_target = [own - each @ own / each.sum() for own, each in zip(of_target, weights, strict=True)]
+        of_terms = [taken[:, :-1] / factors for taken in self.taken]
+        inverses = [1 / np.maximum(each, 1e-300) for each in weights]
+        blocks = self.design.map(
+            partial(_within, self.model, of_target, of_terms, self.dropped[1:], inverses, weights[0].sum())
+        )
+        shape, dfs = Shape(self.rows.shape.rows, self.rows.shape.terms - 1), self.crossings.degrees_of_freedom()
+        blocks = blocks.keep() if (keeping := shape.cells <= _KEPT_CELLS) else blocks
+        rows = Rows(blocks, shape, kept=keeping and not blocks.streamed, has_offset=True, absorbed=sum(dfs))
+        return Absorption(rows, self.dropped, decided, separated, dfs, given, self.family, of_target, of_terms)
+
+
+def _levels(response: Response) -> Integers:
+    assert response.levels is not None
+    return response.levels
+
+
+def _summary(
+    model: _Quadratic, sizes: Sequence[int], rows: int, matrix: Matrix
+) -> tuple[float, Crossings, tuple[Floats, ...], Floats]:
+    """Return the loss, Dᵀ·W·D, Dᵀ·W·V and the weighted squares of the columns V."""
+    (losses, weights, columns), levels = model.at(matrix), _levels(matrix.response)
+    heavy = columns * weights
+    by_category = zip(levels.T, sizes, strict=True)
+    sums: tuple[Floats, ...] = tuple(
+        np.transpose([np.bincount(own, each, size) for each in heavy]) for own, size in by_category
+    )
+    return float(losses.sum()), Crossings.of(levels, weights, sizes, rows), sums, np.einsum("ij,ij->i", heavy, columns)
+
+
+def _within_gram(model: _Quadratic, taken: list[Floats], means: Floats, matrix: Matrix) -> Floats:
+    _, weights, columns = model.at(matrix)
+    columns -= added(taken, matrix.response).T
+    columns -= means[:, None]
+    return columns * weights @ columns.T
+
+
+def _is_escaping(step: _Point, design: Design, block: Block) -> Mask:
+    return np.abs(step.of(Matrix(block, design.units))) > _ESCAPING
+
+
+def _within(
+    model: _Quadratic,
+    of_target: list[Floats],
+    of_terms: list[Floats],
+    dropped: Mask,
+    inverses: list[Floats],
+    total: float,
+    matrix: Matrix,
+) -> Block:
+    """Return the block with its terms less the effects' part in them, in the user's units.
+
+    A row's leverage from the effects is taken as 1 − Π(1 − its share of its level's weight). That is exact for one
+    category, and for two that are balanced.
+    """
+    block, response = matrix.block, matrix.response
+    terms = np.zeros((matrix.terms - 1, block.rows))
+    terms[: block.dense.width] = block.dense.read().T
+    if block.sparse:
+        block.sparse.write_out(terms[block.dense.width :])
+    terms -= added(of_terms, response).T
+    terms[dropped] = 0
+    weights, free = response.prior_weights if model.family.quadratic else model.at(matrix)[1], np.ones(block.rows)
+    for inverse, levels in zip(inverses, _levels(response).T, strict=True):
+        free *= 1 - weights * inverse.take(levels)
+    absorbed = np.array([added(of_target, response), (1 - free) / weights - 1 / total]).T
+    return Block(Dense.of_array(terms.T), None, response, block.start, absorbed=absorbed)

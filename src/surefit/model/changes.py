@@ -1,0 +1,75 @@
+"""The changes to a row whose average effects a model has: a unit more of a number, or one value in place of another."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefit.arrays import Mask
+from surefit.model.result import Result
+from surefit.tables import MISSING
+from surefit.terms.effects import Variable
+from surefit.terms.inputs import Category, Number
+from surefit.terms.layout import Slots
+from surefit.terms.level_names import natural_order
+
+
+@dataclass(frozen=True)
+class Change:
+    column: str
+    slots: Sequence[Slots]  # the effects that it alters
+    terms: Sequence[str]  # the name of its slope, or of each value but the first
+    values: Sequence[float] = ()  # of which the first is the reference; none for a slope
+    variable: Variable | None = None  # if that is changed, and not the column itself
+    levels: Sequence[int] = ()  # the values' places, if they are a category's
+
+    @property
+    def straight(self) -> int | None:
+        """The one term of a slope whose column enters the model just as it is."""
+        plain = len(self.slots) == 1 and self.slots[0].effect.factors == ((Variable(self.column), 1),)
+        return int(self.slots[0].terms) if plain and not self.values else None
+
+    def involved(self, at: int, terms: int) -> Mask:
+        """Return the terms whose coefficients enter directly into its effect of this number."""
+        marks, category = np.zeros(terms, bool), self.variable or Variable(self.column, "category")
+        for slots in self.slots:
+            if self.levels and category in slots.effect.categories:
+                marks[
+                    slots.terms.take([self.levels[0], self.levels[at + 1]], slots.effect.categories.index(category))
+                ] = True
+            elif all(variable.role != "missing" for variable, _ in slots.effect.factors):
+                marks[slots.terms] = True
+        return marks
+
+
+def changes_of(result: Result, column: str) -> Iterator[Change]:
+    """Yield that of a column itself, and those of what is computed from it in steps, which have no slope in it."""
+    encoding, known = result.encoding.explicit, result.encoding.inputs[column]
+    slots = encoding.by_column.get(column, [])
+    variables = dict.fromkeys(variable for each in slots for variable, _ in each.effect.factors)
+    if isinstance(known, Number) and any(variable.has_slope_in(column) for variable in variables):
+        yield Change(column, slots, [column], (0.0, 1.0) if known.flag else ())
+    absorbed = {variable for effect in result.encoding.absorbed for variable in effect.categories}
+    for variable in (each for each in variables if each.column == column and each not in absorbed):
+        own = [each for each in slots if variable in dict(each.effect.factors)]
+        if variable.role == "category":
+            yield _of_levels(
+                result, variable, slots if isinstance(known, Category) and not variable.expression else own
+            )
+        elif variable.expression and variable.expression.steps and not variable.basis:
+            yield Change(column, own, [variable.name], (0.0, 1.0) if variable.is_flag else (), variable)
+
+
+def _of_levels(result: Result, variable: Variable, slots: Sequence[Slots]) -> Change:
+    category, name = result.encoding.category(variable), variable.name
+    asked = ((result.facts.options or {}).get("reference") or {}).get(name)
+    references = [*(each.reference for each in result.facts.categories if each.name == name), asked, category.levels[0]]
+    first = category.levels.index(next(level for level in references if level in category.levels))
+    places = [first, *(place for place in natural_order(category.levels) if place != first)]
+    terms = [f"{name}[{category.levels[place]}]" for place in places[1:]]
+    if category.type.kind != "category":
+        return Change(variable.column, slots, terms, places, variable, places)
+    codes = {level: code for code, level in enumerate(category.type.levels)}
+    return Change(
+        variable.column, slots, terms, [codes.get(category.levels[at], MISSING) for at in places], None, places
+    )

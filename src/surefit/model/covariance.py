@@ -1,0 +1,79 @@
+"""The covariance of a model's estimates, and the errors of whatever is computed from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from surefit.arrays import Floats, Mask
+from surefit.model.records import Estimate
+from surefit.model.result import Result
+from surefit.stats.hypotheses import critical_value, standard_errors, two_sided
+from surefit.terms.centring import uncentre
+from surefit.terms.encoding import Encoding
+
+
+def raw_root(encoding: Encoding, shift: Floats, root: Floats) -> Floats:
+    """Return an (outputs, terms, rank) root for the terms as users read them, from one for the predictor's."""
+    values = root.transpose(0, 2, 1).copy()
+    values[:, :, 0] -= values[:, :, 1 : 1 + len(shift)] @ shift
+    return uncentre(encoding.layout, encoding.centres, values).transpose(0, 2, 1)
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """It is that from which the model's intervals are made, and so follows any robust or clustered errors."""
+
+    result: Result
+
+    @cached_property
+    def root(self) -> Floats:
+        """(outputs, terms, rank), for the predictor's coefficients. The rank is 0 if the model has no errors."""
+        found = self.result.uncertainty
+        if found is None or self.result.facts.intervals is None:
+            return np.zeros((*self.result.estimates.shown.shape, 0))
+        return found.root if found.of_estimates is None else found.of_estimates
+
+    @property
+    def negative(self) -> int:
+        """How many of the root's last columns count against the others."""
+        return self.result.uncertainty.negative if self.result.uncertainty and self.root.size else 0
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether it covers all classes together. The models of one against all were fitted apart."""
+        return len(self.result.family.parts()) == 1
+
+    @cached_property
+    def of_estimates(self) -> Floats:
+        """The root for the table of coefficients."""
+        result = self.result
+        root = raw_root(result.encoding.explicit, result.predictor.shift, self.root)
+        references = np.flatnonzero(~result.estimates.shown.any(axis=1) & result.family.relative)
+        return result.family.reported(root - root[references[0]] if len(references) else root)
+
+    def df(self, involved: Mask) -> float | None:
+        """Return that of Student's t for something that rests on these coefficients, or None for the normal."""
+        found = self.result.uncertainty
+        if found is None:
+            return None
+        return found.df if found.dfs is None else float(found.dfs[involved].min(initial=np.inf))
+
+    def has(self, figure: str, involved: Mask) -> bool:
+        """Say whether each of these coefficients has this figure.
+
+        What rests on one without it cannot have it either.
+        """
+        estimates = self.result.estimates
+        own = estimates.figure(figure)[involved & estimates.shown]
+        return bool(self.root.size and len(own) and not np.isnan(own).any())
+
+    def estimate(self, value: float, pull: Floats, involved: Mask, variance: float = 0.0) -> Estimate:
+        """Return a value with its error, from its gradient times the root, and any further `variance`."""
+        if not self.has("std_error", involved):
+            return Estimate(estimate=value)
+        error, df = np.hypot(standard_errors(pull, self.negative), np.sqrt(variance)), self.df(involved)
+        half = critical_value(self.result.facts.level, df) * error if self.has("low", involved) else np.nan
+        p_value = two_sided(value / error, df) if self.has("p_value", involved) else np.nan
+        low, high = float(value - half), float(value + half)
+        return Estimate(estimate=value, std_error=float(error), low=low, high=high, p_value=float(p_value))

@@ -1,0 +1,189 @@
+"""Average marginal effects: how far a change to every row moves the target's mean, with delta-method errors.
+
+An effect is the average of μ(η₁) − μ(η₀) over the rows, or of dμ/dx for a number. Its gradient in the coefficients is
+that of μ′(η₁)·x₁ − μ′(η₀)·x₀, in which only the terms of the changed column differ from the rows' own.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from surefit.arrays import Array, Floats
+from surefit.core.block import Block, Shape
+from surefit.core.matrix import Matrix, Units
+from surefit.core.sources.parts import Parts
+from surefit.model.changes import Change
+from surefit.model.covariance import Covariance
+from surefit.model.records import MarginalEffect
+from surefit.model.result import Result
+from surefit.model.scoring import eta_of
+from surefit.tables import Column
+from surefit.terms.dataset import Dataset
+from surefit.terms.effects import Effect, Variable
+from surefit.terms.encoding import Chunk
+from surefit.terms.inputs import Number
+
+_STEP = 1e-5  # of a central difference, relative to the size of what is moved. That leaves ten digits.
+_CELLS = 1_000_000  # at a time, of the derivatives of each mean in each output
+
+# For each effect of a change, its rows' places among the widened coefficients, and their values.
+_Entries = list[tuple[Array, Any]]
+# By mean: the weighted sum of the rows' effects, that of their squares, and the first one's gradient times the root.
+_Sums = tuple[Floats, Floats, Floats]
+
+
+def marginal_effects(
+    result: Result, data: Parts[Any], changes: Sequence[Change], *, errors: bool = True, share: float = 1.0
+) -> list[MarginalEffect]:
+    """Return the effects over these rows, which are a dataset or a matrix's blocks, and this `share` of all rows.
+
+    If that is not all, the errors allow for the luck of the sample.
+    """
+    covariance, classes, explicit = Covariance(result), result.target.classes, result.encoding.explicit
+    root = covariance.root if errors and covariance.is_joint else covariance.root[:, :, :0]
+    coefficients = explicit.widen(result.predictor.coefficients[:, : explicit.layout.terms])
+    widened = explicit.widen(root.transpose(0, 2, 1)).transpose(0, 2, 1) if root.size else root
+    pieces = data.cut(max(data.rows * len(coefficients) ** 2 // _CELLS, Shape(data.rows, len(explicit.inputs)).blocks))
+    weight, *sums = pieces.source.reduce(partial(_summary, result, coefficients, widened, changes))
+    labels, effects = classes if len(classes) > 2 else (None,), []
+    named = ((change, at, term) for change in changes for at, term in enumerate(change.terms))
+    for (change, at, term), (totals, squares, pulls) in zip(named, sums, strict=True):
+        involved = np.broadcast_to(change.involved(at, explicit.layout.terms) & bool(root.size), root.shape[:2])
+        for label, mean, square, pull in zip(labels, totals / weight, squares / weight, pulls / weight, strict=True):
+            found = covariance.estimate(float(mean), pull, involved, max(square - mean**2, 0) * (1 - share) / data.rows)
+            effects.append(MarginalEffect(term=term, column=change.column, label=label, **vars(found)))
+    return effects
+
+
+def _summary(
+    result: Result, coefficients: Floats, root: Floats, changes: Sequence[Change], part: Dataset | Block
+) -> tuple[Any, ...]:
+    rows = _Rows(result, coefficients, root, part)
+    return part.response.total(), *(sums for change in changes for sums in rows.effects(change))
+
+
+@dataclass(frozen=True)
+class _Rows:
+    result: Result
+    coefficients: Floats  # (outputs, terms), with the terms widened for unseen levels
+    root: Floats  # (outputs, those terms, rank)
+    part: Any  # a dataset, or a matrix's block, whose every change is a straight one
+
+    @cached_property
+    def _matrix(self) -> Matrix:
+        block, explicit = self.part, self.result.encoding.explicit
+        if isinstance(block, Dataset):
+            block = Chunk(explicit, block, scoring=True).block(explicit.sparse_width(scoring=True), exactly=False)
+        return Matrix(block, Units(self.result.predictor.shift[: block.dense.width], np.ones(block.dense.width)))
+
+    @cached_property
+    def _eta(self) -> Floats:
+        if self.result.encoding.absorbed:
+            return eta_of(self.result, self.part)[0]
+        return self.result.predictor.scorer(self._matrix.block.dense.width, self.result.encoding.widen)(self._matrix)
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        return self.result.family.mean_and_slopes(self._eta)[1]
+
+    def effects(self, change: Change) -> Iterator[_Sums]:
+        if (term := change.straight) is not None:
+            means, products, bends = self._by_output
+            own = self.coefficients[:, term]
+            yield means @ own, products @ own @ own, own @ bends + (means @ self.root[:, term] if self.root.size else 0)
+        elif not change.values:
+            yield self._slope(change)
+        else:
+            own_entries = self._entries(change)
+            others = self._eta - self._share(own_entries)
+            first, *rest = (partial(self._as_if, change, value, others, own_entries) for value in change.values)
+            base, base_pull = first()
+            for means, pull in (each() for each in rest):
+                yield *self._moments(means - base), pull - base_pull
+
+    @cached_property
+    def _by_output(self) -> tuple[Floats, Floats, Floats]:
+        """What straight slopes share: the sums of dμ/dη and of its products, and the pull of each output's unit."""
+        heavy = self._matrix.weighted(self._slopes)
+        bends = [self._pull(self._bend(unit[:, None]), []) for unit in np.eye(len(self._eta))]
+        return heavy.sum(axis=2), heavy @ self._slopes.transpose(0, 2, 1), np.stack(bends, axis=1)
+
+    def _slope(self, change: Change) -> _Sums:
+        encoding, number = self.result.encoding, self.result.encoding.inputs[change.column]
+        values = encoding.values(change.variable or Variable(change.column), self.part)
+        assert isinstance(number, Number)
+        # A small step, which never crosses 0, where a log or a root would end.
+        width = 1.0 if change.variable else (number.high or 0.0) - (number.low or 0.0) or 1.0
+        step = _STEP * np.where(values == 0, width, np.minimum(width, np.abs(values)))
+        above, below = values + step, np.where(values == 0, values, values - step)
+        pairs = zip(self._entries(change, above, sloping=True), self._entries(change, below, sloping=True), strict=True)
+        # At the very end of a function's domain there is no slope, and the row counts as having none.
+        entries = [(places, np.nan_to_num((high - low) / (above - below))) for (places, high), (_, low) in pairs]
+        moves = self._share(entries)
+        return *self._moments((self._slopes * moves).sum(axis=1)), self._pull(self._bend(moves), entries, self._slopes)
+
+    def _as_if(self, change: Change, value: float, others: Floats, own: _Entries) -> tuple[Floats, Floats]:
+        """Return the rows' means, and their total's pull, if every row had this value."""
+        entries = self._entries(change, np.full(self.part.rows, value))
+        means, slopes = self.result.family.mean_and_slopes(others + self._share(entries))
+        return means, self._pull(slopes, [*entries, *((places, -values) for places, values in own)], slopes)
+
+    def _moments(self, effects: Floats) -> tuple[Floats, Floats]:
+        heavy = self._matrix.weighted(effects)
+        return heavy.sum(axis=1), (heavy * effects).sum(axis=1)
+
+    def _entries(self, change: Change, values: Array | None = None, sloping: bool = False) -> _Entries:
+        """Return those of the change's effects, as they are or with these values. In a slope, no step is crossed."""
+        data, forced = self.part, {}
+        if values is not None and change.variable:
+            forced[change.variable] = values
+        elif values is not None:
+            data = replace(
+                data, columns={**data.columns, change.column: Column(data.columns[change.column].type, values)}
+            )
+        chunk = Chunk(self.result.encoding.explicit, data, True, self.part.columns if sloping else None, forced)
+        return [
+            (
+                self._starts[slots.effect] + chunk.places(slots),
+                chunk.product(slots.effect) if slots.effect.numbers else 1.0,
+            )
+            for slots in change.slots
+        ]
+
+    @cached_property
+    def _starts(self) -> dict[Effect, int]:
+        """The place of each effect's first coefficient."""
+        starts, start = {}, 1
+        for slots in self.result.encoding.explicit.layout.by_term:
+            starts[slots.effect], start = start, start + prod(size + 1 for size in slots.terms.shape)
+        return starts
+
+    def _share(self, entries: _Entries) -> Floats:
+        return sum((self.coefficients.take(at, axis=1) * values for at, values in entries), np.zeros(self._eta.shape))
+
+    def _bend(self, moves: Floats) -> Floats:
+        """Return the derivative of dμ/dη along these (outputs, rows) moves of η."""
+        if not self.root.size:
+            return self._slopes
+        step = _STEP / np.maximum(np.abs(moves).max(axis=0), 1e-100)
+        above, below = (self.result.family.mean_and_slopes(self._eta + sign * step * moves)[1] for sign in (1, -1))
+        return (above - below) / (2 * step)
+
+    def _pull(self, of_rows: Floats, entries: _Entries, of_entries: Floats | None = None) -> Floats:
+        """Return (means, rank): a gradient times the root.
+
+        It is the weighted sum of the rows' own terms times `of_rows`, and of the entries times `of_entries`.
+        """
+        if not self.root.size:
+            return np.zeros((len(of_rows), 0))
+        matrix, shift = self._matrix, self.result.predictor.shift
+        gradient = matrix.transposed(matrix.weighted(of_rows).reshape(-1, matrix.block.rows))
+        gradient[:, matrix.split : 1 + len(shift)] -= gradient[:, :1] * shift[matrix.split - 1 :]
+        for places, values in entries:
+            by_row = matrix.weighted(of_entries * values).reshape(len(gradient), -1)
+            gradient += [np.bincount(np.broadcast_to(places, each.shape), each, matrix.terms) for each in by_row]
+        return gradient.reshape(len(of_rows), -1) @ self.root.reshape(-1, self.root.shape[2])

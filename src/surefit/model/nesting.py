@@ -1,0 +1,150 @@
+"""Whether one model is a special case of another on the same rows, and the test between them."""
+
+from dataclasses import dataclass, replace
+from math import nan
+from operator import attrgetter
+
+import numpy as np
+
+from surefit.model.contrasts import wald_test
+from surefit.model.records import STATUSES
+from surefit.model.result import Result
+from surefit.stats.hypotheses import Test
+from surefit.terms.effects import Effect, Variable
+
+
+@dataclass(frozen=True, kw_only=True)
+class NestedTest:
+    """That of two neighbours. Without a `method` there is none, for the `reason` given."""
+
+    models: tuple[int, int]  # their numbers, from 1
+    method: str | None = None  # F, likelihood ratio or Wald
+    statistic: str | None = None
+    value: float = nan
+    df: tuple[int | float, ...] | None = None
+    p_value: float = nan
+    reason: str | None = None
+
+
+def nested_test(first: Result, second: Result, models: tuple[int, int]) -> NestedTest:
+    small, large = sorted((first, second), key=_coefficients)
+    if reason := _obstacle(small, large):
+        return NestedTest(models=models, reason=reason)
+    count, outer, inner = _coefficients(large) - _coefficients(small), large.facts.training, small.facts.training
+    assert outer and inner
+    if large.facts.intervals not in ("classical", "quasi") or large.facts.firth:
+        return _by_wald(small, large, models)
+    df, gain = large.uncertainty.df if large.uncertainty else None, inner.residual_deviance - outer.residual_deviance
+    if large.family.has_own_parameter:
+        gain = inner.aic - outer.aic + 2 * count  # The deviances are each at their own value of it.
+    elif df:
+        gain /= np.float64(outer.residual_deviance / df if large.family.quadratic else outer.dispersion)
+    return NestedTest(models=models, method="F" if df else "likelihood ratio", **vars(Test.of(max(gain, 0), count, df)))
+
+
+def _by_wald(small: Result, large: Result, models: tuple[int, int]) -> NestedTest:
+    """The likelihood takes rows as independent and alike, so beside other errors only the added terms can be tested."""
+    layout, known = large.encoding.explicit.layout, set(small.encoding.effects)
+    if not known <= set(large.encoding.effects) or set(small.encoding.absorbed) != set(large.encoding.absorbed):
+        return NestedTest(
+            models=models, reason="with such errors, the larger must have each term of the smaller as it is"
+        )
+    added = layout.mask(slots for slots in layout.slots if slots.effect not in known)
+    added[0] = not small.encoding.layout.intercept
+    places = np.flatnonzero(added & _estimated(large))
+    contrasts = np.zeros((len(places), large.estimates.shown.size))
+    contrasts[np.arange(len(places)), places] = 1
+    found = wald_test(large, contrasts, np.zeros(len(places)), ("the added terms",))
+    if found.reason:
+        return NestedTest(models=models, reason=found.reason)
+    return NestedTest(
+        models=models, method="Wald", statistic=found.statistic, value=found.value, df=found.df, p_value=found.p_value
+    )
+
+
+def _estimated(result: Result) -> np.ndarray:
+    return result.estimates.shown & (result.estimates.status != STATUSES.index("collinear"))
+
+
+def _coefficients(result: Result) -> int:
+    absorbed = result.facts.absorbed
+    return int(_estimated(result).sum()) + sum(each.df for each in absorbed) + bool(absorbed)
+
+
+def _obstacle(small: Result, large: Result) -> str | None:
+    both = small, large
+
+    def differ(of: str) -> bool:
+        return attrgetter(of)(small) != attrgetter(of)(large)
+
+    shared = {name: large.encoding.inputs.get(name, known) for name, known in small.encoding.inputs.items()}
+    offsets = [{(each.name, each.logged) for each in result.offsets} for result in both]
+    if differ("target.name") or differ("target.trials"):
+        return f"they have different targets, {small.target.name} and {large.target.name}"
+    if differ("target.positive") and small.target.positive and large.target.positive:
+        return f"they predict different classes, {small.target.positive} and {large.target.positive}"
+    if differ("family.kind") or differ("family.model") or differ("family.settings"):
+        return "they are different kinds of model"
+    if differ("facts.rows.used"):
+        return f"they were fitted to different rows, {small.facts.rows.used:,} and {large.facts.rows.used:,} of them"
+    if differ("facts.weights") or differ("facts.counts") or offsets[0] != offsets[1]:
+        return "they have different weights or offsets"
+    if differ("target.classes") or not (
+        small.has_baseline(np.array(large.baseline.summary)) and small.has_inputs(shared)
+    ):
+        return "they were fitted to different rows"
+    if _coefficients(small) == _coefficients(large) or not _is_within(small, large):
+        return "neither is a special case of the other with fewer coefficients, so compare their AIC"
+    if len(large.family.parts()) > 1:
+        return "models of one class against all have no likelihood"
+    if any(each.facts.l1 or each.facts.l2 or not each.facts.intervals or each.facts.goal != "explain" for each in both):
+        return "a model that is penalised, is for predicting or has no errors has no valid test"
+    return (
+        None
+        if np.isfinite(large.estimates.figure("p_value")).any() or not large.estimates.shown.any()
+        else "the larger has no valid p-values"
+    )
+
+
+def _is_within(small: Result, large: Result) -> bool:
+    """Say whether each effect of the smaller is a combination of the larger's."""
+    effects = large.encoding.effects
+    if small.encoding.layout.intercept > (large.encoding.layout.intercept or any(not each.numbers for each in effects)):
+        return False
+    known = set(effects)
+    return all(
+        effect in known or any(_spans(other, effect, known) for other in effects) for effect in small.encoding.effects
+    )
+
+
+def _spans(outer: Effect, inner: Effect, beside: set[Effect]) -> bool:
+    """Say whether one effect can stand for another, as ns(x, 3) can for x, and a:b for the category a."""
+    spare = dict(outer.factors)
+    for variable, power in inner.factors:
+        match = next((each for each in spare.items() if _covers(*each, variable, power, outer, beside)), None)
+        if match is None:
+            return False
+        del spare[match[0]]
+    return all(variable.role == "category" for variable in spare)
+
+
+def _covers(outer: Variable, its_power: int, inner: Variable, power: int, effect: Effect, beside: set[Effect]) -> bool:
+    if (outer, its_power) == (inner, power):
+        return True
+    plain = replace(inner, basis=None)
+    if outer.role == "category":  # Any function of a number is a combination of its levels.
+        return inner.role == "number" and (
+            replace(outer, role="number") == plain or (not outer.expression and inner.columns == (outer.column,))
+        )
+    if replace(outer, basis=None) != plain or (inner.basis and power > 1) or (outer.basis and its_power > 1):
+        return False
+    if inner.basis and inner.basis.kind == "ns" and inner.basis.width > 1:
+        return bool(outer.basis and outer.basis.kind == "ns" and set(inner.basis.knots) <= set(outer.basis.knots))
+    degree = inner.basis.column if inner.basis else power
+    if outer.basis:
+        return degree <= (outer.basis.width if outer.basis.kind == "poly" else 1)
+    return (
+        its_power >= degree
+        and all(effect.with_power(outer, lower + 1) in beside for lower in range(degree))
+        and bool(inner.basis)
+    )

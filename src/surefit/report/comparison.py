@@ -1,0 +1,91 @@
+"""Several models side by side, as a paper's table."""
+
+from collections.abc import Callable, Sequence
+
+from surefit.model.nesting import NestedTest
+from surefit.model.records import Coefficient
+from surefit.model.result import Result
+from surefit.notes import listed
+from surefit.report.cells import capital, count, decimals_for, fixed
+from surefit.report.coefficients import compared_with
+from surefit.report.paper import PaperTable, paper_p_value, precision, with_references
+from surefit.report.terminal import FIGURE_NAMES
+
+_STARS = (0.05, 0.01, 0.001)
+_DECIMALS = {
+    "r2": 3,
+    "adjusted_r2": 3,
+    "within_r2": 3,
+    "deviance_explained": 3,
+    "residual_deviance": 1,
+    "aic": 1,
+    "bic": 1,
+}
+
+
+def comparison_table(results: Sequence[Result], tests: Sequence[NestedTest], digits: int | None) -> PaperTable:
+    """Each estimate has its standard error below it, and each model its test against the one before."""
+    columns = [
+        {name if label is None else f"{label}/{name}": row for label, name, row in with_references(result)}
+        for result in results
+    ]
+    decimals = (
+        decimals_for(precision(row) for own in columns for row in own.values() if row) if digits is None else digits
+    )
+    rows = []
+    for name in dict.fromkeys(name for own in columns for name in own):
+        rows.append([name, *(_estimate(own[name], decimals) if name in own else "" for own in columns)])
+        errors = [fixed(row.std_error, decimals) if (row := own.get(name)) else "" for own in columns]
+        rows += [["", *(error and f"({error})" for error in errors)]] * any(errors)
+    said = ["Standard errors are in brackets. * p < 0.05, ** p < 0.01, *** p < 0.001."]
+    said += [
+        f"There is no test between ({each.models[0]}) and ({each.models[1]}): {each.reason}."
+        for each in tests
+        if each.reason
+    ]
+    titles = ["Term", *(f"({at})" for at in range(1, len(results) + 1))]
+    return PaperTable(titles, rows, 1, " ".join(said), _footer(results, tests))
+
+
+def _estimate(row: Coefficient | None, decimals: int) -> str:
+    if row is None or row.status == "collinear":
+        return "reference" if row is None else "collinear"
+    return fixed(row.estimate, decimals) + "*" * sum(row.p_value < level for level in _STARS)
+
+
+def _footer(results: Sequence[Result], tests: Sequence[NestedTest]) -> list[list[str]]:
+    def line(title: str, cell: Callable[[Result], str]) -> list[str]:
+        return [title, *map(cell, results)]
+
+    def figure(key: str) -> list[str]:
+        def cell(result: Result) -> str:
+            training, idle = result.facts.training, key == "residual_deviance" and result.family.quadratic
+            return fixed(training[key], _DECIMALS[key]) if training and not idle else ""
+
+        return line(capital(FIGURE_NAMES[key]), cell)
+
+    lines = [
+        line("Target", _target),
+        line("Model", lambda each: each.family.model + " (penalised)" * bool(each.facts.l1 or each.facts.l2)),
+        line("Absorbed", lambda each: ", ".join(effect.name for effect in each.facts.absorbed)),
+        line("Errors", _errors),
+        line("Rows", lambda each: count(each.facts.rows.used)),
+        *map(figure, _DECIMALS),
+        ["Test against the one before", "", *map(_test, tests)],
+        ["Its p-value", "", *(paper_p_value(each.p_value) for each in tests)],
+    ]
+    return [each for each in lines if any(each[1:])]
+
+
+def _target(result: Result) -> str:
+    target, other = result.target, compared_with(result)
+    return target.name + (f" = {target.positive}" if target.positive else f" against {other}" if other else "")
+
+
+def _errors(result: Result) -> str:
+    return f"by {listed(result.facts.cluster_columns)}" if result.facts.cluster else result.facts.intervals or ""
+
+
+def _test(test: NestedTest) -> str:
+    name = f"{'Wald ' * (test.method == 'Wald')}{'F' if test.statistic == 'F' else 'chi²'}"
+    return f"{name}({', '.join(map(count, test.df))}) = {fixed(test.value, 2) or 'infinite'}" if test.df else ""

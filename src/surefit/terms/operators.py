@@ -1,0 +1,88 @@
+"""What a formula can compute, each for arrays and for the nodes of an export.
+
+A result that is not finite is undefined, and so is whatever is made from it. SQL has no other choice.
+"""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from math import log, pi
+from typing import Any
+
+import numpy as np
+
+from surefit.arrays import Floats
+from surefit.graph import functions
+from surefit.graph.nodes import Node, call, choose
+from surefit.terms import date_parts
+
+
+@dataclass(frozen=True)
+class Operator:
+    of_arrays: Callable[..., Floats]
+    of_nodes: Callable[..., Node]
+    binding: int = 0  # how tightly a sign holds its operands; 0 for a function
+    steps: bool = False  # whether its value changes by jumps, and so has no slope
+
+
+def _comparison(holds: Callable[[Any, Any], Any], binding: int = 3) -> Operator:
+    """It is 1 or 0. `holds` takes arrays and nodes alike."""
+    return Operator(
+        lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, holds(a, b)),
+        lambda a, b: choose((functions.either_undefined(a, b), np.nan), (holds(a, b), 1.0), otherwise=0.0),
+        binding,
+        steps=True,
+    )
+
+
+def _differs(a: Any, b: Any) -> Any:
+    return (a < b) | (a > b)
+
+
+def _date_part(part: Callable[..., Any]) -> Operator:
+    of_nodes = partial(part, floor=partial(call, "floor"))
+    return Operator(partial(part, floor=np.floor), of_nodes, steps=True)
+
+
+def _power(base: Floats, exponent: Floats) -> Floats:
+    return np.where((base > 0) | ((base == 0) & (exponent > 0)), np.power(base, exponent), np.nan)
+
+
+SIGNS = {
+    "|": _comparison(lambda a, b: _differs(a, 0.0) | _differs(b, 0.0), 1),
+    "&": _comparison(lambda a, b: _differs(a, 0.0) & _differs(b, 0.0), 2),
+    "<": _comparison(operator.lt),
+    "<=": _comparison(operator.le),
+    ">": _comparison(operator.gt),
+    ">=": _comparison(operator.ge),
+    "==": _comparison(lambda a, b: (a <= b) & (a >= b)),
+    "!=": _comparison(_differs),
+    "+": Operator(np.add, operator.add, 4),
+    "-": Operator(np.subtract, operator.sub, 4),
+    "*": Operator(np.multiply, lambda a, b: functions.finite(a * b), 5),
+    "/": Operator(np.divide, functions.quotient, 5),
+    "^": Operator(_power, functions.power, 7),
+}
+NEGATIVE = Operator(np.negative, operator.neg, 6)
+FUNCTIONS = {
+    "log": Operator(np.log, functions.log),
+    "log1p": Operator(np.log1p, functions.log1p),
+    "log10": Operator(np.log10, lambda x: functions.log(x) * (1 / log(10))),
+    "log2": Operator(np.log2, lambda x: functions.log(x) * (1 / log(2))),
+    "sqrt": Operator(np.sqrt, functions.sqrt),
+    "exp": Operator(np.exp, lambda x: functions.finite(functions.exp(x))),
+    "abs": Operator(np.abs, abs),
+    "sin": Operator(np.sin, partial(call, "sin")),
+    "cos": Operator(np.cos, lambda x: call("sin", x + pi / 2)),  # ONNX Runtime has only the sine for doubles.
+    **{name: _date_part(part) for name, part in date_parts.PARTS.items()},
+}
+# How a prediction is turned back, if the target went through one of these.
+INVERSES = {
+    "log": Operator(np.exp, functions.exp),
+    "log1p": Operator(np.expm1, functions.expm1),
+    "log10": Operator(lambda x: 10.0**x, lambda x: functions.exp(x * log(10))),
+    "log2": Operator(np.exp2, lambda x: functions.exp(x * log(2))),
+    "sqrt": Operator(lambda root: np.maximum(root, 0) ** 2, functions.square_of_root),
+    "exp": Operator(np.log, functions.log),
+}

@@ -1,0 +1,170 @@
+"""Absorbed effects give what a term for each level gives, and say what they decide."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from inference.reference import fit
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import surefit
+
+KINDS = {
+    "linear": ("y", sm.families.Gaussian()),
+    "poisson": ("visits", sm.families.Poisson()),
+    "logistic": ("event", sm.families.Binomial()),
+}
+
+
+def panel(people=40, years=30, seed=0, firms=8):
+    random, rows = np.random.default_rng(seed), people * years
+    person, year = np.divmod(np.arange(rows), years)
+    firm = random.integers(firms, size=rows)
+    effect = 0.4 * random.normal(size=people)[person] + 0.3 * random.normal(size=firms)[firm]
+    x = effect + random.normal(size=rows)
+    data = pd.DataFrame({"person": person, "year": year, "firm": firm, "x": x, "z": random.normal(size=rows)})
+    return data.assign(
+        g=random.choice(list("pqr"), rows),
+        w=random.uniform(0.5, 2, rows),
+        y=0.5 * x + effect + random.normal(size=rows),
+        visits=random.poisson(np.exp(0.5 * x + effect)),
+        event=1 * (random.random(rows) < expit(0.5 * x + effect)),
+    )
+
+
+def notes(model):
+    return {note.kind: note.message for note in model.notes}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("effects", ["person", "person + firm + year", "firm:g"])
+def test_it_is_the_fit_with_a_term_for_each_level(kind, effects, tmp_path):
+    data, (target, family) = panel(), KINDS[kind]
+    terms = " + ".join(":".join(f"C({name})" for name in each.split(":")) for each in effects.split(" + "))
+    reference = smf.glm(f"{target} ~ x * z + {terms}", data, family=family, offset=data.w).fit(tol=1e-12)
+    model = fit(data, formula=f"{target} ~ x * z | {effects}", model=kind, offset="w", errors="classical")
+    names = ["x", "z", "x:z"]
+    spent = 1 if kind == "linear" else (len(data) - 1) / reference.df_resid  # fixest's factor
+    assert_allclose(model.coefficients.estimate, reference.params[names], 1e-6)
+    assert_allclose(model.covariance, spent * reference.cov_params().loc[names, names], 1e-4)
+    model.save(tmp_path / "model.json")
+    predicted = surefit.load(tmp_path / "model.json").predict(data)
+    assert_allclose(predicted["p_1" if kind == "logistic" else "prediction"], reference.fittedvalues, 1e-5, 1e-7)
+
+
+def test_effects_within_the_clusters_cost_no_freedom():
+    data = panel()
+    reference = smf.wls("y ~ x + C(person) + C(firm)", data, weights=data.w)
+    reference = reference.fit(cov_type="cluster", cov_kwds={"groups": data.person, "use_correction": False})
+    expected = reference.bse["x"] * np.sqrt(40 / 39 * 1199 / (1200 - 1 - 8))
+    for order in ("person,firm", "firm,person"):
+        model = fit(data, formula="y ~ x", absorb=order, cluster="person", weights="w")
+        assert model.coefficients.std_error["x"] == pytest.approx(expected)
+
+
+def test_within_r2():
+    data = panel()
+    without, whole = (smf.ols(f"y ~ {terms} C(person)", data).fit().ssr for terms in ("", "x +"))
+    assert fit(data, formula="y ~ x | person").measures.training.within_r2 == pytest.approx(1 - whole / without)
+
+
+def test_firms_in_a_chain_and_in_sets_that_nobody_connects():
+    data = panel(300, 4)
+    moved = (data.person % 2 == 0) & (data.year > 1) & (data.person % 100 < 98)
+    data = data.assign(firm=data.person // 2 + moved)
+    reference = smf.ols("y ~ x + C(person) + C(firm)", data).fit()
+    found = fit(data, formula="y ~ x | person + firm", errors="classical").coefficients.loc["x"]
+    assert (found.estimate, found.std_error) == pytest.approx((reference.params["x"], reference.bse["x"]))
+
+
+def test_row_order_names_units_and_threads_change_nothing():
+    data = panel()
+    other = data.sample(frac=1, random_state=0).assign(
+        person=lambda d: (-d.person).astype(str) + "p", x=data.x * 1e6 + 1e9
+    )
+    options = {"formula": "visits ~ x + g | person + firm", "model": "poisson", "cluster": "person"}
+    assert_allclose(
+        fit(other, threads=1, **options).coefficients.p_value, fit(data, **options).coefficients.p_value, 1e-5
+    )
+
+
+def test_a_column_that_the_effects_absorb_is_named():
+    model = fit(
+        panel().assign(born=lambda d: d.person % 7, age=lambda d: d.year - d.born),
+        formula="y ~ x + age | person + year",
+    )
+    assert "age" in notes(model)["absorbed"]
+    assert np.isnan(model.coefficients.p_value["age"])
+
+
+def test_levels_that_their_effect_decides_are_named_and_still_predicted():
+    data = panel()
+    data.loc[data.person == 5, "visits"] = 0
+    data.loc[0, ["person", "visits"]] = 99, 3
+    options = {"formula": "visits ~ x | person", "model": "poisson"}
+    model = fit(data, **options)
+    assert "person 5, 99" in notes(model)["decided"]
+    rest = fit(data[~data.person.isin([5, 99])], **options)
+    assert_allclose(model.coefficients[["estimate", "std_error"]], rest.coefficients[["estimate", "std_error"]], 1e-6)
+    predicted = model.predict(data).prediction
+    assert predicted[0] == pytest.approx(3)
+    assert 0 < predicted[data.person == 5].mean() < 0.2
+
+
+def test_a_term_that_separates_has_no_p_value():
+    data = panel().assign(closed=lambda d: 1 * ((d.visits == 0) & (d.year < 3)))
+    model = fit(data, formula="visits ~ x + closed | person", model="poisson")
+    assert "separation" in notes(model)
+    assert np.isnan(model.coefficients.p_value["closed"])
+    expected = fit(data[data.closed == 0], formula="visits ~ x | person", model="poisson")
+    assert model.coefficients.estimate["x"] == pytest.approx(expected.coefficients.estimate["x"])
+
+
+def test_a_short_logistic_panel_is_biased_and_has_no_p_values():
+    model = fit(panel(500, 4), formula="event ~ x | person")
+    assert "incidental_bias" in notes(model)
+    assert model.coefficients[["p_value", "low"]].isna().all(axis=None)
+
+
+@pytest.mark.parametrize(("kind", "years"), [("linear", 3), ("poisson", 3), ("logistic", 14)])
+def test_a_term_without_an_effect_is_found_in_5_percent(kind, years):
+    formula = f"{KINDS[kind][0]} ~ x + z + w + g | person"
+    fits = (fit(panel(60, years, seed), formula=formula, model=kind) for seed in range(150))
+    p_values = np.array([model.coefficients.p_value[1:] for model in fits])
+    assert 0.025 < np.mean(p_values < 0.05) < 0.08
+
+
+def test_a_large_category_is_absorbed_unasked():
+    data = panel(1200, 3)
+    model = fit(data, formula="y ~ x + C(person) + g")
+    assert "person (1,200)" in notes(model)["many_levels"]
+    plain = fit(data, formula="y ~ x + C(person) + g", absorb="none", inference=False)
+    assert_allclose(model.predict(data).prediction, plain.predict(data).prediction, atol=1e-7)
+
+
+def test_an_unseen_level_gets_the_average_and_a_flag():
+    data = panel()
+    model = fit(data, formula="y ~ x | person")
+    found = model.predict(data.assign(person=-1), interval=0.95)
+    assert found.prediction.mean() == pytest.approx(data.y.mean())
+    assert found["flags"].str.contains("person").all()
+    assert 0.93 < data.y.between(found.low, found.high).mean() < 0.97
+
+
+def test_effects_that_use_up_the_rows_are_no_overfitting():
+    assert "overfit" not in notes(fit(panel(300, 3), formula="y ~ x | person"))
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"l2": 1}, "cannot go with"),
+        ({"model": "gamma", "formula": "w ~ x | person"}, "linear and Poisson"),
+        ({"formula": "y ~ x | person:year"}, "alone"),
+    ],
+)
+def test_what_cannot_be_absorbed(options, reason):
+    with pytest.raises(surefit.SurefitError, match=reason):
+        fit(panel(), **{"formula": "y ~ x | person"} | options)
