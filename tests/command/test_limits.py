@@ -26,7 +26,7 @@ def levels(count, rows):
 
 
 def test_levels(refusal):
-    message = refusal({"shop": levels(200_001, 400_002), "y": np.arange(400_002) / 7}, "--features shop")
+    message = refusal({"shop": levels(200_001, 400_002), "y": np.arange(400_002) / 7}, "--features shop --absorb none")
     assert "shop has 200,001 levels, and the limit is 200,000" in message
 
 

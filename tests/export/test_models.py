@@ -33,7 +33,7 @@ MODELS = {
     "trials": {"formula": "rooms ~ age + town", "trials": "area", "model": "probit"},
     "ordinal": {"formula": "band ~ area + town", "order": ["low", "mid", "top"]},
     "arithmetic": {
-        "formula": "log10(price + 1) ~ I(area / rooms) + I(age > 9 & town != 'Lyon') + I(area^0.5 - age^-1)"
+        "formula": "log10(price + 1) ~ I(area / rooms) + I(age > 9 & town != 'Lyon') + I(area^0.5 - rooms^-1)"
     },
     "functions": {"formula": "I(price / area) ~ poly(area, 3) + abs(age - 9) + sin(age) + cos(rooms) + log2(area)"},
     "dates": {"formula": "sold ~ area + month(listed) + weekday(listed) + year(listed) + I(listed > '2023-06-01')"},

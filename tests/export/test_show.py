@@ -35,9 +35,9 @@ def test_the_command_prints_what_python_returns(command, name, format):
 def test_the_figures():
     lines = surefit.load(SAVED / "binary.model.json").summary(format="markdown").splitlines()
     cells = [cell.strip() for cell in lines[3].strip("|").split("|")]
-    assert cells == ["area", "0.03577", "0.00613", "0.02376 to 0.04777", "&lt;0.001", "1.04", "1.02 to 1.05"]
+    assert cells == ["area", "0.0358", "0.0061", "0.0238 to 0.0478", "&lt;0.001", "1.0364", "1.0240 to 1.0489"]
     assert "quick being yes: 150 rows, log loss 0.4509, AUC 0.8560, AIC 151.3" in lines[-1]
-    assert "town\\[Lyon\\]" in lines[-1]
+    assert any("town\\[Lyon\\]" in line and "reference" in line for line in lines)
 
 
 def test_csv_has_every_digit():
@@ -88,5 +88,5 @@ def test_an_estimator_without_inference(format):
 
 
 def test_an_unknown_format(awkward):
-    with pytest.raises(surefit.SurefitError, match="text, markdown, latex or csv"):
-        awkward.summary(format="html")
+    with pytest.raises(surefit.SurefitError, match="text, markdown, latex, html or csv"):
+        awkward.summary(format="pdf")

@@ -33,7 +33,9 @@ def test_a_few_rows_with_their_own_level_are_passed_over_and_nested_levels_are_c
     random = np.random.default_rng(0)
     shop = np.append(np.repeat(np.arange(1010), 3), np.arange(1010, 1030))
     y = random.normal(size=1030)[shop] + random.normal(size=len(shop))
-    result = surefit.fit({"shop": shop, "chain": shop % 2, "y": y}, formula="y ~ C(shop) + C(chain)").to_dict()
+    result = surefit.fit(
+        {"shop": shop, "chain": shop % 2, "y": y}, formula="y ~ C(shop) + C(chain)", absorb="none"
+    ).to_dict()
     triples = y[:3030].reshape(-1, 3)
     left_out = (triples - triples.mean(axis=1, keepdims=True)) * 3 / 2
     assert result["validation"]["rmse"] == pytest.approx(np.sqrt(np.mean(left_out**2)), rel=1e-9)

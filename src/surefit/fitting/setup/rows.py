@@ -45,8 +45,8 @@ class TypedPart:
         """With the rows that any column's mask marks left out too."""
         used, left_out = self.used.copy(), self.left_out.copy()
         for name, mask in masks.items():
-            if np.count_nonzero(mask):
-                left_out[reason, name] = int(np.count_nonzero(mask & self.used))
+            left_out[reason, name] = rows = int(np.count_nonzero(mask) and np.count_nonzero(mask & self.used))
+            if rows:
                 used &= ~mask
         left_out[reason, None] = int(np.count_nonzero(self.used) - np.count_nonzero(used))
         return replace(self, used=used, left_out=left_out)
