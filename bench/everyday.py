@@ -231,6 +231,36 @@ def flights(binary: bool) -> Job:
     )
 
 
+def panel(people: int, formula: str, moving: float, draw: Draw) -> Job:
+    """Ten years of workers in firms, of whom the share `moving` has a new firm in any year. Errors are by worker."""
+    import pyfixest
+
+    rng, people = draw.rng(), draw.rows(people)
+    firms = rng.integers(people // 20, size=(people, 10))
+    for year in range(1, 10):
+        firms[:, year] = np.where(rng.random(people) < moving, firms[:, year], firms[:, year - 1])
+    frame = pd.DataFrame(
+        {"person": np.arange(10 * people) // 10, "firm": firms.ravel(), "year": np.arange(10 * people) % 10}
+    )
+    effects = sum(rng.standard_normal(people)[frame[name]] for name in ("person", "firm", "year"))
+    frame["x"] = effects + rng.standard_normal(len(frame))
+    frame["y"] = 2 * frame.x + effects + rng.standard_normal(len(frame))
+    frame["visits"] = rng.poisson(np.exp(0.2 * frame.x + 0.1 * effects))
+    frame, counts = frame.sample(frac=1, random_state=draw.seed, ignore_index=True), formula.startswith("visits")
+
+    def ours() -> float:
+        model = surefit.fit(frame, formula, cluster="person", model="poisson" if counts else None)
+        return model.coefficients.std_error["x"]
+
+    def theirs() -> float:
+        fit, target = (pyfixest.fepois, "visits") if counts else (pyfixest.feols, "y")
+        return fit(f"{target} ~ x | firm + year + person", frame, vcov={"CRV1": "person"}, fixef_maxiter=10**6).se()[
+            "x"
+        ]
+
+    return Job(ours, {"pyfixest": theirs}, float, 0.01)
+
+
 def claims(family: str, draw: Draw) -> Job:
     """Insurance-like rows: numbers and categories, a skewed target and a log link."""
     import glum
@@ -336,6 +366,10 @@ JOBS: dict[str, Callable[[Draw], Job]] = {
     ),
     "table-flights": lambda _: flights(False),
     "table-flights-logistic": lambda _: flights(True),
+    "panel-small": partial(panel, 3000, "y ~ x + C(person) + C(firm) + C(year)", 1.0),
+    "panel-large": partial(panel, 100_000, "y ~ x | person + firm + year", 1.0),
+    "panel-few-moves": partial(panel, 100_000, "y ~ x | person + firm + year", 0.01),
+    "panel-poisson": partial(panel, 30_000, "visits ~ x | person + firm + year", 1.0),
     "family-poisson": partial(claims, "poisson"),
     "family-gamma": partial(claims, "gamma"),
     "serve-array": one_row,
@@ -354,6 +388,7 @@ TARGETS = {
     "wide-ridge": 2, "wide-logistic": 4, "wide-ridge-auto": 3,
     "lasso-wide": 2.5, "lasso-text": 15, "lasso-auto": 8, "lasso-auto-wide": 8, "lasso-auto-logistic": 15,
     "table-wages": 2, "table-flights": 5, "table-flights-logistic": 30,
+    "panel-small": 4, "panel-large": 4, "panel-few-moves": 1, "panel-poisson": 2,
     "family-poisson": 10, "family-gamma": 10,
     "serve-array": 4, "serve-record": 10,
     "command-small": 4.5, "command-medium": 3.5, "command-parquet": 5, "command-predict": 1.5,

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from large import cluster, streaming
+from questions import questions
 from timing import best_time
 from workloads import WORKLOADS, dense
 
@@ -191,5 +192,16 @@ def first_call(_seed: int) -> None:
 
 JOBS = {
     job.__name__.replace("_", "-"): job
-    for job in (auto_penalty, inference, lasso_path, command, storage, scaling, first_call, streaming, cluster)
+    for job in (
+        auto_penalty,
+        inference,
+        questions,
+        lasso_path,
+        command,
+        storage,
+        scaling,
+        first_call,
+        streaming,
+        cluster,
+    )
 }

@@ -13,6 +13,11 @@ def class_type(classes: int) -> type[np.unsignedinteger]:
     return np.uint8 if classes <= 256 else np.uint16
 
 
+def _taken(values: Array, rows: Integers | slice) -> Array:
+    """Each column of a table stays in one run of memory."""
+    return values[rows] if values.ndim == 1 or isinstance(rows, slice) else values.T.take(rows, axis=1).T
+
+
 @dataclass(frozen=True)
 class Response:
     """Each field has one entry a row."""
@@ -77,7 +82,7 @@ class Response:
         return replace(self, weights=frozen(frequencies if self.trials is None else frequencies * self.trials))
 
     def take(self, rows: Integers | slice) -> "Response":
-        return Response(*(None if each is None else frozen(each[rows]) for each in vars(self).values()))  # type: ignore[arg-type]
+        return Response(*(None if each is None else frozen(_taken(each, rows)) for each in vars(self).values()))  # type: ignore[arg-type]
 
     @staticmethod
     def join(parts: Sequence["Response"]) -> "Response":

@@ -121,10 +121,10 @@ class Matrix:
         """(terms, rows), with the sparse terms written out."""
         if not self.block.sparse:
             return self.dense()
-        return self._written_out if self._is_slight else self._written_out_anew()
+        return self._written_out if self.is_slight else self._written_out_anew()
 
     @cached_property
-    def _is_slight(self) -> bool:
+    def is_slight(self) -> bool:
         """Whether dense arithmetic would be done before SciPy has begun."""
         return self.block.rows * self.terms**2 <= _SLIGHT_WORK
 
@@ -142,7 +142,7 @@ class Matrix:
     def times(self, coefficients: Floats) -> Floats:
         """Return X·θ for each output, as (outputs, rows)."""
         coefficients = coefficients.astype(self.precision, copy=False)
-        if not self.block.sparse or self._is_slight:
+        if not self.block.sparse or self.is_slight:
             columns = self.all_dense()
             if not (spans := self._spans(len(coefficients))):
                 return coefficients @ columns
@@ -162,7 +162,7 @@ class Matrix:
     def transposed(self, values: Floats) -> Floats:
         """(outputs, terms): Xᵀ·v for each row v of `values`."""
         values = values.astype(self.precision, copy=False)
-        as_dense = not self.block.sparse or self._is_slight
+        as_dense = not self.block.sparse or self.is_slight
         columns, spans = self.all_dense() if as_dense else self.dense(), self._spans(len(values))
         dense = reduce(add, (columns[:, span] @ values[:, span].T for span in spans)) if spans else columns @ values.T
         if as_dense:
@@ -183,9 +183,9 @@ class Matrix:
 
     def gram(self, weights: Floats | None, last: Floats | None = None) -> Floats:
         """XᵀWX, with `last` as one more column of X."""
-        as_dense = not self.block.sparse or self._is_slight
+        as_dense = not self.block.sparse or self.is_slight
         columns = self.all_dense() if as_dense else self.dense()
-        dense = _weighted_square(columns, weights)
+        dense = weighted_square(columns, weights)
         if last is not None:
             weighted = last if weights is None else last * weights
             square, dense = dense, np.empty((len(dense) + 1,) * 2)
@@ -245,7 +245,7 @@ class Matrix:
 
     def sums(self, emphasis: Floats | None) -> tuple[ColumnSums, Array]:
         """The terms' sums, and with an `emphasis` how far out each row lies: Σ emphasis · x² over the dense columns."""
-        columns = self.all_dense() if self._is_slight else self.dense()
+        columns = self.all_dense() if self.is_slight else self.dense()
         heavy = self.weighted(columns)
         first, second = columns @ heavy[0], np.einsum("ij,ij->i", heavy, columns)
         sums = ColumnSums(first, second, columns.min(axis=1), columns.max(axis=1))
@@ -295,7 +295,7 @@ class Matrix:
         return 0.5 * float(plain[0] @ heavy[0]), gradient[None]
 
 
-def _weighted_square(columns: Floats, weights: Floats | None) -> Floats:
+def weighted_square(columns: Floats, weights: Floats | None) -> Floats:
     """Return XᵀWX from the (terms, rows) Xᵀ. A weighted copy of all rows would take longer to allocate than to use."""
     terms, rows = columns.shape
     narrow = terms <= _NARROW

@@ -19,12 +19,16 @@ class Means:
     @staticmethod
     def of(values: list[Floats], weights: Floats, counted: bool) -> "Means":
         sums, squares = np.zeros(1 + len(values)), np.zeros((1 + len(values),) * 2)
+        stacked, equal = np.ones((1 + len(values), min(len(weights), _ROWS))), (weights == 1).all()
         for start in range(0, len(weights), _ROWS):
             own = weights[start : start + _ROWS]
-            stacked = np.array([np.ones(len(own)), *(each[start : start + _ROWS] for each in values)])
-            heavy = stacked * own
-            sums += heavy.sum(axis=1)
-            squares += heavy @ (stacked if counted else heavy).T
+            some = stacked[:, : len(own)]
+            for row, each in zip(some[1:], values, strict=True):
+                row[:] = each[start : start + _ROWS]
+            heavy = some.copy() if equal else some * own  # BLAS is slow at a thin matrix times itself.
+            products = heavy @ some.T
+            sums += products[0]
+            squares += products if counted or equal else heavy @ heavy.T
         return Means(float(sums[0]), sums[1:], squares)
 
     def __add__(self, other: "Means") -> "Means":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,29 @@ from surefit.core.matrix import Matrix
 from surefit.glm.influence import Influence
 
 MOST_SUMS = 10_000_000  # held at once, which is 80 MB. More groups than that allows are taken in several passes.
+_FEW_COLUMNS = 6  # are summed one by one sooner than a sparse matrix is built
+_SCATTERED = 8  # With more groups than this for each of its rows, a block hands over only those that it has.
 
-# Gets a block, and a function that turns a weight for each row into a sparse matrix, whose product with the rows'
+# Gets a block, and a function that turns a weight for each row into an operator, whose product with the rows'
 # values is their weighted sums by group.
 OfBlock = Callable[[Matrix, Callable[[Floats], Any]], Floats]
+
+
+@dataclass(frozen=True)
+class _Gather:
+    places: Integers  # each row's group
+    groups: int
+    weights: Floats
+
+    def __matmul__(self, values: Any) -> Array:
+        """Return the weighted sums by group of (rows, columns) values, which may be sparse."""
+        if isinstance(values, np.ndarray) and values.shape[1] <= _FEW_COLUMNS:
+            return np.array([np.bincount(self.places, each * self.weights, self.groups) for each in values.T]).T
+        from scipy.sparse import csc_array
+
+        rows = len(self.places)
+        sums = csc_array((self.weights, self.places, np.arange(rows + 1)), (self.groups, rows)) @ values
+        return sums if isinstance(sums, np.ndarray) else sums.toarray()
 
 
 def spans(groups: int, width: int) -> Iterator[range]:
@@ -26,22 +46,20 @@ def spans(groups: int, width: int) -> Iterator[range]:
 
 def group_sums(design: Design, span: range, of_block: OfBlock, way: int = 0) -> Floats:
     """Return the (groups, …) sums of the groups in `span`, by one `way` of grouping the rows."""
-    from scipy.sparse import csc_array
 
-    def summarise(matrix: Matrix) -> list[tuple[Integers, Floats]]:
+    def summarise(matrix: Matrix) -> list[tuple[Any, Floats]]:
         groups = matrix.response.grouping(way)
-        if not (within := (groups >= span.start) & (groups < span.stop)).any():
-            return []
-        if not within.all():
-            matrix = type(matrix)(matrix.block.take(np.flatnonzero(within)), matrix.units)
-        present, places = np.arange(len(span)), groups[within] - span.start
-        if len(span) > len(places):
-            present, places = np.unique(places, return_inverse=True)
-        starts, shape = np.arange(len(places) + 1), (len(present), len(places))
-        return [(present, of_block(matrix, lambda weights: csc_array((weights, places, starts), shape)))]
+        if span.start or groups.max(initial=0) >= span.stop:
+            if not len(within := np.flatnonzero((groups >= span.start) & (groups < span.stop))):
+                return []
+            matrix, groups = type(matrix)(matrix.block.take(within), matrix.units), groups[within] - span.start
+        if len(span) <= _SCATTERED * len(groups):
+            return [(slice(None), of_block(matrix, partial(_Gather, groups, len(span))))]
+        present, places = np.unique(groups, return_inverse=True)
+        return [(present, of_block(matrix, partial(_Gather, places, len(present))))]
 
-    def totals(parts: list[tuple[Integers, Floats]]) -> Floats:
-        whole = np.zeros((len(span), *parts[0][1].shape[1:]))
+    def totals(parts: list[tuple[Any, Floats]]) -> Floats:
+        whole = parts.pop(0)[1] if isinstance(parts[0][0], slice) else np.zeros((len(span), *parts[0][1].shape[1:]))
         for present, sums in parts:
             whole[present] += sums
         return whole
@@ -49,8 +67,8 @@ def group_sums(design: Design, span: range, of_block: OfBlock, way: int = 0) -> 
     def merge(parts: list[Any], more: list[Any]) -> list[Any]:
         """Memory stays in step with the groups, however many blocks each is spread over."""
         parts += more
-        crowded = sum(len(present) for present, _ in parts) > 2 * len(span)
-        return [(np.arange(len(span)), totals(parts))] if crowded else parts
+        crowded = sum(len(sums) for _, sums in parts) > 2 * len(span)
+        return [(slice(None), totals(parts))] if crowded else parts
 
     return totals(design.reduce(summarise, merge))
 
@@ -77,17 +95,17 @@ class GroupGradients:
         objective, terms = influence.objective, influence.objective.design.shape.terms
 
         def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
-            sums = []
-            for weighted in map(gather, derivatives_of(influence, matrix)):
-                sparse: list[Array] = [(weighted @ matrix.sparse()).toarray()] if matrix.block.sparse else []
-                sums.append(np.hstack([weighted @ matrix.dense().T, *sparse]))
-            return np.stack(sums, axis=2)
+            parts = [matrix.dense().T, *[matrix.sparse()] * bool(matrix.block.sparse)]
+            if matrix.is_slight:
+                parts = [matrix.all_dense().T]
+            gathers = map(gather, derivatives_of(influence, matrix))
+            return np.array([np.vstack([(each @ part).T for part in parts]) for each in gathers]).T
 
         whitened, squares, bearing = influence.root[:0], np.zeros(terms), np.zeros(terms, np.int64)
         for span in [range(groups)] if in_order else spans(groups, terms * objective.family.basis.shape[1]):
             gradients = group_sums(objective.design, span, of_block, way)
-            slopes, more = gradients[:, :, : objective.outputs], objective.flat(gradients.T).T @ influence.root
+            slopes, more = gradients[:, :, : objective.outputs], (influence.root.T @ objective.flat(gradients.T)).T
             squares += np.einsum("gto,gto->t", slopes, slopes)
-            bearing += slopes.any(axis=2).sum(axis=0)
-            whitened = more if in_order else np.asarray(np.linalg.qr(np.vstack([whitened, more]), mode="r"))
+            bearing += np.count_nonzero(slopes.T.any(axis=0), axis=1)
+            whitened = more if in_order else np.asarray(np.linalg.qr(np.hstack([whitened.T, more.T]).T, mode="r"))
         return GroupGradients(whitened, squares, bearing)

@@ -34,8 +34,8 @@ def confined_terms(influence: Influence, gradients: GroupGradients) -> Mask:
     def by_row(matrix: Matrix) -> Floats:
         """The sum of the rows' own squared gradients, which independent rows would leave in their clusters'."""
         squares = np.square(derivatives_of(influence, matrix)[:slopes]).sum(axis=0)
-        dense = np.square(matrix.dense()) @ squares
-        return np.append(dense, squares @ matrix.sparse().power(2)) if matrix.block.sparse else dense
+        dense = np.square(matrix.all_dense() if matrix.is_slight else matrix.dense()) @ squares
+        return np.append(dense, squares @ matrix.sparse().power(2)) if len(dense) < matrix.terms else dense
 
     cancelled = gradients.squares <= _CANCELLED * influence.objective.design.reduce(by_row)
     return cancelled | (gradients.bearing <= 1)
@@ -54,14 +54,14 @@ def effective_groups(influence: Influence, groups: int, lags: int, way: int = 0)
     def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
         by_contrast = np.array(list(family.information(matrix.linear_predictor(coefficients))))
         sums = gather(matrix.weighted(family.contrasts[:, : family.slopes].any(axis=1) @ by_contrast))
-        return np.hstack(
-            [sums @ matrix.times(inverse[at : at + _TERMS]).T ** 2 for at in range(0, len(inverse), _TERMS)]
-        )
+        runs = (inverse[at : at + _TERMS] for at in range(0, len(inverse), _TERMS))
+        return np.vstack([(sums @ matrix.times(run).T ** 2).T for run in runs]).T
 
     totals = np.zeros((2, len(inverse)))
     for span in [range(groups)] if lags else spans(groups, len(inverse)):
-        shares = moving_sums(group_sums(objective.design, span, of_block, way), lags)
-        totals += shares.sum(axis=0), np.square(shares).sum(axis=0)
+        shares = group_sums(objective.design, span, of_block, way)
+        shares = moving_sums(shares, lags) if lags else shares
+        totals += np.ones(len(shares)) @ shares, np.einsum("gt,gt->t", shares, shares)
     return totals[0] ** 2 / totals[1] / (lags + 1)
 
 

@@ -49,9 +49,15 @@ class Category:
     missing: int = 0
     names: tuple[str, ...] = ()  # what the type's levels are called here, if they are the numbers of months or weekdays
 
+    @property
+    def _keeps_codes(self) -> bool:
+        return self.levels == self.type.levels and not (self.names or self.missing or self.type.pool)
+
     @cached_property
     def _places(self) -> Integers:
         # The codes UNSEEN and MISSING are negative, so they index the last two entries.
+        if self._keeps_codes:
+            return np.arange(len(self.levels) + 2, dtype=np.int32).clip(max=len(self.levels))
         places = {level: place for place, level in enumerate(self.levels)}
         lookup = [places.get(level, len(self.levels)) for level in (*(self.names or self.type.levels), None, None)]  # type: ignore[arg-type]
         if self.missing:
@@ -65,7 +71,7 @@ class Category:
 
     def places(self, values: Array) -> Integers:
         """Each row's place among the levels, or one past them for a level that training never saw."""
-        return self._places[codes_of(self.type, values)]
+        return self._places.take(codes_of(self.type, values))
 
 
 Input = Number | Category
@@ -165,8 +171,8 @@ def _merged(numeric: bool, first: Floats, second: Floats) -> Floats:
 def _summary(type: ColumnType, numeric: bool, values: Array, weights: Floats | None) -> Floats:
     if not numeric:
         codes = codes_of(type, values)
-        counts = np.bincount(codes + 1, weights, len(type.levels) + 1)
-        return np.append(np.roll(counts, -1), np.count_nonzero(codes == MISSING))
+        counts = np.bincount(np.add(codes, 1, dtype=np.intp), weights, len(type.levels) + 1)
+        return np.concatenate([counts[1:], [counts[0], counts[0] and np.count_nonzero(codes == MISSING)]], dtype=float)
     low, missing = values.min(), 0
     if np.isnan(low):
         present = ~np.isnan(values)
@@ -179,11 +185,13 @@ def _summary(type: ColumnType, numeric: bool, values: Array, weights: Floats | N
 
 
 def _category(type: ColumnType, summary: Floats) -> Category:
-    *counts, missing = summary
+    *counts, missing = summary.tolist()
+    if not counts[-1] and summary[:-2].all():
+        return Category(type, type.levels, tuple(counts[:-1]))
     levels: dict[str, float] = {}
     for level, count in zip((*type.levels, MISSING_LEVEL), counts, strict=True):
         if count:
-            levels[level] = levels.get(level, 0.0) + float(count)
+            levels[level] = levels.get(level, 0.0) + count
     return Category(type, tuple(levels), tuple(levels.values()), int(missing))
 
 

@@ -40,12 +40,19 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_cores.cache_clear)
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Free one large array. glibc then keeps smaller ones for reuse, and NumPy's temporaries cost no page faults."""
+    np.empty(30_000_000, np.uint8)
+
+
 @contextmanager
 def computing(threads: int | None = None, silently: bool = False) -> Iterator[None]:
     """Spread blocks over `threads`, or over the default number, and hold BLAS to one thread meanwhile.
 
     Overflow is silent here because the engine tests its results for it.
     """
+    _keep_freed_memory()
     token = _requested.set(threads or _requested.get())
     try:
         with one_blas_thread(), np.errstate(all="ignore"), nullcontext() if silently else progress.shown():

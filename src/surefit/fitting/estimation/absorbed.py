@@ -17,6 +17,8 @@ from surefit.terms.encoding import Chunk, Encoding
 from surefit.terms.features import TableFeatures
 from surefit.terms.layout import Slots
 
+_ROWS_A_LEVEL = 16
+
 
 @dataclass(frozen=True)
 class Absorbed:
@@ -34,7 +36,9 @@ class Absorbed:
             levels = np.array([chunk.places(each) for each in slots], np.intp).T
             return replace(part, response=replace(part.response, levels=frozen(levels)))
 
-        rows = explicit.rows(features.data.cut(features.blocks).map(with_levels), scoring=False)
+        # A block must be worth the sums by level that it hands over.
+        blocks = min(features.blocks, 2 * max(features.rows // (2 * _ROWS_A_LEVEL * slots[0].terms.size), 1))
+        rows = explicit.rows(features.data.cut(blocks).map(with_levels), scoring=False)
         everything = np.ones(layout.terms, bool)
         candidates = layout.order[1:][~layout.references(everything, everything)[layout.order[1:]]]
         sizes = [each.terms.size for each in slots]

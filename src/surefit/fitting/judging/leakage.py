@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from surefit.arrays import Array, Floats
+from surefit.core.sources.parts import spread_rows
 from surefit.fitting.estimation.fit import Fit
 from surefit.glm.folds import SEED
 from surefit.measures.records import Measures
@@ -13,6 +14,7 @@ from surefit.terms.dataset import Dataset
 from surefit.terms.features import TableFeatures
 
 _MOST_TOGETHER = 5  # columns; the sum of more is a model, and no longer an accounting identity
+_GLANCE = 200  # rows
 _EXACT = 1e-5  # of the target's variance: what rounding a total to three digits leaves
 _EXACT_ROWS, _EXACT_COLUMNS = 2000, 200  # bound the work of looking for such a sum
 
@@ -26,7 +28,8 @@ def giveaways(fitted: Fit, validation: Measures) -> Note | None:
     if not validation[skill] > good:
         return None
     data = features.data.sample(20_000)
-    data = data.take(np.random.default_rng(SEED).permutation(data.rows))
+    if task.target.classes:  # Rows that tie must not stand in the order of their classes.
+        data = data.take(np.random.default_rng(SEED).permutation(data.rows))
     check = _foretells_class if task.target.classes else _foretells_number
     names = tuple(
         name
@@ -36,7 +39,7 @@ def giveaways(fitted: Fit, validation: Measures) -> Note | None:
     target = task.target.type.name
     if names:
         message = f"By itself, {listed(names).replace(' and ', ' or ')} all but gives {target} away. If it is"
-    elif not task.target.classes and (names := _add_up(data.take(slice(_EXACT_ROWS)), fitted)):
+    elif not task.target.classes and (names := _add_up(data.take(spread_rows(data.rows, _EXACT_ROWS)), fitted)):
         message = f"Together, {listed(names)} give {target} exactly. If they are"
     else:
         return None
@@ -72,16 +75,28 @@ def _summands(values: Floats, names: Sequence[str]) -> tuple[str, ...]:
 
 def _foretells_number(values: Array, category: bool, target: Floats) -> bool:
     if category:
-        levels, places = np.unique(values, return_inverse=True)
-        means = np.bincount(places, target) / np.bincount(places)
-        return 5 * len(levels) <= len(target) and np.var(target - means[places]) < 0.005 * np.var(target)
+        places = np.subtract(values, values.min(), dtype=np.intp)
+        counts = np.bincount(places)
+        if 5 * np.count_nonzero(counts) > len(target):
+            return False
+        return bool(np.var(target - (np.bincount(places, target) / counts).take(places)) < 0.005 * np.var(target))
     known = ~np.isnan(values)
     if known.mean() < 0.9:
         return False
-    # By ranks too, since the log or the square of the target gives it away just as well.
     pair = np.array([values[known], target[known]])
-    plain, ranked = (np.asarray(np.corrcoef(each))[0, 1] ** 2 for each in (pair, pair.argsort().argsort()))
-    return bool(plain > 0.995 or ranked > 0.9995)
+    # By ranks too, since the log or the square of the target gives it away just as well. A few rows mostly rule it out.
+    glance = pair[:, :: max(len(pair[0]) // _GLANCE, 1)]
+    return _r2(pair) > 0.995 or (_r2(_ranks(glance)) > 0.99 and _r2(_ranks(pair)) > 0.9995)
+
+
+def _r2(pair: Array) -> float:
+    centred = pair - pair.mean(axis=1, keepdims=True)
+    products = centred @ centred.T
+    return float(products[0, 1] / products[0, 0] * products[0, 1] / products[1, 1])
+
+
+def _ranks(rows: Floats) -> Array:
+    return np.array([np.sort(each).searchsorted(each) for each in rows])
 
 
 def _foretells_class(values: Array, category: bool, target: Array) -> bool:

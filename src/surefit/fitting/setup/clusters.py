@@ -13,13 +13,14 @@ from surefit.fitting.setup.rows import TypedPart
 from surefit.tables import Reader
 
 T = TypeVar("T")
+_GLANCE = 2000  # rows, which mostly show a level in two clusters if there is one
 _NONE, _SEVERAL = -1, -2  # in place of a level's one cluster
 
 
 @dataclass(frozen=True)
 class Clusters:
     numbers: list[Integers]  # for each kind, by level
-    pairs: Integers | None  # the codes of those that have rows, if there are two kinds
+    pairs: "_Pairs | None"  # if there are two kinds
 
     @staticmethod
     def of(parts: Source[TypedPart], readers: Sequence[Reader]) -> "Clusters":
@@ -27,7 +28,7 @@ class Clusters:
 
         def count(part: TypedPart) -> tuple[Integers, ...]:
             return tuple(
-                np.bincount(each[part.used], minlength=size) for each, size in zip(part.clusters, sizes, strict=True)
+                np.bincount(part.of_used(each), minlength=size) for each, size in zip(part.clusters, sizes, strict=True)
             )
 
         present = [counts > 0 for counts in parts.reduce(count)] if readers else []
@@ -36,23 +37,41 @@ class Clusters:
                 raise DataError(
                     f"--cluster needs two clusters or more, and {reader.type.name} has one. Name another column."
                 )
-        pairs = parts.reduce(lambda part: np.unique(_pairs(part)[part.used]), np.union1d) if len(readers) > 1 else None
+        pairs = _Pairs.of(parts, sizes) if len(readers) > 1 else None
         return Clusters([np.cumsum(own) - 1 for own in present], pairs)
 
     def __call__(self, part: TypedPart) -> tuple[Integers | None, Integers | None]:
         """Return the `groups` of a response, and those that are `crossed` with them."""
-        first, *second = (
-            (numbers[each] for numbers, each in zip(self.numbers, part.clusters, strict=True))
-            if self.numbers
-            else [None]
-        )
-        return first, None if self.pairs is None else np.column_stack(
-            [*second, np.searchsorted(self.pairs, _pairs(part))]
-        )
+        if not self.numbers:
+            return None, None
+        first, *second = map(np.take, self.numbers, part.clusters)
+        return first, np.array([*second, self.pairs.numbers(part)]).T if self.pairs else None
 
 
-def _pairs(part: TypedPart) -> Integers:
-    return part.clusters[0].astype(np.int64) * 2**32 + part.clusters[1]
+@dataclass(frozen=True)
+class _Pairs:
+    """The pairs of two kinds of cluster that have rows."""
+
+    width: int  # the clusters of the second kind
+    codes: Integers  # rising
+
+    @staticmethod
+    def of(parts: Source[TypedPart], sizes: Sequence[int]) -> "_Pairs":
+        def present(part: TypedPart) -> Integers:
+            codes = part.of_used(_coded(part, sizes[1]))
+            return np.flatnonzero(np.bincount(codes)) if sizes[0] * sizes[1] <= 4 * len(codes) else np.unique(codes)
+
+        return _Pairs(sizes[1], parts.reduce(present, np.union1d))
+
+    def numbers(self, part: TypedPart) -> Integers:
+        codes = _coded(part, self.width)
+        if self.codes[-1] > 4 * len(codes):
+            return np.searchsorted(self.codes, codes)
+        return np.searchsorted(self.codes, np.arange(self.codes[-1] + 1)).take(codes, mode="clip")
+
+
+def _coded(part: TypedPart, width: int) -> Integers:
+    return part.clusters[0].astype(np.int64) * width + part.clusters[1]
 
 
 def are_nested(
@@ -66,8 +85,12 @@ def are_nested(
     def homes(part: T) -> list[Integers]:
         found = [np.full(size + 2, _NONE) for size in sizes]
         for own, (levels, clusters) in zip(found, pairs(part), strict=True):
-            own[levels] = clusters
-            own[levels[own[levels] != clusters]] = _SEVERAL
+            for rows in (slice(_GLANCE), slice(None)):
+                some = levels[rows].astype(np.intp, copy=False)
+                own[some] = clusters[rows]
+                own[some[own.take(some) != clusters[rows]]] = _SEVERAL
+                if (own[:-2] == _SEVERAL).any():
+                    break
         return found
 
     def merge(first: Integers, more: Integers) -> Integers:

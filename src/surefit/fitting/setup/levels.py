@@ -25,7 +25,10 @@ def level_counts(parts: Source[TypedPart], names: Collection[str], counted: bool
     def count(part: TypedPart) -> tuple[Array, ...]:
         weights = part.weights[part.used] if counted and part.weights is not None else None
         columns = (part.columns[name] for name in names)
-        return tuple(np.bincount(c.values[part.used] + 1, weights, len(c.type.levels) + 1)[1:] for c in columns)
+        return tuple(
+            np.bincount(np.add(part.of_used(c.values), 1, dtype=np.intp), weights, len(c.type.levels) + 1)[1:]
+            for c in columns
+        )
 
     return dict(zip(names, parts.reduce(count), strict=True)) if names else {}
 

@@ -120,7 +120,10 @@ class TypedTable:
         task = Task(
             features, target.target, target.family, options, provenance, offsets, counted, unit, identifiers, notes
         )
-        if roles.clusters and not _tells_clusters_apart(rows, [type for type in types.values() if type.levels]):
+        categories = {name: type for name, type in types.items() if type.levels}
+        if roles.clusters and not (
+            provenance.cluster in categories or _tells_clusters_apart(rows, [*categories.values()])
+        ):
             task = replace(task, holdout="clusters")
         return with_references(with_periods(task, times, roles.time), formula.references)
 

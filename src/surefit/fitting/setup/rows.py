@@ -41,6 +41,9 @@ class TypedPart:
     def weights(self) -> Floats | None:
         return None if self.weighing is None else self.weighing.values
 
+    def of_used(self, values: Array) -> Array:
+        return values if self.used.all() else values[self.used]
+
     def without(self, reason: str, masks: Mapping[str, Mask]) -> "TypedPart":
         """With the rows that any column's mask marks left out too."""
         used, left_out = self.used.copy(), self.left_out.copy()

@@ -19,9 +19,9 @@ _LONGEST_STEP, _MOST_STEPS, _SETTLED = 2.0, 50, 1e-10  # of Newton's method on e
 
 
 def added(effects: Sequence[Array], response: Response) -> Floats:
-    """Return the sum of each row's levels' (levels, …) effects."""
+    """Return the sum of each row's levels' (…, levels) effects."""
     assert response.levels is not None
-    first, *others = (own.take(levels, axis=0) for own, levels in zip(effects, response.levels.T, strict=True))
+    first, *others = (own.take(levels, axis=-1) for own, levels in zip(effects, response.levels.T, strict=True))
     for more in others:
         first += more
     return first

@@ -14,12 +14,14 @@ import numpy as np
 from scipy import sparse
 
 from surefit.arrays import Floats, Integers
+from surefit.core.sources.source import Source
 from surefit.errors import FitError
 
 _TOLERANCE = 1e-10  # of a column's length. Slopes are off by the square of what is left.
 _SLOW = 25  # iterations. A well connected panel takes ten, and after more the reduced matrix is worth forming.
 _MOST_PRODUCTS = 200_000_000  # in forming it
 _MOST_DENSE = 4_000_000  # cells of a table that is held whole, if most of its cells have rows
+_THREADED = 200_000  # entries of the tables, from which the columns are solved side by side
 _REACH = 4  # steps from level to level, within which a well connected panel has reached them all
 
 
@@ -31,7 +33,9 @@ class Crossings:
     tables: dict[tuple[int, int], Any]  # the weight of each pair of levels, for each pair of categories
 
     @staticmethod
-    def of(levels: Integers, weights: Floats, sizes: Sequence[int], all_rows: int) -> "Crossings":
+    def of(levels: Integers, weights: Floats | None, sizes: Sequence[int], all_rows: int) -> "Crossings":
+        weights = np.ones(len(levels)) if weights is None else weights
+
         def table(a: int, b: int) -> Any:
             if sizes[a] * sizes[b] > min(2 * all_rows, _MOST_DENSE):
                 return sparse.csr_array((weights, (levels[:, a], levels[:, b])), (sizes[a], sizes[b]))
@@ -57,19 +61,30 @@ class Crossings:
         return np.cumsum([len(each) for each in self.weights[1:-1]], dtype=np.intp)
 
     def solve(self, sums: Sequence[Floats], squares: Floats) -> list[Floats]:
-        """Return each category's (levels, columns) effects, for columns V with the `sums` Dᵀ·W·V and `squares`."""
-        alone = sums[0] * self._inverses[0]
+        """Return each category's (columns, levels) effects, for columns V with the `sums` Vᵀ·W·D and `squares`."""
         if len(sums) == 1:
-            return [alone]
-        others = np.split(self._descend(np.vstack(sums[1:]) - self._gathered(alone), squares), self._edges)
-        return [alone - self._spread(others), *others]
+            return [sums[0] * self._inverses[0].T]
+
+        def of_columns(chosen: Integers) -> list[Floats]:
+            alone, given = sums[0][chosen].T * self._inverses[0], np.hstack([own[chosen] for own in sums[1:]]).T
+            others = np.split(self._descend(given - self._gathered(alone), squares[chosen]), self._edges)
+            return [np.ascontiguousarray(each.T) for each in (alone - self._spread(others), *others)]
+
+        # SciPy multiplies by one column sooner than by two or three together.
+        large = sum(table.size for table in self.tables.values()) > _THREADED
+        runs = np.array_split(np.arange(len(squares)), 1 if not large else len(squares) if len(squares) < 5 else 2)
+        return list(map(np.vstack, zip(*Source.of(runs).each(of_columns), strict=True)))
+
+    @cached_property
+    def _turned(self) -> dict[tuple[int, int], Any]:
+        return {pair: table.T for pair, table in self.tables.items()}
 
     def _spread(self, others: Sequence[Floats]) -> Floats:
         """Return the mean of the other categories' effects within each level of the first."""
         return sum(self.tables[0, at] @ own for at, own in enumerate(others, start=1)) * self._inverses[0]
 
     def _gathered(self, first: Floats) -> Floats:
-        return np.vstack([self.tables[0, at].T @ first for at in range(1, len(self.weights))])
+        return np.vstack([self._turned[0, at] @ first for at in range(1, len(self.weights))])
 
     def _reduced_times(self, stacked: Floats) -> Floats:
         """Multiply by the Schur complement of the first category."""
@@ -78,11 +93,12 @@ class Crossings:
         for (a, b), table in self.tables.items():
             if a:
                 products[a - 1] += table @ others[b - 1]
-                products[b - 1] += table.T @ others[a - 1]
+                products[b - 1] += self._turned[a, b] @ others[a - 1]
         return np.vstack(products) - self._gathered(self._spread(others))
 
+    @cached_property
     def _reduced(self) -> Any:
-        """Return that complement itself, or None if it has too many entries.
+        """That complement itself, or None if it has too many entries.
 
         Where few rows connect levels, it has few.
         """
@@ -108,7 +124,7 @@ class Crossings:
             left = np.einsum("ij,ij,ij->j", residuals, residuals, np.broadcast_to(ease, residuals.shape))
             if not (going := left > goals).any():
                 return effects
-            if iteration == _SLOW and (reduced := self._reduced()) is not None:
+            if iteration == _SLOW and (reduced := self._reduced) is not None:
                 times = reduced.__matmul__
             direction = (residuals * ease + left / previous * direction) * going
             curvature = np.einsum("ij,ij->j", direction, product := times(direction))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from surefit.arrays import Floats, Integers, Mask
 from surefit.core.block import Block, Rows, Shape
 from surefit.core.design import Design
 from surefit.core.factor import factorise
-from surefit.core.matrix import Matrix
+from surefit.core.matrix import Matrix, weighted_square
+from surefit.core.sources.source import Source
 from surefit.core.storage import Dense
 from surefit.core.survey import Pilot
 from surefit.errors import DataError, FitError
@@ -38,11 +40,11 @@ class Absorption:
     _given: Rows
     _family: Family
     _of_target: list[Floats]  # each category's part in η beside the terms within the levels
-    _of_terms: list[Floats]  # (levels, slopes): what each took from each term
+    _of_terms: list[Floats]  # (slopes, levels): what each took from each term
 
     def effects(self, slopes: Floats, eta_of: Callable[[Block], Floats]) -> list[Floats]:
         """Return each category's effects beside these slopes. `eta_of` gives a block's η without any."""
-        effects = [own - taken @ slopes for own, taken in zip(self._of_target, self._of_terms, strict=True)]
+        effects = [own - slopes @ taken for own, taken in zip(self._of_target, self._of_terms, strict=True)]
         if self.rows.shape.rows == self._given.shape.rows:
             return effects
         left_out = _taking(self._given, lambda block: self.decided.rows(block.response))
@@ -65,6 +67,15 @@ class _Point:
         return _Point(self.slopes + length * step.slopes, effects)
 
 
+class _Working(NamedTuple):
+    """A block as one step of weighted least squares takes it."""
+
+    response: Response
+    loss: float
+    weights: Floats | None  # W
+    columns: Floats  # (terms, rows), with the working residual z in the intercept's place
+
+
 @dataclass(frozen=True)
 class _Quadratic:
     """The loss near a point, as weighted least squares of the working residual z."""
@@ -73,19 +84,19 @@ class _Quadratic:
     point: _Point
     mean: float | None  # of the target, at the first step. That is taken from halfway to it, as R's `glm` has it.
 
-    def at(self, matrix: Matrix) -> tuple[Floats, Floats, Floats]:
-        """Return the rows' losses, their working weights W, and the (terms, rows) slopes' terms above z."""
+    def at(self, matrix: Matrix) -> _Working:
         family, target, offset = self.family, matrix.response.target, matrix.response.offset
         eta = (0.0 if self.mean is not None else self.point.of(matrix)) + (0.0 if offset is None else offset)
+        columns = matrix.all_dense()
+        columns = columns if matrix.block.sparse and not matrix.is_slight else columns.copy()
         if family.quadratic:
-            return np.zeros(1), matrix.response.prior_weights, np.vstack([matrix.all_dense()[1:], target - eta])
+            columns[0] = target - eta
+            return _Working(matrix.response, 0.0, matrix.response.weights, columns)
         near = np.atleast_2d(eta if self.mean is None else family.link((target + self.mean) / 2))
-        (losses, derivatives), information = (
-            family.losses(near, target),
-            np.maximum(next(family.information(near)), 1e-300),
-        )
-        columns = np.vstack([matrix.all_dense()[1:], near - eta - derivatives / information])
-        return matrix.weighted(losses), matrix.weighted(information), columns
+        losses, derivatives = family.losses(near, target)
+        information = np.maximum(next(family.information(near)), 1e-300)
+        columns[0] = near - eta - derivatives / information
+        return _Working(matrix.response, matrix.response.total(losses), matrix.weighted(information), columns)
 
 
 @progress.step("absorbing effects")
@@ -120,7 +131,7 @@ def _taking(rows: Rows, chosen: Callable[[Block], Mask]) -> Rows:
 
 class _Newton:
     def __init__(self, rows: Rows, sizes: Sequence[int], family: Family, candidates: Integers) -> None:
-        self.rows, self.sizes, self.family, self.slopes = rows, sizes, family, candidates - 1
+        self.rows, self.sizes, self.family, self.slopes = rows, sizes, family, candidates
         self.design = Design(rows, Pilot.of(rows).units, tuned=False)
         total, weight = rows.responses.reduce(lambda each: (each.total(each.target), each.total()))
         origin = _Point(np.zeros(rows.shape.terms - 1), [np.zeros(size) for size in sizes])
@@ -131,13 +142,17 @@ class _Newton:
         least, step = np.inf, self.model.point
         for _ in range(_MOST_STEPS):
             for halvings in range(1, _MOST_HALVINGS):
-                loss, crossings, sums, squares = self.design.reduce(
-                    partial(_summary, self.model, self.sizes, self.rows.shape.rows)
+                working = self.design.map(self.model.at)
+                working = (
+                    working.keep()
+                    if self.rows.kept and self.rows.shape.rows * self.rows.shape.terms <= _KEPT_CELLS
+                    else working
                 )
+                loss, crossings, sums, squares = working.reduce(partial(_summary, self.sizes, self.rows.shape.rows))
                 if loss <= least * (1 + 1e-10) and np.isfinite(loss):
                     break
                 self.model = replace(self.model, point=self.model.point.after(step, -(0.5**halvings)))
-            step, decrement = self._step(crossings, sums, squares)
+            step, decrement = self._step(working, crossings, sums, squares)
             first, unit = self.model.mean is not None, max(2 * loss / self.rows.shape.rows, 1e-10)
             if self.family.quadratic or (not first and decrement < _ARRIVED * unit):
                 return None
@@ -148,33 +163,32 @@ class _Newton:
             self.model, least = _Quadratic(self.family, self.model.point.after(step), None), np.inf if first else loss
         raise FitError("The fit with absorbed effects does not converge. Look for rows with extreme values.")
 
-    def _step(self, crossings: Crossings, sums: tuple[Floats, ...], squares: Floats) -> tuple[_Point, float]:
+    def _step(
+        self, working: Source[_Working], crossings: Crossings, sums: tuple[Floats, ...], squares: Floats
+    ) -> tuple[_Point, float]:
         """Return Newton's step and its decrement. The projection is kept."""
-        weight, total = crossings.weights[0].sum(), sums[0].sum(axis=0)
-        centred = [
-            own - weights[:, None] * (total / weight) for own, weights in zip(sums, crossings.weights, strict=True)
-        ]
-        spread = np.maximum(squares - total**2 / weight, 1e-14 * squares)
+        weight, total, slopes = crossings.weights[0].sum(), sums[0].sum(axis=1), self.slopes
+        means = total / weight
+        centred = [own - np.outer(means, weights) for own, weights in zip(sums, crossings.weights, strict=True)]
+        spread = np.maximum(squares - total * means, 1e-14 * squares)
         self.crossings, self.taken = crossings, crossings.solve(centred, spread)
         for own, weights in zip(self.taken, crossings.weights, strict=True):
-            own -= weights @ own / weight  # Each category's effects then average 0, as an unseen level's does.
-        gram = self.design.reduce(partial(_within_gram, self.model, self.taken, total / weight))
-        slopes, lengths = self.slopes, np.sqrt(spread[self.slopes])
-        factor = factorise(gram[np.ix_(slopes, slopes)], _ABSORBED * lengths, None, np.inf)
-        self.dropped, change = np.zeros(len(gram), bool), np.zeros(len(gram) - 1)
-        self.dropped[1 + slopes], change[slopes] = factor.dropped, factor.solve(gram[slopes, -1])
-        effects = [own @ np.append(-change, 1) for own in self.taken]
-        effects[0] += total @ np.append(-change, 1) / weight
-        gain = sum(float(own[:, -1] @ fitted[:, -1]) for own, fitted in zip(centred, self.taken, strict=True))
-        return _Point(change, effects), gain + total[-1] ** 2 / weight + float(change @ gram[:-1, -1])
+            own -= (own @ weights / weight)[:, None]  # A category's effects then average 0, as an unseen level's does.
+        gram = working.reduce(partial(_within_gram, [self.taken[0] + means[:, None], *self.taken[1:]]))
+        factor = factorise(gram[np.ix_(slopes, slopes)], _ABSORBED * np.sqrt(spread[slopes]), None, np.inf)
+        self.dropped, left = np.zeros(len(gram), bool), np.eye(len(gram))[0]  # z less the slopes' part in it
+        self.dropped[slopes], left[slopes] = factor.dropped, -factor.solve(gram[slopes, 0])
+        effects = [left @ own for own in self.taken]
+        effects[0] += left @ means
+        gain = sum(float(own[0] @ fitted[0]) for own, fitted in zip(centred, self.taken, strict=True))
+        return _Point(-left[1:], effects), gain + total[0] * means[0] - float(left[1:] @ gram[1:, 0])
 
     def absorption(self, given: Rows, decided: Decided, separated: int) -> Absorption:
-        point, weights, factors = self.model.point, self.crossings.weights, self.design.factors[1:]
-        of_target = [
-            own + taken @ np.append(point.slopes, 1) for own, taken in zip(point.effects, self.taken, strict=True)
-        ]
+        point, weights, factors = self.model.point, self.crossings.weights, self.design.factors[1:, None]
+        whole = np.append(1, point.slopes)
+        of_target = [own + whole @ taken for own, taken in zip(point.effects, self.taken, strict=True)]
         of_target = [own - each @ own / each.sum() for own, each in zip(of_target, weights, strict=True)]
-        of_terms = [taken[:, :-1] / factors for taken in self.taken]
+        of_terms = [taken[1:] / factors for taken in self.taken]
         inverses = [1 / np.maximum(each, 1e-300) for each in weights]
         blocks = self.design.map(
             partial(_within, self.model, of_target, of_terms, self.dropped[1:], inverses, weights[0].sum())
@@ -190,24 +204,27 @@ def _levels(response: Response) -> Integers:
     return response.levels
 
 
-def _summary(
-    model: _Quadratic, sizes: Sequence[int], rows: int, matrix: Matrix
-) -> tuple[float, Crossings, tuple[Floats, ...], Floats]:
+def _summary(sizes: Sequence[int], rows: int, block: _Working) -> tuple[float, Crossings, tuple[Floats, ...], Floats]:
     """Return the loss, Dᵀ·W·D, Dᵀ·W·V and the weighted squares of the columns V."""
-    (losses, weights, columns), levels = model.at(matrix), _levels(matrix.response)
-    heavy = columns * weights
+    (_, loss, weights, columns), levels = block, _levels(block.response)
+    heavy = columns if weights is None else columns * weights
     by_category = zip(levels.T, sizes, strict=True)
-    sums: tuple[Floats, ...] = tuple(
-        np.transpose([np.bincount(own, each, size) for each in heavy]) for own, size in by_category
+    sums: tuple[Any, ...] = tuple(
+        np.array([np.bincount(own, each, size) for each in heavy]) for own, size in by_category
     )
-    return float(losses.sum()), Crossings.of(levels, weights, sizes, rows), sums, np.einsum("ij,ij->i", heavy, columns)
+    return loss, Crossings.of(levels, weights, sizes, rows), sums, np.einsum("ij,ij->i", heavy, columns)
 
 
-def _within_gram(model: _Quadratic, taken: list[Floats], means: Floats, matrix: Matrix) -> Floats:
-    _, weights, columns = model.at(matrix)
-    columns -= added(taken, matrix.response).T
-    columns -= means[:, None]
-    return columns * weights @ columns.T
+def _within_gram(taken: list[Floats], block: _Working) -> Floats:
+    """This uses up the block's columns."""
+    _take_off(block.columns, taken, block.response)
+    return weighted_square(block.columns, block.weights)
+
+
+def _take_off(columns: Floats, effects: list[Floats], response: Response) -> None:
+    """One column at a time, which stays in the cache."""
+    for at, column in enumerate(columns):
+        column -= added([own[at] for own in effects], response)
 
 
 def _is_escaping(step: _Point, design: Design, block: Block) -> Mask:
@@ -233,9 +250,10 @@ def _within(
     terms[: block.dense.width] = block.dense.read().T
     if block.sparse:
         block.sparse.write_out(terms[block.dense.width :])
-    terms -= added(of_terms, response).T
+    _take_off(terms, of_terms, response)
     terms[dropped] = 0
-    weights, free = response.prior_weights if model.family.quadratic else model.at(matrix)[1], np.ones(block.rows)
+    working, free = response.weights if model.family.quadratic else model.at(matrix).weights, np.ones(block.rows)
+    weights = 1.0 if working is None else working
     for inverse, levels in zip(inverses, _levels(response).T, strict=True):
         free *= 1 - weights * inverse.take(levels)
     absorbed = np.array([added(of_target, response), (1 - free) / weights - 1 / total]).T

@@ -80,9 +80,8 @@ class Cells:
         self.need_threads()
         if isinstance(series.dtype, pl.Enum):
             distinct, codes = series.dtype.categories, series.to_physical()
-        elif series.dtype.is_integer() and not series.has_nulls() and 0 <= series.min() <= series.max() < _SHORT:  # type: ignore[operator]
-            seen = np.bincount(values := series.to_numpy().astype(np.intp, copy=False)) > 0
-            return pl.Series(np.flatnonzero(seen), dtype=series.dtype), (np.cumsum(seen, dtype=np.int32) - 1)[values]
+        elif counted := _by_counting(series):
+            return counted
         elif series.dtype.is_numeric():
             series = series.fill_nan(None) if series.dtype.is_float() else series
             distinct = series.drop_nulls().unique().sort()
@@ -101,6 +100,11 @@ class Cells:
     def codes(self) -> np.ndarray:
         """Each row's place in `distinct`; one past its end for a null."""
         return self._factorised[1]
+
+    @property
+    def are_rising_integers(self) -> bool:
+        """Whether the `distinct` values are whole numbers in order, each of which some row has."""
+        return self.distinct.dtype.is_integer() and not self.series.has_nulls() and self.repeats is None
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -148,6 +152,21 @@ class Cells:
 
     def error(self, complaint: str) -> DataError:
         return DataError(f"Column {quoted(self.name)} {complaint}")
+
+
+def _by_counting(series: pl.Series) -> tuple[pl.Series, np.ndarray] | None:
+    """Tell whole numbers apart without sorting, if they span little more than their count."""
+    if not series.dtype.is_integer() or series.dtype in (pl.Int128, pl.UInt64) or series.has_nulls():
+        return None
+    values = series.to_numpy()
+    low, high = int(values.min()), int(values.max())
+    if high - low > 2 * len(values):
+        return None
+    values = values.astype(np.intp, copy=False) - low if low else values
+    seen = np.zeros(high - low + 1, bool)
+    seen[values] = True
+    codes = values.astype(np.int32) if seen.all() else (np.cumsum(seen, dtype=np.int32) - 1).take(values)
+    return pl.Series(np.flatnonzero(seen) + low, dtype=series.dtype), codes
 
 
 def in_one_type(pieces: Sequence[pl.Series]) -> list[pl.Series]:

@@ -20,7 +20,6 @@ from surefit.tables.words import MARKERS, folded, quoted, trimmed, truth
 _MARKERS_AMONG_WORDS = MARKERS - {"none", "nil", "missing"}
 _CAPITALS = re.compile("[A-Z]{2,5}")
 _NUMERAL = re.compile(r"[-+]?([0-9]{1,40}\.?[0-9]{0,40}|\.[0-9]{1,40})([eE][-+]?[0-9]{1,2})?")
-_PADDED = re.compile(r"0[0-9]+")
 _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?$")
 
 
@@ -64,9 +63,14 @@ class Labels:
 
     def as_known_category(self, trained: ColumnType) -> Column:
         """Each value's level: the same text, or else the same word, number or answer."""
-        words, exact = list(map(_word, self.texts)), dict(zip(trained.levels, range(len(trained.levels)), strict=True))
-        code = exact.__getitem__ if all(word in exact for word in words) else _matching(trained.levels)
-        return Column(trained, self._spread(list(map(code, words))))
+        exact = dict(zip(trained.levels, range(len(trained.levels)), strict=True))
+        codes = [exact.get(text, UNSEEN) for text in self.texts]
+        if UNSEEN in codes:
+            match = _matching(trained.levels)
+            codes = [
+                match(_word(text)) if code == UNSEEN else code for text, code in zip(self.texts, codes, strict=True)
+            ]
+        return Column(trained, self._spread(codes))
 
     def _spread(self, codes: list[int]) -> np.ndarray:
         return np.array([*codes, MISSING], np.int32).take(self.places)
@@ -134,15 +138,15 @@ def _marker_test(words: Iterable[str]) -> Callable[[str], bool]:
 
 def _numeral_levels(words: list[str]) -> dict[str, str]:
     """4.0 is 4, but a code such as 007 keeps its zeros, and so does 1.10 in a column that also has 1.1."""
-    fractions = [float(word) for word in words if float(word) % 1]
+    fractions = [float(word) for word in filterfalse(str.isdigit, words) if float(word) % 1]
     are_codes = len(set(fractions)) < len(fractions)
 
     def level(word: str) -> str:
-        if _PADDED.fullmatch(word) or (are_codes and float(word) % 1):
+        if are_codes and float(word) % 1:
             return word
         return spelt(int(word) if word.lstrip("-").isdigit() else float(word))
 
-    return {word: level(word) for word in words}
+    return {word: word if word.isdigit() else level(word) for word in words}
 
 
 def _folding(words: Iterable[str]) -> Callable[[str], str]:

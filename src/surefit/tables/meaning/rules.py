@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from surefit.notes import Note
-from surefit.tables.columns import Column
+from surefit.tables.columns import Column, ColumnType
 from surefit.tables.meaning import amounts, dates, durations, missing
 from surefit.tables.meaning.cells import Cells
 from surefit.tables.meaning.levels import Labels
@@ -16,6 +16,8 @@ from surefit.tables.meaning.strays import holds_words
 
 def _levels(cells: Cells) -> Column:
     labels = Labels.of(cells)
+    if cells.are_rising_integers and not cells.trained:  # Each has one spelling, so no rule has anything to decide.
+        return Column(ColumnType(cells.name, "category", tuple(labels.texts)), labels.places)
     return labels.as_known_category(cells.trained) if cells.trained else labels.as_category(cells.name, cells.counts)
 
 
