@@ -26,6 +26,10 @@ def test_the_tutorial_prints_what_it_shows(tmp_path):
     assert follow(DOCS / "tutorial.md", tmp_path) >= {"homes.html", "homes.json", "prices.xlsx"}
 
 
+def test_the_analyses_print_what_they_show(tmp_path):
+    assert "curved.json" in follow(DOCS / "analyses.md", tmp_path)
+
+
 def test_the_tutorials_prose_quotes_its_output():
     page = DOCS / "tutorial.md"
     quoted = set(re.findall(r"\d+(?:,\d{3})+", page.read_text("utf-8")))

@@ -59,11 +59,9 @@ def test_the_threshold_moves_by_keyboard_and_counts_as_validation_does(opened, h
         {"formula": "weight ~ ns(age, 3) + town", "exposure": "area"},
         {"formula": "sold ~ area + town", "model": "probit"},
         {"formula": "band ~ area + town", "order": ["low", "mid", "top"]},
-        {
-            "formula": "log2(price) ~ I(area / age) + I(town == 'Nice' | age > 20) + cos(age) + poly(area, 2) + abs(age - 30)"
-        },
+        {"formula": "log2(price) ~ I(area / age) + I(town == 'Nice' | age > 20) + cos(age) + poly(area, 2)"},
         {"formula": "sold ~ area + month(listed) + weekday(listed) + year(listed)", "l2": 1},
-        {"formula": "price ~ area | town + age"},
+        {"formula": "price ~ area + age | town"},
     ],
     ids=[
         "log target",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from math import isfinite
 from typing import NoReturn
 
 import numpy as np
@@ -14,7 +15,7 @@ from surefit.glm.wald import wald
 from surefit.model.covariance import Covariance
 from surefit.model.records import Estimate
 from surefit.model.result import Result
-from surefit.notes import listed
+from surefit.notes import listed, number
 from surefit.stats.hypotheses import Test, standard_errors, too_many_to_test
 from surefit.tables.words import quoted
 from surefit.terms.tokens import MOST_NESTING, NUMBER
@@ -22,12 +23,23 @@ from surefit.terms.tokens import MOST_NESTING, NUMBER
 _ENDS = " +-*/=)"  # what may follow a name
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Hypothesis(Test, Estimate):
     """A test. If it is of one contrast, the estimate is its left side less its right."""
 
     hypotheses: tuple[str, ...]
     reason: str | None = None  # why there is no p-value
+
+    def __repr__(self) -> str:
+        said = [f"estimate {number(self.estimate)}"] * isfinite(self.estimate)
+        said += [f"interval {number(self.low)} to {number(self.high)}"] * isfinite(self.low)
+        test = (
+            f"{self.statistic}({', '.join(f'{df:g}' for df in self.df)}) = {number(self.value)}, p {self.p_value:.3g}"
+        )
+        return (
+            f"{' and '.join(self.hypotheses)}: "
+            f"{', '.join([*said, f'no test, as {self.reason}' if self.reason else test])}"
+        )
 
 
 def hypothesis(result: Result, texts: Sequence[str]) -> Hypothesis:
@@ -133,17 +145,17 @@ class _Reader:
 
     def _factor(self) -> Floats:
         fitting = (name for name in self.names if self.rest.startswith(name) and self.rest[len(name) :][:1] in _ENDS)
-        name, number = max(fitting, key=len, default=None), NUMBER.match(self.rest)
+        name, numeral = max(fitting, key=len, default=None), NUMBER.match(self.rest)
         if self.rest.startswith("`") and (marked := self.rest[1:].partition("`")[0]) in self.names:
             name, self.rest = marked, marked + self.rest[len(marked) + 2 :]
-        elif number and name == number[0]:
+        elif numeral and name == numeral[0]:
             name = None  # A column that is named by a number needs its backticks.
         if name and self._take(name):
             rows = np.zeros((len(self.names[name]), self.size + 1))
             rows[np.arange(len(rows)), self.names[name]] = 1
             return rows
-        if number and np.isfinite(float(number[0])) and self._take(number[0]):
-            return np.append(np.zeros(self.size), float(number[0]))[None]
+        if numeral and np.isfinite(float(numeral[0])) and self._take(numeral[0]):
+            return np.append(np.zeros(self.size), float(numeral[0]))[None]
         if self.depth < MOST_NESTING and self._take("("):
             self.depth += 1
             inner, self.depth = self._sum(), self.depth - 1

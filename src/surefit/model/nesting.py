@@ -46,9 +46,7 @@ def _by_wald(small: Result, large: Result, models: tuple[int, int]) -> NestedTes
     """The likelihood takes rows as independent and alike, so beside other errors only the added terms can be tested."""
     layout, known = large.encoding.explicit.layout, set(small.encoding.effects)
     if not known <= set(large.encoding.effects) or set(small.encoding.absorbed) != set(large.encoding.absorbed):
-        return NestedTest(
-            models=models, reason="with such errors, the larger must have each term of the smaller as it is"
-        )
+        return NestedTest(models=models, reason="beside robust errors, the larger must only add terms to the smaller")
     added = layout.mask(slots for slots in layout.slots if slots.effect not in known)
     added[0] = not small.encoding.layout.intercept
     places = np.flatnonzero(added & _estimated(large))

@@ -52,7 +52,7 @@ class Result:
         """The probability from which the positive class is predicted, if there is one."""
         return None if self.target.positive is None else self.predictor.threshold
 
-    @property
+    @cached_property
     def interacting(self) -> list[str]:
         """The columns that are in a product with another, so that no one coefficient is their effect."""
         products = (effect for effect in self.encoding.explicit.effects if len(effect.factors) > 1)

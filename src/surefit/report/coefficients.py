@@ -179,9 +179,8 @@ def legend(result: Result, listed_rows: int, with_points: bool = True) -> str:
     if with_points and _points(result):
         whose = f" of {target.positive}" if target.positive is not None else " of that class" * bool(target.classes)
         said.insert(0, f"Points: how far one unit moves the probability{whose}, on average, in percentage points.")
-    inflated = {
-        row.term: row.vif for row in result.coefficients if row.vif > _INFLATED and _is_plain_number(row.term.effect)
-    }
+    plain = (row for row in result.coefficients if row.vif > _INFLATED and _is_plain_number(row.term.effect))
+    inflated = {row.term: row.vif for row in plain if row.term.effect.columns[0] not in result.interacting}
     if inflated and facts.degree == 1:
         terms = listed((f"{term.name} ({number(vif, 2)})" for term, vif in inflated.items()), 5)
         said.append(f"Overlap with other terms inflates the variance of {terms}.")

@@ -21,6 +21,7 @@ _NO_VERDICT = {
     "drift": "It does clearly worse on later rows than on its own.",
     "unchecked": "It does not overfit. It has too many terms, or too few rows, to be checked for curvature.",
 }
+_UNCHECKED_PANEL = "It was not checked for curvature. To do so, compare it with a model that has ns(x, 3) for x."
 FIGURE_NAMES = NAMES | {
     "residual_sd": "residual sd",
     "within_r2": "within R²",
@@ -182,7 +183,8 @@ def _cautions(result: Result) -> Iterator[str]:
     if facts.verdict == "sound":
         yield "No sign of over- or underfitting.".replace(" ", GLUE)
     elif facts.no_verdict:
-        yield _NO_VERDICT[facts.no_verdict]
+        panel = facts.absorbed and facts.no_verdict == "unchecked"
+        yield _UNCHECKED_PANEL if panel else _NO_VERDICT[facts.no_verdict]
 
 
 def _confusion(result: Result) -> list[str]:

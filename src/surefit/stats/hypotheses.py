@@ -50,8 +50,9 @@ class Test:
     def of(chi2: float, count: int, df: float | None) -> "Test":
         """Return the test of a χ² statistic on `count` coefficients; by F if a variance was estimated on `df`."""
         if df is None:
-            return Test(statistic="chi2", value=chi2, df=(count,), p_value=chdtrc(count, max(chi2, 0)))
-        return Test(statistic="F", value=chi2 / count, df=(count, df), p_value=fdtrc(count, df, max(chi2, 0) / count))
+            return Test(statistic="chi2", value=float(chi2), df=(count,), p_value=float(chdtrc(count, max(chi2, 0))))
+        value = float(chi2 / count)
+        return Test(statistic="F", value=value, df=(count, df), p_value=float(fdtrc(count, df, max(value, 0))))
 
 
 def inflation_roots(root: Floats) -> tuple[Floats, Floats]:

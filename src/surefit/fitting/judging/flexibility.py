@@ -42,8 +42,9 @@ def flexibility(fitted: Fit) -> Flexibility:
     size = fitted.encoding.layout.terms * outputs
     if "degree" in fitted.task.chosen:
         return Flexibility(True)
-    # A sample of a panel would leave each level with a row or two.
-    if size > _COEFFICIENTS or (fitted.absorbed and fitted.task.rows > _ROWS):
+    if fitted.absorbed and fitted.task.rows > _ROWS:  # A sample would leave each level with a row or two.
+        return Flexibility(not _highest_powers(fitted.task.features.as_table()))
+    if size > _COEFFICIENTS:
         return Flexibility(False)
     # Selection and the lasso may have dropped a column for the very reason that its effect is no straight line.
     task = fitted.task.with_options(select=None, firth=False, l1=0.0, degree=1).slightly_penalised().sampled(_ROWS)
