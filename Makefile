@@ -5,8 +5,9 @@ BIN := $(VENV)/bin
 QUICK := tests/tables tests/core tests/estimators/test_holders.py tests/estimators/test_protocol.py \
 	tests/command/test_commands.py tests/command/test_on_windows.py tests/export/test_cells.py \
 	tests/inference/test_classical.py tests/page/test_settings.py tests/streaming/test_spill.py tests/test_saved_models.py
+THEIRS := base logistic ridge coordinate_descent sparse_coordinate_descent
 
-.PHONY: demo test floors lint bench sweep
+.PHONY: demo test floors lint sklearn-tests bench sweep
 
 demo: $(VENV)/.core
 	@mkdir -p build
@@ -29,6 +30,10 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+sklearn-tests: $(VENV)/.test
+	PYTHONPATH=tests/linear_model $(BIN)/pytest -p their_tests -p no:cacheprovider -q --tb=no -rN --disable-warnings \
+		--pyargs $(THEIRS:%=sklearn.linear_model.tests.test_%)
 
 bench: $(VENV)/.bench
 	env -u PYTHONDONTWRITEBYTECODE -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python bench/run.py $(WORKLOADS)

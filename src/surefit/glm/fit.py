@@ -20,7 +20,8 @@ from surefit.glm.row_space import RowSpace
 from surefit.glm.separation import Separated, check_one_sided, solve_watched
 from surefit.response import Response
 from surefit.solvers.choice import Settings, automatic, limits_for, shuns_hessian, solve, solve_roughly
-from surefit.solvers.lasso import solve_lasso
+from surefit.solvers.lasso import solve_lasso, solve_positive
+from surefit.solvers.quadratic_lasso import Pull
 from surefit.solvers.solution import Solution
 
 # The l2 of terms that need some penalty where none is searched for: in a trial fit, or beside a penalty for each term.
@@ -147,15 +148,17 @@ def _fit(problem: Problem, penalty: Penalty, start: Floats | None, control: Cont
     def start_of(objective: Objective) -> Floats:
         return problem.start(objective) if start is None else objective.flat(start)
 
-    plain_ridge = not isinstance(penalty.l2, np.ndarray) and penalty.l2 and not penalty.l1 and control.allowed is None
-    if plain_ridge and start is None and settings == Settings() and (space := RowSpace.of(problem)):
+    plain_ridge = not isinstance(penalty.l2, np.ndarray) and penalty.l2 and control.allowed is None
+    sparing = penalty.l1 or penalty.positive
+    if plain_ridge and not sparing and start is None and settings == Settings() and (space := RowSpace.of(problem)):
         reduced = _fit(space.problem, penalty, None, replace(control, accuracy="inference"))
         fit = _fit(problem, penalty, space.lifted(reduced.start), control)
         return replace(fit, solution=replace(fit.solution, costs=reduced.solution.costs[:-1] + fit.solution.costs))
-    if penalty.l1:
+    if sparing:
         objective = problem.objective(l2, terms.active, precise)
         pull, limits = _pull(problem, objective, penalty.l1), limits_for(objective, "lasso", settings)
-        solution = solve_lasso(objective, pull, start_of(objective), limits, roughly=control.accuracy == "rough")
+        solve_for = solve_positive if penalty.positive else solve_lasso
+        solution = solve_for(objective, Pull(pull), start_of(objective), limits, control.accuracy == "rough")
         return GLMFit(problem, terms, penalty.l1, objective, solution)
     if control.rescue and not penalty.firth and is_underdetermined(problem, terms):
         terms = _rescued(terms)

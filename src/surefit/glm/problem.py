@@ -36,6 +36,7 @@ class Penalty:
     l2: Floats | float = 0.0  # one amount, or one for each term
     l1: float = 0.0
     firth: bool = False
+    positive: bool = False  # whether no slope may be below 0
 
     def ridge(self, terms: int) -> Floats:
         """Return the l2 of each term. The intercept has none."""
@@ -167,6 +168,18 @@ class Problem:
         elif survey.normal:
             by_term[0, 0] = survey.normal.level + survey.normal.cross[0] / survey.moments.weight
         return objective.flat(by_term)
+
+    def as_given(self, start: Floats) -> Floats:
+        """Return (…, terms) coefficients in working units as the intercept and slopes of the columns as they are."""
+        design, values = self.survey.design, start * self.survey.design.factors
+        values[..., 0] -= values[..., 1 : 1 + design.shape.dense] @ design.units.shift
+        return values
+
+    def in_working_units(self, given: Floats) -> Floats:
+        """Undo `as_given`."""
+        design, values = self.survey.design, given / self.survey.design.factors
+        values[..., 0] += given[..., 1 : 1 + design.shape.dense] @ design.units.shift
+        return values
 
     @cached_property
     def null(self) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 from surefit.arrays import Floats
 from surefit.core.matrix import Matrix
 from surefit.glm.influence import PINNED, Influence
+from surefit.glm.least_squares import cross_products, of_rows
 
 _ROWS = 2048  # at a time, so that the rotated rows stay in cache
 
@@ -36,7 +37,7 @@ class RidgePath:
         moves = -inverse * np.outer(multiples - 1, (objective.ridge * influence.theta) @ self.basis)
         rotate = np.ascontiguousarray(influence.objective.by_term(self.basis)[0].T)
 
-        def of_rows(matrix: Matrix) -> Floats:
+        def of_piece(matrix: Matrix) -> Floats:
             target, here = matrix.response.target, matrix.linear_predictor(influence.coefficients)
             rotated = matrix.times(rotate) if matrix.block.sparse else rotate @ matrix.dense()
             change, curvature = moves @ rotated, next(family.curvature(here, target))
@@ -46,4 +47,18 @@ class RidgePath:
             losses = family.losses(eta.reshape(1, -1), np.tile(target, len(eta)))[0]
             return matrix.weighted(losses.reshape(eta.shape)).sum(axis=1)
 
-        return objective.design.reduce(lambda whole: np.sum(list(map(of_rows, whole.pieces(_ROWS))), axis=0))
+        return objective.design.reduce(lambda whole: np.sum(list(map(of_piece, whole.pieces(_ROWS))), axis=0))
+
+    def errors(self, multiples: Floats, targets: Floats) -> Floats:
+        """Return the (multiples, targets, rows) errors of least squares when each row is left out, for any targets."""
+        objective, inverse = self.influence.objective, self._inverse(multiples)
+        rotate = np.ascontiguousarray(objective.by_term(self.basis)[0].T)
+        along = (inverse[:, None] * (cross_products(objective.design, targets) @ rotate.T)).reshape(-1, len(rotate))
+
+        def of_piece(matrix: Matrix) -> Floats:
+            rotated = matrix.times(rotate) if matrix.block.sparse else rotate @ matrix.dense()
+            errors = of_rows(targets, matrix) - (along @ rotated).reshape(len(inverse), len(targets), -1)
+            leverages = matrix.weighted(inverse @ np.square(rotated, out=rotated))
+            return errors / np.maximum(1 - leverages, 1e-15)[:, None]
+
+        return np.concatenate(objective.design.reduce(lambda whole: list(map(of_piece, whole.pieces(_ROWS)))), axis=2)

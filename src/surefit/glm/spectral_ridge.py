@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surefit.arrays import Floats
+from surefit.arrays import Floats, Integers
 from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective
 from surefit.glm.influence import PINNED
@@ -24,30 +24,43 @@ class SpectralRidge:
         slopes = objective.terms[objective.has_intercept :]
         lengths = np.sqrt(objective.penalty[slopes])
 
-        def rows_of(matrix: Matrix) -> list[tuple[Floats, Floats, Floats]]:
-            return [(matrix.all_dense()[slopes], matrix.block.less_offset, matrix.response.prior_weights)]
-
-        columns, target, weights = (
-            np.concatenate(each, axis=-1) for each in zip(*objective.design.reduce(rows_of), strict=True)
-        )
-        rows, target = (columns * np.sqrt(weights) / lengths[:, None]).T, np.sqrt(weights) * target
+        blocks = objective.design.reduce(lambda matrix: [matrix])
+        weights = np.concatenate([each.response.prior_weights for each in blocks])
+        target = np.sqrt(weights) * np.concatenate([each.block.less_offset for each in blocks])
+        self._roots, self._level = np.sqrt(weights), np.sqrt(weights / weights.sum()) * objective.has_intercept
         self._slack: Floats | float = 0.0
-        self._errors: Floats | float = 0.0
-        if len(slopes) + 1 >= len(weights):
-            basis = _complement(np.sqrt(weights)) if objective.has_intercept else np.eye(len(weights))
-            rows = basis.T @ rows
-            squares, vectors = np.linalg.eigh(rows @ rows.T)
+        self._whole = len(slopes) + 1 >= len(weights)
+        if self._whole:
+            basis = _complement(self._roots) if objective.has_intercept else np.eye(len(weights))
+            weighted = basis * self._roots[:, None]
+            squares, vectors = np.linalg.eigh(weighted.T @ _products(blocks, slopes, lengths) @ weighted)
             self._squares, self._vectors = np.maximum(squares, 0), basis @ vectors
         else:
-            level = np.sqrt(weights / weights.sum()) * objective.has_intercept
+            columns, level = np.hstack([each.all_dense()[slopes] for each in blocks]), self._level
+            rows = (columns * self._roots / lengths[:, None]).T
             rows -= np.outer(level, level @ rows)
             squares, vectors = np.linalg.eigh(rows.T @ rows)
             kept = squares > _ROUNDING * squares.max(initial=0)
             self._squares, self._vectors = squares[kept], rows @ (vectors[:, kept] / np.sqrt(squares[kept]))
             self._slack = np.maximum(1 - level**2 - np.einsum("ij,ij->i", self._vectors, self._vectors), 0)
-            self._errors = target - level * (level @ target) - self._vectors @ (target @ self._vectors)
-        self._target, self._shares = target @ self._vectors, self._vectors**2
+        (self._target, self._errors), self._shares = self._split(target), self._vectors**2
         self._left_out = np.minimum(1 / weights, 1) if counted else np.ones(len(weights))
+
+    def _split(self, targets: Floats) -> tuple[Floats, Floats | float]:
+        """Return the weighted targets' parts along V, and what no penalty changes of their residuals."""
+        along = targets @ self._vectors
+        return along, 0.0 if self._whole else targets - (targets @ self._level)[
+            ..., None
+        ] * self._level - along @ self._vectors.T
+
+    def errors(self, multiples: Floats, targets: Floats) -> Floats:
+        """Return the (multiples, targets, rows) errors when each row is wholly left out, for any targets."""
+        (along, fixed), shrinkage = (
+            self._split(targets * self._roots),
+            multiples[:, None] / (self._squares + multiples[:, None]),
+        )
+        errors = fixed + (shrinkage[:, None] * along) @ self._vectors.T
+        return errors / ((self._slack + shrinkage @ self._shares.T) * self._roots)[:, None]
 
     def leave_one_out(self, multiple: float) -> tuple[float, float, int]:
         """The sum of the rows' losses, the share of the freedom that is used, and the rows with a leverage of 1."""
@@ -55,6 +68,19 @@ class SpectralRidge:
         slack = 1 - self._left_out + self._left_out * (self._slack + self._shares @ shrinkage)
         errors = (self._errors + self._vectors @ (shrinkage * self._target)) / slack
         return float(errors @ errors) / 2, 1 - float(shrinkage.mean()), int((slack < PINNED).sum())
+
+
+def _products(blocks: list[Matrix], slopes: Integers, lengths: Floats) -> Floats:
+    """Return Z·Zᵀ before weighting. Sparse terms stay sparse."""
+    factors = np.zeros(blocks[0].terms)
+    factors[slopes] = 1 / lengths
+    dense = np.hstack([each.dense() for each in blocks]) * factors[: blocks[0].split, None]
+    if not blocks[0].block.sparse:
+        return dense.T @ dense
+    from scipy.sparse import vstack
+
+    sparse = vstack([each.sparse() for each in blocks]).multiply(factors[blocks[0].split :]).tocsr()
+    return dense.T @ dense + (sparse @ sparse.T).toarray()
 
 
 def _complement(positive: Floats) -> Floats:

@@ -13,7 +13,7 @@ from surefit.solvers.descent import Limits
 from surefit.solvers.directions import Scaling
 from surefit.solvers.line_search import NEWTON_FLATNESS, search_line
 from surefit.solvers.prices import iterations_a_hessian
-from surefit.solvers.quadratic_lasso import quadratic_lasso
+from surefit.solvers.quadratic_lasso import Pull, quadratic_lasso
 from surefit.solvers.solution import CLOSE, EXACT, Solution
 
 _NARROW = 100  # coefficients for which a Hessian is cheap
@@ -21,17 +21,27 @@ _MOST_WORKING = 2000  # and for which it is still worth having
 _FEWEST_ADDED = 100  # terms that join the working set in a round, which otherwise doubles it
 _NEAR = 0.8  # of its penalty. A term that is pulled less is unlikely to enter, and is not added.
 _ITERATIONS_A_HESSIAN = 10  # On sparse terms, a costlier one is slower than steps without it: each round takes several.
+_ROUNDING = 1e-14
 _ROUGH = 1.0  # A Newton step of so many squared standard errors leaves nothing that a held-out loss would show.
 
 
-def solve_lasso(objective: Objective, pull: Floats, start: Floats, limits: Limits, roughly: bool = False) -> Solution:
+def solve_lasso(objective: Objective, pull: Pull, start: Floats, limits: Limits, roughly: bool = False) -> Solution:
     """Minimise the objective plus Σ pull·|θ|: by proximal Newton steps, on all terms or on a growing working set."""
     if objective.size <= _NARROW or (objective.survey.normal and objective.size <= objective.design.shape.rows):
         return _proximal_newton(objective, pull, start, limits, roughly)
     return _by_working_sets(objective, pull, start, limits, roughly)
 
 
-def _by_working_sets(objective: Objective, pull: Floats, theta: Floats, limits: Limits, roughly: bool) -> Solution:
+def solve_positive(objective: Objective, pull: Pull, start: Floats, limits: Limits, roughly: bool) -> Solution:
+    """As `solve_lasso`, with no slope below 0. Each gets at least a pull as slight as its gradient's rounding."""
+    moments, slopes = objective.survey.moments, objective.each(np.arange(objective.design.shape.terms) > 0)
+    start = np.where(slopes, np.maximum(start, 0), start)
+    lengths = np.sqrt(objective.each(moments.weight * (moments.variance + moments.mean**2)))
+    least = slopes * np.maximum(_ROUNDING * lengths * sqrt(objective.evaluate(start * ~slopes).cost), 1e-300)
+    return solve_lasso(objective, Pull(np.maximum(pull.amounts, least), True), start, limits, roughly)
+
+
+def _by_working_sets(objective: Objective, pull: Pull, theta: Floats, limits: Limits, roughly: bool) -> Solution:
     """Solve for the terms in use and those that pull hardest, until no other one would leave zero."""
     costs: list[float] = []
     working, descended = np.zeros(0, bool), False
@@ -39,8 +49,9 @@ def _by_working_sets(objective: Objective, pull: Floats, theta: Floats, limits: 
     while True:
         point = objective.evaluate(theta)
         costs = costs or [_total(point, pull)]
-        used = ((theta != 0) | (pull == 0)).reshape(-1, outputs).any(axis=1)
-        strain = (np.abs(point.gradient) / np.where(pull > 0, pull, np.inf)).reshape(-1, outputs).max(axis=1)
+        used = ((theta != 0) | (pull.amounts == 0)).reshape(-1, outputs).any(axis=1)
+        strain = pull.against(point.gradient) / np.where(pull.amounts > 0, pull.amounts, np.inf)
+        strain = strain.reshape(-1, outputs).max(axis=1)
         if converged and not (strain[~working] > 1 + 1e-9).any():
             return Solution("newton", theta, 0 * theta, costs, True)
         near = np.flatnonzero((strain > _NEAR) & ~used)
@@ -62,7 +73,7 @@ def _by_working_sets(objective: Objective, pull: Floats, theta: Floats, limits: 
             # Newton's method now takes it to rounding error, in a step or two.
             theta, costs, descended, converged = descent.theta, costs + descent.costs[1:], True, False
             continue
-        inner = _proximal_newton(few, pull[own], theta[own], left, roughly)
+        inner = _proximal_newton(few, Pull(pull.amounts[own], pull.positive), theta[own], left, roughly)
         theta, converged = np.zeros(objective.size), inner.converged
         theta[own] = inner.theta
         costs += inner.costs[1:]
@@ -70,11 +81,11 @@ def _by_working_sets(objective: Objective, pull: Floats, theta: Floats, limits: 
             return Solution("newton", theta, 0 * theta, costs, False)
 
 
-def _total(point: Point, pull: Floats) -> float:
-    return point.cost + float(pull @ np.abs(point.theta))
+def _total(point: Point, pull: Pull) -> float:
+    return point.cost + pull.of(point.theta)
 
 
-def _proximal_newton(objective: Objective, pull: Floats, start: Floats, limits: Limits, roughly: bool) -> Solution:
+def _proximal_newton(objective: Objective, pull: Pull, start: Floats, limits: Limits, roughly: bool) -> Solution:
     """Each iteration solves the lasso of the quadratic model exactly, and searches along the step."""
     normal, quadratic = objective.survey.normal, objective.family.quadratic
     hessian = objective.hessian(start)
@@ -89,7 +100,7 @@ def _proximal_newton(objective: Objective, pull: Floats, start: Floats, limits: 
         stopped = len(costs) > 1 and limits.least_gain and costs[-2] - costs[-1] < limits.least_gain
         if len(costs) > limits.iterations or stopped:
             return Solution("newton", point.theta, 0 * step, costs, distance <= CLOSE)
-        gain = float(point.gradient @ step + pull @ (np.abs(target) - np.abs(point.theta)) + square / 2)
+        gain = float(point.gradient @ step + pull.amounts @ (np.abs(target) - np.abs(point.theta)) + square / 2)
         if arrived and limits.least_gain != 0:
             return Solution("newton", target, 0 * step, [*costs, max(costs[-1] + gain, 0.0)], True)
         following = _towards(objective, pull, point, target)
@@ -110,14 +121,14 @@ def _by_normal_equation(objective: Objective, hessian: Floats, theta: Floats) ->
     return Point(theta, max(equation.square + float(moved @ (gradient - cross)), 0.0) / 2, gradient)
 
 
-def _towards(objective: Objective, pull: Floats, start: Point, target: Floats) -> Point | None:
+def _towards(objective: Objective, pull: Pull, start: Point, target: Floats) -> Point | None:
     """Search the line from `start` to `target`. The cost with its L1 term is convex along it, but has kinks."""
     step, visited = target - start.theta, {}
 
     def with_lasso(point: Point, at_zero: Floats) -> Point:
         visited[id(point.theta)] = point
         signs = np.where(point.theta == 0, at_zero, np.sign(point.theta))
-        return Point(point.theta, _total(point, pull), point.gradient + pull * signs)
+        return Point(point.theta, _total(point, pull), point.gradient + pull.amounts * signs)
 
     # At a kink, the slope is the one on leaving the start, and the one on arriving anywhere else.
     first = with_lasso(start, np.sign(step))
@@ -127,7 +138,7 @@ def _towards(objective: Objective, pull: Floats, start: Point, target: Floats) -
     return best and visited[id(best.theta)]
 
 
-def _proximal_gradient(objective: Objective, pull: Floats, start: Floats, limits: Limits, roughly: bool) -> Solution:
+def _proximal_gradient(objective: Objective, pull: Pull, start: Floats, limits: Limits, roughly: bool) -> Solution:
     """Accelerated steps in the diagonal metric (FISTA with restarts), for more terms in use than a Hessian allows."""
     metric = Scaling.diagonal(objective, start)
     outputs, centres = objective.outputs, metric.centres[:, 0]
@@ -139,7 +150,7 @@ def _proximal_gradient(objective: Objective, pull: Floats, start: Floats, limits
         by_term = ahead.gradient.reshape(-1, outputs)
         slope = (by_term - metric.centres * by_term[0]).ravel()
         moved = ahead.theta - length * ease * slope
-        step = np.sign(moved) * np.maximum(np.abs(moved) - length * ease * pull, 0) - ahead.theta
+        step = pull.shrunk(moved, length * ease) - ahead.theta
         size = float(step**2 @ np.divide(1, ease, out=np.zeros_like(ease), where=ease > 0))
         onward = float(step @ (np.where(ease > 0, ahead.theta + step - theta, 0) / np.maximum(ease, 1e-300)))
         step[:outputs] -= centres @ step.reshape(-1, outputs)
