@@ -15,6 +15,7 @@ import pandas as pd
 import polars as pl
 from large import cluster, streaming
 from questions import questions
+from switching import switching
 from timing import best_time
 from workloads import WORKLOADS, dense
 
@@ -196,6 +197,7 @@ JOBS = {
         auto_penalty,
         inference,
         questions,
+        switching,
         lasso_path,
         command,
         storage,

@@ -50,7 +50,11 @@ class Response:
         return self.prior_weights if self.trials is None else self.prior_weights / self.trials
 
     def grouping(self, way: int) -> Integers:
-        """Return the `groups` for the way 0, and those that are `crossed` with them for 1 and 2."""
+        """Return the `groups` for the way 0, those that are `crossed` with them for 1 and 2, and from −1 down the
+        `levels`.
+        """
+        if way < 0 and self.levels is not None:
+            return self.levels[:, -1 - way]
         found = self.groups if not way or self.crossed is None else self.crossed[:, way - 1]
         assert found is not None
         return found

@@ -7,6 +7,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from inference.reference import fit
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 from scipy.special import expit
 
 import surefit
@@ -168,3 +169,65 @@ def test_effects_that_use_up_the_rows_are_no_overfitting():
 def test_what_cannot_be_absorbed(options, reason):
     with pytest.raises(surefit.SurefitError, match=reason):
         fit(panel(), **{"formula": "y ~ x | person"} | options)
+
+
+@pytest.mark.parametrize("kind", ["linear", "poisson"])
+def test_intervals_for_new_rows_are_those_with_a_term_for_each_level(kind):
+    data, options = panel().assign(x=lambda d: d.x + d.person), {"model": kind, "offset": "w", "errors": "classical"}
+    absorbed, plain = (
+        fit(data, formula=f"{KINDS[kind][0]} ~ x + g {each}", **options) for each in ("| person", "+ C(person)")
+    )
+    widths = [model.predict(data, confidence=0.95).eval("high - low") for model in (absorbed, plain)]
+    assert_allclose(*widths, 1e-6 if kind == "linear" else 0.03)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x | unit", "y ~ x + C(unit)"])
+def test_levels_that_never_have_the_event_add_nothing_to_an_effect(formula):
+    data = pd.DataFrame({"unit": np.arange(4000) // 40, "x": np.arange(4000) % 2})
+    data["y"] = 1 * ((data.unit < 25) & (np.random.default_rng(0).random(4000) < 0.4 + 0.2 * data.x))
+    found = fit(data, formula=formula).effects(data, "x").estimate[0]
+    assert found == pytest.approx(data.y[data.x == 1].mean() - data.y[data.x == 0].mean(), 1e-6)
+
+
+def test_a_level_with_no_event_is_predicted_below_one_with_some():
+    data = panel(200, 7)
+    risks = fit(data, formula="event ~ z | person").predict(data).p_1.groupby(data.person).sum()
+    events = data.event.groupby(data.person).sum()
+    assert 0 < risks[events == 0].max() < 0.5 < risks[events > 0].min()
+
+
+def test_an_event_study_is_against_the_year_that_was_asked_for():
+    data = panel(40, 10).assign(treat=lambda d: 1 * (d.person < 20), y=lambda d: d.z + 2 * d.treat * (d.year > 4))
+    found = fit(data, formula="y ~ treat:C(year, ref=4) | person + year", cluster="person").coefficients.estimate
+    assert found["treat*year[4]"] == 0
+    assert found[:4].abs().max() < 1 < found[5:].min()
+
+
+def test_an_absorbed_term_beside_its_interaction_is_zero_and_has_no_effect():
+    data = panel().assign(born=lambda d: 50 + d.person % 7, x=lambda d: d.x + 20)
+    model = fit(data, formula="y ~ born * x | person")
+    assert model.coefficients.estimate["born"] == 0
+    assert list(model.effects(data).term) == ["x"]
+
+
+def test_years_that_follow_one_another_give_no_false_findings():
+    def wandering(random):
+        return lfilter([0.6], [1, -0.8], random.normal(size=(30, 40))).ravel()
+
+    found = []
+    for random in map(np.random.default_rng, range(200)):
+        data = panel(30, 40).assign(x=wandering(random), y=wandering(random))
+        found.append(fit(data, formula="y ~ x | person + year").coefficients.p_value["x"] < 0.05)
+    assert np.mean(found) < 0.09
+
+
+def test_the_absorbed_year_can_order_the_rows():
+    data, options = (
+        panel().assign(again=lambda d: d.year),
+        {"formula": "y ~ x | person + year", "errors": "hac", "lags": 2},
+    )
+    assert_allclose(*(fit(data, time=time, **options).covariance for time in ("year", "again")))
+
+
+def test_effects_alone_have_an_empty_covariance():
+    assert fit(panel(), formula="y ~ 1 | person").covariance.empty

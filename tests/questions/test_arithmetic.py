@@ -129,6 +129,7 @@ def test_a_reference_class_changes_no_prediction(data):
         ("a / g", r"a \+ a:b"),
         ("a %in% g", "a:b"),
         ("a > 2", r"inside I\(\)"),
+        ("I(1 < a < 2)", "with &"),
         ("Q('a')", "backticks"),
         ("log(a, 10)", "log10"),
         ("ns(a, knots=2)", "quantiles"),

@@ -164,7 +164,24 @@ def test_the_command_and_a_streamed_file(data, tmp_path, capsys, monkeypatch):
     assert_allclose(found[["estimate", "std_error"]], model.effects(data, by="site")[["estimate", "std_error"]], 1e-7)
 
 
-@pytest.mark.parametrize(("asked", "reason"), [({"of": "ward"}, "has effects of"), ({"by": "age"}, "in bands")])
+@pytest.mark.parametrize(
+    ("asked", "reason"),
+    [({"of": "ward"}, "has effects of"), ({"by": "age"}, "in bands"), ({"by": ["site"]}, "one column")],
+)
 def test_a_question_that_has_no_answer(data, asked, reason):
     with pytest.raises(surefit.OptionError, match=reason):
         fit(data, **MODELS["linear"]).effects(data, **asked)
+
+
+def test_a_level_of_a_column_that_is_a_number_too(data):
+    rows = data.assign(dose=1 + data.ward % 3)
+    model = fit(rows, formula="amount ~ C(dose) + dose:age")
+    expected = means(model, rows.assign(dose=3)) - means(model, rows.assign(dose=1))
+    assert model.effects(rows).set_index("term").estimate["dose[3]"] == pytest.approx(expected)
+
+
+def test_a_root_has_no_slope_at_zero_but_a_logarithm_of_one_more_has(data):
+    assert np.isnan(fit(data, formula="amount ~ sqrt(ward)").effects(data).estimate[0])
+    model = fit(data, formula="amount ~ log1p(ward)")
+    expected = model.coefficients.estimate.iloc[1] * np.mean(1 / (1 + data.ward))
+    assert model.effects(data).estimate[0] == pytest.approx(expected, 1e-3)

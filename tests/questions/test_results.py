@@ -157,3 +157,33 @@ def test_a_papers_table_has_even_digits_and_the_reference(data, format):
 def test_a_name_stays_text_in_html(data):
     model = fit(data.rename(columns={"a": "<b>&"}), formula="y ~ `<b>&`")
     assert all("&lt;b&gt;&amp;" in each.summary(format="html") for each in (model, surefit.compare(model, model)))
+
+
+@pytest.mark.parametrize(
+    ("small", "large", "errors"),
+    [
+        ("a:g", "a * g", "hc1"),
+        ("g - 1", "g + a", "hc1"),
+        ("a:b", "poly(a, 2):b", None),
+        ("a - 1", "ns(a, 3) - 1", None),
+    ],
+)
+def test_no_test_where_the_new_terms_are_not_what_the_larger_adds(data, small, large, errors):
+    (found,) = surefit.compare([fit(data, formula=f"y ~ {each}", errors=errors) for each in (small, large)]).tests
+    assert found.reason
+
+
+def test_a_higher_degree_beside_robust_errors(data):
+    small, large = (fit(data, formula=f"y ~ poly(a, {degree})", errors="hc1") for degree in (2, 3))
+    assert surefit.compare(small, large).tests[0].p_value == pytest.approx(large.test("poly(a,3)[3] = 0").p_value)
+
+
+def test_a_table_says_why_it_has_no_p_value(data):
+    model = fit(data.assign(few=1 * (data.firm < 2)), formula="y ~ a + few", cluster="firm")
+    assert "only a few clusters" in model.summary(format="markdown")
+    assert "†" in surefit.compare(model).summary()
+
+
+def test_limits_are_in_order_under_a_transform_that_falls(data):
+    found = fit(data, formula="log(20 - y) ~ a").predict(data, interval=0.9)
+    assert ((found.low < found.prediction) & (found.prediction < found.high)).all()

@@ -25,7 +25,9 @@ def covariance_frame(result: Result) -> pl.DataFrame:
     covariance, rows = Covariance(result), result.coefficients
     if not covariance.root.size:
         raise FitError("This model has no covariance: it has no standard errors, or over 2,000 coefficients.")
-    root = np.array([covariance.of_estimates[row.output, row.place] for row in rows]).reshape(len(rows), -1)
+    root = np.array([covariance.of_estimates[row.output, row.place] for row in rows]).reshape(
+        len(rows), covariance.root.shape[2]
+    )
     values = root * np.where(np.arange(root.shape[1]) < root.shape[1] - covariance.negative, 1, -1) @ root.T
     known, outputs = (
         np.array([not np.isnan(row.std_error) for row in rows], bool),

@@ -19,9 +19,14 @@ def absorbed_effects(fitted: Fit) -> tuple[AbsorbedEffect, ...]:
     if not fitted.absorbed:
         return ()
     absorption = fitted.absorbed.absorption
-    found = zip(fitted.absorbed.slots, absorption.decided.levels, absorption.dfs, strict=True)
+    decided, escapes = absorption.decided, bool(len(fitted.task.family.escapes))
     by_effect = {
-        s.effect: AbsorbedEffect(s.effect.name(), int(np.count_nonzero(~decided)), df) for s, decided, df in found
+        slots.effect: AbsorbedEffect(
+            slots.effect.name(), int(np.count_nonzero(~left_out)), df, tuple(np.flatnonzero(extreme & escapes).tolist())
+        )
+        for slots, left_out, extreme, df in zip(
+            fitted.absorbed.slots, decided.levels, decided.extreme, absorption.dfs, strict=True
+        )
     }
     return tuple(map(by_effect.__getitem__, fitted.absorbed.encoding.absorbed))
 

@@ -28,6 +28,7 @@ def summarise(fitted: Fit, given: Options) -> Result:
     facts = Facts(
         **vars(replace(task.provenance, rows=replace(task.provenance.rows, used=fitted.rows.shape.rows))),
         level=options.level,
+        observations=first.problem.rows if task.provenance.counts else None,
         absorbed=absorbed_effects(fitted),
         goal=str(options.goal),
         l2=l2 if isinstance(l2, dict) else float(l2),  # type: ignore[arg-type]

@@ -8,6 +8,7 @@ from surefit.arrays import Floats
 from surefit.core.design import Design
 from surefit.core.matrix import Matrix
 from surefit.families.gaussian import Gaussian
+from surefit.glm.aliasing import candidates
 from surefit.glm.fit import Control, GLMFit, fit_glm
 from surefit.glm.problem import Penalty, Problem
 from surefit.glm.row_space import RowSpace
@@ -49,7 +50,7 @@ def solve_targets(problem: Problem, l2: float, targets: Floats, control: Control
         return None
     fit = fit_glm(problem, Penalty(l2), control=control)
     theta = fit.start if len(targets) == 1 else np.vstack([fit.start, _others(fit, targets[1:])])
-    return theta if l2 else shortest(fit, theta)
+    return shortest(fit, theta)
 
 
 def _others(fit: GLMFit, targets: Floats) -> Floats:
@@ -70,11 +71,12 @@ def shortest(fit: GLMFit, theta: Floats) -> Floats:
 
     An unpenalised fit leaves out each collinear term. This shares its effect among those that it is made of.
     """
-    problem = fit.problem
-    if not (fit.terms.collinear & ~problem.survey.constant).any():
+    if not fit.terms.collinear.any():
         return theta
-    varying = fit.terms.active | ~problem.survey.constant
-    varying[0] = problem.layout.intercept
+    problem = fit.problem
+    varying = candidates(problem, fit.terms.l2, None).active
+    if not (fit.terms.collinear & varying).any():
+        return theta
     objective = replace(problem.objective(np.zeros(len(varying)), varying, precise=True), family=Gaussian())
     null, factors = objective.by_term(objective.curvature(objective.origin).null)[0], problem.survey.design.factors[1:]
     amounts = np.linalg.lstsq(null[1:] * factors[:, None], (theta[:, 1:] * factors).T, rcond=0)[0]

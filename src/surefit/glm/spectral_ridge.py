@@ -31,10 +31,15 @@ class SpectralRidge:
         self._slack: Floats | float = 0.0
         self._whole = len(slopes) + 1 >= len(weights)
         if self._whole:
-            basis = _complement(self._roots) if objective.has_intercept else np.eye(len(weights))
-            weighted = basis * self._roots[:, None]
-            squares, vectors = np.linalg.eigh(weighted.T @ _products(blocks, slopes, lengths) @ weighted)
-            self._squares, self._vectors = np.maximum(squares, 0), basis @ vectors
+            products = _products(blocks, slopes, lengths) * np.outer(self._roots, self._roots)
+            # Householder's reflection turns the intercept into the first axis, which is then left out.
+            mirror, first = _mirror(self._level), int(objective.has_intercept)
+            products = _reflected(_reflected(products, mirror).T, mirror)
+            squares, vectors = np.linalg.eigh(products[first:, first:])
+            self._squares, self._vectors = (
+                np.maximum(squares, 0),
+                _reflected(np.pad(vectors, ((first, 0), (0, 0))), mirror),
+            )
         else:
             columns, level = np.hstack([each.all_dense()[slopes] for each in blocks]), self._level
             rows = (columns * self._roots / lengths[:, None]).T
@@ -83,8 +88,10 @@ def _products(blocks: list[Matrix], slopes: Integers, lengths: Floats) -> Floats
     return dense.T @ dense + (sparse @ sparse.T).toarray()
 
 
-def _complement(positive: Floats) -> Floats:
-    """Return orthonormal columns that span all that is orthogonal to a vector, from Householder's reflection."""
-    mirror = positive / np.linalg.norm(positive)
-    mirror[0] += 1
-    return (np.eye(len(mirror)) - np.outer(mirror, mirror / mirror[0]))[:, 1:]
+def _mirror(unit: Floats) -> Floats:
+    """Return the v for which I − v·vᵀ swaps a positive unit vector with minus the first axis."""
+    return (unit + (np.arange(len(unit)) == 0)) / np.sqrt(1 + unit[0]) * unit.any()
+
+
+def _reflected(columns: Floats, mirror: Floats) -> Floats:
+    return columns - np.outer(mirror, mirror @ columns)

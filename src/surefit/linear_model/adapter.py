@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from math import isfinite
 from typing import Any, ClassVar
 
@@ -21,6 +22,7 @@ from surefit.families import Family
 from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm
 from surefit.glm.least_squares import shortest
 from surefit.glm.separation import Separated
+from surefit.linear_model.parameters import warn_of_parameters
 from surefit.response import Response
 from surefit.solvers.choice import Settings
 
@@ -41,10 +43,10 @@ class Training:
     def total(self) -> float:
         return len(self.y) if self.weights is None else float(self.weights.sum())
 
-    @property
+    @cached_property
     def targets(self) -> Floats:
         """(targets, rows)."""
-        return np.ascontiguousarray(np.atleast_2d(self.y.T), np.float64)
+        return np.asarray(np.atleast_2d(self.y.T), np.float64)
 
     def take(self, rows: Integers) -> "Training":
         """A run of rows is not copied."""
@@ -56,7 +58,9 @@ class Training:
         return self if self.weights is None or self.weights.all() else self.take(np.flatnonzero(self.weights))
 
     def problem(self, target: Array, family: Family, intercept: bool, direct: bool = False) -> Problem:
-        response = Response(frozen(target), None if self.weights is None else frozen(self.weights))
+        response = Response(
+            frozen(np.ascontiguousarray(target)), None if self.weights is None else frozen(self.weights)
+        )
         return Problem.of(self.X, response, family, bool(intercept), scale="none", counted=False, direct=direct)
 
     def typed(self, values: Any) -> Any:
@@ -77,6 +81,7 @@ class Adapter:
         """Yield the checked arguments. `y` may have `several` columns."""
         if not get_config()["skip_parameter_validation"]:
             self._validate_params()  # type: ignore[attr-defined]
+            warn_of_parameters(self)
         X = validate_data(self, X, ensure_all_finite=False) if is_frame(X) else check_features(self, X, reset=True)
         X = X if issparse(X) or X.dtype.kind in "fiub" else X.astype(np.float64)
         if X.shape[0] * X.shape[1] < _CHECKED_CELLS and not np.isfinite(X.data if issparse(X) else X).all():
@@ -91,11 +96,11 @@ class Adapter:
         with computing():
             yield training
 
-    def _control(self, trial: bool = False) -> Control:
+    def _control(self, trial: bool = False, roughly: bool = False) -> Control:
         """`max_iter` counts other solvers' iterations, so it binds only if it was lowered to stop the fit early."""
         most, tight = getattr(self, "max_iter", None), getattr(self, "tol", USUAL_TOL) < USUAL_TOL
         settings = Settings(max_iter=max(most, 1)) if most is not None and most < self._usual_iterations else Settings()
-        accuracy = ("trial" if tight else "rough") if trial else "inference" if tight else "final"
+        accuracy = ("rough" if roughly and not tight else "trial") if trial else "inference" if tight else "final"
         return Control(accuracy, settings, separable="never", rescue=False)  # type: ignore[arg-type]
 
     def _start(self, problem: Problem, outputs: Any = slice(None)) -> Floats | None:
@@ -110,16 +115,19 @@ class Adapter:
 
     def _solve(self, problem: Problem, penalty: Penalty, start: Floats | None) -> tuple[Floats, GLMFit]:
         """Return the (outputs, terms) intercepts and slopes, and their fit."""
+        fit, control = None, self._control()
         try:
-            fit = fit_glm(problem, penalty, start, self._control())
+            fit = fit_glm(problem, penalty, start, control)
         except Separated:
             self._warn("has no finite unpenalised estimate, since some rows are separated, and got a slight penalty")
+        # A penalty that is lost in rounding is none.
+        lost = not penalty.l1 and penalty.l2 < _SLIGHT_RIDGE and control.settings == Settings()
+        if fit is None or (lost and len(problem.family.escapes) and not fit.solution.converged):
             slight = _SLIGHT_RIDGE * problem.survey.moments.variance / problem.scales**2
-            fit = fit_glm(problem, Penalty(np.maximum(slight, 1e-300)), start, self._control())
+            fit = fit_glm(problem, Penalty(np.maximum(slight, 1e-300)), start, control)
         if not fit.solution.converged:
             self._warn(f"did not converge in {fit.solution.iterations} iterations. Increase max_iter")
-        theta = problem.family.basis @ fit.start
-        return problem.as_given(theta if penalty.l1 or penalty.positive or penalty.l2 else shortest(fit, theta)), fit
+        return problem.as_given(shortest(fit, problem.family.basis @ fit.start)), fit
 
     def _warn(self, finding: str) -> None:
         warnings.warn(f"{type(self).__name__} {finding}.", ConvergenceWarning, stacklevel=4)

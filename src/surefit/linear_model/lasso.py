@@ -6,18 +6,22 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn import linear_model
 
 from surefit.arrays import Floats, Integers
+from surefit.core.sources.source import Source
 from surefit.errors import OptionError
 from surefit.families.gaussian import Gaussian
 from surefit.glm import Control, GLMFit, Penalty, Problem, fit_path
 from surefit.glm.scatter import Scatter, lasso_paths
+from surefit.glm.wide_path import wide_path
 from surefit.linear_model.adapter import USUAL_TOL, RegressorAdapter, Training, iterations
 from surefit.linear_model.validation import Routed, checked_penalties
 
 # Sums of products serve a path of up to the first number of columns, or of up to the second if the rows are more.
 _FEW_COLUMNS, _MOST_COLUMNS = 500, 2500
+_SPARING = 0.05  # With a smaller share of lasso, the terms in use may be too many for a Gram matrix.
 _LEAST_ALPHA = 1e-15
 
 
@@ -51,9 +55,15 @@ def _ladder(problem: Problem, ratio: float, count: int, eps: float, positive: bo
     return np.geomspace(top, top * eps, count) if top > _LEAST_ALPHA else np.full(count, _LEAST_ALPHA)
 
 
-def _along(problem: Problem, alphas: Floats, ratio: float, positive: bool, tol: float) -> Floats:
+def _along(training: Training, alphas: Floats, ratio: float, intercept: bool, positive: bool, tol: float) -> Floats:
     """Return the (penalties, terms) intercepts and slopes, from the rows."""
-    penalties = (_penalty(alpha, ratio, problem.survey.moments.weight, positive) for alpha in alphas)
+    if not issparse(training.X) and len(training.y) <= _MOST_COLUMNS and ratio >= _SPARING and alphas.all():
+        weights = np.ones(len(training.y)) if training.weights is None else training.weights
+        return wide_path(
+            training.X, training.targets[0], weights, alphas * ratio, alphas * (1 - ratio), intercept, positive
+        )
+    problem = _problem(training, intercept, direct=False)
+    penalties = (_penalty(alpha, ratio, training.total, positive) for alpha in alphas)
     control = Control("trial" if tol < USUAL_TOL else "rough", rescue=False)
     return problem.as_given(np.vstack([fit.start for fit in fit_path(problem, penalties, control=control)]))
 
@@ -151,7 +161,7 @@ class _ElasticNetCV(_ElasticNet):
             judge = self._by_products if _has_products(given) else self._by_rows
             errors = judge(given, whole, folds, list(zip(ladders, ratios, strict=True)))
             mix, rung = np.unravel_index(errors.mean(axis=2).argmin(), ladders.shape)
-            self.mse_path_, self.alpha_ = np.squeeze(errors), ladders[mix, rung]
+            self.mse_path_, self.alpha_ = np.squeeze(errors), float(ladders[mix, rung])
             self.alphas_ = ladders[0] if count is None or len(ratios) == 1 else ladders
             if hasattr(self, "l1_ratio"):
                 self.l1_ratio_ = ratios[mix]
@@ -187,13 +197,14 @@ class _ElasticNetCV(_ElasticNet):
     def _by_rows(
         self, given: Training, whole: Problem, folds: list[tuple[Integers, Integers]], paths: list[tuple[Floats, float]]
     ) -> Floats:
-        errors = []
-        for rows, held_rows in folds:
-            problem, held = _problem(given.take(rows).weighty(), self.fit_intercept, False), given.take(held_rows)
-            fits = (_along(problem, alphas, ratio, self.positive, self.tol) for alphas, ratio in paths)
+
+        def errors(fold: tuple[Integers, Integers]) -> list[Floats]:
+            training, held = given.take(fold[0]).weighty(), given.take(fold[1])
+            fits = (_along(training, *path, self.fit_intercept, self.positive, self.tol) for path in paths)
             misses = (held.X @ each[:, 1:].T + each[:, 0] - held.targets.T for each in fits)
-            errors.append([np.average(each**2, 0, held.weights) for each in misses])
-        return np.array(errors).transpose(1, 2, 0)
+            return [np.average(each**2, 0, held.weights) for each in misses]
+
+        return np.array(Source.of(folds).each(errors)).transpose(1, 2, 0)
 
 
 class ElasticNetCV(_ElasticNetCV, linear_model.ElasticNetCV):

@@ -11,7 +11,7 @@ from sklearn import linear_model
 from sklearn.metrics import get_scorer
 from sklearn.utils.class_weight import compute_class_weight
 
-from surefit.arrays import Array, Floats, Integers
+from surefit.arrays import EPSILON, Array, Floats, Integers
 from surefit.errors import DataError, OptionError
 from surefit.estimators.arguments import number_classes
 from surefit.families import family_for
@@ -76,6 +76,14 @@ class _Logistic(Adapter):
     solver: str
     intercept_scaling: float
     max_iter: int
+
+    @property
+    def _kind(self) -> str | None:
+        """The parameter `penalty`, which later versions lack."""
+        return getattr(self, "penalty", "deprecated")
+
+    def _ratio(self, given: float | None) -> float:
+        return float(self._kind == "l1") if self._kind in ("l1", "l2") else given or 0.0
 
     def _numbered(self, given: Training) -> Training:
         """Return the rows with their classes' numbers as the target, and with the classes' weights."""
@@ -142,10 +150,10 @@ class LogisticRegression(_Logistic, linear_model.LogisticRegression):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         with self._fitting(X, y, sample_weight) as given:
-            if self.penalty == "elasticnet" and self.l1_ratio is None:
+            if self._kind == "elasticnet" and self.l1_ratio is None:
                 raise OptionError("l1_ratio must be specified when penalty is elasticnet.")
-            ratio = {"l1": 1.0, "l2": 0.0}.get(self.penalty, self.l1_ratio or 0.0)
-            count = self._fit_at(self._numbered(given), np.inf if self.penalty is None else self.C, ratio)
+            ratio = self._ratio(self.l1_ratio)
+            count = self._fit_at(self._numbered(given), np.inf if self._kind is None else self.C, ratio)
         self.n_iter_ = np.array([count], np.int32)
         return self
 
@@ -153,18 +161,19 @@ class LogisticRegression(_Logistic, linear_model.LogisticRegression):
 class LogisticRegressionCV(_Logistic, linear_model.LogisticRegressionCV):
     """Logistic regression with the one of `Cs` and `l1_ratios` that scores best on the folds of `cv`."""
 
+    C_: Any
+    l1_ratio_: Any
+    coefs_paths_: Any
+    scores_: Any
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         with self._fitting(X, y, sample_weight) as given:
             numbered, routed = self._numbered(given), Routed.of(self, given, params)
             counted, listed = isinstance(self.Cs, Integral), np.ndim(self.l1_ratios) > 0
             self.Cs_ = np.logspace(-4, 4, self.Cs) if counted else checked_penalties("Cs", self.Cs, zero=False)
             self.l1_ratios_ = np.asarray(self.l1_ratios if listed else [None])
-            ratios = [{"l1": 1.0, "l2": 0.0}.get(self.penalty, each or 0.0) for each in self.l1_ratios_]
-            if (
-                not ratios
-                or not all(0 <= each <= 1 for each in ratios)
-                or (self.penalty == "elasticnet" and not listed)
-            ):
+            ratios = list(map(self._ratio, self.l1_ratios_))
+            if not ratios or not all(0 <= each <= 1 for each in ratios) or (self._kind == "elasticnet" and not listed):
                 raise OptionError(
                     f"l1_ratios must be an array-like of numbers between 0 and 1; got {self.l1_ratios!r}."
                 )
@@ -191,7 +200,9 @@ class LogisticRegressionCV(_Logistic, linear_model.LogisticRegressionCV):
         training, found = numbered.take(rows), []
         for ratio in ratios:
             classes = self._classes(training, ratio)
-            path = classes.problem and Path(classes.problem, control=replace(self._control(True), separable="wholly"))
+            path = classes.problem and Path(
+                classes.problem, control=replace(self._control(trial=True, roughly=not ratio), separable="wholly")
+            )
             for C in self.Cs_:
                 fit = path.fit(_penalty(C, ratio)) if path else None
                 own = None if fit is None else fit.problem.as_given(fit.family.basis @ fit.start)
@@ -201,20 +212,26 @@ class LogisticRegressionCV(_Logistic, linear_model.LogisticRegressionCV):
         return tuple(each.reshape(len(ratios), -1, *each.shape[1:]) for each in (coefficients, scores, counts))  # type: ignore[return-value]
 
     def _scores(self, fits: Floats, held: Training, numbers: Array, passed: dict[str, Any]) -> Floats:
-        """The two usual scores are found for all fits at once, since a scorer's checks take longer than a fit."""
-        if self.scoring not in (None, "warn", "accuracy", "neg_log_loss"):
-            scorer, model = get_scorer(self.scoring), LogisticRegression()
-            model.classes_, scores = self.classes_, []
+        """The usual scores are found for all fits at once, since a scorer's checks take longer than a fit."""
+        if self.scoring not in (None, "warn", "accuracy", "neg_log_loss", "neg_brier_score"):
+            scorer, model, named = get_scorer(self.scoring), LogisticRegression(), isinstance(self.scoring, str)
+            # A scorer that is given by name takes the class 1 for the positive one.
+            model.classes_, truth = (np.arange(len(self.classes_)), numbers) if named else (self.classes_, held.y)
+            scores = []
             for coefficients in fits:
                 model._set(held, coefficients)
-                scores.append(scorer(model, held.X, held.y, **passed))
+                scores.append(scorer(model, held.X, truth, **passed))
             return np.array(scores)
         eta = (held.X @ fits[:, :, 1:].reshape(-1, held.X.shape[1]).T).T.reshape(*fits.shape[:2], -1) + fits[:, :, :1]
-        if self.scoring != "neg_log_loss":
-            return np.average((eta[:, 0] > 0 if eta.shape[1] == 1 else eta.argmax(axis=1)) == numbers, 1, held.weights)
-        eta = np.concatenate([0 * eta, eta], axis=1) if eta.shape[1] == 1 else eta
-        logs = log_softmax(eta, axis=1)[:, numbers, np.arange(len(numbers))]
-        return np.average(np.maximum(logs, np.log(np.finfo(np.float64).eps)), 1, passed.get("sample_weight"))
+        binary, actual = eta.shape[1] == 1, (slice(None), numbers, np.arange(len(numbers)))
+        if self.scoring not in ("neg_log_loss", "neg_brier_score"):
+            return np.average((eta[:, 0] > 0 if binary else eta.argmax(axis=1)) == numbers, 1, held.weights)
+        logs = log_softmax(np.concatenate([0 * eta, eta], axis=1) if binary else eta, axis=1)
+        if self.scoring == "neg_log_loss":
+            return np.average(np.maximum(logs[actual], np.log(EPSILON)), 1, passed.get("sample_weight"))
+        misses = np.exp(logs)
+        misses[actual] -= 1
+        return -np.average(np.square(misses).sum(axis=1) / (1 + binary), 1, passed.get("sample_weight"))
 
     def _describe(self, C: float, ratio: float, paths: Floats, scores: Floats, counts: Array, listed: bool) -> None:
         """Set the attributes of the search, which are (folds, ratios, Cs, …) or in their older form by class."""

@@ -47,7 +47,7 @@ class _LeastSquares(RegressorAdapter):
         control = replace(self._control(), accuracy="final") if isinstance(self, LinearRegression) else self._control()
         for alpha in dict.fromkeys(alphas.tolist()):
             chosen = np.flatnonzero(alphas == alpha)
-            both = np.union1d(0, chosen) if chosen[0] else chosen
+            both = slice(None) if len(chosen) == len(targets) else np.union1d(0, chosen)
             together = len(targets) > 1 or not alpha
             theta = solve_targets(problem, alpha, targets[both], control) if together and not positive else None
             if theta is not None:
@@ -75,16 +75,19 @@ class LinearRegression(_LeastSquares, linear_model.LinearRegression):
             training, none = given.weighty(), np.zeros(1)
             problem = self._problem(training, none)
             self._publish(training, self._coefficients(training, problem, none), flat=training.y.ndim == 1)
-            space = RowSpace.of(problem)
-            if (
-                not (issparse(training.X) or self.positive)
-                and (small := space.problem if space else problem).survey.normal
-            ):
-                squares = np.linalg.eigvalsh(Scatter.of(small).products(self.fit_intercept)[:-1, :-1])[::-1]
-                values = np.append(np.sqrt(np.maximum(squares, 0)), np.zeros(len(given.y)))[: min(given.X.shape)]
-                self.singular_ = training.typed(values * (values > _RESOLVED * values[0]))
-                self.rank_ = int(fit_glm(small, control=Control("trial", rescue=False)).terms.active[1:].sum())
+            small = space.problem if (space := RowSpace.of(problem)) else problem
+            if small.survey.normal and not (issparse(training.X) or self.positive):
+                self._describe(given, small)
         return self
+
+    def _describe(self, given: Training, problem: Problem) -> None:
+        """The rank is the engine's, which no column's unit can change."""
+        squares = np.linalg.eigvalsh(Scatter.of(problem).products(self.fit_intercept)[:-1, :-1])[::-1]
+        values = np.sqrt(squares[squares > _RESOLVED**2 * squares[0]])
+        self.singular_, self.rank_ = given.typed(np.zeros(min(given.X.shape))), len(values)
+        self.singular_[: len(values)] = values
+        if len(values) < len(squares):
+            self.rank_ = int(fit_glm(problem, control=Control("trial", rescue=False)).terms.active[1:].sum())
 
 
 class Ridge(_LeastSquares, linear_model.Ridge):

@@ -48,6 +48,8 @@ def result_json(result: Result) -> Json:
     body |= {name: measures_json(getattr(facts, name), family) for name in ("training", "validation", "test")}
     for entry in body["categories"]:
         entry["class"] = entry.pop("label")
+    for entry in body["absorbed"]:
+        del entry["certain"]
     if facts.marginal_effects:
         body["marginal_effects"]["effects"] = [
             effect_json(each) | ({"points": plain(100 * each.estimate)} if family.of_probability else {})

@@ -30,6 +30,8 @@ def average_effects(
     result: Result, data: Any, options: ReadOptions, of: Sequence[str], by: str | None
 ) -> list[MarginalEffect]:
     """Average over the rows that the fit would have used: those with the features and any target."""
+    if by is not None and not isinstance(by, str):
+        raise OptionError(f"--by takes one column's name, not {by!r}. For several, first join them into one.")
     changes, table = _changes(result, of), read_for(result, data, options, None, [by] if by else [])
     groups = table.readers([Wanted(table.top.resolve(by), categorical=True)])[0] if by else None
     levels = groups.type.levels if groups else ()

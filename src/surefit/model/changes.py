@@ -9,7 +9,7 @@ from surefit.arrays import Mask
 from surefit.model.result import Result
 from surefit.tables import MISSING
 from surefit.terms.effects import Variable
-from surefit.terms.inputs import Category, Number
+from surefit.terms.inputs import Number, level_values
 from surefit.terms.layout import Slots
 from surefit.terms.level_names import natural_order
 
@@ -46,6 +46,8 @@ def changes_of(result: Result, column: str) -> Iterator[Change]:
     """Yield that of a column itself, and those of what is computed from it in steps, which have no slope in it."""
     encoding, known = result.encoding.explicit, result.encoding.inputs[column]
     slots = encoding.by_column.get(column, [])
+    if _is_absorbed(result, slots):
+        return
     variables = dict.fromkeys(variable for each in slots for variable, _ in each.effect.factors)
     if isinstance(known, Number) and any(variable.has_slope_in(column) for variable in variables):
         yield Change(column, slots, [column], (0.0, 1.0) if known.flag else ())
@@ -53,11 +55,18 @@ def changes_of(result: Result, column: str) -> Iterator[Change]:
     for variable in (each for each in variables if each.column == column and each not in absorbed):
         own = [each for each in slots if variable in dict(each.effect.factors)]
         if variable.role == "category":
-            yield _of_levels(
-                result, variable, slots if isinstance(known, Category) and not variable.expression else own
-            )
+            yield _of_levels(result, variable, own if variable.expression else slots)
         elif variable.expression and variable.expression.steps and not variable.basis:
             yield Change(column, own, [variable.name], (0.0, 1.0) if variable.is_flag else (), variable)
+
+
+def _is_absorbed(result: Result, slots: Sequence[Slots]) -> bool:
+    """Say whether absorbed effects may hold part of a column's own, so that its other terms do not show the whole."""
+    if not result.encoding.absorbed:
+        return False
+    estimated = (result.estimates.shown & (result.estimates.status == 0))[0]
+    alone = [each for each in slots if len(each.effect.factors) == 1]
+    return not alone or not all(estimated[each.terms].any() for each in alone)
 
 
 def _of_levels(result: Result, variable: Variable, slots: Sequence[Slots]) -> Change:
@@ -67,9 +76,11 @@ def _of_levels(result: Result, variable: Variable, slots: Sequence[Slots]) -> Ch
     first = category.levels.index(next(level for level in references if level in category.levels))
     places = [first, *(place for place in natural_order(category.levels) if place != first)]
     terms = [f"{name}[{category.levels[place]}]" for place in places[1:]]
-    if category.type.kind != "category":
+    if variable.expression:
         return Change(variable.column, slots, terms, places, variable, places)
-    codes = {level: code for code, level in enumerate(category.type.levels)}
+    numeric = category.type.kind != "category"
+    values = level_values(category.type).tolist() if numeric else range(len(category.type.levels))
+    codes, absent = dict(zip(category.type.levels, values, strict=True)), np.nan if numeric else MISSING
     return Change(
-        variable.column, slots, terms, [codes.get(category.levels[at], MISSING) for at in places], None, places
+        variable.column, slots, terms, [codes.get(category.levels[at], absent) for at in places], None, places
     )

@@ -89,7 +89,14 @@ def _places(result: Result) -> dict[str, list[int]]:
     layout, family, classes = result.encoding.explicit.layout, result.family, result.target.classes
     names = {slots.effect.name(): slots.terms.ravel().tolist() for slots in layout.wholes}
     names |= {name: [term] for term, name in enumerate(layout.names)}
+    names |= {
+        f"{each}({s.effect.name()})": s.terms.tolist()
+        for s in layout.categorical
+        for each in ("C", "factor")
+        if s.effect.degree == 1
+    }
     names = {name.replace("*", ":"): terms for name, terms in names.items()} | names
+    names = {name.replace(" ", ""): terms for name, terms in names.items() if "(" in name} | names
     if not family.by_class:
         return names | {name: [at * layout.terms] for at, name in enumerate(family.intercept_names(classes))}
     by_class = {

@@ -32,7 +32,9 @@ class Covariance:
         found = self.result.uncertainty
         if found is None or self.result.facts.intervals is None:
             return np.zeros((*self.result.estimates.shown.shape, 0))
-        return found.root if found.of_estimates is None else found.of_estimates
+        return (found.root if found.of_estimates is None else found.of_estimates)[
+            :, : self.result.estimates.shown.shape[1]
+        ]
 
     @property
     def negative(self) -> int:

@@ -29,7 +29,7 @@ from surefit.terms.layout import PlainLayout
 from surefit.terms.offsets import Offset
 
 FORMAT, VERSION = "surefit-model", 2
-_ROOTS = ("root", "gaps", "of_estimates", "dfs")
+_ROOTS = ("root", "gaps", "of_estimates", "dfs", "levels")
 
 
 def save(result: Result, path: Path) -> None:

@@ -10,6 +10,7 @@ from surefit.model.result import Result
 from surefit.stats.hypotheses import critical_value
 from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Variable
+from surefit.terms.encoding import Chunk
 
 MOST_STORED = 4_000_000  # numbers in a covariance root: 2,000 coefficients
 
@@ -17,10 +18,10 @@ MOST_STORED = 4_000_000  # numbers in a covariance root: 2,000 coefficients
 def check_level(result: Result, level: float, flag: str) -> None:
     if isinstance(level, bool) or not isinstance(level, int | float) or not 0 < level < 1:
         raise OptionError(f"{flag} takes a level between 0 and 1, such as 0.95, not {level!r}.")
-    if result.uncertainty is None:
+    if not result.has_intervals:
         raise OptionError(
             "This model has no intervals: it was fitted without inference, did not converge, has over 2,000 "
-            f"coefficients, or left no rows to estimate its error from. Leave out {flag}."
+            f"coefficients or millions of absorbed ones, or left no rows to estimate its error from. Leave out {flag}."
         )
 
 
@@ -35,24 +36,17 @@ def limits(
     if uncertainty.gaps is not None:
         covariance += _of_gaps(result, data, uncertainty.gaps)
     covariance += 0.0 if of_mean else uncertainty.growth  # That is what a variance of η amounts to under a log link.
-    if result.encoding.absorbed:
-        covariance += _of_absorbed(result, data, eta, uncertainty.noise or 1.0)
+    if uncertainty.levels is not None:
+        covariance += _of_absorbed(result, data, uncertainty.levels)
     critical = float(critical_value(level, uncertainty.df))
     return result.family.limits(eta, covariance, critical, 0.0 if of_mean else uncertainty.noise)
 
 
-def _of_absorbed(result: Result, data: Dataset, eta: Floats, dispersion: float) -> Floats:
-    """Return about the variance of each row's absorbed effects, as if its level's rows had its own information."""
-    encoding, variance = result.encoding, np.zeros(data.rows)
-    for effect in encoding.absorbed:
-        counts = [np.array(encoding.category(variable).counts) for variable in effect.categories]
-        rows = counts[0].sum()
-        shares = [
-            np.append(own / rows, np.inf)[encoding.places(v, data.columns)]
-            for own, v in zip(counts, effect.categories, strict=True)
-        ]
-        variance += np.maximum(1 / np.maximum(rows * np.prod(shares, axis=0), 1) - 1 / rows, 0)
-    return dispersion * variance / next(result.family.information(eta))
+def _of_absorbed(result: Result, data: Dataset, variances: Floats) -> Floats:
+    """Return the variance of each row's absorbed effects, as if they were independent. An unseen level has none."""
+    chunk = Chunk(result.encoding, data, scoring=True)
+    absorbed = result.encoding.layout.slots[-len(result.encoding.absorbed) :]
+    return np.sum([np.pad(variances[each.terms], (0, 1)).ravel()[chunk.places(each)] for each in absorbed], axis=0)
 
 
 def _of_gaps(result: Result, data: Dataset, root: Floats) -> Floats:
@@ -67,7 +61,6 @@ def _of_gaps(result: Result, data: Dataset, root: Floats) -> Floats:
 def _root_for_scoring(result: Result, root: Floats) -> Floats:
     """An unseen level is not the average one, but one more like those seen: their variance is added to it."""
     encoding, coefficients = result.encoding, result.predictor.coefficients
-    root = np.pad(root, ((0, 0), (0, encoding.layout.terms - root.shape[1]), (0, 0)))
     parts = [encoding.widen(root.transpose(0, 2, 1)).transpose(0, 2, 1)]
     end = 1 + encoding.layout.dense
     # A level's intercept and its slopes vary together, so a category's effects are taken as one.

@@ -6,7 +6,7 @@ that of μ′(η₁)·x₁ − μ′(η₀)·x₀, in which only the terms of th
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from math import prod
 from typing import Any
 
@@ -16,6 +16,7 @@ from surefit.arrays import Array, Floats
 from surefit.core.block import Block, Shape
 from surefit.core.matrix import Matrix, Units
 from surefit.core.sources.parts import Parts
+from surefit.model.certainty import certain_rows
 from surefit.model.changes import Change
 from surefit.model.covariance import Covariance
 from surefit.model.records import MarginalEffect
@@ -62,8 +63,17 @@ def marginal_effects(
 def _summary(
     result: Result, coefficients: Floats, root: Floats, changes: Sequence[Change], part: Dataset | Block
 ) -> tuple[Any, ...]:
-    rows = _Rows(result, coefficients, root, part)
-    return part.response.total(), *(sums for change in changes for sums in rows.effects(change))
+    certain = certain_rows(result, part) if isinstance(part, Dataset) else {}
+
+    @cache
+    def without(deciding: tuple[tuple[str, ...], ...]) -> _Rows:
+        if not deciding:
+            return _Rows(result, coefficients, root, part)
+        weights = part.response.prior_weights * ~np.any([certain[columns] for columns in deciding], axis=0)
+        return _Rows(result, coefficients, root, replace(part, response=replace(part.response, weights=weights)))
+
+    by_change = (without(tuple(c for c in certain if change.column not in c)).effects(change) for change in changes)
+    return part.response.total(), *(sums for each in by_change for sums in each)
 
 
 @dataclass(frozen=True)
@@ -124,6 +134,10 @@ class _Rows:
         # At the very end of a function's domain there is no slope, and the row counts as having none.
         entries = [(places, np.nan_to_num((high - low) / (above - below))) for (places, high), (_, low) in pairs]
         moves = self._share(entries)
+        if (values == 0).any() and any(v.expression for each in change.slots for v, _ in each.effect.factors):
+            # A root has no finite slope at 0, which shows as one that a shorter step makes steeper.
+            nearer = self._share(self._entries(change, values + step / 100, True)) - self._share(self._entries(change))
+            moves[:, ((np.abs(nearer) > np.abs(moves) * step / 50 + 1e-12) & (values == 0)).any(axis=0)] = np.nan
         return *self._moments((self._slopes * moves).sum(axis=1)), self._pull(self._bend(moves), entries, self._slopes)
 
     def _as_if(self, change: Change, value: float, others: Floats, own: _Entries) -> tuple[Floats, Floats]:

@@ -44,12 +44,15 @@ def nested_test(first: Result, second: Result, models: tuple[int, int]) -> Neste
 
 def _by_wald(small: Result, large: Result, models: tuple[int, int]) -> NestedTest:
     """The likelihood takes rows as independent and alike, so beside other errors only the added terms can be tested."""
-    layout, known = large.encoding.explicit.layout, set(small.encoding.effects)
-    if not known <= set(large.encoding.effects) or set(small.encoding.absorbed) != set(large.encoding.absorbed):
-        return NestedTest(models=models, reason="beside robust errors, the larger must only add terms to the smaller")
-    added = layout.mask(slots for slots in layout.slots if slots.effect not in known)
+    layout, known = large.encoding.explicit.layout, set(map(_of_any_width, small.encoding.effects))
+    added = layout.mask(slots for slots in layout.slots if _of_any_width(slots.effect) not in known)
     added[0] = not small.encoding.layout.intercept
     places = np.flatnonzero(added & _estimated(large))
+    # If the two code a category differently, the new terms are more than the larger adds.
+    if not known <= set(map(_of_any_width, large.encoding.effects)) or len(places) != _coefficients(
+        large
+    ) - _coefficients(small):
+        return NestedTest(models=models, reason="beside robust errors, the larger must only add terms to the smaller")
     contrasts = np.zeros((len(places), large.estimates.shown.size))
     contrasts[np.arange(len(places)), places] = 1
     found = wald_test(large, contrasts, np.zeros(len(places)), ("the added terms",))
@@ -58,6 +61,18 @@ def _by_wald(small: Result, large: Result, models: tuple[int, int]) -> NestedTes
     return NestedTest(
         models=models, method="Wald", statistic=found.statistic, value=found.value, df=found.df, p_value=found.p_value
     )
+
+
+def _of_any_width(effect: Effect) -> Effect:
+    """A column of orthogonal polynomials is the same however many follow it."""
+
+    def alone(variable: Variable) -> Variable:
+        basis = variable.basis
+        return (
+            replace(variable, basis=replace(basis, width=0, knots=())) if basis and basis.kind == "poly" else variable
+        )
+
+    return Effect(tuple((alone(variable), power) for variable, power in effect.factors))
 
 
 def _estimated(result: Result) -> np.ndarray:
@@ -107,9 +122,10 @@ def _obstacle(small: Result, large: Result) -> str | None:
 def _is_within(small: Result, large: Result) -> bool:
     """Say whether each effect of the smaller is a combination of the larger's."""
     effects = large.encoding.effects
-    if small.encoding.layout.intercept > (large.encoding.layout.intercept or any(not each.numbers for each in effects)):
+    constant = large.encoding.layout.intercept or any(not each.numbers for each in effects)
+    if small.encoding.layout.intercept > constant:
         return False
-    known = set(effects)
+    known = {*effects, *[Effect()] * constant}
     return all(
         effect in known or any(_spans(other, effect, known) for other in effects) for effect in small.encoding.effects
     )
@@ -136,6 +152,8 @@ def _covers(outer: Variable, its_power: int, inner: Variable, power: int, effect
         )
     if replace(outer, basis=None) != plain or (inner.basis and power > 1) or (outer.basis and its_power > 1):
         return False
+    if bool(outer.basis) != bool(inner.basis) and effect.with_power(outer, 0) not in beside:
+        return False  # A basis leaves out the constant, which the column itself has.
     if inner.basis and inner.basis.kind == "ns" and inner.basis.width > 1:
         return bool(outer.basis and outer.basis.kind == "ns" and set(inner.basis.knots) <= set(outer.basis.knots))
     degree = inner.basis.column if inner.basis else power

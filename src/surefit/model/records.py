@@ -78,6 +78,7 @@ class Uncertainty:
     of_estimates: Floats | None = None
     negative: int = 0
     dfs: Floats | None = None  # (outputs, terms), if the coefficients' degrees of freedom differ
+    levels: Floats | None = None  # by term, the variance of each absorbed effect
     growth: float = 0.0  # under a log link, a new row's variance is noise · V(μ) + growth · μ²
 
 
@@ -160,6 +161,7 @@ class AbsorbedEffect:
     name: str
     levels: int  # of the rows that were fitted
     df: int  # what it adds to the intercept and the larger effects
+    certain: tuple[int, ...] = ()  # the places of the levels whose effect would be infinite
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -218,6 +220,7 @@ class Facts(Provenance):
     firth: bool
     chosen: tuple[str, ...]
     solver: SolverRun
+    observations: float | None = None  # that the rows stand for, if they have counts
     level: float = 0.95  # of the intervals
     absorbed: tuple[AbsorbedEffect, ...] = ()
     clusters: int | None = None  # of two kinds, the fewer

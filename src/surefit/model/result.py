@@ -52,6 +52,11 @@ class Result:
         """The probability from which the positive class is predicted, if there is one."""
         return None if self.target.positive is None else self.predictor.threshold
 
+    @property
+    def has_intervals(self) -> bool:
+        """Whether new rows can have any."""
+        return bool(self.uncertainty and self.uncertainty.root.shape[1] == self.encoding.layout.terms)
+
     @cached_property
     def interacting(self) -> list[str]:
         """The columns that are in a product with another, so that no one coefficient is their effect."""

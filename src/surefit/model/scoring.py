@@ -115,7 +115,8 @@ def _check_mean(result: Result) -> None:
 def _values(
     result: Result, eta: Floats, bounds: tuple[Floats, Floats] | None, mean: bool, of_mean: bool
 ) -> list[pl.Series]:
-    values = [result.target.undo(each[0]) for each in (result.family.mean(eta), *(bounds or ()))]
+    values = [result.target.undo(result.family.mean(eta)[0])]
+    values += result.target.undo_limits(bounds[0][0], bounds[1][0]) if bounds else []
     if mean and result.facts.smearing is not None and (rule := smearing_of(result.target.transform)):
         means = [eta, *(bounds if bounds and of_mean else ())]
         values[: len(means)] = (rule.mean(each[0], result.facts.smearing) for each in means)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from surefit.arrays import Floats
 from surefit.tables import ColumnType
 from surefit.terms.expressions import Expression
@@ -41,6 +43,11 @@ class Target:
 
     def undo(self, values: Floats) -> Floats:
         return self.transform.undo(values) if self.transform else values
+
+    def undo_limits(self, low: Floats, high: Floats) -> list[Floats]:
+        """A transform that falls, such as log(100 − y), turns them round."""
+        low, high = self.undo(low), self.undo(high)
+        return [np.where(low > high, high, low), np.where(low > high, low, high)] if self.transform else [low, high]
 
     @property
     def numbered(self) -> tuple[str, ...]:

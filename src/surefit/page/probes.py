@@ -54,10 +54,10 @@ def curve(result: Result, name: str, values: Array, noise: bool = False) -> tupl
     """The answers along one column, and their limits if the model has any: of the mean, unless with `noise`."""
     data = typical_rows(result, {name: values})
     eta, rows = eta_of(result, data)
-    if result.uncertainty is None:
+    if not result.has_intervals:
         return answers(result, eta), []
     bounds = limits(result, data, rows, eta, result.facts.level, of_mean=not noise)
-    return answers(result, eta), list(map(result.target.undo, bounds))
+    return answers(result, eta), result.target.undo_limits(*bounds)
 
 
 def strengths(result: Result, data: Dataset) -> dict[str, float]:

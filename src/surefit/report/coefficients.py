@@ -96,7 +96,7 @@ def _points(result: Result) -> dict[tuple[str | None, str], MarginalEffect]:
 
 
 def _in_points(effect: MarginalEffect | None) -> str:
-    if effect is None:
+    if effect is None or isnan(effect.estimate):
         return ""
     points, *limits = (number(100 * each, 2) for each in (effect.estimate, effect.low, effect.high))
     return "+" * (effect.estimate > 0) + points + f" ({interval(*limits)})" * all(limits)

@@ -1,6 +1,7 @@
 """Several models side by side, as a paper's table."""
 
 from collections.abc import Callable, Sequence
+from math import isnan
 
 from surefit.model.nesting import NestedTest
 from surefit.model.records import Coefficient
@@ -8,7 +9,7 @@ from surefit.model.result import Result
 from surefit.notes import listed
 from surefit.report.cells import capital, count, decimals_for, fixed
 from surefit.report.coefficients import compared_with
-from surefit.report.paper import PaperTable, paper_p_value, precision, with_references
+from surefit.report.paper import PaperTable, caveats, paper_p_value, precision, with_references
 from surefit.report.terminal import FIGURE_NAMES
 
 _STARS = (0.05, 0.01, 0.001)
@@ -43,6 +44,9 @@ def comparison_table(results: Sequence[Result], tests: Sequence[NestedTest], dig
         for each in tests
         if each.reason
     ]
+    untested = any(isnan(row.p_value) and row.status != "collinear" for each in results for row in each.coefficients)
+    said += ["† has no valid p-value."] * untested
+    said += [f"({at}) {' '.join(own)}" for at, own in enumerate(map(caveats, results), start=1) if own]
     titles = ["Term", *(f"({at})" for at in range(1, len(results) + 1))]
     return PaperTable(titles, rows, 1, " ".join(said), _footer(results, tests))
 
@@ -50,7 +54,9 @@ def comparison_table(results: Sequence[Result], tests: Sequence[NestedTest], dig
 def _estimate(row: Coefficient | None, decimals: int) -> str:
     if row is None or row.status == "collinear":
         return "reference" if row is None else "collinear"
-    return fixed(row.estimate, decimals) + "*" * sum(row.p_value < level for level in _STARS)
+    return fixed(row.estimate, decimals) + (
+        "†" if isnan(row.p_value) else "*" * sum(row.p_value < level for level in _STARS)
+    )
 
 
 def _footer(results: Sequence[Result], tests: Sequence[NestedTest]) -> list[list[str]]:
@@ -70,6 +76,7 @@ def _footer(results: Sequence[Result], tests: Sequence[NestedTest]) -> list[list
         line("Absorbed", lambda each: ", ".join(effect.name for effect in each.facts.absorbed)),
         line("Errors", _errors),
         line("Rows", lambda each: count(each.facts.rows.used)),
+        line("They stand for", lambda each: count(each.facts.observations) if each.facts.observations else ""),
         *map(figure, _DECIMALS),
         ["Test against the one before", "", *map(_test, tests)],
         ["Its p-value", "", *(paper_p_value(each.p_value) for each in tests)],

@@ -22,7 +22,12 @@ def effect_rows(result: Result, effects: Sequence[MarginalEffect], by: str = "")
         f"{percent(result.facts.level)} interval",
     ]
     figures = (
-        [number(e.estimate), number(e.std_error, 3), p_value(e.p_value), interval(number(e.low), number(e.high))]
+        [
+            number(e.estimate) or "undefined",
+            number(e.std_error, 3),
+            p_value(e.p_value),
+            interval(number(e.low), number(e.high)),
+        ]
         for e in effects
     )
     return [titles, *([e.term, e.by or "", e.label or "", *own] for e, own in zip(effects, figures, strict=True))]

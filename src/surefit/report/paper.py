@@ -9,12 +9,21 @@ from math import isnan
 from surefit.model.records import Coefficient
 from surefit.model.result import Result
 from surefit.notes import counted
-from surefit.report.cells import decimals_for, fixed, interval, percent
+from surefit.report.cells import count, decimals_for, fixed, interval, percent
 from surefit.report.coefficients import compared_with, legend, ratio_texts, reference_levels
 from surefit.report.terminal import training_figures
 
 FIGURES = ("r2", "adjusted_r2", "within_r2", "residual_sd", "log_loss", "auc", "deviance_explained", "theta", "aic")
-MARKS = re.compile(r"[*)]+$")  # what hangs to the right of a figure, so that the digits of a column stay in line
+_CAVEATS = (
+    "few_clusters",
+    "cluster_effects",
+    "few_periods",
+    "incidental_bias",
+    "dependence",
+    "selection",
+    "separation",
+)
+MARKS = re.compile(r"[*)†]+$")  # what hangs to the right of a figure, so that the digits of a column stay in line
 
 
 @dataclass(frozen=True)
@@ -84,14 +93,29 @@ def paper_p_value(value: float) -> str:
     return "" if isnan(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
+def caveats(result: Result) -> list[str]:
+    """Return the notes without which the p-values, or their absence, would mislead. Advice on options is left out."""
+    said = (note.message for note in result.notes if note.kind in _CAVEATS)
+    return [
+        sentence
+        for message in said
+        for sentence in re.split(r"(?<=\.) (?=[A-Z-])", message)
+        if " --" not in f" {sentence}"
+    ]
+
+
 def _footnote(result: Result) -> str:
     facts, target = result.facts, result.target
-    figures = [counted(facts.rows.used, "row"), *training_figures(result, FIGURES)]
+    figures = [
+        counted(facts.rows.used, "row")
+        + f" that stand for {count(facts.observations or 0)}" * bool(facts.observations),
+        *training_figures(result, FIGURES),
+    ]
     for name, penalty in (("l1", facts.l1), ("l2", facts.l2)):
         if penalty:
             figures.append(f"{name} penalty " + ("on some terms" if isinstance(penalty, dict) else f"{penalty:.4g}"))
     outcome = "" if target.positive is None else f" being {target.positive}"
     outcome += "" if (other := compared_with(result)) is None else f", each class against {other}"
     sentences = [f"{result.family.words.title} regression of {target.name}{outcome}: {', '.join(figures)}."]
-    sentences.append(legend(result, len(result.coefficients), with_points=False))
+    sentences += [legend(result, len(result.coefficients), with_points=False), *caveats(result)]
     return " ".join(filter(None, sentences))

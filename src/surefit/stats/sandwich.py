@@ -54,10 +54,10 @@ def row_root(influence: Influence, left_out: bool, dispersion: float, least: flo
         largest = objective.design.reduce(lambda matrix: float(next(pieces(matrix)).max()), max)
         bounds = [np.inf, *(largest / _TIER ** np.arange(1, _TIERS)), 0.0]
         root = compact_root(np.hstack([meat(*span)[1] for span in pairwise(bounds)]).T)
-    return influence.root @ _at_least(root, least)
+    return influence.root @ at_least(root, least)
 
 
-def _at_least(root: Floats, least: float) -> Floats:
+def at_least(root: Floats, least: float) -> Floats:
     """Return a root whose variance in every direction is at least `least`."""
     if not least:
         return root
@@ -105,7 +105,7 @@ def newey_west_root(
     """
     stretches = moving_sums(gradients.whitened, lags)
     root = compact_root(stretches) * np.sqrt(influence.rows / residual_df / (lags + 1))
-    return influence.root @ _at_least(root, least)
+    return influence.root @ at_least(root, least)
 
 
 def moving_sums(by_period: Floats, lags: int) -> Floats:

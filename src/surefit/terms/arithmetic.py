@@ -55,6 +55,8 @@ class Arithmetic:
                 right = Expression("text", text=tokens.next())
             else:
                 right = self._binary(SIGNS[sign].binding + (sign != "^"))
+            if SIGNS[sign].binding == SIGNS["<"].binding == getattr(SIGNS.get(tokens.peek()), "binding", 0):
+                tokens.fail("Join two comparisons with &, as in I(20 < age & age < 30).")
             left = self._operation(sign, left, right)
         if tokens.peek() in equivalents.SIGNS.keys() - SIGNS.keys():
             tokens.fail(equivalents.SIGNS[tokens.peek()])

@@ -78,17 +78,12 @@ class Expression:
         if not self.operands:
             return f'"{self.text}"' if self.operator in ("text", "date") else self.text
         *left, right = self.operands
-        first, second = (
-            (left[0]._within(self._binding + (self.operator == "^")) if left else ""),
-            right._within(self._binding + 1),
-        )
-        return (
-            f"-{second}"
-            if not left
-            else f"{first}^{second}"
-            if self.operator == "^"
-            else f"{first} {self.operator} {second}"
-        )
+        second = right._within(self._binding + 1)
+        if not left:
+            return f"-{second}"
+        # Powers group from the right, and comparisons not at all.
+        first = left[0]._within(self._binding + (self.operator == "^" or self._binding == SIGNS["<"].binding))
+        return f"{first}^{second}" if self.operator == "^" else f"{first} {self.operator} {second}"
 
     def _within(self, binding: int) -> str:
         return self.spelling if self._binding >= binding else f"({self.spelling})"

@@ -84,8 +84,19 @@ class Layout:
 
     @cached_property
     def order(self) -> Integers:
-        """All terms in the user's order, in which the later of two collinear terms gives way."""
-        return np.concatenate([[0], *(slots.terms.ravel() for slots in self.slots)])
+        """All terms in the user's order, in which the later of two collinear terms gives way.
+
+        So a reference level that was asked for comes last, in case absorbed effects make one of the levels needless.
+        """
+
+        def places(variable: Variable, levels: tuple[str, ...]) -> Integers:
+            asked = self._asked.get(variable.name)
+            return np.argsort(np.array(levels, object) == asked, kind="stable") if asked else np.arange(len(levels))
+
+        ordered = (
+            s.terms[np.ix_(*map(places, s.effect.categories, s.levels))] if self._asked else s.terms for s in self.slots
+        )
+        return np.concatenate([[0], *(terms.ravel() for terms in ordered)])
 
     @cached_property
     def listed(self) -> Integers:

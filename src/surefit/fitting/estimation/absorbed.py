@@ -50,6 +50,25 @@ class Absorbed:
         values[:, 0] -= np.tensordot(values[:, 1 + dense :], part.objective.design.units.shift[dense:], (1, 0))
         return values
 
+    def with_effects(self, root: Floats) -> Floats:
+        """Return an (1, terms, rank) root with a row for each absorbed effect too, which moves against the slopes."""
+        whole = np.pad(root, ((0, 0), (0, self.encoding.layout.terms - root.shape[1]), (0, 0)))
+        for slots, taken in zip(self.slots, self.absorption.taken, strict=True):
+            whole[0, slots.terms.ravel()] = -taken.T @ root[0, 1:]
+        return whole
+
+    @property
+    def variances(self) -> Floats:
+        """By term, what an absorbed effect's own error adds to the intercept's, for a dispersion of 1.
+
+        A decided level counts as the least informed of the others.
+        """
+        variances = np.zeros(self.encoding.layout.terms)
+        for slots, weights in zip(self.slots, self.absorption.weights, strict=True):
+            least = min(weights[weights > 0].min(), 1.0)
+            variances[slots.terms.ravel()] = 1 / np.where(weights > 0, weights, least) - 1 / weights.sum()
+        return variances
+
     def predictor(self, part: GLMFit) -> Predictor:
         """Return that of the whole encoding."""
         layout, explicit = self.encoding.layout, self.unshifted(part, part.coefficients)

@@ -112,7 +112,8 @@ def fit(task: Task, final: bool = True) -> Fit:
     """Fit with the degree already settled. A fit that is not `final` serves only to score held-out rows."""
     options, expanded = task.options, _expanded(task)
     if isinstance(expanded, TableFeatures) and expanded.absorbed:
-        return _fit_within(task, expanded, final)
+        fitted = _fit_within(task, expanded, True, final)
+        return _fit_within(task, expanded, False, final) if _needs_raw_powers(fitted) else fitted
     # Penalties and gradient descent are defined on the raw powers.
     centred = not options.penalised and options.solver != "gd"
     try:
@@ -158,7 +159,9 @@ def _needs_raw_powers(fitted: Fit) -> bool:
         return False
     if not any(part.terms.l2.any() or part.limit or part.terms.collinear.any() for part in fitted.parts):
         return False
-    raw = uncentre(fitted.encoding.layout, fitted.encoding.centres, fitted.predictor.coefficients)
+    raw = uncentre(
+        fitted.encoding.layout, fitted.encoding.centres, np.concatenate([p.coefficients for p in fitted.parts])
+    )
     numeric = slice(1, 1 + fitted.encoding.layout.dense)
     return any(
         part.terms.l2.any() or part.separated[:, numeric].any() or raw[:, part.terms.collinear].any()
@@ -166,9 +169,9 @@ def _needs_raw_powers(fitted: Fit) -> bool:
     )
 
 
-def _fit_within(task: Task, features: TableFeatures, final: bool) -> Fit:
+def _fit_within(task: Task, features: TableFeatures, centred: bool, final: bool) -> Fit:
     """No penalty is chosen, since the effects would escape it. Separated rows are gone before the usual fit."""
-    encoding = features.encoding(centred=True)
+    encoding = features.encoding(centred)
     absorbed = Absorbed.of(task, features, encoding)
     rows, control = (
         absorbed.absorption.rows,

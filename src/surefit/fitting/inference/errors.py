@@ -1,16 +1,24 @@
 """Which kind of standard errors the rows need, unless the user chose one."""
 
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, sqrt
+from operator import itemgetter
 
+import numpy as np
+from scipy.special import chdtri
+
+from surefit.arrays import Floats
 from surefit.fitting.estimation.fit import Fit
 from surefit.glm.dispersion import Pearson, understates_a_term
 from surefit.notes import Note, counted, number
+from surefit.stats.by_group import GroupGradients
 from surefit.stats.dependence import Persistence
 
 FEW_CLUSTERS = 20  # with fewer, even Student's t leaves the errors somewhat small
 _BARTLETT = 1.5  # the degrees of freedom of Newey and West's variance, for each time that its lags fit into the series
 _FEW_ROWS, _FEW_ROWS_A_TERM = 20, 8  # Below their sum, the negative binomial's tests at 5% pass in over 7% of trials.
+_FEWEST_LEVELS = 5  # Fewer cannot show how far their own sums vary.
+_UNDERSTATED = 1.3  # A variance that is less short leaves a test at 5% under 8.6%.
 _EXACT = 1e-20  # with a smaller share of the target's variance left, the residuals are rounding error
 _ROBUST = (
     "The rows that bear most on the estimates vary more than the others allow for, so the intervals and p-values are "
@@ -25,6 +33,7 @@ class Errors:
     lags: int = 0  # in periods
     notes: tuple[Note, ...] = ()
     robust_tests: bool = False  # whether intervals and tests are from HC3 where that exceeds the standard errors
+    by_levels: Floats | None = None  # or from this root, in the units in which H is the identity, in place of HC3
 
     @property
     def chose_lags(self) -> bool:
@@ -43,6 +52,8 @@ def choose_errors(fitted: Fit, pearson: Pearson | None) -> Errors:
         return serial
     if options.errors or options.l1 or not options.inference:
         return Errors(options.errors or "classical")
+    if fitted.absorbed and (within := _within_levels(fitted, pearson)):
+        return within
     if task.family.quadratic:
         return _for_least_squares(fitted, pearson)
     if not task.counted:
@@ -50,6 +61,39 @@ def choose_errors(fitted: Fit, pearson: Pearson | None) -> Errors:
     if task.family.dispersion == "unknown":
         return Errors("hc3")
     return _for_dispersion(fitted, pearson) if pearson else Errors("classical")
+
+
+def _within_levels(fitted: Fit, pearson: Pearson | None) -> Errors | None:
+    """Make the tests robust if the rows of an absorbed level go together, as a firm's successive years do."""
+    assert fitted.absorbed
+    part, found = fitted.parts[0], []
+    if not (part.solution.converged and part.objective.has_hessian and fitted.task.options.goal == "explain"):
+        return None
+    influence, normal = part.determined, part.problem.survey.normal
+    dispersion = (
+        pearson.dispersion
+        if pearson
+        else part.problem.survey.moments.weight / part.problem.survey.trials / influence.rows
+    )
+    if len(slopes := influence.root[1:]) == 0 or (normal and part.loss <= _EXACT * normal.square):
+        return None
+    for at, (slots, weights) in enumerate(zip(fitted.absorbed.slots, fitted.absorbed.absorption.weights, strict=True)):
+        if (count := int(np.count_nonzero(weights))) >= _FEWEST_LEVELS:
+            root = GroupGradients.of(influence, len(weights), False, -1 - at).whitened.T * sqrt(count / (count - 1))
+            ratio = (np.square(slopes @ root).sum(axis=1) / np.square(slopes).sum(axis=1)).max() / dispersion
+            if ratio > max(_UNDERSTATED, chdtri(count - 1, 0.01 / len(slopes)) / (count - 1)):
+                found.append((ratio, count, slots.effect, root))
+    if not found:
+        return None
+    ratio, count, effect, root = max(found, key=itemgetter(0))
+    message = (
+        f"The rows of each {effect.name()} go together, so a slope varies {number(ratio, 2)} times as much as "
+        f"independent "
+        f"rows would let it. The intervals and p-values allow for that. --cluster {effect.columns[0]} gives such "
+        f"errors "
+        "throughout, and --errors classical the plain ones."
+    )
+    return Errors("classical", count - 1, 0, (Note("dependence", effect.columns, message),), True, root)
 
 
 def _for_least_squares(fitted: Fit, pearson: Pearson | None) -> Errors:

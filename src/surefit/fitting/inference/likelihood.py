@@ -30,9 +30,8 @@ def with_likelihood(training: Training, inference: Inference) -> Training:
     figures |= {"residual_deviance": deviance, "null_deviance": null, "dispersion": dispersion}
 
     if task.absorbs and (normal := survey.normal):
-        figures["within_r2"] = 1 - 2 * part.loss / np.float64(
-            normal.square - normal.cross[0] ** 2 / survey.moments.weight
-        )
+        within = np.float64(normal.square - normal.cross[0] ** 2 / survey.moments.weight)
+        figures["within_r2"] = (1 - 2 * part.loss / within) * (len(objective.terms) > 1) + 0.0
 
     def constant(response: Response) -> float:
         rescaled = response if counted else response.with_frequencies(rescale * response.frequencies)

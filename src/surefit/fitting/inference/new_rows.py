@@ -34,6 +34,13 @@ def uncertainty(
     if len(inferences) == 1 and (first.root is not first.root_for_new_rows or first.negative_root.size):
         signed = _stacked(inferences, [np.concatenate([first.root, first.negative_root], axis=2)])
         found = replace(found, of_estimates=signed, negative=0 if signed is None else first.negative_root.shape[2])
+    if absorbed := fitted.absorbed:
+        # With too many levels to store, the estimates keep their covariance, and new rows have no intervals.
+        whole = absorbed.encoding.layout.terms * max(root.shape[2], 1) <= MOST_STORED
+        dispersion = first.dispersion if first.method == "classical" else first.row_dispersion
+        found = (
+            replace(found, root=absorbed.with_effects(root), levels=dispersion * absorbed.variances) if whole else found
+        )
     if fitted.task.family.of_probability:
         return found
     influence = first.coefficients.part.influence

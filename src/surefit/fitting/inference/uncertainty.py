@@ -28,7 +28,7 @@ from surefit.stats.hypotheses import (
     too_many_to_test,
     two_sided,
 )
-from surefit.stats.sandwich import cluster_roots, newey_west_root, row_root
+from surefit.stats.sandwich import at_least, cluster_roots, newey_west_root, row_root
 from surefit.terms.layout import Slots
 
 MOST_PROFILE_WORK = 3e8  # rows × coefficients³; past it Firth's fit has Wald intervals
@@ -142,6 +142,8 @@ class Inference:
             root = newey_west_root(influence, self.groups.gradients[0], self.errors.lags, self.residual_df, least)
         elif method == "hc1":
             root = row_root(influence, False, self.row_dispersion) * np.sqrt(influence.rows / self.residual_df)
+        elif method == "hc3" and self.errors.by_levels is not None:
+            root = influence.root @ at_least(self.errors.by_levels, self.row_dispersion)
         elif method == "hc3":
             # Of a level with few rows, HC3 is often far too small. As a safeguard it may only add to the errors.
             root = row_root(influence, True, self.row_dispersion, self.row_dispersion * self.errors.robust_tests)

@@ -44,6 +44,7 @@ def roles_of(table: TableParts, choice: Choice, options: Options) -> tuple[Roles
         *formula.references.keys() - as_levels - {*formula.target.columns},
     }
     time = options.time and top.resolve(options.time)
+    categorical -= as_levels & {time}
     weighing, trials = (name and top.resolve(name) for name in (options.weights or options.counts, options.trials))
     features, clusters = dict.fromkeys(column for v in uses for column in v.columns), _clusters(top, options)
     amounts = dict.fromkeys(filter(None, [trials, *(each.columns[0] for each in formula.offsets)]))

@@ -14,7 +14,9 @@ from surefit.core.sources.source import Source
 from surefit.families import Family
 from surefit.response import Response
 
-_SHRINKING = 1.0  # the ridge on an effect that would be infinite, which is a normal prior of 1 on the scale of η
+# An effect that would be infinite has the penalty ½·log cosh. Its level then expects under half an event, and so fewer
+# than any level that has one.
+_SHRINKING = 0.5
 _LONGEST_STEP, _MOST_STEPS, _SETTLED = 2.0, 50, 1e-10  # of Newton's method on each effect alone
 
 
@@ -77,9 +79,9 @@ class Decided:
                 ridge = _SHRINKING * self.extreme[at] * bool(len(family.escapes))
                 for _ in range(1 if family.quadratic else _MOST_STEPS):
                     slope, curvature = rows.reduce(partial(self._derivatives, effects, family, at, number))
-                    step = np.nan_to_num((slope + ridge * effects[at]) / (curvature + ridge)) * (
-                        self.rounds[at] == number
-                    )
+                    pull = np.tanh(effects[at])
+                    step = np.nan_to_num((slope + ridge * pull) / (curvature + ridge * (1 - pull**2)))
+                    step *= self.rounds[at] == number
                     effects[at] = effects[at] - (step if family.quadratic else step.clip(-_LONGEST_STEP, _LONGEST_STEP))
                     if np.abs(step).max() < _SETTLED:
                         break

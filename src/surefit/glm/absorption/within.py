@@ -37,14 +37,15 @@ class Absorption:
     decided: Decided
     separated: int  # the further rows that were left out, since terms and levels together make them certain
     dfs: list[int]  # by category
+    weights: Sequence[Floats]  # each level's working weight, which is 0 if it is decided
+    taken: list[Floats]  # (slopes, levels): what each category took from each term
     _given: Rows
     _family: Family
     _of_target: list[Floats]  # each category's part in η beside the terms within the levels
-    _of_terms: list[Floats]  # (slopes, levels): what each took from each term
 
     def effects(self, slopes: Floats, eta_of: Callable[[Block], Floats]) -> list[Floats]:
         """Return each category's effects beside these slopes. `eta_of` gives a block's η without any."""
-        effects = [own - slopes @ taken for own, taken in zip(self._of_target, self._of_terms, strict=True)]
+        effects = [own - slopes @ taken for own, taken in zip(self._of_target, self.taken, strict=True)]
         if self.rows.shape.rows == self._given.shape.rows:
             return effects
         left_out = _taking(self._given, lambda block: self.decided.rows(block.response))
@@ -196,7 +197,7 @@ class _Newton:
         shape, dfs = Shape(self.rows.shape.rows, self.rows.shape.terms - 1), self.crossings.degrees_of_freedom()
         blocks = blocks.keep() if (keeping := shape.cells <= _KEPT_CELLS) else blocks
         rows = Rows(blocks, shape, kept=keeping and not blocks.streamed, has_offset=True, absorbed=sum(dfs))
-        return Absorption(rows, self.dropped, decided, separated, dfs, given, self.family, of_target, of_terms)
+        return Absorption(rows, self.dropped, decided, separated, dfs, weights, of_terms, given, self.family, of_target)
 
 
 def _levels(response: Response) -> Integers:
