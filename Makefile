@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # What meets each dependency, in about two minutes.
 QUICK := tests/tables tests/core tests/estimators/test_holders.py tests/estimators/test_protocol.py \
-	tests/command/test_commands.py tests/command/test_on_windows.py tests/export/test_cells.py \
+	tests/linear_model tests/command/test_commands.py tests/command/test_on_windows.py tests/export/test_cells.py \
 	tests/inference/test_classical.py tests/page/test_settings.py tests/streaming/test_spill.py tests/test_saved_models.py
 THEIRS := base logistic ridge coordinate_descent sparse_coordinate_descent
 

@@ -83,6 +83,8 @@ def on_onnx(model, frame):
     session = onnxruntime.InferenceSession(content, options)
 
     def vector(wanted):
+        if len(wanted.shape) == 2:
+            return frame.select(f"x{place}" for place in range(wanted.shape[1])).cast(pl.Float64).to_numpy()
         column = frame[wanted.name if wanted.name in frame else wanted.name.rstrip("_")]
         if wanted.type == "tensor(string)":
             return np.array(column.cast(pl.String).fill_null("").to_list(), object)

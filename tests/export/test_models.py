@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import polars as pl
 import pytest
 
@@ -98,6 +99,13 @@ def test_an_estimator(engine, homes, kind):
     estimator = surefit.LinearRegression() if kind == "linear" else surefit.LogisticRegression()
     estimator.fit(x.to_numpy(), homes["price" if kind == "linear" else "stars"].to_numpy())
     assert engine.check(estimator.model_, x)["prediction"] == pytest.approx(estimator.predict(x.to_numpy()))
+
+
+def test_the_graph_of_an_array_has_one_input(homes):
+    X = homes.select("area", "rooms").to_numpy()
+    model = surefit.LinearRegression(degree=2).fit(X, homes["price"].to_numpy())
+    session = onnxruntime.InferenceSession(model.model_.to_onnx())
+    assert session.run(["prediction"], {"X": X.astype(float)})[0] == pytest.approx(model.predict(X))
 
 
 def test_a_model_of_no_column(database, homes):

@@ -9,6 +9,9 @@ import polars as pl
 from surefit.arrays import Floats
 from surefit.errors import FitError
 from surefit.fitting.refits import Refits, task_of
+from surefit.fitting.refits.curves import along_penalty, penalty_ladder
+from surefit.fitting.setup.task import Task
+from surefit.fitting.summary import summarise
 from surefit.model.as_json import effect_json
 from surefit.model.assessment import Scored
 from surefit.model.covariance import Covariance
@@ -18,6 +21,8 @@ from surefit.model.records import MarginalEffect
 from surefit.model.result import Result
 from surefit.model.scoring import Scorer
 from surefit.tables import ReadOptions, TableParts
+
+_PATH_RUNGS = 30  # which draw a smooth curve
 
 
 def covariance_frame(result: Result) -> pl.DataFrame:
@@ -48,6 +53,17 @@ def effects_frame(result: Result, effects: Sequence[MarginalEffect]) -> pl.DataF
     )
     rows = list(map(effect_json, effects))
     return pl.DataFrame({name: [row[name] for row in rows] for name in schema}, schema)
+
+
+def path_frame(result: Result, task: Task) -> pl.DataFrame:
+    """Return the path over all of the task's rows. A term that has a loss's name gets a _ after it."""
+    settled = Refits(result, task).settled
+    name, amounts = penalty_ladder(settled, _PATH_RUNGS)
+    fits, losses = zip(*along_penalty(settled, name, amounts.tolist()), strict=True)
+    figures = {name: amounts, "training": np.array(losses)[:, 0], "validation": np.array(losses)[:, 1]}
+    tables = [{row.name: row.estimate for row in summarise(each, task.options).coefficients} for each in fits]
+    terms = {term + "_" * (term in figures): [table.get(term, 0.0) for table in tables] for term in tables[0]}
+    return pl.DataFrame(figures | terms)
 
 
 def augmenting(result: Result, data: Any, reading: ReadOptions) -> tuple[TableParts, pl.DataFrame]:

@@ -8,13 +8,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from surefit.api.frames import augmenting, covariance_frame, effects_frame
+from surefit.api.frames import augmenting, covariance_frame, effects_frame, path_frame
 from surefit.core.sources.connection import connected
 from surefit.core.sources.threads import computing
-from surefit.errors import FitWarning, as_keywords
+from surefit.errors import DataError, FitWarning, as_keywords
 from surefit.fitting.decisions import WARNED
+from surefit.fitting.refits import task_of
 from surefit.model import file
-from surefit.model.as_json import measures_json, result_json
+from surefit.model.as_json import evaluation_json, result_json
 from surefit.model.averages import average_effects
 from surefit.model.contrasts import Hypothesis, hypothesis
 from surefit.model.evaluation import evaluate, read_labelled
@@ -110,6 +111,17 @@ class Model:
         with computing():
             return with_columns(data, *augmenting(self.result, data, ReadOptions(**reading)))
 
+    def path(self, data: Any, **reading: Any) -> Any:
+        """A frame with a row for each amount of its penalty, `l1` or else `l2`: the losses, and every coefficient.
+
+        `data` are the rows that the model was fitted to.
+        """
+        with computing():
+            if (task := task_of(self.result, data, ReadOptions(**reading))) is None:
+                raise DataError("A path is made by fitting again, so give it the rows that the model was fitted to.")
+            frame = path_frame(self.result, task)
+        return to_pandas(frame) if is_of(data, "pandas", "DataFrame") else frame
+
     def effects(
         self,
         data: Any,
@@ -150,7 +162,7 @@ class Model:
         scheduler: str | None = None,
         **reading: Any,
     ) -> Any:
-        """One row for each row of `data`, as a frame of the same kind (polars for a path).
+        """One row for each row of `data`, as a frame of the same kind (polars for a path, a dict or a list of dicts).
 
         `interval` is a level such as 0.95 for the row's value, and `confidence` one for its mean.
         Unseen levels, new missing values and values far outside the
@@ -171,7 +183,7 @@ class Model:
                     scorer.predict(table, strict)
                 return by_partition(data, table.top, lambda part: scorer(part)[0])
             predictions, notes = scorer.predict(table, strict)
-            warn_of(note for note in notes if note.kind == "dropped_rows")
+            warn_of(note for note in notes if note.kind in ("dropped_rows", "drift"))
             return like_input(predictions, data) if out is None else write_table(predictions, Path(out))
 
     @cached_property
@@ -181,10 +193,11 @@ class Model:
         return RecordScorer.of(self.result)
 
     def evaluate(self, data: Any, *, scheduler: str | None = None, **reading: Any) -> dict[str, Any]:
-        """The model's measures on rows that have the target."""
+        """The model's measures on rows that have the target, beside its `validation` in training, and a `verdict`."""
         with computing(), connected(scheduler):
             measures = evaluate(self.result, read_labelled(self.result, data, ReadOptions(**reading)))
-        return measures_json(measures, self.result.family)
+        warn_of(note for note in measures.notes if note.kind in ("worse", "drift"))
+        return evaluation_json(self.result, measures)
 
     def report(self, data: Any, path: str | PathLike[str], *, scheduler: str | None = None, **reading: Any) -> None:
         """Write one self-contained HTML page on what the model learned, and whether to believe it.
@@ -233,7 +246,7 @@ class Model:
         return to_sql(self.result, dialect, table, schema, names)
 
     def to_onnx(self) -> bytes:
-        """An ONNX file's contents: an input for each raw column, and the columns of `predict` as outputs."""
+        """An ONNX file's contents: an input for each raw column or one for an array, and those of `predict` out."""
         from surefit.export.onnx import to_onnx
 
         return to_onnx(self.result)
@@ -255,7 +268,7 @@ def load(path: str | PathLike[str]) -> Model:
     return Model(file.load(Path(path)))
 
 
-def warn_of(notes: Iterable[Note]) -> None:
+def warn_of(notes: Iterable[Note], category: type[Warning] = FitWarning) -> None:
     for note in notes:
         if note.kind in WARNED:
-            warnings.warn(printable(as_keywords(note.message)), FitWarning, stacklevel=3)
+            warnings.warn(printable(as_keywords(note.message)), category, stacklevel=3)

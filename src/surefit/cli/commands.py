@@ -164,7 +164,7 @@ def evaluate(
     from surefit.core.sources.connection import connected
     from surefit.core.sources.threads import computing
     from surefit.model import evaluation, file
-    from surefit.model.as_json import measures_json
+    from surefit.model.as_json import evaluation_json
     from surefit.output import atomic_output, check_output
     from surefit.report import terminal
     from surefit.tables import ReadOptions, input_paths
@@ -183,9 +183,9 @@ def evaluate(
         with atomic_output(report) as output:
             output.write(page)
     if as_json:
-        print_json(measures_json(measures, result.family))
+        print_json(evaluation_json(result, measures))
     else:
-        click.echo(terminal.evaluation(measures, result.family))
+        click.echo(terminal.evaluation(result, measures))
 
 
 @surefit.command()

@@ -4,18 +4,21 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from math import isfinite
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from surefit.api.frames import path_frame
 from surefit.api.model import Model, warn_of
-from surefit.arrays import Array, Floats
+from surefit.arrays import Array, Floats, frozen
 from surefit.core.sources.source import Source
 from surefit.core.sources.threads import computing
-from surefit.errors import DataError, OptionError
+from surefit.errors import DataError, FitWarning, OptionError
 from surefit.estimators.arguments import (
     as_our_errors,
     check_by_row,
@@ -26,6 +29,7 @@ from surefit.estimators.arguments import (
 )
 from surefit.estimators.columns import refuse_not_finite, typed_columns
 from surefit.estimators.features import matrix_features, table_features, without_gaps
+from surefit.estimators.importance import NEGLIGIBLE, asked_by_a_selector, column_importances
 from surefit.estimators.samples import Sample, Samples, by_block, is_dask, samples_of, streamed_if_mapped
 from surefit.families import Family
 from surefit.fitting.goals import pursue
@@ -42,11 +46,23 @@ from surefit.model.target import Target
 from surefit.notes import Note
 from surefit.response import Response
 from surefit.tables import ColumnType
+from surefit.tables.frames import to_pandas
 from surefit.terms.dataset import Dataset
-from surefit.terms.features import Features, matrix_block
+from surefit.terms.features import Features, MatrixFeatures, matrix_block
 from surefit.terms.offsets import Offset
 
 _FEW_CELLS = 2000  # BLAS works on so few with one thread, and so needs no holding back.
+
+
+class NotConverged(FitWarning, ConvergenceWarning):
+    """A solver stopped short of the optimum."""
+
+
+def _cannot_assign(name: str) -> OptionError:
+    return OptionError(
+        f"{name} cannot be assigned, since predictions come from the whole fitted model. For a model that follows "
+        "coefficients of your own, use the classes of surefit.linear_model."
+    )
 
 
 # A dataclass's constructor only stores its arguments, which is what scikit-learn asks of one.
@@ -87,6 +103,24 @@ class Regression(BaseEstimator):
 
         `offset` is added to each row's linear predictor. For an exposure, give its log.
         """
+        result = self._fitted(X, y, sample_weight, offset)[0]
+        warn_of(note for note in result.notes if note.kind != "not_converged")
+        warn_of((note for note in result.notes if note.kind == "not_converged"), NotConverged)
+        self._result = result
+        return self
+
+    def path(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Any:
+        """Return a frame with a row for each amount of the penalty, `l1` or else `l2`: the losses, and every
+        coefficient.
+
+        The estimator itself is not fitted.
+        """
+        result, task = clone(self)._fitted(X, y, sample_weight, offset)
+        with computing(self.threads):
+            frame = path_frame(result, task)
+        return to_pandas(frame) if hasattr(X, "iloc") else frame
+
+    def _fitted(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[Result, Task]:
         options = make_options(self._options_for(y))
         name = y.name if hasattr(y, "index") and isinstance(getattr(y, "name", None), str) and y.name else "y"
         with computing(options.threads):
@@ -95,22 +129,19 @@ class Regression(BaseEstimator):
                 if samples.weighted and samples.all_weights(lambda weights: not weights.any()):
                     raise DataError("Every sample weight is zero, so there are no rows to fit.")
             prepare = partial(self._task, samples, name, offset is not None)
-            usual = "explain" if options.inference else "predict"
+            usual = "explain" if self.inference else "predict"
             try:
-                result = pursue(partial(prepare, options.degree != 1), options, usual)[0]
+                return pursue(partial(prepare, options.degree != 1), options, usual)
             except MissingValue:
                 if samples.parts.streamed or not is_frame(X):
                     raise
-                result = pursue(partial(prepare, True), options, usual)[0]
-        warn_of(result.notes)
-        self._publish(result)
-        return self
+                return pursue(partial(prepare, True), options, usual)
 
     def _task(self, samples: Samples, name: str, has_offset: bool, as_table: bool, options: Options) -> Task:
-        rows, notes = sum(samples.heights), list[Note]()
+        rows, notes, gaps = sum(samples.heights), list[Note](), dict[str, float]()
         kind = self._weight_kind(samples, options)
         if options.drops_gaps and not samples.parts.streamed and is_frame(next(iter(samples.parts)).X):
-            samples, notes = without_gaps(samples, self._names(), options, is_classifier(self))
+            samples, notes, gaps = without_gaps(samples, self._names(), options, is_classifier(self))
         with as_our_errors():
             target, family, samples = self._target(samples, name, options)
         (replace(options, offset="offset") if has_offset else options).check_family(family, name)
@@ -124,7 +155,13 @@ class Regression(BaseEstimator):
         if features is None:
             features, of_columns = table_features(samples, self._names(), options)
             notes += of_columns
-        provenance = Provenance(rows=RowCounts(rows, features.rows), weight_kind=kind)
+        unnamed = names is None and (
+            isinstance(features, MatrixFeatures) or not any(type.levels for type in features.types)
+        )
+        width = self.n_features_in_ if unnamed else None
+        provenance = Provenance(
+            rows=RowCounts(rows, features.rows), weight_kind=kind, gaps=gaps or None, array_width=width
+        )
         task = Task(features, target, family, options, provenance, offsets, kind != "relative", notes=tuple(notes))
         return with_periods(task)
 
@@ -156,15 +193,53 @@ class Regression(BaseEstimator):
         named = getattr(self, "feature_names_in_", None)
         return [f"x{column}" for column in range(self.n_features_in_)] if named is None else list(named)
 
-    def _publish(self, result: Result) -> None:
-        estimates, facts, order = result.estimates, result.facts, result.encoding.layout.order
-        values, costs = np.where(estimates.shown, estimates.estimate, 0.0), [np.array(costs) for costs in result.costs]
-        slopes = values[: len(values) - result.family.thresholds, order[1:]]
-        self.coef_ = slopes if result.target.classes else slopes[0]
-        self.intercept_ = values[:, 0].copy() if result.target.classes else values[0, 0]
-        self.cost_history_ = costs[0] if len(costs) == 1 else costs
-        self.n_iter_, self.converged_ = facts.solver.iterations, facts.solver.converged
-        self.l2_, self.l1_, self.degree_, self._result = facts.l2, facts.l1, facts.degree, result
+    @property
+    def _estimates(self) -> Floats:
+        """(outputs, terms) in the user's order. They cannot be written to, since predictions would not follow."""
+        estimates = self._result.estimates
+        return frozen(np.where(estimates.shown, estimates.estimate, 0.0)[:, self._result.encoding.layout.order])
+
+    @property
+    def coef_(self) -> Floats:
+        """The slopes, in the units of X."""
+        result, values = self._result, self._estimates
+        slopes = values[: len(values) - result.family.thresholds, 1:]
+        if asked_by_a_selector():
+            lost = result.facts.l1 and ((slopes != 0) & (np.abs(slopes) < NEGLIGIBLE)).any()
+            if lost or list(self.term_names_) != self._names():
+                raise AttributeError("coef_ does not rank the columns of X, but feature_importances_ does.")
+        return slopes if result.target.classes else slopes[0]
+
+    @coef_.setter
+    def coef_(self, _: Any) -> None:
+        raise _cannot_assign("coef_")
+
+    @property
+    def intercept_(self) -> Any:
+        return self._estimates[:, 0] if self._result.target.classes else self._estimates[0, 0]
+
+    @intercept_.setter
+    def intercept_(self, _: Any) -> None:
+        raise _cannot_assign("intercept_")
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """For each column of X, the length of the standardised coefficients of its terms."""
+        return column_importances(self._result, self._names())
+
+    @property
+    def penalty(self) -> str | None:
+        """By this, `SelectFromModel` knows to keep every term that a lasso did."""
+        return "l1" if self.l1 else "l2" if self.l2 else None
+
+    @property
+    def cost_history_(self) -> Any:
+        costs = list(map(np.array, self._result.costs))
+        return costs[0] if len(costs) == 1 else costs
+
+    n_iter_ = property(attrgetter("_result.facts.solver.iterations"))
+    converged_ = property(attrgetter("_result.facts.solver.converged"))
+    l2_, l1_, degree_ = (property(attrgetter(f"_result.facts.{name}")) for name in ("l2", "l1", "degree"))
 
     @property
     def model_(self) -> Model:

@@ -38,8 +38,8 @@ class LogisticRegression(ClassifierMixin, Regression):
     multiclass : {"multinomial", "ovr"}, default="multinomial"
     class_weight : dict or "balanced", default=None
     threshold : float, "f1", "youden" or "cost:FP,FN", default=None
-        `predict` gives `classes_[1]` from this probability; None is 0.5. A rule needs `inference=True`.
-    firth : bool, default=False
+        `predict` gives `classes_[1]` from this probability; None is 0.5. A rule chooses it out of sample, as
+        `threshold_`. firth : bool, default=False
         Firth's bias-reduced fit of two classes.
 """,
     )
@@ -52,8 +52,14 @@ class LogisticRegression(ClassifierMixin, Regression):
 
     def _options(self) -> dict[str, Any]:
         unsaid = {("model", "logistic"), ("multiclass", "multinomial")}
-        given = super()._options().items()
+        by_rule = str(self.threshold).startswith(("f1", "youden", "cost"))
+        given = (super()._options() | ({"inference": True} if by_rule else {})).items()
         return {name: value for name, value in given if name != "class_weight" and (name, str(value)) not in unsaid}
+
+    @property
+    def threshold_(self) -> float | None:
+        """The probability from which `classes_[1]` is predicted; None for three classes or more."""
+        return self._result.threshold
 
     def _options_for(self, y: Any) -> dict[str, Any]:
         if self.model != "ordinal" or self.order is not None or not hasattr(getattr(y, "dtype", None), "categories"):
@@ -126,7 +132,7 @@ class LogisticRegression(ClassifierMixin, Regression):
             return eta[0] if self._fitted_classes[1] else -eta[0]
         if family.relative:
             # As X @ coef_.T + intercept_ gives them, where one class is the reference.
-            for reference in np.flatnonzero(~self.coef_.any(axis=1) & (self.intercept_ == 0))[:1]:
+            for reference in np.flatnonzero(~self._result.estimates.shown.any(axis=1))[:1]:
                 eta = eta - eta[reference]
         if family.thresholds:
             eta = family.log_probabilities(eta)

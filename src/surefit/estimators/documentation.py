@@ -20,7 +20,7 @@ _TEMPLATE = """
         Stepwise selection by AIC.
     inference : bool, default=False
         Whether `model_` gets standard errors and out-of-sample figures.
-    errors : {"classical", "hc3", "hac"}, default=None
+    errors : {"classical", "hc1", "hc3", "hac"}, default=None
         By default, those that the rows need.
     goal : {"explain", "predict"}, default=None
         By default "explain" with `inference=True` and no penalty, and otherwise "predict".
@@ -35,6 +35,7 @@ _TEMPLATE = """
     ----------
     coef_, intercept_ : {shapes}
     term_names_ : what each entry of `coef_` multiplies
+    feature_importances_ : one figure for each column of X, in standard deviations
     n_iter_, converged_, cost_history_ : the solver's course, with J before the first iteration and after each
     l2_, l1_, degree_ : the values that were used
     model_ : surefit.Model, to print or save

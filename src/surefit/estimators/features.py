@@ -15,7 +15,7 @@ from surefit.estimators.samples import Sample, Samples
 from surefit.fitting.setup.columns import check_levels
 from surefit.fitting.setup.levels import with_used_levels
 from surefit.fitting.setup.options import Options
-from surefit.fitting.setup.rows import check_classes_kept, left_out_notes
+from surefit.fitting.setup.rows import check_classes_kept, gap_shares, left_out_notes
 from surefit.notes import Note
 from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect, Variable
@@ -58,14 +58,16 @@ def _weighty(blocks: Parts[Block], count: int) -> Parts[Block]:
     return Parts.of(cut.map(lambda block: block.take(_rows_with_weight(block), gather)), heights, kept=False)
 
 
-def without_gaps(samples: Samples, names: Sequence[str], options: Options, classes: bool) -> tuple[Samples, list[Note]]:
+def without_gaps(
+    samples: Samples, names: Sequence[str], options: Options, classes: bool
+) -> tuple[Samples, list[Note], dict[str, float]]:
     """Give no weight to the rows of a frame that lack a feature. The target may be of `classes`."""
     (sample,) = samples.parts
     weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
     gaps = {name: column.absent & (weights > 0) for name, column in typed_columns(sample.X, names).items()}
     incomplete = np.any(list(gaps.values()), axis=0)
     if not incomplete.any():
-        return samples, []
+        return samples, [], {}
     left_out = {("features", name): int(rows.sum()) for name, rows in (gaps | {None: incomplete}).items()}
     weighty, weights = weights > 0, frozen(weights * ~incomplete)
     notes = left_out_notes(left_out, int(np.count_nonzero(weights)), options)
@@ -73,7 +75,11 @@ def without_gaps(samples: Samples, names: Sequence[str], options: Options, class
         with as_our_errors():
             labels, numbers = number_classes(sample.y)
         check_classes_kept(labels.tolist(), np.bincount(numbers, weighty), np.bincount(numbers, weights), notes)
-    return replace(samples, parts=Source.of([replace(sample, weights=weights)]), weighted=True), notes
+    return (
+        replace(samples, parts=Source.of([replace(sample, weights=weights)]), weighted=True),
+        notes,
+        gap_shares(left_out, int(np.count_nonzero(weights))),
+    )
 
 
 def table_features(samples: Samples, names: Sequence[str], options: Options) -> tuple[TableFeatures, tuple[Note, ...]]:

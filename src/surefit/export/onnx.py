@@ -1,4 +1,4 @@
-"""A model as an ONNX graph, in doubles, with a vector for each column."""
+"""A model as an ONNX graph, in doubles, with a vector for each column, or a matrix for those of an array."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
@@ -21,6 +21,7 @@ except ImportError:
 
 # The first versions with the string operators, and with look-ups of doubles.
 _IR_VERSION, _ML, _OPSETS = 9, "ai.onnx.ml", {"": 20, "ai.onnx.ml": 4}
+_MATRIX = "X"
 _COMPARISONS = {"<": "Less", "<=": "LessOrEqual", ">": "Greater", ">=": "GreaterOrEqual", "=": "Equal"}
 _CALLS = {"abs": "Abs", "negative": "Neg", "exp": "Exp", "log": "Log", "sqrt": "Sqrt", "sin": "Sin", "floor": "Floor"}
 
@@ -31,7 +32,9 @@ def to_onnx(result: Result) -> bytes:
         raise OptionError("This model reads no column, so a graph could not count the rows. Use --to sql.")
     outputs = recipe(result)
     inputs = _input_names(columns, outputs)
-    builder = _Builder(inputs, [*inputs.values(), *outputs])
+    width = result.facts.array_width
+    in_matrix = {name: int(name[1:]) for name in result.encoding.inputs} if width else {}
+    builder = _Builder(inputs, [*inputs.values(), *outputs], in_matrix)
     values: dict[Node, str] = {}
     for node in in_order(outputs.values()):
         values[node] = getattr(builder, node.operation)(*node.settings, *map(values.get, node.operands))
@@ -44,7 +47,8 @@ def to_onnx(result: Result) -> bytes:
     graph = helper.make_graph(
         builder.nodes,
         "surefit",
-        [vector(inputs[name], type.kind == "category") for name, type in columns.items()],
+        [helper.make_tensor_value_info(_MATRIX, TensorProto.DOUBLE, ["rows", width])] * bool(in_matrix)
+        + [vector(inputs[name], type.kind == "category") for name, type in columns.items() if name not in in_matrix],
         [vector(name, node.kind == "text") for name, node in outputs.items()],
         builder.constants,
     )
@@ -72,14 +76,17 @@ def _tensor(values: Any, name: str | None = None) -> TensorProto:
 class _Builder:
     """The graph's operations. Each adds nodes, and returns the name of its result."""
 
-    def __init__(self, inputs: Mapping[str, str], taken: Sequence[str]) -> None:
+    def __init__(self, inputs: Mapping[str, str], taken: Sequence[str], in_matrix: Mapping[str, int]) -> None:
+        """`in_matrix` has the places of the columns that come as one matrix."""
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
-        self._inputs, self._prefix = inputs, "_"
+        self._inputs, self._prefix = dict(inputs), "_"
         self._known: dict[object, str] = {}
         while any(name.startswith(self._prefix) for name in taken):
             self._prefix += "_"
-        self._rows = self._apply("Shape", next(iter(inputs.values())))
+        for name, place in in_matrix.items():
+            self._inputs[name] = self._apply("Gather", _MATRIX, self.constant(place), axis=1)
+        self._rows = self._apply("Shape", next(iter(self._inputs.values())))
 
     def _apply(self, operator: str, *operands: str, results: int = 1, **attributes: Any) -> str:
         name = f"{self._prefix}{len(self.nodes)}"

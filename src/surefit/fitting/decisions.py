@@ -40,6 +40,8 @@ WARNED = frozenset(
         "spelling",
         "rare_levels",
         "text",
+        "drift",
+        "worse",
     }
 )
 

@@ -84,7 +84,8 @@ def _encoding(fitted: Fit) -> Encoding:
     if not isinstance(fitted.encoding, PlainEncoding):
         return fitted.whole_encoding
     survey = fitted.parts[0].problem.survey
-    return PlainEncoding(fitted.encoding.layout, (survey.moments.mean / survey.design.factors)[1:] + shift_of(fitted))
+    means, sds = (each[1:] / survey.design.factors[1:] for each in (survey.moments.mean, survey.moments.variance**0.5))
+    return PlainEncoding(fitted.encoding.layout, means + shift_of(fitted), sds)
 
 
 def _baseline(fitted: Fit) -> Baseline:

@@ -20,6 +20,7 @@ from surefit.glm.row_space import RowSpace
 from surefit.glm.spectral_ridge import SpectralRidge
 from surefit.solvers.choice import shuns_hessian
 
+_RIDGE_SHARES = (1.0, 0.25, 0.04, 0.001)  # from all but a ridge to all but a lasso
 _RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten
 
 # A few rows that a wide margin separates, or a level with no counts, favour ever weaker penalties, and new rows then
@@ -209,13 +210,21 @@ def _by_sweeps(problems: Sequence[Problem], allowed: Mask | None, guess: float, 
     return float(10**guess)
 
 
+def choose_both(problems: Sequence[Problem], grouped: bool) -> tuple[float, float]:
+    """Return the l1 and l2 of an elastic net. Its ridge is at most the one that is best alone."""
+    alone = choose_l2(problems, 0.0, None, grouped)
+    found = [(*choose_l1(problems, share * alone, grouped), share * alone) for share in _RIDGE_SHARES]
+    l1, _, l2 = min(found, key=lambda each: each[1])
+    return l1, l2
+
+
 @progress.step("choosing l1")
-def choose_l1(problems: Sequence[Problem], l2: Floats | float, grouped: bool) -> float:
-    """Return the lasso penalty of least out-of-sample loss, beside this ridge penalty."""
+def choose_l1(problems: Sequence[Problem], l2: Floats | float, grouped: bool) -> tuple[float, float]:
+    """Return the lasso penalty of least out-of-sample loss beside this ridge penalty, and that loss."""
     first, shape, quick = problems[0], problems[0].survey.design.shape, problems[0].has_leverages
     quick &= not (shape.rows >= _MANY_ROWS and _has_costly_levels(first))
     if not (largest := max(map(_emptying_l1, problems))):
-        return 1.0
+        return 1.0, 0.0
     # With its zeros held, a lasso's leave-one-out loss is too hopeful once the terms in use approach the rows.
     crowded = 4 * shape.terms > shape.rows and (first.has_hessian or shape.rows < _MANY_ROWS)
     folds = SEARCH_FOLDS if crowded or grouped else 0 if quick else _enough_folds(first)
@@ -225,7 +234,7 @@ def choose_l1(problems: Sequence[Problem], l2: Floats | float, grouped: bool) ->
         search = _Search(by_fits(problems, lambda l1: Penalty(l2, l1), None, folds, grouped))
     # The loss jumps whenever a term enters, so a fine ladder does better than interpolation.
     search.descend(log10(largest * 1.0001), 0.1 if quick else 0.25, 5 if quick else 2, 60 if quick else 24)
-    return float(10**search.best)
+    return float(10**search.best), search(search.best)
 
 
 def _has_slight_leverages(problem: Problem) -> bool:

@@ -86,7 +86,7 @@ class Adapter:
         X = X if issparse(X) or X.dtype.kind in "fiub" else X.astype(np.float64)
         if X.shape[0] * X.shape[1] < _CHECKED_CELLS and not np.isfinite(X.data if issparse(X) else X).all():
             check_array(X, accept_sparse=True, input_name="X", estimator=self)
-        if several and y is not None and np.ndim(y) == 2:
+        if several and y is not None and not issparse(y) and (y := np.asarray(y)).ndim == 2:
             check_consistent_length(X, y := check_array(y, input_name="y"))
         else:
             y = check_target(y, X, type(self).__name__)

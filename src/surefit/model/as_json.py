@@ -8,7 +8,7 @@ import numpy as np
 
 from surefit.families import Family
 from surefit.measures.records import MEASURES, Measures
-from surefit.model.records import FIGURES, Coefficient, Estimate, MarginalEffect, Training
+from surefit.model.records import FIGURES, Coefficient, Estimate, Evaluation, MarginalEffect, Training
 from surefit.model.result import Result
 
 Json = dict[str, Any]
@@ -56,6 +56,13 @@ def result_json(result: Result) -> Json:
             for each in facts.marginal_effects.effects
         ]
     return head | body
+
+
+def evaluation_json(result: Result, measures: Evaluation) -> Json:
+    """Return what `evaluate --json` prints: the measures of the new rows, with the validation in training."""
+    return measures_json(measures, result.family) | {
+        "validation": measures_json(result.facts.validation, result.family)
+    }
 
 
 def effect_json(effect: MarginalEffect) -> Json:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from surefit.arrays import Array, Mask
+from surefit.arrays import Array, Floats, Mask
 from surefit.core.sources.parts import Parts
 from surefit.errors import DataError
+from surefit.measures.records import NAMES, Measures
 from surefit.model.assessment import Assessor, Scored
 from surefit.model.checks import (
     carries_nothing,
@@ -18,17 +19,22 @@ from surefit.model.checks import (
     outcome_reader,
     refuse,
 )
-from surefit.model.flags import Flag, flags_of, marks_of, merge_flags
+from surefit.model.drift import drift_notes, drift_sums
+from surefit.model.flags import Flag, flags_of, marks_of
 from surefit.model.new_rows import InputReaders, read_for
 from surefit.model.records import Evaluation, RowCounts
 from surefit.model.result import Result
-from surefit.model.scoring import eta_of
+from surefit.model.scoring import eta_of, merge_findings
 from surefit.model.target import Target
-from surefit.notes import Note, counted, listed
+from surefit.notes import Note, counted, listed, number
 from surefit.response import Response, class_type
 from surefit.tables import MISSING, UNSEEN, Reader, ReadOptions, Table, TableParts, Wanted
 from surefit.terms.dataset import Dataset
 
+_FEWEST_JUDGED = 20  # rows, under which a measure's standard error means little
+# A model is worse by a tenth of its error, or by five points of accuracy, if that is also so many standard errors.
+_WORSE, _LESS_ACCURATE, _CLEAR = 0.1, 0.05, 3.0
+_STILL_HOLDS = 1.25  # times the error in validation. A larger one that chance could explain gets no verdict.
 _TALLY_ROWS = 131_072  # in a block at least, since each hands over a large histogram
 
 
@@ -47,6 +53,7 @@ class _LabelledPart:
     data: Dataset
     scores: Scored
     flags: list[Flag]
+    drift: tuple[Floats, ...]
     unlabelled: int
 
 
@@ -55,7 +62,26 @@ def evaluate(result: Result, rows: Labelled) -> Evaluation:
     assessor = Assessor(result.target, result.predictor, result.baseline, counted_rows, rows.data.rows)
     measures = assessor.measures([rows.scores.cut(rows.data.rows // _TALLY_ROWS).source])
     counts = RowCounts(rows.rows_read, rows.data.rows)
-    return Evaluation(**vars(measures), target=result.target.name, rows=counts, notes=rows.notes)
+    found = Evaluation(**vars(measures), target=result.target.name, rows=counts, notes=rows.notes)
+    return _with_verdict(result, found) if rows.data.rows >= _FEWEST_JUDGED else found
+
+
+def _with_verdict(result: Result, found: Evaluation) -> Evaluation:
+    """Compare it with the validation in training or, for a model that has none, with having no features."""
+    key, validation = result.family.criterion, result.facts.validation
+    expected, source = (
+        (validation, "in validation") if validation else (Measures(**vars(found.baseline)), "with no features")
+    )
+    # A few rows that are predicted with false certainty make the error of a log loss as large as its rise.
+    for name, rise, least in (
+        (key, found[key] - expected[key], _WORSE * expected[key]),
+        ("accuracy", expected.accuracy - found.accuracy if validation else np.nan, _LESS_ACCURATE),
+    ):
+        if rise > max(least, _CLEAR * np.hypot(found.std_errors[name], np.nan_to_num(expected.std_errors[name]))):
+            figures = f"{NAMES[name]} is {number(found[name])} on these rows, against {number(expected[name])} {source}"
+            note = Note("worse", (), f"The model has clearly got worse: {figures}. Fit it again on rows like these.")
+            return replace(found, verdict="worse", notes=(note, *found.notes))
+    return replace(found, verdict="holds" if validation and found[key] <= _STILL_HOLDS * expected[key] else None)
 
 
 def read_labelled(result: Result, data: Any, options: ReadOptions, with_columns: bool = False) -> Labelled:
@@ -96,7 +122,9 @@ def labelled_rows(result: Result, table: TableParts, with_columns: bool, by: Rea
         )
         rows = Dataset(features.columns if with_columns else {}, response).take(kept := np.flatnonzero(used))
         scored = Scored(eta[:, kept], rows.response)
-        return _LabelledPart(rows, scored, flags_of(marks, part, start), int(np.count_nonzero(~known)))
+        return _LabelledPart(
+            rows, scored, flags_of(marks, part, start), drift_sums(result, features), int(np.count_nonzero(~known))
+        )
 
     parts = (
         table.only([*inputs.readers, *(each.name for each in (*sources, *amounts)), *([by.type.name] if by else [])])
@@ -106,7 +134,8 @@ def labelled_rows(result: Result, table: TableParts, with_columns: bool, by: Rea
     heights, unlabelled = parts.reduce(lambda part: ([part.data.rows], part.unlabelled))
     if not any(heights):
         raise DataError(f"There are no rows to evaluate: none has both a value of {name} and a prediction.")
-    notes = inputs.notes(table, parts.reduce(attrgetter("flags"), merge_flags))
+    flags, sums = parts.reduce(attrgetter("flags", "drift"), merge_findings)
+    notes = [*inputs.notes(table, flags), *drift_notes(result, sums)]
     if unlabelled:
         notes.append(Note("dropped_rows", (name,), f"Left out {counted(unlabelled, 'row')} with no {name}."))
     rows, scores = (Parts.of(parts.map(attrgetter(field)), heights) for field in ("data", "scores"))

@@ -65,7 +65,11 @@ def to_document(result: Result) -> Json:
 def _encoding_document(encoding: Encoding) -> Json:
     if isinstance(encoding, PlainEncoding):
         names = encoding.layout.given_names
-        matrix = {"names": None if names is None else list(map(str, names)), "means": encoding.means}
+        matrix = {
+            "names": None if names is None else list(map(str, names)),
+            "means": encoding.means,
+            "sds": encoding.sds,
+        }
         return {"intercept": encoding.layout.intercept, "matrix": matrix}
     return {
         "intercept": encoding.layout.intercept,
@@ -151,8 +155,8 @@ def _record(kind: Any, value: Any) -> Any:
 
 def _encoding(document: Json) -> Encoding:
     if matrix := document.get("matrix"):
-        means = np.asarray(matrix["means"], np.float64)
-        return PlainEncoding(PlainLayout(len(means), matrix["names"], document["intercept"]), means)
+        means, sds = (np.asarray(matrix[name], np.float64) for name in ("means", "sds"))
+        return PlainEncoding(PlainLayout(len(means), matrix["names"], document["intercept"]), means, sds)
     inputs = [_record(Category if each["type"]["kind"] == "category" else Number, each) for each in document["inputs"]]
     effects, absorbed = (
         [Effect(tuple((_record(Variable, each), int(each["power"])) for each in own)) for own in document[key]]

@@ -132,6 +132,7 @@ class Validated(Measures):
 class Evaluation(Measures):
     target: str
     rows: RowCounts
+    verdict: Literal["holds", "worse"] | None = None  # against the validation in training, if that can be told
     notes: tuple[Note, ...] = ()
 
 
@@ -198,6 +199,8 @@ class Provenance:
     rows: RowCounts
     named: tuple[str, ...] = ()  # the effects whose columns the user named
     weight_kind: Literal["counts", "relative"] | None = None  # of an estimator's weights
+    gaps: dict[str, float] | None = None  # by column, the share of the rows that were left out for lacking it
+    array_width: int | None = None  # if they were those of an array
     weights: str | None = None  # This and the rest are columns.
     counts: str | None = None
     cluster: str | None = None

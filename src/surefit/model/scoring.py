@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
 from surefit.core.sources.spill import SpilledSource
 from surefit.errors import OptionError
+from surefit.model.drift import drift_notes, drift_sums
 from surefit.model.flags import Flag, flag_texts, flags_of, marks_of, merge_flags, refuse_flags
 from surefit.model.intervals import check_level, limits
 from surefit.model.new_rows import InputReaders
@@ -68,7 +70,7 @@ class Scorer:
             confidence is not None,
         )
 
-    def __call__(self, part: Table, start: int = 0) -> tuple[pl.DataFrame, list[Flag]]:
+    def __call__(self, part: Table, start: int = 0) -> tuple[pl.DataFrame, list[Flag], tuple[Floats, ...]]:
         result, data = self.result, self.inputs.read(part)
         eta, design = eta_of(result, data)
         bounds = None if self.level is None else limits(result, data, design, eta, self.level, self.of_mean)
@@ -84,7 +86,7 @@ class Scorer:
             in_type(part.raw(name), dtype).alias(f"{name}_" if name in taken else name)
             for name, dtype in self.identifiers.items()
         ]
-        return pl.DataFrame([*copies, *columns]), flags_of(marks, part, start)
+        return pl.DataFrame([*copies, *columns]), flags_of(marks, part, start), drift_sums(result, data)
 
     def predict(self, table: TableParts, strict: bool) -> tuple[Source[pl.DataFrame], list[Note]]:
         """Every row is scored before any is handed over, so that a fault leaves no partial result."""
@@ -92,10 +94,15 @@ class Scorer:
         size = 8 * sum(table.heights) * (3 * len(self.result.target.classes) + 5)
         held = isinstance(found, SpilledSource) and not self.identifiers and size <= streamed_from()
         found = Source.of(found.each(lambda scored: scored)) if held else found.keep()
-        flags = found.reduce(itemgetter(1), merge_flags)
+        flags, sums = found.reduce(itemgetter(1, 2), merge_findings)
         if strict:
             refuse_flags(flags)
-        return found.map(itemgetter(0)), self.inputs.notes(table, flags)
+        return found.map(itemgetter(0)), [*self.inputs.notes(table, flags), *drift_notes(self.result, sums)]
+
+
+def merge_findings(earlier: tuple[Any, Any], later: tuple[Any, Any]) -> tuple[list[Flag], tuple[Floats, ...]]:
+    """Merge two parts' flags, and their sums for drift."""
+    return merge_flags(earlier[0], later[0]), tuple(map(np.add, earlier[1], later[1]))
 
 
 def _numbers(name: str, values: Array) -> pl.Series:

@@ -5,7 +5,6 @@ from math import isfinite
 
 import numpy as np
 
-from surefit.families import Family
 from surefit.measures.records import NAMES
 from surefit.model.records import Evaluation
 from surefit.model.result import Result
@@ -50,9 +49,16 @@ def summary(result: Result, all_terms: bool = False, digits: int | None = None) 
     return _joined([[*paragraph(title(result)), *paragraph(settings(result))], *body, _notes(result.notes)])
 
 
-def evaluation(measures: Evaluation, family: Family) -> str:
+def evaluation(result: Result, measures: Evaluation) -> str:
     columns = {f"On {counted(measures.rows.used, 'row')}": measures}
-    table = [*grid(measure_rows(columns, family)), *approximations(columns)]
+    rows = measure_rows(columns, result.family)
+    if validation := result.facts.validation:
+        rows = [
+            own + other[1:2]
+            for own, other in zip(rows, measure_rows({"In validation": validation}, result.family), strict=True)
+        ]
+    holds = ["The model holds: it is not clearly worse than in validation."] * (measures.verdict == "holds")
+    table = [*grid(rows), *approximations(columns), *holds]
     heading = paragraph(f"How well the model predicts {measures.target}")
     return _joined([heading, table, confusion_lines(measures, ""), _notes(measures.notes)])
 

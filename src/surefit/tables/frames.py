@@ -49,10 +49,13 @@ def read_frame(data: Any) -> Sheet:
         return Sheet(_LABEL, list(map(str, labels)), columns, len(data))
     if isinstance(data, Mapping):
         return _read_dict(data)
+    if isinstance(data, list | tuple) and all(isinstance(record, Mapping) for record in data):
+        names = dict.fromkeys(name for record in data for name in record)
+        return _read_dict({name: [record.get(name) for record in data] for name in names})
     if not isinstance(data, pl.DataFrame) and not hasattr(data, "__arrow_c_stream__"):
         raise DataError(
             f"Cannot read a table from a {type(data).__name__}. Pass a path, a list of paths, a pandas, "
-            "polars, Arrow or Dask frame, or a dict of columns."
+            "polars, Arrow or Dask frame, a dict of columns, or a list of dicts."
         )
     with readable_frame():
         if is_of(data, "pyarrow", "Table", "RecordBatch"):
@@ -151,6 +154,8 @@ def with_columns(data: Any, table: TableParts, added: pl.DataFrame) -> Any:
 
 def as_record(data: Any) -> Mapping[Any, Any] | None:
     """Return a dict as it is, or the only row of a pandas or polars frame whose names all differ."""
+    if isinstance(data, list) and len(data) == 1:
+        return data[0] if isinstance(data[0], dict) else None
     if isinstance(data, pl.DataFrame):
         return data.row(0, named=True) if data.height == 1 else None
     if not is_of(data, "pandas", "DataFrame") or len(data) != 1:

@@ -148,13 +148,13 @@ class PlainEncoding(Encoding):
     plain = True
     layout: PlainLayout
 
-    def __init__(self, layout: PlainLayout, means: Floats) -> None:
-        self.layout, self.centres, self.means = layout, {}, means
+    def __init__(self, layout: PlainLayout, means: Floats, sds: Floats) -> None:
+        self.layout, self.centres, self.means, self.sds = layout, {}, means, sds
 
     @cached_property
     def inputs(self) -> Mapping[str, Input]:  # type: ignore[override]
-        named = zip(self.layout.names[1:], self.means.tolist(), strict=True)
-        return {name: Number(ColumnType(name, "number"), mean) for name, mean in named}
+        named = zip(self.layout.names[1:], self.means.tolist(), self.sds.tolist(), strict=True)
+        return {name: Number(ColumnType(name, "number"), mean, sd=sd) for name, mean, sd in named}
 
     @cached_property
     def effects(self) -> Sequence[Effect]:  # type: ignore[override]

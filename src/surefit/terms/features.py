@@ -190,7 +190,7 @@ class MatrixFeatures(_Features[Block]):
 
     def encode(self, centred: bool) -> tuple[Encoding, Rows]:
         layout = PlainLayout(self.dense + self.sparse, self.names, self.intercept)
-        encoding = PlainEncoding(layout, np.zeros(layout.dense))
+        encoding = PlainEncoding(layout, *np.zeros((2, layout.dense)))
         return encoding, self.scored(encoding)
 
     def scored(self, encoding: Encoding) -> Rows:

@@ -28,6 +28,7 @@ class Number:
     missing: int = 0
     flag: bool = False  # whether its only values are 0 and 1
     category: "Category | None" = None  # if the model takes the column as one too, as in `C(year) + state:year`
+    sd: float | None = None  # unless an old file lacks it
 
     def filled(self, values: Floats) -> Floats:
         absent = np.isnan(values)
@@ -164,6 +165,9 @@ def profile(data: Parts[Dataset], types: Sequence[ColumnType]) -> dict[str, Inpu
 def _merged(numeric: bool, first: Floats, second: Floats) -> Floats:
     merged = first + second
     if numeric:
+        # The sum of squares about the mean, as Chan, Golub and LeVeque combine it.
+        if first[1] and second[1]:
+            merged[-3] += (first[0] / first[1] - second[0] / second[1]) ** 2 * first[1] * second[1] / merged[1]
         merged[-2:] = min(first[-2], second[-2]), max(first[-1], second[-1])
     return merged
 
@@ -181,7 +185,9 @@ def _summary(type: ColumnType, numeric: bool, values: Array, weights: Floats | N
     high = values.max(initial=-np.inf)
     total, weight = (values.sum(), len(values)) if weights is None else (values @ weights, weights.sum())
     flag = low >= 0 and high <= 1 and np.count_nonzero(values) == np.count_nonzero(values == 1)
-    return np.array([total, weight, missing, not flag, low, high])
+    deviations = values - total / (weight or 1)
+    squares = deviations @ (deviations if weights is None else deviations * weights)
+    return np.array([total, weight, missing, not flag, squares, low, high])
 
 
 def _category(type: ColumnType, summary: Floats) -> Category:
@@ -196,7 +202,15 @@ def _category(type: ColumnType, summary: Floats) -> Category:
 
 
 def _number(type: ColumnType, summary: Floats) -> Number:
-    total, weight, missing, other_values, low, high = summary.tolist()
+    total, weight, missing, other_values, squares, low, high = summary.tolist()
     if not weight:
         return Number(type, 1.0, None, None, int(missing))
-    return Number(type, min(max(total / weight, low), high), low, high, int(missing), not other_values)
+    return Number(
+        type,
+        min(max(total / weight, low), high),
+        low,
+        high,
+        int(missing),
+        not other_values,
+        sd=(squares / weight) ** 0.5,
+    )

@@ -19,7 +19,7 @@ from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import CannotExplain, Task
 from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm, fit_path
 from surefit.glm.influence import LeftOut
-from surefit.glm.search import choose_l1, choose_l2
+from surefit.glm.search import choose_both, choose_l1, choose_l2
 from surefit.glm.selection import select
 from surefit.model.assessment import Scored
 from surefit.model.predictor import Predictor
@@ -194,9 +194,12 @@ def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> 
             # The model must not ask for columns that it does not use.
             encoding, rows = features.only(kept).encode(centred)
             problems, allowed = _problems(task, encoding, rows), None
-    l2 = choose_l2(problems, float(options.l1), allowed, grouped) if options.l2 == "auto" else options.l2
+    l1, l2 = options.l1, options.l2
+    if l1 == l2 == "auto":
+        l1, l2 = choose_both(problems, grouped)
+    l2 = choose_l2(problems, float(l1), allowed, grouped) if l2 == "auto" else l2
     ridge = _l2_by_term(encoding.layout, l2)
-    l1 = choose_l1(problems, ridge, grouped) if options.l1 == "auto" else float(options.l1)
+    l1 = choose_l1(problems, ridge, grouped)[0] if l1 == "auto" else float(l1)
     control = Control("trial", allowed=allowed)
     if final:
         control = Control("inference" if options.inference else "final", options.settings, allowed)

@@ -9,15 +9,17 @@ from operator import truediv
 import numpy as np
 
 from surefit.arrays import Floats, Integers
-from surefit.errors import SurefitError
+from surefit.errors import OptionError, SurefitError
 from surefit.fitting.estimation.fit import Fit, fit, fit_along
 from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.setup.task import Task
 from surefit.glm.folds import SEARCH_FOLDS, SEED
 from surefit.model.assessment import Scored
+from surefit.response import Response
 from surefit.terms.features import Features
 
 _MANY_COEFFICIENTS = 60  # past these, a curve is made from fewer fits
+_LADDER_ROWS = 10_000  # show the target's spread well enough
 _PENALTIES = 13  # two for each factor of ten, over the usual range
 
 
@@ -61,26 +63,33 @@ def along_penalty(task: Task, name: str, amounts: Sequence[float]) -> list[tuple
     return list(zip(fits, task.family.as_criterion(losses), strict=True))[::-1]
 
 
-def penalty_path(task: Task) -> PenaltyPath:
-    """Return the path of the model's own kind of penalty, from one that barely acts to one that leaves nothing."""
-    options, response, family = task.options, task.features.response, task.family
+def penalty_ladder(task: Task, rungs: int) -> tuple[str, Floats]:
+    """Return the model's own kind of penalty, and amounts from one that barely acts to one that leaves nothing."""
+    if task.absorbs:
+        raise OptionError("Absorbed effects cannot go with a penalty, so the model has no path.")
+    options, response, family = task.options, task.features.sample(_LADDER_ROWS).response, task.family
+    weight = task.features.responses.reduce(Response.total)
     name, own = ("l1", options.l1) if options.l1 else ("l2", options.l2)
     # The loss of a numeric target has its units, and so the penalties that matter do.
     null = family.null_eta(family.baseline(family.totals(response)))[:, None]
     curvature = 1.0 if family.class_count else float(next(family.information(null))[0])
     low, high = (
         curvature * (0.01 if family.class_count or task.rows > 200 else 0.001),
-        10 * curvature * response.total(),
+        10 * curvature * weight,
     )
     if name == "l1":
         # On standardised terms, no term is left past rows × the sd of the loss's derivative.
         spread = (
-            0.5 if family.class_count else float(family.losses(null.repeat(task.rows, 1), response.target)[1].std())
+            0.5 if family.class_count else float(family.losses(null.repeat(response.rows, 1), response.target)[1].std())
         )
-        low, high = spread * response.total() / 1000, spread * response.total()
+        low, high = spread * weight / 1000, spread * weight
     if isinstance(own, float) and own:
         low, high = min(low, own / 10), max(high, own * 10)
-    amounts = np.geomspace(low, high, _PENALTIES)
+    return name, np.geomspace(low, high, rungs)
+
+
+def penalty_path(task: Task) -> PenaltyPath:
+    (name, amounts), family = penalty_ladder(task, _PENALTIES), task.family
     fits, losses = zip(*along_penalty(task, name, amounts.tolist()), strict=True)
     estimates = np.array(
         [np.concatenate([Coefficients(each, part).standardised for part in each.parts]) for each in fits]

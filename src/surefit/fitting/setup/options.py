@@ -173,10 +173,6 @@ def _conflicts(o: Options) -> list[tuple[object, str]]:
             o.l1 and o.solver not in ("auto", "newton"),
             f"--solver {o.solver} cannot take --l1. Use --solver auto.",
         ),
-        (
-            o.l1 == "auto" and o.l2 == "auto",
-            "Only one of --l1 and --l2 can be auto. Give the other a number.",
-        ),
         (o.l1 and robust, "--l1 gives no standard errors. Leave out --errors and --cluster, or --l1."),
         (o.errors in ("hc3", "hac") and o.cluster, f"Give --errors {o.errors} or --cluster, not both."),
         (o.cluster and (o.time or o.lags is not None), "--time and --lags are for a series, not for --cluster."),

@@ -76,7 +76,7 @@ class TypedTable:
         )
         parts = parts if parts.streamed else parts.keep()
         used = UsedRows.of(parts, options)
-        if used.incomplete and options.missing is None:
+        if used.gaps and options.missing is None:
             self._check_classes_kept(parts, options, used.notes)
         target = read_target(table, parts, roles, options)
         (
@@ -115,7 +115,7 @@ class TypedTable:
         )
         of_columns = (note for each in recodings.values() for note in each.notes)
         notes = (*table.notes, *target.notes, *of_columns, *used.notes, *self._identifier_notes, *of_absorbing)
-        provenance = self._provenance(rows.rows, options, counts_are_trials)
+        provenance = replace(self._provenance(rows.rows, options, counts_are_trials), gaps=used.gaps or None)
         identifiers, counted = self.choice.identifiers, not options.weights
         task = Task(
             features, target.target, target.family, options, provenance, offsets, counted, unit, identifiers, notes

@@ -129,6 +129,12 @@ def left_out_notes(left_out: Mapping[tuple[str, str | None], int], kept: int, op
     return notes
 
 
+def gap_shares(left_out: Mapping[tuple[str, str | None], int], kept: int) -> dict[str, float]:
+    """Return the share of the rows that were left out for lacking each feature."""
+    lacking = {name: rows for (reason, name), rows in left_out.items() if reason == "features" and name and rows}
+    return {name: rows / (kept + left_out["features", None]) for name, rows in lacking.items()}
+
+
 def check_classes_kept(classes: Sequence[object], before: Array, after: Array, notes: Sequence[Note]) -> None:
     """Raise `CannotExplain` if the gaps take a whole class with them, by its rows `before` and `after`."""
     lost = (before >= (_FEW_ROWS if np.count_nonzero(after) > 1 else 1)) & (after == 0)
@@ -143,7 +149,7 @@ class UsedRows:
     by_part: list[int]
     weight: float
     notes: list[Note]
-    incomplete: int  # the rows that were left out for lacking a feature
+    gaps: dict[str, float]  # as `gap_shares` gives them
 
     @staticmethod
     def of(parts: Source[TypedPart], options: Options) -> "UsedRows":
@@ -157,4 +163,6 @@ class UsedRows:
             return first[0] + more[0], first[1] + more[1], first[2]
 
         by_part, weight, left_out = parts.reduce(count, merge)
-        return UsedRows(by_part, weight, left_out_notes(left_out, sum(by_part), options), left_out["features", None])
+        return UsedRows(
+            by_part, weight, left_out_notes(left_out, sum(by_part), options), gap_shares(left_out, sum(by_part))
+        )
