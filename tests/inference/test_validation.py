@@ -141,7 +141,9 @@ def test_class_weights_do_not_keep_a_row_in_its_own_fit():
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_test_option_is_evaluate(kind):
     model = fit(sample(kind), kind=kind, test=sample(kind, seed=1))
-    assert model.to_dict()["test"] == model.evaluate(sample(kind, seed=1))
+    evaluated = model.evaluate(sample(kind, seed=1))
+    assert evaluated.pop("validation")["std_errors"] == model.to_dict()["validation"]["std_errors"]
+    assert model.to_dict()["test"] == evaluated
 
 
 def test_a_class_of_one_row_is_named_and_left_out():

@@ -30,6 +30,11 @@ def test_the_analyses_print_what_they_show(tmp_path):
     assert "curved.json" in follow(DOCS / "analyses.md", tmp_path)
 
 
+def test_the_switch_runs(tmp_path):
+    assert examples(DOCS / "switching.md")
+    assert follow(DOCS / "switching.md", tmp_path) == {"examples"}
+
+
 def test_the_tutorials_prose_quotes_its_output():
     page = DOCS / "tutorial.md"
     quoted = set(re.findall(r"\d+(?:,\d{3})+", page.read_text("utf-8")))

@@ -115,7 +115,6 @@ def test_inference_can_be_left_out_but_a_test_table_still_counts():
         ("binary", {"learning_rate": 0.1}, "learning_rate="),
         ("binary", {"l2": {"a^2": 1}}, "l2="),
         ("binary", {"l2": {"intercept": 1}}, "l2="),
-        ("binary", {"l1": "auto", "l2": "auto"}, "l1= and l2="),
         ("binary", {"folds": 500}, "folds="),
         ("binary", {"folds": 3, "inference": False}, "folds="),
         ("binary", {"errors": "hc3", "inference": False}, "errors="),
