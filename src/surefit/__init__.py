@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from surefit.errors import (
     ClusterError,
     DataError,
+    DivergenceError,
     FitError,
     FitWarning,
     ModelFileError,
@@ -24,6 +25,7 @@ __all__ = [
     "ClusterError",
     "Comparison",
     "DataError",
+    "DivergenceError",
     "FitError",
     "FitWarning",
     "GeneralizedLinearRegression",

@@ -62,6 +62,21 @@ class FitError(SurefitError):
     """The requested estimate does not exist, or the solver cannot reach it."""
 
 
+class DivergenceError(FitError):
+    """Gradient descent makes the cost rise.
+
+    `costs` holds J at the start and after each of its first steps at `learning_rate`. `trials` has the same for each
+    rate that was tried, that one included.
+    """
+
+    learning_rate: float
+    trials: dict[float, list[float]]
+
+    @property
+    def costs(self) -> list[float]:
+        return self.trials[self.learning_rate]
+
+
 class ModelFileError(SurefitError):
     """A model file is damaged, foreign or too new."""
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from surefit.api.model import Model, for_stdout
@@ -10,6 +12,7 @@ from surefit.core.sources.threads import computing
 from surefit.errors import OptionError
 from surefit.model.as_json import plain
 from surefit.model.nesting import NestedTest, nested_test
+from surefit.output import atomic_output, check_output
 from surefit.report.formats import compared
 
 
@@ -21,6 +24,15 @@ class Comparison:
     def summary(self, *, format: str = "text", digits: int | None = None) -> str:
         """The table as text, markdown, latex, html or csv, with so many decimals."""
         return compared([model.result for model in self.models], self.tests, format, digits)
+
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write one self-contained HTML page, with the tests in words, a chart of the estimates and the table."""
+        from surefit.page.comparison import comparison_page
+
+        check_output(Path(path), [source for model in self.models for source in model._sources])
+        page = comparison_page([model.result for model in self.models], self.tests)
+        with atomic_output(Path(path)) as output:
+            output.write(page)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from surefit import __version__
 from surefit.cli import flags
 from surefit.cli.printing import print_document, print_json, print_model, print_table
 from surefit.cli.process import defer_unused_imports
-from surefit.errors import OptionError, OutputError
+from surefit.errors import DivergenceError, OptionError, OutputError
 from surefit.streams import write_whole
 
 _report = flags.output("--report", "PAGE.html", "Write a page of charts that opens offline.")
@@ -81,7 +82,8 @@ def fit(
         raise OutputError("--out and --report name the same file. Give each its own.")
     checked = split_options(options)[0]
     with computing(checked.threads), connected(checked.scheduler):
-        model, task = fit_with_task(list(data), options)
+        with _drawing_divergence(report):
+            model, task = fit_with_task(list(data), options)
         if report:
             from surefit.page.reports import on_fit
 
@@ -96,6 +98,22 @@ def fit(
     elif out:
         model.save(out)
     print_model(model, as_json, all_terms)
+
+
+@contextmanager
+def _drawing_divergence(report: Path | None) -> Iterator[None]:
+    """A descent that diverges is still an error, but its costs are what a learner wants to see."""
+    try:
+        yield
+    except DivergenceError as error:
+        if report:
+            from surefit.output import atomic_output
+            from surefit.page.divergence import divergence_page
+
+            with atomic_output(report) as output:
+                output.write(divergence_page(error))
+            error.args = (f"{error.message} The costs are drawn in {report}.",)
+        raise
 
 
 @surefit.command()
@@ -262,7 +280,10 @@ def effects(
 @flags.as_json
 @flags.table_format
 @flags.digits
-def compare(model_paths: tuple[str, ...], as_json: bool, format: str | None, digits: int | None) -> None:
+@_report
+def compare(
+    model_paths: tuple[str, ...], report: Path | None, as_json: bool, format: str | None, digits: int | None
+) -> None:
     """Put saved models side by side, and test each against the one before.
 
     \b
@@ -270,9 +291,14 @@ def compare(model_paths: tuple[str, ...], as_json: bool, format: str | None, dig
       surefit compare small.json large.json --format latex > table.tex
     """
     from surefit import api
+    from surefit.output import check_output
 
     _check_one_output(as_json, format)
+    if report:
+        check_output(report, list(map(Path, model_paths)))
     comparison = api.compare(*map(api.load, model_paths))
+    if report:
+        comparison.report(report)
     if as_json:
         print_json(comparison.to_dict())
     else:

@@ -14,14 +14,18 @@ from surefit.terms.offsets import Offset
 
 
 def to_script(
-    target: Target, encoding: Encoding, predictor: Predictor, offsets: Sequence[Offset], with_shares: bool
+    target: Target, encoding: Encoding, predictor: Predictor, offsets: Sequence[Offset], explained: bool
 ) -> dict[str, Any]:
-    """Each step is its operation, its operands' positions, and its settings. The other keys hold positions too."""
+    """Each step is its operation, its operands' positions, and its settings. The other keys hold positions too.
+
+    A row that is `explained` also gets each term's share and its flags.
+    """
     terms = RowTerms(encoding, offsets, lambda category: read_number(category.type))
     scored = scoring(target, encoding, predictor, terms)
     columns = list(dict.fromkeys([*encoding.inputs, *(offset.type.name for offset in offsets)]))
-    shares = scored.shares if with_shares else []
-    steps = in_order([scored.prediction, *scored.means, *scored.eta, *(node for each in shares for node in each)])
+    shares, flags = (scored.shares, list(terms.marks())) if explained else ([], [])
+    more = [*(node for each in shares for node in each), *(holds for *_, holds in flags)]
+    steps = in_order([scored.prediction, *scored.means, *scored.eta, *more])
     place = {node: at for at, node in enumerate(steps)}
 
     def setting(node: Node) -> Any:
@@ -37,4 +41,5 @@ def to_script(
         "means": [place[node] for node in scored.means],
         "eta": [place[node] for node in scored.eta],
         "shares": [[place[node] for node in each] for each in shares],
+        "flags": [[kind, columns.index(name), place[holds]] for kind, name, holds in flags],
     }

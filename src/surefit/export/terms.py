@@ -60,7 +60,7 @@ class RowTerms:
         return place
 
     def flags(self) -> Node:
-        return nodes.listing((holds, f"{kind}: {name}") for kind, name, holds in self._marks())
+        return nodes.listing((holds, f"{kind}: {name}") for kind, name, holds in self.marks())
 
     def _apply(self, variable: Variable) -> Node:
         if variable.role == "missing":
@@ -99,7 +99,8 @@ class RowTerms:
             return choose((is_undefined(cell), gap), otherwise=known)
         return cell if category.missing else choose((cell.equals(ABSENT), len(category.levels)), otherwise=cell)
 
-    def _marks(self) -> Iterator[tuple[str, str, Node]]:
+    def marks(self) -> Iterator[tuple[str, str, Node]]:
+        """Yield each flag's kind and column, and whether the row has it."""
         for name, known in self._encoding.inputs.items():
             cell = self._cells[name]
             if isinstance(known, Category):

@@ -12,6 +12,7 @@ _LEAST, _MOST = np.array([2.0**-24, 63.0], np.float32)
 _DROPPED_BITS = 12
 _FIRST, _LAST = (int(end.view(np.int32)) >> _DROPPED_BITS for end in (_LEAST, _MOST))
 _SIDE = _LAST - _FIRST + 1
+_TIED = 1e-12  # a smaller relative difference between sums of weights is rounding error
 
 
 @dataclass(frozen=True)
@@ -63,17 +64,38 @@ class Ranking:
         variance += negative @ (beating - area) ** 2 / (negatives * (negatives - 1))
         return float(area), float(variance), float(positive @ negative / (positives * negatives))
 
-    def best_threshold(self, rule: str, costs: tuple[float, float] = (1, 1)) -> float:
-        """The probability, midway between two rows, that does best by 'f1', 'youden' or 'cost'."""
+    def decisions(self) -> Floats:
+        """Return (3, thresholds): each probability midway between two rows, rising, with its hits and false alarms."""
         log_odds, positive, negative = self.ordered()
-        hits, alarms = (np.append(np.cumsum(side[::-1])[::-1], 0) for side in (positive, negative))
+        edges = np.concatenate([[0], 1 / (1 + np.exp(-log_odds)), [1]])
+        counts = (np.append(np.cumsum(side[::-1])[::-1], 0) for side in (positive, negative))
+        return np.array([(edges[:-1] + edges[1:]) / 2, *counts])
+
+    def frontier(self) -> Floats:
+        """Return the `decisions` that are the cheapest for some positive costs, which lie on the ROC curve's hull."""
+        decisions = self.decisions()
+        _, hits, alarms = decisions.tolist()
+        # A threshold is beaten by its neighbour if only false alarms lie just above it, or only hits just below.
+        possible = np.append(np.diff(hits) < 0, True) & np.append(True, np.diff(alarms) < 0)
+        hull: list[int] = []
+        for at in np.flatnonzero(possible).tolist():
+            while len(hull) > 1:
+                first, middle = hull[-2:]
+                chord = (hits[first] - hits[at]) * (alarms[first] - alarms[middle])
+                if (hits[first] - hits[middle]) * (alarms[first] - alarms[at]) <= chord * (1 + _TIED):
+                    break
+                hull.pop()
+            hull.append(at)
+        return decisions[:, hull]
+
+    def best_threshold(self, rule: str, costs: tuple[float, float] = (1, 1)) -> float:
+        """Return the one that does best by 'f1', 'youden' or 'cost'; of several, the middle one."""
+        thresholds, hits, alarms = self.decisions()
         if rule == "f1":
             merit = 2 * hits / (hits + alarms + hits[0])
         elif rule == "youden":
             merit = hits / hits[0] - alarms / alarms[0]
         else:
             merit = costs[1] * hits - costs[0] * alarms
-        edges = np.concatenate([[0], 1 / (1 + np.exp(-log_odds)), [1]])
-        best = np.flatnonzero(merit >= merit.max() - 1e-12 * abs(merit.max()))
-        chosen = best[len(best) // 2]
-        return float(edges[chosen] + edges[chosen + 1]) / 2
+        best = np.flatnonzero(merit >= merit.max() - _TIED * abs(merit.max()))
+        return float(thresholds[best[len(best) // 2]])

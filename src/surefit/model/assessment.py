@@ -9,6 +9,7 @@ import numpy as np
 from surefit.arrays import Floats, Integers
 from surefit.core.block import Block
 from surefit.core.sources.source import Source, add
+from surefit.families import Family
 from surefit.measures.ranking import EXACT_ROWS
 from surefit.measures.records import Measures, Tally, Yardstick
 from surefit.model.predictor import Predictor
@@ -31,6 +32,16 @@ class Scored:
     @property
     def rows(self) -> int:
         return self.response.rows
+
+    def pearson_residuals(self, family: Family, counted: bool) -> Floats:
+        """Return those of a numeric target, which for least squares are the errors.
+
+        A `counted` weight adds no precision.
+        """
+        response, information = self.response, next(family.information(self.eta))
+        precision = response.prior_weights / response.frequencies if counted else response.prior_weights
+        errors = -family.losses(self.eta, response.target)[1][0] * np.sqrt(precision)
+        return np.divide(errors, np.sqrt(information), out=np.zeros(self.rows), where=information > 0)
 
     def take(self, rows: Integers | slice) -> "Scored":
         return Scored(self.eta[:, rows], self.response.take(rows))

@@ -22,6 +22,7 @@ class Change:
     values: Sequence[float] = ()  # of which the first is the reference; none for a slope
     variable: Variable | None = None  # if that is changed, and not the column itself
     levels: Sequence[int] = ()  # the values' places, if they are a category's
+    names: Sequence[str] = ()  # and what those are called
 
     @property
     def straight(self) -> int | None:
@@ -75,12 +76,11 @@ def _of_levels(result: Result, variable: Variable, slots: Sequence[Slots]) -> Ch
     references = [*(each.reference for each in result.facts.categories if each.name == name), asked, category.levels[0]]
     first = category.levels.index(next(level for level in references if level in category.levels))
     places = [first, *(place for place in natural_order(category.levels) if place != first)]
-    terms = [f"{name}[{category.levels[place]}]" for place in places[1:]]
+    names = [category.levels[place] for place in places]
+    terms = [f"{name}[{level}]" for level in names[1:]]
     if variable.expression:
-        return Change(variable.column, slots, terms, places, variable, places)
+        return Change(variable.column, slots, terms, places, variable, places, names)
     numeric = category.type.kind != "category"
     values = level_values(category.type).tolist() if numeric else range(len(category.type.levels))
     codes, absent = dict(zip(category.type.levels, values, strict=True)), np.nan if numeric else MISSING
-    return Change(
-        variable.column, slots, terms, [codes.get(category.levels[at], absent) for at in places], None, places
-    )
+    return Change(variable.column, slots, terms, [codes.get(level, absent) for level in names], None, places, names)

@@ -19,7 +19,7 @@ from surefit.terms.inputs import Category
 
 # How far beyond the training range, in widths of it, a value is still ordinary. Powers run off sooner.
 _MARGIN, _MARGIN_OF_POWERS = 0.5, 0.1
-_MEANING = {
+MEANING = {
     "unseen": ("a level that training never saw", "The average effect is used"),
     "missing": ("a missing value, which no fitted row had", "The average is used"),
     "extrapolated": ("a value far outside the training range", "The model is extrapolated"),
@@ -82,10 +82,10 @@ class Flag:
     @property
     def finding(self) -> str:
         place = self.where if self.count == 1 else f"{counted(self.count, 'row')}, the first being {self.where}"
-        return f"In {place}, {self.column} has {_MEANING[self.kind][0]}{self.cell}"
+        return f"In {place}, {self.column} has {MEANING[self.kind][0]}{self.cell}"
 
     def note(self) -> Note:
-        return Note(self.kind, (self.column,), f"{self.finding}. {_MEANING[self.kind][1]}.")
+        return Note(self.kind, (self.column,), f"{self.finding}. {MEANING[self.kind][1]}.")
 
 
 def flags_of(marks: Marks, table: Table, start: int) -> list[Flag]:

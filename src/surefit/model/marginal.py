@@ -38,19 +38,26 @@ _Sums = tuple[Floats, Floats, Floats]
 
 
 def marginal_effects(
-    result: Result, data: Parts[Any], changes: Sequence[Change], *, errors: bool = True, share: float = 1.0
+    result: Result,
+    data: Parts[Any],
+    changes: Sequence[Change],
+    *,
+    errors: bool = True,
+    share: float = 1.0,
+    on_link: bool = False,
 ) -> list[MarginalEffect]:
     """Return the effects over these rows, which are a dataset or a matrix's blocks, and this `share` of all rows.
 
-    If that is not all, the errors allow for the luck of the sample.
+    If that is not all, the errors allow for the luck of the sample. Effects `on_link` are those on the linear
+    predictor, for a family in which each term has one slope.
     """
     covariance, classes, explicit = Covariance(result), result.target.classes, result.encoding.explicit
     root = covariance.root if errors and covariance.is_joint else covariance.root[:, :, :0]
     coefficients = explicit.widen(result.predictor.coefficients[:, : explicit.layout.terms])
     widened = explicit.widen(root.transpose(0, 2, 1)).transpose(0, 2, 1) if root.size else root
     pieces = data.cut(max(data.rows * len(coefficients) ** 2 // _CELLS, Shape(data.rows, len(explicit.inputs)).blocks))
-    weight, *sums = pieces.source.reduce(partial(_summary, result, coefficients, widened, changes))
-    labels, effects = classes if len(classes) > 2 else (None,), []
+    weight, *sums = pieces.source.reduce(partial(_summary, result, coefficients, widened, changes, on_link))
+    labels, effects = classes if len(classes) > 2 and not on_link else (None,), []
     named = ((change, at, term) for change in changes for at, term in enumerate(change.terms))
     for (change, at, term), (totals, squares, pulls) in zip(named, sums, strict=True):
         involved = np.broadcast_to(change.involved(at, explicit.layout.terms) & bool(root.size), root.shape[:2])
@@ -61,16 +68,18 @@ def marginal_effects(
 
 
 def _summary(
-    result: Result, coefficients: Floats, root: Floats, changes: Sequence[Change], part: Dataset | Block
+    result: Result, coefficients: Floats, root: Floats, changes: Sequence[Change], on_link: bool, part: Dataset | Block
 ) -> tuple[Any, ...]:
     certain = certain_rows(result, part) if isinstance(part, Dataset) else {}
 
     @cache
     def without(deciding: tuple[tuple[str, ...], ...]) -> _Rows:
         if not deciding:
-            return _Rows(result, coefficients, root, part)
+            return _Rows(result, coefficients, root, on_link, part)
         weights = part.response.prior_weights * ~np.any([certain[columns] for columns in deciding], axis=0)
-        return _Rows(result, coefficients, root, replace(part, response=replace(part.response, weights=weights)))
+        return _Rows(
+            result, coefficients, root, on_link, replace(part, response=replace(part.response, weights=weights))
+        )
 
     by_change = (without(tuple(c for c in certain if change.column not in c)).effects(change) for change in changes)
     return part.response.total(), *(sums for each in by_change for sums in each)
@@ -81,7 +90,13 @@ class _Rows:
     result: Result
     coefficients: Floats  # (outputs, terms), with the terms widened for unseen levels
     root: Floats  # (outputs, those terms, rank)
+    on_link: bool
     part: Any  # a dataset, or a matrix's block, whose every change is a straight one
+
+    def _mean_and_slopes(self, eta: Floats) -> tuple[Floats, Floats]:
+        if self.on_link:
+            return eta[:1], np.broadcast_to(np.eye(len(eta))[:1, :, None], (1, *eta.shape))
+        return self.result.family.mean_and_slopes(eta)
 
     @cached_property
     def _matrix(self) -> Matrix:
@@ -98,7 +113,7 @@ class _Rows:
 
     @cached_property
     def _slopes(self) -> Floats:
-        return self.result.family.mean_and_slopes(self._eta)[1]
+        return self._mean_and_slopes(self._eta)[1]
 
     def effects(self, change: Change) -> Iterator[_Sums]:
         if (term := change.straight) is not None:
@@ -143,7 +158,7 @@ class _Rows:
     def _as_if(self, change: Change, value: float, others: Floats, own: _Entries) -> tuple[Floats, Floats]:
         """Return the rows' means, and their total's pull, if every row had this value."""
         entries = self._entries(change, np.full(self.part.rows, value))
-        means, slopes = self.result.family.mean_and_slopes(others + self._share(entries))
+        means, slopes = self._mean_and_slopes(others + self._share(entries))
         return means, self._pull(slopes, [*entries, *((places, -values) for places, values in own)], slopes)
 
     def _moments(self, effects: Floats) -> tuple[Floats, Floats]:
@@ -184,7 +199,7 @@ class _Rows:
         if not self.root.size:
             return self._slopes
         step = _STEP / np.maximum(np.abs(moves).max(axis=0), 1e-100)
-        above, below = (self.result.family.mean_and_slopes(self._eta + sign * step * moves)[1] for sign in (1, -1))
+        above, below = (self._mean_and_slopes(self._eta + sign * step * moves)[1] for sign in (1, -1))
         return (above - below) / (2 * step)
 
     def _pull(self, of_rows: Floats, entries: _Entries, of_entries: Floats | None = None) -> Floats:

@@ -1,20 +1,22 @@
 """The answer in plain words, and the few figures that carry it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isfinite
 
 import numpy as np
 
+from surefit.fitting.refits import Check
 from surefit.measures.records import Measures
 from surefit.model.records import Facts
 from surefit.notes import counted, listed, number
-from surefit.page import probes
+from surefit.page.explanation import share_text, typical_change
 from surefit.page.study import Study
-from surefit.report.cells import day
-from surefit.terms.inputs import Category
+from surefit.report.cells import capital
+from surefit.report.costs import mistake_costs
 
 _WARNINGS = {"overfit", "underfit", "leakage", "not_converged", "separation", "underdetermined", "validation"}
-_WARNINGS |= {"few_events", "few_clusters", "few_periods"}
+_WARNINGS |= {"few_events", "few_clusters", "few_periods", "incidental_bias", "worse", "drift"}
 _SOLVERS = {
     "gd": "Gradient descent",
     "newton": "Newton's method",
@@ -28,39 +30,56 @@ _VERDICTS = {
     "overfit": "It overfits",
     "underfit": "It underfits",
 }
+_EVALUATIONS: dict[str | None, tuple[str, bool]] = {
+    "holds": ("It holds: not clearly worse than in validation", True),
+    "worse": ("It has clearly got worse", False),
+}
+
+
+Figure = tuple[str, str, str]  # a label, a value and what to compare it with
+Verdict = tuple[str, bool]  # the words, and whether they are good news
 
 
 @dataclass(frozen=True)
 class Answer:
-    title: str
-    sentences: list[str]
-    verdict: tuple[str, bool] | None  # the words, and whether they are good news
-    figures: list[tuple[str, str, str]]  # each a label, a value and what to compare it with
+    subject: str
+    sentences: list[str]  # on how well it predicts
+    verdict: Verdict | None
+    figures: list[Figure]
     notes: list[tuple[str, str, bool]]  # each a kind, a message and whether it is a warning
 
 
-def answer(study: Study) -> Answer:
-    facts, name = study.facts, study.result.target.type.name
+def answer(study: Study, checks: Sequence[Check]) -> Answer:
+    facts, evaluation = study.facts, study.evaluation
     measures = facts.validation if study.refits and facts.validation else study.measures
     quality, figures = (_of_classes if study.classes else _of_quantity)(study, measures)
-    if study.refits is None:
+    opening = (
+        "On rows that it was not fitted to," if study.out_of_sample else "On its own training rows, which flatter it,"
+    )
+    notes = [(note.kind, note) for note in study.result.notes]
+    if evaluation:
         opening = f"{study.judged.capitalize()}, scored by the model as it stands,"
-    else:
-        opening = (
-            "On rows that it was not fitted to,"
-            if study.out_of_sample
-            else "On its own training rows, which flatter it,"
-        )
-    sentences = [_subject(study), f"{opening} {quality}", *_drivers(study)]
+        notes = [
+            *((note.kind, note) for note in evaluation.notes),
+            *((f"{kind}, in training", note) for kind, note in notes),
+        ]
+    shown = [(kind.replace("_", " "), note.message, note.kind in _WARNINGS) for kind, note in notes]
+    sentences = [f"{opening} {quality}", _drivers(study)]
+    return Answer(
+        _subject(study), sentences, _verdict(study, checks), figures, sorted(shown, key=lambda note: not note[2])
+    )
+
+
+def _verdict(study: Study, checks: Sequence[Check]) -> Verdict | None:
+    """Return the page's one verdict, which is the gravest thing that is known."""
+    if study.evaluation:
+        return _EVALUATIONS.get(study.evaluation.verdict)
     kinds = {note.kind for note in study.result.notes}
-    verdict = next(((words, False) for kind, words in _VERDICTS.items() if kind in kinds), None)
-    if verdict is None and facts.verdict == "sound":
-        verdict = "No sign of over- or underfitting", True
-    notes = [(note.kind.replace("_", " "), note.message, note.kind in _WARNINGS) for note in study.result.notes]
-    if study.refits is None:
-        verdict, notes = None, [(f"{kind}, in training", message, warning) for kind, message, warning in notes]
-        notes = [*((note.kind.replace("_", " "), note.message, False) for note in study.notes), *notes]
-    return Answer(f"Predicting {name}", sentences, verdict, figures, sorted(notes, key=lambda note: not note[2]))
+    faults = [words for kind, words in _VERDICTS.items() if kind in kinds]
+    faults += [f"Check the assumptions: {check.fault.lower()}" for check in checks if check.status == "fails"]
+    if faults:
+        return faults[0], False
+    return ("No sign of over- or underfitting", True) if study.facts.verdict == "sound" else None
 
 
 def solving(facts: Facts) -> str:
@@ -92,82 +111,62 @@ def _subject(study: Study) -> str:
     elif target.trials:
         what = f"{what} as a share of {target.trials}"
     source = (listed(inputs) or "no features") if len(inputs) <= 3 else counted(len(inputs), "column")
-    return f"This model predicts {what} from {source}, and was fitted to {counted(study.facts.rows.used, 'row')}."
+    does = f"relates {what} to" if study.explains else f"predicts {what} from"
+    return f"This model {does} {source}, and was fitted to {counted(study.facts.rows.used, 'row')}."
 
 
-def _percent(share: float) -> str:
-    if not isfinite(share):
-        return "–"
-    return "under 0.1%" if 0 < share < 0.0005 else "over 99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
-
-
-def _of_quantity(study: Study, measures: Measures) -> tuple[str, list[tuple[str, str, str]]]:
+def _of_quantity(study: Study, measures: Measures) -> tuple[str, list[Figure]]:
     baseline, skill = measures.baseline, study.family.skill[0]
     explained, what = measures[skill], "variation" if skill == "r2" else "deviance"
     error, guess = number(measures.mae, 3), number(baseline.mae, 3)
-    unit = f" in {study.result.target.name}" if study.result.target.transform else ""
-    if study.result.target.name == f"log({study.result.target.type.name})" and measures.mae < 1:
-        unit += f" (about {np.expm1(measures.mae):.0%})"
-    words = f"it is off by {error}{unit} on average, against {guess} for always guessing the mean."
+    target = study.result.target
+    unit = f" in {target.name}" if target.transform else ""
+
+    def about(size: float) -> str:
+        return f" (about {np.expm1(size):.0%})" if target.name == f"log({target.type.name})" and size < 1 else ""
+
+    words = f"it is off by {error}{unit}{about(measures.mae)} on average, against {guess} for always guessing the mean."
     if isfinite(explained):
-        words += f" It explains {_percent(explained) if explained > 0 else 'none'} of the {what}."
-    share = "below −100%" if explained <= -1 else _percent(explained)
+        words += f" It explains {share_text(explained) if explained > 0 else 'none'} of the {what}."
+    share = "below −100%" if explained <= -1 else share_text(explained)
     return words, [
         (f"{what.capitalize()} explained" + " (R²)" * (skill == "r2"), share, "100% would be perfect"),
-        ("Average error (MAE)", error, f"{guess} with no features"),
-        ("Root mean square error", number(measures.rmse, 3), f"{number(baseline.rmse, 3)} with no features"),
+        (f"Average error (MAE){unit}{about(measures.mae)}", error, f"{guess} with no features"),
+        (f"Root mean square error{unit}", number(measures.rmse, 3), f"{number(baseline.rmse, 3)} with no features"),
     ]
 
 
-def _of_classes(study: Study, measures: Measures) -> tuple[str, list[tuple[str, str, str]]]:
-    baseline, positive = measures.baseline, study.result.target.positive
-    right, guess = _percent(measures.accuracy), _percent(baseline.accuracy)
-    words = f"it is right {right} of the time, against {guess} for always giving the same answer."
-    if positive is not None and isfinite(measures.recall):
-        words += f" It finds {_percent(measures.recall)} of the rows that are {positive}"
-        words += (
-            "." if not isfinite(measures.precision) else f", and {_percent(measures.precision)} of those it picks are."
-        )
-    return words, [
-        ("Accuracy", right, f"{guess} with no features"),
+def _of_classes(study: Study, measures: Measures) -> tuple[str, list[Figure]]:
+    result, baseline, positive = study.result, measures.baseline, study.result.target.positive
+    sizes = {label: sum(row.values()) for label, row in (measures.confusion or {}).items()}
+    commonest = max(sizes, key=sizes.__getitem__)
+    right, guess = share_text(measures.accuracy), share_text(sizes[commonest] / sum(sizes.values()))
+    words = f"it is right {right} of the time, against {guess} for always answering {commonest}."
+    figures = [
+        ("Accuracy", right, f"{guess} for always {commonest}"),
         ("Ranking (AUC)", auc_text(measures.auc), "0.5 is chance, 1 is perfect"),
         ("Log loss", number(measures.log_loss, 3), f"{number(baseline.log_loss, 3)} with no features"),
     ]
+    if costs := mistake_costs(result, measures):
+        words = f"{costs.sentence}. {capital(words)}"
+        figures = [
+            ("Cost a row", number(costs.of_model, 3), f"{number(costs.of_constant, 3)} for always {costs.constant}"),
+            *figures[:2],
+        ]
+    if result.threshold is not None:
+        words += f" It answers {positive} from a probability of {result.threshold:.4g}, its threshold."
+    if positive is not None and isfinite(measures.recall):
+        words += f" It finds {share_text(measures.recall)} of the rows that are {positive}"
+        words += f", and {share_text(measures.precision)} of those it picks are" * isfinite(measures.precision) + "."
+    return words, figures
 
 
-def _drivers(study: Study) -> list[str]:
-    names = list(study.strengths)[:3]
+def _drivers(study: Study) -> str:
+    importance, alone = study.importance, len(study.result.encoding.inputs) == 1
+    names = [name for name, rise in importance.rises.items() if rise.low > 0 or alone][:3]
     if not names:
-        return []
-    ranking = f"What matters most is {names[0]}, then {listed(names[1:])}. " if len(names) > 1 else ""
-    return [(ranking + _contrast(study, names[0])).strip()]
-
-
-def _value_text(value: float, dated: bool) -> str:
-    if dated:
-        return day(value)
-    return f"{value:,.6g}" if value % 1 == 0 else number(value, 3).replace("-", "−")
-
-
-def _contrast(study: Study, name: str) -> str:
-    """What the strongest column does, between two ordinary values of it."""
-    result, found = study.result, study.result.encoding.inputs[name]
-    if isinstance(found, Category):
-        labels = list(found.commonest(10))
-        values = np.array([probes.code_of(found, label) for label in labels])
-    else:
-        values = np.quantile(found.filled(study.sample.columns[name].values), [0.1, 0.5, 0.9], method="nearest")
-        values = np.array([0.0, 1.0]) if found.flag else values
-        labels = [_value_text(value, found.type.kind == "date") for value in values]
-    answers = probes.curve(result, name, values)[0]
-    at = 1 if len(answers) == 2 else int(np.ptp(answers, axis=1).argmax())
-    ends = [int(answers[at].argmin()), int(answers[at].argmax())]
-    first, last = ends if isinstance(found, Category) else sorted(ends)
-    before, after = (
-        _percent(each) if study.family.of_probability else number(each, 4) for each in answers[at, [first, last]]
-    )
-    if before == after or not np.isfinite(answers).all():
-        return ""
-    what = f"the chance of {study.classes[at]}" if study.classes else "the prediction"
-    start = "For an otherwise typical row, as" if len(result.encoding.inputs) > 1 else "As"
-    return f"{start} {name} goes from {labels[first]} to {labels[last]}, {what} goes from {before} to {after}."
+        first = next((name for name, rise in importance.rises.items() if rise.estimate > 0), None)
+        return f"For predicting, {first} seems to matter most, but these rows leave that uncertain." if first else ""
+    opening = "What matters most is" if importance.refitted else "It leans most on"
+    ranking = f"{opening} {names[0]}{f', then {listed(names[1:])}' * bool(names[1:])}. " * (not alone)
+    return (ranking + typical_change(study, names[0])).strip()

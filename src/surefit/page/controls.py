@@ -6,10 +6,16 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from surefit.export.script import to_script
+from surefit.export.spellings import ABSENT
+from surefit.measures.classes import ClassTally
+from surefit.model.flags import MEANING
 from surefit.page import figures, probes
 from surefit.page.charts import style, surface
 from surefit.page.study import Study, of_sample
+from surefit.report.costs import prices_of
 from surefit.tables import printable
+from surefit.tables.columns import SECONDS_IN
+from surefit.tables.meaning.durations import MINUTES_FIRST
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.features import TableFeatures
 from surefit.terms.inputs import Category, Input, Number
@@ -21,7 +27,9 @@ _MOST_SLID_DEGREE = 12
 
 
 def threshold(study: Study) -> Json | None:
-    """The weight of each class at or above each threshold of the slider."""
+    """Return the slider's thresholds and those that some costs make the cheapest, each with its hits and false
+    alarms.
+    """
     predictor = study.result.predictor
     if study.result.threshold is None:
         return None
@@ -34,28 +42,36 @@ def threshold(study: Study) -> Json | None:
         ]
         for at in (0, 1)
     )
-    costs = (study.facts.threshold_rule or "").partition(":")[2] or "1,1"
+    assert isinstance(study.tally, ClassTally)
     return {
-        "steps": steps,
+        "steps": np.array([steps, hits, alarms]).T,
         "start": int(np.searchsorted(steps, predictor.threshold)),
-        "hits": hits,
-        "alarms": alarms,
-        "costs": list(map(float, costs.split(","))),
+        "frontier": study.tally.rankings[0].frontier().T,
+        "costs": prices_of(study.result) or (1.0, 1.0),
     }
 
 
 def _field(study: Study, name: str, found: Input) -> Json:
-    field: Json = {"name": printable(name), "kind": found.type.kind, "strength": study.strengths.get(name, 0.0)}
+    field: Json = {"name": printable(name), "kind": found.type.kind}
     if isinstance(found, Category):
+        choices = list(enumerate(map(printable, found.levels)))
         # The pooled level is also that of any other.
-        levels = [*map(printable, found.levels), *["(another level)"] * (not found.type.pool)]
-        return field | {"levels": levels, "value": int(np.argmax(found.counts))}
+        choices += [(len(found.levels), "(another level)")] * (not found.type.pool)
+        choices += [(ABSENT, "(missing)")] * (not found.missing)
+        return field | {"choices": choices, "value": int(np.argmax(found.counts))}
     width = (found.high or 0) - (found.low or 0) or abs(found.mean) or 1
-    digits = 2 - int(np.floor(np.log10(width)))
-    whole = found.type.kind == "date" or not (study.sample.columns[name].values % 1 > 0).any()
+    digits, whole = 2 - int(np.floor(np.log10(width))), not (study.sample.columns[name].values % 1 > 0).any()
     value = round(probes.typical(found), min(digits, 0) if whole else digits)
     inside = found.low is None or found.high is None or found.low <= value <= found.high
-    return field | {"value": value if inside else found.mean, "low": found.low, "high": found.high}
+    field["value"] = value if inside else found.mean
+    if found.type.kind == "date":
+        return field | {
+            "kind": "date" if whole else "moment",
+            "value": round(found.mean * (1 if whole else 24)) / (1 if whole else 24),
+        }
+    # A time such as 6:45 is typed as training had it.
+    seconds = SECONDS_IN.get(found.type.unit)
+    return field | {"clock": seconds and {"unit": seconds, "minutesFirst": found.type.date_format == MINUTES_FIRST}}
 
 
 def what_if(study: Study) -> Json | None:
@@ -71,14 +87,17 @@ def what_if(study: Study) -> Json | None:
     averages[: len(shift)] -= (coefficients[:, 1 : 1 + len(shift)] * shift).T
     fields = [_field(study, name, known) for name, known in encoding.inputs.items()]
     fields += [
-        {"name": printable(each.type.name), "kind": "number", "strength": 0.0, "value": float(f"{each.typical:.3g}")}
+        {"name": printable(each.type.name), "kind": "number", "value": float(f"{each.typical:.3g}")}
         for each in result.offsets
         if each.type.name not in encoding.inputs
     ]
+    ranks, columns = {name: at for at, name in enumerate(study.ranked)}, list(result.columns)
     names = [*(slots.effect.name() for slots in ordered), *(each.type.name for each in result.offsets)]
     return {
-        "model": to_script(result.target, encoding, result.predictor, result.offsets, with_shares=True),
+        "model": to_script(result.target, encoding, result.predictor, result.offsets, explained=True),
         "fields": fields,
+        "order": sorted(range(len(fields)), key=lambda at: ranks.get(columns[at], len(ranks))),
+        "flags": {kind: f"has {finding}. {outcome}." for kind, (finding, outcome) in MEANING.items()},
         "terms": list(map(printable, names)),
         "averages": averages,
         "intercepts": coefficients[:, 0],
@@ -125,7 +144,6 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
             surface.rows_along(ax, study, names[0])
         else:
             surface.rows_on_plane(ax, study, names)
-        style.finish(ax)
         shading = " Shading runs from low (dark blue) to high (yellow)." * (
             not result.target.classes and len(names) == 2
         )
@@ -133,12 +151,15 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
 
     picture, truth = figures.picture("playground", "From underfit to overfit", draw), study.sample.response.target
     start = [min(own_degree, degrees[-1]) - 1, penalties.index(own_l2 or weakest)]
-    scales = {"limits": picture.limits, "range": [float(truth.min()), float(truth.max())], "colours": style.COLOURS}
+    own = {*result.encoding.effects} == {*features.to_degree(own_degree).effects} and own_degree in degrees
+    is_own = own and not (study.facts.l1 or study.facts.firth or isinstance(study.facts.l2, dict))
+    scales = {"limits": picture.limits, "range": [float(truth.min()), float(truth.max())]}
     return {
         "degrees": degrees,
         "penalties": penalties,
         "fits": fits,
         "start": start,
+        "isOwn": is_own,
         "threshold": result.threshold,
         "columns": len(names),
         "others": [each.typical for each in result.offsets if each.type.name not in inputs],

@@ -1,26 +1,18 @@
-"""The whole page: its sections in order, with the style and scripts inside it."""
+"""A model's page: what goes into each of its sections."""
 
-import base64
-import hashlib
-from importlib.metadata import distributions
-from importlib.resources import files
-
-from markupsafe import Markup
-
-from surefit.fitting.refits import MOST_COEFFICIENTS
+from surefit.fitting.refits import MOST_COEFFICIENTS, checks
 from surefit.measures.records import NAMES
 from surefit.model.as_json import plain
 from surefit.page import controls, figures, listings, markup
 from surefit.page.answer import answer, solving
+from surefit.page.charts.effects import interacting_pairs
+from surefit.page.explanation import explanation
+from surefit.page.findings import findings
 from surefit.page.study import Study
 from surefit.progress import step
 
-_SCRIPTS = ("scorer.js", "page.js", "threshold.js", "what-if.js", "playground.js")
-_MOST_EFFECTS = 6
-
-
-def _static(name: str) -> str:
-    return (files("surefit.page") / "static" / name).read_text(encoding="utf-8")
+_SCRIPTS = ("scorer.js", "controls.js", "threshold.js", "what-if.js", "playground.js")
+_MOST_EFFECTS, _MOST_INTERACTIONS = 6, 4
 
 
 def _scales(study: Study) -> list[str]:
@@ -39,13 +31,19 @@ def page(study: Study, commands: list[str]) -> bytes:
 
     facts, result = study.facts, study.result
     if not result.target.classes:
-        checks = charts("fit", "predicted", "residuals", "qq", "influence")
+        fitting, residuals = (
+            charts("fit", "predicted"),
+            charts("residuals", "qq", "distribution", "serial", "influence"),
+        )
     else:
-        checks = [
-            *(charts("boundary") or charts("fit")),
-            *charts("roc", "precision_recall", "calibration", "confusion"),
-        ]
-    effects = (figures.chart(study, "effect", name) for name in list(study.strengths)[:_MOST_EFFECTS])
+        fitting = [*(charts("boundary") or charts("fit")), *charts("roc", "precision_recall", "confusion")]
+        residuals = charts("calibration", "cuts")
+    found = findings(study) if study.explains else []
+    assumptions = checks(study.refits) if study.explains and study.refits else []
+    curves_first = sorted(found, key=lambda each: bool(each.contrasts))
+    drawn = list(dict.fromkeys([each.change.column for each in curves_first] or study.ranked))[:_MOST_EFFECTS]
+    effects = (figures.chart(study, "effect", name) for name in drawn)
+    pairs = interacting_pairs(study)[: _MOST_INTERACTIONS if facts.degree == 1 else 1]
     playground = controls.playground(study)
     moving = {
         "target": {
@@ -59,19 +57,28 @@ def page(study: Study, commands: list[str]) -> bytes:
     }
     stored = study.refits and (facts.validation or (facts.training and not study.out_of_sample))
     title = "These rows" if study.refits is None else "Out of sample" if study.out_of_sample else "Training"
-    script = "\n".join(map(_static, _SCRIPTS))
-    html = markup.render(
+    return markup.document(
         "page.html",
+        _SCRIPTS,
+        title=f"{'Explaining' if study.explains else 'Predicting'} {result.target.type.name}",
         study=study,
         facts=facts,
-        answer=answer(study),
+        answer=answer(study, assumptions),
+        explanation=explanation(study, found) if found else None,
+        assumptions=assumptions,
         solving=solving(facts),
         importance=charts("importance") if len(study.strengths) > 1 else [],
         coefficients=listings.coefficients(result),
+        tests=listings.tests(result),
         forest=charts("forest"),
+        interactions=[
+            *filter(None, (figures.chart(study, "interaction", *pair) for pair in pairs)),
+            *charts("absorbed"),
+        ],
         effects=list(filter(None, effects)),
         quality=listings.quality(result, {} if stored else {title: study.measures}),
-        checks=checks,
+        fitting=fitting,
+        residuals=residuals,
         tuning=charts("learning_curve", "penalty", "path"),
         most_refitted=MOST_COEFFICIENTS,
         criterion=NAMES[study.family.criterion],
@@ -80,9 +87,4 @@ def page(study: Study, commands: list[str]) -> bytes:
         columns=listings.columns(result),
         commands=commands,
         moving=plain(moving),
-        version=next((each.version for each in distributions(name="surefit")), ""),
-        style=Markup(_static("page.css")),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    return html.encode(errors="backslashreplace")

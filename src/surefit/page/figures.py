@@ -7,14 +7,19 @@ from typing import cast
 
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator
 
 from surefit.errors import SurefitError
+from surefit.notes import listed
 from surefit.page import canvas, charts
+from surefit.page.charts import style
 from surefit.page.study import Study
 
 _WIDE, _SMALL = (4.7, 3.3), (2.9, 2.3)  # inches
+_LINE = 0.16  # inches of a line of text
+_THEME = {colour: f"var(--{name})" for name, colour in style.THEME.items()}
 
 
 @dataclass(frozen=True)
@@ -30,12 +35,31 @@ class Picture:
 def picture(kind: str, title: str, draw: Callable[[Axes], str]) -> Picture:
     ax = canvas.blank(_SMALL if kind == "effect" else _WIDE)
     figure, caption = cast(Figure, ax.figure), draw(ax)
-    if kind in ("importance", "forest") and isinstance(ax.yaxis.get_major_locator(), FixedLocator):
-        figure.set_figheight(
-            0.8 + (0.26 if kind == "forest" else 0.21) * len(ax.get_yticks()) + 0.3 * bool(ax.get_legend())
-        )
+    style.finish(ax)
+    figure.set_figheight(_height(ax, 0.0 if kind in ("importance", "forest") else figure.get_figheight()))
     svg = _inline(canvas.svg(figure, kind + title))
     return Picture(kind, title, caption, svg, ax.get_position().bounds, (ax.get_xlim(), ax.get_ylim()))
+
+
+def _height(ax: Axes, least: float) -> float:
+    """Return the inches that the chart needs, with room for every line of its names and its legend."""
+
+    def lines(axis: Axis) -> int:
+        return max(
+            (label.count("\n") + 1 for label in axis.get_major_formatter().format_ticks(list(axis.get_ticklocs()))),
+            default=1,
+        )
+
+    names = ax.get_yticks() if isinstance(ax.yaxis.get_major_locator(), FixedLocator) else ()
+    legend = ax.get_legend()
+    above = legend.get_window_extent().height / ax.figure.dpi if legend else 0.0
+    below = _LINE * (lines(ax.xaxis) - 1 + ax.get_xlabel().count("\n"))
+    each = max(_LINE * lines(ax.yaxis) + 0.1, 0.12 * min(len(legend.get_texts()), 5) if legend else 0.0)
+    return max(least - 0.25 * bool(legend), 0.8 + each * len(names)) + above + below
+
+
+def _themed(tag: re.Match[str]) -> str:
+    return re.sub(r"#[0-9a-f]{6}\b(?=[;\"])", lambda colour: _THEME.get(colour[0], colour[0]), tag[0])
 
 
 def _inline(svg: str) -> Markup:
@@ -45,12 +69,15 @@ def _inline(svg: str) -> Markup:
     body = re.sub(r'<g id="[^"]*"', "<g", svg.partition("</metadata>")[2])
     body = re.sub(r"<style.*?</style>", "", body, count=1, flags=re.DOTALL)
     body = re.sub(r"<(?:path|use) [^>]*>", lambda tag: re.sub(r"(\.\d\d)\d+", r"\1", " ".join(tag[0].split())), body)
+    body = re.sub(r'<\w+ [^>]*style="[^>]*>', _themed, body)
     return Markup(f'<svg {view[0]} aria-hidden="true">' + re.sub(r">\s*\n\s*<", "><", body))
 
 
-def chart(study: Study, kind: str, feature: str | None = None) -> Picture | None:
+def chart(study: Study, kind: str, *columns: str) -> Picture | None:
     """None if the chart does not apply, or needs a fit that these rows cannot give."""
     try:
-        return picture(kind, feature or charts.CHARTS[kind].title, lambda ax: charts.draw(kind, ax, study, feature))
+        return picture(
+            kind, listed(columns) or charts.title(kind, study), lambda ax: charts.draw(kind, ax, study, *columns)
+        )
     except SurefitError:
         return None

@@ -6,10 +6,11 @@ from surefit.measures.records import Measures
 from surefit.model.records import Coefficient
 from surefit.model.result import Result
 from surefit.notes import listed
-from surefit.report.cells import GLUE, count, day
+from surefit.report.cells import GLUE, count, value_text
 from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, shortened, strongest
+from surefit.report.effects import interaction_rows
 from surefit.report.measures import approximations, measure_columns, measure_rows
-from surefit.report.terminal import remarks, roles
+from surefit.report.terminal import joint_test_rows, remarks, roles
 from surefit.terms.inputs import Category, Input
 
 MOST_LISTED = 2000
@@ -47,6 +48,15 @@ def _coefficients(result: Result, rows: list[Coefficient], remark: str, referenc
     return _listing(head, lines, remark)
 
 
+def tests(result: Result) -> list[Listing]:
+    """Return what the coefficients do not show: the average effects under interactions, and the joint tests."""
+    tables = (
+        interaction_rows(result, all_terms=True),
+        joint_test_rows(result, all_terms=len(result.facts.categories) <= MOST_ROWS),
+    )
+    return [_listing(rows[0], rows[1:], remark) for rows, remark in tables if rows[1:]]
+
+
 def quality(result: Result, more: dict[str, Measures]) -> Listing | None:
     """The model's stored measures, and any `more` by their titles."""
     columns = measure_columns(result.facts) | more
@@ -61,7 +71,7 @@ def _values(found: Input) -> str:
     if isinstance(found, Category):
         return listed((f"{level} ({count(round(rows, 1))})" for level, rows in found.commonest().items()), 4)
     low, high, mean = (
-        "" if value is None else day(value) if found.type.kind == "date" else f"{value:,.6g}"
+        "" if value is None else value_text(value, found.type.kind == "date")
         for value in (found.low, found.high, found.mean)
     )
     return f"{low} to {high}, mean {mean}" if low else f"mean {mean}"
@@ -71,7 +81,7 @@ def columns(result: Result) -> Listing:
     target, inputs = result.target, result.encoding.inputs
     if not result.target.classes:
         scale = f" as {target.name}" * bool(target.transform)
-        values = f"mean {result.baseline.summary[0]:,.6g}, sd {result.baseline.summary[1]:,.6g}{scale}"
+        values = f"mean {value_text(result.baseline.summary[0])}, sd {value_text(result.baseline.summary[1])}{scale}"
     else:
         values = listed(
             f"{label} ({share:.1%})" for label, share in zip(target.numbered, result.baseline.summary, strict=True)

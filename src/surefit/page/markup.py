@@ -1,12 +1,17 @@
 """Filling the templates. Whatever is not marked as markup is escaped."""
 
+import base64
+import hashlib
 import re
+from collections.abc import Sequence
 from functools import cache
+from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from surefit import __version__
 from surefit.model.result import Result
 from surefit.page import listings
 from surefit.report.terminal import settings, title
@@ -17,10 +22,11 @@ def _visible(value: Any) -> Any:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _with_flags(sentence: str) -> Markup:
-    """A line must not break inside a flag."""
+def _prose(sentence: str) -> Markup:
+    """A line must not break inside a flag, or inside a number with an exponent."""
     escaped = str(escape(printable(sentence)))
-    return Markup(re.sub(r"(?<!\S)--[a-z][\w-]*( auto\b| drop\b| hc3\b)?", r'<code class="flag">\g<0></code>', escaped))
+    escaped = re.sub(r"(?<!\S)--[a-z][\w-]*( (auto|drop|hc3|negbin)\b)?", r'<code class="flag">\g<0></code>', escaped)
+    return Markup(re.sub(r"(?<![\w.])-?\d[\d.]*e[-+]\d+", r'<span class="whole">\g<0></span>', escaped))
 
 
 def _breakable(name: str) -> Markup:
@@ -39,12 +45,28 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"with_flags": _with_flags, "breakable": _breakable}
+    environment.filters |= {"prose": _prose, "breakable": _breakable}
     return environment
 
 
 def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
+
+
+def _static(name: str) -> str:
+    return (files("surefit.page") / "static" / name).read_text(encoding="utf-8")
+
+
+def document(template: str, scripts: Sequence[str] = (), **values: Any) -> bytes:
+    """Return a whole page, with its style and scripts inside it. No other script may run there."""
+    script = "\n".join(map(_static, ["page.js", *scripts]))
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    parts = {
+        "style": Markup(_static("theme.css") + _static("page.css")),
+        "script": Markup(script),
+        "script_hash": digest,
+    }
+    return render(template, version=__version__, **parts, **values).encode(errors="backslashreplace")
 
 
 def notebook(result: Result) -> str:

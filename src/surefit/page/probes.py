@@ -50,9 +50,11 @@ def answers(result: Result, eta: Floats) -> Floats:
     return result.target.undo(result.family.mean(eta))
 
 
-def curve(result: Result, name: str, values: Array, noise: bool = False) -> tuple[Floats, list[Floats]]:
-    """The answers along one column, and their limits if the model has any: of the mean, unless with `noise`."""
-    data = typical_rows(result, {name: values})
+def curve(
+    result: Result, name: str, values: Array, noise: bool = False, held: Mapping[str, float] | None = None
+) -> tuple[Floats, list[Floats]]:
+    """Return the answers along one column, and their limits if the model has any: of the mean, unless with `noise`."""
+    data = typical_rows(result, {name: values} | {key: np.full(len(values), at) for key, at in (held or {}).items()})
     eta, rows = eta_of(result, data)
     if not result.has_intervals:
         return answers(result, eta), []

@@ -6,7 +6,7 @@ from typing import Any
 from surefit.fitting.refits import Refits, task_of, was_fitted_to
 from surefit.fitting.setup.options import make_options
 from surefit.fitting.setup.task import Task
-from surefit.model.evaluation import Labelled, read_labelled
+from surefit.model.evaluation import Labelled, evaluate, read_labelled
 from surefit.model.result import Result
 from surefit.page.study import Study
 from surefit.tables import ReadOptions
@@ -40,4 +40,4 @@ def of_any_rows(result: Result, data: Any, reading: ReadOptions) -> Study:
 
 
 def of_new_rows(result: Result, rows: Labelled) -> Study:
-    return Study(result, rows.data, notes=rows.notes)
+    return Study(result, rows.data, evaluation=evaluate(result, rows))

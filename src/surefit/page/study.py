@@ -2,24 +2,25 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil
+from math import ceil, isfinite
 
 from surefit.arrays import Integers
 from surefit.core.sources.parts import Parts, spread_rows
 from surefit.errors import OptionError
 from surefit.families import Family
-from surefit.fitting.refits import MOST_COEFFICIENTS, Refits, most_scored
-from surefit.measures.records import Measures
+from surefit.fitting.refits import MOST_COEFFICIENTS, Refits, most_scored, when_left_out, when_shuffled
+from surefit.measures.records import Measures, Tally
 from surefit.model.assessment import Assessor, Scored
-from surefit.model.records import Facts
+from surefit.model.records import Estimate, Evaluation, Facts
 from surefit.model.result import Result
 from surefit.model.scoring import eta_of
-from surefit.notes import Note, counted
+from surefit.notes import counted
 from surefit.page import probes
 from surefit.tables import ColumnType
 from surefit.terms.dataset import Dataset
 
 MOST_POINTS = 1500  # in one chart
+_MOST_RANKED, _MOST_RANKED_IF_WIDE, _WIDE = 24, 10, 100  # columns, each of which takes a fit; and coefficients
 
 
 class NotApplicable(OptionError):
@@ -27,11 +28,18 @@ class NotApplicable(OptionError):
 
 
 @dataclass(frozen=True)
+class Importance:
+    rises: dict[str, Estimate]  # in the loss, by column, the largest first
+    refitted: bool  # whether the model was fitted without each, or else was given it shuffled
+    rows: int
+
+
+@dataclass(frozen=True)
 class Study:
     result: Result
     data: Parts[Dataset]
     refits: Refits | None = None  # only if these are the rows that the model was fitted to
-    notes: tuple[Note, ...] = ()  # on reading any other rows
+    evaluation: Evaluation | None = None  # only if they are any others
 
     @property
     def facts(self) -> Facts:
@@ -61,6 +69,33 @@ class Study:
     @cached_property
     def strengths(self) -> dict[str, float]:
         return probes.strengths(self.result, self.sample)
+
+    @property
+    def explains(self) -> bool:
+        """Whether the effects are the answer. A user who set a threshold is after decisions."""
+        facts = self.facts
+        wanted = facts.goal == "explain" and "threshold" not in (facts.options or {})
+        return bool(wanted and self.refits and facts.intervals and self.result.encoding.explicit.effects)
+
+    @cached_property
+    def importance(self) -> Importance:
+        """That of the columns that move the score most, since no other can matter much."""
+        explicit = self.result.encoding.explicit.by_column
+        names = [name for name in self.strengths if name in explicit]
+        names, rises = names[: _MOST_RANKED if self.size <= _WIDE else _MOST_RANKED_IF_WIDE], None
+        if self.refits and not self.facts.absorbed and self.size <= MOST_COEFFICIENTS:
+            rises = when_left_out(self.refits.trial, names)
+        rows = self.refits.trial.rows if self.refits and rises else self.sample.rows
+        found = rises or when_shuffled(self.result, self.sample, names)
+        known = [name for name in names if isfinite(found[name].estimate)]
+        return Importance(
+            {name: found[name] for name in sorted(known, key=lambda name: -found[name].estimate)}, bool(rises), rows
+        )
+
+    @property
+    def ranked(self) -> list[str]:
+        """The columns that change a prediction, the most important first."""
+        return list(dict.fromkeys([*self.importance.rises, *self.strengths]))
 
     @property
     def size(self) -> int:
@@ -111,11 +146,19 @@ class Study:
         """What `scored` is, as the end of a sentence."""
         return self.judged + f", from a sample of {self.scored.rows:,}" * (self.scored.rows < self._judged_rows)
 
+    @property
+    def _assessor(self) -> Assessor:
+        return Assessor(
+            self.result.target, self.result.predictor, self.result.baseline, self.counted, self._judged_rows
+        )
+
+    @cached_property
+    def tally(self) -> Tally:
+        return self._assessor.tally([parts.source for parts in self._scores])
+
     @cached_property
     def measures(self) -> Measures:
-        result = self.result
-        assessor = Assessor(result.target, result.predictor, result.baseline, self.counted, self._judged_rows)
-        return assessor.measures([parts.source for parts in self._scores])
+        return self.tally.measures()
 
 
 def shown_rows(rows: int) -> Integers:

@@ -25,6 +25,15 @@ def day(days: float) -> str:
     return str(date(1970, 1, 1) + timedelta(days=min(max(days, -719_000), 2_932_000)))
 
 
+def value_text(value: float, dated: bool = False, digits: int = 6) -> str:
+    """Return a column's value. One of four digits may be a year, and so has no comma."""
+    if dated:
+        return day(value)
+    return (
+        f"{value:.{digits}g}" if abs(value) < 10**4 else number(value, 1 if value % 1 == 0 and value < 1e10 else digits)
+    )
+
+
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -63,7 +72,9 @@ def grid(rows: Sequence[Sequence[str]]) -> list[str]:
     A row of one cell is a heading, and may run across the others.
     """
     cells = [[printable(cell) for cell in row] for row in rows]
-    body = [[_shortened(row[0]), *row[1:]] if len(row) > 1 else row for row in cells]
+    names = {row[0] for row in cells}
+    apart = len(set(map(_shortened, names))) == len(names)
+    body = [[_shortened(row[0]), *row[1:]] if len(row) > 1 and apart else row for row in cells]
     full = [row for row in body if len(row) > 1]
     kept = [at for at in range(len(full[0])) if at == 0 or any(row[at] for row in full[1:])]
     widths = {at: max(cell_len(row[at]) for row in full) for at in kept}

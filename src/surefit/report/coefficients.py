@@ -113,6 +113,14 @@ def _cells(row: Coefficient, with_ratio: bool, effect: MarginalEffect | None, di
     return [row.term.name, *figures, interval(*limits), _in_points(effect)]
 
 
+def ratio_text(ratio: float, least: int = 3) -> str:
+    """Return it with at `least` so many digits, and enough to tell it from 1."""
+    if ratio >= 1e5 or not isfinite(ratio):
+        return f"{ratio:.2e}" if isfinite(ratio) else "infinity"
+    texts = (number(ratio, digits) for digits in range(least, 9))
+    return next((each for each in texts if float(each.replace(",", "")) != 1), "1")
+
+
 def ratio_texts(row: Coefficient, decimals: int | None = None) -> list[str]:
     """Return the ratio and its limits, with so many `decimals` or else enough digits to tell them from 1.
 
@@ -124,10 +132,7 @@ def ratio_texts(row: Coefficient, decimals: int | None = None) -> list[str]:
             return ""
         if decimals is not None and ratio < 1e5:
             return fixed(ratio, decimals)
-        texts = (number(ratio, digits) for digits in range(3, 9))
-        return (
-            f"{ratio:.2e}" if ratio >= 1e5 else next((each for each in texts if float(each.replace(",", "")) != 1), "1")
-        )
+        return ratio_text(ratio)
 
     return list(map(text, row.ratios))
 

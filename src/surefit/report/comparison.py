@@ -78,7 +78,7 @@ def _footer(results: Sequence[Result], tests: Sequence[NestedTest]) -> list[list
         line("Rows", lambda each: count(each.facts.rows.used)),
         line("They stand for", lambda each: count(each.facts.observations) if each.facts.observations else ""),
         *map(figure, _DECIMALS),
-        ["Test against the one before", "", *map(_test, tests)],
+        ["Test against the one before", "", *map(test_text, tests)],
         ["Its p-value", "", *(paper_p_value(each.p_value) for each in tests)],
     ]
     return [each for each in lines if any(each[1:])]
@@ -93,6 +93,6 @@ def _errors(result: Result) -> str:
     return f"by {listed(result.facts.cluster_columns)}" if result.facts.cluster else result.facts.intervals or ""
 
 
-def _test(test: NestedTest) -> str:
+def test_text(test: NestedTest) -> str:
     name = f"{'Wald ' * (test.method == 'Wald')}{'F' if test.statistic == 'F' else 'chi²'}"
     return f"{name}({', '.join(map(count, test.df))}) = {fixed(test.value, 2) or 'infinite'}" if test.df else ""

@@ -53,18 +53,20 @@ def effects_text(result: Result, effects: Sequence[MarginalEffect], by: str | No
     )
 
 
-def of_interactions(result: Result, all_terms: bool) -> list[str]:
-    """Return the summary's lines on the columns whose own coefficients would mislead."""
+def interaction_rows(result: Result, all_terms: bool) -> tuple[list[list[str]], str]:
+    """Return the average effects of the columns whose own coefficients would mislead, and the words below them."""
     kept, columns = result.facts.marginal_effects, result.interacting
     effects = [each for each in kept.effects if each.column in columns] if kept and result.facts.degree == 1 else []
     if not effects or result.facts.goal != "explain":
-        return []
+        return [], ""
     shown = effects if all_terms else effects[:_MOST_KEPT]
     said = (
-        f"A coefficient holds only where all that it interacts with is 0 or at its reference. These are the changes "
+        "A coefficient holds only where all that it interacts with is 0 or at its reference. These are the changes "
         f"in {scale(result)}, averaged over the rows."
     )
-    return [
-        *grid(effect_rows(result, shown)),
-        *paragraph(said + " --all shows the rest." * (len(shown) < len(effects))),
-    ]
+    return effect_rows(result, shown), said + " --all shows the rest." * (len(shown) < len(effects))
+
+
+def of_interactions(result: Result, all_terms: bool) -> list[str]:
+    rows, said = interaction_rows(result, all_terms)
+    return [*grid(rows), *paragraph(said)] if rows else []

@@ -5,12 +5,13 @@ from math import isfinite
 
 import numpy as np
 
-from surefit.measures.records import NAMES
+from surefit.measures.records import NAMES, Measures
 from surefit.model.records import Evaluation
 from surefit.model.result import Result
 from surefit.notes import Note, counted, listed, number
 from surefit.report.cells import GLUE, capital, count, grid, p_value, paragraph
 from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, shortened, strongest
+from surefit.report.costs import mistake_costs
 from surefit.report.effects import of_interactions
 from surefit.report.measures import approximations, confusion_lines, measure_columns, measure_rows, measure_sentences
 from surefit.stats.hypotheses import Test
@@ -60,7 +61,14 @@ def evaluation(result: Result, measures: Evaluation) -> str:
     holds = ["The model holds: it is not clearly worse than in validation."] * (measures.verdict == "holds")
     table = [*grid(rows), *approximations(columns), *holds]
     heading = paragraph(f"How well the model predicts {measures.target}")
-    return _joined([heading, table, confusion_lines(measures, ""), _notes(measures.notes)])
+    return _joined(
+        [
+            heading,
+            table,
+            [*confusion_lines(measures, ""), *paragraph(" ".join(_cost(result, measures)))],
+            _notes(measures.notes),
+        ]
+    )
 
 
 def _joined(sections: Iterable[list[str]]) -> str:
@@ -129,7 +137,8 @@ def statistic_text(test: Test) -> str:
     return f"{name}({', '.join(map(count, test.df))}) = {number(test.value) or 'infinite'}"
 
 
-def _joint_tests(result: Result, all_terms: bool) -> list[str]:
+def joint_test_rows(result: Result, all_terms: bool) -> tuple[list[list[str]], str]:
+    """Return the column titles and a row for each effect of several terms, and a remark if those are only some."""
     tested = shown = [(each, each.test) for each in result.facts.categories if each.test and each.test.df[0] > 1]
     if len(tested) > _MOST_TESTS and not all_terms:
         shown = sorted(tested, key=lambda pair: np.nan_to_num(pair[1].p_value))[:_SHOWN_TESTS]
@@ -137,9 +146,14 @@ def _joint_tests(result: Result, all_terms: bool) -> list[str]:
         [" for ".join(filter(None, (each.name, each.label))), statistic_text(test), p_value(test.p_value)]
         for each, test in shown
     ]
-    more = [f"These are the {len(shown)} clearest of {len(tested)}."] * (len(shown) < len(tested))
     heading = "Whole category" if all(each.counts for each, _ in shown) else "Joint test of"
-    return [*grid([[heading, "Test", "p-value"], *rows]), *more] if rows else []
+    more = f"These are the {len(shown)} clearest of {len(tested)}." * (len(shown) < len(tested))
+    return [[heading, "Test", "p-value"], *rows], more
+
+
+def _joint_tests(result: Result, all_terms: bool) -> list[str]:
+    rows, more = joint_test_rows(result, all_terms)
+    return [*grid(rows), *paragraph(more)] if rows[1:] else []
 
 
 def _quality(result: Result) -> list[str]:
@@ -202,7 +216,12 @@ def _confusion(result: Result) -> list[str]:
         return lines
     rule = f", chosen out of sample by {facts.threshold_rule}" if facts.threshold_rule else ""
     said = f"Predicts {result.target.positive} when its probability is at least {result.threshold:.4g}{rule}."
-    return [*lines, *paragraph(said)]
+    return [*lines, *paragraph(" ".join([said, *_cost(result, measures)]))]
+
+
+def _cost(result: Result, measures: Measures) -> list[str]:
+    costs = mistake_costs(result, measures)
+    return [f"{capital(costs.sentence)}."] if costs else []
 
 
 def _notes(notes: Iterable[Note]) -> list[str]:

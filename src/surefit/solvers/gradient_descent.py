@@ -9,7 +9,7 @@ import numpy as np
 
 from surefit.arrays import Floats
 from surefit.core.objective import Objective, Point
-from surefit.errors import FitError
+from surefit.errors import DivergenceError
 from surefit.solvers.convergence import ConvergenceTest
 from surefit.solvers.descent import Limits, descend
 from surefit.solvers.directions import Metric
@@ -18,6 +18,14 @@ from surefit.solvers.solution import Solution
 
 LADDER = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # the course's rates, each about three times the last
 TRIAL_STEPS = 30  # enough for a rate that is too high to show it
+_LOWER_RATES = (
+    1.0,
+    0.3,
+    0.1,
+    0.03,
+    0.01,
+    0.001,
+)  # times one that diverges: the ladder's steps, as far as a chart has room
 _MOST_RISES = 1000  # the log loss may overshoot at first and still settle
 
 
@@ -72,19 +80,36 @@ def gradient_descent(
             continue
         if solution.converged or (solution.costs[-1] <= first.cost and _falls(solution.costs[-3:], first)):
             return replace(solution, learning_rate=candidate, trials=trials)
+    raise _divergence(objective, units, first, rate, ladder)
+
+
+def _divergence(
+    objective: Objective, units: Metric, first: Point, rate: float | None, ladder: list[float]
+) -> DivergenceError:
+    """Return the error, with the costs of the rate that failed and of lower ones down to the first that is steady."""
     if rate:
-        raise FitError(
+        error = DivergenceError(
             f"Gradient descent diverges: with learning rate {rate:g} the cost rises. Use a smaller "
             "--learning-rate, or leave it out to have one chosen, and scale the features (--scale std)."
         )
-    raise FitError(
-        f"Gradient descent diverges with every learning rate from {ladder[0]:g} to {ladder[-1]:g}. "
-        "Scale the features (--scale std), give a smaller --learning-rate, or use --solver auto."
-    )
+    else:
+        error = DivergenceError(
+            f"Gradient descent diverges with every learning rate from {ladder[0]:g} to {ladder[-1]:g}. "
+            "Scale the features (--scale std), give a smaller --learning-rate, or use --solver auto."
+        )
+    error.learning_rate, error.trials = rate or ladder[0], {}
+    for share in _LOWER_RATES:
+        each = float(f"{share * error.learning_rate:.12g}")
+        costs = _trial(objective, units, each, first, despite_rises=True)
+        error.trials[each] = np.divide(costs, objective.survey.moments.weight).tolist()
+        if share < 1 and len(costs) > TRIAL_STEPS and _falls(costs, first):
+            break
+    return error
 
 
-def _trial(objective: Objective, units: Metric, rate: float, point: Point) -> list[float]:
+def _trial(objective: Objective, units: Metric, rate: float, point: Point, despite_rises: bool = False) -> list[float]:
     method, costs = _FixedSteps(objective, units, rate, point), [point.cost]
+    method.rises_left += TRIAL_STEPS * despite_rises
     with suppress(_Diverged):
         for _ in range(TRIAL_STEPS):
             point = method.advance(point)

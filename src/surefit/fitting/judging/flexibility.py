@@ -5,12 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from surefit.arrays import Floats, Integers
-from surefit.errors import SurefitError
-from surefit.fitting.estimation.fit import Fit, fit
-from surefit.fitting.setup.task import Task
-from surefit.glm.folds import SEARCH_FOLDS
-from surefit.model.assessment import Scored
+from surefit.fitting.estimation.fit import Fit
+from surefit.fitting.judging.row_losses import RowLosses, row_losses
 from surefit.notes import listed
 from surefit.terms.effects import MOST_DEGREE, Effect, Variable, count_products, polynomial
 from surefit.terms.features import TableFeatures
@@ -19,7 +15,6 @@ from surefit.terms.inputs import Number
 # The most that a trial may have, which keeps it to a small part of a second.
 _ROWS, _COEFFICIENTS, _WITH_PRODUCTS = 3000, 400, 120
 _HIGHER = (1, 2)  # degrees to add; a curve that is symmetric about its middle gains only from every other one
-_STRETCHES = 20  # of a series, which are taken as independent when a gain is judged
 # A gain is clear if it is this share of the loss and this many standard errors. One outlier can hide a large one.
 _CLEAR = ((0.5, 0.0), (0.1, 2.0), (0.02, 3.0))
 
@@ -30,12 +25,6 @@ class Flexibility:
     advice: str | None = None  # if a more flexible model does clearly better
 
 
-@dataclass(frozen=True)
-class _Losses:
-    values: Floats  # by row, out of sample; NaN where that cannot be told
-    units: Integers  # rows of one unit are not independent
-
-
 def flexibility(fitted: Fit) -> Flexibility:
     """Try a weaker penalty and higher powers on a sample of the rows, and say if either does clearly better."""
     options, outputs = fitted.task.options, fitted.task.family.slopes
@@ -43,7 +32,7 @@ def flexibility(fitted: Fit) -> Flexibility:
     if "degree" in fitted.task.chosen:
         return Flexibility(True)
     if fitted.absorbed and fitted.task.rows > _ROWS:  # A sample would leave each level with a row or two.
-        return Flexibility(not _highest_powers(fitted.task.features.as_table()))
+        return Flexibility(not highest_powers(fitted.task.features.as_table()))
     if size > _COEFFICIENTS:
         return Flexibility(False)
     # Selection and the lasso may have dropped a column for the very reason that its effect is no straight line.
@@ -55,7 +44,7 @@ def flexibility(fitted: Fit) -> Flexibility:
         replace(task, features=features),
         min((_COEFFICIENTS - size) / outputs, (task.rows - 2 * size / outputs) / 2),
     )
-    highest = _highest_powers(features)
+    highest = highest_powers(features)
     trials = [
         (advice, replace(task, features=replace(features, effects=effects)))
         for advice, effects in _curves(fitted, plain, highest, (_WITH_PRODUCTS - size) / outputs)
@@ -67,16 +56,16 @@ def flexibility(fitted: Fit) -> Flexibility:
     if not trials:
         return Flexibility(checked)
     as_fitted = task.rows == fitted.task.rows and task.options == options.changed(degree=1) and fitted.rows.kept
-    if (present := _losses(task, fitted if as_fitted else None)) is None or np.isnan(present.values).mean() > 0.5:
+    if (present := row_losses(task, fitted if as_fitted else None)) is None or np.isnan(present.values).mean() > 0.5:
         return Flexibility(not highest)
     for advice, trial in trials:
-        if (losses := _losses(trial)) is not None and (share := _clear_gain(present, losses)):
+        if (losses := row_losses(trial)) is not None and (share := _clear_gain(present, losses)):
             return Flexibility(True, f"Its out-of-sample loss falls by {min(share, 0.99):.0%} with {advice}.")
     return Flexibility(checked)
 
 
-def _highest_powers(features: TableFeatures) -> dict[Variable, int]:
-    """Of each number that has an effect by itself and could bend."""
+def highest_powers(features: TableFeatures) -> dict[Variable, int]:
+    """Return that of each number that has an effect by itself and could bend."""
     highest: dict[Variable, int] = {}
     for (variable, power), *others in (effect.factors for effect in features.effects):
         number = features.inputs[variable.column]
@@ -109,38 +98,8 @@ def _curves(
         yield advice, [*plain.to_degree(degree).effects, *powers]
 
 
-def _losses(task: Task, fitted: Fit | None = None) -> _Losses | None:
-    """Hold out what validation does, from the task's own fit if that is at hand. None if it cannot be fitted."""
-    try:
-        if task.holdout == "rows":
-            steps = (fitted or fit(task, final=False)).left_out()
-            values = np.concatenate(
-                [np.where(step.unsound, np.nan, _weighted(task, Scored.of(m.block, step.moved))) for m, step in steps]
-            )
-            return _Losses(values, np.arange(len(values)))
-        losses, groups = [], []
-        for training, held in task.split(SEARCH_FOLDS):
-            losses.append(_weighted(task, Scored.join(list(fit(training, final=False).scores(held)))))
-            groups.append(np.asarray(held.response.groups))
-    except SurefitError:
-        return None
-    if not losses:
-        return None
-    units = np.concatenate(groups)
-    return _Losses(
-        np.concatenate(losses), units * _STRETCHES // task.features.groups if task.holdout == "forward" else units
-    )
-
-
-def _weighted(task: Task, scored: Scored) -> Floats:
-    return scored.response.weighted(task.family.prediction_losses(scored.eta, scored.response.target))
-
-
-def _clear_gain(present: _Losses, trial: _Losses) -> float:
+def _clear_gain(present: RowLosses, trial: RowLosses) -> float:
     """The share of the loss that the trial saves, or 0 if that may be chance."""
-    known = ~np.isnan(present.values)
-    # A row that only the trial fits exactly is taken to be as bad as any.
-    after = np.where(np.isnan(trial.values), np.fmax.reduce(np.fmax(trial.values, present.values)), trial.values)
-    gains = np.bincount(np.unique(present.units[known], return_inverse=True)[1], (present.values - after)[known])
-    share, errors = gains.sum() / present.values[known].sum(), gains.mean() * np.sqrt(len(gains)) / gains.std()
+    gains = present.saved_by(trial)
+    share, errors = gains.sum() / present.known.sum(), gains.mean() * np.sqrt(len(gains)) / gains.std()
     return float(share) if any(share > least and errors > fewest for least, fewest in _CLEAR) else 0.0

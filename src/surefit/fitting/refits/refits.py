@@ -14,6 +14,7 @@ from surefit.fitting.estimation.fit import Fit, fit
 from surefit.fitting.judging.validation import LEAVE_ONE_OUT, validate
 from surefit.fitting.refits import curves
 from surefit.fitting.setup.task import Task
+from surefit.fitting.summary import summarise as summarise_fit
 from surefit.glm.dispersion import Pearson
 from surefit.glm.influence import PINNED
 from surefit.model.assessment import Scores
@@ -91,7 +92,7 @@ class Refits:
         return rows <= MOST_VALIDATED or (rows * self._size**2 <= _CHEAP and rows <= most_scored(self.result))
 
     @cached_property
-    def _whole(self) -> Fit:
+    def whole(self) -> Fit:
         return fit(self.settled, final=False)
 
     @cached_property
@@ -119,14 +120,14 @@ class Refits:
                 return [
                     fit(training, final=False).scores(held)
                 ], f"on {counted(held.rows, 'row')} held out of one more fit"
-            validation = validate(task, self._whole)
+            validation = validate(task, self.whole)
         except SurefitError:
             return None
         return (validation.scores, validation.method) if validation.scores else None
 
     def influence(self) -> RowInfluence | None:
         """Return None if the fit is too large for every row's leverage."""
-        if not self._cheap or not (part := self._whole.parts[0]).problem.has_hessian:
+        if not self._cheap or not (part := self.whole.parts[0]).problem.has_hessian:
             return None
         influence = part.influence
 
@@ -143,7 +144,7 @@ class Refits:
 
     def leverages(self) -> tuple[Integers, Floats, Floats] | None:
         """Return the fitted rows' places in the table, their leverages and Cook's distances, as R's `glm` has them."""
-        fitted = self._whole
+        fitted = self.whole
         if len(fitted.parts) > 1 or not (part := fitted.parts[0]).problem.has_leverages:
             return None
         influence, dispersion = part.determined, 1.0
@@ -165,13 +166,22 @@ class Refits:
         )
         return places, leverages, distances
 
-    def cost_surface(self, path: Floats) -> CostSurface | None:
-        """Return the cost around the solver's (steps, 2) `path`, or None if a sample does not vary in the feature."""
+    @cached_property
+    def _for_contours(self) -> Task:
         task = self.settled.sampled(_SURFACE_ROWS)
         # J divides the penalty by the rows, so a sample takes its share of it.
         l2, share = task.options.l2, task.rows / self.task.rows
         l2 = {term: share * each for term, each in l2.items()} if isinstance(l2, Mapping) else l2 and share * float(l2)
-        fitted = fit(task.with_options(l2=l2), final=False)
+        return task.with_options(l2=l2)
+
+    def descent(self, rate: float, steps: int) -> Floats:
+        """Return the intercept and the one slope at the start of gradient descent, and after each of a few steps."""
+        task = self._for_contours.with_options(learning_rate=rate, max_iter=steps)
+        return np.array(summarise_fit(fit(task), task.options).facts.solver.path)
+
+    def cost_surface(self, path: Floats) -> CostSurface | None:
+        """Return the cost around the solver's (steps, 2) `path`, or None if a sample does not vary in the feature."""
+        fitted = fit(task := self._for_contours, final=False)
         part, shift = fitted.parts[0], fitted.predictor.shift[:1].sum()
         objective, theta, least = part.objective, part.solution.theta, part.solution.costs[-1]
         if list(objective.terms) != [0, 1]:

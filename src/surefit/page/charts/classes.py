@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgba
 from surefit.arrays import Floats
 from surefit.measures.ranking import Ranking
 from surefit.page.answer import auc_text
-from surefit.page.charts import style
+from surefit.page.charts import labels, style
 from surefit.page.study import NotApplicable, Study
 from surefit.report.cells import count
 
@@ -92,8 +92,8 @@ def calibration(ax: Axes, study: Study) -> str:
 
 
 def confusion(ax: Axes, study: Study) -> str:
-    labels, counts = study.result.target.numbered, study.measures.confusion or {}
-    cells = {actual: {predicted: counts[actual][predicted] for predicted in labels} for actual in labels}
+    names, counts = study.result.target.numbered, study.measures.confusion or {}
+    cells = {actual: {predicted: counts[actual][predicted] for predicted in names} for actual in names}
     if len(cells) > _MOST_CLASSES:
         raise NotApplicable(f"It is for up to {_MOST_CLASSES} classes. `evaluate` gives the whole matrix.")
     for down, row in enumerate(cells.values()):
@@ -103,9 +103,9 @@ def confusion(ax: Axes, study: Study) -> str:
             ax.bar(across, 0.96, 0.97, down - 0.48, color=colour)
             size = 11 if len(cells) < 6 else 7
             ax.text(across, down, count(round(amount, 1)), ha="center", va="center", color=style.INK, fontsize=size)
-    style.names_down(ax, list(cells), 12)
-    upright = len(cells) > 4 and max(map(len, cells)) > 3
-    style.names_along(ax.xaxis, list(cells), 11)
+    style.names_down(ax, list(cells), 14)
+    upright = len(cells) > 4 and max(map(labels.width_of, cells)) > 3
+    style.names_along(ax.xaxis, list(cells), 14 if upright else 34 // len(cells))
     ax.tick_params("x", labelrotation=90 * upright)
     ax.set(xlabel="Predicted", ylabel="Actual", xlim=(-0.52, len(cells) - 0.48))
     return f"Decisions {study.judged}. The diagonal is right; shading is the share of each actual class."

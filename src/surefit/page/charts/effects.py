@@ -1,7 +1,6 @@
-"""What the model learned: which columns matter, how large each term is, and what each column does."""
+"""What the model learned: which columns matter, and what each does, alone or with another."""
 
 from functools import partial
-from math import prod
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,98 +8,58 @@ from matplotlib.axis import Axis
 
 from surefit.arrays import Floats
 from surefit.errors import OptionError
-from surefit.model.records import Coefficient
+from surefit.measures.records import NAMES
 from surefit.notes import listed
 from surefit.page import probes
-from surefit.page.charts import style
+from surefit.page.charts import labels, style
+from surefit.page.explanation import products
 from surefit.page.study import NotApplicable, Study, of_sample
-from surefit.report.cells import percent
+from surefit.report.cells import value_text
 from surefit.terms.dataset import Dataset
 from surefit.terms.inputs import Category, Number
+from surefit.terms.level_names import natural_order
 
-_MOST_COLUMNS, _MOST_TERMS, _MOST_LEVELS = 8, 20, 10
-_NO_EFFECT = "No feature changes this model's predictions. Fit it with features, or with a weaker penalty."
-
-
-def _score_unit(study: Study) -> str:
-    return style.text(study.family.link.scale.format(study.result.target.name), 26)
+_MOST_COLUMNS, _MOST_LEVELS, _MOST_LINES = 8, 10, 5
+NO_EFFECT = "No feature changes this model's predictions. Fit it with features, or with a weaker penalty."
 
 
 def importance(ax: Axes, study: Study) -> str:
-    names = list(study.strengths)[:_MOST_COLUMNS]
-    if not names:
-        raise NotApplicable(_NO_EFFECT)
-    ax.barh(range(len(names)), [study.strengths[name] for name in names], 0.62, color=style.BLUE)
-    style.names_down(ax, names, 22)
-    style.numbers(ax.xaxis, f"Average shift in {_score_unit(study)}")
-    total = len(study.result.encoding.inputs)
-    shown = f" These are the {len(names)} strongest of {total:,} columns." * (len(names) < total)
-    shown += of_sample(study.sample.rows, study.data.rows)
-    return f"How far each column moves a row's prediction, up or down, on average.{shown}"
-
-
-def _spread(study: Study, row: Coefficient) -> float:
-    """Return the sd of a reported term. The result lacks that of a power, which is taken from the rows."""
-    encoding, effect = study.result.encoding, row.term.effect
-    if not encoding.centres or effect.degree < 2 or row.term.levels:
-        return float(np.float64(row.standardised) / row.estimate)
-    factors = (encoding.values(v, study.sample) ** power for v, power in effect.numbers)
-    return float(np.std(prod(factors)))
-
-
-def forest(ax: Axes, study: Study) -> str:
-    result, several = study.result, study.family.by_class
-    spreads = ((row, _spread(study, row)) for row in result.coefficients)
-    known = [(row, spread) for row, spread in spreads if np.isfinite(row.estimate * spread) and row.estimate * spread]
-    if not known:
-        raise NotApplicable(_NO_EFFECT)
-
-    def size(pair: tuple[Coefficient, float]) -> float:
-        return abs(pair[0].estimate * pair[1])
-
-    def rank(pair: tuple[Coefficient, float]) -> tuple[float, float]:
-        # Against a rare reference every level looks large, so a term ranks no higher than its columns' strength.
-        ceiling = max(study.strengths.get(name, 0.0) for name in pair[0].term.effect.columns)
-        # An estimate that may well be 0 gives way to a smaller one that is clear.
-        return min(size(pair), ceiling) * (0.25 if pair[0].low * pair[0].high < 0 else 1), size(pair)
-
-    shown = sorted(sorted(known, key=rank, reverse=True)[:_MOST_TERMS], key=size, reverse=True)
-    colours = {at: colour for at, _, colour in style.shown_classes(study)} if several else {0: style.BLUE}
-    entries = {}
-    for place, (row, spread) in enumerate(shown):
-        colour, marker = colours.get(row.output, style.GREY), style.MARKERS[row.output % len(style.MARKERS)]
-        ax.plot([row.low * spread, row.high * spread], [place, place], color=colour, linewidth=1.6)
-        (entries[row.output],) = ax.plot(row.estimate * spread, place, marker, color=colour, markersize=5)
-        if row.low < 0 < row.high:
-            ax.plot(row.estimate * spread, place, marker, color=colour, markersize=5, markerfacecolor="white")
+    found = study.importance
+    if not (shown := dict(list(found.rises.items())[:_MOST_COLUMNS])):
+        raise NotApplicable(NO_EFFECT)
+    rises, lows, highs = np.array([[each.estimate, each.low, each.high] for each in shown.values()]).T
+    ax.barh(range(len(shown)), rises, 0.62, color=[style.BLUE if low > 0 else style.PALE for low in lows])
+    ax.hlines(range(len(shown)), lows, highs, color=style.INK, linewidth=1)
     ax.axvline(0, **style.GUIDE)
-    style.names_down(ax, [row.term.name for row, _ in shown])
-    style.numbers(ax.xaxis, f"{_score_unit(study)} per sd")
-    if several:
-        style.legend(ax, [(entries[at], result.target.classes[at]) for at in sorted(entries) if at in colours])
-    lines = f" Lines are {percent(result.facts.level)} intervals; a hollow mark's includes 0." * any(
-        np.isfinite(row.low) for row, _ in shown
-    )
-    some = f" These are {len(shown)} of {len(known):,} terms: the clearest of the columns that matter most."
-    return f"The effect of one standard deviation (sd) of each term.{lines}{some * (len(shown) < len(known))}"
+    style.names_down(ax, list(shown), 22)
+    style.numbers(ax.xaxis, f"Rise in {NAMES[study.family.criterion]}")
+    how = "How much worse the model does on these rows with each column's values shuffled."
+    if found.refitted:
+        how = (
+            "How much worse it does out of sample when fitted without each column. One that others can replace "
+            "costs little."
+        )
+    total = len(study.result.encoding.inputs)
+    some = f" These are the first {len(shown)} of {total:,} columns." * (len(shown) < total)
+    return f"{how} Lines are 95% intervals; a grey bar's reaches 0.{some}{of_sample(found.rows, study.data.rows)}"
 
 
 def chosen_column(study: Study, feature: str | None) -> str:
     inputs = study.result.encoding.inputs
     if feature is None and not study.strengths:
-        raise NotApplicable(_NO_EFFECT)
+        raise NotApplicable(NO_EFFECT)
     if feature is not None and feature not in inputs:
         raise OptionError(f"The model has no feature {feature!r}. Name one of these: {listed(inputs, 20) or 'none'}.")
-    return next(iter(study.strengths)) if feature is None else feature
+    return study.ranked[0] if feature is None else feature
 
 
 def answer_axis(axis: Axis, study: Study) -> None:
     target = study.result.target
     if not study.family.of_probability:
-        style.numbers(axis, style.text(target.type.name, 28), target.type)
+        style.numbers(axis, labels.text(target.type.name, 28), target.type)
     else:
         style.shares(
-            axis, "Probability" + ("" if target.positive is None else f" of {style.text(target.positive, 16)}")
+            axis, "Probability" + ("" if target.positive is None else f" of {labels.text(target.positive, 16)}")
         )
 
 
@@ -113,8 +72,12 @@ def _ends(name: str, found: Number, part: Dataset) -> Floats:
     return np.array([values.min(), values.max()])
 
 
+def _grid(study: Study, name: str, found: Number) -> Floats:
+    return np.linspace(*probes.span(found, study.data.source.reduce(partial(_ends, name, found), np.append)), 120)
+
+
 def along_number(ax: Axes, study: Study, name: str, found: Number, noise: bool = False) -> None:
-    grid = np.linspace(*probes.span(found, study.data.source.reduce(partial(_ends, name, found), np.append)), 120)
+    grid = _grid(study, name, found)
     values, band = probes.curve(study.result, name, grid, noise)
     entries = []
     for at, label, colour in curves(study):
@@ -123,7 +86,7 @@ def along_number(ax: Axes, study: Study, name: str, found: Number, noise: bool =
             ax.fill_between(
                 grid, band[0][at], band[1][at], color=colour, alpha=0.16 if len(values) < 3 else 0.08, linewidth=0
             )
-    style.numbers(ax.xaxis, style.text(name), found.type)
+    style.numbers(ax.xaxis, labels.text(name, 28), found.type)
     answer_axis(ax.yaxis, study)
     if len(entries) > 1:
         style.legend(ax, entries)
@@ -154,6 +117,66 @@ def effect(ax: Axes, study: Study, feature: str | None = None) -> str:
     if isinstance(found, Category):
         levels = {level: probes.code_of(found, level) for level in found.commonest(_MOST_LEVELS)}
     _across_levels(ax, study, name, levels)
-    ax.set_ylabel(style.text(name, 22))
+    ax.set_ylabel(labels.text(name, 22))
     total = len(found.levels) if isinstance(found, Category) else 2
     return f"The {len(levels)} commonest of {total:,} levels." if total > len(levels) else ""
+
+
+def interacting_pairs(study: Study) -> list[tuple[str, ...]]:
+    return list(dict.fromkeys(tuple(v.column for v, _ in effect.factors) for effect in products(study.result)))
+
+
+def _settings(study: Study, name: str, most: int) -> dict[str, float]:
+    """Return a few values of a column, by their labels: its commonest levels, or a low, a middle and a high one."""
+    found = study.result.encoding.inputs[name]
+    if isinstance(found, Category):
+        common = found.commonest(most)
+        return {
+            level: probes.code_of(found, level)
+            for at in natural_order(found.levels)
+            if (level := found.levels[at]) in common
+        }
+    values = found.filled(study.sample.columns[name].values)
+    values = np.array([0.0, 1.0]) if found.flag else np.quantile(values, [0.1, 0.5, 0.9], method="nearest")
+    return {value_text(value, found.type.kind == "date", 4): value for value in values}
+
+
+def interaction(ax: Axes, study: Study, *columns: str) -> str:
+    """Draw the first interaction of these columns: along a number if it has one, with a line for each value of the
+    other.
+    """
+    inputs, names = study.result.encoding.inputs, {chosen_column(study, name) for name in columns}
+    if not (pair := next((each for each in interacting_pairs(study) if names <= set(each)), None)):
+        raise NotApplicable("The model has no such product of two columns. Put one in a formula, as in a * b.")
+
+    def room(name: str) -> float:
+        found = inputs[name]
+        return len(found.levels) if isinstance(found, Category) else 2 if found.flag else np.inf
+
+    by, along = sorted(pair, key=room)
+    found, levels, entries = inputs[along], _settings(study, along, _MOST_LEVELS), []
+    smooth = isinstance(found, Number) and not found.flag
+    grid = _grid(study, along, found) if smooth and isinstance(found, Number) else np.array(list(levels.values()))
+    settings, at = _settings(study, by, _MOST_LINES), curves(study)[-1][0]
+    for step, (label, value) in enumerate(settings.items()):
+        values, band = probes.curve(study.result, along, grid, held={by: value})
+        colour, places = style.COLOURS[step], np.arange(len(grid)) + 0.5 * ((step + 0.5) / len(settings) - 0.5)
+        if smooth:
+            line = ax.plot(grid, values[at], color=colour, linewidth=2, marker=style.MARKERS[step], markevery=[-1])
+        else:
+            line = ax.plot(values[at], places, style.MARKERS[step], color=colour, markersize=5)
+        if band and smooth:
+            ax.fill_between(grid, band[0][at], band[1][at], color=colour, alpha=0.13, linewidth=0)
+        elif band:
+            ax.hlines(places, band[0][at], band[1][at], color=colour, linewidth=1.6)
+        entries.append((line[0], f"{by} = {label}"))
+    if smooth:
+        style.numbers(ax.xaxis, labels.text(along), found.type)
+    else:
+        style.names_down(ax, list(levels), 16)
+        ax.set_ylabel(labels.text(along, 22))
+    answer_axis(ax.yaxis if smooth else ax.xaxis, study)
+    style.legend(ax, entries)
+    whose = f", as the probability of {study.classes[at]}" if len(study.classes) > 2 else ""
+    others = ", with the other columns typical" * (len(inputs) > 2)
+    return f"The prediction against {along} at some values of {by}{whose}{others}."

@@ -6,7 +6,7 @@ from scipy.special import ndtri
 
 from surefit.arrays import Floats, Integers
 from surefit.notes import listed, number
-from surefit.page.charts import style
+from surefit.page.charts import labels, style
 from surefit.page.study import NotApplicable, Study, of_sample, shown_rows
 
 _EXTREMES = 10
@@ -28,17 +28,15 @@ def predicted(ax: Axes, study: Study) -> str:
     guesses, truth, name = means[rows], scored.response.target[rows], target.name
     ax.plot(guesses, truth, "o", color=style.BLUE, **style.dots(len(rows)))
     ax.plot(*[[truth.min(), truth.max()]] * 2, **style.GUIDE)
-    style.numbers(ax.xaxis, f"Predicted {style.text(name, 28)}", target.type)
-    style.numbers(ax.yaxis, f"Actual {style.text(name, 22)}", target.type)
+    style.numbers(ax.xaxis, f"Predicted {labels.text(name, 28)}", target.type)
+    style.numbers(ax.yaxis, f"Actual {labels.text(name, 22)}", target.type)
     return f"Predictions {study.where}. A perfect model would put every row on the dashed line.{sampling}"
 
 
 def residuals(ax: Axes, study: Study) -> str:
     scored, family = study.scored, study.family
     guesses, weights = family.mean(scored.eta)[0], scored.response.frequencies
-    # Pearson's residual, which for least squares is the error itself.
-    errors = -family.losses(scored.eta, scored.response.target)[1][0] / np.sqrt(next(family.information(scored.eta)))
-    errors *= np.sqrt(scored.response.prior_weights / weights)
+    errors = scored.pearson_residuals(family, counted=True)
     rows, sampling = _with_extremes(np.abs(errors))
     ax.plot(guesses[rows], errors[rows], "o", color=style.BLUE, **style.dots(len(rows)))
     ax.axhline(0, **style.GUIDE)
@@ -46,7 +44,7 @@ def residuals(ax: Axes, study: Study) -> str:
         bins = np.searchsorted(np.quantile(guesses[rows], np.arange(1, count) / count), guesses)
         means = [np.bincount(bins, weights * each) / np.bincount(bins, weights) for each in (guesses, errors)]
         style.legend(ax, [(ax.plot(*means, color=style.ORANGE, linewidth=2)[0], "Average, in bins")])
-    style.numbers(ax.xaxis, f"Predicted {style.text(study.result.target.name, 28)}")
+    style.numbers(ax.xaxis, f"Predicted {labels.text(study.result.target.name, 28)}")
     style.numbers(ax.yaxis, "Actual − predicted" if family.quadratic else "Pearson residual")
     remedy = "a log or --errors hc3" if family.quadratic else "--errors hc3 or another --model"
     return f"Errors {study.where}. A bend calls for a power or a log; a funnel, for {remedy}.{sampling}"
@@ -54,7 +52,7 @@ def residuals(ax: Axes, study: Study) -> str:
 
 def quantiles(ax: Axes, study: Study) -> str:
     scored = study.scored
-    errors = (scored.response.target - scored.eta[0]) * (1 if study.counted else np.sqrt(scored.response.prior_weights))
+    errors = scored.pearson_residuals(study.family, study.counted)
     if not errors.std() > 0:
         raise NotApplicable("The errors do not vary, so they have no distribution. Give it more rows.")
     order = np.argsort(errors)

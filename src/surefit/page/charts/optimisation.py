@@ -1,16 +1,22 @@
 """How the solver got there."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.lines import Line2D
 
-from surefit.page.charts import style
+from surefit.errors import DivergenceError
+from surefit.page.charts import labels, style
 from surefit.page.study import NotApplicable, Study, of_sample
+
+_OTHER_STEPS = 5  # of a lower rate, which are few enough to tell apart
+_ARRIVED = 0.05  # the share of the way that may be left, which a sample's optimum differs by
+_LARGEST_DRAWN = 1e150  # leaves a logarithmic axis room for its margins
 
 
 def _iterations(ax: Axes) -> None:
-    style.numbers(ax.xaxis, "Iteration")
-    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    style.numbers(ax.xaxis, "Iteration", whole=True)
     style.numbers(ax.yaxis, "Cost J")
 
 
@@ -47,6 +53,41 @@ def learning_rates(ax: Axes, study: Study) -> str:
     return f"A short trial of each rate. The thick line, {solver.learning_rate:g}, fell furthest and steadily.{crossed}"
 
 
+def _diverged(ax: Axes, error: DivergenceError, rates: Sequence[float]) -> None:
+    entries = []
+    for rate, colour, marker in zip(rates, (style.ORANGE, style.BLUE, *style.COLOURS[2:]), style.MARKERS, strict=False):
+        costs = np.clip(error.trials[rate], 1 / _LARGEST_DRAWN, _LARGEST_DRAWN)
+        entries.append((ax.plot(costs, color=colour, linewidth=2, marker=marker, markersize=4)[0], f"Rate {rate:g}"))
+    _iterations(ax)
+    style.legend(ax, entries)
+
+
+def rising_cost(ax: Axes, error: DivergenceError) -> str:
+    _diverged(ax, error, [error.learning_rate])
+    if steep := max(error.costs) > 100 * error.costs[0]:
+        ax.set_yscale("log")
+        style.logarithmic(ax.yaxis, "Cost J", ax.get_ylim())
+    axis = " The axis is logarithmic, so a straight line is growth by one factor at every step." * steep
+    return f"Each step overshoots the optimum, so the cost does not settle.{axis}"
+
+
+def lower_rates(ax: Axes, error: DivergenceError) -> str:
+    _diverged(ax, error, list(error.trials))
+    ax.set_ylim(0, 3 * error.costs[0])
+    return "The same descent with lower rates, up to three times the first cost. At a good rate, every step lowers it."
+
+
+def _other_rates(ax: Axes, study: Study) -> list[tuple[Line2D, str]]:
+    """Draw the first steps of the next lower rates that were tried."""
+    solver, entries = study.facts.solver, list[tuple[Line2D, str]]()
+    lower = [each.learning_rate for each in solver.trials if each.learning_rate < (solver.learning_rate or 0)]
+    for rate, colour, marker in zip(lower[::-1], style.COLOURS[2:5], "^Dv", strict=False):
+        path = study.refitted().descent(rate, _OTHER_STEPS)
+        line = ax.plot(*path[1:].T, marker, color=colour, markersize=9 - 2 * len(entries), markeredgewidth=0)[0]
+        entries.append((line, f"Rate {rate:g}"))
+    return entries
+
+
 def contours(ax: Axes, study: Study) -> str:
     solver = study.facts.solver
     if not solver.path or solver.name == "normal" or study.facts.l1 or study.facts.firth:
@@ -62,8 +103,17 @@ def contours(ax: Axes, study: Study) -> str:
     )
     steps = ax.plot(*path.T, "o-", color=style.ORANGE, markersize=3, linewidth=1.4)[0]
     start, end = ax.plot(*path[0], "s", color=style.ORANGE)[0], ax.plot(*best, "X", color=style.INK, markersize=8)[0]
-    style.legend(ax, [(start, "Start"), (steps, "Steps"), (end, "Optimum")])
+    # A first step that lands on the optimum shows nothing of how a descent goes.
+    at_once = (np.abs(path[min(1, len(path) - 1)] - best) <= _ARRIVED * np.abs(path[0] - best).max()).all()
+    others = _other_rates(ax, study) if at_once else []
+    style.legend(
+        ax,
+        [(start, "Start"), (steps, f"Rate {solver.learning_rate:g}" if others else "Steps"), (end, "Optimum"), *others],
+    )
     style.numbers(ax.xaxis, "Intercept")
-    style.numbers(ax.yaxis, f"Slope of {style.text(study.result.encoding.layout.names[1], 22)}")
+    style.numbers(ax.yaxis, f"Slope of {labels.text(study.result.encoding.layout.names[1], 22)}")
+    slower = f" The chosen rate arrives in one step, so {_OTHER_STEPS} steps of some lower ones are marked too." * bool(
+        others
+    )
     sampling = of_sample(surface.rows, study.data.rows)
-    return f"Each ring joins coefficients of equal cost, in the columns' own units.{sampling}"
+    return f"Each ring joins coefficients of equal cost, in the columns' own units.{slower}{sampling}"

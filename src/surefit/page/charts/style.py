@@ -7,27 +7,21 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import FixedFormatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
-from rich.cells import cell_len
 
+from surefit.page.charts import labels
+from surefit.page.charts.dates import DateLabels, DateTicks
 from surefit.page.study import Study
-from surefit.report.cells import day
-from surefit.tables import ColumnType, printable
+from surefit.tables import ColumnType
 
 # Okabe and Ito's colours, then three of Paul Tol's: both sets are made for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255", "#999933", "#333333")
 MARKERS = "o^sDvP<X>p"
 BLUE, ORANGE = COLOURS[:2]
-INK, GREY, FAINT = "#1c2530", "#66717e", "#e6e9ed"
+INK, SOFT, GREY, PALE, FAINT, PAPER = "#1c2530", "#56616e", "#66717e", "#b9c0c8", "#e6e9ed", "#ffffff"
+# On a page each of these gives way to the variable of its name in theme.css, which has a dark value too.
+THEME = {"ink": INK, "soft": SOFT, "grey": GREY, "pale": PALE, "faint": FAINT, "paper": PAPER}
+THEME |= {f"series-{at}": colour for at, colour in enumerate(COLOURS)}
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 1, "linestyle": (0, (4, 3))}
-
-
-def text(name: str, most: int = 40) -> str:
-    """A user's text as a label: cut in the middle to `most` cells, and never taken for mathematics."""
-    name = printable(name)
-    if cell_len(name) > most:
-        keep = max(most * len(name) // cell_len(name) - 1, 2)
-        name = f"{name[: keep // 2]}…{name[keep // 2 - keep :]}"
-    return name.replace("$", r"\$")
 
 
 def _tick(value: float, _: object = None) -> str:
@@ -42,11 +36,14 @@ def _ticks(axis: Axis) -> int:
     return 4 if narrow else 6
 
 
-def numbers(axis: Axis, label: str, type: ColumnType | None = None) -> None:
-    dated = type is not None and type.kind == "date"
+def numbers(axis: Axis, label: str, type: ColumnType | None = None, whole: bool = False) -> None:
     axis.set_label_text(label)
-    axis.set_major_locator(MaxNLocator(_ticks(axis) // 2 if dated else _ticks(axis), steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: day(value) if dated else _tick(_without_dust(value, axis))))
+    if type is not None and type.kind == "date":
+        axis.set_major_locator(DateTicks(_ticks(axis) - 1))
+        axis.set_major_formatter(DateLabels())
+    else:
+        axis.set_major_locator(MaxNLocator(_ticks(axis), steps=[1, 2, 5, 10], integer=whole))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(_without_dust(value, axis))))
 
 
 def _without_dust(value: float, axis: Axis) -> float:
@@ -61,9 +58,10 @@ def shares(axis: Axis, label: str) -> None:
 
 def logarithmic(axis: Axis, label: str, values: Any) -> None:
     """For an axis whose scale is already logarithmic."""
-    narrow = np.max(values) < 100 * np.min(values)
+    ratio = np.max(values) / np.min(values)
     axis.set_label_text(label)
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if narrow else (1,), numticks=7))
+    subs = (1,) if ratio > 200 else (1, 2, 5) if ratio > 10 else (1, 1.5, 2, 3, 5, 7)
+    axis.set_major_locator(LogLocator(subs=subs, numticks=7) if ratio > 3 else MaxNLocator(4, steps=[1, 2, 5, 10]))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(_tick))
 
@@ -71,7 +69,7 @@ def logarithmic(axis: Axis, label: str, values: Any) -> None:
 def names_along(axis: Axis, names: Sequence[str], most: int) -> None:
     """matplotlib's `set_ticklabels` would swap the process's warnings filters for a moment."""
     axis.set_ticks(range(len(names)))
-    axis.set_major_formatter(FixedFormatter([text(name, most) for name in names]))
+    axis.set_major_formatter(FixedFormatter(labels.distinct(names, most)))
 
 
 def names_down(ax: Axes, names: Sequence[str], most: int = 26) -> None:
@@ -88,16 +86,20 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
     """Above the axes, where it hides no data."""
     if not entries:
         return
-    handles, labels = [handle for handle, _ in entries], [text(label, 36) for _, label in entries]
-    columns = max(min(int(9.4 * ax.figure.bbox.width / ax.figure.dpi + 5) // (max(map(cell_len, labels)) + 4), 5), 1)
+    room = int(9.4 * ax.figure.bbox.width / ax.figure.dpi + 5)  # cells across
+    handles, names = (
+        [handle for handle, _ in entries],
+        labels.distinct([name for _, name in entries], min(room - 8, 36)),
+    )
+    columns = max(min(room // (max(map(labels.width_of, names)) + 4), 5), 1)
     spacing: dict[str, Any] = {"borderaxespad": 0.2, "borderpad": 0, "handletextpad": 0.4, "columnspacing": 1.1}
     spacing |= {"labelspacing": 0.5, "handleheight": 0.7, "numpoints": 1, "markerscale": 1, "shadow": False}
     place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1.01), "ncols": columns}
     drawn = ax.legend(
-        handles, [""] * len(labels), frameon=False, fontsize=9, handlelength=1.3, labelcolor=INK, **place, **spacing
+        handles, [""] * len(names), frameon=False, fontsize=9, handlelength=1.3, labelcolor=INK, **place, **spacing
     )
     # Given at once, a label that starts with _ would be left out before matplotlib 3.10.
-    for blank, label in zip(drawn.get_texts(), labels, strict=True):
+    for blank, label in zip(drawn.get_texts(), names, strict=True):
         blank.set_text(label)
     for handle in filter(None, drawn.legend_handles):
         handle.set_alpha(1)
@@ -121,10 +123,10 @@ def shown_classes(study: Study) -> list[tuple[int, str, str]]:
 
 def finish(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
-    ax.spines[["left", "bottom"]].set_color("#b9c0c8")
-    ax.tick_params(length=0, pad=4, labelsize=9, labelcolor="#46505c")
+    ax.spines[["left", "bottom"]].set_color(PALE)
+    ax.tick_params(length=0, pad=4, labelsize=9, labelcolor=SOFT)
     ax.set_axisbelow(True)
     for axis in (ax.xaxis, ax.yaxis):
         axis.label.set(color=INK, fontsize=9.5)
-        if isinstance(axis.get_major_locator(), MaxNLocator | LogLocator):
+        if isinstance(axis.get_major_locator(), MaxNLocator | LogLocator | DateTicks):
             axis.grid(True, color=FAINT, linewidth=0.7)

@@ -1,7 +1,5 @@
 """The model over the data: a curve along one column, or the classes' regions over two."""
 
-from dataclasses import replace
-
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -9,7 +7,7 @@ from surefit.arrays import Floats
 from surefit.core.sources.parts import Parts
 from surefit.model.scoring import eta_of
 from surefit.page import probes
-from surefit.page.charts import style
+from surefit.page.charts import labels, style
 from surefit.page.charts.effects import along_number, answer_axis, chosen_column
 from surefit.page.study import NotApplicable, Study, of_sample
 from surefit.report.cells import percent
@@ -19,9 +17,9 @@ _GRID_CELLS = 4_000_000  # points of the plane × effects
 
 
 def numeric_columns(study: Study) -> dict[str, Number]:
-    """Strongest first, with flags last."""
+    """The most important first, with flags last."""
     inputs = study.result.encoding.inputs
-    found = {name: each for name in (*study.strengths, *inputs) if isinstance(each := inputs[name], Number)}
+    found = {name: each for name in (*study.ranked, *inputs) if isinstance(each := inputs[name], Number)}
     return dict(sorted(found.items(), key=lambda item: item[1].flag))
 
 
@@ -34,7 +32,7 @@ def _set_limits(ax: Axes, study: Study, names: list[str]) -> None:
     numbers = numeric_columns(study)
     for name, axis, limits in zip(names, (ax.xaxis, ax.yaxis), ("xlim", "ylim"), strict=False):
         ax.set(**{limits: _padded(*probes.span(numbers[name], study.sample.columns[name].values))})
-        style.numbers(axis, style.text(name, 30), numbers[name].type)
+        style.numbers(axis, labels.text(name, 30), numbers[name].type)
 
 
 def rows_along(ax: Axes, study: Study, name: str, outcomes: Floats | None = None) -> None:
@@ -70,12 +68,12 @@ def rows_on_plane(ax: Axes, study: Study, names: list[str]) -> None:
     sample, target = study.sample, study.result.target
     (across, up), truth = (sample.columns[name].values for name in names), sample.response.target
     if not study.classes:
-        ax.scatter(across, up, 22, truth, cmap="cividis", edgecolors="white", linewidths=0.6)
+        ax.scatter(across, up, 22, truth, cmap="cividis", edgecolors=style.PAPER, linewidths=0.6)
     elif len(target.classes) > len(style.COLOURS):
         raise NotApplicable(f"It tells up to {len(style.COLOURS)} classes apart. Use the 'confusion' chart.")
     else:
-        labels = [style.class_label(study, at) for at in range(len(target.classes))]
-        marks, dots = zip(labels, style.MARKERS, style.COLOURS, strict=False), style.dots(sample.rows)
+        classes = [style.class_label(study, at) for at in range(len(target.classes))]
+        marks, dots = zip(classes, style.MARKERS, style.COLOURS, strict=False), style.dots(sample.rows)
         entries = [
             (ax.plot(across[truth == at], up[truth == at], marker, color=colour, **dots)[0], label)
             for at, (label, marker, colour) in enumerate(marks)
@@ -100,7 +98,7 @@ def fitted_curve(ax: Axes, study: Study, feature: str | None = None) -> str:
         )
         caption += " Each row is adjusted to match, and keeps its own error."
     rows_along(ax, study, name, outcomes)
-    along_number(ax, replace(study, data=Parts.whole(sample)), name, numbers[name], noise=True)
+    along_number(ax, Study(result, Parts.whole(sample)), name, numbers[name], noise=True)
     if not result.target.classes:
         # Room for the band, but not for a curve that runs away.
         (low, high), (least, most) = ax.get_ylim(), _padded(*ax.get_ylim(), 0.25)
@@ -137,7 +135,7 @@ def boundary(ax: Axes, study: Study) -> str:
     caption = "Each region is shaded for the class predicted there, and the marks are the rows' actual classes."
     if len(inputs) > 2:
         caption += (
-            " This is a slice through the two strongest numeric columns, with the others held typical,"
+            " This is a slice through the two most important numeric columns, with the others held typical,"
             " so a row on the wrong side may still be predicted rightly."
         )
     return caption + of_sample(study.sample.rows, study.data.rows)

@@ -85,7 +85,7 @@ def path(ax: Axes, study: Study) -> str:
     # A legend has room for fewer long names.
     named = _NAMED if found.estimates.shape[1] == 1 and max(len(found.terms[at]) for at in ranked[:_NAMED]) < 19 else 3
     for at in ranked[named:_MOST_LINES]:
-        ax.plot(found.amounts, lines[at], color="#c3c9d0", linewidth=0.8)
+        ax.plot(found.amounts, lines[at], color=style.PALE, linewidth=0.8)
     entries = []
     for at, colour, marker in zip(ranked[:named], style.COLOURS, style.MARKERS, strict=False):
         output, term = divmod(int(at), len(found.terms))

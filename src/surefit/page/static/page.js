@@ -1,28 +1,8 @@
-// What the controls share. A user's text only ever enters the page as a text node.
+"use strict";
+// Paper has no folds, so each is open while the page is printed.
 
-const byId = (id) => document.getElementById(id);
-const moving = JSON.parse(byId("moving").textContent);
-
-function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-function figure(value, digits = 4) {
-  if (!Number.isFinite(value)) return "–";
-  const size = Math.abs(value);
-  if (size && (size < 1e-6 || size >= 1e15)) return value.toExponential(digits - 1);
-  const precision = size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits };
-  return (value + 0).toLocaleString("en-US", precision).replace("-", "−");
-}
-
-const percent = (share) => (Number.isFinite(share) ? `${(100 * share).toFixed(1)}%` : "–");
-
-/** Shows a rounded figure, and keeps the exact one beside it. */
-function show(id, value, format = figure) {
-  byId(id).textContent = format(value);
-  byId(id).dataset.value = value;
-}
-
-document.body.classList.add("scripted");
+addEventListener("beforeprint", () => {
+  const closed = [...document.querySelectorAll("details:not([open])")];
+  for (const fold of closed) fold.open = true;
+  addEventListener("afterprint", () => closed.forEach((fold) => (fold.open = false)), { once: true });
+});

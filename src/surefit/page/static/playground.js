@@ -5,6 +5,7 @@ const CIVIDIS = [[0, 34, 78], [67, 78, 108], [125, 124, 120], [188, 174, 108], [
 
 const between = ([low, high], share) => low + share * (high - low);
 const shareOf = ([low, high], value) => (value - low) / (high - low);
+const themed = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 const channels = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
 
 function shade(share) {
@@ -12,14 +13,14 @@ function shade(share) {
   return CIVIDIS[at].map((low, channel) => between([low, CIVIDIS[at + 1][channel]], place - at));
 }
 
-function drawCurves(pen, model, { limits, colours, threshold, others }) {
+function drawCurves(pen, model, { limits, threshold, others }) {
   const { width, height } = pen.canvas;
   const answers = Array.from({ length: CURVE_STEPS + 1 }, (_, step) => {
     const { prediction, means } = score(model, [between(limits[0], step / CURVE_STEPS), ...others]);
     return means.length > 1 ? means : [prediction];
   });
   for (let output = threshold === null ? 0 : 1; output < answers[0].length; output++) {
-    Object.assign(pen, { strokeStyle: colours[output], lineWidth: 6, lineJoin: "round" });
+    Object.assign(pen, { strokeStyle: themed(`series-${output}`), lineWidth: 6, lineJoin: "round" });
     pen.beginPath();
     answers.forEach((own, step) => {
       const up = Math.min(Math.max(shareOf(limits[1], own[output]), -9), 9);
@@ -32,7 +33,7 @@ function drawCurves(pen, model, { limits, colours, threshold, others }) {
 /** Marching squares: where the values on the grid cross 0. */
 function drawContour(pen, values) {
   const [across, down] = [pen.canvas.width / (GRID - 1), pen.canvas.height / (GRID - 1)];
-  Object.assign(pen, { strokeStyle: "#1c2530", lineWidth: 4, lineCap: "round" });
+  Object.assign(pen, { strokeStyle: themed("ink"), lineWidth: 4, lineCap: "round" });
   pen.beginPath();
   for (let y = 0; y < GRID - 1; y++) {
     for (let x = 0; x < GRID - 1; x++) {
@@ -49,8 +50,8 @@ function drawContour(pen, values) {
   pen.stroke();
 }
 
-function drawPlane(pen, model, { limits, range, colours, threshold, others }) {
-  const image = new ImageData(GRID, GRID);
+function drawPlane(pen, model, { limits, range, threshold, others }) {
+  const image = new ImageData(GRID, GRID), shades = model.means.map((_, at) => channels(themed(`series-${at}`)));
   const grid = Array.from({ length: GRID * GRID }, (_, at) => {
     const shares = [(at % GRID) / (GRID - 1), 1 - Math.floor(at / GRID) / (GRID - 1)];
     const { means } = score(model, [...shares.map((share, axis) => between(limits[axis], share)), ...others]);
@@ -59,7 +60,7 @@ function drawPlane(pen, model, { limits, range, colours, threshold, others }) {
   grid.forEach((scores, at) => {
     const leader = scores.indexOf(Math.max(...scores));
     if (scores.length === 1) image.data.set([...shade(shareOf(range, scores[0])), 190], 4 * at);
-    else if (leader >= 0) image.data.set([...channels(colours[leader]), 30], 4 * at);
+    else if (leader >= 0) image.data.set([...shades[leader], 30], 4 * at);
   });
   const small = element("canvas", { width: GRID, height: GRID });
   small.getContext("2d").putImageData(image, 0, 0);
@@ -72,14 +73,24 @@ function drawPlane(pen, model, { limits, range, colours, threshold, others }) {
 function startPlayground(playground) {
   const { degrees, penalties, fits } = playground;
   const pen = byId("stage").getContext("2d");
+  const first = fits[playground.start[0]][playground.start[1]];
   const outside = (fit) => fit?.losses[1] ?? Infinity;
   const best = fits.flat().reduce((a, b) => (outside(b) < outside(a) ? b : a));
 
-  function verdict(fit) {
+  /** The page has one verdict, which is on its own model. Any other fit is only compared. */
+  function remark(fit) {
     if (!fit) return "These rows cannot give this fit.";
-    if (outside(fit) <= 1.05 * outside(best)) return "About right: within 5% of the best of these fits out of sample.";
-    if (fit.losses[0] > best.losses[0]) return "Underfit: worse than the best of these fits even on the training rows.";
-    return "Overfit: closer to the training rows than the best of these fits, but worse on others.";
+    const verdict = document.querySelector(".verdict");
+    if (fit === first && playground.isOwn) return `This is the model of this page.${verdict ? ` ${verdict.textContent}.` : ""}`;
+    if (!first || fit === first) return "";
+    const compared = (side) => {
+      const change = fit.losses[side] / first.losses[side] - 1;
+      if (!(Math.abs(change) >= 0.005)) return "about the same";
+      return change > 1 ? `${figure(change + 1, 2)} times as high` : `${Math.round(100 * Math.abs(change))}% ${change < 0 ? "lower" : "higher"}`;
+    };
+    const against = playground.isOwn ? "the model of this page" : "the first fit";
+    const gap = fit.losses[0] < first.losses[0] && outside(fit) > 1.05 * outside(first) ? " What it gains in training is noise." : "";
+    return `Against ${against}, the loss is ${compared(0)} in training and ${compared(1)} out of sample.${gap}`;
   }
 
   function update() {
@@ -91,12 +102,13 @@ function startPlayground(playground) {
     }
     show("training-loss", fit?.losses[0]);
     show("outside-loss", fit?.losses[1]);
-    byId("playground-verdict").textContent = verdict(fit);
+    byId("playground-verdict").textContent = remark(fit);
     pen.clearRect(0, 0, pen.canvas.width, pen.canvas.height);
     if (fit) (playground.columns === 1 ? drawCurves : drawPlane)(pen, fit.model, playground);
   }
 
   byId("playground").addEventListener("input", update);
+  for (const query of ["(prefers-color-scheme: dark)", "print"]) matchMedia(query).addEventListener("change", update);
   byId("playground-best").addEventListener("click", () => {
     const degree = fits.findIndex((row) => row.includes(best));
     byId("degree").value = degree;

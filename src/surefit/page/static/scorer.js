@@ -1,4 +1,3 @@
-"use strict";
 // Runs the graph that the SQL and ONNX exports are made from too. NaN is an undefined number.
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -35,5 +34,6 @@ function score(model, row) {
     values.push(OPERATIONS[operation](operands.map((at) => values[at]), setting, row));
   }
   const at = (places) => places.map((place) => values[place]);
-  return { prediction: values[model.prediction], means: at(model.means), eta: at(model.eta), shares: model.shares.map(at) };
+  const flags = model.flags.filter(([, , holds]) => values[holds]);
+  return { prediction: values[model.prediction], means: at(model.means), eta: at(model.eta), shares: model.shares.map(at), flags };
 }

@@ -4,16 +4,22 @@ const DAY = 86400000, MAIN_FIELDS = 10, SHOWN_SHARES = 8;
 
 function inputFor(field) {
   if (field.kind === "category") {
-    const options = field.levels.map((level) => element("option", {}, level));
+    const options = field.choices.map(([, level]) => element("option", {}, level));
     return Object.assign(element("select", {}, ...options), { selectedIndex: field.value });
   }
-  if (field.kind === "date") return element("input", { type: "date", valueAsNumber: field.value * DAY });
-  return element("input", { type: "number", step: "any", value: field.value });
+  // A number's field is plain text, since a browser's own drops a slip of the keys without a word.
+  if (field.kind === "number") return element("input", { value: field.value, autocomplete: "off", spellcheck: false });
+  return element("input", { type: field.kind === "date" ? "date" : "datetime-local", valueAsNumber: Math.round(field.value * DAY) });
 }
 
+/** NaN for a blank, which is missing, and undefined for what cannot be read. */
 function valueOf(field, input) {
-  if (field.kind === "category") return input.selectedIndex;
-  return field.kind === "date" ? input.valueAsNumber / DAY : input.valueAsNumber;
+  if (field.kind === "category") return field.choices[input.selectedIndex][0];
+  if (field.kind !== "number") return input.validity.badInput ? undefined : input.valueAsNumber / DAY;
+  const text = input.value.trim(), time = field.clock && /^(\d+):([0-5]\d)(?::([0-5]\d))?$/.exec(text);
+  if (!time) return !text ? NaN : Number.isFinite(typedNumber(text)) ? typedNumber(text) : undefined;
+  const seconds = 3600 * time[1] + 60 * time[2] + Number(time[3] ?? 0);
+  return seconds / (field.clock.minutesFirst && !time[3] ? 60 : 1) / field.clock.unit;
 }
 
 function shareRow(name, value, largest) {
@@ -28,9 +34,8 @@ function shareRow(name, value, largest) {
   return element("tr", { className: largest === undefined ? "total" : "" }, ...cells);
 }
 
-function startWhatIf({ model, fields, terms, averages, intercepts }, target) {
+function startWhatIf({ model, fields, order, flags, terms, averages, intercepts }, target) {
   const inputs = fields.map(inputFor);
-  const order = fields.map((_, at) => at).sort((a, b) => fields[b].strength - fields[a].strength);
   order.forEach((at, rank) => {
     const label = element("label", {}, element("span", {}, fields[at].name), inputs[at]);
     byId(rank < MAIN_FIELDS ? "main-fields" : "more-fields").append(label);
@@ -52,8 +57,12 @@ function startWhatIf({ model, fields, terms, averages, intercepts }, target) {
     );
   }
 
-  function showClass({ prediction: chosen, means: probabilities }) {
+  function showClass({ prediction, means: probabilities }) {
+    const { threshold } = decision, chosen = threshold === null ? prediction : Number(probabilities[1] >= threshold);
     byId("prediction").textContent = target.classes[chosen];
+    if (threshold !== null) {
+      byId("decision").textContent = `The threshold is ${percent(threshold)}: from there on, the answer is ${target.classes[1]}.`;
+    }
     const likeliest = probabilities.map((_, at) => at).sort((a, b) => probabilities[b] - probabilities[a]);
     const listed = likeliest.slice(0, 5).map((at) => `${percent(probabilities[at])} for ${target.classes[at]}`);
     byId("probabilities").textContent = listed.join(", ");
@@ -62,14 +71,15 @@ function startWhatIf({ model, fields, terms, averages, intercepts }, target) {
 
   function update() {
     const row = fields.map((field, at) => valueOf(field, inputs[at]));
-    const scored = score(model, row);
-    const outside = fields.filter(({ low, high }, at) => low != null && (row[at] < low || row[at] > high));
-    const names = outside.map((field) => field.name).join(", ");
-    byId("cautions").textContent = names && `Outside the range seen in training: ${names}.`;
-    if (!scored.eta.every(Number.isFinite)) {
+    const slips = fields.filter((_, at) => row[at] === undefined), scored = !slips.length && score(model, row);
+    inputs.forEach((input, at) => input.setAttribute("aria-invalid", row[at] === undefined));
+    const cautions = scored
+      ? scored.flags.map(([kind, at]) => `${kind}: ${fields[at].name} ${flags[kind]}`)
+      : slips.map(({ name, kind }) => `${name} is not ${kind === "number" ? "a number such as 1200.5" : "a whole date"}. Correct it, or clear it.`);
+    byId("cautions").textContent = cautions.join(" ");
+    if (!scored || !scored.eta.every(Number.isFinite)) {
       show("prediction", NaN);
-      byId("cautions").textContent = "The model’s terms are not defined for these values.";
-      for (const id of ["probabilities", "shares", "shares-unit"]) byId(id).replaceChildren();
+      for (const id of ["probabilities", "decision", "shares", "shares-unit"]) byId(id).replaceChildren();
       return;
     }
     if (target.classes.length) showClass(scored);
@@ -80,7 +90,9 @@ function startWhatIf({ model, fields, terms, averages, intercepts }, target) {
   }
 
   byId("prediction-label").textContent = `Predicted ${target.column}`;
-  byId("what-if").addEventListener("input", update);
+  // A date that is half typed raises no input event.
+  for (const kind of ["input", "keyup"]) byId("what-if").addEventListener(kind, update);
+  decision.addEventListener("change", update);
   update();
 }
 

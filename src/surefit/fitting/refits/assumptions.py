@@ -1,0 +1,176 @@
+"""Checks of what a model's intervals assume: straight lines, equal variance, independence and the dispersion.
+
+Each finds a fault in about one sound model of a hundred, and only a fault that is large enough to matter.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from surefit.arrays import Floats, Mask
+from surefit.errors import SurefitError
+from surefit.fitting.inference.uncertainty import residual_df
+from surefit.fitting.judging.flexibility import highest_powers
+from surefit.fitting.pipeline import run
+from surefit.fitting.refits.refits import MOST_VALIDATED, Refits
+from surefit.fitting.setup.task import CannotExplain
+from surefit.glm.dispersion import Pearson
+from surefit.model.assessment import Scored
+from surefit.model.result import Result
+from surefit.model.scoring import eta_of
+from surefit.notes import listed, number
+from surefit.stats.hypotheses import Test
+from surefit.terms.dataset import Dataset
+from surefit.terms.effects import Effect
+from surefit.terms.inputs import Category
+
+_CHANCE = 0.01  # of a false alarm, shared among the columns that a check tries
+_MOST_POWERS, _MOST_COLUMNS, _MOST_LEVELS = 40, 40, 8  # that are tried
+_SLIGHTEST_BEND = 0.001  # the share of what is unexplained that a power must explain, which binds from 7,000 rows
+_UNEQUAL = 1.4  # a ratio of standard deviations, at which one variance is twice the other
+_SPREAD_ROWS, _FEWEST_OF_A_GROUP = 5000, 10
+_EXACT = 1e-9  # times the target's spread: smaller residuals are rounding error
+
+Status = Literal["no sign", "allowed for", "fails", "not checked"]
+
+
+@dataclass(frozen=True)
+class Check:
+    fault: str  # what is looked for
+    status: Status
+    finding: str
+    remedy: str = ""
+
+
+def checks(refits: Refits) -> list[Check]:
+    """Return those that apply to the model's family."""
+    family, found = refits.result.family, [_curvature(refits)]
+    if not family.class_count:
+        found.append(_dispersion(refits) if family.dispersion in ("fixed", "checked") else _spread(refits))
+    return [*found, _dependence(refits)]
+
+
+def _curvature(refits: Refits) -> Check:
+    """Add each number's next power, and test it by errors that hold under unequal variances."""
+    result, task, fault = refits.result, refits.settled, "Curvature"
+    task = task if task.absorbs else task.sampled(MOST_VALIDATED)
+    features = task.features.as_table().to_degree(int(task.options.degree))
+    powers = [Effect(((variable, power + 1),)) for variable, power in highest_powers(features).items()]
+    if not powers:
+        return Check(
+            fault, "no sign", "Every column is a category, a flag or a spline, so none is forced to be straight."
+        )
+    robust = result.facts.intervals == "classical" and result.family.quadratic
+    errors = ("hc1" if task.absorbs else "hc3") if robust else task.options.errors
+    task = task.with_options(degree=1, firth=False, solver="auto", max_iter=None, learning_rate=None, errors=errors)
+    tested = []
+    if len(powers) <= _MOST_POWERS:
+        try:
+            bent = run(replace(task, features=replace(features, effects=[*features.effects, *powers])), task.options)[0]
+            tested = [row for row in bent.coefficients if row.term.effect in powers and np.isfinite(row.p_value)]
+        except (SurefitError, CannotExplain):
+            pass
+    clear = (row for row in tested if row.p_value < _CHANCE / len(tested))
+    large = (row for row in clear if (row.estimate / row.std_error) ** 2 > _SLIGHTEST_BEND * task.rows)
+    names = list(
+        dict.fromkeys(row.term.effect.factors[0][0].name for row in sorted(large, key=lambda row: row.p_value))
+    )
+    remedy = (
+        f"Put ns({(names or [powers[0].factors[0][0].name])[0]}, 3) in its place in a formula, and compare the two."
+    )
+    if names:
+        slight = " That is too little to matter for predicting." * (result.facts.verdict == "sound")
+        return Check(
+            fault, "fails", f"The effect of {listed(names, 4)} bends more than the model lets it.{slight}", remedy
+        )
+    if underfit := next((note for note in result.notes if note.kind == "underfit"), None):
+        return Check(fault, "fails", underfit.message)
+    if not tested:
+        return Check(fault, "not checked", "These rows cannot test a higher power of every number.", remedy)
+    tried = listed(dict.fromkeys(row.term.name for row in tested), 4)
+    return Check(fault, "no sign", f"Adding {tried} shows no clear bend.")
+
+
+def _groupings(result: Result, data: Dataset, eta: Floats) -> Iterator[dict[str, Mask]]:
+    """Yield ways to split the rows, each group under the words for where it is."""
+
+    def thirds(name: str, values: Floats) -> dict[str, Mask]:
+        low, high = np.quantile(values, [1 / 3, 2 / 3])
+        return {f"{name} is low": values <= low, f"{name} is high": (values >= high) & (values > low)}
+
+    yield thirds("the prediction", eta[0])
+    for name, known in list(result.encoding.inputs.items())[:_MOST_COLUMNS]:
+        values = data.columns[name].values
+        if isinstance(known, Category):
+            places = known.places(values)
+            yield {f"{name} is {level}": places == known.levels.index(level) for level in known.commonest(_MOST_LEVELS)}
+        elif known.flag:
+            yield {f"{name} is {value}": values == value for value in (0, 1)}
+        else:
+            yield thirds(name, known.filled(values))
+
+
+def _spread(refits: Refits) -> Check:
+    """Koenker's test, of whether the squared Pearson residuals have one mean in each of some groups."""
+    result, fault = refits.result, "Unequal variance"
+    data = refits.task.features.as_table().data.sample(_SPREAD_ROWS)
+    eta = eta_of(result, data)[0]
+    squares = Scored(eta, data.response).pearson_residuals(result.family, refits.task.counted) ** 2
+    weights, found = data.response.frequencies if refits.task.counted else np.ones(data.rows), []
+    exact = result.family.quadratic and not squares.mean() > (_EXACT * result.baseline.summary[1]) ** 2
+    for grouping in () if exact else _groupings(result, data, eta):
+        groups = {place: rows for place, rows in grouping.items() if rows.sum() >= _FEWEST_OF_A_GROUP}
+        if len(groups) > 1:
+            means = {place: np.average(squares[rows], weights=weights[rows]) for place, rows in groups.items()}
+            sizes, used = np.array([rows.sum() for rows in groups.values()]), np.any(list(groups.values()), axis=0)
+            between = sizes @ (list(means.values()) - np.average(list(means.values()), weights=sizes)) ** 2
+            found.append((Test.of(between / squares[used].var(), len(groups) - 1, None).p_value, means))
+    if not found:
+        return Check(fault, "not checked", "There are too few residuals to compare their spread.")
+    clear = [means for p_value, means in sorted(found, key=lambda each: each[0]) if p_value < _CHANCE / len(found)]
+    for means in clear:
+        wide, narrow = max(means, key=means.__getitem__), min(means, key=means.__getitem__)
+        if (ratio := np.sqrt(means[wide] / means[narrow])) > _UNEQUAL:
+            times = f"{number(ratio, 2)} times as widely" if np.isfinite(ratio) else "far more widely"
+            finding = f"The residuals spread {times} where {wide} as where {narrow}."
+            if result.facts.intervals not in ("classical", "quasi"):
+                return Check(fault, "allowed for", f"{finding} The intervals are from robust errors.")
+            logs = result.family.quadratic and not result.target.transform and data.response.target.min() > 0
+            other = f", or fit log({result.target.name})" * (logs and "prediction" in wide)
+            return Check(fault, "fails", finding, f"Give --errors hc3{other}.")
+    return Check(fault, "no sign", "The residuals spread about as widely along the prediction and along each column.")
+
+
+def _dispersion(refits: Refits) -> Check:
+    result, part, fault = refits.result, refits.whole.parts[0], "Overdispersion"
+    if residual_df(part) < 1:
+        return Check(fault, "not checked", "The model leaves no residuals.")
+    pearson, words = Pearson.of(part, residual_df(part)), result.family.words
+    finding = f"The target varies {number(pearson.dispersion, 3)} times as much as the model expects."
+    if not pearson.overdispersed:
+        return Check(fault, "no sign", finding)
+    if result.facts.intervals == "classical":
+        return Check(fault, "fails", finding, "Leave out --errors classical, and the intervals will allow for it.")
+    return Check(fault, "allowed for", f"{finding} The intervals are widened to match.", words.overdispersed)
+
+
+def _dependence(refits: Refits) -> Check:
+    """The fit has made this check, if it knew the order of the rows."""
+    facts, series, fault = refits.result.facts, refits.task.series, "Dependence in time"
+    if facts.cluster:
+        return Check(
+            fault, "allowed for", f"The errors let the rows of each {listed(facts.cluster_columns)} go together."
+        )
+    if "hac" in (facts.intervals or ""):
+        return Check(
+            fault, "allowed for", f"Newey and West's errors let residuals that are near in {facts.time} go together."
+        )
+    if within := next((note for note in refits.result.notes if note.kind == "dependence"), None):
+        remedy = f"Give --cluster {within.columns[0]} for such errors throughout."
+        return Check(fault, "allowed for", f"The rows of each {within.columns[0]} go together.", remedy)
+    if series and refits.task.options.errors is None:
+        return Check(fault, "no sign", f"In order of {series.time}, a residual does not clearly follow the one before.")
+    remedy = "If they are a series, give --time and no --errors. If they come in groups, give --cluster."
+    return Check(fault, "not checked", "The rows are taken to be independent.", remedy)

@@ -1,0 +1,60 @@
+"""How much a column matters: by how much the loss rises without it, with a 95% interval from the rows' differences."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from surefit.families import Family
+from surefit.fitting.judging.row_losses import RowLosses, row_losses
+from surefit.fitting.setup.task import Task
+from surefit.glm.folds import SEED
+from surefit.model.assessment import Scored
+from surefit.model.records import Estimate
+from surefit.model.result import Result
+from surefit.model.scoring import eta_of
+from surefit.stats.hypotheses import critical_value
+from surefit.terms.dataset import Dataset
+
+# The rows that one Newton step cannot leave out are those that a column decides, so past this share folds are used.
+_MOST_UNSOUND = 0.005
+
+
+def when_left_out(task: Task, columns: Iterable[str]) -> dict[str, Estimate] | None:
+    """Return the rise out of sample when the model is fitted without each column, or None if a fit fails."""
+    features = task.features.as_table().to_degree(int(task.options.degree))
+    task = replace(task, features=features).with_options(degree=1, firth=False, solver="auto").slightly_penalised()
+    present = row_losses(task)
+    by_folds = present is None or np.isnan(present.values).mean() > _MOST_UNSOUND
+    if (present := row_losses(task, by_folds=True) if by_folds else present) is None:
+        return None
+    rises = {}
+    for name in columns:
+        others = replace(features, effects=[effect for effect in features.effects if name not in effect.columns])
+        if (without := row_losses(replace(task, features=others), by_folds=by_folds)) is None:
+            return None
+        rises[name] = _rise(task.family, present, without, task.counted and task.holdout == "rows")
+    return rises
+
+
+def when_shuffled(result: Result, data: Dataset, columns: Iterable[str]) -> dict[str, Estimate]:
+    """Return the rise on these rows when the model as it stands is given each column's values in a random order."""
+
+    def losses(rows: Dataset) -> RowLosses:
+        return RowLosses.of(result.family, Scored(eta_of(result, rows)[0], rows.response))
+
+    present, shuffled = losses(data), data.take(np.random.default_rng(SEED).permutation(data.rows))
+    changed = ((name, replace(data, columns={**data.columns, name: shuffled.columns[name]})) for name in columns)
+    return {name: _rise(result.family, present, losses(rows), bool(result.facts.counts)) for name, rows in changed}
+
+
+def _rise(family: Family, present: RowLosses, other: RowLosses, counted: bool) -> Estimate:
+    """Return it in the family's criterion, such as the RMSE. Each copy of a `counted` row is a unit by itself."""
+    rises, frequencies = -present.saved_by(other), present.frequencies[~np.isnan(present.values)]
+    copies, rows = frequencies if counted else np.ones(len(rises)), frequencies.sum()
+    df, deviations = max(copies.sum() - 1, 1), rises / copies - rises.sum() / copies.sum()
+    half = critical_value(0.95, df) * np.sqrt(copies @ deviations**2 * (df + 1) / df)
+    totals = np.maximum(present.known.sum() + np.array([0, rises.sum(), rises.sum() - half, rises.sum() + half]), 0)
+    before, *after = family.as_criterion(totals / rows)
+    estimate, low, high = (float(each - before) for each in after)
+    return Estimate(estimate=estimate, low=low, high=high)
