@@ -69,8 +69,8 @@ def opened(browser, tmp_path):
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
 
-    def open_report(model, data):
-        model.report(data, path)
+    def open_report(model, *data):
+        model.report(*data, path)
         page.goto(path.as_uri())
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         return page

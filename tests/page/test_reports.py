@@ -35,7 +35,7 @@ def test_a_fit_from_stdin_has_its_charts_in_order_and_no_identifier(run, monkeyp
     pipe(monkeypatch, "homes.csv")
     assert run("fit - --target price --features area --solver gd --report page.html")[0] == 0
     assert charts(read()) == [
-        *("forest", "effect", "fit", "predicted", "residuals", "qq", "influence"),
+        *("forest", "effect", "residuals", "qq", "influence", "fit", "predicted"),
         *("learning_curve", "penalty", "path", "cost", "learning_rates", "contours"),
     ]
     assert "home-0" not in read()
@@ -56,8 +56,7 @@ def test_evaluate_shows_the_models_own_scores_on_those_rows(run, homes, monkeypa
     pipe(monkeypatch, "new.csv")
     confusion = json.loads(run("evaluate model.json - --report page.html --json")[1])["confusion"]
     control = json.loads(re.search('id="moving">(.*)</script>', read())[1])["threshold"]
-    assert control["hits"][control["start"]] == confusion["yes"]["yes"]
-    assert control["alarms"][control["start"]] == confusion["no"]["yes"]
+    assert control["steps"][control["start"]][1:] == [confusion["yes"]["yes"], confusion["no"]["yes"]]
     assert "On the 60 rows given, scored by the model as it stands" in read()
     assert "learning_curve" not in charts(read())
 

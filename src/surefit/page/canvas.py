@@ -9,6 +9,7 @@ import io
 from functools import cache
 from typing import Any
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
 from matplotlib.figure import Figure, SubplotParams
@@ -42,14 +43,20 @@ def blank(inches: tuple[float, float]) -> Axes:
     return ax
 
 
-def svg(figure: Figure, salt: str) -> str:
-    """The salt keeps the ids of one chart's markers and clips apart from another's, and the same in every run."""
-    for artist in figure.findobj():
+def restyle(whole: Artist) -> Artist:
+    """Undo on each artist what a user's style has set. Text must be so before it is measured."""
+    for artist in whole.findobj():
         artist.set(path_effects=[], sketch_params=None)
         if isinstance(artist, Text):
             artist.set(usetex=False, parse_math=True, family=_FONT, **_FONT_SHAPE)
         elif isinstance(artist, Line2D):
             artist.set(solid_capstyle="projecting", dash_capstyle="butt", markeredgecolor="auto")
+    return whole
+
+
+def svg(figure: Figure, salt: str) -> str:
+    """The salt keeps the ids of one chart's markers and clips apart from another's, and the same in every run."""
+    restyle(figure)
     for bar in figure.axes[0].patches:
         bar.set(edgecolor="none", linewidth=0)
     output = io.StringIO()

@@ -52,7 +52,7 @@ def _height(ax: Axes, least: float) -> float:
 
     names = ax.get_yticks() if isinstance(ax.yaxis.get_major_locator(), FixedLocator) else ()
     legend = ax.get_legend()
-    above = legend.get_window_extent().height / ax.figure.dpi if legend else 0.0
+    above = canvas.restyle(legend).get_window_extent().height / ax.figure.dpi if legend else 0.0
     below = _LINE * (lines(ax.xaxis) - 1 + ax.get_xlabel().count("\n"))
     each = max(_LINE * lines(ax.yaxis) + 0.1, 0.12 * min(len(legend.get_texts()), 5) if legend else 0.0)
     return max(least - 0.25 * bool(legend), 0.8 + each * len(names)) + above + below

@@ -25,7 +25,11 @@ def _visible(value: Any) -> Any:
 def _prose(sentence: str) -> Markup:
     """A line must not break inside a flag, or inside a number with an exponent."""
     escaped = str(escape(printable(sentence)))
-    escaped = re.sub(r"(?<!\S)--[a-z][\w-]*( (auto|drop|hc3|negbin)\b)?", r'<code class="flag">\g<0></code>', escaped)
+    escaped = re.sub(
+        r"(?<![^\s(])--[a-z][\w-]*( (auto|drop|std|hc3|classical|negbin|logistic)\b)?",
+        r'<code class="flag">\g<0></code>',
+        escaped,
+    )
     return Markup(re.sub(r"(?<![\w.])-?\d[\d.]*e[-+]\d+", r'<span class="whole">\g<0></span>', escaped))
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, isfinite
 
+import numpy as np
+
 from surefit.arrays import Integers
 from surefit.core.sources.parts import Parts, spread_rows
 from surefit.errors import OptionError
@@ -20,6 +22,7 @@ from surefit.tables import ColumnType
 from surefit.terms.dataset import Dataset
 
 MOST_POINTS = 1500  # in one chart
+_ALIKE = 10  # rows of each distinct score, on average, that make the rows a table of cells
 _MOST_RANKED, _MOST_RANKED_IF_WIDE, _WIDE = 24, 10, 100  # columns, each of which takes a fit; and coefficients
 
 
@@ -133,6 +136,20 @@ class Study:
         """Those scores, or a sample of very many."""
         share = most_scored(self.result) / self._judged_rows
         return Scored.join([each.sample(ceil(each.rows * share)) for each in self._scores])
+
+    @cached_property
+    def for_binning(self) -> tuple[Scored, str]:
+        """The scores by which rows are put into bins, and what they are, as the end of a sentence.
+
+        Leaving a row out moves its score against its own outcome. Where many rows are alike, a bin's edge would then
+        part them by outcome, so they keep the model's own scores, which so many rows leave little room to flatter.
+        """
+        if self.out_of_sample and len(np.unique(eta_of(self.result, self.sample)[0][-1].round(10))) * _ALIKE <= (
+            self.sample.response.total() if self.counted else self.sample.rows
+        ):
+            rows = self.data.sample(most_scored(self.result))
+            return Scored(eta_of(self.result, rows)[0], rows.response), "on the training rows"
+        return self.scored, self.where
 
     @property
     def judged(self) -> str:

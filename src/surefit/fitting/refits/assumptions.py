@@ -52,6 +52,11 @@ def checks(refits: Refits) -> list[Check]:
     return [*found, _dependence(refits)]
 
 
+def _is_exact(result: Result) -> bool:
+    training = result.facts.training
+    return bool(training and training.rmse <= _EXACT * training.baseline.rmse)
+
+
 def _curvature(refits: Refits) -> Check:
     """Add each number's next power, and test it by errors that hold under unequal variances."""
     result, task, fault = refits.result, refits.settled, "Curvature"
@@ -62,6 +67,8 @@ def _curvature(refits: Refits) -> Check:
         return Check(
             fault, "no sign", "Every column is a category, a flag or a spline, so none is forced to be straight."
         )
+    if _is_exact(result):
+        return Check(fault, "no sign", "The model gives the target exactly.")
     robust = result.facts.intervals == "classical" and result.family.quadratic
     errors = ("hc1" if task.absorbs else "hc3") if robust else task.options.errors
     task = task.with_options(degree=1, firth=False, solver="auto", max_iter=None, learning_rate=None, errors=errors)
@@ -73,7 +80,7 @@ def _curvature(refits: Refits) -> Check:
         except (SurefitError, CannotExplain):
             pass
     clear = (row for row in tested if row.p_value < _CHANCE / len(tested))
-    large = (row for row in clear if (row.estimate / row.std_error) ** 2 > _SLIGHTEST_BEND * task.rows)
+    large = (row for row in clear if row.estimate**2 > _SLIGHTEST_BEND * task.rows * row.std_error**2)
     names = list(
         dict.fromkeys(row.term.effect.factors[0][0].name for row in sorted(large, key=lambda row: row.p_value))
     )
@@ -119,8 +126,7 @@ def _spread(refits: Refits) -> Check:
     eta = eta_of(result, data)[0]
     squares = Scored(eta, data.response).pearson_residuals(result.family, refits.task.counted) ** 2
     weights, found = data.response.frequencies if refits.task.counted else np.ones(data.rows), []
-    exact = result.family.quadratic and not squares.mean() > (_EXACT * result.baseline.summary[1]) ** 2
-    for grouping in () if exact else _groupings(result, data, eta):
+    for grouping in () if _is_exact(result) else _groupings(result, data, eta):
         groups = {place: rows for place, rows in grouping.items() if rows.sum() >= _FEWEST_OF_A_GROUP}
         if len(groups) > 1:
             means = {place: np.average(squares[rows], weights=weights[rows]) for place, rows in groups.items()}
@@ -138,7 +144,7 @@ def _spread(refits: Refits) -> Check:
             if result.facts.intervals not in ("classical", "quasi"):
                 return Check(fault, "allowed for", f"{finding} The intervals are from robust errors.")
             logs = result.family.quadratic and not result.target.transform and data.response.target.min() > 0
-            other = f", or fit log({result.target.name})" * (logs and "prediction" in wide)
+            other = f", or fit log({result.target.name})" * bool(logs and "prediction" in wide)
             return Check(fault, "fails", finding, f"Give --errors hc3{other}.")
     return Check(fault, "no sign", "The residuals spread about as widely along the prediction and along each column.")
 

@@ -64,9 +64,9 @@ def precision_recall(ax: Axes, study: Study) -> str:
 
 
 def calibration(ax: Axes, study: Study) -> str:
-    scored, entries = study.scored, []
+    (scored, where), entries = study.for_binning, []
     probabilities, weights = study.family.mean(scored.eta), scored.response.prior_weights
-    groups = int(np.clip(len(weights) // 20, 3, 10))
+    groups = int(np.clip((weights.sum() if study.counted else len(weights)) // 20, 3, 10))
     for step, (at, label, colour) in enumerate(style.shown_classes(study)):
         bins = np.searchsorted(np.quantile(probabilities[at], np.arange(1, groups) / groups), probabilities[at])
         used = np.bincount(bins) > 0
@@ -86,7 +86,7 @@ def calibration(ax: Axes, study: Study) -> str:
     style.shares(ax.yaxis, "How often it happened")
     style.legend(ax, entries)
     return (
-        f"Rows in up to {groups} bins by their probability {study.where}, with 95% intervals. "
+        f"Rows in up to {groups} bins by their probability {where}, with 95% intervals. "
         "Probabilities that can be taken at face value lie on the dashed line."
     )
 

@@ -41,7 +41,9 @@ def importance(ax: Axes, study: Study) -> str:
         )
     total = len(study.result.encoding.inputs)
     some = f" These are the first {len(shown)} of {total:,} columns." * (len(shown) < total)
-    return f"{how} Lines are 95% intervals; a grey bar's reaches 0.{some}{of_sample(found.rows, study.data.rows)}"
+    return (
+        f"{how} Lines are 95% intervals; a grey bar's is not all above 0.{some}{of_sample(found.rows, study.data.rows)}"
+    )
 
 
 def chosen_column(study: Study, feature: str | None) -> str:

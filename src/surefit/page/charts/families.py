@@ -47,9 +47,9 @@ def distribution(ax: Axes, study: Study) -> str:
 
 
 def cuts(ax: Axes, study: Study) -> str:
-    scored, family, entries = study.scored, study.family, []
+    (scored, where), family, entries = study.for_binning, study.family, []
     score, weights = scored.eta.mean(axis=0), scored.response.prior_weights
-    count = int(np.clip(scored.rows // 20, 3, _MOST_BINS))
+    count = int(np.clip((weights.sum() if study.counted else scored.rows) // 20, 3, _MOST_BINS))
     bins = np.unique(np.searchsorted(np.quantile(score, np.arange(1, count) / count), score), return_inverse=True)[1]
     above = np.cumsum(family.mean(scored.eta)[::-1], axis=0)[::-1][1:]
     for at, (colour, marker, chance) in enumerate(zip(style.COLOURS, style.MARKERS, above, strict=False)):
@@ -63,7 +63,7 @@ def cuts(ax: Axes, study: Study) -> str:
     style.numbers(ax.xaxis, "The model's score")
     style.shares(ax.yaxis, "Share of rows")
     return (
-        f"Lines are the model's shares, and marks those seen, {study.where}. One slope must serve every cut; if the "
+        f"Lines are the model's shares, and marks those seen, {where}. One slope must serve every cut; if the "
         "marks of one leave their line, try --model logistic."
     )
 

@@ -1,0 +1,257 @@
+"""The page for explaining, the ranking of columns, and the pages of a comparison and of a diverging descent."""
+
+import html
+import pickle
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import statsmodels.formula.api as smf
+from matplotlib import pyplot
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+
+import surefit
+from surefit.api.fitting import fit_with_task
+from surefit.core.sources.threads import computing
+from surefit.fitting.refits import Refits, checks
+from surefit.measures.ranking import Ranking
+from surefit.page.charts import labels
+
+pytestmark = pytest.mark.filterwarnings("ignore::surefit.FitWarning")
+PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
+
+
+@pytest.fixture(autouse=True)
+def closed_figures():
+    yield
+    pyplot.close("all")
+
+
+@pytest.fixture(scope="module")
+def trial():
+    rng, rows = np.random.default_rng(0), 600
+    treat, age, site = rng.integers(0, 2, rows), rng.normal(50, 15, rows).round(), rng.choice(list("abc"), rows)
+    score = treat * (1 + (age - 50) / 15) + (site == "c")
+    columns = {"treat": treat, "age": age, "site": site, "y": score + rng.normal(size=rows)}
+    return pl.DataFrame(columns | {"event": (score - 1 + rng.logistic(size=rows) > 0).astype(int)})
+
+
+def words(path):
+    page = re.sub(r"<(svg|script|style)\b.*?</\1>", "", Path(path).read_text("utf-8"), flags=re.DOTALL)
+    return " ".join(
+        html.unescape(re.sub(r"</?(span|code)\b[^>]*>|(<[^>]*>)", lambda tag: " " * bool(tag[2]), page)).split()
+    )
+
+
+def page_of(data, tmp_path, *arguments, **options):
+    surefit.fit(data, *arguments, **options).report(data, tmp_path / "page.html")
+    return words(tmp_path / "page.html")
+
+
+def ticks(axis):
+    return axis.get_major_formatter().format_ticks(list(axis.get_ticklocs()))
+
+
+def test_effects_lead_as_ratios_with_a_flag_from_0_to_1(trial, tmp_path):
+    page = page_of(trial, tmp_path, "event ~ treat + age + site")
+    theirs = smf.logit("event ~ treat + age + site", trial.to_pandas()).fit(disp=0)
+    ratio, low, high = np.exp([theirs.params["treat"], *theirs.conf_int().loc["treat"]])
+    said = (
+        f"Where treat is 1 rather than 0, the odds that event is 1 are multiplied by {ratio:.2f} ({low:.2f} to "
+        f"{high:.2f};"
+    )
+    assert page.index("Explaining event") < page.index(said) < page.index("Whole category") < page.index("Accuracy")
+    assert (
+        f"Where age is 10 higher, the odds that event is 1 are multiplied by {np.exp(10 * theirs.params['age']):.2f}"
+        in page
+    )
+    ax = surefit.fit(trial, "event ~ treat + age + site").plot("forest", trial)
+    assert (ax.get_xscale(), ticks(ax.yaxis)[:2]) == ("log", ["treat: 1 against 0", "age, per 10"])
+    assert ax.lines[0].get_xdata() == pytest.approx([low, high])
+
+
+def test_a_column_that_interacts_has_its_average_effect_and_a_line_for_each_level(trial, tmp_path):
+    model = surefit.fit(trial, "y ~ treat * age")
+    theirs = smf.ols("y ~ treat * age", trial.to_pandas()).fit()
+    average = theirs.t_test(f"treat + {trial['age'].mean()} * treat:age = 0").conf_int()[0]
+    assert model.plot("forest", trial).lines[0].get_xdata() == pytest.approx(average)
+    assert "The effect of treat differs with age (p < 0.001)" in page_of(trial, tmp_path, "y ~ treat * age")
+    for treat, line in enumerate(model.plot("interaction", trial).lines):
+        assert line.get_ydata() == pytest.approx(theirs.predict({"treat": [treat] * 120, "age": line.get_xdata()}))
+
+
+def test_an_interacting_ratio_is_the_average_on_the_link_scale(trial):
+    theirs = smf.logit("event ~ treat * age", trial.to_pandas()).fit(disp=0)
+    average = theirs.t_test(f"treat + {trial['age'].mean()} * treat:age = 0").conf_int()[0]
+    drawn = surefit.fit(trial, "event ~ treat * age").plot("forest", trial).lines[0].get_xdata()
+    assert drawn == pytest.approx(np.exp(average), rel=1e-5)
+
+
+def test_a_hump_is_told_as_a_curve_and_not_as_no_slope(trial, tmp_path):
+    humped = trial.with_columns(y=pl.col("y") - ((pl.col("age") - 50) / 10) ** 2)
+    assert "age Its effect is a curve, which is drawn below (p < 0.001)" in page_of(humped, tmp_path, "y ~ ns(age, 3)")
+
+
+def test_a_threshold_or_the_goal_predict_leads_with_predictions(trial, tmp_path):
+    for options in ({"goal": "predict"}, {"threshold": 0.3}):
+        assert "Predicting event" in page_of(trial, tmp_path, "event ~ treat + age", **options)
+
+
+def generated(fault, seed, rows=300):
+    rng = np.random.default_rng(seed)
+    x, z, noise = rng.normal(size=(3, rows))
+    for at in range(1, rows * (fault == "Dependence in time")):
+        noise[at] += 0.7 * noise[at - 1]
+    y = x + z + 0.4 * z**2 * (fault == "Curvature") + noise * np.exp(0.5 * x * (fault == "Unequal variance"))
+    counts = rng.poisson(np.exp(1 + x / 2) * (rng.gamma(2, 0.5, rows) if fault == "Overdispersion" else 1))
+    return pl.DataFrame(
+        {"day": np.arange(rows), "x": x, "z": z, "g": rng.choice(list("abc"), rows), "y": y, "k": counts}
+    )
+
+
+def statuses(data, target, **options):
+    model, task = fit_with_task(data, {"formula": f"{target} ~ x + z + g", **options})
+    with computing():
+        return {check.fault: check.status for check in checks(Refits(model.result, task))}
+
+
+@pytest.mark.parametrize(
+    ("fault", "target", "options", "expected"),
+    [
+        ("Curvature", "y", {}, "fails"),
+        ("Unequal variance", "y", {"errors": "classical"}, "fails"),
+        ("Unequal variance", "y", {"errors": "hc3"}, "allowed for"),
+        ("Dependence in time", "y", {}, "allowed for"),
+        ("Dependence in time", "y", {"errors": "classical"}, "not checked"),
+        ("Overdispersion", "k", {"model": "poisson"}, "allowed for"),
+        ("Overdispersion", "k", {"model": "poisson", "errors": "classical"}, "fails"),
+    ],
+)
+def test_each_check_finds_its_fault(fault, target, options, expected):
+    assert statuses(generated(fault, 0), target, **options)[fault] == expected
+
+
+@pytest.mark.parametrize(("target", "options"), [("y", {}), ("k", {"model": "poisson"})])
+def test_the_checks_seldom_find_fault_with_a_sound_model(target, options):
+    found = [status for seed in range(100) for status in statuses(generated(None, seed), target, **options).values()]
+    assert found.count("no sign") >= 0.97 * len(found)
+
+
+def test_unequal_variance_is_not_taken_for_curvature():
+    found = [statuses(generated("Unequal variance", seed), "y")["Curvature"] for seed in range(60)]
+    assert found.count("fails") <= 3
+
+
+def test_importance_is_the_loss_of_leaving_a_column_out(homes):
+    columns, y = ["area", "age", "weight"], homes["price"].to_numpy()
+
+    def rmse(names):
+        return np.sqrt(
+            np.mean((cross_val_predict(LinearRegression(), homes[names].to_numpy(), y, cv=LeaveOneOut()) - y) ** 2)
+        )
+
+    ax = surefit.fit(homes, "price", features=columns).plot("importance", homes)
+    expected = [rmse([other for other in columns if other != name]) - rmse(columns) for name in columns]
+    assert ticks(ax.yaxis) == columns
+    assert [bar.get_width() for bar in ax.patches] == pytest.approx(expected)
+    lows = [segment[0, 0] for segment in ax.collections[0].get_segments()]
+    assert lows[1] > 0 > lows[2]
+
+
+def test_what_others_can_replace_does_not_matter_most(tmp_path):
+    assert "What matters most is bill_length_mm." in page_of(PENGUINS, tmp_path, "species")
+
+
+def test_rows_that_are_alike_are_not_binned_apart_by_their_outcome():
+    rng = np.random.default_rng(0)
+    cell = rng.integers(0, 7, 3000)
+    data = pl.DataFrame({"cell": cell.astype(str), "y": rng.uniform(size=3000) < 0.2 + cell / 10})
+    expected, seen = surefit.fit(data, "y ~ C(cell)").plot("calibration", data).lines[0].get_data()
+    assert seen == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_frontier_holds_the_cheapest_threshold_for_any_costs(seed):
+    rng = np.random.default_rng(seed)
+    odds = rng.normal(size=80).round(1)
+    ranking = Ranking.of(odds, odds + rng.logistic(size=80) > 0, rng.integers(1, 3, 80) * 1.0, None)
+    thresholds, hits, alarms = ranking.frontier()
+    for alarm, miss in rng.integers(1, 9, (30, 2)):
+        merit = miss * hits - alarm * alarms
+        best = thresholds[merit == merit.max()]
+        assert best[len(best) // 2] == ranking.best_threshold("cost", (alarm, miss))
+
+
+def test_labels_are_wrapped_whole_and_never_coincide():
+    names = [
+        "三十天内仍然没有售出",
+        "三十天内已经成功售出",
+        "income_of_household_in_2023_net",
+        "income_of_household_in_2024_net",
+    ]
+    assert [label.replace("\n", "") for label in labels.distinct(names, 11)] == names
+    assert max(map(labels.width_of, labels.distinct(names, 11))) <= 11
+    assert len(set(labels.distinct([f"{'a' * 99}{letter}{'a' * 99}" for letter in "xyz"], 11))) == 3
+
+
+@pytest.mark.parametrize(
+    ("days", "form"), [(8000, r"\d{3}[05]"), (700, r"\d{4}-(01|07)"), (25, r"\d{4}-\d\d-(01|08|15|22)")]
+)
+def test_date_ticks_fall_where_the_calendar_does(days, form):
+    rng = np.random.default_rng(0)
+    data = pl.DataFrame({"when": np.datetime64("2003-02-11") + rng.integers(0, days, 60), "y": rng.normal(size=60)})
+    drawn = ticks(surefit.fit(data, "y ~ when").plot("effect", data).xaxis)
+    assert len(drawn) >= 3
+    assert all(re.fullmatch(form, label) for label in drawn), drawn
+
+
+def test_years_have_no_comma_and_a_log_targets_errors_have_their_unit(homes, tmp_path):
+    page = page_of(homes.with_columns(year=pl.col("age") + 1940), tmp_path, "log(price) ~ year", goal="predict")
+    assert not re.search(r"\b[12],[09]\d\d\b", page)
+    assert "Average error (MAE) in log(price) (about" in page
+
+
+def test_an_evaluation_has_a_verdict(homes, tmp_path):
+    model = surefit.fit(homes[:100], "price ~ area + town")
+    for rows, verdict in (
+        (homes[100:], "It holds"),
+        (homes[100:].with_columns(pl.col("price").reverse()), "It has clearly got worse"),
+    ):
+        model.report(rows, tmp_path / "page.html")
+        assert verdict in words(tmp_path / "page.html")
+
+
+def test_a_diverging_descent_carries_its_costs(homes):
+    with pytest.raises(surefit.FitError, match="diverges") as caught:
+        surefit.fit(homes, "price ~ area", solver="gd", learning_rate=2.5)
+    error, y = pickle.loads(pickle.dumps(caught.value)), homes["price"].to_numpy()
+    least = surefit.fit(homes, "price ~ area").to_dict()["solver"]["cost"]
+    # On one standardised column, each step multiplies the distance from the optimum by 1 − α.
+    assert error.costs == pytest.approx(least + (np.mean(y**2) / 2 - least) * 1.5 ** (2 * np.arange(31)))
+    assert error.trials[0.75][-1] == pytest.approx(least)
+
+
+def test_the_report_of_a_diverging_descent_draws_them_and_saves_no_model(run):
+    status, _, message = run(
+        "fit homes.csv --target price --features area --solver gd --learning-rate 1e30 --report page.html --out m.json"
+    )
+    assert (status, "The costs are drawn in page.html" in message, Path("m.json").exists()) == (2, True, False)
+    assert re.findall(r'data-chart="(\w+)"', Path("page.html").read_text("utf-8")) == ["cost", "learning_rates"]
+
+
+def test_a_descent_of_one_step_is_drawn_beside_lower_rates(homes):
+    ax = surefit.fit(homes, "price ~ area", solver="gd").plot("contours", homes)
+    best, shares = ax.lines[2].get_xydata()[0], 1 - 0.7 ** np.arange(1, 6)
+    assert "Rate 0.3" in [text.get_text() for text in ax.get_legend().get_texts()]
+    assert ax.lines[3].get_xydata() == pytest.approx(np.outer(shares, best))
+
+
+def test_a_comparison_has_a_report_that_never_replaces_a_model(run):
+    run("fit homes.csv --target price --features area --out small.json")
+    run("fit homes.csv --target price --features area,town --out large.json")
+    assert run("compare large.json small.json --report page.html")[0] == 0
+    assert "With town, (1) fits clearly better than (2): F(2, 156)" in words("page.html")
+    assert "also an input" in run("compare small.json large.json --report small.json")[2]
