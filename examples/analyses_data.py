@@ -1,4 +1,4 @@
-"""Write the three made-up tables of docs/analyses.md to the current folder."""
+"""Write the three made-up tables of docs/explain.md to the current folder."""
 
 import numpy as np
 import polars as pl

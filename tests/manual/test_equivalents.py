@@ -1,4 +1,4 @@
-"""Runs the calls in the tables of docs/coming-from.md, as they are written there."""
+"""Runs the calls in the tables of docs/estimators.md and docs/coming-from.md, as they are written there."""
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,6 @@ from sklearn.base import is_classifier
 import surefit
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.FitWarning")
-PAGE = DOCS / "coming-from.md"
 SKLEARN = vars(linear_model) | vars(multiclass) | vars(pipeline) | vars(preprocessing)
 ESTIMATORS = {"LinearRegression": surefit.LinearRegression, "LogisticRegression": surefit.LogisticRegression}
 
@@ -43,7 +42,7 @@ def run_to_the_optimum(estimator):
 
 
 def cases():
-    for theirs, ours in table(PAGE, "scikit-learn"):
+    for theirs, ours in table(DOCS / "estimators.md", "The same model as scikit-learn's"):
         for target in ["won", "k"] if "Logistic" in ours else ["y"]:
             yield theirs, ours, target, False
             # These wrappers take weights only through metadata routing.
@@ -62,7 +61,7 @@ def test_an_estimator_predicts_as_its_scikit_learn_counterpart(d, theirs, ours, 
     np.testing.assert_allclose(getattr(found, method)(X), getattr(expected, method)(X), rtol=0, atol=1e-6)
 
 
-@pytest.mark.parametrize(("theirs", "ours"), [row[::2] for row in table(PAGE, "statsmodels and R")])
+@pytest.mark.parametrize(("theirs", "ours"), [row[::2] for row in table(DOCS / "coming-from.md", "The same fits")])
 def test_a_fit_has_the_estimates_and_errors_of_statsmodels(d, theirs, ours):
     names = {"np": np, "sm": sm, "smf": smf, "surefit": surefit, "d": d}
     expected, rows = eval(theirs, names), eval(f"surefit.fit(d, {ours})", names).to_dict()["coefficients"]

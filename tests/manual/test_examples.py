@@ -27,7 +27,7 @@ def test_the_tutorial_prints_what_it_shows(tmp_path):
 
 
 def test_the_analyses_print_what_they_show(tmp_path):
-    assert "curved.json" in follow(DOCS / "analyses.md", tmp_path)
+    assert "curved.json" in follow(DOCS / "explain.md", tmp_path)
 
 
 def test_the_switch_runs(tmp_path):

@@ -213,7 +213,7 @@ class Provenance:
 
 @dataclass(frozen=True, kw_only=True)
 class Facts(Provenance):
-    """All else that a fit found. docs/fitting.md describes each field."""
+    """All else that a fit found. docs/model-file.md describes each field."""
 
     goal: str
     l2: float | dict[str, float]
