@@ -4,7 +4,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from manual.pages import DOCS, FENCE, ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "examples" / "README.md", *sorted(DOCS.glob("*.md"))]
 
 
 def prose(page):
@@ -25,3 +25,8 @@ def resolves(link, page):
 def test_relative_links_lead_to_a_file_and_its_heading(page):
     links = map(urlsplit, re.findall(r"\]\(([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))))
     assert [link.geturl() for link in links if not link.scheme and not resolves(link, page)] == []
+
+
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", prose(ROOT / "README.md")))
+    assert linked == {page.name for page in DOCS.glob("*.md")}
