@@ -48,13 +48,9 @@ def factorise(hessian: Floats, noise: Floats | None, probe: Probe | None, most_a
         squares[empty] = hessian[empty, empty] = 1
         noise = None if noise is None else np.where(empty, 0.0, noise)
     if (inverse := _inverse_root(hessian)) is not None:
-        amplification = float(
-            (
-                squares @ np.square(inverse)
-                if len(squares) <= _WHOLE
-                else np.einsum("i,ij,ij->j", squares, inverse, inverse)
-            ).max()
-        )
+        small = len(squares) <= _WHOLE
+        by_column = squares @ np.square(inverse) if small else np.einsum("i,ij,ij->j", squares, inverse, inverse)
+        amplification = float(by_column.max())
         if amplification < most_amplification and (noise is None or amplification * (noise @ (noise / squares)) < 1):
             if not any_empty:
                 return Factor(inverse, empty, np.empty((len(empty), 0)), amplification)

@@ -17,9 +17,8 @@ from surefit.response import Response
 
 _SLIGHT_WORK = 4e6  # rows × terms² that dense arithmetic gets through while SciPy sets up one sparse product
 _LONG_ROW = 100  # terms, from which the working copy is held row after row
-_UNPACKED_WORK = (
-    900_000  # Up to so many multiplications, OpenBLAS copies nothing, which for thin matrices is far quicker.
-)
+# Up to so many multiplications, OpenBLAS copies nothing, which for thin matrices is far quicker.
+_UNPACKED_WORK = 900_000
 _NARROW = 32  # terms, up to which that gains more than the symmetry of a Gram matrix does
 _SHORT_RUN = 128  # rows, under which it gains nothing
 _MANY_WEIGHTS = 10  # With fewer, a Gram matrix for each is as quick.
@@ -218,11 +217,8 @@ class Matrix:
 
     def _grams_of_products(self, weights: Floats) -> Floats:
         columns, grams = self.dense(), np.zeros((self.terms, self.terms, len(weights)))
-        for start in range(
-            0,
-            self.block.rows,
-            step := min(_CACHED_CELLS, max(_UNPACKED_WORK // len(weights), _CACHED_CELLS // 4)) // self.terms,
-        ):
+        step = min(_CACHED_CELLS, max(_UNPACKED_WORK // len(weights), _CACHED_CELLS // 4)) // self.terms
+        for start in range(0, self.block.rows, step):
             some, own = columns[:, start : start + step], weights[:, start : start + step].T.astype(columns.dtype, "C")
             for term in range(self.terms):
                 grams[term, term:] += (some[term:] * some[term]) @ own

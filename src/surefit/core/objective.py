@@ -114,11 +114,8 @@ class Objective:
         design, shape, outputs = self.design, self.design.shape, len(self.family.basis)
         if self.stands_in or self.sampled or not self.family.class_count or design.rows.has_offset:
             return None
-        if (
-            not 1 / _SINGLE_RANGE
-            < self.survey.moments.weight / shape.rows
-            < _SINGLE_RANGE / self.survey.moments.magnitude.max() ** 2
-        ):
+        moments = self.survey.moments
+        if not 1 / _SINGLE_RANGE < moments.weight / shape.rows < _SINGLE_RANGE / moments.magnitude.max() ** 2:
             return None
         copied = (
             design.rows.kept and shape.cells <= _MOST_COPIED and (not shape.sparse or shape.has_many_outputs(outputs))

@@ -121,10 +121,8 @@ class Sparse:
 
     def write_out(self, zeros: Array) -> None:
         """Put the entries in their places in a (width, rows) array."""
-        span, rows = (
-            slice(self.starts[0], self.starts[-1]),
-            np.arange(len(self.starts) - 1).repeat(np.diff(self.starts)),
-        )
+        span = slice(self.starts[0], self.starts[-1])
+        rows = np.arange(len(self.starts) - 1).repeat(np.diff(self.starts))
         zeros[self.columns[span], rows] = 1 if self.values is None else self.values[span]
 
     def csr(self, precision: type = np.float64) -> Any:

@@ -75,11 +75,8 @@ def without_gaps(
         with as_our_errors():
             labels, numbers = number_classes(sample.y)
         check_classes_kept(labels.tolist(), np.bincount(numbers, weighty), np.bincount(numbers, weights), notes)
-    return (
-        replace(samples, parts=Source.of([replace(sample, weights=weights)]), weighted=True),
-        notes,
-        gap_shares(left_out, int(np.count_nonzero(weights))),
-    )
+    complete = replace(samples, parts=Source.of([replace(sample, weights=weights)]), weighted=True)
+    return complete, notes, gap_shares(left_out, int(np.count_nonzero(weights)))
 
 
 def table_features(samples: Samples, names: Sequence[str], options: Options) -> tuple[TableFeatures, tuple[Note, ...]]:
@@ -91,12 +88,8 @@ def table_features(samples: Samples, names: Sequence[str], options: Options) -> 
         return replace(used, columns={name: with_used_levels(column) for name, column in used.columns.items()})
 
     data = Parts.of(samples.parts.map(dataset).keep())
-    types, notes = data.source.pick([0]).reduce(
-        lambda part: (
-            [each.type for each in part.columns.values()],
-            [n for each in part.columns.values() for n in each.notes],
-        )
-    )
+    described = data.source.pick([0]).reduce(lambda part: [(each.type, each.notes) for each in part.columns.values()])
+    types, notes = [type for type, _ in described], [note for _, own in described for note in own]
     check_levels(types)
     effects = in_their_roles([Effect.of(Variable(name)) for name in names], types)
     return TableFeatures(data, types, effects, options.intercept), tuple(notes)

@@ -91,9 +91,9 @@ class NegativeBinomial(LogLinear):
 
     @property
     def finding(self) -> str:
-        return "The fit leaves no more variation than Poisson's, so theta has no bound. Use --model poisson." * (
-            self.theta == _MOST_THETA
-        )
+        if self.theta != _MOST_THETA:
+            return ""
+        return "The fit leaves no more variation than Poisson's, so theta has no bound. Use --model poisson."
 
     def variance(self, mean: Floats) -> Floats:
         return mean + mean**2 / self.theta

@@ -39,10 +39,11 @@ def absorption_notes(fitted: Fit) -> Iterator[Note]:
     columns = tuple(dict.fromkeys(column for effect in fitted.absorbed.encoding.absorbed for column in effect.columns))
     if (terms := absorption.absorbed_terms).any():
         effects = dict.fromkeys(slots.effect.name() for slots in layout.wholes if terms[slots.terms].any())
+        lost = listed(effects if terms.sum() > 4 else layout.named(terms))
         message = (
-            f"Nothing is left of {listed(effects if terms.sum() > 4 else layout.named(terms))} beside the effects of "
+            f"Nothing is left of {lost} beside the effects of {names} and the earlier terms. "
+            "It has no estimate of its own, and is set to 0."
         )
-        message += f"{names} and the earlier terms. It has no estimate of its own, and is set to 0."
         yield Note("absorbed", layout.columns(terms), message)
     if rows := fitted.task.rows - fitted.rows.shape.rows - absorption.separated:
         found = zip(fitted.absorbed.slots, absorption.decided.levels, strict=True)
@@ -54,20 +55,15 @@ def absorption_notes(fitted: Fit) -> Iterator[Note]:
         yield Note("decided", columns, f"{message} They say nothing of the other terms, and can still be predicted.")
     if absorption.separated:
         message = (
-            f"Left out {counted(absorption.separated, 'row')} in which {fitted.task.family.words.certain}, given "
-            f"the terms"
+            f"Left out {counted(absorption.separated, 'row')} in which {fitted.task.family.words.certain}, "
+            f"given the terms and {names}. A term that only those rows bear on has no estimate."
         )
-        yield Note(
-            "separation",
-            layout.columns(terms),
-            f"{message} and {names}. A term that only those rows bear on has no estimate.",
-        )
+        yield Note("separation", layout.columns(terms), message)
     if (bias := incidental_bias(fitted)) > _SLIGHT_BIAS:
         withheld = "p-values and intervals" if bias > FALSE_TESTS else "the intervals that this would make false"
         message = (
             f"There are only {1 / bias:.3g} rows for each effect of {names}, so a logistic fit overstates every "
-            f"slope, by "
-            f"about {bias / (1 - bias):.0%}. It withholds {withheld}. --model linear has no such bias."
+            f"slope, by about {bias / (1 - bias):.0%}. It withholds {withheld}. --model linear has no such bias."
         )
         yield Note("incidental_bias", columns, message)
 

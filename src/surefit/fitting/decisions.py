@@ -119,9 +119,8 @@ def below_zero(fitted: Fit) -> Iterator[Note]:
         return bool(target.min() >= 0 and not (target % 1).any())
 
     def negatives(block: Scored) -> tuple[int, int]:
-        return int(np.count_nonzero(block.eta < -_ROUNDING * block.response.target.max())), not are_counts(
-            block.response.target
-        )
+        target = block.response.target
+        return int(np.count_nonzero(block.eta < -_ROUNDING * target.max())), not are_counts(target)
 
     # The first rows rule out most targets, with no pass over the others.
     if (
@@ -209,15 +208,9 @@ def _thin_categories(fitted: Fit) -> Iterator[Note]:
 def _missing(fitted: Fit) -> Iterator[Note]:
     absent = {name: each for name, each in fitted.encoding.inputs.items() if each.missing}
     bias = " Filling can bias the other estimates and their p-values." * (fitted.task.options.goal == "explain")
-    for category, remedy in (
-        (False, "the column's mean and an indicator term"),
-        (True, "the level 'missing'"),
-    ):
+    for category, remedy in ((False, "the column's mean and an indicator term"), (True, "the level 'missing'")):
         chosen = {name: each.missing for name, each in absent.items() if isinstance(each, Category) == category}
         if chosen:
             where = listed(f"{name} ({count:,})" for name, count in chosen.items())
-            yield Note(
-                "missing",
-                tuple(chosen),
-                f"Missing values in {where} got {remedy}.{bias} --missing drop leaves such rows out.",
-            )
+            message = f"Missing values in {where} got {remedy}.{bias} --missing drop leaves such rows out."
+            yield Note("missing", tuple(chosen), message)

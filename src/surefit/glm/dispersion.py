@@ -44,10 +44,8 @@ class Pearson:
         def sums(eta: Floats, response: Response) -> Floats:
             trials = 1.0 if response.trials is None else response.trials
             information = trials * next(family.information(eta))
-            squares, variance = (
-                (trials * family.losses(eta, response.target)[1][0]) ** 2,
-                2 + family.kurtosis(eta, response),
-            )
+            squares = (trials * family.losses(eta, response.target)[1][0]) ** 2
+            variance = 2 + family.kurtosis(eta, response)
             by_row = np.array(np.broadcast_arrays(squares / information, variance, squares, variance * information**2))
             # A separated row has no variance, and no residual.
             return np.vstack([np.where(information > _NO_VARIANCE, by_row, 0.0), information]) @ response.frequencies

@@ -69,11 +69,9 @@ def by_count_of_terms(problems: Sequence[Problem]) -> Judge:
 
     def left_out(fit: GLMFit) -> float:
         share = np.count_nonzero(fit.solution.theta) / fit.problem.rows
-        return (
-            fit.loss + share * fit.problem.survey.moments.weight
-            if fit.family.class_count
-            else fit.loss / (1 - share) ** 2
-        )
+        if fit.family.class_count:
+            return fit.loss + share * fit.problem.survey.moments.weight
+        return fit.loss / (1 - share) ** 2
 
     def judge(exponent: float) -> Trial:
         fits = [path.fit(Penalty(0.0, 10**exponent)) for path in paths]

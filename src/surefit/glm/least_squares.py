@@ -56,9 +56,8 @@ def solve_targets(problem: Problem, l2: float, targets: Floats, control: Control
 def _others(fit: GLMFit, targets: Floats) -> Floats:
     objective, factor = fit.objective, fit.objective.curvature(fit.solution.theta)
     theta = np.zeros((len(targets), objective.design.shape.terms))
-    theta[:, 0] = targets[:, :: len(targets[0]) // 64 + 1].mean(axis=1) * objective.has_intercept
-    targets, levels = targets - theta[:, :1], theta[:, 0].copy()
-    theta[:, 0] = 0
+    levels = targets[:, :: len(targets[0]) // 64 + 1].mean(axis=1) * objective.has_intercept
+    targets = targets - levels[:, None]
     for done in range(1 if factor.amplification < _REFINED else 3):
         force = cross_products(objective.design, targets, theta if done else None) - objective.penalty * theta
         theta[:, objective.terms] += force[:, objective.terms] @ factor.root @ factor.root.T

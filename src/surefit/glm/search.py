@@ -171,16 +171,12 @@ def _judge_of_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, g
     first = (problems := reduced or problems)[0]
     shape, unit_ridge = first.survey.design.shape, Penalty(1.0).ridge(first.layout.terms)
     held = reduced or (min(_MANY_TERMS, 2 * shape.rows) < shape.terms <= _WIDE_CELLS / shape.rows)
-    if (
-        held
-        and not (shape.rows >= _MANY_ROWS and _has_costly_levels(first))
-        and first.family.quadratic
-        and not (l1 or grouped)
-    ):
+    costly = shape.rows >= _MANY_ROWS and _has_costly_levels(first)
+    if held and not costly and first.family.quadratic and not (l1 or grouped):
         active = candidates(first, unit_ridge, allowed).active
         return by_spectrum(SpectralRidge(first.objective(unit_ridge, active, False), first.counted)), True
     # With many rows, a fifth of them judge as well as all do, and in far less time where leverages are dear.
-    ample = shape.rows >= _MANY_ROWS and (len(first.family.basis) > 1 or _has_costly_levels(first))
+    ample = costly or (shape.rows >= _MANY_ROWS and len(first.family.basis) > 1)
     quick = first.has_leverages and not ample and not shuns_hessian(_under_unit_ridge(first))
     folds = SEARCH_FOLDS if grouped else 0 if quick else _enough_folds(first)
     return by_fits(problems, lambda l2: Penalty(l2, l1), allowed, folds, grouped), quick

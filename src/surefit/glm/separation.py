@@ -177,8 +177,8 @@ def _count_margins(objective: Objective, direction: Floats, zero: float) -> tupl
         margins = _margins(objective, matrix, direction)
         return np.sum([[(m > zero).sum(), (m < -zero).sum(), (m == m).sum()] for m in margins], axis=0)
 
-    widened, narrowed, total = objective.design.reduce(count)
-    return int(widened), int(narrowed), int(total)
+    wider, narrower, total = objective.design.reduce(count)
+    return int(wider), int(narrower), int(total)
 
 
 def _strength(objective: Objective, direction: Floats) -> Floats:

@@ -36,10 +36,8 @@ class SpectralRidge:
             mirror, first = _mirror(self._level), int(objective.has_intercept)
             products = _reflected(_reflected(products, mirror).T, mirror)
             squares, vectors = np.linalg.eigh(products[first:, first:])
-            self._squares, self._vectors = (
-                np.maximum(squares, 0),
-                _reflected(np.pad(vectors, ((first, 0), (0, 0))), mirror),
-            )
+            self._squares = np.maximum(squares, 0)
+            self._vectors = _reflected(np.pad(vectors, ((first, 0), (0, 0))), mirror)
         else:
             columns, level = np.hstack([each.all_dense()[slopes] for each in blocks]), self._level
             rows = (columns * self._roots / lengths[:, None]).T
@@ -54,16 +52,14 @@ class SpectralRidge:
     def _split(self, targets: Floats) -> tuple[Floats, Floats | float]:
         """Return the weighted targets' parts along V, and what no penalty changes of their residuals."""
         along = targets @ self._vectors
-        return along, 0.0 if self._whole else targets - (targets @ self._level)[
-            ..., None
-        ] * self._level - along @ self._vectors.T
+        if self._whole:
+            return along, 0.0
+        return along, targets - (targets @ self._level)[..., None] * self._level - along @ self._vectors.T
 
     def errors(self, multiples: Floats, targets: Floats) -> Floats:
         """Return the (multiples, targets, rows) errors when each row is wholly left out, for any targets."""
-        (along, fixed), shrinkage = (
-            self._split(targets * self._roots),
-            multiples[:, None] / (self._squares + multiples[:, None]),
-        )
+        along, fixed = self._split(targets * self._roots)
+        shrinkage = multiples[:, None] / (self._squares + multiples[:, None])
         errors = fixed + (shrinkage[:, None] * along) @ self._vectors.T
         return errors / ((self._slack + shrinkage @ self._shares.T) * self._roots)[:, None]
 

@@ -1,5 +1,6 @@
-"""The lasso and the elastic net. scikit-learn puts their penalty beside the mean loss, and the engine beside the
-sum.
+"""The lasso and the elastic net.
+
+scikit-learn puts their penalty beside the mean loss, and the engine beside the sum.
 """
 
 from numbers import Integral

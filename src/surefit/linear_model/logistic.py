@@ -90,7 +90,7 @@ class _Logistic(Adapter):
         self.classes_, numbers = number_classes(given.y)
         if len(self.classes_) < 2:
             raise DataError(
-                f"This solver needs samples of at least 2 classes in the data, but the data contains only one class: "
+                "This solver needs samples of at least 2 classes in the data, but the data contains only one class: "
                 f"{self.classes_[0]}."
             )
         if len(self.classes_) > 2 and (self.solver == "liblinear" or getattr(self, "multi_class", "") == "ovr"):
@@ -240,9 +240,7 @@ class LogisticRegressionCV(_Logistic, linear_model.LogisticRegressionCV):
             return
         paths, scores, counts = (each.swapaxes(1, 2) if listed else each[:, 0] for each in (paths, scores, counts))
         labels = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
-        self.C_, self.l1_ratio_ = (
-            np.full(len(labels), C),
-            np.full(len(labels), ratio if listed or not self.refit else None),
-        )
+        self.C_ = np.full(len(labels), C)
+        self.l1_ratio_ = np.full(len(labels), ratio if listed or not self.refit else None)
         self.coefs_paths_ = dict(zip(labels, np.moveaxis(paths, -2, 0), strict=True))
         self.scores_, self.n_iter_ = {label: scores.copy() for label in labels}, counts[None]

@@ -117,10 +117,8 @@ class RidgeCV(_LeastSquares, linear_model.RidgeCV):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         with self._fitting(X, y, sample_weight, several=True) as given:
-            alphas, routed = (
-                checked_penalties("alphas", self.alphas, self.cv is not None),
-                Routed.of(self, given, params),
-            )
+            alphas = checked_penalties("alphas", self.alphas, self.cv is not None)
+            routed = Routed.of(self, given, params)
             for name in ("store_cv_results", "alpha_per_target"):
                 if self.cv is not None and getattr(self, name):
                     raise OptionError(f"cv!=None and {name}=True are incompatible. Leave one of them out.")

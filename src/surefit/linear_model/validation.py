@@ -36,10 +36,8 @@ class Routed:
         return Routed({}, weights)
 
     def folds(self, estimator: Any, training: Training) -> list[tuple[Integers, Integers]]:
-        splitter, rows = (
-            check_cv(estimator.cv, training.y, classifier=is_classifier(estimator)),
-            np.arange(len(training.y)),
-        )
+        splitter = check_cv(estimator.cv, training.y, classifier=is_classifier(estimator))
+        rows = np.arange(len(training.y))
         return [(rows[own], rows[held]) for own, held in splitter.split(training.X, training.y, **self.to_splitter)]
 
     def for_scoring(self, rows: Integers) -> dict[str, Any]:

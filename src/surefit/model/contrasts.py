@@ -33,13 +33,10 @@ class Hypothesis(Test, Estimate):
     def __repr__(self) -> str:
         said = [f"estimate {number(self.estimate)}"] * isfinite(self.estimate)
         said += [f"interval {number(self.low)} to {number(self.high)}"] * isfinite(self.low)
-        test = (
-            f"{self.statistic}({', '.join(f'{df:g}' for df in self.df)}) = {number(self.value)}, p {self.p_value:.3g}"
-        )
-        return (
-            f"{' and '.join(self.hypotheses)}: "
-            f"{', '.join([*said, f'no test, as {self.reason}' if self.reason else test])}"
-        )
+        dfs = ", ".join(f"{df:g}" for df in self.df)
+        test = f"{self.statistic}({dfs}) = {number(self.value)}, p {self.p_value:.3g}"
+        said.append(f"no test, as {self.reason}" if self.reason else test)
+        return f"{' and '.join(self.hypotheses)}: {', '.join(said)}"
 
 
 def hypothesis(result: Result, texts: Sequence[str]) -> Hypothesis:

@@ -32,9 +32,8 @@ class Covariance:
         found = self.result.uncertainty
         if found is None or self.result.facts.intervals is None:
             return np.zeros((*self.result.estimates.shown.shape, 0))
-        return (found.root if found.of_estimates is None else found.of_estimates)[
-            :, : self.result.estimates.shown.shape[1]
-        ]
+        root = found.root if found.of_estimates is None else found.of_estimates
+        return root[:, : self.result.estimates.shown.shape[1]]
 
     @property
     def negative(self) -> int:

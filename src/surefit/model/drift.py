@@ -51,10 +51,10 @@ def drift_notes(result: Result, sums: Sequence[Floats]) -> list[Note]:
         for finding in _findings(result, name, known, own)
     ]
     columns = tuple(dict.fromkeys(name for name, _ in found))
-    more = [f"{listed(dict.fromkeys(name for name, _ in found[_MOST_NAMED:]))} changed too"] * (
-        len(found) > _MOST_NAMED
-    )
-    said = "; ".join([*(finding for _, finding in found[:_MOST_NAMED]), *more])
+    findings = [finding for _, finding in found[:_MOST_NAMED]]
+    if others := dict.fromkeys(name for name, _ in found[_MOST_NAMED:]):
+        findings.append(f"{listed(others)} changed too")
+    said = "; ".join(findings)
     return [Note("drift", columns, f"These rows are unlike those of the fit: {said}.")] * bool(found)
 
 

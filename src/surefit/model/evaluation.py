@@ -106,10 +106,8 @@ def labelled_rows(result: Result, table: TableParts, with_columns: bool, by: Rea
         features, columns = inputs.read(part), {each: reader.read(part) for each, reader in readers.items()}
         values, trials = columns[name].values, columns.get(target.trials or "")
         truth, known = _classes(target, part, values) if target.classes else (values, ~np.isnan(values))
-        marks, eta = (
-            {key: rows & known for key, rows in marks_of(result, features).items()},
-            eta_of(result, features)[0],
-        )
+        marks = {key: rows & known for key, rows in marks_of(result, features).items()}
+        eta = eta_of(result, features)[0]
         weights = checked_weights(part, columns[column], known) if column and column in columns else None
         used = known & ~np.isnan(eta[0]) & (True if weights is None else weights > 0)
         for amount in filter(None, [trials, *(features.columns[o.type.name] for o in result.offsets if o.logged)]):
@@ -117,20 +115,16 @@ def labelled_rows(result: Result, table: TableParts, with_columns: bool, by: Rea
         truth = truth if target.classes else checked_target(part, target, family, values, trials, used)
         offset = checked_offset(part, result.offsets, family, features.columns, used)
         places = start + np.arange(part.height) if with_columns else None
-        response = Response(truth, weights, offset, by.read(part).values if by else None, places=places).of_trials(
-            trials.values if trials else None
-        )
+        response = Response(truth, weights, offset, by.read(part).values if by else None, places=places)
+        response = response.of_trials(trials.values if trials else None)
         rows = Dataset(features.columns if with_columns else {}, response).take(kept := np.flatnonzero(used))
         scored = Scored(eta[:, kept], rows.response)
         return _LabelledPart(
             rows, scored, flags_of(marks, part, start), drift_sums(result, features), int(np.count_nonzero(~known))
         )
 
-    parts = (
-        table.only([*inputs.readers, *(each.name for each in (*sources, *amounts)), *([by.type.name] if by else [])])
-        .map_with(label, table.starts)
-        .keep()
-    )
+    needed = [*inputs.readers, *(each.name for each in (*sources, *amounts)), *([by.type.name] if by else [])]
+    parts = table.only(needed).map_with(label, table.starts).keep()
     heights, unlabelled = parts.reduce(lambda part: ([part.data.rows], part.unlabelled))
     if not any(heights):
         raise DataError(f"There are no rows to evaluate: none has both a value of {name} and a prediction.")
@@ -145,13 +139,8 @@ def labelled_rows(result: Result, table: TableParts, with_columns: bool, by: Rea
 def _classes(target: Target, table: Table, values: Array) -> tuple[Array, Mask]:
     """Return each row's class number, and the rows that have one."""
     if target.outcome:
-        refuse(
-            table,
-            (values != 0) & (values != 1) & ~np.isnan(values),
-            target.name,
-            values,
-            "the model's classes are 0 and 1.",
-        )
+        wrong = (values != 0) & (values != 1) & ~np.isnan(values)
+        refuse(table, wrong, target.name, values, "the model's classes are 0 and 1.")
         return (values == int(target.positive == target.classes[1])).view(np.uint8), ~np.isnan(values)
     if (unseen := values == UNSEEN).any():
         row, name = int(unseen.argmax()), target.type.name

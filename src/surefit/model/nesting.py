@@ -49,9 +49,8 @@ def _by_wald(small: Result, large: Result, models: tuple[int, int]) -> NestedTes
     added[0] = not small.encoding.layout.intercept
     places = np.flatnonzero(added & _estimated(large))
     # If the two code a category differently, the new terms are more than the larger adds.
-    if not known <= set(map(_of_any_width, large.encoding.effects)) or len(places) != _coefficients(
-        large
-    ) - _coefficients(small):
+    count = _coefficients(large) - _coefficients(small)
+    if not known <= set(map(_of_any_width, large.encoding.effects)) or len(places) != count:
         return NestedTest(models=models, reason="beside robust errors, the larger must only add terms to the smaller")
     contrasts = np.zeros((len(places), large.estimates.shown.size))
     contrasts[np.arange(len(places)), places] = 1
@@ -112,11 +111,9 @@ def _obstacle(small: Result, large: Result) -> str | None:
         return "models of one class against all have no likelihood"
     if any(each.facts.l1 or each.facts.l2 or not each.facts.intervals or each.facts.goal != "explain" for each in both):
         return "a model that is penalised, is for predicting or has no errors has no valid test"
-    return (
-        None
-        if np.isfinite(large.estimates.figure("p_value")).any() or not large.estimates.shown.any()
-        else "the larger has no valid p-values"
-    )
+    if large.estimates.shown.any() and not np.isfinite(large.estimates.figure("p_value")).any():
+        return "the larger has no valid p-values"
+    return None
 
 
 def _is_within(small: Result, large: Result) -> bool:

@@ -74,11 +74,10 @@ class Scorer:
         result, data = self.result, self.inputs.read(part)
         eta, design = eta_of(result, data)
         bounds = None if self.level is None else limits(result, data, design, eta, self.level, self.of_mean)
-        outputs = (
-            _classes(result, eta, bounds)
-            if result.target.classes
-            else _values(result, eta, bounds, self.mean, self.of_mean)
-        )
+        if result.target.classes:
+            outputs = _classes(result, eta, bounds)
+        else:
+            outputs = _values(result, eta, bounds, self.mean, self.of_mean)
         marks = marks_of(result, data)
         columns = [*outputs, flag_texts(marks, part.height)]
         taken = {column.name for column in columns}
@@ -140,10 +139,7 @@ def _classes(result: Result, eta: Floats, bounds: tuple[Floats, Floats] | None) 
     if bounds:
         suffixes = {"": 1} if target.positive is not None else {f"_{label}": at for label, at in places.items()}
         for suffix, place in suffixes.items():
-            columns += [
-                _numbers(f"low{suffix}", bounds[0][place]),
-                _numbers(f"high{suffix}", bounds[1][place]),
-            ]
+            columns += [_numbers(f"low{suffix}", bounds[0][place]), _numbers(f"high{suffix}", bounds[1][place])]
     return columns
 
 

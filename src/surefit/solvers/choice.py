@@ -49,11 +49,8 @@ def automatic(objective: Objective) -> str:
         return "lbfgs"
     if objective.family.quadratic:
         return "normal" if objective.survey.normal else "lbfgs"
-    return (
-        "newton"
-        if objective.design.shape.cells < _NEWTON_CELLS and not objective.single and objective.size <= COSTLY_SIDE
-        else "lbfgs"
-    )
+    small = objective.design.shape.cells < _NEWTON_CELLS and objective.size <= COSTLY_SIDE
+    return "newton" if small and not objective.single else "lbfgs"
 
 
 def solve(
@@ -87,9 +84,8 @@ def solve(
         return _after_single_precision(method, start, limits)
     if not objective.has_hessian or (hurried and shuns_hessian(objective)):
         preconditioner.approximate(start)
-    return descend(
-        method, _head_start(objective, start, preconditioner) if hurried else objective.evaluate(start), limits
-    )
+    first = _head_start(objective, start, preconditioner) if hurried else objective.evaluate(start)
+    return descend(method, first, limits)
 
 
 def solve_roughly(objective: Objective, start: Floats) -> Solution:
@@ -101,9 +97,8 @@ def solve_roughly(objective: Objective, start: Floats) -> Solution:
         return descend(LineSearchMethod("newton", Onward, test), first, Limits(_MOST_ROUGH))
     objective = objective.single or objective
     first = objective.evaluate(start)
-    return descend(
-        _steering(objective, start, objective.distance(first, _ROUGH * first.cost)), first, Limits(_MOST_ROUGH)
-    )
+    goal = objective.distance(first, _ROUGH * first.cost)
+    return descend(_steering(objective, start, goal), first, Limits(_MOST_ROUGH))
 
 
 def _steering(objective: Objective, start: Floats, goal: float) -> LineSearchMethod:
@@ -141,9 +136,9 @@ def _patience(objective: Objective) -> float:
 
 def limits_for(objective: Objective, name: str, settings: Settings) -> Limits:
     """Return when to stop short of the optimum. The usual limits are far beyond what a sound problem needs."""
-    usual = _MOST_ITERATIONS.get(name, _MOST_ITERATIONS["lbfgs"]) // (
-        20 if name == "gd" and objective.design.shape.large else 1
-    )
+    usual = _MOST_ITERATIONS.get(name, _MOST_ITERATIONS["lbfgs"])
+    if name == "gd" and objective.design.shape.large:
+        usual //= 20
     if settings.tol is None or (settings.tol == 0 and settings.max_iter is None):
         return Limits(settings.max_iter or usual)
     return Limits(settings.max_iter or usual, settings.tol * objective.survey.moments.weight)

@@ -27,10 +27,8 @@ def too_many_to_test(coefficients: int, df: float | None) -> bool:
 def standard_errors(root: Floats, negative: int = 0) -> Floats:
     """Return the lengths along a root's last axis, less those of its last `negative` columns where that leaves any."""
     squares = np.square(root)
-    total, less = (
-        squares[..., : root.shape[-1] - negative].sum(axis=-1),
-        squares[..., root.shape[-1] - negative :].sum(axis=-1),
-    )
+    total = squares[..., : root.shape[-1] - negative].sum(axis=-1)
+    less = squares[..., root.shape[-1] - negative :].sum(axis=-1)
     return np.sqrt(np.where(less < total, total - less, total))
 
 

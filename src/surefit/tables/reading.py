@@ -41,11 +41,9 @@ def read_parts(
     With `scoring`, an empty row inside a table stays.
     """
     refuse_after_fork()
-    request, named, cluster = (
-        Request(options, expected, as_text, scoring, as_numbers),
-        named_files(data),
-        cluster_source(),
-    )
+    request = Request(options, expected, as_text, scoring, as_numbers)
+    named = named_files(data)
+    cluster = cluster_source()
     if named == []:
         raise DataError("The list of files is empty, so there are no rows.")
     if is_dask_frame(data):

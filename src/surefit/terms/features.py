@@ -72,11 +72,9 @@ class _Features(Generic[P]):
 
     def sample(self, count: int) -> Self:
         """All rows, or about `count` from all over, in memory."""
-        return (
-            self
-            if self.rows <= count and self.data.in_memory
-            else replace(self, data=Parts.whole(self.data.sample(count)))
-        )
+        if self.rows <= count and self.data.in_memory:
+            return self
+        return replace(self, data=Parts.whole(self.data.sample(count)))
 
     def subset(self, frequencies: Callable[[Response, V], Floats], values: Iterable[V]) -> Self:
         """Return a copy of the rows that are given a frequency, where the parts live. `values` has one entry a part."""

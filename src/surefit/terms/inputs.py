@@ -92,9 +92,8 @@ def are_alike(known: Input, found: Input | None) -> bool:
     if isinstance(known, Number) and isinstance(found, Number):
         return abs(known.mean - found.mean) <= 1e-9 * max(abs(found.low or 0), abs(found.high or 0))
     if isinstance(known, Category) and isinstance(found, Category):
-        return (known.type.levels, known.levels) == (found.type.levels, found.levels) and np.allclose(
-            known.counts, found.counts
-        )
+        same_levels = (known.type.levels, known.levels) == (found.type.levels, found.levels)
+        return same_levels and np.allclose(known.counts, found.counts)
     return True
 
 
@@ -205,12 +204,5 @@ def _number(type: ColumnType, summary: Floats) -> Number:
     total, weight, missing, other_values, squares, low, high = summary.tolist()
     if not weight:
         return Number(type, 1.0, None, None, int(missing))
-    return Number(
-        type,
-        min(max(total / weight, low), high),
-        low,
-        high,
-        int(missing),
-        not other_values,
-        sd=(squares / weight) ** 0.5,
-    )
+    mean = min(max(total / weight, low), high)
+    return Number(type, mean, low, high, int(missing), not other_values, sd=(squares / weight) ** 0.5)

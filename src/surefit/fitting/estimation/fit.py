@@ -65,11 +65,9 @@ class Fit:
         def count(response: Response) -> tuple[Integers, ...]:
             return tuple(np.bincount(response.grouping(way), minlength=spans[way]) for way in ways)
 
-        return (
-            list(map(int, map(np.count_nonzero, self.rows.responses.reduce(count))))
-            if self.absorbed and ways
-            else spans
-        )
+        if not (self.absorbed and ways):
+            return spans
+        return [int(np.count_nonzero(rows)) for rows in self.rows.responses.reduce(count)]
 
     @cached_property
     def design(self) -> Design:
@@ -173,10 +171,8 @@ def _fit_within(task: Task, features: TableFeatures, centred: bool, final: bool)
     """No penalty is chosen, since the effects would escape it. Separated rows are gone before the usual fit."""
     encoding = features.encoding(centred)
     absorbed = Absorbed.of(task, features, encoding)
-    rows, control = (
-        absorbed.absorption.rows,
-        Control("inference" if final else "trial", separable="never", rescue=False),
-    )
+    rows = absorbed.absorption.rows
+    control = Control("inference" if final else "trial", separable="never", rescue=False)
     part = fit_glm(Problem(rows, encoding.layout, task.family, task.options.scale, task.counted), control=control)
     return Fit(task, encoding, rows, [part], absorbed=absorbed)
 

@@ -67,10 +67,8 @@ class Coefficients:
         if objective.penalty.any() and (np.abs(slopes) @ np.abs(shift) <= 1e3 * np.abs(intercepts)).all():
             high[:, 0] = intercepts
         else:
-            low, moved = (
-                objective.coefficients(solution.remainder) * objective.design.factors,
-                np.flatnonzero(np.append(1, shift)),
-            )
+            low = objective.coefficients(solution.remainder) * objective.design.factors
+            moved = np.flatnonzero(np.append(1, shift))
             multipliers = np.append(1, -shift)[moved], np.zeros(1)
             high[:, 0], low[:, 0] = doubled.total(doubled.multiply((high[:, moved], low[:, moved]), multipliers), 1)
         encoding = self.fitted.encoding
@@ -97,10 +95,8 @@ class Coefficients:
         survey = self.part.problem.survey
         spread = np.sqrt(survey.moments.variance) / survey.design.factors
         spread[0] = np.nan
-        if self.fitted.encoding.centres:
-            spread[
-                self.fitted.encoding.layout.mask(s for s in self.fitted.encoding.layout.slots if s.effect.degree > 1)
-            ] = np.nan
+        if (encoding := self.fitted.encoding).centres:
+            spread[encoding.layout.degrees > 1] = np.nan
         return self.estimates * spread
 
     def shifted(self, root: Floats) -> Floats:

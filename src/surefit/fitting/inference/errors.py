@@ -88,10 +88,8 @@ def _within_levels(fitted: Fit, pearson: Pearson | None) -> Errors | None:
     ratio, count, effect, root = max(found, key=itemgetter(0))
     message = (
         f"The rows of each {effect.name()} go together, so a slope varies {number(ratio, 2)} times as much as "
-        f"independent "
-        f"rows would let it. The intervals and p-values allow for that. --cluster {effect.columns[0]} gives such "
-        f"errors "
-        "throughout, and --errors classical the plain ones."
+        "independent rows would let it. The intervals and p-values allow for that. "
+        f"--cluster {effect.columns[0]} gives such errors throughout, and --errors classical the plain ones."
     )
     return Errors("classical", count - 1, 0, (Note("dependence", effect.columns, message),), True, root)
 

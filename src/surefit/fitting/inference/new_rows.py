@@ -38,9 +38,8 @@ def uncertainty(
         # With too many levels to store, the estimates keep their covariance, and new rows have no intervals.
         whole = absorbed.encoding.layout.terms * max(root.shape[2], 1) <= MOST_STORED
         dispersion = first.dispersion if first.method == "classical" else first.row_dispersion
-        found = (
-            replace(found, root=absorbed.with_effects(root), levels=dispersion * absorbed.variances) if whole else found
-        )
+        if whole:
+            found = replace(found, root=absorbed.with_effects(root), levels=dispersion * absorbed.variances)
     if fitted.task.family.of_probability:
         return found
     influence = first.coefficients.part.influence

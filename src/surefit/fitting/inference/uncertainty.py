@@ -160,11 +160,9 @@ class Inference:
     @cached_property
     def root_for_new_rows(self) -> Floats:
         """Clustering finds no error in a cluster's own effect, so the classical covariance stands in."""
-        return (
-            self._root_by("classical") * np.sqrt(self.row_dispersion / self.dispersion if self.dispersion else 1.0)
-            if self.errors.method == "clustered" and self.groups.confined.any()
-            else self.root
-        )
+        if self.errors.method != "clustered" or not self.groups.confined.any():
+            return self.root
+        return self._root_by("classical") * np.sqrt(self.row_dispersion / self.dispersion if self.dispersion else 1.0)
 
     @cached_property
     def _raw_root(self) -> Floats:
@@ -289,11 +287,8 @@ class Inference:
             objective, best, contrasts = self._firth
             return deviance_of_zeros(objective, best, contrasts[chosen[0]])
         statistic, count = wald(self.coefficients.estimates[chosen], self._raw_root[chosen])
-        return (
-            np.nan
-            if count < chosen.sum() or min(self.coefficients.fitted.clusters, default=np.inf) <= count
-            else statistic
-        )
+        singular = count < chosen.sum() or min(self.coefficients.fitted.clusters, default=np.inf) <= count
+        return np.nan if singular else statistic
 
     def whole(self, group: Sequence[Slots]) -> tuple[Test | None, float]:
         """The Type II test and the variance inflation of a category, or of a number's powers, lowest first."""

@@ -20,9 +20,8 @@ from surefit.model.assessment import Scored
 from surefit.response import Response
 
 _TOLERANCE = 0.03  # the share of the total loss that the shortcut's errors may reach; they are mostly far less
-_RESCALED = (
-    0.1  # a row is refitted if leaving it out changes a column's scale enough to move its coefficient by so much
-)
+# A row is refitted if leaving it out changes a column's scale enough to move its coefficient by so much.
+_RESCALED = 0.1
 # Under so many rows, a penalty or degree that all rows chose fits each of them noticeably better than a new one.
 _FEW_FOR_A_SEARCH = 100
 _MOST_PINNED = 0.02  # Passing over this share of the rows shifts the figures less than fitting to two thirds would.

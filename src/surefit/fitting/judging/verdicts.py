@@ -24,9 +24,8 @@ _LEARNT = 0.9  # If it yet gets below this on its own rows, what it learnt there
 class Verdict:
     name: str | None  # sound, overfit or underfit
     note: Note | None = None
-    lacking: str | None = (
-        None  # why there is none: a `gap` too small to call, `drift` in a series, or curvature `unchecked`
-    )
+    # Why there is none: a `gap` too small to call, `drift` in a series, or curvature `unchecked`.
+    lacking: str | None = None
 
 
 def verdict(fitted: Fit, training: Measures, validation: Measures) -> Verdict:

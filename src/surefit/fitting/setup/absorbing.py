@@ -37,9 +37,9 @@ def with_absorbed(
         return formula, []
     large = [effect for effect, size in sizes.items() if size > _UNREADABLE]
     message = (
-        f"The levels of {listed(f'{effect.name()} ({sizes[effect]:,})' for effect in large)} were absorbed: the "
-        f"model has "
-        "an effect for each, but lists and tests none. --absorb none makes them terms, which is far slower."
+        f"The levels of {listed(f'{effect.name()} ({sizes[effect]:,})' for effect in large)} were absorbed: "
+        "the model has an effect for each, but lists and tests none. "
+        "--absorb none makes them terms, which is far slower."
     )
     kept = tuple(effect for effect in formula.effects if effect not in large)
     note = Note("many_levels", tuple(effect.columns[0] for effect in large), message)
@@ -59,11 +59,5 @@ def _obstacle(formula: Formula, family: Family, options: Options) -> str | None:
         "--solver, --max-iter or --tol": options.settings != Settings(),
         "no intercept": not (formula.intercept and options.intercept),
     }
-    return next(
-        (
-            f"Absorbed effects cannot go with {name}. Leave that out, or use C()."
-            for name, given in others.items()
-            if given
-        ),
-        None,
-    )
+    given = [name for name, is_given in others.items() if is_given]
+    return f"Absorbed effects cannot go with {given[0]}. Leave that out, or use C()." if given else None

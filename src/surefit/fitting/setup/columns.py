@@ -146,10 +146,8 @@ def choose_columns(parts: TableParts, options: Options) -> Choice:
     formula = replace(
         formula, offsets=tuple(offsets), absorbed=tuple(absorbed), references={**formula.references, **references}
     )
-    targets, used = (
-        formula.target.columns,
-        {column for each in (*formula.effects, *absorbed) for column in each.columns},
-    )
+    targets = formula.target.columns
+    used = {column for each in (*formula.effects, *absorbed) for column in each.columns}
     if len(targets) == 1 and (target := targets[0]) in (*roles, *excluded):
         raise OptionError(
             f"{target} is the target, so it cannot be excluded or serve as weights, clusters, trials or an offset."

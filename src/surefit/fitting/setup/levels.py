@@ -62,10 +62,8 @@ class Recoding:
         type, kept = reader.type, counts >= FEWEST_ROWS if pooling else counts > 0
         if kept.all():
             return Recoding(type, reader.notes)
-        levels, notes = (
-            [level for level, keep in zip(type.levels, kept, strict=True) if keep],
-            without_examples(reader.notes),
-        )
+        levels = [level for level, keep in zip(type.levels, kept, strict=True) if keep]
+        notes = without_examples(reader.notes)
         pool, codes = "", np.full(len(kept) + 1, MISSING, np.int32)
         if (rare := ~kept & (counts > 0)).any():
             pool = next((level for level in levels if level.casefold() == _POOL), _POOL)

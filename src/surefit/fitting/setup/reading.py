@@ -79,13 +79,11 @@ class TypedTable:
         if used.gaps and options.missing is None:
             self._check_classes_kept(parts, options, used.notes)
         target = read_target(table, parts, roles, options)
-        (
-            options.changed(offset=options.offset or "") if roles.offsets and not options.exposure else options
-        ).check_family(target.family, target.target.name)
-        offsets, clusters = (
-            tuple(_with_typical(each, parts) for each in roles.offsets),
-            Clusters.of(parts, roles.clusters),
-        )
+        # An offset in a formula must suit the family as --offset would.
+        asked = options.changed(offset=options.offset or "") if roles.offsets and not options.exposure else options
+        asked.check_family(target.family, target.target.name)
+        offsets = tuple(_with_typical(each, parts) for each in roles.offsets)
+        clusters = Clusters.of(parts, roles.clusters)
         counts_are_trials = bool(target.target.trials) and not options.trials
         recodings = self._recodings(parts, options)
         unit = used.weight / sum(used.by_part) if options.weights else 1.0

@@ -79,10 +79,8 @@ class Roles:
         """Type the columns, and leave out the rows that no goal could use."""
         target, weights = self.target.read(table), self.weights.read(table) if self.weights else None
         columns = {name: reader.read(table) for name, reader in (self.times | self.features).items()}
-        clusters, amounts = (
-            [each.read(table) for each in self.clusters],
-            {n: r.read(table) for n, r in self.amounts.items()},
-        )
+        clusters = [each.read(table) for each in self.clusters]
+        amounts = {n: r.read(table) for n, r in self.amounts.items()}
         part = TypedPart(
             table.only([self.form.columns[0].name]),
             target.values,

@@ -73,11 +73,9 @@ class Task:
 
     def slightly_penalised(self) -> "Task":
         """Return the task for trial fits, which a slight penalty spares the search for separation and for a penalty."""
-        return (
-            self
-            if self.options.penalised or self.absorbs or not len(self.family.escapes)
-            else self.with_options(l2=_SLIGHT)
-        )
+        if self.options.penalised or self.absorbs or not len(self.family.escapes):
+            return self
+        return self.with_options(l2=_SLIGHT)
 
     def sampled(self, count: int) -> "Task":
         """For trial fits: about `count` rows in memory, with a few of every class."""

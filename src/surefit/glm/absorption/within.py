@@ -144,11 +144,8 @@ class _Newton:
         for _ in range(_MOST_STEPS):
             for halvings in range(1, _MOST_HALVINGS):
                 working = self.design.map(self.model.at)
-                working = (
-                    working.keep()
-                    if self.rows.kept and self.rows.shape.rows * self.rows.shape.terms <= _KEPT_CELLS
-                    else working
-                )
+                if self.rows.kept and self.rows.shape.rows * self.rows.shape.terms <= _KEPT_CELLS:
+                    working = working.keep()
                 loss, crossings, sums, squares = working.reduce(partial(_summary, self.sizes, self.rows.shape.rows))
                 if loss <= least * (1 + 1e-10) and np.isfinite(loss):
                     break

@@ -62,9 +62,8 @@ class Digest:
             values = in_one_type([frame["value"] for frame in frames])
             frames = [frame.with_columns(own) for frame, own in zip(frames, values, strict=True)]
         frame = frames[0].vstack(frames[1])
-        frame = (
-            _distinct(frame) if self.complete or other.frame.height > _FEW_ROWS or frame.height > self.most else frame
-        )
+        if self.complete or other.frame.height > _FEW_ROWS or frame.height > self.most:
+            frame = _distinct(frame)
         complete = self.complete and other.complete and frame.height <= self.most
         return Digest(_sample(frame, self.most), complete, self.most)
 
