@@ -49,6 +49,10 @@ class Response:
         """The user's counts or relative weights. A row's trials together are one observation."""
         return self.prior_weights if self.trials is None else self.prior_weights / self.trials
 
+    def group_count(self) -> int:
+        """Return one past the highest number in `groups`, or 0 if the rows come in none."""
+        return 0 if self.groups is None else int(self.groups.max()) + 1
+
     def grouping(self, way: int) -> Integers:
         """Return the `groups` for the way 0, those that are `crossed` with them for 1 and 2, and from −1 down the
         `levels`.

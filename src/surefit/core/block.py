@@ -22,6 +22,7 @@ _NUMPY_BLOCK_CELLS = 1_000_000  # Between its calls NumPy holds the interpreter'
 _FEWEST_BLOCK_ROWS = 128  # four of the kernels' tiles, of which the last may be mostly padding
 MOST_HESSIAN_OUTPUTS = 200  # A Hessian takes one Gram matrix for each pair of classes.
 DOUBLED_CELLS = 250_000  # up to here, least squares may be refined in double-double
+KEPT_CELLS = 250_000_000  # Past 2 GB, computed columns are made anew on each pass.
 BLAS_COLUMNS = 200  # from this width on, BLAS beats the Gram kernel
 # With so many outputs, the matrix products of BLAS or SciPy outrun the kernel, which takes one output at a time.
 _MANY_OUTPUTS, _MANY_SPARSE_OUTPUTS = 16, 8

@@ -16,6 +16,7 @@ from surefit.arrays import Floats, Mask
 from surefit.core.block import COSTLY_SIDE
 
 COLLINEAR = 1e-10  # a column with less than this share of its length left is a combination of others
+ABSORBED = 1e-6  # A term with a smaller share of its length left within a category's levels is a combination of them.
 _UNRESOLVED = 1e-13  # Cholesky cannot tell a smaller squared share from zero
 _WHOLE = 128  # a larger matrix is halved at once, since a failed attempt on it would cost as much as the rest
 

@@ -10,14 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surefit.arrays import Floats, Mask
-from surefit.core.factor import Factor, factorise
+from surefit.core.factor import ABSORBED, Factor, factorise
 from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective
 from surefit.core.storage import Sparse
 
 _MOST_OTHERS = 300  # terms. With more, forming S takes longer than the iterations that it saves.
 _MOST_CELLS = 20_000_000  # of C, which every block hands over: 160 MB
-_ABSORBED = 1e-6  # A term with a smaller share of its length left within the levels is a combination of them.
 
 
 @dataclass(frozen=True)
@@ -62,5 +61,5 @@ def schur_factor(objective: Objective, theta: Floats) -> SchurFactor:
     diagonal, cross = diagonal[inner] + objective.ridge[levels], cross[np.ix_(inner, outer)]
     square = square[np.ix_(outer, outer)] + np.diag(objective.ridge[~levels])
     inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
-    within = factorise(square - cross.T * inverse @ cross, _ABSORBED * np.sqrt(square.diagonal()), None, np.inf)
+    within = factorise(square - cross.T * inverse @ cross, ABSORBED * np.sqrt(square.diagonal()), None, np.inf)
     return SchurFactor(levels, inverse, cross, within)

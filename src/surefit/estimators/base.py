@@ -1,7 +1,7 @@
 """What the estimators share."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import partial
 from math import isfinite
 from operator import attrgetter
@@ -144,7 +144,7 @@ class Regression(BaseEstimator):
             samples, notes, gaps = without_gaps(samples, self._names(), options, is_classifier(self))
         with as_our_errors():
             target, family, samples = self._target(samples, name, options)
-        (replace(options, offset="offset") if has_offset else options).check_family(family, name)
+        (options.changed(offset="offset") if has_offset else options).check_family(family, name)
         offsets = (self._offset(samples, family),) if has_offset else ()
         samples = streamed_if_mapped(samples)
         # Firth's penalty and selection weigh the loss against the number of terms, so they need true relative weights.
@@ -309,5 +309,5 @@ class Regression(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = getattr(self, "degree", 1) == 1
+        tags.input_tags.sparse = self.degree == 1
         return tags

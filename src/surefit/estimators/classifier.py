@@ -130,10 +130,8 @@ class LogisticRegression(ClassifierMixin, Regression):
         family = self._result.predictor.classifier
         if len(self.classes_) == 2:
             return eta[0] if self._fitted_classes[1] else -eta[0]
-        if family.relative:
-            # As X @ coef_.T + intercept_ gives them, where one class is the reference.
-            for reference in np.flatnonzero(~self._result.estimates.shown.any(axis=1))[:1]:
-                eta = eta - eta[reference]
+        if (reference := self._result.reference_class) is not None:
+            eta = eta - eta[reference]  # as X @ coef_.T + intercept_ gives them
         if family.thresholds:
             eta = family.log_probabilities(eta)
         return self._by_class(np.concatenate([0 * eta, eta]) if len(eta) == 1 else eta, -np.inf)

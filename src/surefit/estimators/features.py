@@ -63,7 +63,7 @@ def without_gaps(
 ) -> tuple[Samples, list[Note], dict[str, float]]:
     """Give no weight to the rows of a frame that lack a feature. The target may be of `classes`."""
     (sample,) = samples.parts
-    weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
+    weights = sample.response.prior_weights
     gaps = {name: column.absent & (weights > 0) for name, column in typed_columns(sample.X, names).items()}
     incomplete = np.any(list(gaps.values()), axis=0)
     if not incomplete.any():

@@ -9,10 +9,10 @@ import numpy as np
 
 from surefit.errors import OptionError
 from surefit.export.recipe import recipe
-from surefit.export.spellings import NUMERAL
 from surefit.graph.nodes import SEPARATOR, Constant, Node, in_order
 from surefit.model.result import Result
 from surefit.tables import ColumnType
+from surefit.tables.meaning.spellings import NUMERAL
 
 try:
     from onnx import NodeProto, TensorProto, helper, numpy_helper

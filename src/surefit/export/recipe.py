@@ -1,15 +1,14 @@
 """How a model scores one row, as the one graph that SQL, ONNX and the page all translate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from math import prod
 
 from surefit.export.spellings import place_of
 from surefit.export.terms import RowTerms
 from surefit.graph import nodes
 from surefit.graph.functions import finite
-from surefit.graph.nodes import Constant, Node, choose, is_undefined
+from surefit.graph.nodes import Node, choose, is_undefined
 from surefit.model.predictor import Predictor
 from surefit.model.result import Result
 from surefit.model.target import Target
@@ -36,7 +35,7 @@ def scoring(target: Target, encoding: Encoding, predictor: Predictor, terms: Row
         pairs = list(zip(slopes, (terms.product(e) - by if by else terms.product(e) for e, by in shifts), strict=False))
         others, start = [], len(numeric)
         for slots, place in zip(layout.categorical, places, strict=True):
-            end = start + prod(size + 1 for size in slots.terms.shape)
+            end = start + slots.width(scoring=True)
             part, start = nodes.pick(slopes[start:end], place), end
             others.append(part * terms.product(slots.effect) if slots.effect.numbers else part)
         others += [offset for _, offset in terms.offsets]
@@ -61,13 +60,4 @@ def recipe(result: Result, level: Callable[[Category], Node] = place_of) -> dict
         return {"prediction": scored.prediction, "flags": terms.flags()}
     by_class = dict(zip(target.numbered, scored.means, strict=True))
     probabilities = {f"p_{label}": by_class[label] for label in target.classes}
-    return {"prediction": nodes.label(_labels(target), scored.prediction), **probabilities, "flags": terms.flags()}
-
-
-def _labels(target: Target) -> Sequence[Constant]:
-    if target.labels == "text":
-        return target.numbered
-    if target.labels == "boolean":
-        return [label == "True" for label in target.numbered]
-    whole = all(label.lstrip("-").isdigit() and abs(int(label)) < 2**63 for label in target.numbered)
-    return [int(label) if whole else float(label) for label in target.numbered]
+    return {"prediction": nodes.label(target.as_held, scored.prediction), **probabilities, "flags": terms.flags()}

@@ -12,12 +12,11 @@ import numpy as np
 
 from surefit.graph.nodes import Node, lookup, lower, numeral, read_text
 from surefit.tables import MISSING, UNSEEN, frame_column
+from surefit.tables.meaning.spellings import NUMERAL
 from surefit.tables.words import MARKERS
 from surefit.terms.inputs import Category
 
 ABSENT = -1  # the place of a missing value, where training had none
-# Its short exponent keeps every match within the range of a double.
-NUMERAL = r"[-+]?([0-9]{1,40}([.][0-9]{0,40})?|[.][0-9]{1,40})([eE][-+]?[0-9]{1,2})?"
 _ANSWERS = ("true", "false", "t", "f", "yes", "no", "y", "n")
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _SHORT = 3  # up to this length, letter case can change the meaning: AA and Aa, or NaN and Nan

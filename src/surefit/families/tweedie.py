@@ -3,6 +3,7 @@
 For p between 1 and 2 the target is a Poisson number of gamma amounts, so it is often exactly 0.
 """
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
@@ -22,9 +23,9 @@ class PowerVariance(LogLinear):
     canonical = False
 
     @property
+    @abstractmethod
     def exponent(self) -> float:
-        """p."""
-        raise NotImplementedError
+        """The power p."""
 
     @property
     def kernel(self) -> tuple[int, float]:

@@ -92,15 +92,16 @@ def understates_a_term(fit: GLMFit, dispersion: float) -> bool:
         return np.square(np.square(matrix.times(covariance[suspects])) * information) @ variances
 
     root, design = influence.objective.by_term(influence.root)[0], influence.objective.design
-    covariance = root[1:][root[1:].any(axis=1)] @ root.T
-    variances = np.square(root[1:][root[1:].any(axis=1)]).sum(axis=1)
+    estimated = root[1:].any(axis=1)
+    of_slopes = root[1:][estimated]
+    covariance, variances = of_slopes @ root.T, np.square(of_slopes).sum(axis=1)
 
     def ratios_by(of_block: Callable[[Matrix], Floats]) -> Floats:
         return np.einsum("ij,ij->i", covariance @ design.reduce(of_block), covariance) / variances
 
     least = np.full(len(variances), _MISSHAPEN)
     if family.quadratic:
-        squared_t = influence.coefficients[0, 1:][root[1:].any(axis=1)] ** 2 / (dispersion * variances)
+        squared_t = influence.coefficients[0, 1:][estimated] ** 2 / (dispersion * variances)
         least = np.where(squared_t > _FINDING, np.maximum(squared_t / _FINDING, _GROSS), np.inf)
         # Leverages take most of the time, and seldom enlarge the plain residuals by as much as this leaves room for.
         if not (np.isfinite(least).any() and (ratios_by(plain_meat) > 0.75 * least).any()):

@@ -43,7 +43,7 @@ class Dealer:
 
     @cached_property
     def _groups(self) -> int:
-        return self.responses.reduce(lambda each: 0 if each.groups is None else int(each.groups.max()) + 1, max)
+        return self.responses.reduce(Response.group_count, max)
 
     @cached_property
     def _repeated(self) -> bool:

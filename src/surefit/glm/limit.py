@@ -80,10 +80,9 @@ def deviations_from_average(
     depends on which level is the reference, or on whether a category came as a column or as one-hot columns.
     """
     single = replace(whole, family=Gaussian(), precise=True)
-    equivalents = np.zeros((whole.design.shape.terms, 0))
-    if (null := single.curvature(np.zeros(single.size)).null).size:
-        equivalents = np.zeros((len(equivalents), null.shape[1]))
-        equivalents[single.terms] = null
+    null = single.curvature(np.zeros(single.size)).null
+    equivalents = np.zeros((whole.design.shape.terms, null.shape[1]))
+    equivalents[single.terms] = null
     rows = np.where(support.unsigned, support.totals.mean(axis=0) / scales, support.totals[:, 0].mean())
     rows = np.maximum(rows, _SEPARATED_WEIGHT * whole.survey.moments.weight / whole.design.shape.rows)
     roots = (scales * np.sqrt(rows * _PARENT_WEIGHT ** np.minimum(degrees.max() - degrees, 2)))[1:, None]
@@ -189,10 +188,9 @@ class Limit:
 
         The reference is the first class, unless it is separated from all the others, so that nothing could be said.
         """
-        objective, moments = self.objective, self.objective.survey.moments
-        assert moments.low is not None and moments.high is not None
+        objective = self.objective
         moves = np.tensordot(objective.family.basis, objective.by_term(self.null), 1)
-        extents = np.maximum(moments.high, -moments.low)[:, None]
+        extents = objective.survey.moments.magnitude[:, None]
         noise = _NO_PART * np.abs(moves * extents).max(axis=(0, 1))
 
         def against(reference: int) -> Mask:

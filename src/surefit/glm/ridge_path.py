@@ -23,6 +23,7 @@ class RidgePath:
         penalised = influence.root * np.sqrt(influence.objective.ridge)[:, None]
         shares, rotation = np.linalg.eigh(penalised.T @ penalised)
         self.shares, self.basis = shares.clip(0, 1), influence.root @ rotation
+        self._rotate = np.ascontiguousarray(influence.objective.by_term(self.basis)[0].T)  # (basis, all terms)
 
     def _inverse(self, multiples: Floats) -> Floats:
         return 1 / (1 + np.outer(multiples - 1, self.shares))
@@ -35,7 +36,7 @@ class RidgePath:
         influence, inverse = self.influence, self._inverse(multiples)
         objective, family = influence.objective, influence.objective.family
         moves = -inverse * np.outer(multiples - 1, (objective.ridge * influence.theta) @ self.basis)
-        rotate = np.ascontiguousarray(influence.objective.by_term(self.basis)[0].T)
+        rotate = self._rotate
 
         def of_piece(matrix: Matrix) -> Floats:
             target, here = matrix.response.target, matrix.linear_predictor(influence.coefficients)
@@ -51,8 +52,7 @@ class RidgePath:
 
     def errors(self, multiples: Floats, targets: Floats) -> Floats:
         """Return the (multiples, targets, rows) errors of least squares when each row is left out, for any targets."""
-        objective, inverse = self.influence.objective, self._inverse(multiples)
-        rotate = np.ascontiguousarray(objective.by_term(self.basis)[0].T)
+        objective, inverse, rotate = self.influence.objective, self._inverse(multiples), self._rotate
         along = (inverse[:, None] * (cross_products(objective.design, targets) @ rotate.T)).reshape(-1, len(rotate))
 
         def of_piece(matrix: Matrix) -> Floats:

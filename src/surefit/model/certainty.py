@@ -26,9 +26,7 @@ def certain_rows(result: Result, data: Dataset) -> dict[tuple[str, ...], Mask]:
         known = encoding.inputs[effect.columns[0]]
         flag = effect.degree == 1 and (effect.factors[0][0].is_flag or (isinstance(known, Number) and known.flag))
         if marks.any() and not effect.numbers:
-            found[effect.columns] = (
-                found.get(effect.columns, False) | np.pad(marks, (0, 1)).ravel()[chunk.places(slots)]
-            )
+            found[effect.columns] = found.get(effect.columns, False) | chunk.at_levels(slots, separated)
         elif marks.any() and flag:
             found[effect.columns] = found.get(effect.columns, False) | (chunk.product(effect) != 0)
     return found

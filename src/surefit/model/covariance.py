@@ -50,8 +50,7 @@ class Covariance:
         """The root for the table of coefficients."""
         result = self.result
         root = raw_root(result.encoding.explicit, result.predictor.shift, self.root)
-        references = np.flatnonzero(~result.estimates.shown.any(axis=1) & result.family.relative)
-        return result.family.reported(root - root[references[0]] if len(references) else root)
+        return result.family.reported(root if result.reference_class is None else root - root[result.reference_class])
 
     def df(self, involved: Mask) -> float | None:
         """Return that of Student's t for something that rests on these coefficients, or None for the normal."""

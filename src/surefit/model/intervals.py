@@ -8,6 +8,7 @@ from surefit.errors import OptionError
 from surefit.glm.influence import Spread
 from surefit.model.result import Result
 from surefit.stats.hypotheses import critical_value
+from surefit.stats.sandwich import compact_root
 from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Variable
 from surefit.terms.encoding import Chunk
@@ -46,7 +47,7 @@ def _of_absorbed(result: Result, data: Dataset, variances: Floats) -> Floats:
     """Return the variance of each row's absorbed effects, as if they were independent. An unseen level has none."""
     chunk = Chunk(result.encoding, data, scoring=True)
     absorbed = result.encoding.layout.slots[-len(result.encoding.absorbed) :]
-    return np.sum([np.pad(variances[each.terms], (0, 1)).ravel()[chunk.places(each)] for each in absorbed], axis=0)
+    return np.sum([chunk.at_levels(each, variances) for each in absorbed], axis=0)
 
 
 def _of_gaps(result: Result, data: Dataset, root: Floats) -> Floats:
@@ -66,13 +67,13 @@ def _root_for_scoring(result: Result, root: Floats) -> Floats:
     # A level's intercept and its slopes vary together, so a category's effects are taken as one.
     by_category: dict[Variable, dict[int, Floats]] = {}
     for slots in encoding.layout.categorical:
-        end += int(np.prod(np.add(slots.terms.shape, 1)))
+        end += slots.width(scoring=True)
         if len(slots.levels) == 1:
             by_category.setdefault(slots.effect.categories[0], {})[end - 1] = coefficients[:, slots.terms]
     for variable, by_place in by_category.items():
         counts, effects = np.array(encoding.category(variable).counts), np.concatenate(list(by_place.values()))
         deviations = (effects - np.average(effects, 1, counts, keepdims=True)) * np.sqrt(counts / counts.sum())
-        triangle = np.linalg.qr(deviations.T).R.T.reshape(len(by_place), len(coefficients), -1)
+        triangle = compact_root(deviations.T).reshape(len(by_place), len(coefficients), -1)
         parts.append(np.zeros((*parts[0].shape[:2], triangle.shape[2])))
         parts[-1][:, list(by_place)] = triangle.transpose(1, 0, 2)
     return np.concatenate(parts, axis=2)

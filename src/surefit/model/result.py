@@ -52,6 +52,12 @@ class Result:
         """The probability from which the positive class is predicted, if there is one."""
         return None if self.target.positive is None else self.predictor.threshold
 
+    @cached_property
+    def reference_class(self) -> int | None:
+        """The number of the class that the other classes' coefficients are measured against, if there is one."""
+        unshown = np.flatnonzero(~self.estimates.shown.any(axis=1))
+        return int(unshown[0]) if self.family.relative and len(unshown) else None
+
     @property
     def has_intervals(self) -> bool:
         """Whether new rows can have any."""

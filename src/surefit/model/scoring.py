@@ -20,7 +20,6 @@ from surefit.model.intervals import check_level, limits
 from surefit.model.new_rows import InputReaders
 from surefit.model.result import Result
 from surefit.model.smearing import smearing_of
-from surefit.model.target import Target
 from surefit.notes import Note
 from surefit.tables import Table, TableParts
 from surefit.tables.meaning.cells import in_type
@@ -134,20 +133,10 @@ def _classes(result: Result, eta: Floats, bounds: tuple[Floats, Floats] | None) 
     places = {label: target.numbered.index(label) for label in target.classes}
     decided, undefined = pl.Series(result.predictor.decide(eta)), np.isnan(eta[0])
     decided = decided.set(pl.Series(undefined), None) if undefined.any() else decided
-    columns = [_labels(target).gather(decided)]
+    columns = [pl.Series("prediction", target.as_held).gather(decided)]
     columns += [_numbers(f"p_{label}", probabilities[place]) for label, place in places.items()]
     if bounds:
         suffixes = {"": 1} if target.positive is not None else {f"_{label}": at for label, at in places.items()}
         for suffix, place in suffixes.items():
             columns += [_numbers(f"low{suffix}", bounds[0][place]), _numbers(f"high{suffix}", bounds[1][place])]
     return columns
-
-
-def _labels(target: Target) -> pl.Series:
-    labels = pl.Series("prediction", target.numbered)
-    if target.labels == "boolean":
-        return labels == "True"
-    if target.labels == "text":
-        return labels
-    whole = labels.cast(pl.Int64, strict=False)
-    return labels.cast(pl.Float64) if whole.has_nulls() else whole

@@ -1,5 +1,6 @@
 """What a model predicts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -53,3 +54,13 @@ class Target:
     def numbered(self) -> tuple[str, ...]:
         """The classes as the engine numbers them: of two, the positive one is 1."""
         return tuple(sorted(self.classes, key=lambda label: label == self.positive))
+
+    @property
+    def as_held(self) -> Sequence[str | bool | int | float]:
+        """The `numbered` classes in the type that the user's frame held, which predictions have too."""
+        if self.labels == "text":
+            return self.numbered
+        if self.labels == "boolean":
+            return [label == "True" for label in self.numbered]
+        whole = all(label.lstrip("-").isdigit() and abs(int(label)) < 2**63 for label in self.numbered)
+        return [int(label) if whole else float(label) for label in self.numbered]

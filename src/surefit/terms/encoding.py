@@ -11,7 +11,7 @@ import numpy as np
 
 from surefit.arrays import Array, Floats, Integers
 from surefit.core import doubled
-from surefit.core.block import DOUBLED_CELLS, Block, Rows, Shape
+from surefit.core.block import DOUBLED_CELLS, KEPT_CELLS, Block, Rows, Shape
 from surefit.core.sources.parts import Parts
 from surefit.core.storage import Dense, Sparse
 from surefit.tables import Column, ColumnType
@@ -21,7 +21,6 @@ from surefit.terms.effects import Effect, Variable
 from surefit.terms.inputs import Category, Input, Number, as_category
 from surefit.terms.layout import MOST_TERMS, Layout, PlainLayout, Slots
 
-KEPT_CELLS = 250_000_000  # past 2 GB of computed columns, they are made anew on each pass
 _MOST_ABSORBED = 100_000_000  # levels, or pairs of them, whose effects then take 800 MB
 
 
@@ -105,7 +104,7 @@ class Encoding:
         return Rows(blocks.keep() if kept else blocks, shape, kept=kept and not blocks.streamed, exclusive=exclusive)
 
     def sparse_width(self, scoring: bool) -> int:
-        return sum(prod(size + scoring for size in slots.terms.shape) for slots in self.layout.categorical)
+        return sum(slots.width(scoring) for slots in self.layout.categorical)
 
     def widen(self, values: Floats) -> Floats:
         """(…, terms) coefficients for scoring: an unseen level gets the average effect of the training rows."""
@@ -231,6 +230,10 @@ class Chunk:
             places = places * (size + self.scoring) + own if places.any() else own
         return places
 
+    def at_levels(self, slots: Slots, by_term: Array) -> Array:
+        """Return the value of each row's term in an effect of categories, or 0 if a level is unseen."""
+        return np.pad(by_term[slots.terms], (0, int(self.scoring))).ravel()[self.places(slots)]
+
     def _sparse(self, width: int) -> Sparse:
         categorical = self.encoding.layout.categorical
         codes = np.empty((self.data.rows, len(categorical)), np.int32)
@@ -238,7 +241,7 @@ class Chunk:
         first = 0
         for index, slots in enumerate(categorical):
             np.add(self.places(slots), first, out=codes[:, index])
-            first += prod(size + self.scoring for size in slots.terms.shape)
+            first += slots.width(self.scoring)
             if values is not None and slots.effect.numbers:
                 values[:, index] = self.product(slots.effect)
         return Sparse.of_codes(codes, width, values)

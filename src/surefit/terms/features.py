@@ -56,7 +56,7 @@ class _Features(Generic[P]):
     @cached_property
     def groups(self) -> int:
         """How many clusters or periods the rows come in; 0 if in none."""
-        return self.responses.reduce(lambda each: 0 if each.groups is None else int(each.groups.max()) + 1, max)
+        return self.responses.reduce(Response.group_count, max)
 
     def spans(self, ways: int) -> list[int]:
         """Return `groups` for each of so many ways of grouping the rows."""

@@ -37,6 +37,11 @@ class Formula:
     absorbed: tuple[Effect, ...] = ()
     references: Mapping[str, str] = field(default_factory=dict)  # the level that was asked for, by a category's name
 
+    @property
+    def variables(self) -> list[Variable]:
+        """Those of every effect, absorbed or not, with any repeats."""
+        return [variable for effect in (*self.effects, *self.absorbed) for variable, _ in effect.factors]
+
 
 def names_in(text: str) -> list[str]:
     """The columns that a formula names, the target first. Any fault of grammar is raised here."""
@@ -46,15 +51,18 @@ def names_in(text: str) -> list[str]:
         names.append(name)
         return name
 
-    parse_formula(text, record, lambda target: (), lambda name: False)
+    outline_of(text, record)
     return [name for name in dict.fromkeys(names) if name not in ("pi", "np.pi") or name == names[0]]
 
 
 def categories_in(text: str) -> list[str]:
     """The columns that a formula names inside C()."""
-    formula = parse_formula(text, str, lambda target: (), lambda name: False)
-    variables = (variable for effect in (*formula.effects, *formula.absorbed) for variable in effect.categories)
-    return [variable.column for variable in variables if not variable.expression]
+    return [v.column for v in outline_of(text, str).variables if v.role == "category" and not v.expression]
+
+
+def outline_of(text: str, resolve: Callable[[str], str]) -> Formula:
+    """Return the formula as far as it can be known without the table, so that '.' stands for no column."""
+    return parse_formula(text, resolve, lambda targets: (), lambda name: False)
 
 
 def parse_formula(text: str, resolve: Callable[[str], str], others: Others, is_text: Callable[[str], bool]) -> Formula:

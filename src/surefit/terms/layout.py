@@ -22,6 +22,10 @@ class Slots:
     terms: Integers  # with an axis for each category
     levels: tuple[tuple[str, ...], ...]
 
+    def width(self, scoring: bool) -> int:
+        """Return the number of its terms. For `scoring`, each category has one more level, for the unseen."""
+        return prod(size + scoring for size in self.terms.shape)
+
 
 class Layout:
     """The intercept is term 0, even if the model has none. Numeric terms follow, and then those of categories."""

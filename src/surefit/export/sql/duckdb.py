@@ -4,8 +4,8 @@ import string
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from surefit.export.spellings import NUMERAL
 from surefit.export.sql.dialect import ISO_MOMENT, ISO_ZONED, SECONDS_A_DAY, SqlDialect
+from surefit.tables.meaning.spellings import NUMERAL
 
 
 class DuckDB(SqlDialect):

@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from surefit.export.spellings import NUMERAL
 from surefit.export.sql.dialect import ISO_MOMENT, ISO_ZONED, SECONDS_A_DAY, SqlDialect
 from surefit.tables import ColumnType
+from surefit.tables.meaning.spellings import NUMERAL
 from surefit.tables.words import PADDING
 
 _LONGEST_NAME = 63  # bytes

@@ -60,15 +60,15 @@ def _out_of_sample(fitted: Fit) -> tuple[float, float]:
     """The loss, and for how many rows it is unsound. Clusters and periods are left out whole, in folds."""
     task = fitted.task
     if task.holdout != "rows":
-        return held_out_loss(task)[0], 0
+        return _held_out_loss(task), 0
     loss, unsound = np.sum([part.influence.loss_left_out() for part in fitted.parts], axis=0)
     return loss, unsound
 
 
-def held_out_loss(task: Task) -> tuple[float, float]:
-    """The sum of the rows' losses when their fold is held out, and that of their weights."""
-    totals = np.zeros(2)
+def _held_out_loss(task: Task) -> float:
+    """Return the sum of the rows' losses when their fold is held out."""
+    total = 0.0
     for training, held in task.split(SEARCH_FOLDS):
         fitted = fit(training, final=False)
-        totals += fitted.loss(fitted.scores(held))
-    return totals[0], totals[1]
+        total += fitted.loss(fitted.scores(held))[0]
+    return total

@@ -10,6 +10,7 @@ from scipy.special import chdtri
 from surefit.arrays import Floats
 from surefit.fitting.estimation.fit import Fit
 from surefit.glm.dispersion import Pearson, understates_a_term
+from surefit.glm.fit import GLMFit
 from surefit.notes import Note, counted, number
 from surefit.stats.by_group import GroupGradients
 from surefit.stats.dependence import Persistence
@@ -63,19 +64,21 @@ def choose_errors(fitted: Fit, pearson: Pearson | None) -> Errors:
     return _for_dispersion(fitted, pearson) if pearson else Errors("classical")
 
 
+def _is_exact(part: GLMFit) -> bool:
+    """Say whether least squares leaves only rounding error, in which no pattern means anything."""
+    normal = part.problem.survey.normal
+    return normal is not None and part.loss <= _EXACT * normal.square
+
+
 def _within_levels(fitted: Fit, pearson: Pearson | None) -> Errors | None:
     """Make the tests robust if the rows of an absorbed level go together, as a firm's successive years do."""
     assert fitted.absorbed
     part, found = fitted.parts[0], []
     if not (part.solution.converged and part.objective.has_hessian and fitted.task.options.goal == "explain"):
         return None
-    influence, normal = part.determined, part.problem.survey.normal
-    dispersion = (
-        pearson.dispersion
-        if pearson
-        else part.problem.survey.moments.weight / part.problem.survey.trials / influence.rows
-    )
-    if len(slopes := influence.root[1:]) == 0 or (normal and part.loss <= _EXACT * normal.square):
+    influence, survey = part.determined, part.problem.survey
+    dispersion = pearson.dispersion if pearson else survey.moments.weight / survey.trials / influence.rows
+    if len(slopes := influence.root[1:]) == 0 or _is_exact(part):
         return None
     for at, (slots, weights) in enumerate(zip(fitted.absorbed.slots, fitted.absorbed.absorption.weights, strict=True)):
         if (count := int(np.count_nonzero(weights))) >= _FEWEST_LEVELS:
@@ -96,14 +99,8 @@ def _within_levels(fitted: Fit, pearson: Pearson | None) -> Errors | None:
 
 def _for_least_squares(fitted: Fit, pearson: Pearson | None) -> Errors:
     """Make the tests robust if a slope is significant only because its rows vary far more than the rest."""
-    part, normal = fitted.parts[0], fitted.parts[0].problem.survey.normal
-    exact = normal and part.loss <= _EXACT * normal.square
-    if (
-        not pearson
-        or exact
-        or fitted.task.options.goal != "explain"
-        or not understates_a_term(part, pearson.dispersion)
-    ):
+    part, explaining = fitted.parts[0], fitted.task.options.goal == "explain"
+    if not pearson or _is_exact(part) or not explaining or not understates_a_term(part, pearson.dispersion):
         return Errors("classical")
     return Errors(
         "classical", notes=(Note("unequal_variance", (fitted.task.target.type.name,), _ROBUST),), robust_tests=True
@@ -143,16 +140,13 @@ def _clustered(clusters: int, name: str) -> Errors:
 
 def _serial(fitted: Fit) -> Errors | None:
     """Newey and West's errors, if they were asked for or the residuals plainly follow one another."""
-    task, first = fitted.task, fitted.parts[0]
+    task = fitted.task
     assert task.series
-    normal = first.problem.survey.normal
     if not all(part.solution.converged and part.problem.has_hessian for part in fitted.parts):
         return None
     persistence = Persistence.of([part.determined for part in fitted.parts], task.features.groups)
     asked = task.options.errors == "hac"
-    if not asked and (
-        not persistence.is_clear(not task.series.panel) or (normal and first.loss <= _EXACT * normal.square)
-    ):
+    if not asked and (not persistence.is_clear(not task.series.panel) or _is_exact(fitted.parts[0])):
         return None
     time, lags = task.series.time, persistence.lags
     finding = f"each residual follows the one before (correlation {persistence.correlation:.2f})"

@@ -15,7 +15,7 @@ from surefit.notes import listed
 from surefit.tables import ColumnType, Reader, Table, TableParts, Wanted
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.expressions import Expression
-from surefit.terms.formula import Formula, names_in, parse_formula
+from surefit.terms.formula import Formula, names_in, outline_of, parse_formula
 from surefit.terms.offsets import Offset
 from surefit.terms.roles import in_their_roles, typed
 
@@ -35,8 +35,7 @@ def roles_of(table: TableParts, choice: Choice, options: Options) -> tuple[Roles
 
     One that is both inside and outside C() is read as what it holds.
     """
-    formula, top = choice.formula, table.top
-    uses = [variable for effect in (*formula.effects, *formula.absorbed) for variable, _ in effect.factors]
+    formula, top, uses = choice.formula, table.top, choice.formula.variables
     as_levels = {v.column for v in uses if v.role == "category" and not v.expression}
     categorical = as_levels - {column for v in uses if v.role != "category" or v.expression for column in v.columns}
     categorical |= {
@@ -117,7 +116,7 @@ def choose_columns(parts: TableParts, options: Options) -> Choice:
     named_absorbed = () if options.absorb == ("none",) and not table.find("none") else options.absorb or ()
     absorbed = [Effect.of(Variable(name, "category")) for name in _resolved(table, named_absorbed)]
     if options.formula:
-        outline = parse_formula(options.formula, table.resolve, lambda targets: (), lambda name: False)
+        outline = outline_of(options.formula, table.resolve)
         offsets, absorbed = [*offsets, *outline.offsets], [*absorbed, *outline.absorbed]
     roles = [table.resolve(name) for name in (options.weights, options.counts, options.trials) if name]
     roles += [*_clusters(table, options), *(column for each in offsets for column in each.columns)]

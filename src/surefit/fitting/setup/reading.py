@@ -69,8 +69,7 @@ class TypedTable:
     def task(self, options: Options, placed: bool = False) -> Task:
         """Return the task. If it is `placed`, each row's response says where in the table it stands."""
         table, roles = self.table, self.roles
-        variables = (v for effect in (*self.formula.effects, *self.formula.absorbed) for v, _ in effect.factors)
-        expressions = list(dict.fromkeys(v.expression for v in variables if v.expression))
+        expressions = list(dict.fromkeys(v.expression for v in self.formula.variables if v.expression))
         parts = self.parts.map(
             partial(completed, needed=list(roles.features) * options.drops_gaps, expressions=expressions)
         )
@@ -160,8 +159,7 @@ class TypedTable:
     @property
     def _dual(self) -> set[str]:
         """The numbers and dates that are categories too."""
-        effects = (*self.formula.effects, *self.formula.absorbed)
-        categories = {v.column for effect in effects for v in effect.categories if not v.expression}
+        categories = {v.column for v in self.formula.variables if v.role == "category" and not v.expression}
         return {name for name in categories if self.roles.features[name].type.kind != "category"}
 
     def _recodings(self, parts: Source[TypedPart], options: Options) -> dict[str, Recoding]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from surefit import progress
 from surefit.arrays import Floats, Integers, Mask
-from surefit.core.block import Block, Rows, Shape
+from surefit.core.block import KEPT_CELLS, Block, Rows, Shape
 from surefit.core.design import Design
-from surefit.core.factor import factorise
+from surefit.core.factor import ABSORBED, factorise
 from surefit.core.matrix import Matrix, weighted_square
 from surefit.core.sources.source import Source
 from surefit.core.storage import Dense
@@ -22,12 +22,10 @@ from surefit.glm.absorption.decided import Decided, added
 from surefit.glm.absorption.projection import Crossings
 from surefit.response import Response
 
-_ABSORBED = 1e-6  # A term with a smaller share of its length left within the levels is a combination of them.
 _MOST_STEPS, _MOST_HALVINGS = 100, 30  # A sound problem takes under ten steps, and halves one or two.
 # In squared standard errors: the step before the optimum is taken as reached, and one at which a row that still moves
 # by the third has no finite η.
 _ARRIVED, _NEAR, _ESCAPING = 1e-12, 1e-4, 0.5
-_KEPT_CELLS = 250_000_000  # past 2 GB, the terms within the levels are made anew on each pass
 
 
 @dataclass(frozen=True)
@@ -144,7 +142,7 @@ class _Newton:
         for _ in range(_MOST_STEPS):
             for halvings in range(1, _MOST_HALVINGS):
                 working = self.design.map(self.model.at)
-                if self.rows.kept and self.rows.shape.rows * self.rows.shape.terms <= _KEPT_CELLS:
+                if self.rows.kept and self.rows.shape.rows * self.rows.shape.terms <= KEPT_CELLS:
                     working = working.keep()
                 loss, crossings, sums, squares = working.reduce(partial(_summary, self.sizes, self.rows.shape.rows))
                 if loss <= least * (1 + 1e-10) and np.isfinite(loss):
@@ -173,7 +171,7 @@ class _Newton:
         for own, weights in zip(self.taken, crossings.weights, strict=True):
             own -= (own @ weights / weight)[:, None]  # A category's effects then average 0, as an unseen level's does.
         gram = working.reduce(partial(_within_gram, [self.taken[0] + means[:, None], *self.taken[1:]]))
-        factor = factorise(gram[np.ix_(slopes, slopes)], _ABSORBED * np.sqrt(spread[slopes]), None, np.inf)
+        factor = factorise(gram[np.ix_(slopes, slopes)], ABSORBED * np.sqrt(spread[slopes]), None, np.inf)
         self.dropped, left = np.zeros(len(gram), bool), np.eye(len(gram))[0]  # z less the slopes' part in it
         self.dropped[slopes], left[slopes] = factor.dropped, -factor.solve(gram[slopes, 0])
         effects = [left @ own for own in self.taken]
@@ -192,7 +190,7 @@ class _Newton:
             partial(_within, self.model, of_target, of_terms, self.dropped[1:], inverses, weights[0].sum())
         )
         shape, dfs = Shape(self.rows.shape.rows, self.rows.shape.terms - 1), self.crossings.degrees_of_freedom()
-        blocks = blocks.keep() if (keeping := shape.cells <= _KEPT_CELLS) else blocks
+        blocks = blocks.keep() if (keeping := shape.cells <= KEPT_CELLS) else blocks
         rows = Rows(blocks, shape, kept=keeping and not blocks.streamed, has_offset=True, absorbed=sum(dfs))
         return Absorption(rows, self.dropped, decided, separated, dfs, weights, of_terms, given, self.family, of_target)
 

@@ -19,7 +19,6 @@ from surefit.tables.sheet import Request, Sheet
 _TOP_BYTES = 2**22
 _LOOK_BYTES, _LOOK_ROWS = 2**16, 20  # after a cut, to see that rows start there
 _MOST_SKIPPED = 200  # lines, in search of that
-_SCAN_BYTES = 2**19  # counted at a time, within the processor's cache
 _TAIL_LINES = 150  # enough for any footer
 
 
@@ -76,7 +75,8 @@ def _near_the_end(data: Bytes, separator: str) -> int:
 
 
 def _count_lines(content: Content, start: int, stop: int) -> int:
-    blocks = (content.between(at, min(at + _SCAN_BYTES, stop)).data[:] for at in range(start, stop, _SCAN_BYTES))
+    step = text.SCAN_BYTES
+    blocks = (content.between(at, min(at + step, stop)).data[:] for at in range(start, stop, step))
     return sum(int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) for block in blocks)
 
 

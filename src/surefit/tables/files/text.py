@@ -19,7 +19,7 @@ from surefit.tables.words import folded, quoted
 
 SAMPLE_BYTES = 2**16
 _SAMPLE_LINES = 100
-_SCAN_BYTES = 2**19  # looked through at a time, within the processor's cache
+SCAN_BYTES = 2**19  # looked through at a time, within the processor's cache
 # A table holds few words. Offered more code pages, a detector mistakes Windows-1252 for them half the time.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SEP_LINE = re.compile(rb'"?sep=([^\r\n])"?[,;\t]*\r?\n', re.IGNORECASE)
@@ -35,11 +35,11 @@ def encoding_of(content: Content, given: str | None, kind: type[Source[int]] = S
     import charset_normalizer
 
     def unusual(start: int) -> int:
-        blocks = range(start, min(start + 32 * _SCAN_BYTES, len(content.data)), _SCAN_BYTES)
-        found = ((at, np.frombuffer(content.between(at, at + _SCAN_BYTES).data[:], np.int8)) for at in blocks)
+        blocks = range(start, min(start + 32 * SCAN_BYTES, len(content.data)), SCAN_BYTES)
+        found = ((at, np.frombuffer(content.between(at, at + SCAN_BYTES).data[:], np.int8)) for at in blocks)
         return next((at + int((values <= 0).argmax()) for at, values in found if values.min() <= 0), len(content.data))
 
-    first = kind.of(range(0, len(content.data) + 1, 32 * _SCAN_BYTES)).reduce(unusual, min)
+    first = kind.of(range(0, len(content.data) + 1, 32 * SCAN_BYTES)).reduce(unusual, min)
     start = max(first - 16, 0) // 4 * 4  # with the word's first letters, and at a whole character of UTF-32
     sample = content.data[start : start + SAMPLE_BYTES]
     if len(sample) == SAMPLE_BYTES and b"\0" not in sample:

@@ -10,6 +10,7 @@ import polars as pl
 
 from surefit.errors import DataError
 from surefit.tables.meaning.cells import Cells, as_text
+from surefit.tables.meaning.missing import extent
 from surefit.tables.meaning.rules import read_values
 from surefit.tables.words import MARKERS, PADDING
 
@@ -58,8 +59,7 @@ class Census:
         # A number counts as one value, whether a file holds it as a number or as text.
         numbers, whole = texts.cast(pl.Float64, strict=False).to_numpy(), texts.cast(pl.Int64, strict=False)
         hashes = whole.hash().zip_with(whole.is_not_null(), texts.hash()).unique().bottom_k(_HASHES).sort()
-        low, high = np.fmin.reduce(numbers, initial=np.inf), np.fmax.reduce(numbers, initial=-np.inf)
-        return Census(len(series), hashes.to_numpy(), float(low), float(high))
+        return Census(len(series), hashes.to_numpy(), *extent(numbers))
 
     def __add__(self, other: "Census") -> "Census":
         hashes = np.union1d(self.hashes, other.hashes)[:_HASHES]

@@ -14,12 +14,13 @@ from surefit.notes import Note, listed
 from surefit.tables.columns import MISSING, UNSEEN, Column, ColumnType
 from surefit.tables.meaning.cells import Cells
 from surefit.tables.meaning.numbers import spelt
+from surefit.tables.meaning.spellings import NUMERAL
 from surefit.tables.words import MARKERS, folded, quoted, trimmed, truth
 
 # These three are missing among numbers, but among words they are answers.
 _MARKERS_AMONG_WORDS = MARKERS - {"none", "nil", "missing"}
 _CAPITALS = re.compile("[A-Z]{2,5}")
-_NUMERAL = re.compile(r"[-+]?([0-9]{1,40}\.?[0-9]{0,40}|\.[0-9]{1,40})([eE][-+]?[0-9]{1,2})?")
+_NUMERAL = re.compile(NUMERAL)
 _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?$")
 
 

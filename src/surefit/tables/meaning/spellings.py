@@ -22,6 +22,9 @@ NUMBER = (
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?:[eE](?<exponent>[-+]?[0-9]{1,3}))?(?<close>[-)]?)"
     rf"(?<unit> ?(?:{UNIT}|(?:{_SIZE})(?: ?{_CURRENCY}|元)?)| \p{{L}}(?:\p{{L}}|[/.²³]){{0,9}}[23]?|)(?<after>[-)]?)$"
 )
+# A number as a program writes it, in a syntax that SQL engines and ONNX share. Its short exponent keeps every match
+# within the range of a double.
+NUMERAL = r"[-+]?([0-9]{1,40}([.][0-9]{0,40})?|[.][0-9]{1,40})([eE][-+]?[0-9]{1,2})?"
 INFINITY = r"(?i:^[-+−]?(inf|infinity|∞)$)"
 # 6:45, 6:45 pm, 3:41:07, 59:30.5, and pandas' and Python's '2 days 01:00:00'.
 CLOCK = (
