@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import is_
 from typing import Any
 
 import numpy as np
 
-from surefit.arrays import Array, Floats, Integers, frozen, packed
-from surefit.errors import DataError
+from surefit.arrays import Array, Floats, Integers, frozen
 
 # The kernels read these element types in place, and know them by their position here.
 KINDS = tuple(np.dtype(code) for code in ("f8", "f4", "i8", "i4", "i2", "i1", "u1", "u2", "u4"))
@@ -132,36 +130,6 @@ class Sparse:
         values: Array = np.ones(self.entries, precision) if self.values is None else self.values[span].astype(precision)
         starts = self.starts - self.starts[0]
         return csr_array((values, self.columns[span].copy(), starts), (len(starts) - 1, self.width))
-
-
-def checked_csr(matrix: Any) -> Any:
-    """A user's CSR matrix, safe for compiled code to follow. It is copied only if its arrays are not `packed`.
-
-    SciPy does not look at the indices when it builds a matrix. Its `check_format` does, but it alters the matrix
-    and reads them twice.
-    """
-    given = matrix.data, matrix.indices, matrix.indptr
-    values, columns, starts = map(packed, given)
-    height, width = matrix.shape
-    fault = None
-    if columns.dtype.kind != "i" or starts.dtype.kind != "i":
-        fault = "indices and indptr must hold signed integers"
-    elif starts.shape != (height + 1,) or starts[0] != 0 or (starts[1:] < starts[:-1]).any():
-        fault = f"indptr must hold {height + 1:,} positions that start at 0 and never fall"
-    elif values.shape != columns.shape or columns.ndim != 1 or len(columns) < starts[-1]:
-        fault = f"data and indices must each hold the {starts[-1]:,} entries that indptr counts"
-    elif _has_strays(columns[: starts[-1]], width):
-        fault = f"indices must lie between 0 and {width - 1:,}"
-    if fault:
-        raise DataError(f"X is not a valid CSR matrix: its {fault}. Build it again.")
-    if len(columns) == starts[-1] and all(map(is_, (values, columns, starts), given)):
-        return matrix
-    return type(matrix)((values, columns, starts), matrix.shape)
-
-
-def _has_strays(columns: Integers, width: int) -> bool:
-    """Read as unsigned, a negative number exceeds every other, so one pass checks both ends."""
-    return int(columns.view(f"u{columns.itemsize}").max(initial=0)) >= min(width, 2 ** (8 * columns.itemsize - 1))
 
 
 def _starts(lengths: Integers, dtype: np.dtype[Any]) -> Integers:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ from scipy.sparse import issparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d, validate_data
 
-from surefit.arrays import Array, Floats, frozen
+from surefit.arrays import Array, Floats, Integers, frozen, packed
 from surefit.core.block import Shape
-from surefit.core.storage import Sparse, checked_csr
+from surefit.core.storage import Sparse
 from surefit.errors import DataError, SurefitError
 from surefit.tables import frame_of, is_compact_dates
 
@@ -55,12 +56,42 @@ def check_matrix(X: Any, estimator: Any = None) -> Any:
             raise DataError("X has masked values. Fill or drop them, or pass a data frame to have them filled.")
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, estimator=estimator, input_name="X")
     if issparse(X):
-        X = checked_csr(X)
+        X = _checked_csr(X)
         X = X if X.dtype in (np.float64, np.float32) else X.astype(np.float64)
         if not X.has_canonical_format and _may_repeat(X):
             X = X.copy()
             X.sum_duplicates()
     return X
+
+
+def _checked_csr(matrix: Any) -> Any:
+    """A user's CSR matrix, safe for compiled code to follow. It is copied only if its arrays are not `packed`.
+
+    SciPy does not look at the indices when it builds a matrix. Its `check_format` does, but it alters the matrix
+    and reads them twice.
+    """
+    given = matrix.data, matrix.indices, matrix.indptr
+    values, columns, starts = map(packed, given)
+    height, width = matrix.shape
+    fault = None
+    if columns.dtype.kind != "i" or starts.dtype.kind != "i":
+        fault = "indices and indptr must hold signed integers"
+    elif starts.shape != (height + 1,) or starts[0] != 0 or (starts[1:] < starts[:-1]).any():
+        fault = f"indptr must hold {height + 1:,} positions that start at 0 and never fall"
+    elif values.shape != columns.shape or columns.ndim != 1 or len(columns) < starts[-1]:
+        fault = f"data and indices must each hold the {starts[-1]:,} entries that indptr counts"
+    elif _has_strays(columns[: starts[-1]], width):
+        fault = f"indices must lie between 0 and {width - 1:,}"
+    if fault:
+        raise DataError(f"X is not a valid CSR matrix: its {fault}. Build it again.")
+    if len(columns) == starts[-1] and all(map(is_, (values, columns, starts), given)):
+        return matrix
+    return type(matrix)((values, columns, starts), matrix.shape)
+
+
+def _has_strays(columns: Integers, width: int) -> bool:
+    """Read as unsigned, a negative number exceeds every other, so one pass checks both ends."""
+    return int(columns.view(f"u{columns.itemsize}").max(initial=0)) >= min(width, 2 ** (8 * columns.itemsize - 1))
 
 
 def _may_repeat(matrix: Any) -> bool:
