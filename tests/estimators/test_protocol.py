@@ -1,6 +1,7 @@
 """The estimators as scikit-learn's tools use them."""
 
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_estimator
 
-from surefit import LinearRegression, LogisticRegression, SurefitError
+from surefit import GeneralizedLinearRegression, LinearRegression, LogisticRegression, SurefitError
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -105,3 +106,9 @@ def test_the_threshold_decides():
 def test_a_bad_target_is_our_error(y):
     with pytest.raises(SurefitError):
         LogisticRegression().fit(np.arange(4.0)[:, None], y)
+
+
+@pytest.mark.parametrize("estimator", [LinearRegression, LogisticRegression, GeneralizedLinearRegression])
+def test_each_parameter_has_an_entry_in_the_docstring(estimator):
+    entries = re.findall(r"^ *([\w, ]+) : ", estimator.__doc__, re.MULTILINE)
+    assert set(estimator().get_params()) <= {name for entry in entries for name in entry.split(", ")}

@@ -208,6 +208,12 @@ def test_a_feature_that_gives_the_number_away_is_named(function):
     assert [note["columns"] for note in notes if note["kind"] == "leakage"] == [["after"]]
 
 
+def test_features_that_give_the_number_away_keep_their_own_names():
+    data = sample("linear")
+    notes = summary(data.assign(**{"profit and loss": -data.y, "after": 2 * data.y}))["notes"]
+    assert any("By itself, profit and loss or after all but gives y away" in note["message"] for note in notes)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_class_that_is_all_but_impossible_does_not_spoil_the_out_of_sample_loss(seed):
     # The grade varies only within one class, where a wide margin leaves its effect on the others undetermined.

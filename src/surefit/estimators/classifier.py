@@ -39,7 +39,8 @@ class LogisticRegression(ClassifierMixin, Regression):
     class_weight : dict or "balanced", default=None
     threshold : float, "f1", "youden" or "cost:FP,FN", default=None
         `predict` gives `classes_[1]` from this probability; None is 0.5. A rule chooses it out of sample, as
-        `threshold_`. firth : bool, default=False
+        `threshold_`.
+    firth : bool, default=False
         Firth's bias-reduced fit of two classes.
 """,
     )

@@ -38,7 +38,7 @@ def giveaways(fitted: Fit, validation: Measures) -> Note | None:
     )
     target = task.target.type.name
     if names:
-        message = f"By itself, {listed(names).replace(' and ', ' or ')} all but gives {target} away. If it is"
+        message = f"By itself, {listed(names, conjunction='or')} all but gives {target} away. If it is"
     elif not task.target.classes and (names := _add_up(data.take(spread_rows(data.rows, _EXACT_ROWS)), fitted)):
         message = f"Together, {listed(names)} give {target} exactly. If they are"
     else:

@@ -275,7 +275,7 @@ def _threshold(name: str, value: Any) -> float | str:
 def _choice(name: str, value: Any, choices: tuple[str, ...] = ()) -> str:
     choices = choices or tuple(CHOICES[name])
     if not isinstance(value, str) or value not in choices:
-        raise _refuse(name, listed(choices, len(choices)).replace(" and ", " or "), value)
+        raise _refuse(name, listed(choices, len(choices), "or"), value)
     return value
 
 
