@@ -54,8 +54,9 @@ class Response:
         return 0 if self.groups is None else int(self.groups.max()) + 1
 
     def grouping(self, way: int) -> Integers:
-        """Return the `groups` for the way 0, those that are `crossed` with them for 1 and 2, and from −1 down the
-        `levels`.
+        """Return each row's group by one way of grouping them.
+
+        The way 0 is the `groups`, 1 and 2 are those that are `crossed` with them, and from −1 down are the `levels`.
         """
         if way < 0 and self.levels is not None:
             return self.levels[:, -1 - way]

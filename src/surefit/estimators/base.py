@@ -110,8 +110,7 @@ class Regression(BaseEstimator):
         return self
 
     def path(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Any:
-        """Return a frame with a row for each amount of the penalty, `l1` or else `l2`: the losses, and every
-        coefficient.
+        """Return a frame of the losses, and every coefficient, at each amount of the penalty, `l1` or else `l2`.
 
         The estimator itself is not fitted.
         """

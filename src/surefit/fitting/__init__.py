@@ -1,1 +1,1 @@
-"""The steps of a fit, in order: choose columns, encode, estimate, choose, infer, validate."""
+"""The steps of a fit, in order: `setup`, `estimation`, `inference` and `judging`."""

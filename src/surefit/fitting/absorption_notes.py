@@ -11,7 +11,7 @@ from surefit.notes import Note, counted, listed
 from surefit.terms.layout import Slots
 
 _NAMED = 6  # levels in a note
-_SLIGHT_BIAS = 0.02
+_SLIGHT_BIAS = 0.02  # of a slope. Less is not worth a note.
 
 
 def absorbed_effects(fitted: Fit) -> tuple[AbsorbedEffect, ...]:

@@ -11,7 +11,7 @@ from surefit.solvers.quadratic_lasso import Pull, quadratic_lasso
 
 _RUNGS = 8  # that are checked together
 _NEAR = 0.9  # of the last one's penalty. A term that is pulled harder joins the working set with any that must.
-_FEWEST_ADDED = 50
+_FEWEST_ADDED = 50  # terms that may join in a round, which otherwise adds half of the working set
 
 
 def wide_path(X: Array, y: Floats, weights: Floats, l1: Floats, l2: Floats, intercept: bool, positive: bool) -> Floats:

@@ -9,7 +9,7 @@ LARGEST = sys.float_info.max
 _LOWEST_EXPONENT, _HIGHEST_EXPONENT = -700.0, 709.782712893384
 # Below this, 1 + x loses more digits than the Padé approximants do: about 1e-11 of the result.
 _SMALL = 1e-5
-_TINY = 1e-300
+_TINY = 1e-300  # A quotient between this and its inverse is well within the range of a double.
 
 
 def finite(x: Node) -> Node:

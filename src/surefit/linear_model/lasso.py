@@ -23,7 +23,7 @@ from surefit.linear_model.validation import Routed, checked_penalties
 # Sums of products serve a path of up to the first number of columns, or of up to the second if the rows are more.
 _FEW_COLUMNS, _MOST_COLUMNS = 500, 2500
 _SPARING = 0.05  # With a smaller share of lasso, the terms in use may be too many for a Gram matrix.
-_LEAST_ALPHA = 1e-15
+_LEAST_ALPHA = 1e-15  # as in scikit-learn, whose ladder stays at float64's resolution if no slope is pulled from 0
 
 
 def _penalty(alpha: float, ratio: float, total: float, positive: bool) -> Penalty:

@@ -12,13 +12,13 @@ from surefit.tables.words import quoted
 from surefit.terms.dataset import Dataset
 from surefit.terms.inputs import Category, Number
 
-FEWEST_ROWS = 30
+FEWEST_ROWS = 30  # With fewer, the normal and χ² approximations of the tests are too rough.
 # A change must be too clear for chance, however many columns there are, and large enough to matter. The customary
 # alarm of a population stability index of 0.1 is a shift of a third of a standard deviation.
 _CLEAR, _CHANCE = 4.0, 6e-5  # standard errors, and their p-value
-_INDEX, _GAPS = 0.1, 0.05
+_INDEX, _GAPS = 0.1, 0.05  # that index, and a change in the share of rows with a gap
 _FEWEST_EXPECTED = 5  # rows of a level, under which it is counted with the other rare ones
-_MOST_NAMED = 5
+_MOST_NAMED = 5  # findings that are spelt out, which keeps the note to a few lines
 
 
 def drift_sums(result: Result, data: Dataset) -> tuple[Floats, ...]:

@@ -21,7 +21,7 @@ _MOST_WORKING = 2000  # and for which it is still worth having
 _FEWEST_ADDED = 100  # terms that join the working set in a round, which otherwise doubles it
 _NEAR = 0.8  # of its penalty. A term that is pulled less is unlikely to enter, and is not added.
 _ITERATIONS_A_HESSIAN = 10  # On sparse terms, a costlier one is slower than steps without it: each round takes several.
-_ROUNDING = 1e-14
+_ROUNDING = 1e-14  # of a gradient's size: what rounding may leave of one that is 0
 _ROUGH = 1.0  # A Newton step of so many squared standard errors leaves nothing that a held-out loss would show.
 
 

@@ -18,7 +18,7 @@ from surefit.streams import write_whole
 
 U = TypeVar("U")
 
-_ALIGNMENT = 64
+_ALIGNMENT = 64  # bytes: a cache line, at which each mapped array then starts
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from surefit.terms.encoding import Chunk, Encoding
 from surefit.terms.features import TableFeatures
 from surefit.terms.layout import Slots
 
-_ROWS_A_LEVEL = 16
+_ROWS_A_LEVEL = 16  # in a block at least, so that it is worth the sums by level that it hands over
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,6 @@ class Absorbed:
             levels = np.array([chunk.places(each) for each in slots], np.intp).T
             return replace(part, response=replace(part.response, levels=frozen(levels)))
 
-        # A block must be worth the sums by level that it hands over.
         blocks = min(features.blocks, 2 * max(features.rows // (2 * _ROWS_A_LEVEL * slots[0].terms.size), 1))
         rows = explicit.rows(features.data.cut(blocks).map(with_levels), scoring=False)
         everything = np.ones(layout.terms, bool)

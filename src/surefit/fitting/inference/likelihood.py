@@ -21,7 +21,7 @@ def with_likelihood(training: Training, inference: Inference) -> Training:
     rescale = rows * survey.trials / survey.moments.weight  # Relative weights are taken to add up to the rows.
     # The solver's loss is the more exact for least squares, and under separation is that of the limit, as in R.
     deviance = 2 * (rescale * part.loss if part.limit or family.quadratic else rows * training.loss)
-    # With no intercept, the null model is η = 0.
+    # With no intercept, the null model is η = 0. Its cost is the plain one, without any penalty of Firth's.
     null = 2 * (
         rows * training.baseline.loss if intercept else rescale * Objective.evaluate(objective, objective.origin).cost
     )

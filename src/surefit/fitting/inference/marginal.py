@@ -8,7 +8,7 @@ from surefit.model.result import Result
 from surefit.terms.features import Features
 
 _MOST_WORK = 500_000  # rows × terms × outputs; past it, the average is over rows spread through the data
-_FEWEST_ROWS = 5000
+_FEWEST_ROWS = 5000  # however many the terms, since the luck of the sample adds to the errors
 _MOST_CLASSES = 10  # The errors take the square of their number, and with more would take longer than the fit.
 
 

@@ -20,7 +20,7 @@ _EXACT_ROWS, _EXACT_COLUMNS = 2000, 200  # bound the work of looking for such a 
 
 
 def giveaways(fitted: Fit, validation: Measures) -> Note | None:
-    """Looked for only when the model is good, and has other features to fall back on."""
+    """Return a note on any. They are looked for only if the model is good, and has other features to fall back on."""
     task, features = fitted.task, fitted.task.features
     if not isinstance(features, TableFeatures) or len(fitted.encoding.inputs) < 2 or task.rows < 20:
         return None
