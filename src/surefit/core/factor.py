@@ -16,6 +16,7 @@ from surefit.arrays import Floats, Mask
 from surefit.core.block import COSTLY_SIDE
 
 COLLINEAR = 1e-10  # a column with less than this share of its length left is a combination of others
+ABSORBED = 1e-6  # A term with a smaller share of its length left within a category's levels is a combination of them.
 _UNRESOLVED = 1e-13  # Cholesky cannot tell a smaller squared share from zero
 _WHOLE = 128  # a larger matrix is halved at once, since a failed attempt on it would cost as much as the rest
 
@@ -48,13 +49,9 @@ def factorise(hessian: Floats, noise: Floats | None, probe: Probe | None, most_a
         squares[empty] = hessian[empty, empty] = 1
         noise = None if noise is None else np.where(empty, 0.0, noise)
     if (inverse := _inverse_root(hessian)) is not None:
-        amplification = float(
-            (
-                squares @ np.square(inverse)
-                if len(squares) <= _WHOLE
-                else np.einsum("i,ij,ij->j", squares, inverse, inverse)
-            ).max()
-        )
+        small = len(squares) <= _WHOLE
+        by_column = squares @ np.square(inverse) if small else np.einsum("i,ij,ij->j", squares, inverse, inverse)
+        amplification = float(by_column.max())
         if amplification < most_amplification and (noise is None or amplification * (noise @ (noise / squares)) < 1):
             if not any_empty:
                 return Factor(inverse, empty, np.empty((len(empty), 0)), amplification)

@@ -32,9 +32,8 @@ class Covariance:
         found = self.result.uncertainty
         if found is None or self.result.facts.intervals is None:
             return np.zeros((*self.result.estimates.shown.shape, 0))
-        return (found.root if found.of_estimates is None else found.of_estimates)[
-            :, : self.result.estimates.shown.shape[1]
-        ]
+        root = found.root if found.of_estimates is None else found.of_estimates
+        return root[:, : self.result.estimates.shown.shape[1]]
 
     @property
     def negative(self) -> int:
@@ -51,8 +50,7 @@ class Covariance:
         """The root for the table of coefficients."""
         result = self.result
         root = raw_root(result.encoding.explicit, result.predictor.shift, self.root)
-        references = np.flatnonzero(~result.estimates.shown.any(axis=1) & result.family.relative)
-        return result.family.reported(root - root[references[0]] if len(references) else root)
+        return result.family.reported(root if result.reference_class is None else root - root[result.reference_class])
 
     def df(self, involved: Mask) -> float | None:
         """Return that of Student's t for something that rests on these coefficients, or None for the normal."""

@@ -56,7 +56,7 @@ class _Features(Generic[P]):
     @cached_property
     def groups(self) -> int:
         """How many clusters or periods the rows come in; 0 if in none."""
-        return self.responses.reduce(lambda each: 0 if each.groups is None else int(each.groups.max()) + 1, max)
+        return self.responses.reduce(Response.group_count, max)
 
     def spans(self, ways: int) -> list[int]:
         """Return `groups` for each of so many ways of grouping the rows."""
@@ -72,11 +72,9 @@ class _Features(Generic[P]):
 
     def sample(self, count: int) -> Self:
         """All rows, or about `count` from all over, in memory."""
-        return (
-            self
-            if self.rows <= count and self.data.in_memory
-            else replace(self, data=Parts.whole(self.data.sample(count)))
-        )
+        if self.rows <= count and self.data.in_memory:
+            return self
+        return replace(self, data=Parts.whole(self.data.sample(count)))
 
     def subset(self, frequencies: Callable[[Response, V], Floats], values: Iterable[V]) -> Self:
         """Return a copy of the rows that are given a frequency, where the parts live. `values` has one entry a part."""

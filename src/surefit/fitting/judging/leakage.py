@@ -20,7 +20,7 @@ _EXACT_ROWS, _EXACT_COLUMNS = 2000, 200  # bound the work of looking for such a 
 
 
 def giveaways(fitted: Fit, validation: Measures) -> Note | None:
-    """Looked for only when the model is good, and has other features to fall back on."""
+    """Return a note on any. They are looked for only if the model is good, and has other features to fall back on."""
     task, features = fitted.task, fitted.task.features
     if not isinstance(features, TableFeatures) or len(fitted.encoding.inputs) < 2 or task.rows < 20:
         return None
@@ -38,7 +38,7 @@ def giveaways(fitted: Fit, validation: Measures) -> Note | None:
     )
     target = task.target.type.name
     if names:
-        message = f"By itself, {listed(names).replace(' and ', ' or ')} all but gives {target} away. If it is"
+        message = f"By itself, {listed(names, conjunction='or')} all but gives {target} away. If it is"
     elif not task.target.classes and (names := _add_up(data.take(spread_rows(data.rows, _EXACT_ROWS)), fitted)):
         message = f"Together, {listed(names)} give {target} exactly. If they are"
     else:
