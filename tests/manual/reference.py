@@ -6,6 +6,7 @@ import re
 import click
 
 import surefit
+from surefit import linear_model
 from surefit.cli.commands import surefit as group
 
 REGENERATE = "python tests/manual/regenerate.py"
@@ -43,20 +44,22 @@ def page():
     sections.append("## Python")
     for name in sorted(public.keys() - raised.keys(), key=lambda name: (name[0].isupper(), name != "Model", name)):
         sections += _entries(name, public[name])
+    switched = ", ".join(f"`{name}`" for name in linear_model.__all__)
+    sections.append(f"### surefit.linear_model\n\n[scikit-learn's classes](switching.md): {switched}.")
     sections += ["## Errors and warnings", _errors(raised)]
     return "\n\n".join(sections) + "\n"
 
 
 def _entries(name, thing):
-    if thing is not surefit.Model:
+    if thing not in (surefit.Model, surefit.Comparison):
         return [_entry(f"### surefit.{name}", _signature(name, thing), _described(thing))]
-    # A Model comes from fit or load, so its constructor is not for users.
-    entries = [_entry("### surefit.Model", _described(thing))]
+    # These come from fit, load or compare, so their constructors are not for users.
+    entries = [_entry(f"### surefit.{name}", _described(thing))]
     members = {member: value for owner in reversed(thing.__mro__) for member, value in vars(owner).items()}
     for member, value in members.items():
         if not member.startswith("_"):
             call = _signature(member, getattr(thing, member)) if not isinstance(value, property) else ""
-            entries.append(_entry(f"#### Model.{member}", call, _described(value)))
+            entries.append(_entry(f"#### {name}.{member}", call, _described(value)))
     return entries
 
 

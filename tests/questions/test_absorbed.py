@@ -231,3 +231,32 @@ def test_the_absorbed_year_can_order_the_rows():
 
 def test_effects_alone_have_an_empty_covariance():
     assert fit(panel(), formula="y ~ 1 | person").covariance.empty
+
+
+def test_terms_that_leave_no_row_in_doubt_are_refused():
+    data = pd.DataFrame({"y": [0, 1] * 6, "g": list("pq") * 6, "unit": np.repeat(range(6), 2)})
+    with pytest.raises(surefit.FitError, match="every row's outcome for certain"):
+        surefit.fit(data, "y ~ g | unit")
+
+
+def test_rows_that_go_together_in_two_ways_give_few_false_findings():
+    """One slope's errors follow the years, and that must not hide that the other's follow the states."""
+    state, year = np.divmod(np.arange(800), 20)
+    p_values = []
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        x, drift = lfilter([1], [1, -0.9], random.normal(size=(2, 40, 20))).reshape(2, -1)
+        z = random.normal(size=800)
+        y = drift + 2 * z * random.normal(size=20)[year]
+        model = fit(
+            pd.DataFrame({"state": state, "year": year, "x": x, "z": z, "y": y}), formula="y ~ x + z | state + year"
+        )
+        p_values.append([row["p_value"] for row in model.to_dict()["coefficients"]])
+    assert np.mean(np.less(p_values, 0.05)) < 0.1
+
+
+@pytest.mark.parametrize("errors", [None, "hc3"])
+def test_effects_that_leave_no_residuals_leave_no_errors(errors):
+    data = pd.DataFrame({"y": [3, 5, 4, 9], "x": [0, 1, 0, 2], "unit": list("aabb")})
+    model = fit(data, formula="y ~ x + x^2 | unit", model="poisson", errors=errors)
+    assert [row["std_error"] for row in model.to_dict()["coefficients"]] == [None, None]

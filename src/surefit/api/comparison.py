@@ -18,6 +18,8 @@ from surefit.report.formats import compared
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
+    """What `compare` returns: the `models`, and the `tests` between neighbours. It prints as a table."""
+
     models: tuple[Model, ...]
     tests: tuple[NestedTest, ...]  # between each model and the next
 

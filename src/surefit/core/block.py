@@ -177,6 +177,6 @@ class Rows:
     def only(self, taken: Source[Block]) -> "Rows":
         """Return a copy of the rows that were `taken` from each of these blocks."""
         parts = Parts.of(taken.keep())
-        entries = parts.source.reduce(lambda block: block.shape.entries) if self.shape.sparse else 0
+        entries = parts.source.reduce(lambda block: block.shape.entries) if self.shape.sparse and parts.rows else 0
         shape = replace(self.shape, rows=parts.rows, entries=entries)
         return replace(self, blocks=parts.source, shape=shape, kept=parts.in_memory)

@@ -13,7 +13,7 @@ from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.inference.errors import choose_errors
 from surefit.fitting.inference.marginal import averaged_rows, kept_effects
 from surefit.fitting.inference.new_rows import smearing, uncertainty
-from surefit.fitting.inference.uncertainty import Inference, can_infer, residual_df
+from surefit.fitting.inference.uncertainty import Inference, can_infer, has_residuals, residual_df
 from surefit.fitting.judging.judgement import judge
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import Task
@@ -41,10 +41,11 @@ def run(task: Task, given: Options) -> tuple[Result, Task]:
 
 def _with_inference(result: Result, task: Task, fitted: Fit, given: Options) -> tuple[Result, Task]:
     first, inferring = fitted.parts[0], all(map(can_infer, fitted.parts))
-    dispersed = inferring and not task.target.classes and residual_df(first) > 1e-6
+    dispersed = inferring and not task.target.classes and has_residuals(first)
     pearson = Pearson.of(first, residual_df(first)) if dispersed else None
     errors = choose_errors(fitted, pearson)
-    inferring &= errors.method not in ("clustered", "hac") or all(residual_df(part) > 1e-6 for part in fitted.parts)
+    # Robust errors are made of residuals, and so is the factor that absorbed effects put on classical ones.
+    inferring &= (errors.method == "classical" and not fitted.absorbed) or all(map(has_residuals, fitted.parts))
     if errors.method == "hac" or task.options.time:
         task, fitted = replace(task, holdout="forward"), replace(fitted, task=replace(fitted.task, holdout="forward"))
     coefficients = (Coefficients(fitted, part) for part in fitted.parts if inferring)

@@ -28,6 +28,7 @@ _NO_PART = 1e-7  # a smaller share of a null vector is rounding error
 _SEPARATED_WEIGHT = 1e-6  # of a separated level in the average: enough to break a tie, and too little to move it
 _PARENT_WEIGHT = 1e-4  # of an effect beside its interactions, so that it takes over all that they have in common
 _DAMPING = 1e-9  # an intercept has no penalty, and at a start far out no curvature either
+_ROUNDING_OF_CURVATURE = 1e-13  # of its trace. Beside a huge mean, rounding can outweigh the penalty.
 _MOST_STEPS = 100  # of Newton's method, which needs about ten
 
 # Columns over θ to the distances from the average level that are penalised, as columns too.
@@ -148,7 +149,8 @@ class Limit:
     def _hessian(self, theta: Floats) -> tuple[Floats, Floats]:
         """Zᵀ·H and Zᵀ·(H + P)·Z, for the directions Z, the Hessian H of the loss, and that of the penalty P."""
         across = self._directions @ self._on_separated_rows.hessian(theta)
-        return across, self._directions @ across.T + self._penalty
+        square = self._directions @ across.T
+        return across, square + self._penalty + _ROUNDING_OF_CURVATURE * np.trace(square) * np.eye(len(square))
 
     @cached_property
     def shrunk(self) -> Floats:

@@ -66,7 +66,7 @@ def _findings(result: Result, name: str, known: Number | Category, sums: Floats)
     if abs(gaps / rows - before) > max(_GAPS, _CLEAR * np.sqrt(pooled * (1 - pooled) * (1 / rows + 1 / trained))):
         yield f"{name} is missing in {gaps / rows:.0%}, against {before:.0%}"
     # The model's means and shares are by weight, and new rows need have none. Later dates are to be expected.
-    if facts.weights or facts.counts or facts.weight_kind or result.target.trials or known.type.kind == "date":
+    if facts.weighted or result.target.trials or known.type.kind == "date":
         return
     if isinstance(known, Category):
         yield from _of_levels(name, known, sums[2:])

@@ -7,7 +7,6 @@ that of μ′(η₁)·x₁ − μ′(η₀)·x₀, in which only the terms of th
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -188,7 +187,7 @@ class _Rows:
         """The place of each effect's first coefficient."""
         starts, start = {}, 1
         for slots in self.result.encoding.explicit.layout.by_term:
-            starts[slots.effect], start = start, start + prod(size + 1 for size in slots.terms.shape)
+            starts[slots.effect], start = start, start + slots.width(scoring=True)
         return starts
 
     def _share(self, entries: _Entries) -> Floats:

@@ -207,6 +207,10 @@ class Provenance:
     second_cluster: str | None = None
 
     @property
+    def weighted(self) -> bool:
+        return bool(self.weights or self.counts or self.weight_kind)
+
+    @property
     def cluster_columns(self) -> list[str]:
         return list(filter(None, (self.cluster, self.second_cluster)))
 

@@ -107,7 +107,7 @@ def _subject(study: Study) -> str:
     if target.positive is not None:
         what = f"the chance that {what} is {target.positive}"
     elif target.classes:
-        what = f"whether {what} is {' or '.join(listed(target.classes, 6).rsplit(' and ', 1))}"
+        what = f"whether {what} is {listed(target.classes, 6, conjunction='or')}"
     elif target.trials:
         what = f"{what} as a share of {target.trials}"
     source = (listed(inputs) or "no features") if len(inputs) <= 3 else counted(len(inputs), "column")

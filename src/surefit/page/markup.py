@@ -5,13 +5,13 @@ import hashlib
 import re
 from collections.abc import Sequence
 from functools import cache
+from importlib.metadata import distributions
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from surefit import __version__
 from surefit.model.result import Result
 from surefit.page import listings
 from surefit.report.terminal import settings, title
@@ -70,7 +70,8 @@ def document(template: str, scripts: Sequence[str] = (), **values: Any) -> bytes
         "script": Markup(script),
         "script_hash": digest,
     }
-    return render(template, version=__version__, **parts, **values).encode(errors="backslashreplace")
+    version = next((each.version for each in distributions(name="surefit")), "")
+    return render(template, version=version, **parts, **values).encode(errors="backslashreplace")
 
 
 def notebook(result: Result) -> str:

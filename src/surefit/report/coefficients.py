@@ -145,10 +145,7 @@ def compared_with(result: Result) -> str | None:
     """Return what each class's coefficients measure it against, if they do against anything."""
     if not result.family.relative:
         return "the rest" if result.family.by_class else None
-    return next(
-        (label for label, shown in zip(result.target.classes, result.estimates.shown, strict=True) if not shown.any()),
-        None,
-    )
+    return None if result.reference_class is None else result.target.classes[result.reference_class]
 
 
 def reference_levels(result: Result, label: str | None) -> dict[str, WholeEffect]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from math import ceil, sqrt
-from operator import itemgetter
 
 import numpy as np
 from scipy.special import chdtri
@@ -11,9 +10,10 @@ from surefit.arrays import Floats
 from surefit.fitting.estimation.fit import Fit
 from surefit.glm.dispersion import Pearson, understates_a_term
 from surefit.glm.fit import GLMFit
-from surefit.notes import Note, counted, number
+from surefit.notes import Note, counted, listed, number
 from surefit.stats.by_group import GroupGradients
 from surefit.stats.dependence import Persistence
+from surefit.stats.sandwich import at_least
 
 FEW_CLUSTERS = 20  # with fewer, even Student's t leaves the errors somewhat small
 _BARTLETT = 1.5  # the degrees of freedom of Newey and West's variance, for each time that its lags fit into the series
@@ -88,13 +88,19 @@ def _within_levels(fitted: Fit, pearson: Pearson | None) -> Errors | None:
                 found.append((ratio, count, slots.effect, root))
     if not found:
         return None
-    ratio, count, effect, root = max(found, key=itemgetter(0))
+    ratios, counts, effects, roots = zip(*found, strict=True)
+    # As with two kinds of cluster, each effect adds what its levels' variance has above that of independent rows.
+    floored = np.hstack([at_least(root, dispersion) for root in roots])
+    squares = floored @ floored.T
+    combined = np.linalg.cholesky(squares - (len(roots) - 1) * dispersion * np.eye(len(squares))).astype(np.float64)
+    columns = tuple(effect.columns[0] for effect in effects)
     message = (
-        f"The rows of each {effect.name()} go together, so a slope varies {number(ratio, 2)} times as much as "
-        "independent rows would let it. The intervals and p-values allow for that. "
-        f"--cluster {effect.columns[0]} gives such errors throughout, and --errors classical the plain ones."
+        f"The rows of each {listed(effect.name() for effect in effects)} go together, so a slope varies "
+        f"{number(max(ratios), 2)} times as much as independent rows would let it. The intervals and p-values allow "
+        f"for "
+        f"that. --cluster {','.join(columns[:2])} gives such errors throughout, and --errors classical the plain ones."
     )
-    return Errors("classical", count - 1, 0, (Note("dependence", effect.columns, message),), True, root)
+    return Errors("classical", min(counts) - 1, 0, (Note("dependence", columns, message),), True, combined)
 
 
 def _for_least_squares(fitted: Fit, pearson: Pearson | None) -> Errors:

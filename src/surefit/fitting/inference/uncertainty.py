@@ -51,11 +51,16 @@ def incidental_bias(fitted: Fit) -> float:
     return (fitted.rows.absorbed + 1) / (problem.rows * problem.survey.trials) if biased else 0.0
 
 
+def has_residuals(part: GLMFit) -> bool:
+    """Say whether the fit leaves any degrees of freedom, beyond what rounding does."""
+    return residual_df(part) > 1e-6
+
+
 def can_infer(part: GLMFit) -> bool:
     """Say whether there is an optimum with a Hessian, and rows are left to estimate any dispersion from."""
     if not (part.solution.converged and part.objective.has_hessian):
         return False
-    return part.family.dispersion in ("fixed", "checked") or residual_df(part) > 1e-6
+    return part.family.dispersion in ("fixed", "checked") or has_residuals(part)
 
 
 @dataclass(frozen=True)

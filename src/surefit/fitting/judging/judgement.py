@@ -7,7 +7,7 @@ import numpy as np
 from surefit.errors import FitError
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.likelihood import with_likelihood
-from surefit.fitting.inference.uncertainty import Inference
+from surefit.fitting.inference.uncertainty import Inference, has_residuals
 from surefit.fitting.judging.leakage import giveaways
 from surefit.fitting.judging.validation import LEAVE_ONE_OUT, Validation, validate
 from surefit.fitting.judging.verdicts import Verdict, verdict
@@ -55,7 +55,7 @@ def judge(task: Task, fitted: Fit, baseline: Baseline, inferences: list[Inferenc
     saturated = (
         task.family.dispersion != "estimated"
         and not task.target.classes
-        and any(i.residual_df < 1e-6 for i in inferences)
+        and not all(has_residuals(each.coefficients.part) for each in inferences)
     )
     judged = Verdict(None, leak) if leak or saturated else verdict(fitted, training, outside)
     return Judgement(threshold, training, outside, judged, (*validation.notes, *filter(None, [judged.note])))

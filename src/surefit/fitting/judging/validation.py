@@ -38,8 +38,7 @@ def validate(task: Task, fitted: Fit) -> Validation:
     dealer, name, grouped = task.dealer, task.target.type.name, task.holdout == "clusters"
     # The fit has counted the classes. Unless rows are weighted or held out together, that spares two passes.
     totals = fitted.parts[0].problem.totals
-    unweighted = not (task.provenance.weights or task.provenance.counts or task.provenance.weight_kind)
-    ample = unweighted and task.holdout == "rows" and len(fitted.parts) == 1
+    ample = not task.provenance.weighted and task.holdout == "rows" and len(fitted.parts) == 1
     ample = ample and not (task.target.classes and np.min(totals) < 2)  # type: ignore[arg-type]
     rare = [] if ample else [task.target.numbered[k] for k in np.flatnonzero(dealer.too_rare())]
     notes: tuple[Note, ...] = ()

@@ -174,8 +174,8 @@ def _dependence(refits: Refits) -> Check:
             fault, "allowed for", f"Newey and West's errors let residuals that are near in {facts.time} go together."
         )
     if within := next((note for note in refits.result.notes if note.kind == "dependence"), None):
-        remedy = f"Give --cluster {within.columns[0]} for such errors throughout."
-        return Check(fault, "allowed for", f"The rows of each {within.columns[0]} go together.", remedy)
+        remedy = f"Give --cluster {','.join(within.columns[:2])} for such errors throughout."
+        return Check(fault, "allowed for", f"The rows of each {listed(within.columns)} go together.", remedy)
     if series and refits.task.options.errors is None:
         return Check(fault, "no sign", f"In order of {series.time}, a residual does not clearly follow the one before.")
     remedy = "If they are a series, give --time and no --errors. If they come in groups, give --cluster."

@@ -118,6 +118,11 @@ def absorb(given: Rows, sizes: Sequence[int], family: Family, counted: bool, can
             return newton.absorption(given, decided, separated)
         rows = _taking(rows, lambda block: ~escaping(block) | decided.rows(block.response))  # noqa: B023
         separated = given.shape.rows - rows.shape.rows
+        if not rows.shape.rows:
+            raise FitError(
+                "With the absorbed effects, the terms give every row's outcome for certain, so no effect has a finite "
+                "estimate. Use fewer terms, or absorb a column that has more rows a level."
+            )
 
 
 def _is_undecided(decided: Decided, block: Block) -> Mask:

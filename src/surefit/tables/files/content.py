@@ -113,7 +113,7 @@ def load(content: Content) -> Content:
         for count, chunk in enumerate(_chunks(stream)):
             # Tables pack some tenfold at most, so a file that packs far better is held to the limit.
             if count * _CHUNK_BYTES + len(chunk) > max(limits.UNPACKED_BYTES, limits.PACKING * len(content.data)):
-                limit = f"{limits.UNPACKED_BYTES / 2**30:g} GiB"
+                limit = f"{limits.UNPACKED_BYTES / 2**30:g} GiB, and to over {limits.PACKING} times its own size"
                 raise DataError(f"{content.label} unpacks to more than the limit of {limit}. Unpack it first.")
             yield chunk
 
