@@ -125,7 +125,8 @@ def _of_quantity(study: Study, measures: Measures) -> tuple[str, list[Figure]]:
     def about(size: float) -> str:
         return f" (about {np.expm1(size):.0%})" if target.name == f"log({target.type.name})" and size < 1 else ""
 
-    words = f"it is off by {error}{unit}{about(measures.mae)} on average, against {guess} for always guessing the mean."
+    constant = "with no features" if study.result.offsets else "for always guessing the mean"
+    words = f"it is off by {error}{unit}{about(measures.mae)} on average, against {guess} {constant}."
     if isfinite(explained):
         words += f" It explains {share_text(explained) if explained > 0 else 'none'} of the {what}."
     share = "below −100%" if explained <= -1 else share_text(explained)

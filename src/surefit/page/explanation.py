@@ -26,7 +26,7 @@ _NO_ESTIMATE = {
 }
 
 
-def explanation(study: Study, findings: Sequence[Finding]) -> tuple[list[tuple[str, str]], str]:
+def explanation(study: Study, findings: Sequence[Finding]) -> tuple[list[tuple[str, list[str]]], str]:
     """Return a heading and some sentences for each main finding, and a remark on them all."""
     result = study.result
     named = {
@@ -35,8 +35,8 @@ def explanation(study: Study, findings: Sequence[Finding]) -> tuple[list[tuple[s
     few = len(named) <= _MOST_TOLD or (result.facts.options is not None and "formula" in result.facts.options)
     ranked = sorted(findings, key=lambda each: 0 if few and each.change.column in named else 1 + each.p_value)
     told = [each for each in findings if each in ranked[:_MOST_TOLD]]
-    paragraphs = [(each.name, " ".join(_sentences(study, each))) for each in told]
-    paragraphs += list(_interactions(result))[:_MOST_INTERACTIONS]
+    paragraphs = [(each.name, list(filter(None, _sentences(study, each)))) for each in told]
+    paragraphs += [(pair, [said]) for pair, said in _interactions(result)][:_MOST_INTERACTIONS]
     columns = len(result.encoding.explicit.by_column)
     held = [" with the other columns held equal"] * (columns > 1)
     held += [f" within each {listed(each.name for each in result.facts.absorbed)}"] * bool(result.facts.absorbed)
