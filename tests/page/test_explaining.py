@@ -92,7 +92,8 @@ def test_an_interacting_ratio_is_the_average_on_the_link_scale(trial):
 
 def test_a_hump_is_told_as_a_curve_and_not_as_no_slope(trial, tmp_path):
     humped = trial.with_columns(y=pl.col("y") - ((pl.col("age") - 50) / 10) ** 2)
-    assert "age Its effect is a curve, which is drawn below (p < 0.001)" in page_of(humped, tmp_path, "y ~ ns(age, 3)")
+    said = r"age Its effect is a curve \(p < 0.001\). As age goes from \d+ to \d+ to \d+, the prediction goes from −"
+    assert re.search(said, page_of(humped, tmp_path, "y ~ ns(age, 3)"))
 
 
 def test_a_threshold_or_the_goal_predict_leads_with_predictions(trial, tmp_path):
@@ -255,3 +256,38 @@ def test_a_comparison_has_a_report_that_never_replaces_a_model(run):
     assert run("compare large.json small.json --report page.html")[0] == 0
     assert "With town, (1) fits clearly better than (2): F(2, 156)" in words("page.html")
     assert "also an input" in run("compare small.json large.json --report small.json")[2]
+
+
+def test_opposite_effects_are_told_apart_and_not_as_none(trial, tmp_path):
+    data = trial.with_columns(y=pl.col("y") + pl.col("treat") * pl.when(pl.col("site") == "a").then(-9).otherwise(3))
+    own = data.filter(site="a")
+    expected = own.filter(treat=1)["y"].mean() - own.filter(treat=0)["y"].mean()
+    page = page_of(data, tmp_path, "y ~ treat * site")
+    assert re.search(rf"Where treat is 1 rather than 0, y changes by −{-expected:.2f} \([^)]*\) if site is a,", page)
+
+
+def test_a_logarithm_that_interacts_is_told_for_a_doubling(trial):
+    theirs = smf.ols("y ~ np.log(age) * treat", trial.to_pandas()).fit()
+    average = theirs.t_test([[0, 1, 0, trial["treat"].mean()]]).conf_int()[0]
+    ax = surefit.fit(trial, "y ~ log(age) * treat").plot("forest", trial)
+    assert (ticks(ax.yaxis)[0], ax.lines[0].get_xdata()) == ("age, doubled", pytest.approx(np.log(2) * average))
+
+
+def test_a_spline_that_is_too_stiff_underfits():
+    data = generated(None, 0).with_columns(y=pl.col("y") + 4 * (3 * pl.col("x")).sin())
+    model, task = fit_with_task(data, {"formula": "y ~ ns(x, 2) + z"})
+    with computing():
+        assert "Try ns(x, 6)" in checks(Refits(model.result, task))[0].remedy
+    assert model.to_dict()["verdict"] == "underfit"
+
+
+def test_a_spread_that_is_widest_at_both_ends_is_found():
+    data = generated(None, 0).with_columns(y=(pl.col("y") - pl.col("x") - pl.col("z")) * (0.2 + pl.col("x").abs()))
+    assert statuses(data, "y", errors="classical")["Unequal variance"] == "fails"
+
+
+def test_differences_between_absorbed_levels_do_not_make_a_column_matter():
+    rng, unit = np.random.default_rng(0), np.arange(400) // 10
+    steady, moving = 20 * rng.normal(size=40)[unit] + 0.2 * rng.normal(size=400), rng.normal(size=400)
+    data = pl.DataFrame({"unit": unit, "steady": steady, "moving": moving, "y": steady + moving + rng.normal(size=400)})
+    assert ticks(surefit.fit(data, "y ~ steady + moving | unit").plot("importance", data).yaxis) == ["moving", "steady"]

@@ -12,7 +12,7 @@ from surefit.model.records import Facts
 from surefit.notes import counted, listed, number
 from surefit.page.explanation import share_text, typical_change
 from surefit.page.study import Study
-from surefit.report.cells import capital
+from surefit.report.cells import capital, count
 from surefit.report.costs import mistake_costs
 
 _WARNINGS = {"overfit", "underfit", "leakage", "not_converged", "separation", "underdetermined", "validation"}
@@ -50,9 +50,8 @@ class Answer:
 
 
 def answer(study: Study, checks: Sequence[Check]) -> Answer:
-    facts, evaluation = study.facts, study.evaluation
-    measures = facts.validation if study.refits and facts.validation else study.measures
-    quality, figures = (_of_classes if study.classes else _of_quantity)(study, measures)
+    evaluation = study.evaluation
+    quality, figures = (_of_classes if study.classes else _of_quantity)(study, study.headline)
     opening = (
         "On rows that it was not fitted to," if study.out_of_sample else "On its own training rows, which flatter it,"
     )
@@ -111,8 +110,9 @@ def _subject(study: Study) -> str:
     elif target.trials:
         what = f"{what} as a share of {target.trials}"
     source = (listed(inputs) or "no features") if len(inputs) <= 3 else counted(len(inputs), "column")
-    does = f"relates {what} to" if study.explains else f"predicts {what} from"
-    return f"This model {does} {source}, and was fitted to {counted(study.facts.rows.used, 'row')}."
+    does, facts = f"relates {source} to {what}" if study.explains else f"predicts {what} from {source}", study.facts
+    copies = f" that stand for {count(facts.observations)}" if facts.observations else ""
+    return f"This model {does}, and was fitted to {counted(facts.rows.used, 'row')}{copies}."
 
 
 def _of_quantity(study: Study, measures: Measures) -> tuple[str, list[Figure]]:

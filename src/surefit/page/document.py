@@ -39,6 +39,10 @@ def page(study: Study, commands: list[str]) -> bytes:
         fitting = [*(charts("boundary") or charts("fit")), *charts("roc", "precision_recall", "confusion")]
         residuals = charts("calibration", "cuts")
     found = findings(study) if study.explains else []
+    lead = charts("forest")
+    if found and all(each.curved for each in found):  # The coefficients of a curve mean nothing one by one.
+        lead = list(filter(None, [figures.chart(study, "fit", found[0].change.column)]))
+        fitting = [each for each in fitting if each.kind != "fit"]
     assumptions = checks(study.refits) if study.explains and study.refits else []
     curves_first = sorted(found, key=lambda each: bool(each.contrasts))
     drawn = list(dict.fromkeys([each.change.column for each in curves_first] or study.ranked))[:_MOST_EFFECTS]
@@ -70,7 +74,7 @@ def page(study: Study, commands: list[str]) -> bytes:
         importance=charts("importance") if len(study.strengths) > 1 else [],
         coefficients=listings.coefficients(result),
         tests=listings.tests(result),
-        forest=charts("forest"),
+        forest=lead,
         interactions=[
             *filter(None, (figures.chart(study, "interaction", *pair) for pair in pairs)),
             *charts("absorbed"),

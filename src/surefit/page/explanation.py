@@ -10,20 +10,15 @@ from surefit.model.records import Estimate
 from surefit.model.result import Result
 from surefit.notes import listed, number
 from surefit.page import probes
-from surefit.page.findings import Contrast, Finding, is_ratio
+from surefit.page.findings import Contrast, Finding, is_ratio, products
 from surefit.page.study import Study
 from surefit.report.cells import percent, value_text
 from surefit.report.coefficients import ratio_text
 from surefit.report.paper import paper_p_value
-from surefit.terms.effects import Effect
 from surefit.terms.inputs import Category
 
 _MOST_TOLD, _MOST_LEVELS, _MOST_CLASSES, _MOST_INTERACTIONS = 5, 3, 3, 3  # that fit a first screen
 _MOST_DIGITS = 7
-_NO_ESTIMATE = {
-    "collinear": "the effect cannot be told from those of other terms",
-    "separated": "the outcome never varies, so the effect has no finite estimate",
-}
 
 
 def explanation(study: Study, findings: Sequence[Finding]) -> tuple[list[tuple[str, list[str]]], str]:
@@ -50,17 +45,34 @@ def explanation(study: Study, findings: Sequence[Finding]) -> tuple[list[tuple[s
 
 
 def _sentences(study: Study, finding: Finding) -> Iterator[str]:
-    result = study.result
+    result, p_value = study.result, _joint(study.result, finding)
+    # Effects of opposite signs can average to nothing, so an average's test must not speak for them.
+    differs = any(each.by_group for each in finding.contrasts)
     if finding.curved:
-        yield f"Its effect is a curve, which is drawn below{_tested(result, finding)}."
-    elif finding.change.levels and len(finding.change.terms) > 1 and (p_value := _joint(result, finding)) is not None:
+        yield f"Its effect is a curve{_tested(result, finding)}."
+    elif len(finding.change.levels) > 2 and p_value is not None and not differs:
         yield f"Its levels {'differ' if _is_clear(result, p_value) else 'do not clearly differ'} ({_p(p_value)})."
     if not finding.contrasts:
         yield typical_change(study, finding.change.column)
-    elif len(finding.contrasts) <= _MOST_LEVELS:
-        yield from (f"{each.step.words}, {_outcome(result, each, finding.averaged)}." for each in finding.contrasts)
+    elif len(finding.contrasts) > _MOST_LEVELS:
+        yield (
+            "The chart has each level against the reference" + ", on average; they differ between rows" * differs + "."
+        )
     else:
-        yield "The chart has each against the reference."
+        for each in finding.contrasts:
+            outcome = _by_group(result, each) if each.by_group else _outcome(result, each, finding)
+            yield f"{each.step.words}, {outcome}."
+
+
+def _by_group(result: Result, contrast: Contrast) -> str:
+    ratios, scale = is_ratio(result), result.family.link.scale.format(result.target.name)
+    opening = f"{_multiplied(result)} multiplied by" if ratios else f"{scale} changes by"
+    figures = {name: (_ratio if ratios else _change)(each) for name, each in contrast.by_group.items()}
+    average = (_ratio if ratios else _change)(contrast.on_link[0])
+    return (
+        f"{opening} {listed(f'{figure} if {name}' for name, figure in figures.items())}. Over all rows that is "
+        f"{average}"
+    )
 
 
 def _joint(result: Result, finding: Finding) -> float | None:
@@ -85,22 +97,26 @@ def _p(p_value: float) -> str:
     return f"p\xa0<\xa0{text[1:]}" if text.startswith("<") else f"p\xa0=\xa0{text}"
 
 
-def _outcome(result: Result, contrast: Contrast, averaged: bool) -> str:
+def _outcome(result: Result, contrast: Contrast, finding: Finding) -> str:
+    link, average = None if result.family.by_class else contrast.on_link.get(0), "on average " * finding.averaged
+    if contrast.status == "collinear":
+        return "the effect cannot be told from those of other terms"
     if contrast.status:
-        return _NO_ESTIMATE[contrast.status]
-    link = None if result.family.by_class else contrast.on_link.get(0)
+        direction = f"is {'downward' if link.estimate < 0 else 'upward'}, but " if link else ""
+        return f"the outcome is certain on one side, so the effect {direction}has no finite estimate"
     chances = sorted(contrast.on_probability.items(), key=lambda each: -abs(each[1].estimate))[:_MOST_CLASSES]
     doubt = ", which may be chance" * bool(link and link.p_value >= 1 - result.facts.level)
+    # A probability is no straight line in a number, so its slope is only a rate.
+    moves = "changes by" if finding.change.values else "changes at a rate of"
     if link and is_ratio(result):
-        ratio = _with_limits(link, lambda x, digits: ratio_text(float(np.exp(x)), digits), 3)
-        said = f"{'on average ' * averaged}{_multiplied(result)} multiplied by {ratio}{doubt}"
+        said = f"{average}{_multiplied(result)} multiplied by {_ratio(link)}{doubt}"
         if len(chances) != 1 or doubt:
             return said
-        return f"{said}. On average the probability {_moves(replace(chances[0][1], p_value=np.nan), in_points=True)}"
+        return f"{said}. On average the probability {moves} {_change(replace(chances[0][1], p_value=np.nan), True)}"
     if link and not chances:
-        return f"{'on average ' * averaged}{result.family.link.scale.format(result.target.name)} {_moves(link)}{doubt}"
+        return f"{average}{result.family.link.scale.format(result.target.name)} changes by {_change(link)}{doubt}"
     points = [
-        f"the probability{f' of {label}' if label else _of_what(result)} {_moves(each, in_points=True)}"
+        f"the probability{f' of {label}' if label else _of_what(result)} {moves} {_change(each, True)}"
         for label, each in chances
     ]
     return f"on average {listed(points)}{doubt}" if points else "the table has its effect on each class"
@@ -125,6 +141,8 @@ def _minus(text: str) -> str:
 
 def _with_limits(found: Estimate, text: Callable[[float, int], str], digits: int, unit: str = "") -> str:
     """Give more than so many `digits` if the limits need them to stand apart from the estimate."""
+    if np.isnan(found.estimate):
+        return "no defined amount"
     figures = found.estimate, found.low, found.high
     digits = next((n for n in range(digits, _MOST_DIGITS) if len({text(each, n) for each in figures}) == 3), digits)
     estimate, low, high = (text(each, digits) for each in figures)
@@ -132,30 +150,25 @@ def _with_limits(found: Estimate, text: Callable[[float, int], str], digits: int
     return f"{estimate}{unit} ({limits}{f'; {_p(found.p_value)}' * isfinite(found.p_value)})"
 
 
-def _moves(found: Estimate, in_points: bool = False) -> str:
+def _ratio(found: Estimate) -> str:
+    return _with_limits(found, lambda value, digits: ratio_text(float(np.exp(value)), digits), 3)
+
+
+def _change(found: Estimate, in_points: bool = False) -> str:
     def signed(value: float, digits: int) -> str:
         return "+" * (value > 0) + _minus(number(100 * value if in_points else value, digits))
 
-    if not isfinite(found.estimate):
-        return "has no defined change"
-    return f"changes by {_with_limits(found, signed, *((2, ' points') if in_points else (3, '')))}"
-
-
-def products(result: Result) -> list[Effect]:
-    """Return the interactions of two columns, with the columns of a basis as one."""
-    wholes = (slots.effect for slots in result.encoding.explicit.layout.wholes)
-    return [effect for effect in wholes if len(effect.factors) == len({v.column for v, _ in effect.factors}) == 2]
+    return _with_limits(found, signed, *((2, " points") if in_points else (3, "")))
 
 
 def _interactions(result: Result) -> Iterator[tuple[str, str]]:
-    for effect in products(result) if result.facts.degree == 1 else ():
-        tests = [each.test.p_value for each in result.facts.categories if each.test and each.name == effect.name()]
-        tests = tests or [row.p_value for row in result.coefficients if row.term.effect == effect]
-        if len(tests) == 1 and isfinite(tests[0]):
-            first, second = (variable.column for variable, _ in effect.factors)
-            differs = "differs" if _is_clear(result, tests[0]) else "does not clearly differ"
-            scale = ", as a ratio," * is_ratio(result)
-            yield f"{first} and {second}", f"The effect of {first}{scale} {differs} with {second} ({_p(tests[0])})."
+    """Yield the clearest first."""
+    tested = {effect: p_value for effect, p_value in products(result).items() if isfinite(p_value)}
+    for effect in sorted(tested, key=tested.__getitem__) if result.facts.degree == 1 else ():
+        first, second = (variable.column for variable, _ in effect.factors)
+        differs = "differs" if _is_clear(result, tested[effect]) else "does not clearly differ"
+        scale = ", as a ratio," * is_ratio(result)
+        yield f"{first} and {second}", f"The effect of {first}{scale} {differs} with {second} ({_p(tested[effect])})."
 
 
 def share_text(share: float) -> str:
@@ -177,13 +190,18 @@ def typical_change(study: Study, name: str) -> str:
     answers = probes.curve(result, name, values)[0]
     at = 1 if len(answers) == 2 else int(np.ptp(answers, axis=1).argmax())
     ends = [int(answers[at].argmin()), int(answers[at].argmax())]
-    first, last = ends if isinstance(found, Category) else sorted(ends)
-    before, after = (
-        share_text(each) if study.family.of_probability else _minus(number(each, 4))
-        for each in answers[at, [first, last]]
-    )
-    if before == after or not np.isfinite(answers).all():
+    # A curve that turns is told at all three values.
+    turns = len(values) == 3 and 1 in ends and len(set(labels)) == 3
+    told = ends if isinstance(found, Category) else [0, 1, 2] if turns else sorted(ends)
+    figures = [
+        share_text(each) if study.family.of_probability else _minus(number(each, 4)) for each in answers[at, told]
+    ]
+    if len(set(figures)) == 1 or not np.isfinite(answers).all():
         return ""
     what = f"the chance of {study.classes[at]}" if study.classes else "the prediction"
-    start = "For an otherwise typical row, as" if len(result.encoding.inputs) > 1 else "As"
-    return f"{start} {name} goes from {labels[first]} to {labels[last]}, {what} goes from {before} to {after}."
+    held = probes.held_levels(result, name)
+    start = f"For an otherwise typical row{held and f' where {held}'}, as" if len(result.encoding.inputs) > 1 else "As"
+    return (
+        f"{start} {name} goes from {' to '.join(labels[each] for each in told)}, {what} goes from "
+        f"{' to '.join(figures)}."
+    )

@@ -1,22 +1,25 @@
 """What a model that explains has found: each column's effect for a change that a reader can picture."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from math import floor, isfinite, log, log10
 
 import numpy as np
 
+from surefit.arrays import Mask
 from surefit.core.sources.parts import Parts
 from surefit.model.changes import Change, changes_of
 from surefit.model.marginal import marginal_effects
 from surefit.model.records import Coefficient, Estimate
 from surefit.model.result import Result
+from surefit.model.subgroups import subgroups
 from surefit.page.study import Study
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.inputs import Number
 
 MOST_LEVELS = 7  # A category with more has only its joint test.
-_MOST_COLUMNS = 12
+_MOST_COLUMNS, _MOST_GROUPS = 12, 4  # that a chart, and a sentence, have room for
 _AVERAGED_ROWS = 20_000  # The errors of an average allow for its being over a sample.
 _DOUBLING = {"log": log(2), "log2": 1.0, "log10": log10(2)}
 _YEAR, _MONTH = 365.25, 30.0  # days
@@ -39,6 +42,7 @@ class Contrast:
     on_link: dict[int, Estimate]
     on_probability: dict[str | None, Estimate]
     status: str | None = None  # collinear or separated
+    by_group: Mapping[str, Estimate] = field(default_factory=dict)  # on the linear predictor, if it clearly differs
 
 
 @dataclass(frozen=True)
@@ -88,35 +92,67 @@ def _finding(study: Study, change: Change) -> Finding:
     alone = (
         len(effects) == 1 and len(effects[0].factors) == 1 and (result.encoding.layout.intercept or not change.levels)
     )
-    if alone and not change.levels:
-        name = effects[0].name()
+    if not change.values and len(smooth) == 1 and (variable := smooth[0][0]).expression:
+        # The step is one of what is computed, such as log(x), in which the effect is straight.
+        slots = [each for each in change.slots if variable in dict(each.effect.factors)]
+        change, name = Change(change.column, slots, [variable.name], (), variable), variable.name
     contrasts = list(_contrasts(study, change, effects[0] if alone else None))
     return Finding(change, name, contrasts, averaged=any(len(effect.factors) > 1 for effect in effects))
+
+
+def products(result: Result) -> dict[Effect, float]:
+    """Return the interactions of two columns, with the columns of a basis as one, and each one's p-value."""
+    wholes, found = (slots.effect for slots in result.encoding.explicit.layout.wholes), {}
+    tests, of_terms = defaultdict[str, list[float]](list), defaultdict[Effect, list[float]](list)
+    for each in result.facts.categories:
+        tests[each.name] += [each.test.p_value] if each.test else []
+    for row in result.coefficients:
+        of_terms[row.term.effect].append(row.p_value)
+    for effect in wholes:
+        if len(effect.factors) == len({variable.column for variable, _ in effect.factors}) == 2:
+            # With a test for each class, this is Bonferroni's bound.
+            p_values = tests[effect.name()] or of_terms[effect] or [np.nan]
+            found[effect] = float(np.minimum(np.min(p_values) * len(p_values), 1))
+    return found
+
+
+def _averages(study: Study, change: Change) -> dict[str | None, Sequence[Estimate]]:
+    """Return the effects on the linear predictor: over all rows, and by the column with which they differ most
+    clearly.
+    """
+    result, rows = study.result, study.data.sample(_AVERAGED_ROWS)
+    groups: dict[str | None, Mask] = {None: np.ones(rows.rows, bool)}
+    clear = {e: p for e, p in products(result).items() if change.column in e.columns and p < 1 - result.facts.level}
+    if clear:
+        other = next(v.column for v, _ in min(clear, key=clear.__getitem__).factors if v.column != change.column)
+        groups.update(subgroups(result.encoding.inputs[other], rows.columns[other].values, _MOST_GROUPS).items())
+    share = rows.rows / study.data.rows
+    parts = ((name, Parts.whole(rows.take(np.flatnonzero(own)))) for name, own in groups.items() if own.any())
+    return {name: marginal_effects(result, own, [change], share=share, on_link=True) for name, own in parts}
 
 
 def _contrasts(study: Study, change: Change, alone: Effect | None) -> Iterator[Contrast]:
     """An effect that stands `alone` has its coefficients. Any other is averaged over the rows."""
     result, kept = study.result, study.facts.marginal_effects
-    averages: Sequence[Estimate] = ()
-    if not alone and not result.family.by_class:
-        rows = study.data.sample(_AVERAGED_ROWS)
-        averages = marginal_effects(
-            result, Parts.whole(rows), [change], share=rows.rows / study.data.rows, on_link=True
-        )
+    averages = {} if alone or result.family.by_class else _averages(study, change)
     for at, term in enumerate(change.terms):
-        name = alone.name() if alone and not change.levels else term
-        own = [row for row in result.coefficients if alone and row.term.name == name]
-        variable = alone.factors[0][0] if alone else change.variable or Variable(change.column)
+        own = [row for row in result.coefficients if row.term.name == term]
+        variable = change.variable or Variable(change.column)
         step = _between(change, at) if change.values else step_of(result, variable, own[0] if own else None)
-        links: dict[int, Estimate | Coefficient] = {0: averages[at]} if averages else {row.output: row for row in own}
-        # What is kept of a computed number is its slope in the column, which is not for this step.
-        comparable = result.family.of_probability and (change.values or not variable.expression)
-        chances = {each.label: each for each in kept.effects if each.term == term} if kept and comparable else {}
+        links: dict[int, Estimate | Coefficient] = (
+            {0: averages[None][at]} if averages else {r.output: r for r in own if alone}
+        )
+        chances = (
+            {each.label: each for each in kept.effects if each.term == term}
+            if kept and result.family.of_probability
+            else {}
+        )
         yield Contrast(
             step,
             {output: scaled(each, step.size) for output, each in links.items()},
             {label: scaled(each, step.size) for label, each in chances.items()},
-            next((row.status for row in own if row.status), None),
+            next((row.status for row in own if alone and row.status), None),
+            {name: scaled(each[at], step.size) for name, each in averages.items() if name},
         )
 
 

@@ -9,6 +9,7 @@ from surefit.arrays import Array, Floats
 from surefit.model.intervals import limits
 from surefit.model.result import Result
 from surefit.model.scoring import eta_of
+from surefit.notes import listed
 from surefit.response import Response
 from surefit.tables import MISSING, Column
 from surefit.terms.dataset import Dataset
@@ -35,10 +36,31 @@ def _column(found: Input, values: Array) -> Column:
     return Column(found.type, values.astype(np.int32 if isinstance(found, Category) else np.float64))
 
 
+def _held_at(result: Result, name: str) -> float:
+    """Return a column's typical value, but no level that is separated: its predictions are all certain."""
+    found = result.encoding.inputs[name]
+    if not isinstance(found, Category) or not any(note.kind == "separation" for note in result.notes):
+        return typical(found)
+    separated = {row.term.name for row in result.coefficients if row.status == "separated"}
+    return next((code_of(found, at) for at in found.commonest() if f"{name}[{at}]" not in separated), typical(found))
+
+
+def held_levels(result: Result, name: str) -> str:
+    """Say which levels a typical row has, of the categories and flags that this column interacts with."""
+    slots, said = result.encoding.explicit.by_column.get(name, []), []
+    for other in dict.fromkeys(column for each in slots for column in each.effect.columns if column != name):
+        found, value = result.encoding.inputs[other], int(_held_at(result, other))
+        if isinstance(found, Category) or found.flag:
+            said.append(
+                f"{other} is {(*found.type.levels, 'missing')[value] if isinstance(found, Category) else value}"
+            )
+    return listed(said, 3)
+
+
 def typical_rows(result: Result, varied: Mapping[str, Array]) -> Dataset:
     rows = len(next(iter(varied.values())))
     columns = {
-        name: _column(found, varied[name] if name in varied else np.full(rows, typical(found)))
+        name: _column(found, varied[name] if name in varied else np.full(rows, _held_at(result, name)))
         for name, found in result.encoding.inputs.items()
     }
     offset = sum(each.of(np.full(rows, each.typical)) for each in result.offsets)

@@ -173,6 +173,11 @@ class Study:
     def tally(self) -> Tally:
         return self._assessor.tally([parts.source for parts in self._scores])
 
+    @property
+    def headline(self) -> Measures:
+        """Those that the summary gives, if these are the training rows."""
+        return self.facts.validation if self.refits and self.facts.validation else self.measures
+
     @cached_property
     def measures(self) -> Measures:
         return self.tally.measures()

@@ -83,6 +83,7 @@ def coefficient_rows(
         for row in of_class:
             if row.term.levels and (whole := references.pop(row.term.effect.name(), None)) and whole.counts:
                 size = counted(round(whole.counts[str(whole.reference)], 1), "trial" if result.target.trials else "row")
+                size = f"weight {size.partition(' ')[0]}" if result.facts.weights else size
                 lines.append([f"{whole.name}[{whole.reference}]", "reference", "", "", "", f"({size})", ""])
             lines.append(_cells(row, bool(family.link.ratio), points.get((label, row.term.name)), digits))
     return lines
@@ -127,14 +128,17 @@ def ratio_texts(row: Coefficient, decimals: int | None = None) -> list[str]:
     An intercept is no ratio.
     """
 
-    def text(ratio: float) -> str:
+    def text(ratio: float, least: int) -> str:
         if row.term.is_intercept or row.status == "collinear" or not isfinite(ratio):
             return ""
         if decimals is not None and ratio < 1e5:
             return fixed(ratio, decimals)
-        return ratio_text(ratio)
+        return ratio_text(ratio, least)
 
-    return list(map(text, row.ratios))
+    by_digits = ([text(ratio, least) for ratio in row.ratios] for least in range(3, 8))
+    return next(
+        (each for each in by_digits if not each[1] or each[1] != each[2]), [text(each, 3) for each in row.ratios]
+    )
 
 
 def _class_heading(result: Result, label: str) -> str:

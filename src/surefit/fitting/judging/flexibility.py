@@ -8,6 +8,7 @@ import numpy as np
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.judging.row_losses import RowLosses, row_losses
 from surefit.notes import listed
+from surefit.terms.bases import Basis
 from surefit.terms.effects import MOST_DEGREE, Effect, Variable, count_products, polynomial
 from surefit.terms.features import TableFeatures
 from surefit.terms.inputs import Number
@@ -50,7 +51,7 @@ def flexibility(fitted: Fit) -> Flexibility:
         for advice, effects in _curves(fitted, plain, highest, (_WITH_PRODUCTS - size) / outputs)
         if len(effects) - len(features.effects) <= room
     ]
-    checked = bool(trials) or not highest
+    checked = bool(trials) or not (highest or wider_splines(plain))
     if isinstance(options.l2, float) and options.l2 and "l2" not in fitted.task.chosen:
         trials.insert(0, ("a weaker penalty; try --l2 auto", task.with_options(l2=options.l2 / 100)))
     if not trials:
@@ -81,11 +82,26 @@ def highest_powers(features: TableFeatures) -> dict[Variable, int]:
     return highest
 
 
+def wider_splines(features: TableFeatures) -> list[list[Effect]]:
+    """Return for each basis that has an effect by itself the columns of a spline that can bend twice as often."""
+    alone = dict.fromkeys(effect.factors[0][0].whole for effect in features.effects if effect.degree == 1)
+    widths = ((variable, 2 * variable.basis.width + 2) for variable in alone if variable.basis)
+    return [
+        [Effect.of(replace(variable, basis=Basis("ns", width, column))) for column in range(1, width + 1)]
+        for variable, width in widths
+    ]
+
+
 def _curves(
     fitted: Fit, plain: TableFeatures, highest: dict[Variable, int], most_products: float
 ) -> Iterator[tuple[str, Sequence[Effect]]]:
-    """Models with one and two more degrees: with all products if they are few, and else with the powers alone."""
+    """Yield models with wider splines, and with one and two more degrees: with all products if they are few, and else
+    with the powers alone.
+    """
     options, degree = fitted.task.options, int(fitted.task.options.degree)
+    if splines := wider_splines(plain):
+        advice = f"{listed((each[0].whole.name() for each in splines), 4)}; try more columns in a spline"
+        yield advice, [*plain.to_degree(degree).effects, *(effect for each in splines for effect in each)]
     for more in _HIGHER:
         if not highest or max(highest.values()) + more > MOST_DEGREE:
             return

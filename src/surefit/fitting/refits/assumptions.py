@@ -3,28 +3,27 @@
 Each finds a fault in about one sound model of a hundred, and only a fault that is large enough to matter.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from itertools import chain
+from operator import attrgetter
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from surefit.arrays import Floats, Mask
 from surefit.errors import SurefitError
 from surefit.fitting.inference.uncertainty import residual_df
-from surefit.fitting.judging.flexibility import highest_powers
+from surefit.fitting.judging.flexibility import highest_powers, wider_splines
 from surefit.fitting.pipeline import run
 from surefit.fitting.refits.refits import MOST_VALIDATED, Refits
-from surefit.fitting.setup.task import CannotExplain
+from surefit.fitting.setup.task import CannotExplain, Task
 from surefit.glm.dispersion import Pearson
 from surefit.model.assessment import Scored
 from surefit.model.result import Result
 from surefit.model.scoring import eta_of
+from surefit.model.subgroups import subgroups, thirds
 from surefit.notes import listed, number
 from surefit.stats.hypotheses import Test
-from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect
-from surefit.terms.inputs import Category
 
 _CHANCE = 0.01  # of a false alarm, shared among the columns that a check tries
 _MOST_POWERS, _MOST_COLUMNS, _MOST_LEVELS = 40, 40, 8  # that are tried
@@ -58,65 +57,62 @@ def _is_exact(result: Result) -> bool:
 
 
 def _curvature(refits: Refits) -> Check:
-    """Add each number's next power, and test it by errors that hold under unequal variances."""
+    """Add each number's next power and widen each spline, and test those by errors that hold under unequal
+    variances.
+    """
     result, task, fault = refits.result, refits.settled, "Curvature"
     task = task if task.absorbs else task.sampled(MOST_VALIDATED)
     features = task.features.as_table().to_degree(int(task.options.degree))
-    powers = [Effect(((variable, power + 1),)) for variable, power in highest_powers(features).items()]
-    if not powers:
-        return Check(
-            fault, "no sign", "Every column is a category, a flag or a spline, so none is forced to be straight."
-        )
+    bends = [[Effect(((variable, power + 1),))] for variable, power in highest_powers(features).items()]
+    if not (bends := [*bends, *wider_splines(features)]):
+        return Check(fault, "no sign", "No number has an effect by itself, so there is no line that could bend.")
     if _is_exact(result):
         return Check(fault, "no sign", "The model gives the target exactly.")
     robust = result.facts.intervals == "classical" and result.family.quadratic
     errors = ("hc1" if task.absorbs else "hc3") if robust else task.options.errors
     task = task.with_options(degree=1, firth=False, solver="auto", max_iter=None, learning_rate=None, errors=errors)
-    tested = []
-    if len(powers) <= _MOST_POWERS:
-        try:
-            bent = run(replace(task, features=replace(features, effects=[*features.effects, *powers])), task.options)[0]
-            tested = [row for row in bent.coefficients if row.term.effect in powers and np.isfinite(row.p_value)]
-        except (SurefitError, CannotExplain):
-            pass
-    clear = (row for row in tested if row.p_value < _CHANCE / len(tested))
-    large = (row for row in clear if row.estimate**2 > _SLIGHTEST_BEND * task.rows * row.std_error**2)
-    names = list(
-        dict.fromkeys(row.term.effect.factors[0][0].name for row in sorted(large, key=lambda row: row.p_value))
+    task = replace(task, features=replace(features, effects=[*features.effects, *chain(*bends)]))
+    tests = _tests_of([each[0].whole for each in bends], task) if len(bends) <= _MOST_POWERS else []
+    found = sorted(
+        (test for test in tests if test.p_value < _CHANCE / len(tests) and test.chi2 > _SLIGHTEST_BEND * task.rows),
+        key=attrgetter("p_value"),
     )
-    remedy = (
-        f"Put ns({(names or [powers[0].factors[0][0].name])[0]}, 3) in its place in a formula, and compare the two."
-    )
-    if names:
+    worst = (found[0].effect if found else bends[0][0].whole).factors[0][0]
+    remedy = f"Try {worst.name if worst.basis else f'ns({worst.name}, 3)'} in a formula, and compare the two."
+    if found:
+        names = listed(dict.fromkeys(replace(test.effect.factors[0][0], basis=None).name for test in found), 4)
         slight = " That is too little to matter for predicting." * (result.facts.verdict == "sound")
-        return Check(
-            fault, "fails", f"The effect of {listed(names, 4)} bends more than the model lets it.{slight}", remedy
-        )
+        return Check(fault, "fails", f"The effect of {names} bends more than the model lets it.{slight}", remedy)
     if underfit := next((note for note in result.notes if note.kind == "underfit"), None):
         return Check(fault, "fails", underfit.message)
-    if not tested:
-        return Check(fault, "not checked", "These rows cannot test a higher power of every number.", remedy)
-    tried = listed(dict.fromkeys(row.term.name for row in tested), 4)
-    return Check(fault, "no sign", f"Adding {tried} shows no clear bend.")
+    if not tests:
+        return Check(fault, "not checked", "These rows cannot test a further bend in every number.", remedy)
+    tried = dict.fromkeys(test.effect.name() for test in tests)
+    others = [name for each in bends if (name := each[0].whole.name()) not in tried]
+    untested = f" These rows cannot test {listed(others, 4)}." * bool(others)
+    return Check(fault, "no sign", f"Adding {listed(tried, 4)} shows no clear bend.{untested}")
 
 
-def _groupings(result: Result, data: Dataset, eta: Floats) -> Iterator[dict[str, Mask]]:
-    """Yield ways to split the rows, each group under the words for where it is."""
+class _Bend(NamedTuple):
+    effect: Effect
+    chi2: float
+    p_value: float
 
-    def thirds(name: str, values: Floats) -> dict[str, Mask]:
-        low, high = np.quantile(values, [1 / 3, 2 / 3])
-        return {f"{name} is low": values <= low, f"{name} is high": (values >= high) & (values > low)}
 
-    yield thirds("the prediction", eta[0])
-    for name, known in list(result.encoding.inputs.items())[:_MOST_COLUMNS]:
-        values = data.columns[name].values
-        if isinstance(known, Category):
-            places = known.places(values)
-            yield {f"{name} is {level}": places == known.levels.index(level) for level in known.commonest(_MOST_LEVELS)}
-        elif known.flag:
-            yield {f"{name} is {value}": values == value for value in (0, 1)}
-        else:
-            yield thirds(name, known.filled(values))
+def _tests_of(effects: list[Effect], task: Task) -> list[_Bend]:
+    """Return those that the task's fit can make: of a power for each class, and of a spline as a whole."""
+    try:
+        result = run(task, task.options)[0]
+    except (SurefitError, CannotExplain):
+        return []
+    splines = {effect.name(): effect for effect in effects if effect.factors[0][0].basis}
+    rows = (row for row in result.coefficients if row.term.effect in effects and row.std_error)
+    wholes = ((splines[each.name], each.test) for each in result.facts.categories if each.name in splines)
+    tests = [_Bend(row.term.effect, (row.estimate / row.std_error) ** 2, row.p_value) for row in rows]
+    tests += [
+        _Bend(e, test.value * (test.df[0] if test.statistic == "F" else 1), test.p_value) for e, test in wholes if test
+    ]
+    return [test for test in tests if np.isfinite(test.p_value)]
 
 
 def _spread(refits: Refits) -> Check:
@@ -126,7 +122,9 @@ def _spread(refits: Refits) -> Check:
     eta = eta_of(result, data)[0]
     squares = Scored(eta, data.response).pearson_residuals(result.family, refits.task.counted) ** 2
     weights, found = data.response.frequencies if refits.task.counted else np.ones(data.rows), []
-    for grouping in () if _is_exact(result) else _groupings(result, data, eta):
+    columns = list(result.encoding.inputs.items())[:_MOST_COLUMNS]
+    by_column = (subgroups(known, data.columns[name].values, _MOST_LEVELS) for name, known in columns)
+    for grouping in () if _is_exact(result) else (thirds("the prediction", eta[0]), *by_column):
         groups = {place: rows for place, rows in grouping.items() if rows.sum() >= _FEWEST_OF_A_GROUP}
         if len(groups) > 1:
             means = {place: np.average(squares[rows], weights=weights[rows]) for place, rows in groups.items()}
@@ -146,7 +144,7 @@ def _spread(refits: Refits) -> Check:
             logs = result.family.quadratic and not result.target.transform and data.response.target.min() > 0
             other = f", or fit log({result.target.name})" * bool(logs and "prediction" in wide)
             return Check(fault, "fails", finding, f"Give --errors hc3{other}.")
-    return Check(fault, "no sign", "The residuals spread about as widely along the prediction and along each column.")
+    return Check(fault, "no sign", "The residuals' spread does not clearly differ with the prediction or a column.")
 
 
 def _dispersion(refits: Refits) -> Check:

@@ -15,6 +15,7 @@ from surefit.model.result import Result
 from surefit.model.scoring import eta_of
 from surefit.stats.hypotheses import critical_value
 from surefit.terms.dataset import Dataset
+from surefit.terms.encoding import Chunk
 
 # The rows that one Newton step cannot leave out are those that a column decides, so past this share folds are used.
 _MOST_UNSOUND = 0.005
@@ -43,7 +44,13 @@ def when_shuffled(result: Result, data: Dataset, columns: Iterable[str]) -> dict
     def losses(rows: Dataset) -> RowLosses:
         return RowLosses.of(result.family, Scored(eta_of(result, rows)[0], rows.response))
 
-    present, shuffled = losses(data), data.take(np.random.default_rng(SEED).permutation(data.rows))
+    order = np.random.default_rng(SEED).permutation(data.rows)
+    if absorbed := result.encoding.absorbed:
+        # The slopes are learnt within the levels, so differences between those must not count.
+        slots = max(result.encoding.layout.slots[-len(absorbed) :], key=lambda each: each.terms.size)
+        levels = Chunk(result.encoding, data, scoring=True).places(slots)
+        order[np.argsort(levels, kind="stable")] = order[np.argsort(levels[order], kind="stable")]
+    present, shuffled = losses(data), data.take(order)
     changed = ((name, replace(data, columns={**data.columns, name: shuffled.columns[name]})) for name in columns)
     return {name: _rise(result.family, present, losses(rows), bool(result.facts.counts)) for name, rows in changed}
 

@@ -47,7 +47,7 @@ def roc(ax: Axes, study: Study) -> str:
     ax.plot([0, 1], [0, 1], **style.GUIDE)
     _square(ax, "False alarms, as a share of other rows", "Rows of the class found")
     style.legend(ax, entries)
-    area = auc_text(study.measures.auc)
+    area = auc_text(study.headline.auc)
     return f"Every threshold, {study.where}. The area under it (AUC) is {area}; guessing, the dashed line, gives 0.5."
 
 
@@ -105,7 +105,7 @@ def confusion(ax: Axes, study: Study) -> str:
             ax.text(across, down, count(round(amount, 1)), ha="center", va="center", color=style.INK, fontsize=size)
     style.names_down(ax, list(cells), 14)
     upright = len(cells) > 4 and max(map(labels.width_of, cells)) > 3
-    style.names_along(ax.xaxis, list(cells), 14 if upright else 34 // len(cells))
+    style.names_along(ax.xaxis, list(cells), 14 if upright else 40 // len(cells))
     ax.tick_params("x", labelrotation=90 * upright)
     ax.set(xlabel="Predicted", ylabel="Actual", xlim=(-0.52, len(cells) - 0.48))
     return f"Decisions {study.judged}. The diagonal is right; shading is the share of each actual class."

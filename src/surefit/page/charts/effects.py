@@ -12,7 +12,7 @@ from surefit.measures.records import NAMES
 from surefit.notes import listed
 from surefit.page import probes
 from surefit.page.charts import labels, style
-from surefit.page.explanation import products
+from surefit.page.findings import products
 from surefit.page.study import NotApplicable, Study, of_sample
 from surefit.report.cells import value_text
 from surefit.terms.dataset import Dataset
@@ -33,13 +33,14 @@ def importance(ax: Axes, study: Study) -> str:
     ax.axvline(0, **style.GUIDE)
     style.names_down(ax, list(shown), 22)
     style.numbers(ax.xaxis, f"Rise in {NAMES[study.family.criterion]}")
-    how = "How much worse the model does on these rows with each column's values shuffled."
+    within = " within the absorbed levels" * bool(study.facts.absorbed)
+    how = f"How much worse the model does on these rows with each column's values shuffled{within}."
     if found.refitted:
         how = (
             "How much worse it does out of sample when fitted without each column. One that others can replace "
             "costs little."
         )
-    total = len(study.result.encoding.inputs)
+    total = len(study.result.encoding.explicit.by_column)
     some = f" These are the first {len(shown)} of {total:,} columns." * (len(shown) < total)
     return (
         f"{how} Lines are 95% intervals; a grey bar's is not all above 0.{some}{of_sample(found.rows, study.data.rows)}"
@@ -111,17 +112,18 @@ def _across_levels(ax: Axes, study: Study, name: str, levels: dict[str, int]) ->
 
 def effect(ax: Axes, study: Study, feature: str | None = None) -> str:
     name = chosen_column(study, feature)
-    found = study.result.encoding.inputs[name]
+    found, held = study.result.encoding.inputs[name], probes.held_levels(study.result, name)
+    held = held and f"Where {held}."
     if isinstance(found, Number) and not found.flag:
         along_number(ax, study, name, found)
-        return ""
+        return held
     levels = {"0": 0, "1": 1}
     if isinstance(found, Category):
         levels = {level: probes.code_of(found, level) for level in found.commonest(_MOST_LEVELS)}
     _across_levels(ax, study, name, levels)
     ax.set_ylabel(labels.text(name, 22))
     total = len(found.levels) if isinstance(found, Category) else 2
-    return f"The {len(levels)} commonest of {total:,} levels." if total > len(levels) else ""
+    return (f"The {len(levels)} commonest of {total:,} levels. " * (total > len(levels)) + held).strip()
 
 
 def interacting_pairs(study: Study) -> list[tuple[str, ...]]:

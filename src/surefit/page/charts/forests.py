@@ -14,7 +14,7 @@ from surefit.page.charts.effects import NO_EFFECT
 from surefit.page.findings import findings, is_ratio, scaled, step_of
 from surefit.page.study import NotApplicable, Study
 from surefit.report.cells import percent
-from surefit.report.coefficients import compared_with
+from surefit.report.coefficients import compared_with, reference_levels
 from surefit.terms.inputs import Number
 
 _MOST_LINES = 20
@@ -73,10 +73,9 @@ def forest(ax: Axes, study: Study) -> str:
         return _per_standard_deviation(ax, study)
     shown = lines[: max(_MOST_LINES // result.family.slopes, 3)]
     intervals = _draw(ax, result, shown, _classes(result), is_ratio(result))
-    averaged = " The effect of a column that interacts is its average." * any(
-        each.averaged and each.contrasts for each in found
-    )
-    some = " The table has the other terms." * (len(shown) < len(lines) or not all(each.contrasts for each in found))
+    drawn = [each for each in found if any(contrast.on_link for contrast in each.contrasts)]
+    averaged = " The effect of a column that interacts is its average." * any(each.averaged for each in drawn)
+    some = " The table has the other terms." * (len(shown) < sum(len(each.contrasts) or 1 for each in found))
     return f"The effect of each change{', on a logarithmic axis' * is_ratio(result)}.{intervals}{averaged}{some}"
 
 
@@ -132,8 +131,12 @@ def across_models(ax: Axes, results: Sequence[Result]) -> str:
             variable = row.term.effect.factors[0][0] if row.term.effect.degree == 1 else None
             if variable and not (variable.basis or variable.column in tangled or row.status):
                 step = None if _is_flag(result, row) else step_of(result, variable, row)
-                name = f"{row.label}: " * bool(row.label) + (step.label if step else row.term.name)
-                size, line = lines.setdefault(row.name, (step.size if step else 1.0, _Line(name, {})))
+                whole = reference_levels(result, row.label).get(variable.name) if row.term.levels else None
+                # A level is another estimate against another reference, and so is a class.
+                name = row.term.name + f" against {whole.reference}" if whole else row.term.name
+                opening = f"{_classes(result)[row.output]}: " if row.label else ""
+                line = _Line(opening + (step.label if step else name), {})
+                size, line = lines.setdefault(opening + name, (step.size if step else 1.0, line))
                 line.marks[at] = scaled(row, size)
     if not lines:
         raise NotApplicable(NO_EFFECT)

@@ -63,7 +63,7 @@ def logarithmic(axis: Axis, label: str, values: Any) -> None:
     subs = (1,) if ratio > 200 else (1, 2, 5) if ratio > 10 else (1, 1.5, 2, 3, 5, 7)
     axis.set_major_locator(LogLocator(subs=subs, numticks=7) if ratio > 3 else MaxNLocator(4, steps=[1, 2, 5, 10]))
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(_tick))
+    axis.set_major_formatter(FuncFormatter(_tick if np.max(values) < 1e12 else lambda value, _: f"{value:.0e}"))
 
 
 def names_along(axis: Axis, names: Sequence[str], most: int) -> None:

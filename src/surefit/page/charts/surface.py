@@ -14,6 +14,7 @@ from surefit.report.cells import percent
 from surefit.terms.inputs import Number
 
 _GRID_CELLS = 4_000_000  # points of the plane × effects
+_FEW_VALUES = 15  # as a rating has
 
 
 def numeric_columns(study: Study) -> dict[str, Number]:
@@ -63,10 +64,22 @@ def rows_along(ax: Axes, study: Study, name: str, outcomes: Floats | None = None
     answer_axis(ax.yaxis, study)
 
 
+def _spread_out(values: Floats, seed: int) -> Floats:
+    """Move the marks of a column with few values a little at random, or the last class drawn would hide the others."""
+    distinct = np.unique(values[~np.isnan(values)])
+    if not 1 < len(distinct) <= min(_FEW_VALUES, len(values) / 4):
+        return values
+    reach = min(0.2 * np.diff(distinct).min(), 0.04 * np.ptp(distinct))
+    return values + np.random.default_rng(seed).uniform(-reach, reach, len(values))
+
+
 def rows_on_plane(ax: Axes, study: Study, names: list[str]) -> None:
     """The rows over two columns, marked by class or shaded by value."""
     sample, target = study.sample, study.result.target
-    (across, up), truth = (sample.columns[name].values for name in names), sample.response.target
+    (across, up), truth = (
+        (_spread_out(sample.columns[name].values, at) for at, name in enumerate(names)),
+        sample.response.target,
+    )
     if not study.classes:
         ax.scatter(across, up, 22, truth, cmap="cividis", edgecolors=style.PAPER, linewidths=0.6)
     elif len(target.classes) > len(style.COLOURS):
