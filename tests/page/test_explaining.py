@@ -267,6 +267,7 @@ def test_opposite_effects_are_told_apart_and_not_as_none(trial, tmp_path):
 
 
 def test_a_logarithm_that_interacts_is_told_for_a_doubling(trial):
+    trial = trial.filter(pl.col("age") > 0)
     theirs = smf.ols("y ~ np.log(age) * treat", trial.to_pandas()).fit()
     average = theirs.t_test([[0, 1, 0, trial["treat"].mean()]]).conf_int()[0]
     ax = surefit.fit(trial, "y ~ log(age) * treat").plot("forest", trial)

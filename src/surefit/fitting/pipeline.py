@@ -44,8 +44,10 @@ def _with_inference(result: Result, task: Task, fitted: Fit, given: Options) -> 
     dispersed = inferring and not task.target.classes and has_residuals(first)
     pearson = Pearson.of(first, residual_df(first)) if dispersed else None
     errors = choose_errors(fitted, pearson)
-    # Robust errors are made of residuals, and so is the factor that absorbed effects put on classical ones.
-    inferring &= (errors.method == "classical" and not fitted.absorbed) or all(map(has_residuals, fitted.parts))
+    # Errors by cluster or period need residuals, and so does the factor that absorbed effects put on any others.
+    inferring &= (errors.method not in ("clustered", "hac") and not fitted.absorbed) or all(
+        map(has_residuals, fitted.parts)
+    )
     if errors.method == "hac" or task.options.time:
         task, fitted = replace(task, holdout="forward"), replace(fitted, task=replace(fitted.task, holdout="forward"))
     coefficients = (Coefficients(fitted, part) for part in fitted.parts if inferring)
