@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import linear_model as theirs
@@ -93,6 +94,11 @@ def to_the_optimum(estimator):
 def test_it_is_their_fit(name, target, parameters, form):
     if form == "wide" and ("Regressor" in name or parameters.get("solver") == "saga"):
         pytest.skip("Their solver does not reach the optimum there.")
+    changed = (name, form, parameters.get("cv")) == ("RidgeCV", "weighted", 3) or (
+        "CV" in name and "positive" in parameters
+    )
+    if changed and tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9):
+        pytest.skip("Older releases leave weights out of the score, and signs out of the ladder of penalties.")
     X, weights, targets = sample(30, 520) if form == "wide" else sample()
     given = {"sample_weight": weights} if form == "weighted" else {}
     with warnings.catch_warnings(action="ignore"):
