@@ -168,3 +168,11 @@ def test_a_low_limit_on_iterations_warns_and_a_warm_start_goes_on():
         for _ in range(8):
             model.fit(X, targets["classes"])
     assert_allclose(model.coef_, ours.LogisticRegression().fit(X, targets["classes"]).coef_, atol=1e-8)
+
+
+def test_a_large_fit_keeps_its_warm_start():
+    X, _, targets = sample(200_000, 24)
+    model = ours.LogisticRegression(warm_start=True).fit(X, targets["binary"])
+    cold, slopes = model.n_iter_[0], model.coef_.copy()
+    assert model.fit(X, targets["binary"]).n_iter_[0] == 1 < cold
+    assert_allclose(model.coef_, slopes, atol=1e-5)

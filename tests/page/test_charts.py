@@ -1,11 +1,10 @@
 """What `plot` draws, against independent answers."""
 
-import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
 from matplotlib import pyplot
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import auc, roc_auc_score
 
 import surefit
 
@@ -61,7 +60,7 @@ def test_the_roc_curve_encloses_the_auc(homes):
     model = surefit.fit(homes[:80], "sold", features=["area", "age"])
     alarms, hits = model.plot("roc", homes[80:]).lines[0].get_data()
     expected = roc_auc_score(homes[80:]["sold"] == "yes", model.predict(homes[80:])["p_yes"])
-    assert np.trapezoid(hits, alarms) == pytest.approx(expected)
+    assert auc(alarms, hits) == pytest.approx(expected)
 
 
 def test_the_boundary_lies_at_the_threshold(homes):

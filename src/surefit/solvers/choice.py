@@ -154,6 +154,10 @@ def _head_start(objective: Objective, start: Floats, preconditioner: Preconditio
     # The sample's optimum is itself this far from the true one, so it is not worth reaching exactly.
     error = objective.size * objective.design.shape.rows / sampled.design.shape.rows
     steering, first = _steering(sampled, start, error / 30), sampled.evaluate(start)
+    decrement = float(first.gradient @ steering.preconditioner.metric.solve(first.gradient))
+    if sampled.distance(first, decrement) < 2 * error:  # A warm start is then nearer than the sample's optimum.
+        preconditioner.adopt(sampled, start)
+        return objective.evaluate(start)
     theta, rough = descend(steering, first, Limits(_MOST_HEAD_START)).theta, steering.preconditioner
     point = objective.evaluate(theta)
     if not point.cost < 1.05 * first.cost:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 
 from surefit.tables import printable
 
@@ -15,7 +15,7 @@ def text(name: str, width: int = 40) -> str:
     """Return the name in lines of `width` cells, broken where its parts meet if it has any."""
     lines = [""]
     for part in re.split(r"(?<=[ _*/])|(?=\[)", printable(name)):
-        for piece in chop_cells(part, width) if cell_len(part.rstrip()) > width else [part]:
+        for piece in list(part) if cell_len(part.rstrip()) > width else [part]:
             if lines[-1] and cell_len((lines[-1] + piece).rstrip()) > width:
                 lines.append("")
             lines[-1] += piece
