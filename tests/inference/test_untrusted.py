@@ -139,3 +139,43 @@ def test_a_strong_effect_is_not_separation():
     result, reference = summary(table(x[:, None], y)), sm.GLM(y, sm.add_constant(x), sm.families.Binomial()).fit()
     assert "separation" not in kinds_of_notes(result)
     assert_allclose(column(result, "std_error"), reference.bse, rtol=1e-4)
+
+
+EXACT = [
+    {"model": "linear"},
+    {"model": "linear", "cluster": "g"},
+    {"model": "linear", "absorb": "g"},
+    {"model": "gamma"},
+    {"model": "tweedie", "power": 1.5},
+    {"model": "poisson", "errors": "hc1"},
+]
+
+
+def all_but_exact(model, slope=0.3, noise=0.0):
+    x, z, error = np.random.default_rng(0).normal(size=(3, 200))
+    eta = slope * x + noise * error
+    return pd.DataFrame({"x": x, "z": z, "g": np.arange(200) % 25, "y": eta if model == "linear" else np.exp(eta)})
+
+
+@pytest.mark.parametrize("slope", [0.3, 0.0])
+@pytest.mark.parametrize("options", EXACT, ids=str)
+def test_rounding_error_is_no_finding(options, slope):
+    model = surefit.fit(all_but_exact(options["model"], slope), "y ~ x + z", **options)
+    assert model.coefficients.estimate["x"] == pytest.approx(slope, abs=1e-12)
+    assert model.coefficients[["p_value", "low", "high"]].isna().all(axis=None)
+    assert np.isnan(model.test("z = 0").p_value)
+    assert "gives y exactly" in str(model)
+    assert "overall" not in str(model)
+
+
+@pytest.mark.parametrize("options", EXACT, ids=str)
+def test_slight_noise_is_still_tested(options):
+    model = surefit.fit(all_but_exact(options["model"], noise=1e-7), "y ~ x + z", **options)
+    assert model.coefficients.p_value["x"] < 1e-20 < 0.01 < model.coefficients.p_value["z"]
+
+
+def test_exact_counts_keep_poissons_own_errors():
+    data = pd.DataFrame({"x": [0, 1, 2, 3], "y": [10, 20, 40, 80]})
+    error = np.sum(data.y * (data.x - np.average(data.x, weights=data.y)) ** 2) ** -0.5
+    model = surefit.fit(data, "y ~ x", model="poisson")
+    assert model.coefficients.p_value["x"] == pytest.approx(2 * stats.norm.sf(np.log(2) / error), rel=1e-5)

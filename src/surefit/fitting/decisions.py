@@ -147,8 +147,13 @@ def undetermined(fitted: Fit, estimates: Estimates) -> Iterator[Note]:
 
 
 def untested(fitted: Fit, inferences: Sequence[Inference]) -> Iterator[Note]:
-    """What has no p-value, or a weak one, because too few clusters or stretches of a series bear on it."""
+    """What has no p-value, or a weak one, for want of residuals, of clusters or of stretches of a series."""
     layout, task, first = fitted.encoding.layout, fitted.task, inferences[0]
+    if first.of_rounding:
+        name = task.target.type.name
+        message = f"The model gives {name} exactly. Its errors are only rounding, so it has no p-values or intervals."
+        yield Note("exact", (name,), message)
+        return
     if first.errors.method not in ("clustered", "hac") or not first.method:
         return
     unit, kind = ("date", "few_periods") if task.series else ("cluster", "few_clusters")

@@ -24,6 +24,7 @@ _REWEIGHTINGS = 4  # after which the two parts of a dispersion have settled to w
 _CHANCE = 0.01  # how often a sound model may be found to understate the error of one slope or another
 _MOST_SUSPECTS = 32  # slopes whose evidence is weighed, each of which costs a product with the design matrix
 _NO_VARIANCE = 1e-290  # what a separated row has
+_EXACT = 1e-20  # Squared residuals under this share of the target's variance, or of its squared mean, are rounding.
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,14 @@ class Pearson:
     # The same mean with each row counted by its information, which is how much it bears on the coefficients.
     where_it_counts: float
     overdispersed: bool  # whether either is clearly above 1
+    exact: bool  # whether the residuals are only rounding error, in which no pattern means anything
 
     @staticmethod
     def of(fit: GLMFit, residual_df: float) -> "Pearson":
         family, rows = fit.family, fit.problem.rows
         if family.quadratic:
-            return Pearson(2 * fit.loss / residual_df, 2 * fit.loss / residual_df, False)
+            normal, variance = fit.problem.survey.normal, 2 * fit.loss / residual_df
+            return Pearson(variance, variance, False, normal is not None and fit.loss <= _EXACT * normal.square)
 
         def sums(eta: Floats, response: Response) -> Floats:
             trials = 1.0 if response.trials is None else response.trials
@@ -55,7 +58,7 @@ class Pearson:
         estimates = np.array([pearson, weighted / information * frequency]) / residual_df
         errors = np.sqrt([variance / (rows * residual_df), weighted_variance / information**2 * rows / residual_df])
         clear = (estimates > np.maximum(1 + _CLEAR * errors, _NEGLIGIBLE)).any()
-        return Pearson(float(estimates[0]), float(estimates[1]), bool(clear))
+        return Pearson(float(estimates[0]), float(estimates[1]), bool(clear), bool(pearson <= _EXACT * information))
 
     def understates(self, dispersion: float) -> bool:
         """Say whether errors scaled by this dispersion are too small, as when the variance outgrows V(μ)."""

@@ -19,6 +19,7 @@ _CAVEATS = (
     "cluster_effects",
     "few_periods",
     "incidental_bias",
+    "exact",
     "dependence",
     "selection",
     "separation",

@@ -9,7 +9,6 @@ from scipy.special import chdtri
 from surefit.arrays import Floats
 from surefit.fitting.estimation.fit import Fit
 from surefit.glm.dispersion import Pearson, understates_a_term
-from surefit.glm.fit import GLMFit
 from surefit.notes import Note, counted, listed, number
 from surefit.stats.by_group import GroupGradients
 from surefit.stats.dependence import Persistence
@@ -20,7 +19,6 @@ _BARTLETT = 1.5  # the degrees of freedom of Newey and West's variance, for each
 _FEW_ROWS, _FEW_ROWS_A_TERM = 20, 8  # Below their sum, the negative binomial's tests at 5% pass in over 7% of trials.
 _FEWEST_LEVELS = 5  # Fewer cannot show how far their own sums vary.
 _UNDERSTATED = 1.3  # A variance that is less short leaves a test at 5% under 8.6%.
-_EXACT = 1e-20  # with a smaller share of the target's variance left, the residuals are rounding error
 _ROBUST = (
     "The rows that bear most on the estimates vary more than the others allow for, so the intervals and p-values are "
     "from robust errors. --errors classical gives the plain ones."
@@ -49,6 +47,8 @@ def choose_errors(fitted: Fit, pearson: Pearson | None) -> Errors:
         return _clustered(*min(zip(fitted.clusters, task.provenance.cluster_columns, strict=False)))
     if task.series and options.lags is not None:
         return Errors("hac", lags=min(ceil(options.lags / task.series.dates_a_period), task.features.groups - 1))
+    if pearson and pearson.exact and not options.errors:
+        return Errors("classical")
     if task.series and options.errors in (None, "hac") and (serial := _serial(fitted)):
         return serial
     if options.errors or options.l1 or not options.inference:
@@ -64,12 +64,6 @@ def choose_errors(fitted: Fit, pearson: Pearson | None) -> Errors:
     return _for_dispersion(fitted, pearson) if pearson else Errors("classical")
 
 
-def _is_exact(part: GLMFit) -> bool:
-    """Say whether least squares leaves only rounding error, in which no pattern means anything."""
-    normal = part.problem.survey.normal
-    return normal is not None and part.loss <= _EXACT * normal.square
-
-
 def _within_levels(fitted: Fit, pearson: Pearson | None) -> Errors | None:
     """Make the tests robust if the rows of an absorbed level go together, as a firm's successive years do."""
     assert fitted.absorbed
@@ -78,7 +72,7 @@ def _within_levels(fitted: Fit, pearson: Pearson | None) -> Errors | None:
         return None
     influence, survey = part.determined, part.problem.survey
     dispersion = pearson.dispersion if pearson else survey.moments.weight / survey.trials / influence.rows
-    if len(slopes := influence.root[1:]) == 0 or _is_exact(part):
+    if len(slopes := influence.root[1:]) == 0:
         return None
     for at, (slots, weights) in enumerate(zip(fitted.absorbed.slots, fitted.absorbed.absorption.weights, strict=True)):
         if (count := int(np.count_nonzero(weights))) >= _FEWEST_LEVELS:
@@ -106,7 +100,7 @@ def _within_levels(fitted: Fit, pearson: Pearson | None) -> Errors | None:
 def _for_least_squares(fitted: Fit, pearson: Pearson | None) -> Errors:
     """Make the tests robust if a slope is significant only because its rows vary far more than the rest."""
     part, explaining = fitted.parts[0], fitted.task.options.goal == "explain"
-    if not pearson or _is_exact(part) or not explaining or not understates_a_term(part, pearson.dispersion):
+    if not pearson or not explaining or not understates_a_term(part, pearson.dispersion):
         return Errors("classical")
     return Errors(
         "classical", notes=(Note("unequal_variance", (fitted.task.target.type.name,), _ROBUST),), robust_tests=True
@@ -152,7 +146,7 @@ def _serial(fitted: Fit) -> Errors | None:
         return None
     persistence = Persistence.of([part.determined for part in fitted.parts], task.features.groups)
     asked = task.options.errors == "hac"
-    if not asked and (not persistence.is_clear(not task.series.panel) or _is_exact(fitted.parts[0])):
+    if not asked and not persistence.is_clear(not task.series.panel):
         return None
     time, lags = task.series.time, persistence.lags
     finding = f"each residual follows the one before (correlation {persistence.correlation:.2f})"

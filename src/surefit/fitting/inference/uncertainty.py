@@ -180,10 +180,17 @@ class Inference:
         return not part.l1 and not part.terms.l2[part.terms.active].any()
 
     @property
+    def of_rounding(self) -> bool:
+        """Whether the errors come from residuals that are only rounding error, so that a test would be of that."""
+        from_residuals = self._estimates_dispersion or self.errors.method != "classical"
+        return bool(self.pearson and self.pearson.exact and from_residuals)
+
+    @property
     def tested(self) -> bool:
         """Whether there are p-values."""
         fitted = self.coefficients.fitted
-        return self.classical and fitted.task.options.goal == "explain" and incidental_bias(fitted) <= FALSE_TESTS
+        valid = self.classical and not self.of_rounding and incidental_bias(fitted) <= FALSE_TESTS
+        return valid and fitted.task.options.goal == "explain"
 
     @property
     def profiled(self) -> bool:
@@ -218,7 +225,7 @@ class Inference:
             signed = np.concatenate([self._raw_root, self.coefficients.raw(self.negative_root)], axis=2)
             lengths = standard_errors(signed, self.negative_root.shape[2])
             errors = np.where(self._estimable & ~self.groups.confined, lengths, errors)
-        usable = np.where(self.groups.thin, np.nan, errors)
+        usable = np.where(self.groups.thin | self.of_rounding, np.nan, errors)
         level, bias = self.coefficients.fitted.task.options.level, incidental_bias(self.coefficients.fitted)
         half = critical_value(level, self.dfs) * usable
         half[(bias > FALSE_TESTS) | (bias * np.abs(estimates) > _FALSE_INTERVAL * usable)] = np.nan
