@@ -47,13 +47,15 @@ def test_four_clusters(kind):
     assert 0.02 < share_of_findings(f"four clusters, {kind}", make, ["x"], cluster="site") < 0.085
 
 
-@pytest.mark.parametrize(("rows", "correlation", "most"), [(120, 0.0, 0.085), (120, 0.7, 0.1), (120, 1.0, 0.18)])
+@pytest.mark.parametrize(
+    ("rows", "correlation", "most"), [(120, 0.0, 0.085), (120, 0.7, 0.085), (120, 1.0, 0.085), (40, 0.3, 0.15)]
+)
 def test_a_series(rows, correlation, most):
     def make(random):
         x, y = lfilter([1], [1, -correlation], random.normal(size=(2, rows + 50)))[:, 50:]
         return pd.DataFrame({"date": pd.date_range("2010-01-01", periods=rows, freq="MS"), "x": x, "y": y})
 
-    shares = share_of_findings(f"a series with correlation {correlation}", make, ["x", "date"])
+    shares = share_of_findings(f"{rows} months with correlation {correlation}", make, ["x", "date"])
     assert (shares > 0.02).all() and (shares < most).all()
 
 

@@ -16,9 +16,9 @@ _CANCELLED = 1e-10  # a smaller share of its usual square is what rounding leave
 _TERMS = 128  # at a time, which bounds the memory of X·H⁻¹
 _ANDREWS = 1.1447  # his constant for Bartlett's weights
 # Newey and West's errors are too small as well as noisy. In simulations of 40 to 500 periods, a degree of freedom for
-# every seven independent periods after the first four makes up for both.
-_PERIODS_A_DEGREE, _SPENT_PERIODS = 7.0, 4.0
-_LEAST_FREEDOM = 0.5  # that of a random walk, whose trend is no evidence of anything
+# every fourteen independent periods makes up for both.
+_PERIODS_A_DEGREE = 14.0
+_LEAST_FREEDOM = 0.75  # that of a random walk, whose trend must then be 29 standard errors to be a finding
 _CLEAR = 2.5  # standard errors, which independent rows exceed about once in a hundred fits
 _NEGLIGIBLE = 0.05  # a smaller correlation leaves a test at 5% under 6.5%
 
@@ -75,7 +75,7 @@ def serial_df(influences: Floats) -> Floats:
     # Fitting a level and a trend biases a correlation by about −(2 + 4ρ)/n.
     correlation = np.clip(np.nan_to_num(seen + (2 + 4 * seen) / periods), 0, 1)
     independent = periods * (1 - correlation) / (1 + correlation)
-    return np.maximum((independent - _SPENT_PERIODS) / _PERIODS_A_DEGREE, _LEAST_FREEDOM)
+    return np.maximum(independent / _PERIODS_A_DEGREE, _LEAST_FREEDOM)
 
 
 @dataclass(frozen=True)
