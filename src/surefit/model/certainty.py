@@ -18,7 +18,7 @@ def certain_rows(result: Result, data: Dataset) -> dict[tuple[str, ...], Mask]:
     encoding, separated = result.encoding, np.zeros(result.encoding.layout.terms, bool)
     status = result.estimates.status[0] * (not result.family.by_class)
     separated[: len(status)] = status == STATUSES.index("separated")
-    for slots, absorbed in zip(encoding.layout.slots[::-1], result.facts.absorbed[::-1], strict=False):
+    for slots, absorbed in zip(encoding.absorbed_slots, result.facts.absorbed, strict=True):
         separated[slots.terms.ravel()[list(absorbed.certain)]] = True
     found, chunk = dict[tuple[str, ...], Mask](), Chunk(encoding, data, scoring=True)
     for slots in encoding.layout.slots if separated[1:].any() and not separated[0] else ():

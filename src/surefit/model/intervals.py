@@ -46,8 +46,7 @@ def limits(
 def _of_absorbed(result: Result, data: Dataset, variances: Floats) -> Floats:
     """Return the variance of each row's absorbed effects, as if they were independent. An unseen level has none."""
     chunk = Chunk(result.encoding, data, scoring=True)
-    absorbed = result.encoding.layout.slots[-len(result.encoding.absorbed) :]
-    return np.sum([chunk.at_levels(each, variances) for each in absorbed], axis=0)
+    return np.sum([chunk.at_levels(each, variances) for each in result.encoding.absorbed_slots], axis=0)
 
 
 def _of_gaps(result: Result, data: Dataset, root: Floats) -> Floats:

@@ -25,6 +25,11 @@ class NestedTest:
     p_value: float = nan
     reason: str | None = None
 
+    @property
+    def why_none(self) -> str:
+        """The `reason` as a sentence."""
+        return f"There is no test between ({self.models[0]}) and ({self.models[1]}): {self.reason}."
+
 
 def nested_test(first: Result, second: Result, models: tuple[int, int]) -> NestedTest:
     small, large = sorted((first, second), key=_coefficients)

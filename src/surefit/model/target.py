@@ -38,6 +38,11 @@ class Target:
         return self.transform.spelling if self.transform else self.type.name
 
     @property
+    def is_logged(self) -> bool:
+        """Whether what is fitted is just the natural logarithm, so that its differences are ratios."""
+        return self.name == f"log({self.type.name})"
+
+    @property
     def columns(self) -> tuple[ColumnType, ...]:
         """Those that a table needs to have the target."""
         return self.sources or (self.type,)

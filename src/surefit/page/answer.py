@@ -123,7 +123,7 @@ def _of_quantity(study: Study, measures: Measures) -> tuple[str, list[Figure]]:
     unit = f" in {target.name}" if target.transform else ""
 
     def about(size: float) -> str:
-        return f" (about {np.expm1(size):.0%})" if target.name == f"log({target.type.name})" and size < 1 else ""
+        return f" (about {np.expm1(size):.0%})" if target.is_logged and size < 1 else ""
 
     constant = "with no features" if study.result.offsets else "for always guessing the mean"
     words = f"it is off by {error}{unit}{about(measures.mae)} on average, against {guess} {constant}."

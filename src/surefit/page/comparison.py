@@ -39,7 +39,7 @@ def _effects(result: Result) -> list[str]:
 def _tests(results: Sequence[Result], tests: Sequence[NestedTest]) -> Iterator[str]:
     for test in tests:
         if test.reason:
-            yield f"There is no test between ({test.models[0]}) and ({test.models[1]}): {test.reason}."
+            yield test.why_none
             continue
         small, large = sorted(
             test.models, key=lambda at: (len(results[at - 1].facts.absorbed), len(results[at - 1].coefficients))

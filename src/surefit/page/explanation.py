@@ -10,7 +10,7 @@ from surefit.model.records import Estimate
 from surefit.model.result import Result
 from surefit.notes import listed, number
 from surefit.page import probes
-from surefit.page.findings import Contrast, Finding, is_ratio, products
+from surefit.page.findings import Contrast, Finding, is_ratio, named_columns, products
 from surefit.page.study import Study
 from surefit.report.cells import percent, value_text
 from surefit.report.coefficients import ratio_text
@@ -23,10 +23,7 @@ _MOST_DIGITS = 7
 
 def explanation(study: Study, findings: Sequence[Finding]) -> tuple[list[tuple[str, list[str]]], str]:
     """Return a heading and some sentences for each main finding, and a remark on them all."""
-    result = study.result
-    named = {
-        name for effect in result.encoding.effects if effect.name() in result.facts.named for name in effect.columns
-    }
+    result, named = study.result, named_columns(study.result)
     few = len(named) <= _MOST_TOLD or (result.facts.options is not None and "formula" in result.facts.options)
     ranked = sorted(findings, key=lambda each: 0 if few and each.change.column in named else 1 + each.p_value)
     told = [each for each in findings if each in ranked[:_MOST_TOLD]]
@@ -184,8 +181,7 @@ def typical_change(study: Study, name: str) -> str:
         labels = list(found.commonest(10))
         values = np.array([probes.code_of(found, label) for label in labels])
     else:
-        values = np.quantile(found.filled(study.sample.columns[name].values), [0.1, 0.5, 0.9], method="nearest")
-        values = np.array([0.0, 1.0]) if found.flag else values
+        values = probes.ordinary_values(found, study.sample)
         labels = [_minus(value_text(value, found.type.kind == "date", 4)) for value in values]
     answers = probes.curve(result, name, values)[0]
     at = 1 if len(answers) == 2 else int(np.ptp(answers, axis=1).argmax())

@@ -64,15 +64,18 @@ class Finding:
 
 def is_ratio(result: Result) -> bool:
     """Say whether the exponential of a coefficient multiplies the target, its rate or its odds."""
-    return bool(result.family.link.ratio) or result.target.name == f"log({result.target.type.name})"
+    return bool(result.family.link.ratio) or result.target.is_logged
+
+
+def named_columns(result: Result) -> list[str]:
+    """Return the columns of the effects that the user named, in that order."""
+    effects = (effect for effect in result.encoding.effects if effect.name() in result.facts.named)
+    return list(dict.fromkeys(name for effect in effects for name in effect.columns))
 
 
 def findings(study: Study) -> list[Finding]:
     """Return those of the columns that the user named, in that order, and then of those that move the score most."""
-    result = study.result
-    named = [
-        name for effect in result.encoding.effects if effect.name() in result.facts.named for name in effect.columns
-    ]
+    result, named = study.result, named_columns(study.result)
     chosen = list(dict.fromkeys([*named, *study.strengths]))[:_MOST_COLUMNS]
     ordered = dict.fromkeys(name for name in (*named, *result.encoding.inputs) if name in chosen)
     found = (_finding(study, change) for name in ordered for change in changes_of(result, name) if change.terms)

@@ -32,6 +32,13 @@ def typical(found: Input) -> float:
     return float(round(found.mean)) if found.flag else found.mean
 
 
+def ordinary_values(found: Number, rows: Dataset) -> Floats:
+    """Return a flag's two values, or a low, a middle and a high one of those that a number has in these rows."""
+    if found.flag:
+        return np.array([0.0, 1.0])
+    return np.quantile(found.filled(rows.columns[found.type.name].values), [0.1, 0.5, 0.9], method="nearest")
+
+
 def _column(found: Input, values: Array) -> Column:
     return Column(found.type, values.astype(np.int32 if isinstance(found, Category) else np.float64))
 

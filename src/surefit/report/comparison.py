@@ -39,11 +39,7 @@ def comparison_table(results: Sequence[Result], tests: Sequence[NestedTest], dig
         errors = [fixed(row.std_error, decimals) if (row := own.get(name)) else "" for own in columns]
         rows += [["", *(error and f"({error})" for error in errors)]] * any(errors)
     said = ["Standard errors are in brackets. * p < 0.05, ** p < 0.01, *** p < 0.001."]
-    said += [
-        f"There is no test between ({each.models[0]}) and ({each.models[1]}): {each.reason}."
-        for each in tests
-        if each.reason
-    ]
+    said += [each.why_none for each in tests if each.reason]
     untested = any(isnan(row.p_value) and row.status != "collinear" for each in results for row in each.coefficients)
     said += ["† has no valid p-value."] * untested
     said += [f"({at}) {' '.join(own)}" for at, own in enumerate(map(caveats, results), start=1) if own]

@@ -18,14 +18,8 @@ from surefit.solvers.solution import Solution
 
 LADDER = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # the course's rates, each about three times the last
 TRIAL_STEPS = 30  # enough for a rate that is too high to show it
-_LOWER_RATES = (
-    1.0,
-    0.3,
-    0.1,
-    0.03,
-    0.01,
-    0.001,
-)  # times one that diverges: the ladder's steps, as far as a chart has room
+# Multiples of a rate that diverges: the ladder's steps, as far as a chart has room.
+_LOWER_RATES = (1.0, 0.3, 0.1, 0.03, 0.01, 0.001)
 _MOST_RISES = 1000  # the log loss may overshoot at first and still settle
 
 

@@ -57,6 +57,16 @@ class Encoding:
             self.inputs, self.effects[: -len(self.absorbed)], self.centres, self.layout.intercept, self.computed
         )
 
+    @property
+    def absorbed_slots(self) -> Sequence[Slots]:
+        """Those of the absorbed effects, in their order."""
+        return self.layout.slots[-len(self.absorbed) :] if self.absorbed else ()
+
+    @property
+    def absorbed_by_size(self) -> list[Slots]:
+        """The same, with the one of most levels first."""
+        return sorted(self.absorbed_slots, key=lambda each: -each.terms.size)
+
     def absorbing(self, absorbed: Sequence[Effect]) -> "Encoding":
         return Encoding(self.inputs, self.effects, self.centres, self.layout.intercept, self.computed, absorbed)
 

@@ -29,7 +29,7 @@ class Absorbed:
     @staticmethod
     def of(task: Task, features: TableFeatures, explicit: Encoding) -> "Absorbed":
         encoding, layout = explicit.absorbing(features.absorbed), explicit.layout
-        slots = sorted(encoding.layout.slots[-len(features.absorbed) :], key=lambda each: -each.terms.size)
+        slots = encoding.absorbed_by_size
 
         def with_levels(part: Dataset) -> Dataset:
             chunk = Chunk(encoding, part, scoring=False)

@@ -51,7 +51,7 @@ def choose_errors(fitted: Fit, pearson: Pearson | None) -> Errors:
         return Errors("classical")
     if task.series and options.errors in (None, "hac") and (serial := _serial(fitted)):
         return serial
-    if options.errors or options.l1 or not options.inference:
+    if options.errors or options.l1:
         return Errors(options.errors or "classical")
     if fitted.absorbed and (within := _within_levels(fitted, pearson)):
         return within
@@ -91,8 +91,8 @@ def _within_levels(fitted: Fit, pearson: Pearson | None) -> Errors | None:
     message = (
         f"The rows of each {listed(effect.name() for effect in effects)} go together, so a slope varies "
         f"{number(max(ratios), 2)} times as much as independent rows would let it. The intervals and p-values allow "
-        f"for "
-        f"that. --cluster {','.join(columns[:2])} gives such errors throughout, and --errors classical the plain ones."
+        f"for that. --cluster {','.join(columns[:2])} gives such errors throughout, and --errors classical the plain "
+        "ones."
     )
     return Errors("classical", min(counts) - 1, 0, (Note("dependence", columns, message),), True, combined)
 

@@ -45,10 +45,9 @@ def when_shuffled(result: Result, data: Dataset, columns: Iterable[str]) -> dict
         return RowLosses.of(result.family, Scored(eta_of(result, rows)[0], rows.response))
 
     order = np.random.default_rng(SEED).permutation(data.rows)
-    if absorbed := result.encoding.absorbed:
+    if absorbed := result.encoding.absorbed_by_size:
         # The slopes are learnt within the levels, so differences between those must not count.
-        slots = max(result.encoding.layout.slots[-len(absorbed) :], key=lambda each: each.terms.size)
-        levels = Chunk(result.encoding, data, scoring=True).places(slots)
+        levels = Chunk(result.encoding, data, scoring=True).places(absorbed[0])
         order[np.argsort(levels, kind="stable")] = order[np.argsort(levels[order], kind="stable")]
     present, shuffled = losses(data), data.take(order)
     changed = ((name, replace(data, columns={**data.columns, name: shuffled.columns[name]})) for name in columns)

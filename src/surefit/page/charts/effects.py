@@ -140,8 +140,7 @@ def _settings(study: Study, name: str, most: int) -> dict[str, float]:
             for at in natural_order(found.levels)
             if (level := found.levels[at]) in common
         }
-    values = found.filled(study.sample.columns[name].values)
-    values = np.array([0.0, 1.0]) if found.flag else np.quantile(values, [0.1, 0.5, 0.9], method="nearest")
+    values = probes.ordinary_values(found, study.sample)
     return {value_text(value, found.type.kind == "date", 4): value for value in values}
 
 

@@ -70,7 +70,7 @@ def cuts(ax: Axes, study: Study) -> str:
 
 def absorbed(ax: Axes, study: Study) -> str:
     result = study.result
-    slots = max(result.encoding.layout.slots[-len(result.encoding.absorbed) :], key=lambda each: each.terms.size)
+    slots = result.encoding.absorbed_by_size[0]
     summary = next(each for each in result.facts.absorbed if each.name == slots.effect.name())
     effects = np.delete(result.predictor.coefficients[0, slots.terms.ravel()], list(summary.certain))
     heights, edges = np.histogram(effects - np.median(effects), min(int(np.sqrt(len(effects))) + 2, 30))
