@@ -26,6 +26,8 @@ _SINGLE_ROW_WORK = 500  # and those in one row, from which BLAS on that copy out
 _SINGLE_RANGE = 1e15  # of weights and weighted squares, whose sums float32 then holds with room to spare
 _MOST_COPIED = 32_000_000  # cells: 128 MB
 _LEAST_DISPERSION = 1e-10  # of a typical row's curvature. A perfect fit has none, and must still be able to converge.
+# Weights count as observations up to this many. With more, the rounding of a gradient would exceed the goal of a fit.
+_MOST_OBSERVATIONS = 1e10
 # How much a factor may amplify rounding before its columns are looked at again: for standard errors, for any other
 # use, and for one in single precision. Each leaves some digits that are right.
 _FOR_INFERENCE, _FOR_STEERING, _IN_SINGLE_PRECISION = 1e5, 1e10, 1e4
@@ -200,9 +202,10 @@ class Objective:
         For a numeric target that takes the dispersion, which the mean deviance stands for, so that units do not matter.
         """
         moments, rows = self.survey.moments, self.design.shape.rows
+        observations = max(min(moments.weight, _MOST_OBSERVATIONS), rows)
         if self.family.class_count:
-            return decrement / min(1.0, moments.weight / rows)
-        dispersion = max(2 * point.cost / max(moments.weight, rows), 1e-300)
+            return decrement * observations / moments.weight
+        dispersion = max(2 * point.cost / observations, 1e-300)
         if not self.family.quadratic:
             return decrement / max(dispersion, _LEAST_DISPERSION * self.typical_curvature * moments.weight / rows)
         # Rounding θ to float64 leaves this much, even of a perfect fit.
