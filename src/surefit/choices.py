@@ -21,6 +21,6 @@ CHOICES: dict[str, Collection[str]] = {
     "scale": ("auto", "std", "range", "none"),
     "solver": ("auto", "normal", "gd", "newton", "cg", "bfgs", "lbfgs"),
     "missing": ("fill", "drop"),
-    "errors": ("classical", "hc1", "hc3", "hac"),
+    "errors": ("classical", "quasi", "hc1", "hc2", "hc3", "hac"),
     "select": ("backward", "forward"),
 }

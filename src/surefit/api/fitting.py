@@ -51,7 +51,7 @@ def fit(
     weights: str | None = None,
     counts: str | None = None,
     missing: Literal["fill", "drop"] | None = None,
-    errors: Literal["classical", "hc1", "hc3", "hac"] | None = None,
+    errors: Literal["classical", "quasi", "hc1", "hc2", "hc3", "hac"] | None = None,
     level: float | None = None,
     cluster: Names | None = None,
     time: str | None = None,

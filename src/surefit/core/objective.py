@@ -286,21 +286,19 @@ class Objective:
         return self.grams(self.weighing(theta))
 
     def grams(self, weighing: Callable[[Matrix], Iterable[Any]], grams: Grams = _exact_grams) -> Floats:
-        """Return XᵀUX for each contrast, as (contrasts, terms, terms).
+        """Return XᵀUX for each contrast, as (contrasts, terms, terms)."""
+        return self.design.reduce(lambda matrix: self.grams_of(matrix, weighing(matrix), grams))
+
+    def grams_of(self, matrix: Matrix, weights: Iterable[Any], grams: Grams) -> Floats:
+        """Return those of one block.
 
         Outputs that share their slopes need only one. It is then bordered by a row and a column for each threshold.
         """
-        family = self.family
-
-        def by_contrast(matrix: Matrix) -> Floats:
-            return grams(matrix, weighing(matrix))
-
-        def bordered(matrix: Matrix) -> Floats:
-            weights, slope, rest = np.array(list(weighing(matrix))), family.contrasts[:, 0], family.contrasts[:, 1:]
-            border, corner = matrix.transposed(rest.T * slope @ weights), rest.T * weights.sum(axis=1) @ rest
-            return np.block([[grams(matrix, [slope**2 @ weights])[0], border.T], [border, corner]])[None]
-
-        return self.design.reduce(bordered if self.family.thresholds else by_contrast)
+        if not self.family.thresholds:
+            return grams(matrix, weights)
+        by_contrast, slope, rest = np.array(list(weights)), self.family.contrasts[:, 0], self.family.contrasts[:, 1:]
+        border, corner = matrix.transposed(rest.T * slope @ by_contrast), rest.T * by_contrast.sum(axis=1) @ rest
+        return np.block([[grams(matrix, [slope**2 @ by_contrast])[0], border.T], [border, corner]])[None]
 
     def assemble(self, grams: Floats) -> Floats:
         """Return Σ XᵀUX ⊗ c·cᵀ over the contrasts c, on the entries of θ."""

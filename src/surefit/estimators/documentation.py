@@ -20,7 +20,7 @@ _TEMPLATE = """
         Stepwise selection by AIC.
     inference : bool, default=False
         Whether `model_` gets standard errors and out-of-sample figures.
-    errors : {"classical", "hc1", "hc3", "hac"}, default=None
+    errors : {"classical", "quasi", "hc1", "hc2", "hc3", "hac"}, default=None
         By default, those that the rows need.
     goal : {"explain", "predict"}, default=None
         By default "explain" with `inference=True` and no penalty, and otherwise "predict".

@@ -18,6 +18,7 @@ from surefit.terms.effects import Effect, Variable
 from surefit.terms.encoding import Encoding
 from surefit.terms.expressions import Expression
 from surefit.terms.inputs import Category, Number, level_values
+from surefit.terms.layout import Slots
 from surefit.terms.offsets import Offset
 
 
@@ -46,6 +47,9 @@ class RowTerms:
         self.offsets = [(offset.type.name, offset.node(_number(offset.type))) for offset in offsets]
         self._applied, self._centred = cache(self._apply), cache(self._centre)
         self._shared, self._place = cache(self._multiply), cache(self._widened_place)
+        self._combinations = {
+            slots.effect: self._combination(slots) for slots in encoding.absorbed_slots if slots.cells
+        }
 
     def product(self, effect: Effect) -> Node:
         """The last multiplication is not shared, so that a query needs no column for each term."""
@@ -53,11 +57,23 @@ class RowTerms:
 
     def place(self, effect: Effect) -> Node:
         """Among the effect's coefficients as `Encoding.widen` lays them out."""
+        if effect in self._combinations:
+            return self._combinations[effect]
         first, *others = effect.categories
         place = self._place(first)
         for variable in others:
             place = nodes.combine(place, len(self._encoding.category(variable).levels) + 1, self._place(variable))
         return place
+
+    def _combination(self, slots: Slots) -> Node:
+        """The code is summed in floating point, since a large grid has more cells than an engine's integers count."""
+        assert slots.cells
+        parts, step = [], 1.0
+        for variable, levels in zip(slots.effect.categories[::-1], slots.levels[::-1], strict=True):
+            parts.append(nodes.pick([step * at for at in range(len(levels) + 1)], self._place(variable)))
+            step *= len(levels) + 1
+        places = {float(code): at for at, code in enumerate(slots.cells.codes)}
+        return nodes.lookup(nodes.total(parts), places, len(places))
 
     def flags(self) -> Node:
         return nodes.listing((holds, f"{kind}: {name}") for kind, name, holds in self.marks())
@@ -109,10 +125,30 @@ class RowTerms:
                     yield "missing", name, cell.equals(ABSENT)
             else:
                 yield from self._number_marks(name, known)
+        undetermined: dict[str, Node] = {}
+        for name, holds in self._undetermined():
+            undetermined[name] = undetermined[name] | holds if name in undetermined else holds
+        yield from (("undetermined", name, holds) for name, holds in undetermined.items())
         undefined = self._undefined()
         for name, offset in self.offsets:
             undefined[name] = undefined[name] | is_undefined(offset) if name in undefined else is_undefined(offset)
         yield from (("undefined", name, holds) for name, holds in undefined.items())
+
+    def _undetermined(self) -> Iterator[tuple[str, Node]]:
+        """The counterpart of `Chunk.undetermined`."""
+        absorbed = self._encoding.absorbed_slots
+        for slots in (each for each in absorbed if each.cells):
+            known = (
+                self._place(v) < len(levels) for v, levels in zip(slots.effect.categories, slots.levels, strict=True)
+            )
+            yield slots.effect.columns[-1], reduce(and_, known, self.place(slots.effect).equals(slots.terms.size))
+        for link in self._encoding.links:
+            sides = (absorbed[link.first], link.of_first), (absorbed[link.second], link.of_second)
+            first, second = (nodes.pick([*map(float, sets), -1.0], self.place(slots.effect)) for slots, sets in sides)
+            yield (
+                absorbed[link.second].effect.columns[-1],
+                (abs(first - second) > 0.0) & (first >= 0.0) & (second >= 0.0),
+            )
 
     def _number_marks(self, name: str, number: Number) -> Iterator[tuple[str, str, Node]]:
         cell = self._cells[name]

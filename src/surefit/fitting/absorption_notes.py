@@ -56,9 +56,15 @@ def absorption_notes(fitted: Fit) -> Iterator[Note]:
     if absorption.separated:
         message = (
             f"Left out {counted(absorption.separated, 'row')} in which {fitted.task.family.words.certain}, "
-            f"given the terms and {names}. A term that only those rows bear on has no estimate."
+            f"given the terms and {names}. They are predicted as such. A term that only they bear on has no estimate."
         )
         yield Note("separation", layout.columns(terms), message)
+    if fitted.parts[0].conditional:
+        message = (
+            f"Each level of {names} has few rows, so the fit is conditional on the number of events in it, as "
+            "conditional logistic regression of matched sets is. An effect for each level would overstate every slope."
+        )
+        yield Note("conditional", columns, message)
     if (bias := incidental_bias(fitted)) > _SLIGHT_BIAS:
         withheld = "p-values and intervals" if bias > FALSE_TESTS else "the intervals that this would make false"
         message = (
@@ -69,6 +75,5 @@ def absorption_notes(fitted: Fit) -> Iterator[Note]:
 
 
 def _levels(slots: Slots, places: np.ndarray) -> str:
-    first = zip(*np.unravel_index(places[:_NAMED], slots.terms.shape), strict=True)
-    named = [":".join(levels[at] for levels, at in zip(slots.levels, place, strict=True)) for place in first]
+    named = slots.level_names(places[:_NAMED])
     return f"{slots.effect.name()} {', '.join(named)}" + f" and {len(places) - _NAMED:,} more" * (len(places) > _NAMED)

@@ -14,14 +14,14 @@ from surefit.fitting.estimation.support import few_events
 from surefit.fitting.inference.uncertainty import Inference
 from surefit.glm.fit import GLMFit
 from surefit.model.assessment import Scored
-from surefit.model.records import Estimates
+from surefit.model.records import Estimates, WholeEffect
 from surefit.notes import Note, counted, listed
 from surefit.solvers.choice import Settings
-from surefit.stats.hypotheses import too_many_to_test
 from surefit.terms.inputs import Category
 
 _VAGUE = 1000.0  # Log-odds beyond 40 are certainty, so an error this large allows anything at all.
 _ROUNDING = 1e-9  # of the largest count: what an exact fit of 0 may be off by
+_FEW_CLUSTERS = 20  # With fewer, CR1 is too small even beside Student's t.
 _LITTLE_FREEDOM = 2  # with fewer degrees of freedom, an estimate of four standard errors is no finding
 # The kinds that change the estimate, and so are also warnings in Python.
 WARNED = frozenset(
@@ -86,7 +86,9 @@ def decisions(fitted: Fit) -> Iterator[Note]:
         yield replace(scarce, message=f"{scarce.message}, so the estimates tend to be too far from 0. {advice}")
     if not parts[0].problem.has_hessian and any(part.terms.free[1:].any() and not part.l1 for part in parts):
         message = f"With over {MOST_HESSIAN_SIDE:,} coefficients, collinear terms are not looked for"
-        yield Note("unchecked", (), f"{message}, and the estimate may not be unique. Give --l2 auto.")
+        yield Note(
+            "unchecked", (), f"{message}, and the estimate may not be unique. Use fewer terms{_or_penalise(fitted)}."
+        )
     if family.finding:
         yield Note("family", (fitted.task.target.type.name,), family.finding)
     if fitted.dropped:
@@ -142,11 +144,13 @@ def undetermined(fitted: Fit, estimates: Estimates) -> Iterator[Note]:
     layout, terms = fitted.encoding.layout, (vague & estimates.shown).max(axis=0)
     if fitted.task.family.of_probability and terms.any():
         cause = "which overlaps other terms or varies only in rows whose class is all but certain"
-        message = f"The data barely determine {listed(layout.named(terms))}, {cause}. Use --exclude or --l2 auto."
+        message = (
+            f"The data barely determine {listed(layout.named(terms))}, {cause}. Use --exclude{_or_penalise(fitted)}."
+        )
         yield Note("undetermined", layout.columns(terms), message)
 
 
-def untested(fitted: Fit, inferences: Sequence[Inference]) -> Iterator[Note]:
+def untested(fitted: Fit, inferences: Sequence[Inference], wholes: Sequence[WholeEffect]) -> Iterator[Note]:
     """What has no p-value, or a weak one, for want of residuals, of clusters or of stretches of a series."""
     layout, task, first = fitted.encoding.layout, fitted.task, inferences[0]
     if first.of_rounding:
@@ -154,12 +158,15 @@ def untested(fitted: Fit, inferences: Sequence[Inference]) -> Iterator[Note]:
         message = f"The model gives {name} exactly. Its errors are only rounding, so it has no p-values or intervals."
         yield Note("exact", (name,), message)
         return
-    if first.errors.method not in ("clustered", "hac") or not first.method:
+    if not (errors := first.covariance.errors).is_grouped or not first.method:
         return
-    unit, kind = ("date", "few_periods") if task.series else ("cluster", "few_clusters")
-    groups = (
-        f"stretches of {task.series.time}" if task.series else f"clusters of {listed(task.provenance.cluster_columns)}"
+    unit, kind, names = (
+        ("date", "few_periods", []) if task.series else ("cluster", "few_clusters", task.provenance.cluster_columns)
     )
+    groups = f"stretches of {task.series.time}" if task.series else f"clusters of {listed(names)}"
+    if errors.method == "clustered" and (fewest := min(zip(fitted.clusters, names, strict=False)))[0] < _FEW_CLUSTERS:
+        message = f"There are only {fewest[0]} clusters of {fewest[1]}, with which these errors tend to be too small."
+        yield Note(kind, (fewest[1],), f"{message} Leave out --errors hc1 for errors that allow for that.")
 
     def note(kind: str, masks: Iterable[Mask], message: str) -> Iterator[Note]:
         if columns := layout.columns(terms := np.any(list(masks), axis=0)):
@@ -170,28 +177,27 @@ def untested(fitted: Fit, inferences: Sequence[Inference]) -> Iterator[Note]:
 
     yield from note(
         kind if task.series else "cluster_effects",
-        (each.groups.confined & each.coefficients.shown.any(axis=0) for each in inferences),
+        (each.covariance.settled.any(axis=0) for each in inferences),
         f"There are no errors or tests for {{}}: none can be measured for a term that a single {unit} settles.",
-    )
-    yield from note(
-        kind,
-        (each.groups.thin for each in inferences),
-        f"There is no p-value or interval for {{}}, on which only a few {groups} bear.",
     )
     if not first.tested:
         return
-    shown = first.coefficients.shown & first.coefficients.part.terms.active & ~first.groups.confined
-    large = layout.mask(
-        slots for slots in layout.categorical if too_many_to_test(shown[:, slots.terms].sum(), first.errors.df)
+    measured = first.coefficients.estimable & ~first.covariance.settled
+    lacking = {each.name for each in wholes if not each.test}
+    large = (s for s in layout.categorical if s.effect.name() in lacking and measured[:, s.terms].sum() > 1)
+    yield from note(kind, [layout.mask(large)], f"There is no joint test of {{}}, which would need more {groups}.")
+    cause = "it wanders slowly, or few dates bear on that" if task.series else f"very few {groups} bear on that"
+    yield from note(
+        kind,
+        measured & (first.covariance.dfs < _LITTLE_FREEDOM),
+        f"The rows hold little independent evidence on {{}}: {cause}. A large p-value there does not show that there "
+        "is no effect.",
     )
-    yield from note(kind, [large], f"There is no joint test of {{}}, which would need more {groups}.")
-    if task.series and first.dfs is not None:
-        yield from note(
-            kind,
-            shown & (first.dfs < _LITTLE_FREEDOM),
-            "The series holds little independent evidence on {}: it wanders slowly, or few dates bear on that. A large "
-            "p-value there does not show that there is no effect.",
-        )
+
+
+def _or_penalise(fitted: Fit) -> str:
+    """A penalty biases every effect, so it is no remedy for a model that is to explain."""
+    return ", or --l2 auto" * (fitted.task.options.goal == "predict")
 
 
 def _shrunk_constants(part: GLMFit) -> Mask:
@@ -207,7 +213,7 @@ def _thin_categories(fitted: Fit) -> Iterator[Note]:
             message = (
                 f"{name} has {len(each.levels):,} levels, {single:,} of them with one row, which they just repeat."
             )
-            yield Note("rare_levels", (name,), f"{message} Use --exclude, which is also quicker, or --l2 auto.")
+            yield Note("rare_levels", (name,), f"{message} Use --exclude, which is also quicker{_or_penalise(fitted)}.")
 
 
 def _missing(fitted: Fit) -> Iterator[Note]:

@@ -10,10 +10,12 @@ from surefit.fitting.decisions import below_zero, undetermined, untested
 from surefit.fitting.estimation.degree import fit_task
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients
+from surefit.fitting.inference.covariance import FitCovariance
 from surefit.fitting.inference.errors import choose_errors
 from surefit.fitting.inference.marginal import averaged_rows, kept_effects
 from surefit.fitting.inference.new_rows import smearing, uncertainty
-from surefit.fitting.inference.uncertainty import Inference, can_infer, has_residuals, residual_df
+from surefit.fitting.inference.uncertainty import Inference, can_infer, has_residuals
+from surefit.fitting.judging.assumptions import assumption_notes
 from surefit.fitting.judging.judgement import judge
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import Task
@@ -42,27 +44,27 @@ def run(task: Task, given: Options) -> tuple[Result, Task]:
 def _with_inference(result: Result, task: Task, fitted: Fit, given: Options) -> tuple[Result, Task]:
     first, inferring = fitted.parts[0], all(map(can_infer, fitted.parts))
     dispersed = inferring and not task.target.classes and has_residuals(first)
-    pearson = Pearson.of(first, residual_df(first)) if dispersed else None
+    pearson = Pearson.of(first, first.residual_df) if dispersed else None
     errors = choose_errors(fitted, pearson)
-    # Errors by cluster or period need residuals, and so does the factor that absorbed effects put on any others.
-    inferring &= (errors.method not in ("clustered", "hac") and not fitted.absorbed) or all(
-        map(has_residuals, fitted.parts)
-    )
-    if errors.method == "hac" or task.options.time:
+    # A sandwich needs residuals, and so does the factor that absorbed effects put on any other errors.
+    inferring &= (errors.method == "classical" and not fitted.absorbed) or all(map(has_residuals, fitted.parts))
+    if errors.forward or task.options.time:
         task, fitted = replace(task, holdout="forward"), replace(fitted, task=replace(fitted.task, holdout="forward"))
     coefficients = (Coefficients(fitted, part) for part in fitted.parts if inferring)
-    inferences = [Inference(each, errors, pearson, _biased(fitted, given)) for each in coefficients]
+    inferences = [Inference(FitCovariance(each, errors, pearson), _biased(fitted, given)) for each in coefficients]
     # This is the largest sample, and so serves the later ones.
     averaged = averaged_rows(task, result) if inferences else None
     judgement = judge(task, fitted, result.baseline, inferences, result.predictor.threshold)
-    series = task.series if task.holdout == "forward" else None
+    doubts = list(assumption_notes(fitted, inferences[0].covariance)) if inferences else []
+    doubted = judgement.verdict.name == "sound" and any(note.kind == "assumption" for note in doubts)
+    series = task.series if task.holdout == "forward" or errors.method == "hac" else None
     facts = replace(
         result.facts,
         time=series.time if series else None,
         lags=round(errors.lags * series.dates_a_period) if series and errors.method == "hac" else None,
         training=judgement.training,
         validation=judgement.validation,
-        verdict=judgement.verdict.name,
+        verdict=None if doubted else judgement.verdict.name,
         no_verdict=judgement.verdict.lacking,
     )
     estimates, notes = result.estimates, [*result.notes, *below_zero(fitted)]
@@ -73,7 +75,7 @@ def _with_inference(result: Result, task: Task, fitted: Fit, given: Options) -> 
         )
         wholes = tuple(_tested_wholes(fitted, inferences))
         facts = replace(facts, intervals=inferences[0].method, categories=wholes)
-        notes += [*errors.notes, *undetermined(fitted, estimates), *untested(fitted, inferences)]
+        notes += [*errors.notes, *undetermined(fitted, estimates), *untested(fitted, inferences, wholes), *doubts]
     result = replace(
         result,
         predictor=replace(result.predictor, threshold=judgement.threshold),

@@ -30,6 +30,7 @@ def summarise(fitted: Fit, given: Options) -> Result:
         level=options.level,
         observations=first.problem.rows if task.provenance.counts else None,
         absorbed=absorbed_effects(fitted),
+        conditional=bool(first.conditional),
         goal=str(options.goal),
         l2=l2 if isinstance(l2, dict) else float(l2),  # type: ignore[arg-type]
         l1=float(options.l1),

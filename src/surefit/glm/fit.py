@@ -13,7 +13,7 @@ from surefit.core.factor import Factor
 from surefit.core.objective import Objective
 from surefit.families import Family
 from surefit.glm.aliasing import TermStatus, candidates, is_underdetermined, settle
-from surefit.glm.influence import Influence
+from surefit.glm.influence import Conditional, Influence
 from surefit.glm.limit import Limit, Support, deviations_from_average, set_aside
 from surefit.glm.problem import Penalty, Problem
 from surefit.glm.row_space import RowSpace
@@ -56,6 +56,7 @@ class GLMFit:
     solution: Solution  # under separation, its costs are those of the limit
     limit: Limit | None = None  # only under separation
     rough: bool = False  # whether it stopped once its loss out of sample had settled
+    conditional: Conditional | None = None  # that of the conditional likelihood, if the estimate is from that
 
     @property
     def family(self) -> Family:
@@ -107,14 +108,18 @@ class GLMFit:
     @cached_property
     def determined(self) -> Influence:
         """The influence on what the data determine, from which standard errors are made."""
-        return self._influence(self.family.by_information and not self.family.canonical)
+        return self.conditional or self._influence(self.family.by_information and not self.family.canonical)
+
+    @property
+    def residual_df(self) -> float:
+        """The observations less the effective number of coefficients."""
+        return self.influence.rows - self.influence.df
 
     @cached_property
     def influence(self) -> Influence:
         """The influence on all coefficients, the separated ones included, from which leave-one-out is made."""
-        observed = (
-            self.determined if self.family.canonical or not self.family.by_information else self._influence(False)
-        )
+        same = not self.conditional and (self.family.canonical or not self.family.by_information)
+        observed = self.determined if same else self._influence(False)
         if not self.limit:
             return observed
         root = self.limit.widened(observed.root)

@@ -151,3 +151,11 @@ class Influence:
             leverage[~(losses <= bound)] = 1
         unsound = leverage > (1 - PINNED if family.quadratic else _MOST_LEVERAGE)
         return LeftOut(eta, moved, derivatives, leverage, losses, slopes, unsound)
+
+
+@dataclass(frozen=True)
+class Conditional(Influence):
+    """That of a conditional likelihood, on rows that have its scores, with its own deviances."""
+
+    deviance: float
+    null_deviance: float

@@ -54,10 +54,18 @@ class Covariance:
 
     def df(self, involved: Mask) -> float | None:
         """Return that of Student's t for something that rests on these coefficients, or None for the normal."""
-        found = self.result.uncertainty
-        if found is None:
-            return None
-        return found.df if found.dfs is None else float(found.dfs[involved].min(initial=np.inf))
+        dfs = self.result.estimates.figure("df")[involved & self.result.estimates.shown]
+        return None if np.isnan(dfs).all() else float(np.nanmin(dfs))
+
+    def joint_df(self, involved: Mask) -> float | None:
+        """Return that for a test of these together. An effect that is tested whole brings those of its own test."""
+        result, dfs = self.result, self.result.estimates.figure("df").copy()
+        tests = {each.name: each.test for each in result.facts.categories if self.is_joint}
+        for slots in result.encoding.explicit.layout.wholes if result.facts.intervals in ("hc2", "cr2") else ():
+            test = tests.get(slots.effect.name())
+            if test and slots.terms.ndim and involved[:, slots.terms].sum() == test.df[0]:
+                dfs[:, slots.terms] = sum(test.df) - 1
+        return self.df(involved) and float(np.nanmin(dfs[involved]))
 
     def has(self, figure: str, involved: Mask) -> bool:
         """Say whether each of these coefficients has this figure.

@@ -15,7 +15,7 @@ from surefit.errors import ModelFileError
 from surefit.families import family_of_kind
 from surefit.model.as_json import Json, plain
 from surefit.model.intervals import MOST_STORED
-from surefit.model.migration import from_version_1
+from surefit.model.migration import from_version_1, from_version_2
 from surefit.model.predictor import Predictor
 from surefit.model.records import FIGURES, Estimates, Facts, Uncertainty
 from surefit.model.result import Result
@@ -23,13 +23,14 @@ from surefit.model.target import Baseline, Target
 from surefit.notes import Note
 from surefit.output import atomic_output
 from surefit.terms.effects import Effect, Variable
-from surefit.terms.encoding import Encoding, PlainEncoding
+from surefit.terms.encoding import Encoding, Link, PlainEncoding
 from surefit.terms.inputs import Category, Number
 from surefit.terms.layout import PlainLayout
+from surefit.terms.occurring import Occurring
 from surefit.terms.offsets import Offset
 
-FORMAT, VERSION = "surefit-model", 2
-_ROOTS = ("root", "gaps", "of_estimates", "dfs", "levels")
+FORMAT, VERSION = "surefit-model", 3
+_ROOTS = ("root", "gaps", "of_estimates", "levels")
 
 
 def save(result: Result, path: Path) -> None:
@@ -76,6 +77,8 @@ def _encoding_document(encoding: Encoding) -> Json:
         "inputs": plain(list(encoding.inputs.values())),
         "effects": _effects_document(encoding.explicit.effects),
         "absorbed": _effects_document(encoding.absorbed),
+        "cells": [slots.cells and slots.cells.codes for slots in encoding.absorbed_slots],
+        "links": [dict(vars(link)) for link in encoding.links],
         "computed": [plain(variable) | {"category": plain(found)} for variable, found in encoding.computed.items()],
         "centres": [plain(variable) | {"centre": centre} for variable, centre in encoding.centres.items()],
     }
@@ -122,6 +125,7 @@ def load(path: Path) -> Result:
 def from_document(document: Json) -> Result:
     """Return the result that `to_document` describes, in this or any earlier version."""
     document = from_version_1(document) if document["version"] == 1 else document
+    document = from_version_2(document, _unpacked) if document["version"] < 3 else document
     target, predictor, estimates = _record(Target, document["target"]), document["predictor"], document["estimates"]
     family = family_of_kind(predictor["family"]["kind"], len(target.classes), predictor["family"])
     figures = {name: np.asarray(estimates[name], np.float64) for name in FIGURES if estimates[name] is not None}
@@ -164,9 +168,16 @@ def _encoding(document: Json) -> Encoding:
     )
     centres = {_record(Variable, each): each["centre"] for each in document["centres"]}
     computed = {_record(Variable, each): _record(Category, each["category"]) for each in document["computed"]}
-    return Encoding(
-        {each.type.name: each for each in inputs}, effects, centres, document["intercept"], computed, absorbed
-    )
+    cells = {
+        e: Occurring(np.array(c, np.int64)) for e, c in zip(absorbed, document["cells"], strict=True) if c is not None
+    }
+    named = {each.type.name: each for each in inputs}
+    encoding = Encoding(named, effects, centres, document["intercept"], computed, absorbed, cells=cells)
+    encoding.links = [
+        Link(each["first"], each["second"], np.array(each["of_first"], np.intp), np.array(each["of_second"], np.intp))
+        for each in document["links"]
+    ]
+    return encoding
 
 
 def _unpacked(fields: Json) -> Floats:

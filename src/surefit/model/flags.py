@@ -14,7 +14,7 @@ from surefit.tables import MISSING, Table
 from surefit.tables.meaning.cells import as_text
 from surefit.tables.words import quoted
 from surefit.terms.dataset import Dataset
-from surefit.terms.encoding import Encoding
+from surefit.terms.encoding import Chunk, Encoding
 from surefit.terms.inputs import Category
 
 # How far beyond the training range, in widths of it, a value is still ordinary. Powers run off sooner.
@@ -23,6 +23,10 @@ MEANING = {
     "unseen": ("a level that training never saw", "The average effect is used"),
     "missing": ("a missing value, which no fitted row had", "The average is used"),
     "extrapolated": ("a value far outside the training range", "The model is extrapolated"),
+    "undetermined": (
+        "a level that no training rows connect with the row's other absorbed levels",
+        "The prediction is a guess, and has no interval",
+    ),
     "undefined": ("a value for which the model's terms are not defined", "There is no prediction"),
 }
 
@@ -48,6 +52,8 @@ def marks_of(result: Result, data: Dataset) -> Marks:
                 marks["unseen", name] = marks.get(("unseen", name), False) | (unknown & ~np.isnan(values))
             marks["missing", name] = np.isnan(values) & (not known.missing)
             marks["extrapolated", name] = known.outside(values, margin(encoding, name))
+    for name, rows in Chunk(encoding, data, scoring=True).undetermined():
+        marks["undetermined", name] = marks.get(("undetermined", name), False) | rows
     computed = [(v.column, encoding.values(v, data) ** power) for v, power in encoding.may_be_undefined]
     computed += [(offset.type.name, offset.of(data.columns[offset.type.name].values)) for offset in result.offsets]
     for name, values in computed:

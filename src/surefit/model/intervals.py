@@ -44,9 +44,15 @@ def limits(
 
 
 def _of_absorbed(result: Result, data: Dataset, variances: Floats) -> Floats:
-    """Return the variance of each row's absorbed effects, as if they were independent. An unseen level has none."""
+    """Return the variance of each row's absorbed effects, as if they were independent.
+
+    An unseen level has none, and that of levels which no rows connect is not known.
+    """
     chunk = Chunk(result.encoding, data, scoring=True)
-    return np.sum([chunk.at_levels(each, variances) for each in result.encoding.absorbed_slots], axis=0)
+    total = np.sum([chunk.at_levels(each, variances) for each in result.encoding.absorbed_slots], axis=0)
+    for _, rows in chunk.undetermined():
+        total[rows] = np.nan
+    return total
 
 
 def _of_gaps(result: Result, data: Dataset, root: Floats) -> Floats:

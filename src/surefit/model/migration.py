@@ -1,7 +1,11 @@
 """From the document of an earlier format version to that of the present one."""
 
-import numpy as np
+from collections.abc import Callable
 
+import numpy as np
+from scipy.special import stdtrit
+
+from surefit.arrays import Floats
 from surefit.model.as_json import Json
 from surefit.model.records import FIGURES
 
@@ -31,6 +35,24 @@ def from_version_1(document: Json) -> Json:
         "uncertainty": spread
         and {"root": spread["root"], "noise": spread["noise"], "df": spread["freedom"], "gaps": None},
     }
+
+
+def from_version_2(document: Json, unpacked: Callable[[Json], Floats]) -> Json:
+    """Give each coefficient the degrees of freedom and the statistic from which its saved p-value was made.
+
+    An absorbed effect of several categories keeps its whole grid, and all levels count as connected.
+    """
+    document = document | {"cells": [None] * len(document.get("absorbed", ())), "links": []}
+    estimates, spread = document["estimates"], dict(document["uncertainty"] or {})
+    if estimates["std_error"] is None or not spread:
+        return document | {"estimates": estimates | {"statistic": None, "df": None}}
+    values, errors, p_values = (np.array(estimates[name], np.float64) for name in ("estimate", "std_error", "p_value"))
+    dfs = spread.pop("dfs", None)
+    dfs = np.where(np.isnan(errors), np.nan, unpacked(dfs) if dfs else spread["df"] or np.nan)
+    # A p-value could come from other errors than those shown, or from Firth's profile. One that is 0 tells neither.
+    sizes = -stdtrit(np.nan_to_num(dfs, nan=np.inf), p_values / 2)
+    statistics = np.where(p_values == 0, values / np.where(errors > 0, errors, np.nan), np.copysign(sizes, values))
+    return document | {"estimates": estimates | {"statistic": statistics, "df": dfs}, "uncertainty": spread or None}
 
 
 def _expression(column: str, functions: list[str]) -> Json | None:

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from surefit.model.contrasts import wald_test
+from surefit.model.contrasts import contrast_test
 from surefit.model.records import STATUSES
 from surefit.model.result import Result
 from surefit.stats.hypotheses import Test
@@ -59,7 +59,7 @@ def _by_wald(small: Result, large: Result, models: tuple[int, int]) -> NestedTes
         return NestedTest(models=models, reason="beside robust errors, the larger must only add terms to the smaller")
     contrasts = np.zeros((len(places), large.estimates.shown.size))
     contrasts[np.arange(len(places)), places] = 1
-    found = wald_test(large, contrasts, np.zeros(len(places)), ("the added terms",))
+    found = contrast_test(large, contrasts, np.zeros(len(places)), ("the added terms",))
     if found.reason:
         return NestedTest(models=models, reason=found.reason)
     return NestedTest(

@@ -13,7 +13,7 @@ from surefit.stats.hypotheses import Test
 from surefit.terms.effects import Term
 
 STATUSES = (None, "collinear", "separated")
-FIGURES = ("estimate", "std_error", "p_value", "low", "high", "vif", "standardised")
+FIGURES = ("estimate", "std_error", "statistic", "df", "p_value", "low", "high", "vif", "standardised")
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Estimates:
     estimate: Floats
     standardised: Floats  # the estimate for one standard deviation of the term
     std_error: Floats | None = None
+    statistic: Floats | None = None  # t or z, which with `df` gives the p-value
+    df: Floats | None = None  # of Student's t, or NaN for the normal distribution
     p_value: Floats | None = None
     low: Floats | None = None
     high: Floats | None = None
@@ -47,6 +49,8 @@ class Coefficient:
     status: str | None
     estimate: float
     std_error: float
+    statistic: float
+    df: float
     p_value: float
     low: float
     high: float
@@ -73,11 +77,10 @@ class Uncertainty:
     noise: float = 0.0  # the dispersion of a new row about its mean, or 0 if intervals are for the mean
     df: float | None = None  # of Student's t, or None for the normal distribution
     gaps: Floats | None = None  # (outputs, inputs, rank): likewise a root, for what a missing number would have added
-    # The root from which the estimates' own errors are made, if it is another. Two-way clusters give a difference of
-    # covariances, so its last `negative` columns are taken off.
+    # The root from which the estimates' own errors are made, if it is another. CR1 by two kinds of cluster is a
+    # difference of covariances, so its last `negative` columns are taken off.
     of_estimates: Floats | None = None
     negative: int = 0
-    dfs: Floats | None = None  # (outputs, terms), if the coefficients' degrees of freedom differ
     levels: Floats | None = None  # by term, the variance of each absorbed effect
     growth: float = 0.0  # under a log link, a new row's variance is noise · V(μ) + growth · μ²
 
@@ -230,6 +233,7 @@ class Facts(Provenance):
     observations: float | None = None  # that the rows stand for, if they have counts
     level: float = 0.95  # of the intervals
     absorbed: tuple[AbsorbedEffect, ...] = ()
+    conditional: bool = False  # whether the likelihood is conditional on the events in each absorbed level
     clusters: int | None = None  # of two kinds, the fewer
     time: str | None = None
     lags: int | None = None

@@ -15,12 +15,15 @@ _FEWEST_TERMS = 4  # of each class, however many classes share the room
 _BIG_CATEGORY = 12  # terms; the months of a year are still read one by one
 _INFLATED = 10.0  # the customary limit of a variance inflation factor
 _INTERVALS = {
-    "quasi": "Standard errors are scaled by Pearson's dispersion.",
-    "robust tests": "Intervals and p-values are from robust errors, which are larger than those shown.",
-    "hc1": "Standard errors are HC1, which allows for unequal variances.",
-    "hc3": "Standard errors are HC3, which allows for unequal variances.",
-    "clustered": "Standard errors are clustered by {cluster}.",
-    "hac": "Standard errors are Newey and West's, over {lags} lags of {time}.",
+    "classical": "Standard errors are classical (--errors classical).",
+    "quasi": "Standard errors are scaled by Pearson's dispersion (--errors quasi).",
+    "robust tests": "Intervals and p-values are from robust errors, which are larger than those shown.",  # in old files
+    "hc1": "Standard errors are HC1, which allows for unequal variances (--errors hc1).",
+    "hc2": "Standard errors are HC2, which allows for unequal variances (--errors hc2).",
+    "hc3": "Standard errors are HC3, which allows for unequal variances (--errors hc3).",
+    "cr2": "Standard errors are CR2, clustered by {cluster}{panel} (--cluster).",
+    "clustered": "Standard errors are CR1, clustered by {cluster} (--cluster with --errors hc1).",
+    "hac": "Standard errors are Newey and West's, over {lags} lags of {time} (--errors hac).",
     "profile": "Intervals and p-values are from Firth's profile likelihood.",
     "penalised": "Intervals are from the penalised Hessian. Estimates are shrunk towards 0, so there are no p-values.",
 }
@@ -170,8 +173,9 @@ def legend(result: Result, listed_rows: int, with_points: bool = True) -> str:
     """Return the sentences below the table."""
     facts, target = result.facts, result.target
     methods = (facts.intervals or "").split(", ")
+    panel = ", as the rows are a panel" * ("cluster" not in (facts.options or {}))
     said = [
-        _INTERVALS[each].format(cluster=listed(facts.cluster_columns), lags=facts.lags, time=facts.time)
+        _INTERVALS[each].format(cluster=listed(facts.cluster_columns), panel=panel, lags=facts.lags, time=facts.time)
         for each in methods
         if each in _INTERVALS
     ]

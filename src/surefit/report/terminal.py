@@ -47,7 +47,7 @@ def summary(result: Result, all_terms: bool = False, digits: int | None = None) 
         body = [*effects, _quality_in_brief(result), _confusion(result) if decides else []]
     else:
         body = [_quality(result), _confusion(result), *effects]
-    return _joined([[*paragraph(title(result)), *paragraph(settings(result))], *body, _notes(result.notes)])
+    return _joined([[*paragraph(title(result)), *paragraph(settings(result, all_terms))], *body, _notes(result.notes)])
 
 
 def evaluation(result: Result, measures: Evaluation) -> str:
@@ -85,8 +85,8 @@ def title(result: Result) -> str:
     return heading + (f" out of {target.trials}" if target.trials else "")
 
 
-def settings(result: Result) -> str:
-    """Return the rows, penalties and solver, in a line."""
+def settings(result: Result, in_full: bool = True) -> str:
+    """Return the rows and penalties in a line, with the solver if it is wanted `in_full` or is of any interest."""
     facts, solver, rows = result.facts, result.facts.solver, result.facts.rows
     said = [counted(rows.used, "row") + (f" of {rows.read:,}" if rows.read != rows.used else "")]
     said += [f"{role} from {name}" for role, name in roles(result) if role not in ("cluster", "trials")]
@@ -103,6 +103,9 @@ def settings(result: Result) -> str:
         elif value != (name == "degree") or name in facts.chosen:
             said.append(f"{name} {value:.4g}" + (" (chosen)" if name in facts.chosen else ""))
     said += ["Firth's method"] * facts.firth
+    named = {"solver", "max_iter", "tol"} & (facts.options or {}).keys()
+    if facts.goal == "explain" and solver.converged and not (in_full or named):
+        return ", ".join(said)
     rate = f" at learning rate {solver.learning_rate:g}" if solver.learning_rate else ""
     outcome = "converged in" if solver.converged else "stopped after"
     iterative = f"{solver.name}{rate} {outcome} {counted(solver.iterations, 'iteration')}"

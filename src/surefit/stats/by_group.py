@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from surefit.arrays import Array, Floats, Integers
+from surefit.arrays import Array, Floats, Integers, Mask
 from surefit.core.design import Design
 from surefit.core.matrix import Matrix
 from surefit.glm.influence import Influence
+from surefit.stats.freedom import row_products
 
 MOST_SUMS = 10_000_000  # held at once, which is 80 MB. More groups than that allows are taken in several passes.
 _FEW_COLUMNS = 6  # are summed one by one sooner than a sparse matrix is built
 _SCATTERED = 8  # With more groups than this for each of its rows, a block hands over only those that it has.
+_CONTRASTS = 128  # at a time, which bounds the memory of their products with a block
+_CANCELLED = 1e-10  # a smaller share of its usual square is what rounding leaves of a score that must be 0
 
 # Gets a block, and a function that turns a weight for each row into an operator, whose product with the rows'
 # values is their weighted sums by group.
@@ -80,18 +83,37 @@ def derivatives_of(influence: Influence, matrix: Matrix) -> Floats:
     return matrix.weighted(family.basis.T @ derivatives)
 
 
-@dataclass(frozen=True)
-class GroupGradients:
-    """What is needed of the gradients of each group's loss."""
+def group_shares(influence: Influence, contrasts: Floats, span: range, way: int = 0) -> Floats:
+    """Return (groups, contrasts): each group's share in the classical variance of contrasts of length 1."""
+    runs = [row_products(influence, contrasts[at : at + _CONTRASTS]) for at in range(0, len(contrasts), _CONTRASTS)]
 
-    # (rows, rank), in the units in which H is the identity: a row for each group if they are in order, and otherwise
-    # any rows with the same sum of squares and products.
+    def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
+        sums, by_run = gather(np.ones(matrix.block.rows)), (products(matrix) for products in runs)
+        return np.hstack([np.zeros((sums.groups, 0)), *(sums @ np.einsum("pci,pci->ic", a, a) for a in by_run)])
+
+    return group_sums(influence.objective.design, span, of_block, way)
+
+
+@dataclass(frozen=True)
+class GroupScores:
+    """What is needed of the groups' scores, which are the gradients of their losses."""
+
+    # (rows, rank), in whitened coordinates: a row for each group if they are in order, and otherwise any rows with the
+    # same sum of squares and products.
     whitened: Floats
-    squares: Floats  # by term, the sum of its slopes' squared gradients
+    squares: Floats  # by term, the sum of its slopes' squared scores
     bearing: Integers  # by term, the groups in which those are not 0
 
     @staticmethod
-    def of(influence: Influence, groups: int, in_order: bool, way: int = 0) -> "GroupGradients":
+    def of(
+        influence: Influence,
+        groups: int,
+        way: int = 0,
+        *,
+        in_order: bool = False,
+        adjust: Callable[[range, Floats], Floats] = lambda _, scores: scores,
+    ) -> "GroupScores":
+        """`adjust` gets each run of groups with their whitened scores, and returns those to use."""
         objective, terms = influence.objective, influence.objective.design.shape.terms
 
         def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
@@ -103,9 +125,26 @@ class GroupGradients:
 
         whitened, squares, bearing = influence.root[:0], np.zeros(terms), np.zeros(terms, np.int64)
         for span in [range(groups)] if in_order else spans(groups, terms * objective.family.basis.shape[1]):
-            gradients = group_sums(objective.design, span, of_block, way)
-            slopes, more = gradients[:, :, : objective.outputs], (influence.root.T @ objective.flat(gradients.T)).T
+            scores = group_sums(objective.design, span, of_block, way)
+            slopes = scores[:, :, : objective.outputs]
+            more = adjust(span, (influence.root.T @ objective.flat(scores.T)).T)
             squares += np.einsum("gto,gto->t", slopes, slopes)
             bearing += np.count_nonzero(slopes.T.any(axis=0), axis=1)
             whitened = more if in_order else np.asarray(np.linalg.qr(np.hstack([whitened.T, more.T]).T, mode="r"))
-        return GroupGradients(whitened, squares, bearing)
+        return GroupScores(whitened, squares, bearing)
+
+    def silent_terms(self, influence: Influence) -> Mask:
+        """Return the terms whose score is 0 in every group, so that the groups show no error in them.
+
+        The fit makes a term's scores add up to 0. They then do so within each cluster if the term varies in only one,
+        or if it is constant in each and the clusters have effects of their own.
+        """
+        slopes = influence.objective.outputs
+
+        def by_row(matrix: Matrix) -> Floats:
+            """The sum of the rows' own squared scores, which independent rows would leave in their clusters'."""
+            squares = np.square(derivatives_of(influence, matrix)[:slopes]).sum(axis=0)
+            dense = np.square(matrix.all_dense() if matrix.is_slight else matrix.dense()) @ squares
+            return np.append(dense, squares @ matrix.sparse().power(2)) if len(dense) < matrix.terms else dense
+
+        return (self.squares <= _CANCELLED * influence.objective.design.reduce(by_row)) | (self.bearing <= 1)

@@ -10,18 +10,14 @@ from scipy.special import chdtrc, fdtrc, ndtr, ndtri, stdtr, stdtrit
 
 from surefit.arrays import Floats, Mask
 
-# With fewer clusters or stretches of a series for each coefficient, a joint test at 5% passes in over 10% of trials.
+# With fewer for each coefficient, a joint test at 5% by CR1 or for a series passes in over 10% of trials.
 _FREEDOM_A_CONSTRAINT = 4
 
 
 def two_sided(statistics: Floats, df: Floats | float | None) -> Floats:
-    """p-values from Student's t, or from the normal distribution."""
-    return 2 * (ndtr(-np.abs(statistics)) if df is None else stdtr(df, -np.abs(statistics)))
-
-
-def too_many_to_test(coefficients: int, df: float | None) -> bool:
-    """Say whether errors from groups that give these degrees of freedom are too few for a joint test."""
-    return coefficients > 1 and _FREEDOM_A_CONSTRAINT * coefficients > (df or np.inf)
+    """p-values from Student's t, or from the normal distribution where `df` is None or NaN."""
+    normal = 2 * ndtr(-np.abs(statistics))
+    return normal if df is None else np.where(np.isnan(df), normal, 2 * stdtr(df, -np.abs(statistics)))
 
 
 def standard_errors(root: Floats, negative: int = 0) -> Floats:
@@ -34,7 +30,8 @@ def standard_errors(root: Floats, negative: int = 0) -> Floats:
 
 def critical_value(level: float, df: Floats | float | None) -> Floats:
     """Return the multiple of a standard error that gives a two-sided interval of this level."""
-    return ndtri((1 + level) / 2) if df is None else stdtrit(df, (1 + level) / 2)
+    normal = ndtri((1 + level) / 2)
+    return normal if df is None else np.where(np.isnan(df), normal, stdtrit(df, (1 + level) / 2))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +48,17 @@ class Test:
             return Test(statistic="chi2", value=float(chi2), df=(count,), p_value=float(chdtrc(count, max(chi2, 0))))
         value = float(chi2 / count)
         return Test(statistic="F", value=value, df=(count, df), p_value=float(fdtrc(count, df, max(value, 0))))
+
+
+def wald_test(chi2: float, count: int, df: float | None, method: str) -> Test | None:
+    """Return the test of a Wald statistic on `count` coefficients, or None if the covariance is too noisy for one.
+
+    With HC2 and CR2 it is Hotelling's, which takes the covariance as Wishart on `df` degrees of freedom.
+    """
+    if count > 1 and df and method in ("hc2", "cr2"):
+        return Test.of(chi2 * (df - count + 1) / df, count, df - count + 1) if df > count - 1 else None
+    too_many = count > 1 and df and method in ("clustered", "hac") and _FREEDOM_A_CONSTRAINT * count > df
+    return None if too_many else Test.of(chi2, count, df)
 
 
 def inflation_roots(root: Floats) -> tuple[Floats, Floats]:

@@ -1,60 +1,148 @@
-"""Robust covariances H⁻¹·M·H⁻¹, each as a root R with covariance R·Rᵀ.
+"""The sandwich covariance H⁻¹·M·H⁻¹, and its estimates from independent rows: HC1, HC2 and HC3.
 
-The meat M is a sum of squared gradients: of rows, of clusters, or of overlapping stretches of a series. It is formed
-in the units in which H is the identity, and kept as a root, since squaring one huge gradient would erase the others.
+The meat M is a sum of squared scores: of rows, of clusters, or of overlapping stretches of a series. It is formed in
+whitened coordinates, in which H is the identity, and so is the covariance itself there. It is kept as a root, since
+squaring one huge score would erase the others.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from surefit.arrays import Floats
+from surefit.arrays import Floats, Mask
+from surefit.core.block import Block
 from surefit.core.matrix import Matrix
 from surefit.glm.influence import PINNED, Influence
-from surefit.stats.by_group import GroupGradients
+from surefit.stats.freedom import Shares, row_products, rows_at_once
 
 # Squared residuals that differ by more are not added into one matrix, which leaves the small ones eight digits.
 _TIER = 1e8
 _TIERS = 4  # past these, a residual is below the rounding error of the largest
-_ROUNDING = 1e-13  # a smaller share of the largest eigenvalue is rounding error
+ROUNDING = 1e-13  # a smaller share of the largest eigenvalue is rounding error
+# Rows times coefficients that are counted one by one for the degrees of freedom, in a few milliseconds. In a larger
+# table only the rows of most leverage are, and the others are given the largest leverage among them.
+_COUNTED_CELLS = 200_000
+_SLIGHT = 0.01  # the most that this may be. It leaves 100 degrees of freedom, which widens an interval by 1%.
 
 
-def row_root(influence: Influence, left_out: bool, dispersion: float, least: float = 0.0) -> Floats:
-    """Return the root of the sandwich of the rows' gradients: HC3 if each is `left_out` for its own, or else HC0.
+@dataclass(frozen=True)
+class Sandwich:
+    """A covariance in whitened coordinates, with what it can say of the contrasts that it was made for."""
 
-    In no direction is the variance below that of the classical errors at the dispersion `least`.
+    root: Floats
+    dfs: Floats | float = np.inf  # of Student's t, for each contrast or for all
+    settled: Mask | bool = False  # the contrasts that rest on one cluster or date, and so have no error
+    silent: Mask | bool = False  # the terms whose score is 0 in every cluster, in which no error can be seen
+    shares: tuple[Shares, ...] = ()  # from which joint tests get their degrees of freedom, if they are known
+    negative: int = 0  # so many of the root's last columns count against the others
+
+    def joint_df(self, contrasts: Floats) -> float:
+        """Return Hotelling's degrees of freedom for a test of these together, or NaN if the shares are not known."""
+        basis = np.linalg.qr(contrasts.T).Q.T[None]
+        return min((float(each.dfs(basis)[0]) for each in self.shares), default=np.nan)
+
+
+def by_rows(influence: Influence, contrasts: Floats, kind: str, dispersion: float) -> Sandwich:
+    """Return hc1, hc2 or hc3, in which a squared residual is divided by 1 − leverage to the power 0, 1 or 2.
+
+    The residual of a row of leverage 1 is 0 whatever its error, so there the pooled `dispersion` stands in.
     """
-    objective, family = influence.objective, influence.objective.family
+    objective, rank = influence.objective, influence.root.shape[1]
+    least = min(rank**2 / _COUNTED_CELLS, _SLIGHT) * (influence.rows * rank > _COUNTED_CELLS)
 
-    def pieces(matrix: Matrix) -> Iterator[Floats]:
-        step, weights = influence.without_each(matrix), matrix.response.one_copy(influence.counted)
-        derivatives = (
-            step.derivatives if left_out else family.basis.T @ family.losses(step.eta, matrix.response.target)[1]
-        )
-        for squares in family.squares(derivatives):
-            # A pinned row's residual says nothing of its error, so the dispersion stands in.
-            if left_out and not family.class_count:
-                pooled = dispersion * next(family.information(step.eta)) / weights
-                squares = np.where(step.leverage > 1 - PINNED, pooled, squares)
-            yield matrix.weighted(weights * squares)
+    def summarise(high: float, low: float, matrix: Matrix) -> tuple[Any, ...]:
+        """Return the meat of the squared scores in this range, and what the degrees of freedom need."""
+        squares, leverage, absorbed = _squared_scores(influence, kind, dispersion, matrix)
+        if (high, low) != (np.inf, 0.0):
+            squares = (np.where((np.abs(u) <= high) & (np.abs(u) > low), u, 0.0) for u in squares)
+        meat = objective.grams_of(matrix, squares, _signed_grams)
+        if kind != "hc2":
+            return (meat,)
+        own, response = leverage - absorbed, matrix.response
+        heavy = np.flatnonzero(own > least)
+        odds = own / np.maximum(1 - leverage, PINNED)
+        odds[heavy] = 0
+        total = leverage.sum() if response.weights is None else leverage @ _copies(influence, matrix)
+        listed = matrix.block.take(heavy), leverage[heavy], np.broadcast_to(absorbed, own.shape)[heavy], odds.max()
+        return meat, total, [listed]
 
-    def tier(high: float, low: float, matrix: Matrix) -> Iterator[Floats]:
-        """Yield the squared gradients that are in this range, and 0 for the others."""
-        return (np.where((np.abs(u) <= high) & (np.abs(u) > low), u, 0.0) for u in pieces(matrix))
+    def spectrum(meat: Floats) -> tuple[Floats, Floats]:
+        values, vectors = np.linalg.eigh(influence.root.T @ objective.assemble(meat) @ influence.root)
+        return values, vectors * np.sqrt(np.where(values > ROUNDING * values.max(initial=0), values, 0.0))
 
-    def meat(high: float, low: float) -> tuple[Floats, Floats]:
-        whole = objective.assemble(objective.grams(partial(tier, high, low), _signed_grams))
-        values, vectors = np.linalg.eigh(influence.root.T @ whole @ influence.root)
-        return values, vectors * np.sqrt(np.where(values > _ROUNDING * values.max(initial=0), values, 0.0))
+    def largest(matrix: Matrix) -> float:
+        return float(next(_squared_scores(influence, kind, dispersion, matrix)[0]).max())
 
-    values, root = meat(np.inf, 0.0)
-    if len(family.basis) == 1 and len(values) and values[0] * _TIER < values[-1]:
-        largest = objective.design.reduce(lambda matrix: float(next(pieces(matrix)).max()), max)
-        bounds = [np.inf, *(largest / _TIER ** np.arange(1, _TIERS)), 0.0]
-        root = compact_root(np.hstack([meat(*span)[1] for span in pairwise(bounds)]).T)
-    return influence.root @ at_least(root, least)
+    meat, *rest = objective.design.reduce(partial(summarise, np.inf, 0.0))
+    values, root = spectrum(meat)
+    if len(objective.family.basis) == 1 and len(values) and values[0] * _TIER < values[-1]:
+        bounds = [np.inf, *(objective.design.reduce(largest, max) / _TIER ** np.arange(1, _TIERS)), 0.0]
+        tiers = (objective.design.reduce(partial(summarise, *span))[0] for span in pairwise(bounds))
+        root = compact_root(np.hstack([spectrum(each)[1] for each in tiers]).T)
+    residual_df = influence.rows - influence.df
+    if kind != "hc2":
+        return Sandwich(root * np.sqrt(influence.rows / residual_df) if kind == "hc1" else root)
+    if objective.design.rows.absorbed:
+        # The leverages from several absorbed effects are approximate, but their total is known.
+        root *= np.sqrt((influence.rows - rest[0]) / residual_df)
+    shares = _shares_of(influence, *zip(*rest[1], strict=True))
+    return Sandwich(root, np.maximum(shares.dfs(contrasts[:, None]), 1), shares=(shares,))
+
+
+def _squared_scores(
+    influence: Influence, kind: str, dispersion: float, matrix: Matrix
+) -> tuple[Iterator[Floats], Floats, Floats | float]:
+    """Return the rows' weights in the meat for each of the family's contrasts, their leverages, and the part of those
+    that comes from absorbed effects.
+    """
+    family, response = influence.objective.family, matrix.response
+    eta, power = matrix.linear_predictor(influence.coefficients), int(kind[2]) - 1
+    copy = 1.0 if response.weights is None else response.one_copy(influence.counted)
+    derivatives = family.losses(eta, response.target)[1]
+    if len(eta) > 1:
+        # With several outputs, hc2 takes the factor of hc3 along the row's own score.
+        step, derivatives = influence.without_each(matrix), family.basis.T @ derivatives
+        factor = np.sum(step.derivatives * derivatives, axis=0) / np.maximum(np.sum(derivatives**2, axis=0), 1e-300)
+        adjusted = (derivatives, derivatives * np.sqrt(np.maximum(factor, 1)), step.derivatives)[power]
+        return (matrix.weighted(copy * u) for u in family.squares(adjusted)), np.minimum(step.leverage, 1), 0.0
+    squares = np.square(derivatives[0]) if response.weights is None else copy * np.square(derivatives[0])
+    if not power:
+        return iter([matrix.weighted(squares)]), np.zeros(0), 0.0
+    information = 1.0 if family.quadratic else next(family.information(eta))
+    absorbed = 0.0 if matrix.block.absorbed is None else copy * information * matrix.block.absorbed[:, 1]
+    leverage = copy * information * influence.spread.of(matrix)[:, 0, 0] + absorbed
+    squares /= np.maximum(1 - leverage, PINNED) ** power
+    if leverage.max() > 1 - PINNED:
+        squares = np.where(leverage > 1 - PINNED, dispersion * information, squares)
+    return iter([matrix.weighted(squares)]), leverage, absorbed
+
+
+def _copies(influence: Influence, matrix: Matrix) -> Floats:
+    """Return how many observations each row stands for."""
+    return matrix.response.prior_weights / matrix.response.one_copy(influence.counted)
+
+
+def _shares_of(influence: Influence, *by_block: Any) -> Shares:
+    """Return those of the rows that each block listed, with their leverages and the largest odds of the others."""
+    blocks, leverages, absorbed, slight = by_block
+    matrix = Matrix(blocks[0] if len(blocks) == 1 else Block.join(blocks), influence.objective.design.units)
+    copies = _copies(influence, matrix)
+    one_each = replace(matrix.response, weights=matrix.response.one_copy(influence.counted))
+    matrix = (
+        matrix if matrix.response.weights is None else Matrix(replace(matrix.block, response=one_each), matrix.units)
+    )
+
+    def along(contrasts: Floats) -> Iterator[Floats]:
+        products, pieces = row_products(influence, contrasts), matrix.pieces(rows_at_once(influence, len(contrasts)))
+        return (products(piece).transpose(2, 0, 1) for piece in pieces if piece.block.rows)
+
+    shape = len(copies), len(influence.objective.family.contrasts)
+    leverage, of_effects = (np.broadcast_to(np.concatenate(each)[:, None], shape) for each in (leverages, absorbed))
+    return Shares(along, leverage, of_effects, copies, float(max(slight)))
 
 
 def at_least(root: Floats, least: float) -> Floats:
@@ -76,39 +164,3 @@ def _signed_grams(matrix: Matrix, several: Iterable[Floats]) -> Floats:
 def compact_root(rows: Floats) -> Floats:
     """A root of rowsᵀ·rows with no more columns than it has rows, by QR."""
     return np.transpose(np.linalg.qr(rows, mode="r"))
-
-
-def cluster_roots(
-    influence: Influence, gradients: Sequence[GroupGradients], clusters: Sequence[int], residual_df: float
-) -> tuple[Floats, Floats]:
-    """Return R and N for the sandwich R·Rᵀ − N·Nᵀ of the clusters' gradients, with the small-sample factors of HC1.
-
-    With two kinds of cluster the meats of both are added, and that of their pairs is taken off (Cameron, Gelbach and
-    Miller, 2011). N then holds the directions in which that leaves less than nothing.
-    """
-    factors = [count / (count - 1) * (influence.rows - 1) / residual_df for count in clusters]
-    first, *others = (each.whitened.T * np.sqrt(factor) for each, factor in zip(gradients, factors, strict=True))
-    if not others:
-        return influence.root @ first, influence.root[:, :0]
-    values, vectors = np.linalg.eigh(first @ first.T + others[0] @ others[0].T - others[1] @ others[1].T)
-    roots = influence.root @ vectors * np.sqrt(np.abs(values))
-    return roots * (values > 0), roots[:, values < -_ROUNDING * values.max(initial=0)]
-
-
-def newey_west_root(
-    influence: Influence, gradients: GroupGradients, lags: int, residual_df: float, least: float = 0.0
-) -> Floats:
-    """Newey and West's sandwich of the periods' gradients, times rows / (rows − coefficients).
-
-    Bartlett's weights 1 − lag / (lags + 1) are what squaring the sums of lags + 1 neighbours gives. In no direction
-    is the variance below that of independent rows of the variance `least`.
-    """
-    stretches = moving_sums(gradients.whitened, lags)
-    root = compact_root(stretches) * np.sqrt(influence.rows / residual_df / (lags + 1))
-    return influence.root @ at_least(root, least)
-
-
-def moving_sums(by_period: Floats, lags: int) -> Floats:
-    """The sums of every lags + 1 neighbouring rows, with zeros beyond the ends."""
-    running = np.cumsum(np.pad(by_period, ((lags + 1, lags), (0, 0))), axis=0)
-    return running[lags + 1 :] - running[: -lags - 1]

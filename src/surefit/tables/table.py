@@ -148,6 +148,10 @@ class Table:
         """The first of the `raw` cells."""
         return self.raw(name).head(rows) if (held := self._held(name)) is None else series_of(held.iloc[:rows])
 
+    def head(self, name: str, rows: int) -> Column:
+        """The first cells, with the type that they alone show."""
+        return read_column(Cells(name, self.first(name, rows), self.options, self.sheets[0].locale, self.where))
+
     def only(self, names: Iterable[str]) -> "Table":
         """With just these columns, read now if they were not."""
         found = {name: self._places(name) for name in names}

@@ -1,15 +1,15 @@
 """An encoding: all that turns raw columns into the design matrix, the same in training and in scoring."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from math import prod
 from operator import mul
 from types import MappingProxyType
 
 import numpy as np
 
-from surefit.arrays import Array, Floats, Integers
+from surefit.arrays import Array, Floats, Integers, Mask
 from surefit.core import doubled
 from surefit.core.block import DOUBLED_CELLS, KEPT_CELLS, Block, Rows, Shape
 from surefit.core.sources.parts import Parts
@@ -20,8 +20,23 @@ from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.inputs import Category, Input, Number, as_category
 from surefit.terms.layout import MOST_TERMS, Layout, PlainLayout, Slots
+from surefit.terms.occurring import Occurring
 
 _MOST_ABSORBED = 100_000_000  # levels, or pairs of them, whose effects then take 800 MB
+
+
+@dataclass(frozen=True)
+class Link:
+    """Two absorbed effects whose levels fall into sets that no chain of rows connects.
+
+    The rows give the sum of two levels' effects only within a set, since either side of one could gain what the other
+    loses.
+    """
+
+    first: int  # their places among the absorbed effects
+    second: int
+    of_first: Integers  # each level's set
+    of_second: Integers
 
 
 class Encoding:
@@ -29,6 +44,7 @@ class Encoding:
 
     computed: Mapping[Variable, Category] = MappingProxyType({})
     absorbed: Sequence[Effect] = ()
+    links: Sequence[Link] = ()
 
     def __init__(
         self,
@@ -39,13 +55,14 @@ class Encoding:
         computed: Mapping[Variable, Category] | None = None,
         absorbed: Sequence[Effect] = (),
         references: Mapping[str, str] | None = None,
+        cells: Mapping[Effect, Occurring] | None = None,
     ) -> None:
         """`computed` has the levels of the categories that are expressions. The `absorbed` follow the other effects."""
         self.inputs, self.effects, self.centres = inputs, [*effects, *absorbed], centres
         self.computed, self.absorbed = computed or {}, absorbed
         levels = {variable: self.category(variable).levels for effect in self.effects for variable in effect.categories}
         self.layout = Layout(
-            self.effects, levels, intercept, references or {}, _MOST_ABSORBED if absorbed else MOST_TERMS
+            self.effects, levels, intercept, references or {}, _MOST_ABSORBED if absorbed else MOST_TERMS, cells
         )
 
     @cached_property
@@ -67,8 +84,15 @@ class Encoding:
         """The same, with the one of most levels first."""
         return sorted(self.absorbed_slots, key=lambda each: -each.terms.size)
 
-    def absorbing(self, absorbed: Sequence[Effect]) -> "Encoding":
-        return Encoding(self.inputs, self.effects, self.centres, self.layout.intercept, self.computed, absorbed)
+    def absorbing(self, absorbed: Sequence[Effect], data: Parts[Dataset]) -> "Encoding":
+        """Return the encoding with these effects too, for the combinations of levels that the rows have."""
+
+        def codes(effect: Effect, part: Dataset) -> Integers:
+            return Chunk(self, part, scoring=True).in_grid(effect, widened=True)
+
+        cells = {e: Occurring.of(data.source.map(partial(codes, e))) for e in absorbed if len(e.categories) > 1}
+        intercept = self.layout.intercept
+        return Encoding(self.inputs, self.effects, self.centres, intercept, self.computed, absorbed, cells=cells)
 
     @cached_property
     def curved(self) -> frozenset[str]:
@@ -122,7 +146,9 @@ class Encoding:
         parts = [values[..., : 1 + layout.dense]]
         for slots in layout.categorical:
             part = values[..., slots.terms]
-            for axis, variable in enumerate(slots.effect.categories, start=len(lead)):
+            if slots.cells:
+                part = np.concatenate([part, np.zeros((*lead, 1))], axis=-1)  # Absorbed effects average 0.
+            for axis, variable in enumerate(() if slots.cells else slots.effect.categories, start=len(lead)):
                 average = np.average(part, axis, np.array(self.category(variable).counts), keepdims=True)
                 part = np.concatenate([part, average], axis)
             parts.append(part.reshape(*lead, prod(part.shape[len(lead) :])))
@@ -233,12 +259,31 @@ class Chunk:
 
     def places(self, slots: Slots) -> Integers:
         """Which of the effect's terms each row has."""
+        if slots.cells:
+            return slots.cells.numbers(self.in_grid(slots.effect, widened=True))
+        return self.in_grid(slots.effect, self.scoring)
+
+    def in_grid(self, effect: Effect, widened: bool) -> Integers:
+        """Each row's place among all combinations of the effect's levels, which may be `widened` by the unseen."""
         places: Integers = np.zeros(1, np.int32)
-        for variable, size in zip(slots.effect.categories, slots.terms.shape, strict=True):
+        for variable in effect.categories:
             own = self.forced.get(variable)
             own = self.encoding.places(variable, self.unmoved or self.data.columns) if own is None else own
-            places = places * (size + self.scoring) + own if places.any() else own
+            size = np.int64(len(self.encoding.category(variable).levels) + widened)
+            places = places * size + own if places.any() else own
         return places
+
+    def undetermined(self) -> Iterator[tuple[str, Mask]]:
+        """Yield by column the rows whose absorbed levels are each known, but whose effect together is not."""
+        encoding, absorbed = self.encoding, self.encoding.absorbed_slots
+        for slots in (each for each in absorbed if each.cells):
+            by_level = zip(slots.effect.categories, slots.levels, strict=True)
+            known = np.all([encoding.places(v, self.data.columns) < len(levels) for v, levels in by_level], axis=0)
+            yield slots.effect.columns[-1], known & (self.places(slots) == slots.terms.size)
+        for link in encoding.links:
+            sides = (absorbed[link.first], link.of_first), (absorbed[link.second], link.of_second)
+            first, second = (np.append(sets, np.nan)[self.places(slots)] for slots, sets in sides)
+            yield absorbed[link.second].effect.columns[-1], np.abs(first - second) > 0
 
     def at_levels(self, slots: Slots, by_term: Array) -> Array:
         """Return the value of each row's term in an effect of categories, or 0 if a level is unseen."""

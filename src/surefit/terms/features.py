@@ -70,6 +70,12 @@ class _Features(Generic[P]):
         """These rows, given in rising order, in memory."""
         return replace(self, data=Parts.whole(self.data.take(rows)))
 
+    def first(self, count: int) -> P:
+        """At most so many of the first rows, in memory."""
+        if self.data.heights[0] < min(count, self.rows):
+            return self.data.take(np.arange(min(count, self.rows)))
+        return self.data.source.pick([0]).each(lambda part: part.between(0, min(count, part.rows)))[0]
+
     def sample(self, count: int) -> Self:
         """All rows, or about `count` from all over, in memory."""
         if self.rows <= count and self.data.in_memory:

@@ -12,6 +12,7 @@ from surefit.arrays import Integers, Mask
 from surefit.errors import OptionError
 from surefit.terms.effects import Effect, Term, Variable
 from surefit.terms.level_names import natural_order
+from surefit.terms.occurring import Occurring
 
 MOST_TERMS = 1_000_000  # Their names alone then take seconds to list.
 
@@ -21,6 +22,15 @@ class Slots:
     effect: Effect
     terms: Integers  # with an axis for each category
     levels: tuple[tuple[str, ...], ...]
+    # An absorbed effect of several categories has a term only for the combinations that occur, along one axis. Their
+    # codes are those in the grid for scoring.
+    cells: Occurring | None = None
+
+    def level_names(self, places: Integers) -> list[str]:
+        """Return those of some of its terms, such as 'a:b'."""
+        sizes = [len(levels) + bool(self.cells) for levels in self.levels]
+        found = zip(*np.unravel_index(self.cells.codes[places] if self.cells else places, sizes), strict=True)
+        return [":".join(levels[at] for levels, at in zip(self.levels, place, strict=True)) for place in found]
 
     def width(self, scoring: bool) -> int:
         """Return the number of its terms. For `scoring`, each category has one more level, for the unseen."""
@@ -37,11 +47,13 @@ class Layout:
         intercept: bool,
         asked: Mapping[str, str],
         most_terms: int = MOST_TERMS,
+        cells: Mapping[Effect, Occurring] | None = None,
     ) -> None:
         """`asked` has the reference levels that the user chose, by their categories' names."""
         self._effects, self._levels_of, self.intercept, self._asked = effects, levels, intercept, asked
         self.dense = sum(not effect.categories for effect in effects)
-        sizes = {effect: prod(map(len, self._levels(effect))) for effect in effects}
+        self._cells = cells or {}
+        sizes = {effect: prod(self._shape(effect)) for effect in effects}
         self.terms = 1 + sum(sizes.values())
         if self.terms > most_terms:
             largest = max(sizes, key=sizes.__getitem__)
@@ -53,14 +65,20 @@ class Layout:
     def _levels(self, effect: Effect) -> tuple[tuple[str, ...], ...]:
         return tuple(self._levels_of[variable] for variable in effect.categories)
 
+    def _shape(self, effect: Effect) -> tuple[int, ...]:
+        cells = self._cells.get(effect) if self._cells else None
+        return (len(cells.codes),) if cells else tuple(map(len, self._levels(effect)))
+
     @cached_property
     def slots(self) -> list[Slots]:
         """In the user's order."""
         slots, free = [], [1, 1 + self.dense]
         for effect in self._effects:
             levels = self._levels(effect)
-            shape, part = tuple(map(len, levels)), bool(levels)
-            slots.append(Slots(effect, free[part] + np.arange(prod(shape)).reshape(shape), levels))
+            shape, part = self._shape(effect), bool(levels)
+            slots.append(
+                Slots(effect, free[part] + np.arange(prod(shape)).reshape(shape), levels, self._cells.get(effect))
+            )
             free[part] += prod(shape)
         return slots
 

@@ -8,16 +8,19 @@ import numpy as np
 from surefit.arrays import Floats, frozen
 from surefit.core.block import Block
 from surefit.core.matrix import Matrix, Units
+from surefit.fitting.setup.absorbing import MOST_MATCHED, can_condition
 from surefit.fitting.setup.task import Task
 from surefit.glm import GLMFit
 from surefit.glm.absorption import Absorption, absorb
 from surefit.model.predictor import Predictor
+from surefit.response import Response
 from surefit.terms.dataset import Dataset
-from surefit.terms.encoding import Chunk, Encoding
+from surefit.terms.encoding import Chunk, Encoding, Link
 from surefit.terms.features import TableFeatures
 from surefit.terms.layout import Slots
 
 _ROWS_A_LEVEL = 16  # in a block at least, so that it is worth the sums by level that it hands over
+_LARGEST_SET = 500  # rows. The conditional likelihood of a level takes time and memory as the square of them.
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Absorbed:
 
     @staticmethod
     def of(task: Task, features: TableFeatures, explicit: Encoding) -> "Absorbed":
-        encoding, layout = explicit.absorbing(features.absorbed), explicit.layout
+        encoding, layout = explicit.absorbing(features.absorbed, features.data), explicit.layout
         slots = encoding.absorbed_by_size
 
         def with_levels(part: Dataset) -> Dataset:
@@ -41,7 +44,23 @@ class Absorbed:
         everything = np.ones(layout.terms, bool)
         candidates = layout.order[1:][~layout.references(everything, everything)[layout.order[1:]]]
         sizes = [each.terms.size for each in slots]
-        return Absorbed(encoding, slots, absorb(rows, sizes, task.family, task.counted, candidates))
+        absorption, places = absorb(rows, sizes, task.family, task.counted, candidates), encoding.absorbed.index
+        encoding.links = tuple(
+            Link(places(slots[a].effect), places(slots[b].effect), *sets) for (a, b), sets in absorption.sets.items()
+        )
+        return Absorbed(encoding, slots, absorption)
+
+    def are_matched_sets(self, task: Task) -> bool:
+        """Say whether the likelihood is to be conditioned on the levels: whole numbers of a few rows, in memory."""
+        rows, count = self.absorption.rows, self.slots[0].terms.size
+        if len(self.slots) > 1 or not can_condition(task.family, task.options) or rows.blocks.streamed:
+            return False
+
+        def summarise(response: Response) -> tuple[Floats, bool]:
+            return np.bincount(response.grouping(-1), response.weights, count), (response.prior_weights % 1).any()
+
+        sizes, fractional = rows.responses.reduce(summarise)
+        return bool(not fractional and sizes.max() <= _LARGEST_SET and sizes[sizes > 0].mean() <= MOST_MATCHED)
 
     def unshifted(self, part: GLMFit, values: Floats) -> Floats:
         """Return (outputs, terms, …) values for a predictor that shifts only the numeric terms, as any model's does."""
@@ -72,11 +91,14 @@ class Absorbed:
         """Return that of the whole encoding."""
         layout, explicit = self.encoding.layout, self.unshifted(part, part.coefficients)
         units = Units(part.objective.design.units.shift[: layout.dense], np.ones(layout.dense))
+        slopes = explicit[0, 1:].copy()
+        if escape := self.absorption.escape:
+            explicit[0] += np.append(escape.slopes[: layout.dense] @ units.shift, escape.slopes)
 
         def eta_of(block: Block) -> Floats:
             return Matrix(block, units).linear_predictor(explicit)[0]
 
         coefficients = np.pad(explicit, ((0, 0), (0, layout.terms - explicit.shape[1])))
-        for slots, effects in zip(self.slots, self.absorption.effects(explicit[0, 1:], eta_of), strict=True):
+        for slots, effects in zip(self.slots, self.absorption.effects(slopes, eta_of), strict=True):
             coefficients[0, slots.terms.ravel()] = effects
         return Predictor(part.family, units.shift, coefficients)

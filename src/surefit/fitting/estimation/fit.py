@@ -18,6 +18,7 @@ from surefit.fitting.estimation.support import NeedsPenalty, penalised, unpenali
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import CannotExplain, Task
 from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm, fit_path
+from surefit.glm.absorption.conditional import conditioned
 from surefit.glm.influence import LeftOut
 from surefit.glm.search import choose_both, choose_l1, choose_l2
 from surefit.glm.selection import select
@@ -174,6 +175,10 @@ def _fit_within(task: Task, features: TableFeatures, centred: bool, final: bool)
     rows = absorbed.absorption.rows
     control = Control("inference" if final else "trial", separable="never", rescue=False)
     part = fit_glm(Problem(rows, encoding.layout, task.family, task.options.scale, task.counted), control=control)
+    if absorbed.are_matched_sets(task):
+        part, moves = conditioned(part, absorbed.slots[0].terms.size)
+        rows, effects = part.objective.design.rows, [absorbed.absorption.of_target[0] + moves]
+        absorbed = replace(absorbed, absorption=replace(absorbed.absorption, rows=rows, of_target=effects))
     return Fit(task, encoding, rows, [part], absorbed=absorbed)
 
 

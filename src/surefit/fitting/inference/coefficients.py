@@ -57,6 +57,11 @@ class Coefficients:
         return shown
 
     @cached_property
+    def estimable(self) -> Mask:
+        """(outputs, terms): the coefficients that have a finite estimate of their own."""
+        return self.shown & self.part.terms.active & ~self.part.separated
+
+    @cached_property
     def estimates(self) -> Floats:
         """(outputs, terms). The intercept may be a small difference of large numbers, so it is summed exactly."""
         objective, solution, shift = self.part.objective, self.part.solution, shift_of(self.fitted)

@@ -15,7 +15,7 @@ from surefit.stats.hypotheses import Test
 
 def with_likelihood(training: Training, inference: Inference) -> Training:
     """Under a penalty the effective number of coefficients is counted, and there is no test."""
-    part, task = inference.coefficients.part, inference.coefficients.fitted.task
+    part, task, covariance = inference.coefficients.part, inference.coefficients.fitted.task, inference.covariance
     family, objective, survey, counted = part.family, part.objective, part.problem.survey, task.counted
     rows, size, intercept = part.influence.rows, part.influence.df, objective.has_intercept
     rescale = rows * survey.trials / survey.moments.weight  # Relative weights are taken to add up to the rows.
@@ -25,8 +25,11 @@ def with_likelihood(training: Training, inference: Inference) -> Training:
     null = 2 * (
         rows * training.baseline.loss if intercept else rescale * Objective.evaluate(objective, objective.origin).cost
     )
-    dispersion = np.nan if inference.pearson is None else inference.pearson.dispersion * task.weight_unit
-    figures = family.statistics(Deviances(deviance, null, rows, inference.residual_df, intercept, dispersion))
+    slopes = round(size) - objective.design.rows.absorbed - intercept * family.basis.shape[1]
+    if part.conditional:
+        deviance, null, size = part.conditional.deviance, part.conditional.null_deviance, slopes
+    dispersion = np.nan if covariance.pearson is None else covariance.pearson.dispersion * task.weight_unit
+    figures = family.statistics(Deviances(deviance, null, rows, part.residual_df, intercept, dispersion))
     figures |= {"residual_deviance": deviance, "null_deviance": null, "dispersion": dispersion}
 
     if task.absorbs and (normal := survey.normal):
@@ -39,12 +42,12 @@ def with_likelihood(training: Training, inference: Inference) -> Training:
 
     if not task.options.firth:
         misfit = family.minus_two_log_likelihood(deviance, rows)
-        misfit += 0.0 if family.class_count else objective.design.rows.responses.reduce(constant)
+        misfit += 0.0 if family.class_count or part.conditional else objective.design.rows.responses.reduce(constant)
         figures |= {"aic": misfit + 2 * (size + family.nuisance), "bic": misfit + log(rows) * (size + family.nuisance)}
-    test, slopes = None, round(size) - objective.design.rows.absorbed - intercept * family.basis.shape[1]
+    test, by_deviance = None, part.conditional or not (task.options.firth or part.limit or task.absorbs)
     if inference.tested and slopes > 0:
-        if inference.method in ("classical", "quasi") and not (task.options.firth or part.limit or task.absorbs):
-            test = Test.of((null - deviance) / np.float64(inference.dispersion * rescale), slopes, inference.df)
+        if inference.method in ("classical", "quasi") and by_deviance:
+            test = Test.of((null - deviance) / np.float64(covariance.dispersion * rescale), slopes, covariance.df)
         else:
             test = inference.joint_test(np.arange(part.problem.layout.terms) > 0)
     return replace(training, overall_test=test, **figures)  # type: ignore[arg-type]

@@ -14,7 +14,7 @@ _MOST_CLASSES = 10  # The errors take the square of their number, and with more 
 
 def averaged_rows(task: Task, result: Result) -> Features | None:
     """Return the rows to average over, if there is any effect to keep."""
-    if not (
+    if result.facts.conditional or not (
         task.family.of_probability or (task.options.goal == "explain" and task.options.formula and result.interacting)
     ):
         return None

@@ -25,19 +25,17 @@ def uncertainty(
     encoding: Encoding, inferences: Sequence[Inference], training: Training | None, validation: Validated | None
 ) -> Uncertainty | None:
     """Return what the intervals of new rows need, unless it is too large to store."""
-    if not inferences or (root := _stacked(inferences, [each.root_for_new_rows for each in inferences])) is None:
+    covariances = [each.covariance for each in inferences]
+    if not inferences or (root := _stacked(inferences, [each.root_for_new_rows for each in covariances])) is None:
         return None
-    first, fitted = inferences[0], inferences[0].coefficients.fitted
-    found = Uncertainty(
-        root, 0.0, first.df, _gap_root(fitted, encoding), dfs=first.dfs if first.errors.chose_lags else None
-    )
-    if len(inferences) == 1 and (first.root is not first.root_for_new_rows or first.negative_root.size):
-        signed = _stacked(inferences, [np.concatenate([first.root, first.negative_root], axis=2)])
-        found = replace(found, of_estimates=signed, negative=0 if signed is None else first.negative_root.shape[2])
+    first, fitted = covariances[0], inferences[0].coefficients.fitted
+    found = Uncertainty(root, 0.0, first.df, _gap_root(fitted, encoding))
+    if len(inferences) == 1 and first.negative and (signed := _stacked(inferences, [first.root])) is not None:
+        found = replace(found, of_estimates=signed, negative=first.negative)
     if absorbed := fitted.absorbed:
         # With too many levels to store, the estimates keep their covariance, and new rows have no intervals.
         whole = absorbed.encoding.layout.terms * max(root.shape[2], 1) <= MOST_STORED
-        dispersion = first.dispersion if first.method == "classical" else first.row_dispersion
+        dispersion = first.dispersion if inferences[0].method == "classical" else first.row_dispersion
         if whole:
             found = replace(found, root=absorbed.with_effects(root), levels=dispersion * absorbed.variances)
     if fitted.task.family.of_probability:
@@ -46,7 +44,9 @@ def uncertainty(
     noise = first.row_dispersion * influence.rows / influence.objective.survey.moments.weight  # of an average weight
     if training and validation:
         # This is the dispersion that the held-out rows show. For least squares it is their mean squared error.
-        outside = noise * first.residual_df / influence.rows * validation.loss / np.float64(training.loss)
+        outside = (
+            noise * first.coefficients.part.residual_df / influence.rows * validation.loss / np.float64(training.loss)
+        )
         if fitted.task.holdout == "forward":
             # A series drifts, and its own rows do not show how far.
             noise = float(np.fmax(noise, outside))

@@ -116,6 +116,8 @@ def _curves(
 
 def _clear_gain(present: RowLosses, trial: RowLosses) -> float:
     """The share of the loss that the trial saves, or 0 if that may be chance."""
+    if len(trial.values) != len(present.values):
+        return 0.0  # Beside absorbed effects its further terms separated some rows, so the two cannot be compared.
     gains = present.saved_by(trial)
     share, errors = gains.sum() / present.known.sum(), gains.mean() * np.sqrt(len(gains)) / gains.std()
     return float(share) if any(share > least and errors > fewest for least, fewest in _CLEAR) else 0.0

@@ -33,7 +33,9 @@ def judge(task: Task, fitted: Fit, baseline: Baseline, inferences: list[Inferenc
     """Measure the fit in and out of sample, at the `threshold` or at the one that the user's rule finds."""
     # Leaving a row out is worked out from the optimum, so a fit that stopped short of it has no such figures.
     converged = all(part.solution.converged for part in fitted.parts)
-    validation = validate(task, fitted) if converged else Validation([])
+    # A matched set fixes its number of events, so a row that is left out would always be predicted wrongly.
+    matched = fitted.parts[0].conditional and not (task.options.folds or isinstance(task.options.threshold, str))
+    validation = validate(task, fitted) if converged and not matched else Validation([])
     assessor = Assessor(task.target, fitted.predictor, baseline, task.counted, task.rows)
     if isinstance(task.options.threshold, str):
         threshold = _by_rule(task.options.threshold, assessor, validation)

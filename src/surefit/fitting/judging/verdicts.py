@@ -45,7 +45,8 @@ def verdict(fitted: Fit, training: Measures, validation: Measures) -> Verdict:
         # However few its terms, a model is worse at later rows if the series drifts, and no penalty would mend that.
         return Verdict(None, lacking="drift")
     gap, error = (outside - inside) / baseline if has_gap else 0.0, np.nan_to_num(validation.std_errors.loss)
-    doubled = gap and outside > 2 * inside and not fitted.task.target.classes
+    # A close fit to a short table of counts or trials leaves so little deviance that any row left out doubles it.
+    doubled = gap and outside > 2 * inside and fitted.task.family.dispersion in ("estimated", "unknown")
     if gap > _LARGE_GAP or (gap > _SMALL_GAP and outside - inside > _CLEAR * error) or doubled:
         return _overfit(fitted, figures)
     if outside >= _USELESS * baseline:
@@ -72,9 +73,9 @@ def _overfit(fitted: Fit, figures: str) -> Verdict:
     takes_l1 = not options.firth and fitted.task.family.slopes <= MOST_HESSIAN_OUTPUTS
     remedies += ["--l1 auto"] * (takes_l1 and not remedies and not options.l1)
     advice = f"Try {' or '.join(remedies)}, or more rows." if remedies else "More rows would help most."
-    if fitted.absorbed:
-        advice = "To predict, make the absorbed columns features, and give --l2 auto."
-    elif options.goal == "explain" and remedies and not options.penalised:
+    if options.goal == "explain":
         # A penalty biases every effect, and can turn one round, so it is no remedy for the estimates.
-        advice = f"Only to predict new rows, try {' or '.join(remedies)}, which would bias the effects."
+        advice = "That does not bias the effects. To predict new rows, give --goal predict, or use fewer terms."
+    elif fitted.absorbed:
+        advice = "Make the absorbed columns features, and give --l2 auto."
     return _fault("overfit", f"The model overfits: {figures}. {advice}")

@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from surefit.errors import SurefitError
-from surefit.fitting.inference.uncertainty import residual_df
 from surefit.fitting.judging.flexibility import highest_powers, wider_splines
 from surefit.fitting.pipeline import run
 from surefit.fitting.refits.refits import MOST_VALIDATED, Refits
@@ -149,9 +148,9 @@ def _spread(refits: Refits) -> Check:
 
 def _dispersion(refits: Refits) -> Check:
     result, part, fault = refits.result, refits.whole.parts[0], "Overdispersion"
-    if residual_df(part) < 1:
+    if part.residual_df < 1:
         return Check(fault, "not checked", "The model leaves no residuals.")
-    pearson, words = Pearson.of(part, residual_df(part)), result.family.words
+    pearson, words = Pearson.of(part, part.residual_df), result.family.words
     finding = f"The target varies {number(pearson.dispersion, 3)} times as much as the model expects."
     if not pearson.overdispersed:
         return Check(fault, "no sign", finding)

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from surefit.errors import SurefitError
+from surefit.fitting.estimation.fit import fit
 from surefit.fitting.setup.options import make_options
 from surefit.fitting.setup.reading import TypedTable
 from surefit.fitting.setup.task import CannotExplain, Task
+from surefit.fitting.summary import summarise
 from surefit.model.result import Result
 from surefit.response import Response
 from surefit.tables import ReadOptions
@@ -18,11 +20,13 @@ from surefit.terms.features import TableFeatures
 
 def task_of(result: Result, data: Any, reading: ReadOptions, placed: bool = False) -> Task | None:
     """Return the task that made the model, if the table has the very rows that it was fitted to."""
-    options = make_options((result.facts.options or {}) | {"goal": result.facts.goal})
+    settled = {"goal": result.facts.goal} | ({} if result.facts.absorbed else {"absorb": "none"})
+    options = make_options((result.facts.options or {}) | settled)
     # Other rows need not make a task at all: they may have one class, or lack an excluded column.
     with suppress(SurefitError, CannotExplain):
         task = TypedTable.read(data, options, reading).task(options, placed)
-        task = replace(task, holdout="forward") if result.facts.time and task.series else task
+        forward = task.series and result.facts.validation and result.facts.validation.method.startswith("forward")
+        task = replace(task, holdout="forward") if forward else task
         return task if was_fitted_to(result, task) else None
     return None
 
@@ -34,7 +38,12 @@ def was_fitted_to(result: Result, task: Task) -> bool:
     if task.target.numbered != result.target.numbered or not result.has_inputs(inputs):
         return False
     if result.facts.absorbed:
-        return True  # The counts of its levels vouch for the rows, of which it may have left some out.
+        # A new wave of a panel has the same levels, and may have the same terms. Which rows count, only a fit tells.
+        again = summarise(fit(task), task.options)
+        found, saved = (each.estimates.estimate[each.estimates.shown] for each in (again, result))
+        alike = found.shape == saved.shape and np.allclose(found, saved, 1e-6, 0)
+        alike |= again.facts.conditional != result.facts.conditional
+        return alike and result.has_baseline(np.array(again.baseline.summary))
     if result.target.classes:
         totals = responses.reduce(lambda each: np.bincount(each.target, each.weights, len(result.baseline.summary)))
         summary = totals / totals.sum()

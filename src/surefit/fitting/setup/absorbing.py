@@ -1,38 +1,56 @@
-"""Which categories are absorbed: those that the user names, and any with too many levels to be terms."""
+"""Which categories are absorbed: those that the user names, any with too many levels to be terms, and matched sets."""
 
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from math import inf
 
 from surefit.core.block import COSTLY_SIDE
+from surefit.core.sources.source import Source
 from surefit.errors import OptionError
 from surefit.families import Family
 from surefit.fitting.setup.options import Options
 from surefit.notes import Note, listed
+from surefit.response import Response
 from surefit.solvers.choice import Settings
 from surefit.tables import ColumnType
+from surefit.terms.effects import Effect
 from surefit.terms.formula import Formula
 
 _UNREADABLE = 50  # levels. Beside a category that must be absorbed, one with more is too, since nobody reads them.
 
+# A logistic fit with an effect for every T rows overstates slopes by about 1/T, which past this is under 3%.
+MOST_MATCHED = 30
+# Beside G such levels that is about √(G/T) standard errors. Terms are conditioned on if G/T exceeds the first, and
+# there are at least as many as the second.
+_LEVELS_A_ROW, _FEWEST_SETS = 3, 10
+
+
+def can_condition(family: Family, options: Options) -> bool:
+    """Say whether the model has a conditional likelihood, and is for effects that need one."""
+    logistic = family.absorbs and family.of_probability and family.dispersion != "unknown"
+    return logistic and options.goal == "explain" and not options.weights
+
 
 def with_absorbed(
-    formula: Formula, types: Mapping[str, ColumnType], family: Family, options: Options
+    formula: Formula, types: Mapping[str, ColumnType], family: Family, options: Options, responses: Source[Response]
 ) -> tuple[Formula, list[Note]]:
     """Return the formula with all that is absorbed, and a note on any that the user did not ask for."""
     if obstacle := _obstacle(formula, family, options):
         if formula.absorbed:
             raise OptionError(obstacle)
         return formula, []
-    if options.absorb is not None or not (options.goal == "explain" or formula.absorbed):
-        return formula, []
-    uses = Counter(variable for effect in formula.effects for variable in effect.categories)
+    uses = Counter(variable for effect in (*formula.effects, *formula.absorbed) for variable in effect.categories)
+    chooses = options.absorb is None and (options.goal == "explain" or formula.absorbed)
     sizes = {
         effect: len(types[variable.column].levels)
-        for effect in formula.effects
+        for effect in (*formula.absorbed, *(formula.effects if chooses else ()))
         for variable in effect.categories
         if effect.degree == uses[variable] == 1 and not variable.expression and variable.name not in formula.references
     }
+    if sizes and can_condition(family, options) and (matched := _as_matched(formula, sizes, responses)):
+        return matched, []
+    sizes = {effect: size for effect, size in sizes.items() if effect not in formula.absorbed}
     if max(sizes.values(), default=0) <= COSTLY_SIDE:
         return formula, []
     large = [effect for effect, size in sizes.items() if size > _UNREADABLE]
@@ -44,6 +62,20 @@ def with_absorbed(
     kept = tuple(effect for effect in formula.effects if effect not in large)
     note = Note("many_levels", tuple(effect.columns[0] for effect in large), message)
     return replace(formula, effects=kept, absorbed=(*formula.absorbed, *large)), [note]
+
+
+def _as_matched(formula: Formula, sizes: Mapping[Effect, int], responses: Source[Response]) -> Formula | None:
+    """Return the formula with a category of small levels as its one absorbed effect, if it has one.
+
+    The likelihood can be conditioned on one category only, so any other that is absorbed becomes terms.
+    """
+    sets = max(sizes, key=sizes.__getitem__)
+    rows = responses.reduce(Response.total) / sizes[sets]
+    others = [effect for effect in formula.absorbed if effect != sets]
+    many = sets in formula.absorbed or sizes[sets] >= max(_LEVELS_A_ROW * rows, _FEWEST_SETS)
+    if rows > MOST_MATCHED or not many or any(sizes.get(effect, inf) > _UNREADABLE for effect in others):
+        return None
+    return replace(formula, effects=(*(each for each in formula.effects if each != sets), *others), absorbed=(sets,))
 
 
 def _obstacle(formula: Formula, family: Family, options: Options) -> str | None:

@@ -11,6 +11,7 @@ from surefit.core.sources.source import Source
 from surefit.errors import DataError
 from surefit.fitting.setup.rows import TypedPart
 from surefit.tables import Reader
+from surefit.terms.occurring import Occurring
 
 T = TypeVar("T")
 _GLANCE = 2000  # rows, which mostly show a level in two clusters if there is one
@@ -20,7 +21,7 @@ _NONE, _SEVERAL = -1, -2  # in place of a level's one cluster
 @dataclass(frozen=True)
 class Clusters:
     numbers: list[Integers]  # for each kind, by level
-    pairs: "_Pairs | None"  # if there are two kinds
+    pairs: Occurring | None  # if there are two kinds
 
     @staticmethod
     def of(parts: Source[TypedPart], readers: Sequence[Reader]) -> "Clusters":
@@ -37,7 +38,8 @@ class Clusters:
                 raise DataError(
                     f"--cluster needs two clusters or more, and {reader.type.name} has one. Name another column."
                 )
-        pairs = _Pairs.of(parts, sizes) if len(readers) > 1 else None
+        codes = parts.map(lambda part: part.of_used(_paired(part, sizes[1])))
+        pairs = Occurring.of(codes) if len(readers) > 1 else None
         return Clusters([np.cumsum(own) - 1 for own in present], pairs)
 
     def __call__(self, part: TypedPart) -> tuple[Integers | None, Integers | None]:
@@ -45,32 +47,12 @@ class Clusters:
         if not self.numbers:
             return None, None
         first, *second = map(np.take, self.numbers, part.clusters)
-        return first, np.array([*second, self.pairs.numbers(part)]).T if self.pairs else None
+        return first, np.array(
+            [*second, self.pairs.numbers(_paired(part, len(self.numbers[1])))]
+        ).T if self.pairs else None
 
 
-@dataclass(frozen=True)
-class _Pairs:
-    """The pairs of two kinds of cluster that have rows."""
-
-    width: int  # the clusters of the second kind
-    codes: Integers  # rising
-
-    @staticmethod
-    def of(parts: Source[TypedPart], sizes: Sequence[int]) -> "_Pairs":
-        def present(part: TypedPart) -> Integers:
-            codes = part.of_used(_coded(part, sizes[1]))
-            return np.flatnonzero(np.bincount(codes)) if sizes[0] * sizes[1] <= 4 * len(codes) else np.unique(codes)
-
-        return _Pairs(sizes[1], parts.reduce(present, np.union1d))
-
-    def numbers(self, part: TypedPart) -> Integers:
-        codes = _coded(part, self.width)
-        if self.codes[-1] > 4 * len(codes):
-            return np.searchsorted(self.codes, codes)
-        return np.searchsorted(self.codes, np.arange(self.codes[-1] + 1)).take(codes, mode="clip")
-
-
-def _coded(part: TypedPart, width: int) -> Integers:
+def _paired(part: TypedPart, width: int) -> Integers:
     return part.clusters[0].astype(np.int64) * width + part.clusters[1]
 
 

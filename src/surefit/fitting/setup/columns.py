@@ -8,11 +8,11 @@ from itertools import filterfalse
 from surefit.errors import DataError, OptionError
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.rows import Roles
-from surefit.fitting.setup.series import unused_times, wants_series
+from surefit.fitting.setup.unused import possible_times
 from surefit.model.checks import outcome_reader
 from surefit.model.target import Target
 from surefit.notes import listed
-from surefit.tables import ColumnType, Reader, Table, TableParts, Wanted
+from surefit.tables import Column, ColumnType, Reader, Table, TableParts, Wanted
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.expressions import Expression
 from surefit.terms.formula import Formula, names_in, outline_of, parse_formula
@@ -30,10 +30,12 @@ class Choice:
     spare: tuple[str, ...]  # those that are neither used nor excluded
 
 
-def roles_of(table: TableParts, choice: Choice, options: Options) -> tuple[Roles, Formula]:
+def roles_of(
+    table: TableParts, choice: Choice, options: Options, unused: Mapping[str, Column]
+) -> tuple[Roles, Formula]:
     """Type the chosen columns, and the formula by them.
 
-    One that is both inside and outside C() is read as what it holds.
+    One that is both inside and outside C() is read as what it holds. `unused` has the first rows of other columns.
     """
     formula, top, uses = choice.formula, table.top, choice.formula.variables
     as_levels = {v.column for v in uses if v.role == "category" and not v.expression}
@@ -55,9 +57,7 @@ def roles_of(table: TableParts, choice: Choice, options: Options) -> tuple[Roles
         {name: readers[Wanted(name, name in categorical)] for name in names}
         for names in (formula.target.columns, features)
     )
-    times = (
-        {time: readers[Wanted(time)]} if time else unused_times(table, choice.spare) if wants_series(options) else {}
-    )
+    times = {time: readers[Wanted(time)]} if time else possible_times(table, unused, bool(formula.absorbed))
     types = [reader.type for reader in of_features.values()]
     absorbed = in_their_roles(formula.absorbed, types)
     effects = [effect for effect in in_their_roles(formula.effects, types) if effect not in absorbed]

@@ -125,6 +125,8 @@ class Options:
         for name, purpose in _PARTICULAR.items():
             if getattr(self, name) is not None and getattr(self, name) is not False and name not in family.options:
                 raise OptionError(f"{flag(name)} is for {purpose}, and {gets}. Leave it out, or give another --model.")
+        if self.errors == "quasi" and family.class_count:
+            raise OptionError(f"--errors quasi is for counts and trials, and {gets}. Use --errors hc2.")
         if self.solver == "normal" and not family.quadratic:
             raise OptionError(f"--solver normal solves only linear models, and {gets}. Use --solver newton or auto.")
 
@@ -174,7 +176,7 @@ def _conflicts(o: Options) -> list[tuple[object, str]]:
             f"--solver {o.solver} cannot take --l1. Use --solver auto.",
         ),
         (o.l1 and robust, "--l1 gives no standard errors. Leave out --errors and --cluster, or --l1."),
-        (o.errors in ("hc3", "hac") and o.cluster, f"Give --errors {o.errors} or --cluster, not both."),
+        (o.errors not in (None, "hc1", "hc2") and o.cluster, f"Give --errors {o.errors} or --cluster, not both."),
         (o.cluster and (o.time or o.lags is not None), "--time and --lags are for a series, not for --cluster."),
         (o.lags is not None and o.errors not in (None, "hac"), "--lags is for --errors hac. Leave one of them out."),
         (o.firth and o.penalised, "--firth is a penalty of its own. Leave out --l1 and --l2."),

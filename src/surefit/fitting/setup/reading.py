@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -18,16 +19,18 @@ from surefit.fitting.setup.clusters import Clusters, are_nested
 from surefit.fitting.setup.columns import Choice, check_levels, choose_columns, roles_of
 from surefit.fitting.setup.levels import Recoding, level_counts, thinly_spread
 from surefit.fitting.setup.options import Options
+from surefit.fitting.setup.panels import as_panel
 from surefit.fitting.setup.references import with_references
 from surefit.fitting.setup.rows import Roles, TypedPart, UsedRows, check_classes_kept, completed
-from surefit.fitting.setup.series import with_periods
+from surefit.fitting.setup.series import wants_series, with_periods
 from surefit.fitting.setup.targets import read_target, trials_of
 from surefit.fitting.setup.task import Task
+from surefit.fitting.setup.unused import first_rows, of_used_rows
 from surefit.model.checks import checked_offset
 from surefit.model.records import Provenance, RowCounts
 from surefit.notes import Note, listed
 from surefit.response import Response
-from surefit.tables import ColumnType, ReadOptions, TableParts, input_paths, read_parts
+from surefit.tables import Column, ColumnType, ReadOptions, TableParts, input_paths, read_parts
 from surefit.terms.dataset import Dataset
 from surefit.terms.features import TableFeatures
 from surefit.terms.formula import Formula, categories_in, names_in
@@ -47,12 +50,14 @@ class TypedTable:
     formula: Formula  # with each variable in its role
     parts: Source[TypedPart]
     pooled: frozenset[str]  # the categories whose rare levels become one
+    unused: dict[str, Column]  # the first rows of other columns that could be times or clusters
 
     @staticmethod
     def read(data: Any, options: Options, reading: ReadOptions) -> "TypedTable":
         table = _read(data, options, reading)
         choice = choose_columns(table, options)
-        roles, formula = roles_of(table, choice, options)
+        unused = first_rows(table, choice.spare) if wants_series(options) else {}
+        roles, formula = roles_of(table, choice, options, unused)
         parts = table.only(roles.names).map(roles.read).keep()
         unnamed = {name: reader for name, reader in roles.features.items() if name not in choice.named}
         thin = thinly_spread(parts, unnamed, bool(options.counts))
@@ -64,7 +69,7 @@ class TypedTable:
                 roles, features={name: each for name, each in roles.features.items() if name not in identifiers}
             )
             choice = replace(choice, identifiers=(*choice.identifiers, *identifiers))
-        return TypedTable(table, choice, roles, formula, parts, frozenset(thin))
+        return TypedTable(table, choice, roles, formula, parts, frozenset(thin), unused)
 
     def task(self, options: Options, placed: bool = False) -> Task:
         """Return the task. If it is `placed`, each row's response says where in the table it stands."""
@@ -101,7 +106,8 @@ class TypedTable:
 
         rows = Parts.of(parts.map_with(dataset, table.starts).keep(), used.by_part)
         types = {name: each.type for name, each in recodings.items()}
-        formula, of_absorbing = with_absorbed(self.formula, types, target.family, options)
+        responses = rows.source.map(attrgetter("response"))
+        formula, of_absorbing = with_absorbed(self.formula, types, target.family, options, responses)
         check_levels(types[column] for effect in formula.effects for column in effect.columns)
         features = TableFeatures(
             rows,
@@ -122,7 +128,8 @@ class TypedTable:
             provenance.cluster in categories or _tells_clusters_apart(rows, [*categories.values()])
         ):
             task = replace(task, holdout="clusters")
-        return with_references(with_periods(task, times, roles.time), formula.references)
+        task = as_panel(task, times) or with_periods(task, times, roles.time)
+        return with_references(replace(task, unused=of_used_rows(self.unused, parts)), formula.references)
 
     @property
     def _identifier_notes(self) -> list[Note]:

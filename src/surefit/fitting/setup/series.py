@@ -1,4 +1,4 @@
-"""Whether the rows form a series, or a panel of several, and each row's period in it."""
+"""Whether the rows form a series, and each row's period in it."""
 
 import re
 from collections.abc import Sequence
@@ -6,24 +6,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefit.arrays import Floats
+from surefit.arrays import Array, Floats
 from surefit.errors import DataError, OptionError
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import Series, Task
-from surefit.tables import ColumnType, Reader, TableParts, Wanted
+from surefit.tables import Column, ColumnType
 from surefit.terms.dataset import Dataset
-from surefit.terms.features import Features, TableFeatures
+from surefit.terms.features import TableFeatures
 
 # A gradient is held for each period. Past so many dates neighbours share one, which loses no dependence between them.
 _MOST_PERIODS = 100_000
 _FEWEST_ROWS = 12  # in fewer, not even a correlation of 0.7 stands out from chance
-_NEARLY_ALL = 0.95  # of the rows have a date of their own; a few may repeat, as an hour does when the clocks go back
-_FEWEST_DATES = 24  # of a panel. A shorter one needs clusters, and only the user knows by what.
+NEARLY_ALL = 0.95  # of the rows have a date of their own; a few may repeat, as an hour does when the clocks go back
+GLANCE = 5000  # rows, from which a column is seen to be no time, and in which unused ones are checked for clusters
 # The sd of the steps between dates, over their mean: about 0.6 for working days, and 1 for dates that fall at random.
 _UNEVEN = 0.7
-_TIME_NAME = re.compile(
-    r"(?i:(\b|_)(date|datum|fecha|(date)?time(stamp)?|hour|day|week|month|quarter|year|jahr|année|año|period|ds|t)(\b|_))"
-    r"|[a-z](Date|Time)|日期|时间|年|月"
+_YEARS, _LONGEST_STEP = (1500, 2200), 10  # Numbers within the first are years, if they are at most decades apart.
+TIME_NAME = re.compile(
+    r"(?i:(\b|_)(date|datum|fecha|(date)?time(stamp)?|(hour|day|week|month|quarter|year)s?|jahr|année|año|period|wave"
+    r"|ds|t)(\b|_))|[a-z](Date|Time)|日期|时间|年|月"
 )
 
 
@@ -32,17 +33,32 @@ def wants_series(options: Options) -> bool:
     return options.inference and not options.cluster and bool(options.time or options.errors in (None, "hac"))
 
 
-def unused_times(table: TableParts, names: Sequence[str]) -> dict[str, Reader]:
-    """Those of these columns that are named like a time and may order a series, though the model does not use them."""
-    found = {}
-    for name in filter(_TIME_NAME.search, names):
-        try:
-            top = table.top.first(name, 1000)
-            if top.n_unique() >= _NEARLY_ALL * len(top):
-                (found[name],) = table.readers([Wanted(name)])
-        except DataError:
-            continue  # Only a column that is used may stop a fit.
-    return {name: reader for name, reader in found.items() if reader.type.kind != "category"}
+def could_order(first: Column) -> bool:
+    """Say from a column's first rows whether it could give each row a date, or a place in a count, of its own."""
+    if first.type.kind != "number":
+        return first.type.kind == "date"
+    values = distinct(first.values)
+    return len(values) >= NEARLY_ALL * len(first.values) and (are_whole(values) or _unevenness(values) < _UNEVEN)
+
+
+def distinct(values: Floats) -> Floats:
+    """Return those that are not missing, each once and rising."""
+    rising = np.sort(values)
+    return rising[np.diff(rising, prepend=-np.inf) > 0]
+
+
+def are_whole(values: Floats) -> bool:
+    return not (values != np.rint(values)).any()
+
+
+def are_years(rising: Floats) -> bool:
+    within = len(rising) > 1 and _YEARS[0] <= rising[0] and rising[-1] <= _YEARS[1]
+    return bool(within and np.diff(rising).mean() <= _LONGEST_STEP)
+
+
+def _unevenness(rising: Floats) -> float:
+    steps = np.diff(rising)
+    return float(np.sqrt(max(len(steps) * (steps @ steps) / steps.sum() ** 2 - 1, 0))) if len(steps) > 1 else np.inf
 
 
 def with_periods(task: Task, others: Sequence[ColumnType] = (), named: str | None = None) -> Task:
@@ -50,48 +66,60 @@ def with_periods(task: Task, others: Sequence[ColumnType] = (), named: str | Non
     features, options = task.features, task.options
     if not wants_series(options):
         return task
-    types = [*features.types, *others] if isinstance(features, TableFeatures) else []
-    found = _clock(features, [type for type in types if _may_order(type, named)], named) if types else None
+    found = _clock(task, features, others, named) if isinstance(features, TableFeatures) else None
     if found is None:
         if options.errors == "hac" or options.lags is not None:
             raise OptionError("--errors hac needs the order of the rows. Name the column that gives it with --time.")
         return task
     assert isinstance(features, TableFeatures)
-    (series, starts), kept = found, [type.name for type in features.types]
+    series, starts = found
 
     def numbered(part: Dataset) -> Dataset:
         periods = np.searchsorted(starts[1:], part.columns[series.time].values, side="right")
-        return replace(part.only(kept), response=replace(part.response, groups=periods))
+        return replace(part, response=replace(part.response, groups=periods))
 
     data = features.data.map(numbered)
     return replace(task, features=replace(features, data=replace(data, source=data.source.keep())), series=series)
 
 
-def _may_order(type: ColumnType, named: str | None) -> bool:
-    if named and type.name == named and type.kind == "category":
+def _clock(
+    task: Task, features: TableFeatures, others: Sequence[ColumnType], named: str | None
+) -> tuple[Series, Floats] | None:
+    """Return the column that best orders the rows, with the time at which each period starts.
+
+    Dates and years come before a plain counter, and then the more evenly spaced.
+    """
+    types = [type for type in (*features.types, *others) if named in (None, type.name)]
+    if named and types[0].kind == "category":
         raise OptionError(f"--time needs dates or numbers, and {named} holds text. Name another column.")
-    if named:
-        return type.name == named
-    return type.kind == "date" or (type.kind == "number" and bool(_TIME_NAME.search(type.name)))
-
-
-def _clock(features: Features, types: Sequence[ColumnType], named: str | None) -> tuple[Series, Floats] | None:
-    """The most evenly spaced of the columns that could order the rows, with the time at which each period starts."""
-    assert isinstance(features, TableFeatures)
-    if not types or (features.rows < _FEWEST_ROWS and not named):
+    if not named:
+        first = features.first(GLANCE).columns if features.rows >= _FEWEST_ROWS else {}
+        types = [type for type in types if first and could_order(first[type.name])]
+    if not (names := [type.name for type in types]):
         return None
-    names = [type.name for type in types]
     sample, found = features.data.map(lambda part: part.only(names)).sample(_MOST_PERIODS), []
+    asked = task.options.errors == "hac" or task.options.lags is not None
     for type in types:
-        values = sample.columns[type.name].values
-        starts = np.unique(values[~np.isnan(values)])
-        distinct = len(starts) >= _NEARLY_ALL * sample.rows
-        unevenness = np.diff(starts).std() / np.diff(starts).mean() if len(starts) > 2 else np.inf
-        dated = type.kind == "date" and type in features.types
+        values, used = sample.columns[type.name].values, type in features.types
+        starts = distinct(values)
         if named and len(starts) < 3:
             raise DataError(f"--time needs three dates or more, and {named} has fewer. Name another column.")
-        # Any column but a date feature must be evenly spaced: it may be a duration, or each person's date of birth.
-        if named or (distinct and (dated or unevenness < _UNEVEN)) or (dated and len(starts) >= _FEWEST_DATES):
-            series = Series(type.name, features.rows / sample.rows if distinct else 1.0, panel=not distinct)
-            found.append(((series.panel, unevenness), series, starts))
+        own, unevenness, dated = len(starts) >= NEARLY_ALL * sample.rows, _unevenness(starts), type.kind == "date"
+        even = unevenness < _UNEVEN
+        # Uneven dates that the model does not use may be each person's date of birth.
+        certain = bool(named) or (dated and (used or even)) or (even and are_years(starts))
+        timed = certain or dated or bool(TIME_NAME.search(type.name))
+        if not (named or (own and (dated or even)) or (asked and dated and used and len(starts) > 2)):
+            continue
+        if certain or used or not _is_sorted(sample.response.target[np.argsort(values)]):
+            series = Series(type.name, features.rows / sample.rows if own else 1.0, not own, not certain, timed)
+            found.append(((series.panel, series.counter, round(unevenness, 6)), series, starts))
     return min(found, key=lambda each: each[0])[1:] if found else None
+
+
+def _is_sorted(target: Array) -> bool:
+    """Say whether the rows were sorted or grouped by their target, so that a counter is only their rank."""
+    steps = np.diff(target.astype(np.float64))
+    if target.dtype.kind == "f":
+        return bool((steps >= 0).all() or (steps <= 0).all())
+    return bool(np.count_nonzero(steps) <= target.max())

@@ -1,7 +1,7 @@
 """A task: everything that a fit needs, whichever way it came in."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from surefit.model.records import Provenance
 from surefit.model.target import Target
 from surefit.notes import Note
 from surefit.response import Response
+from surefit.tables import Column
 from surefit.terms.features import Features, TableFeatures
 from surefit.terms.offsets import Offset
 
@@ -36,6 +37,8 @@ class Series:
     time: str
     dates_a_period: float = 1.0
     panel: bool = False  # whether a date has several rows
+    counter: bool = False  # whether it may as well be a dose or a row's number, so that the residuals must decide
+    timed: bool = True  # whether it is known for a time, by its values or its name, so that forecasts are of interest
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Task:
     chosen: frozenset[str] = frozenset()  # the options that were `auto`
     holdout: Holdout = "rows"
     series: Series | None = None
+    unused: Mapping[str, Column] = field(default_factory=dict)  # the first used rows of columns that the model lacks
 
     @property
     def dealer(self) -> Dealer:

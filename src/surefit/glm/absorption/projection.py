@@ -137,21 +137,36 @@ class Crossings:
         raise FitError("The absorbed effects are too loosely connected to be told apart. Absorb fewer of them.")
 
     def degrees_of_freedom(self) -> list[int]:
-        """Return what each category adds to an intercept and the first: its levels, less the sets that those connect.
+        """Return what each category adds to an intercept and the earlier ones: its levels, less the most sets into
+        which any one of those splits them.
 
-        That is exact for two categories. With more, it may count a few that the others already stand for.
+        That is exact for two categories, and for one that another is nested in. With more, it may count a few that the
+        others together stand for.
         """
-        used = [int(np.count_nonzero(each)) for each in self.weights]
-        return [used[0] - 1, *(used[at] - self._connected_sets(at) for at in range(1, len(used)))]
+        dfs = [int(np.count_nonzero(each)) - 1 for each in self.weights]
+        return [
+            own - max((int(sets[1].max()) for (_, b), sets in self.separate_sets.items() if b == at), default=0)
+            for at, own in enumerate(dfs)
+        ]
 
-    def _connected_sets(self, at: int) -> int:
-        table, used = self.tables[0, at], self.weights[at] > 0
-        reached = np.arange(len(used)) == self.weights[at].argmax()
+    @cached_property
+    def separate_sets(self) -> dict[tuple[int, int], tuple[Integers, Integers]]:
+        """For each pair of categories that the rows do not all connect, the set that each one's levels are in.
+
+        Those are the connected components, numbered from 0. A level without rows is in the first.
+        """
+        return {pair: sets for pair in self.tables if (sets := self._components(*pair))}
+
+    def _components(self, a: int, b: int) -> tuple[Integers, Integers] | None:
+        table, used = self.tables[a, b], self.weights[b] > 0
+        reached = np.arange(len(used)) == self.weights[b].argmax()
         for _ in range(_REACH):
             if (reached := table.T @ (table @ reached > 0) > 0).sum() == used.sum():
-                return 1
+                return None
         from scipy.sparse.csgraph import connected_components
 
-        table = sparse.csr_array(table)
+        table, used = sparse.csr_array(table), np.append(self.weights[a] > 0, used)
         labels = connected_components(sparse.bmat([[None, table], [table.T, None]]), directed=False)[1]
-        return len(np.unique(labels[-len(used) :][used]))
+        sets = np.zeros(len(used), np.intp)
+        sets[used] = np.unique(labels[used], return_inverse=True)[1]
+        return (sets[: table.shape[0]], sets[table.shape[0] :]) if sets.any() else None

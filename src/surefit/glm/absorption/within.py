@@ -11,13 +11,14 @@ from surefit import progress
 from surefit.arrays import Floats, Integers, Mask
 from surefit.core.block import KEPT_CELLS, Block, Rows, Shape
 from surefit.core.design import Design
-from surefit.core.factor import ABSORBED, factorise
-from surefit.core.matrix import Matrix, weighted_square
+from surefit.core.factor import ABSORBED, COLLINEAR, factorise
+from surefit.core.matrix import Matrix, Units, weighted_square
 from surefit.core.sources.source import Source
 from surefit.core.storage import Dense
 from surefit.core.survey import Pilot
 from surefit.errors import DataError, FitError
 from surefit.families import Family
+from surefit.families.gaussian import Gaussian
 from surefit.glm.absorption.decided import Decided, added
 from surefit.glm.absorption.projection import Crossings
 from surefit.response import Response
@@ -26,6 +27,8 @@ _MOST_STEPS, _MOST_HALVINGS = 100, 30  # A sound problem takes under ten steps, 
 # In squared standard errors: the step before the optimum is taken as reached, and one at which a row that still moves
 # by the third has no finite η.
 _ARRIVED, _NEAR, _ESCAPING = 1e-12, 1e-4, 0.5
+_MARGIN = 100  # times the noise of one projection, from which what is left of a term is known well enough
+_CERTAIN = 40.0  # such steps, each of about 1 in η, after which a mean is below the rounding error of the others
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,14 @@ class Absorption:
     taken: list[Floats]  # (slopes, levels): what each category took from each term
     _given: Rows
     _family: Family
-    _of_target: list[Floats]  # each category's part in η beside the terms within the levels
+    of_target: list[Floats]  # each category's part in η beside the terms within the levels
+    sets: dict[tuple[int, int], tuple[Integers, Integers]]  # as `Crossings.separate_sets`, for all rows
+    escape: "_Point | None" = None  # what makes the separated rows certain and moves no other, in the user's units
 
     def effects(self, slopes: Floats, eta_of: Callable[[Block], Floats]) -> list[Floats]:
-        """Return each category's effects beside these slopes. `eta_of` gives a block's η without any."""
-        effects = [own - slopes @ taken for own, taken in zip(self._of_target, self.taken, strict=True)]
+        """Return each category's effects beside these slopes, with any `escape`. `eta_of` gives a block's η without any."""
+        effects = [own - slopes @ taken for own, taken in zip(self.of_target, self.taken, strict=True)]
+        effects = list(map(np.add, effects, self.escape.effects)) if self.escape else effects
         if self.rows.shape.rows == self._given.shape.rows:
             return effects
         left_out = _taking(self._given, lambda block: self.decided.rows(block.response))
@@ -104,7 +110,7 @@ def absorb(given: Rows, sizes: Sequence[int], family: Family, counted: bool, can
 
     `candidates` are the terms that may get a slope, in the order in which the later of two collinear ones gives way.
     """
-    rows, separated = given, 0
+    rows, separated, steps = given, 0, list[_Point]()
     while True:
         decided = Decided.of(rows.responses, sizes, family, counted)
         kept = _taking(rows, partial(_is_undecided, decided)) if any(map(np.any, decided.levels)) else rows
@@ -114,8 +120,10 @@ def absorb(given: Rows, sizes: Sequence[int], family: Family, counted: bool, can
                 "nothing is left to learn from. Absorb a column that has several rows a level."
             )
         newton = _Newton(kept, sizes, family, candidates)
-        if (escaping := newton.run()) is None:
-            return newton.absorption(given, decided, separated)
+        if (step := newton.run()) is None:
+            return replace(newton.absorption(given, decided, separated), escape=newton.escape(steps) if steps else None)
+        escaping = partial(_is_escaping, step, newton.design)
+        steps.append(newton.in_users_units(step))
         rows = _taking(rows, lambda block: ~escaping(block) | decided.rows(block.response))  # noqa: B023
         separated = given.shape.rows - rows.shape.rows
         if not rows.shape.rows:
@@ -141,9 +149,12 @@ class _Newton:
         origin = _Point(np.zeros(rows.shape.terms - 1), [np.zeros(size) for size in sizes])
         self.model = _Quadratic(family, origin, total / weight)
 
-    def run(self) -> Callable[[Block], Mask] | None:
-        """Go to the optimum. If some rows are on their way to certainty, return instead what tells them."""
-        least, step = np.inf, self.model.point
+    def run(self) -> _Point | None:
+        """Go to the optimum. If some rows are on their way to certainty, return instead the step that takes them there.
+
+        One such step is no proof, since any step moves a row with an extreme value far. Only theirs stay as long.
+        """
+        least, step, long_steps = np.inf, self.model.point, 0
         for _ in range(_MOST_STEPS):
             for halvings in range(1, _MOST_HALVINGS):
                 working = self.design.map(self.model.at)
@@ -154,13 +165,14 @@ class _Newton:
                     break
                 self.model = replace(self.model, point=self.model.point.after(step, -(0.5**halvings)))
             step, decrement = self._step(working, crossings, sums, squares)
+            self.step = step
             first, unit = self.model.mean is not None, max(2 * loss / self.rows.shape.rows, 1e-10)
             if self.family.quadratic or (not first and decrement < _ARRIVED * unit):
                 return None
             if not first and decrement < _NEAR * min(unit, 1):
-                escaping = partial(_is_escaping, step, self.design)
-                if self.design.reduce(lambda matrix: bool((np.abs(step.of(matrix)) > _ESCAPING).any()), max):  # noqa: B023
-                    return escaping
+                long_steps += self.design.reduce(lambda matrix: bool((np.abs(step.of(matrix)) > _ESCAPING).any()), max)  # noqa: B023
+                if long_steps > 2:
+                    return step
             self.model, least = _Quadratic(self.family, self.model.point.after(step), None), np.inf if first else loss
         raise FitError("The fit with absorbed effects does not converge. Look for rows with extreme values.")
 
@@ -173,10 +185,17 @@ class _Newton:
         centred = [own - np.outer(means, weights) for own, weights in zip(sums, crossings.weights, strict=True)]
         spread = np.maximum(squares - total * means, 1e-14 * squares)
         self.crossings, self.taken = crossings, crossings.solve(centred, spread)
-        for own, weights in zip(self.taken, crossings.weights, strict=True):
-            own -= (own @ weights / weight)[:, None]  # A category's effects then average 0, as an unseen level's does.
-        gram = working.reduce(partial(_within_gram, [self.taken[0] + means[:, None], *self.taken[1:]]))
-        factor = factorise(gram[np.ix_(slopes, slopes)], ABSORBED * np.sqrt(spread[slopes]), None, np.inf)
+        _centre(self.taken, crossings)
+        within = partial(_within_levels, [self.taken[0] + means[:, None], *self.taken[1:]])
+        gram = (working := working.map(within)).reduce(_gram)
+        left_of, noise = gram.diagonal()[slopes], ABSORBED * np.sqrt(spread[slopes])
+        if (left_of < (_MARGIN * noise) ** 2).any():
+            # What little is left of a term may be the projection's own error, so it is projected once more.
+            noise, working = COLLINEAR * np.sqrt(spread[slopes]), self.design.map(self.model.at).map(within)
+            more = crossings.solve(working.reduce(partial(_level_sums, self.sizes)), gram.diagonal())
+            gram = working.map(partial(_within_levels, more)).reduce(_gram)
+            means, self.taken = means + _centre(more, crossings), list(map(np.add, self.taken, more))
+        factor = factorise(gram[np.ix_(slopes, slopes)], noise, None, np.inf)
         self.dropped, left = np.zeros(len(gram), bool), np.eye(len(gram))[0]  # z less the slopes' part in it
         self.dropped[slopes], left[slopes] = factor.dropped, -factor.solve(gram[slopes, 0])
         effects = [left @ own for own in self.taken]
@@ -197,7 +216,33 @@ class _Newton:
         shape, dfs = Shape(self.rows.shape.rows, self.rows.shape.terms - 1), self.crossings.degrees_of_freedom()
         blocks = blocks.keep() if (keeping := shape.cells <= KEPT_CELLS) else blocks
         rows = Rows(blocks, shape, kept=keeping and not blocks.streamed, has_offset=True, absorbed=sum(dfs))
-        return Absorption(rows, self.dropped, decided, separated, dfs, weights, of_terms, given, self.family, of_target)
+        crossings, sizes, count = self.crossings, self.sizes, given.shape.rows
+        if len(self.sizes) > 1 and self.rows.shape.rows < given.shape.rows:
+            crossings = given.responses.reduce(lambda each: Crossings.of(_levels(each), None, sizes, count))
+        found = rows, self.dropped, decided, separated, dfs, weights, of_terms
+        return Absorption(*found, given, self.family, of_target, crossings.separate_sets)
+
+    def in_users_units(self, step: _Point) -> _Point:
+        """Return the same η for the terms as they are stored."""
+        shift = self.design.offsets[1:] @ step.slopes
+        return _Point(step.slopes * self.design.factors[1:], [step.effects[0] - shift, *step.effects[1:]])
+
+    def escape(self, steps: Sequence[_Point]) -> _Point:
+        """Return what takes the rows that these steps separated to certainty.
+
+        The steps still move the other rows a little, so the least squares fit of that is taken off.
+        """
+        total = _Point(0 * steps[0].slopes, [0 * own for own in steps[0].effects])
+        for step in steps:
+            total = step.after(total, _CERTAIN)  # An earlier step must outweigh what a later one does to its rows.
+        raw = Units(0 * self.design.units.shift, np.ones(self.rows.shape.dense))
+
+        def moved(block: Block) -> Block:
+            return replace(block, response=Response(total.of(Matrix(block, raw)), levels=block.response.levels))
+
+        others = _Newton(replace(self.rows, blocks=self.rows.blocks.map(moved)), self.sizes, Gaussian(), self.slopes)
+        others.run()
+        return total.after(total, _CERTAIN - 1).after(others.in_users_units(others.step), -_CERTAIN)
 
 
 def _levels(response: Response) -> Integers:
@@ -207,18 +252,32 @@ def _levels(response: Response) -> Integers:
 
 def _summary(sizes: Sequence[int], rows: int, block: _Working) -> tuple[float, Crossings, tuple[Floats, ...], Floats]:
     """Return the loss, Dᵀ·W·D, Dᵀ·W·V and the weighted squares of the columns V."""
-    (_, loss, weights, columns), levels = block, _levels(block.response)
-    heavy = columns if weights is None else columns * weights
-    by_category = zip(levels.T, sizes, strict=True)
-    sums: tuple[Any, ...] = tuple(
-        np.array([np.bincount(own, each, size) for each in heavy]) for own, size in by_category
-    )
-    return loss, Crossings.of(levels, weights, sizes, rows), sums, np.einsum("ij,ij->i", heavy, columns)
+    (response, loss, weights, columns) = block
+    squares = np.einsum("ij,ij->i", columns, columns) if weights is None else np.square(columns) @ weights
+    return loss, Crossings.of(_levels(response), weights, sizes, rows), _level_sums(sizes, block), squares
 
 
-def _within_gram(taken: list[Floats], block: _Working) -> Floats:
-    """This uses up the block's columns."""
+def _level_sums(sizes: Sequence[int], block: _Working) -> tuple[Any, ...]:
+    heavy = block.columns if block.weights is None else block.columns * block.weights
+    by_category = zip(_levels(block.response).T, sizes, strict=True)
+    return tuple(np.array([np.bincount(own, each, size) for each in heavy]) for own, size in by_category)
+
+
+def _centre(effects: list[Floats], crossings: Crossings) -> Floats:
+    """Make each category's effects average 0, as an unseen level's does, and return what that took off."""
+    means = [own @ weights / weights.sum() for own, weights in zip(effects, crossings.weights, strict=True)]
+    for own, mean in zip(effects, means, strict=True):
+        own -= mean[:, None]
+    return np.sum(means, axis=0)
+
+
+def _within_levels(taken: list[Floats], block: _Working) -> _Working:
+    """This overwrites the block's columns."""
     _take_off(block.columns, taken, block.response)
+    return block
+
+
+def _gram(block: _Working) -> Floats:
     return weighted_square(block.columns, block.weights)
 
 

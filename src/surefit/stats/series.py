@@ -1,4 +1,4 @@
-"""How much independent evidence a fit has, when its rows come in clusters or in a series."""
+"""Newey and West's covariance for a series, its degrees of freedom, and how the residuals follow one another."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from surefit.arrays import Floats, Mask
+from surefit.arrays import Floats
 from surefit.core.matrix import Matrix
 from surefit.glm.influence import Influence
-from surefit.stats.by_group import GroupGradients, derivatives_of, group_sums, spans
-from surefit.stats.sandwich import moving_sums
+from surefit.stats.by_group import GroupScores, derivatives_of, group_shares, group_sums
+from surefit.stats.sandwich import Sandwich, at_least, compact_root
 
-_CANCELLED = 1e-10  # a smaller share of its usual square is what rounding leaves of a gradient that must be 0
-_TERMS = 128  # at a time, which bounds the memory of X·H⁻¹
+_BARTLETT = 1.5  # the degrees of freedom of Newey and West's variance, for each time that its lags fit into the series
 _ANDREWS = 1.1447  # his constant for Bartlett's weights
 # Newey and West's errors are too small as well as noisy. In simulations of 40 to 500 periods, a degree of freedom for
 # every fourteen independent periods makes up for both.
@@ -23,46 +22,31 @@ _CLEAR = 2.5  # standard errors, which independent rows exceed about once in a h
 _NEGLIGIBLE = 0.05  # a smaller correlation leaves a test at 5% under 6.5%
 
 
-def confined_terms(influence: Influence, gradients: GroupGradients) -> Mask:
-    """The terms whose gradient is 0 in every cluster, so that clustering finds no error in them.
+def by_periods(influence: Influence, contrasts: Floats, periods: int, lags: int, least: float) -> Sandwich:
+    """Return Newey and West's sandwich of the periods' scores, times rows / (rows − coefficients).
 
-    The fit makes a term's gradient add up to 0. It then does so within each cluster if the term varies in only one,
-    or if it is constant in each and the clusters have effects of their own.
+    Bartlett's weights 1 − lag / (lags + 1) are what squaring the sums of lags + 1 neighbours gives. In no direction
+    is the variance below that of independent rows of the dispersion `least`. An estimate has fewer degrees of freedom
+    the more slowly the periods' influence on it changes, and the fewer stretches of lags + 1 periods it rests on.
     """
-    slopes = influence.objective.outputs
-
-    def by_row(matrix: Matrix) -> Floats:
-        """The sum of the rows' own squared gradients, which independent rows would leave in their clusters'."""
-        squares = np.square(derivatives_of(influence, matrix)[:slopes]).sum(axis=0)
-        dense = np.square(matrix.all_dense() if matrix.is_slight else matrix.dense()) @ squares
-        return np.append(dense, squares @ matrix.sparse().power(2)) if len(dense) < matrix.terms else dense
-
-    cancelled = gradients.squares <= _CANCELLED * influence.objective.design.reduce(by_row)
-    return cancelled | (gradients.bearing <= 1)
+    scores = GroupScores.of(influence, periods, in_order=True)
+    factor = influence.rows / (influence.rows - influence.df) / (lags + 1)
+    root = at_least(compact_root(moving_sums(scores.whitened, lags)) * np.sqrt(factor), least)
+    shares = moving_sums(group_shares(influence, contrasts, range(periods)), lags)
+    stretches = shares.sum(axis=0) ** 2 / np.square(shares).sum(axis=0) / (lags + 1)
+    dfs = np.fmin(serial_df(contrasts @ scores.whitened.T), np.maximum(stretches - 1, 1))
+    return Sandwich(root, np.minimum(dfs, most_df(periods, lags)), silent=scores.silent_terms(influence))
 
 
-def effective_groups(influence: Influence, groups: int, lags: int, way: int = 0) -> Floats:
-    """By term, the number of equal clusters, or stretches of lags + 1 periods, that its estimate in effect rests on.
+def most_df(periods: int, lags: int) -> float:
+    """Return the degrees of freedom that the noise of Newey and West's variance alone leaves."""
+    return _BARTLETT * periods / (lags + 1)
 
-    With γ each one's share in the estimate's variance, that is (Σγ)² / Σγ², after Carter, Schnepel and Steigerwald.
-    """
-    objective, family, coefficients = influence.objective, influence.objective.family, influence.coefficients
-    root = influence.root if objective.outputs == 1 else objective.curvature(objective.origin).root
-    by_term = influence.objective.by_term(root)[objective.outputs - 1]
-    inverse = by_term @ by_term.T
 
-    def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
-        by_contrast = np.array(list(family.information(matrix.linear_predictor(coefficients))))
-        sums = gather(matrix.weighted(family.contrasts[:, : family.slopes].any(axis=1) @ by_contrast))
-        runs = (inverse[at : at + _TERMS] for at in range(0, len(inverse), _TERMS))
-        return np.vstack([(sums @ matrix.times(run).T ** 2).T for run in runs]).T
-
-    totals = np.zeros((2, len(inverse)))
-    for span in [range(groups)] if lags else spans(groups, len(inverse)):
-        shares = group_sums(objective.design, span, of_block, way)
-        shares = moving_sums(shares, lags) if lags else shares
-        totals += np.ones(len(shares)) @ shares, np.einsum("gt,gt->t", shares, shares)
-    return totals[0] ** 2 / totals[1] / (lags + 1)
+def moving_sums(by_period: Floats, lags: int) -> Floats:
+    """Return the sums of every lags + 1 neighbouring rows, with zeros beyond the ends."""
+    running = np.cumsum(np.pad(by_period, ((lags + 1, lags), (0, 0))), axis=0)
+    return running[lags + 1 :] - running[: -lags - 1]
 
 
 def serial_df(influences: Floats) -> Floats:

@@ -1,0 +1,140 @@
+"""Whether the rows are a panel: a category's levels and another column together name each of them.
+
+The rows of a unit then go together, even beside an effect of its own, so the errors are clustered by the unit.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from surefit.arrays import Floats, Integers
+from surefit.fitting.setup.series import GLANCE, NEARLY_ALL, TIME_NAME, are_whole, are_years, distinct, wants_series
+from surefit.fitting.setup.task import Task
+from surefit.tables import ColumnType
+from surefit.terms.dataset import Dataset
+from surefit.terms.features import TableFeatures
+from surefit.terms.inputs import codes_of
+from surefit.terms.occurring import Occurring, once_each
+
+# Without periods to tell a unit from a treatment, a category with fewer levels is taken for a treatment.
+_FEWEST_UNITS = 6
+_MANY_UNITS = 20  # With so many, clustering costs under a tenth of an interval's width, and a hint of a panel will do.
+# Rows name themselves by design if fewer share a pair of values than this share of those that chance would make.
+_BY_DESIGN, _FEWEST_BY_CHANCE = 0.1, 5
+_COUNTED_ROWS = 200_000  # Past so many, the pairs are counted in an even share of the units.
+_DATED_LEVEL = re.compile(r"(1[5-9]|2[01])\d\d(\D.*)?")
+
+
+@dataclass(frozen=True)
+class _Index:
+    """A column, or the columns of an absorbed effect, as one side of a panel."""
+
+    types: tuple[ColumnType, ...]
+    size: int  # the number of its values
+    is_period: bool
+    is_absorbed: bool = False
+    is_used: bool = True
+
+    @property
+    def name(self) -> str:
+        return ":".join(type.name for type in self.types)
+
+    @property
+    def is_category(self) -> bool:
+        return all(type.levels for type in self.types)
+
+    def codes(self, part: Dataset) -> Integers:
+        """Return a number from 0 for each row's levels, with one more for a gap."""
+        codes = np.zeros(1, np.int64)
+        for type in self.types:
+            own = codes_of(type, part.columns[type.name].values)
+            codes = codes * (len(type.levels) + 1) + np.where(own < 0, len(type.levels), own)
+        return codes
+
+    def values(self, part: Dataset) -> Integers | Floats:
+        return self.codes(part) if self.is_category else part.columns[self.name].values
+
+
+def as_panel(task: Task, others: Sequence[ColumnType]) -> Task | None:
+    """Return the task with its rows in clusters, if they are a panel. `others` are columns that are not features."""
+    features, options = task.features, task.options
+    if not wants_series(options) or options.errors or options.time or options.lags is not None or options.l1:
+        return None
+    if not isinstance(features, TableFeatures) or not any(type.levels for type in features.types):
+        return None
+    indices = sorted(_indices(features, others), key=lambda each: (not each.is_period, not each.is_used, each.size))
+    for other, unit in product(indices, indices):
+        if (by := _clustering(features, unit, other)) and _names_each_row(features, unit, other):
+            return _clustered(task, features, by)
+    return None
+
+
+def _indices(features: TableFeatures, others: Sequence[ColumnType]) -> Iterator[_Index]:
+    types, sample = {type.name: type for type in features.types}, features.data.sample(GLANCE)
+    absorbed = {effect.columns for effect in features.absorbed}
+    for columns in absorbed:
+        if len(columns) > 1 and all(types[name].levels for name in columns):
+            size = min(prod(len(types[name].levels) for name in columns), features.rows // 2)
+            yield _Index(tuple(map(types.__getitem__, columns)), size, False, True)
+    for type in (*features.types, *others):
+        used, values = type.name in types, sample.columns[type.name].values
+        period = type.kind == "date" or (used and bool(TIME_NAME.search(type.name)))
+        if type.levels:
+            period = period or all(map(_DATED_LEVEL.fullmatch, type.levels))
+            yield _Index((type,), len(type.levels), period, (type.name,) in absorbed)
+        elif 2 * len(values := distinct(values)) <= sample.rows:
+            period = period or are_years(values)
+            if period or (len(values) > 2 and are_whole(values)):
+                yield _Index((type,), len(values), period, is_used=used)
+
+
+def _clustering(features: TableFeatures, unit: _Index, other: _Index) -> list[_Index]:
+    """Return what to cluster by, if these two turn out to name each row."""
+    if not unit.is_category or {*unit.types} & {*other.types} or unit.size * other.size < NEARLY_ALL * features.rows:
+        return []
+    if unit.is_period or unit.size < 2:
+        return []
+    if not other.is_used:
+        return [unit] * (unit.is_absorbed and unit.size >= (_FEWEST_UNITS if other.is_period else _MANY_UNITS))
+    if other.is_period:
+        return [unit]
+    by = [each for each in (unit, other) if each.is_category and each.size >= _FEWEST_UNITS]
+    # Blocks and treatments name each row of an experiment too, and then the model has nothing else to estimate.
+    own = {type.name for each in (unit, other) if each.is_category for type in each.types}
+    return by if any(not own.issuperset(effect.columns) for effect in features.effects) else []
+
+
+def _names_each_row(features: TableFeatures, unit: _Index, other: _Index) -> bool:
+    every = max(min(features.rows // _COUNTED_ROWS, unit.size // _MANY_UNITS), 1)
+
+    def pairs(part: Dataset) -> list[tuple[Integers, Integers | Floats]]:
+        codes = unit.codes(part)
+        chosen = np.flatnonzero(codes % every == 0) if every > 1 else slice(None)
+        return [(codes[chosen], other.values(part)[chosen])]
+
+    units, values = map(np.concatenate, zip(*features.data.source.reduce(pairs), strict=True))
+    places = values if other.is_category else np.searchsorted(distinct(values), values)
+    repeated = len(units) - len(once_each(units * (places.max(initial=0) + 1) + places))
+    in_unit, with_value = (np.unique(each, return_counts=True)[1] for each in (units, places))
+    by_chance = (in_unit @ (in_unit - 1) / 2) * (with_value @ with_value) / max(len(units), 1) ** 2
+    return by_chance >= _FEWEST_BY_CHANCE and repeated <= min(_BY_DESIGN * by_chance, (1 - NEARLY_ALL) * len(units))
+
+
+def _clustered(task: Task, features: TableFeatures, by: Sequence[_Index]) -> Task:
+    """With two kinds of cluster, each row is a pair of its own."""
+    present = [Occurring.of(features.data.source.map(each.codes)) for each in by]
+
+    def grouped(part: Dataset) -> Dataset:
+        first, *second = (own.numbers(each.codes(part)) for each, own in zip(by, present, strict=True))
+        crossed = np.array([*second, part.start + np.arange(part.rows)]).T if second else None
+        return replace(part, response=replace(part.response, groups=first, crossed=crossed))
+
+    data = features.data.map(grouped)
+    provenance = replace(task.provenance, cluster=by[0].name, second_cluster=by[1].name if by[1:] else None)
+    return replace(
+        task, features=replace(features, data=replace(data, source=data.source.keep())), provenance=provenance
+    )

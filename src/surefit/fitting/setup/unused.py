@@ -1,0 +1,43 @@
+"""The columns that the model does not use, which may yet show that the rows are a series or come in groups."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from surefit.core.sources.source import Source
+from surefit.errors import DataError
+from surefit.fitting.setup.rows import TypedPart
+from surefit.fitting.setup.series import GLANCE, are_whole, could_order, distinct
+from surefit.tables import Column, Reader, TableParts, Wanted
+
+_MOST_COLUMNS = 50  # that are looked at. Dates and identifiers stand among the first, and each costs a small fit 2%.
+
+
+def first_rows(table: TableParts, names: Sequence[str]) -> dict[str, Column]:
+    """Return those of the columns that hold dates, labels, whole numbers or a counter, and so no mere measurement."""
+    found, rows = {}, min(GLANCE, table.top.sheets[0].height) if table.tables.streamed else GLANCE
+    for name in names[:_MOST_COLUMNS]:
+        with suppress(DataError):  # Only a column that is used may stop a fit.
+            column = table.top.head(name, rows)
+            if column.type.kind != "number" or are_whole(distinct(column.values)) or could_order(column):
+                found[name] = column
+    return found
+
+
+def possible_times(table: TableParts, first: Mapping[str, Column], absorbs: bool) -> dict[str, Reader]:
+    """Return readers of the columns that could order a series or, beside absorbed effects, be a panel's periods."""
+    found = {}
+    for name, column in first.items():
+        if could_order(column) or (absorbs and column.type.kind == "number"):
+            with suppress(DataError):
+                (found[name],) = table.readers([Wanted(name)])
+    return {name: reader for name, reader in found.items() if reader.type.kind != "category"}
+
+
+def of_used_rows(first: Mapping[str, Column], parts: Source[TypedPart]) -> dict[str, Column]:
+    """Return the columns without the rows that the fit leaves out, so that they go with its first rows."""
+    rows = min((len(column.values) for column in first.values()), default=0)
+    used = np.flatnonzero(parts.pick([0]).reduce(lambda part: part.used[:rows].copy())) if first else []
+    return {name: replace(column, values=column.values[used]) for name, column in first.items() if len(used)}
