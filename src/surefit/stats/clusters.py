@@ -24,7 +24,7 @@ from surefit.stats.sandwich import ROUNDING, Sandwich
 # steps in all, one leverage for each cluster stands in for them.
 _CLUSTER_STEPS, _MOST_STEPS = 500, 1_000_000
 _SETTLED = 0.01  # of an estimate's variance. If more of it leaves no residual, its error cannot be measured.
-_LEAST_DF = 0.5  # The exact figure is at least 1, and its bound is under this only if one cluster has most of the say.
+_DOMINANT = 0.9  # Without eigenvalues, an estimate is taken as settled by a cluster that has this share in it.
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def cr2(influence: Influence, contrasts: Floats, clusters: Clusters) -> Sandwich
     rank, levels = influence.root.shape[1], sum(map(len, clusters.crossed.values()))
     quick = clusters.span * (rank**2 + _CLUSTER_STEPS) <= _MOST_STEPS and clusters.span * levels * rank <= MOST_SUMS
     found = (_by_eigenvalues if quick else _by_one_leverage)(influence, contrasts, clusters)
-    return replace(found, dfs=np.clip(found.dfs, 1, clusters.count), settled=found.settled | (found.dfs < _LEAST_DF))
+    return replace(found, dfs=np.clip(found.dfs, 1, clusters.count))
 
 
 def cr1(influence: Influence, clusters: Clusters, count: int, residual_df: float) -> Sandwich:
@@ -136,19 +136,21 @@ def _by_one_leverage(influence: Influence, contrasts: Floats, clusters: Clusters
     That is exact for terms that are constant within clusters, and for clusters that are alike. The degrees of freedom
     come from the bound that `Shares` has too.
     """
-    spread = np.zeros(len(contrasts))
+    spread, largest = np.zeros((2, len(contrasts)))
 
     def adjust(span: range, scores: Floats) -> Floats:
         lengths = np.maximum(np.einsum("gr,gr->g", scores, scores), 1e-300)
         leverage = _curvature_along(influence, scores, span, clusters.way) / lengths
         leverage[leverage > 1 - PINNED] = 0  # Such a score is only rounding error.
         shares = group_shares(influence, contrasts, span, clusters.way)
-        spread[:] += np.sum(shares**2 / np.maximum(1 - np.maximum(shares, leverage[:, None]), PINNED), axis=0)
+        spread[:] += np.sum(shares**2 / np.maximum(1 - np.maximum(shares, leverage[:, None]), shares + PINNED), axis=0)
+        largest[:] = np.maximum(largest, shares.max(axis=0))
         return scores / np.sqrt(1 - leverage)[:, None]
 
     scores = GroupScores.of(influence, clusters.span, clusters.way, adjust=adjust)
     left = reduce(np.multiply, (1 - _mean_share(influence, clusters, at) for at in clusters.crossed), 1.0)
-    return Sandwich(scores.whitened.T / np.sqrt(left), left / spread, silent=scores.silent_terms(influence))
+    silent = scores.silent_terms(influence)
+    return Sandwich(scores.whitened.T / np.sqrt(left), left / spread, largest > _DOMINANT * left, silent)
 
 
 def _curvature_along(influence: Influence, directions: Floats, span: range, way: int) -> Floats:

@@ -56,7 +56,7 @@ class Shares:
                 kept = a * known[run, :, None, None]
                 overlap = np.square(np.einsum("gptq,gstq->gtps", kept, kept)).sum(axis=(2, 3))
                 own *= (1 + np.divide(overlap, share**2, out=np.ones(share.shape), where=share > 0)) / 2
-            total += 2 * self.copies[run] @ own
+            total += 2 * self.copies[run] @ np.minimum(own, count * share)  # the most that Cauchy and Schwarz allow
             unlisted -= np.einsum("g,gpt->t", self.copies[run], squares)
         total += 2 * self.slight * np.maximum(unlisted, 0)
         total += self._between_units(bases, np.sqrt(stretch)) if exact else 0.0
