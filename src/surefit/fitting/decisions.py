@@ -168,6 +168,8 @@ def untested(fitted: Fit, inferences: Sequence[Inference], wholes: Sequence[Whol
         message = f"There are only {fewest[0]} clusters of {fewest[1]}, with which these errors tend to be too small."
         yield Note(kind, (fewest[1],), f"{message} Leave out --errors hc1 for errors that allow for that.")
 
+    other = " If the rows are independent, give --errors hc2." * bool(names and not task.options.cluster)
+
     def note(kind: str, masks: Iterable[Mask], message: str) -> Iterator[Note]:
         if columns := layout.columns(terms := np.any(list(masks), axis=0)):
             effects = dict.fromkeys(slots.effect.name() for slots in layout.slots if terms[slots.terms].any())
@@ -178,7 +180,7 @@ def untested(fitted: Fit, inferences: Sequence[Inference], wholes: Sequence[Whol
     yield from note(
         kind if task.series else "cluster_effects",
         (each.covariance.settled.any(axis=0) for each in inferences),
-        f"There are no errors or tests for {{}}: none can be measured for a term that a single {unit} settles.",
+        f"There are no errors or tests for {{}}: none can be measured for a term that a single {unit} settles.{other}",
     )
     if not first.tested:
         return

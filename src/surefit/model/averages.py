@@ -30,6 +30,11 @@ def average_effects(
     result: Result, data: Any, options: ReadOptions, of: Sequence[str], by: str | None
 ) -> list[MarginalEffect]:
     """Average over the rows that the fit would have used: those with the features and any target."""
+    if result.facts.conditional:
+        raise OptionError(
+            "A conditional fit has no valid effects on the probability, since it leaves out each level's own. "
+            "Read its odds ratios, or fit --model linear."
+        )
     if by is not None and not isinstance(by, str):
         raise OptionError(f"--by takes one column's name, not {by!r}. For several, first join them into one.")
     changes, table = _changes(result, of), read_for(result, data, options, None, [by] if by else [])

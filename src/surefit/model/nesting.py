@@ -18,7 +18,7 @@ class NestedTest:
     """That of two neighbours. Without a `method` there is none, for the `reason` given."""
 
     models: tuple[int, int]  # their numbers, from 1
-    method: str | None = None  # F, likelihood ratio or Wald
+    method: str | None = None  # F, likelihood ratio or Wald; for absorbed effects also classical F or Box's F
     statistic: str | None = None
     value: float = nan
     df: tuple[int | float, ...] | None = None
@@ -38,13 +38,32 @@ def nested_test(first: Result, second: Result, models: tuple[int, int]) -> Neste
     count, outer, inner = _coefficients(large) - _coefficients(small), large.facts.training, small.facts.training
     assert outer and inner
     if large.facts.intervals not in ("classical", "quasi") or large.facts.firth:
-        return _by_wald(small, large, models)
+        absorbs_more = set(large.encoding.absorbed) - set(small.encoding.effects)
+        return _of_absorbed(small, large, models) if absorbs_more else _by_wald(small, large, models)
     df, gain = large.uncertainty.df if large.uncertainty else None, inner.residual_deviance - outer.residual_deviance
     if large.family.has_own_parameter:
         gain = inner.aic - outer.aic + 2 * count  # The deviances are each at their own value of it.
     elif df:
         gain /= np.float64(outer.residual_deviance / df if large.family.quadratic else outer.dispersion)
     return NestedTest(models=models, method="F" if df else "likelihood ratio", **vars(Test.of(max(gain, 0), count, df)))
+
+
+def _of_absorbed(small: Result, large: Result, models: tuple[int, int]) -> NestedTest:
+    """Absorbed effects have no errors from which to make Wald's test, so the fall in deviance is judged by F.
+
+    Box showed that F on 1 and clusters − 1 degrees of freedom is safe however the rows of a cluster go together.
+    """
+    facts, outer, inner = large.facts, large.facts.training, small.facts.training
+    assert outer and inner and large.uncertainty
+    count, df = (
+        _coefficients(large) - _coefficients(small),
+        (facts.observations or facts.rows.used) - _coefficients(large),
+    )
+    dispersion = outer.residual_deviance / df if large.family.quadratic else np.nan_to_num(outer.dispersion, nan=1.0)
+    gain = max(inner.residual_deviance - outer.residual_deviance, 0) / dispersion
+    if facts.clusters or facts.intervals == "hac":
+        return NestedTest(models=models, method="Box's F", **vars(Test.of(gain / count, 1, large.uncertainty.df)))
+    return NestedTest(models=models, method="classical F", **vars(Test.of(gain, count, df)))
 
 
 def _by_wald(small: Result, large: Result, models: tuple[int, int]) -> NestedTest:
@@ -102,6 +121,8 @@ def _obstacle(small: Result, large: Result) -> str | None:
         return f"they predict different classes, {small.target.positive} and {large.target.positive}"
     if differ("family.kind") or differ("family.model") or differ("family.settings"):
         return "they are different kinds of model"
+    if differ("facts.conditional") or (large.facts.conditional and differ("encoding.absorbed")):
+        return "their likelihoods are not conditional on the same sets of rows"
     if differ("facts.rows.used"):
         return f"they were fitted to different rows, {small.facts.rows.used:,} and {large.facts.rows.used:,} of them"
     if differ("facts.weights") or differ("facts.counts") or offsets[0] != offsets[1]:

@@ -91,4 +91,5 @@ def _errors(result: Result) -> str:
 
 def test_text(test: NestedTest) -> str:
     name = f"{'Wald ' * (test.method == 'Wald')}{'F' if test.statistic == 'F' else 'chi²'}"
+    name = test.method if test.method and test.method.endswith(" F") else name
     return f"{name}({', '.join(map(count, test.df))}) = {fixed(test.value, 2) or 'infinite'}" if test.df else ""

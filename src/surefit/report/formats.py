@@ -60,5 +60,6 @@ def coefficient_frame(result: Result) -> pl.DataFrame:
     names = ["term", "class"] if result.family.by_class else ["term"]
     figures = ["estimate", "std_error", "low", "high", "p_value", *ratio_names(result.family)]
     schema = {name: pl.Float64 if name in figures else pl.String for name in (*names, *figures, "status")}
+    schema |= dict.fromkeys(("statistic", "df"), pl.Float64)
     rows = [coefficient_json(row, result.family) for row in result.coefficients]
     return pl.DataFrame({name: [row[name] for row in rows] for name in schema}, schema)

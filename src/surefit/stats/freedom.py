@@ -17,6 +17,7 @@ from surefit.glm.influence import PINNED, Influence
 
 MOST_CELLS = 2_000_000  # of components times contrasts that are held at once, which is 16 MB
 _EXACT_WORK = 2e8  # multiplications for the exact degrees of freedom, which take some tens of milliseconds
+_INEXACT = 0.1  # of the leverage from absorbed effects: how far that may be off in an unbalanced panel
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Shares:
 
     def of_leverage_one(self, contrasts: Floats) -> Floats:
         """Return the share of each contrast's variance that comes from components which leave no residual."""
-        return sum((np.einsum("gpc,gp->c", a**2, self.leverage[run] > 1 - PINNED) for run, a in self._runs(contrasts)))
+        pinned = 1 - self.leverage < PINNED + _INEXACT * self.absorbed
+        return np.sum([np.einsum("gpc,gp->c", a**2, pinned[run]) for run, a in self._runs(contrasts)], axis=0)
 
     def dfs(self, bases: Floats) -> Floats:
         """Return those of each test, from (tests, constraints, rank) contrasts that are orthonormal within a test.

@@ -63,9 +63,9 @@ def _excess_zeros(fitted: Fit, family: LogLinear) -> Iterator[Note]:
     if large and ndtr((expected - seen) / np.sqrt(variance)) < CHANCE:
         name, other = fitted.task.target.type.name, "--model negbin, or " * (not family.has_own_parameter)
         message = (
-            f"{name} is 0 in {seen / rows:.0%} of the rows, and the model expects {expected / rows:.0%}. Its effects on "
-            f"the mean may hold, but its chances of each count do not. Try {other}a model of {name} > 0 beside one of "
-            "the other rows."
+            f"{name} is 0 in {seen / rows:.0%} of the rows, and the model expects {expected / rows:.0%}. Its effects "
+            f"on the mean may hold, but its chances of each count do not. Try {other}a model of {name} > 0 beside one "
+            "of the other rows."
         )
         yield Note("assumption", (name,), message)
 
@@ -112,8 +112,6 @@ def _unequal_odds(fitted: Fit) -> Iterator[Note]:
 def _dependence(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
     """Name the column, unused or absorbed, within which the rows go together most clearly."""
     task, ratios = fitted.task, dict[str, float]()
-    if covariance.errors.is_grouped:
-        return
     if groupings := {name: groups for name, each in task.unused.items() if (groups := _groups_of(each)) is not None}:
         rows = task.features.first(len(next(iter(groupings.values()))))
         scored = Scored.join(list(fitted.scores(replace(task.features, data=Parts.whole(rows)))))  # type: ignore[arg-type]
@@ -126,13 +124,14 @@ def _dependence(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
             ratios[name] = max(
                 _clear_ratio(each, groups, ordered, len(groupings) * len(residuals)) for each in residuals
             )
-    if fitted.absorbed and covariance.coefficients.estimable.any():
+    if fitted.absorbed and not covariance.errors.is_grouped and covariance.coefficients.estimable.any():
         ratios |= _within_levels(fitted, covariance)
     if max(ratios.values(), default=0.0) > _UNDERSTATED:
         name = max(ratios, key=ratios.__getitem__)
         message = (
-            f"The residuals of each {name} go together, and the errors take the rows as independent, so they may be "
-            f"{number(ratios[name] ** 0.5, 2)} times too small. Give --cluster {name}."
+            f"The residuals of each {name} go together, which the errors do not allow for, so they may be "
+            f"{number(ratios[name] ** 0.5, 2)} times too small. "
+            f"Give --cluster {','.join([*task.provenance.cluster_columns[:1], name])}."
         )
         yield Note("dependence", (name,), message)
 

@@ -47,6 +47,8 @@ def checks(refits: Refits) -> list[Check]:
     family, found = refits.result.family, [_curvature(refits)]
     if not family.class_count:
         found.append(_dispersion(refits) if family.dispersion in ("fixed", "checked") else _spread(refits))
+    fault = "Odds that are not proportional" if family.class_count else "Too many zeros"
+    found += [Check(fault, "fails", note.message) for note in refits.result.notes if note.kind == "assumption"]
     return [*found, _dependence(refits)]
 
 
@@ -68,7 +70,7 @@ def _curvature(refits: Refits) -> Check:
     if _is_exact(result):
         return Check(fault, "no sign", "The model gives the target exactly.")
     robust = result.facts.intervals == "classical" and result.family.quadratic
-    errors = ("hc1" if task.absorbs else "hc3") if robust else task.options.errors
+    errors = "hc2" if robust else task.options.errors
     task = task.with_options(degree=1, firth=False, solver="auto", max_iter=None, learning_rate=None, errors=errors)
     task = replace(task, features=replace(features, effects=[*features.effects, *chain(*bends)]))
     tests = _tests_of([each[0].whole for each in bends], task) if len(bends) <= _MOST_POWERS else []
@@ -142,7 +144,7 @@ def _spread(refits: Refits) -> Check:
                 return Check(fault, "allowed for", f"{finding} The intervals are from robust errors.")
             logs = result.family.quadratic and not result.target.transform and data.response.target.min() > 0
             other = f", or fit log({result.target.name})" * bool(logs and "prediction" in wide)
-            return Check(fault, "fails", finding, f"Give --errors hc3{other}.")
+            return Check(fault, "fails", finding, f"Give --errors hc2{other}.")
     return Check(fault, "no sign", "The residuals' spread does not clearly differ with the prediction or a column.")
 
 
@@ -155,13 +157,15 @@ def _dispersion(refits: Refits) -> Check:
     if not pearson.overdispersed:
         return Check(fault, "no sign", finding)
     if result.facts.intervals == "classical":
-        return Check(fault, "fails", finding, "Leave out --errors classical, and the intervals will allow for it.")
+        return Check(fault, "fails", finding, "Give --errors quasi, and the intervals will allow for it.")
     return Check(fault, "allowed for", f"{finding} The intervals are widened to match.", words.overdispersed)
 
 
 def _dependence(refits: Refits) -> Check:
     """The fit has made this check, if it knew the order of the rows."""
     facts, series, fault = refits.result.facts, refits.task.series, "Dependence in time"
+    if within := next((note for note in refits.result.notes if note.kind == "dependence"), None):
+        return Check(fault, "fails", within.message)
     if facts.cluster:
         return Check(
             fault, "allowed for", f"The errors let the rows of each {listed(facts.cluster_columns)} go together."
@@ -170,10 +174,7 @@ def _dependence(refits: Refits) -> Check:
         return Check(
             fault, "allowed for", f"Newey and West's errors let residuals that are near in {facts.time} go together."
         )
-    if within := next((note for note in refits.result.notes if note.kind == "dependence"), None):
-        remedy = f"Give --cluster {','.join(within.columns[:2])} for such errors throughout."
-        return Check(fault, "allowed for", f"The rows of each {listed(within.columns)} go together.", remedy)
-    if series and refits.task.options.errors is None:
+    if series and series.timed and refits.task.options.errors is None:
         return Check(fault, "no sign", f"In order of {series.time}, a residual does not clearly follow the one before.")
     remedy = "If they are a series, give --time and no --errors. If they come in groups, give --cluster."
     return Check(fault, "not checked", "The rows are taken to be independent.", remedy)

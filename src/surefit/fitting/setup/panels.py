@@ -6,6 +6,7 @@ The rows of a unit then go together, even beside an effect of its own, so the er
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from math import prod
 
@@ -26,10 +27,14 @@ _MANY_UNITS = 20  # With so many, clustering costs under a tenth of an interval'
 # Rows name themselves by design if fewer share a pair of values than this share of those that chance would make.
 _BY_DESIGN, _FEWEST_BY_CHANCE = 0.1, 5
 _COUNTED_ROWS = 200_000  # Past so many, the pairs are counted in an even share of the units.
+_COMMON = 20  # rows of a sample for each value, at which it has missed next to none
+# More periods than this, without effects of their own, are clusters too: what befalls all units at once then matters
+# more than the degrees of freedom that this costs.
+_MANY_PERIODS = 30
 _DATED_LEVEL = re.compile(r"(1[5-9]|2[01])\d\d(\D.*)?")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Index:
     """A column, or the columns of an absorbed effect, as one side of a panel."""
 
@@ -38,6 +43,7 @@ class _Index:
     is_period: bool
     is_absorbed: bool = False
     is_used: bool = True
+    rising: Floats | None = None  # its values, if it is no category
 
     @property
     def name(self) -> str:
@@ -45,18 +51,17 @@ class _Index:
 
     @property
     def is_category(self) -> bool:
-        return all(type.levels for type in self.types)
+        return self.rising is None
 
     def codes(self, part: Dataset) -> Integers:
-        """Return a number from 0 for each row's levels, with one more for a gap."""
+        """Return a number from 0 for each row's levels or value, with one more for a gap."""
+        if self.rising is not None:
+            return np.searchsorted(self.rising, part.columns[self.name].values)
         codes = np.zeros(1, np.int64)
         for type in self.types:
             own = codes_of(type, part.columns[type.name].values)
             codes = codes * (len(type.levels) + 1) + np.where(own < 0, len(type.levels), own)
         return codes
-
-    def values(self, part: Dataset) -> Integers | Floats:
-        return self.codes(part) if self.is_category else part.columns[self.name].values
 
 
 def as_panel(task: Task, others: Sequence[ColumnType]) -> Task | None:
@@ -69,7 +74,9 @@ def as_panel(task: Task, others: Sequence[ColumnType]) -> Task | None:
     indices = sorted(_indices(features, others), key=lambda each: (not each.is_period, not each.is_used, each.size))
     for other, unit in product(indices, indices):
         if (by := _clustering(features, unit, other)) and _names_each_row(features, unit, other):
-            return _clustered(task, features, by)
+            # Rows may also go together within the other column, which the residuals are then checked for.
+            first = {} if other in by or other.is_category else {other.name: features.first(GLANCE).columns[other.name]}
+            return replace(_clustered(task, features, by), unused=first)
     return None
 
 
@@ -86,10 +93,19 @@ def _indices(features: TableFeatures, others: Sequence[ColumnType]) -> Iterator[
         if type.levels:
             period = period or all(map(_DATED_LEVEL.fullmatch, type.levels))
             yield _Index((type,), len(type.levels), period, (type.name,) in absorbed)
-        elif 2 * len(values := distinct(values)) <= sample.rows:
-            period = period or are_years(values)
-            if period or (len(values) > 2 and are_whole(values)):
-                yield _Index((type,), len(values), period, is_used=used)
+            continue
+        period = period or are_years(values := distinct(values))
+        if type.kind == "date" or (
+            2 * len(values) <= sample.rows and (period or (len(values) > 2 and are_whole(values)))
+        ):
+            # Only values that the sample may have missed are worth a pass.
+            if sample.rows < features.rows and (type.kind == "date" or _COMMON * len(values) > sample.rows):
+                values = features.data.source.map(partial(_values, type.name)).reduce(distinct, np.union1d)
+            yield _Index((type,), len(values), period, is_used=used, rising=values)
+
+
+def _values(name: str, part: Dataset) -> Floats:
+    return part.columns[name].values
 
 
 def _clustering(features: TableFeatures, unit: _Index, other: _Index) -> list[_Index]:
@@ -101,7 +117,7 @@ def _clustering(features: TableFeatures, unit: _Index, other: _Index) -> list[_I
     if not other.is_used:
         return [unit] * (unit.is_absorbed and unit.size >= (_FEWEST_UNITS if other.is_period else _MANY_UNITS))
     if other.is_period:
-        return [unit]
+        return [unit, other] if not other.is_category and other.size > _MANY_PERIODS else [unit]
     by = [each for each in (unit, other) if each.is_category and each.size >= _FEWEST_UNITS]
     # Blocks and treatments name each row of an experiment too, and then the model has nothing else to estimate.
     own = {type.name for each in (unit, other) if each.is_category for type in each.types}
@@ -111,13 +127,12 @@ def _clustering(features: TableFeatures, unit: _Index, other: _Index) -> list[_I
 def _names_each_row(features: TableFeatures, unit: _Index, other: _Index) -> bool:
     every = max(min(features.rows // _COUNTED_ROWS, unit.size // _MANY_UNITS), 1)
 
-    def pairs(part: Dataset) -> list[tuple[Integers, Integers | Floats]]:
-        codes = unit.codes(part)
-        chosen = np.flatnonzero(codes % every == 0) if every > 1 else slice(None)
-        return [(codes[chosen], other.values(part)[chosen])]
+    def pairs(part: Dataset) -> list[tuple[Integers, Integers]]:
+        part = part.only([type.name for type in (*unit.types, *other.types)])
+        part = part.take(np.flatnonzero(unit.codes(part) % every == 0)) if every > 1 else part
+        return [(unit.codes(part), other.codes(part))]
 
-    units, values = map(np.concatenate, zip(*features.data.source.reduce(pairs), strict=True))
-    places = values if other.is_category else np.searchsorted(distinct(values), values)
+    units, places = map(np.concatenate, zip(*features.data.source.reduce(pairs), strict=True))
     repeated = len(units) - len(once_each(units * (places.max(initial=0) + 1) + places))
     in_unit, with_value = (np.unique(each, return_counts=True)[1] for each in (units, places))
     by_chance = (in_unit @ (in_unit - 1) / 2) * (with_value @ with_value) / max(len(units), 1) ** 2

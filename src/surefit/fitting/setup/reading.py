@@ -128,8 +128,8 @@ class TypedTable:
             provenance.cluster in categories or _tells_clusters_apart(rows, [*categories.values()])
         ):
             task = replace(task, holdout="clusters")
-        task = as_panel(task, times) or with_periods(task, times, roles.time)
-        return with_references(replace(task, unused=of_used_rows(self.unused, parts)), formula.references)
+        task = replace(task, unused=of_used_rows(self.unused, parts))
+        return with_references(as_panel(task, times) or with_periods(task, times, roles.time), formula.references)
 
     @property
     def _identifier_notes(self) -> list[Note]:

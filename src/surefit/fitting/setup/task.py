@@ -56,7 +56,7 @@ class Task:
     chosen: frozenset[str] = frozenset()  # the options that were `auto`
     holdout: Holdout = "rows"
     series: Series | None = None
-    unused: Mapping[str, Column] = field(default_factory=dict)  # the first used rows of columns that the model lacks
+    unused: Mapping[str, Column] = field(default_factory=dict)  # the first rows of columns that may hold clusters
 
     @property
     def dealer(self) -> Dealer:
