@@ -43,6 +43,8 @@ class Shares:
         quick. Otherwise an upper bound serves, which is close wherever the leverages are small or alike.
         """
         tests, count, rank = bases.shape
+        if not tests:
+            return np.zeros(0)
         exact = 0 < self.copies.sum() * tests * (count * rank) ** 2 <= _EXACT_WORK
         contrasts, total, unlisted = bases.reshape(-1, rank), np.zeros(tests), np.full(tests, float(count))
         known = self.leverage < 1 - PINNED
