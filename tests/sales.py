@@ -52,6 +52,8 @@ def assert_same(found, expected, tolerance=1e-9, path=""):
 
 # Every kind of model, and every step that reads the rows in a way of its own.
 FITS = {
+    "absorbed pairs": {"formula": "price ~ size | shop:w + city"},
+    "clusters across absorbed levels": {"formula": "price ~ size + age | city", "cluster": "shop"},
     "linear": {"target": "price", "features": FEATURES},
     "all columns": {"target": "price", "exclude": ["grade"]},
     "formula": {"formula": "log(price) ~ size + size^2 + log1p(age) + city*size + C(shop)"},

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from surefit.api.cost import cost
     from surefit.estimators import GeneralizedLinearRegression, LinearRegression, LogisticRegression
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "ClusterError",
     "Comparison",

@@ -40,6 +40,7 @@ MODELS = {
     "dates": {"formula": "sold ~ area + month(listed) + weekday(listed) + year(listed) + I(listed > '2023-06-01')"},
     "computed category": {"formula": "rooms ~ area + C(age > 9) + offset(log(area / 9))", "model": "poisson"},
     "references": {"formula": "band ~ area + C(rooms, ref=2)", "reference": "band=top"},
+    "absorbed in separate sets": {"formula": "price ~ area | town + town:rooms + rooms:garden"},
     "absorbed": {"formula": "price ~ area | town + rooms:garden"},
     "splines": {"formula": "price ~ ns(age, 3) * town + ns(log(area), 2)", "missing": "fill"},
 }

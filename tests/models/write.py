@@ -67,7 +67,7 @@ def homes(rows=150):
 
 def write_models(folder, table):
     for name, options in MODELS.items():
-        model = surefit.fit(table, **options)
+        model = surefit.fit(table if name == "dated" else table.drop("sold"), **options)
         model.save(folder / f"{name}.model.json")
         (folder / f"{name}.result.json").write_text(json.dumps(model.to_dict()) + "\n")
         model.predict(HERE / "new.csv", interval=0.9).write_csv(folder / f"{name}.predictions.csv")

@@ -267,7 +267,7 @@ class Family(ABC):
         """Return `mean` for an export."""
         return [self.link.inverse_node(eta[0])]
 
-    def limits(self, eta: Floats, covariance: Floats, critical: float, dispersion: float) -> tuple[Floats, Floats]:
+    def limits(self, eta: Floats, covariance: Floats, critical: Floats, dispersion: float) -> tuple[Floats, Floats]:
         """Return lower and upper limits shaped as `mean`, from the (outputs, outputs, rows) covariance of η.
 
         They are for a new row's value, if the family can tell its spread from a `dispersion` above 0.

@@ -66,5 +66,5 @@ class Binary(Classifier):
     def decision_node(self, eta: list[Node], probabilities: list[Node], threshold: float) -> Node:
         return choose((probabilities[1] >= float(threshold), 1), otherwise=0)
 
-    def limits(self, eta: Floats, covariance: Floats, critical: float, dispersion: float) -> tuple[Floats, Floats]:
+    def limits(self, eta: Floats, covariance: Floats, critical: Floats, dispersion: float) -> tuple[Floats, Floats]:
         return Family.limits(self, np.concatenate([-eta, eta]), covariance, critical, 0.0)

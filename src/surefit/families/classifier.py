@@ -64,7 +64,7 @@ class Classifier(Family):
         best = nodes.largest(merits)
         return nodes.choose(*((merit >= best, k) for k, merit in enumerate(merits[:-1])), otherwise=self.classes - 1)
 
-    def limits(self, eta: Floats, covariance: Floats, critical: float, dispersion: float) -> tuple[Floats, Floats]:
+    def limits(self, eta: Floats, covariance: Floats, critical: Floats, dispersion: float) -> tuple[Floats, Floats]:
         """The limits are by the delta method on the log-odds of each class against all others."""
         logs = self.log_probabilities(eta)
         odds, errors = np.empty((2, *logs.shape))

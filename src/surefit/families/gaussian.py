@@ -57,7 +57,7 @@ class Gaussian(Family):
         # As in R, a line through the origin is compared with predicting 0.
         return figures if deviances.intercept else figures | {"r2": float(1 - unexplained)}
 
-    def limits(self, eta: Floats, covariance: Floats, critical: float, dispersion: float) -> tuple[Floats, Floats]:
+    def limits(self, eta: Floats, covariance: Floats, critical: Floats, dispersion: float) -> tuple[Floats, Floats]:
         return super().limits(eta, covariance + dispersion, critical, 0.0)
 
     def as_criterion(self, loss: Any) -> Any:

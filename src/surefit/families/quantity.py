@@ -57,7 +57,7 @@ class LogLinear(Quantity):
     def outside(self, target: Floats) -> Mask:
         return target < 0
 
-    def limits(self, eta: Floats, covariance: Floats, critical: float, dispersion: float) -> tuple[Floats, Floats]:
+    def limits(self, eta: Floats, covariance: Floats, critical: Floats, dispersion: float) -> tuple[Floats, Floats]:
         """A new row's variance is φ·V(μ) plus that of μ itself. Its limits are quantiles with those two moments."""
         if not dispersion:
             return super().limits(eta, covariance, critical, dispersion)

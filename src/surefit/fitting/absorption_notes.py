@@ -64,7 +64,7 @@ def absorption_notes(fitted: Fit) -> Iterator[Note]:
             f"Each level of {names} has few rows, so the fit is conditional on the number of events in it, as "
             "conditional logistic regression of matched sets is. An effect for each level would overstate every slope."
         )
-        yield Note("conditional", columns, message)
+        yield Note("conditional", columns, f"{message} For that fit, write it as a term and give --absorb none.")
     if (bias := incidental_bias(fitted)) > _SLIGHT_BIAS:
         withheld = "p-values and intervals" if bias > FALSE_TESTS else "the intervals that this would make false"
         message = (

@@ -179,7 +179,7 @@ def untested(fitted: Fit, inferences: Sequence[Inference], wholes: Sequence[Whol
 
     yield from note(
         kind if task.series else "cluster_effects",
-        (each.covariance.settled.any(axis=0) for each in inferences),
+        (row for each in inferences for row in each.covariance.settled),
         f"There are no errors or tests for {{}}: none can be measured for a term that a single {unit} settles.{other}",
     )
     if not first.tested:

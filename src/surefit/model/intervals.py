@@ -4,6 +4,7 @@ import numpy as np
 
 from surefit.arrays import Floats
 from surefit.core.block import Rows
+from surefit.core.matrix import Matrix
 from surefit.errors import OptionError
 from surefit.glm.influence import Spread
 from surefit.model.result import Result
@@ -32,15 +33,35 @@ def limits(
     """Return the lower and upper limits, each (1, rows) of values or (classes, rows) of probabilities."""
     uncertainty, predictor = result.uncertainty, result.predictor
     assert uncertainty is not None
-    spread = Spread(_root_for_scoring(result, uncertainty.root))
+    spread, noise = Spread(_root_for_scoring(result, uncertainty.root)), 0.0 if of_mean else uncertainty.noise
     covariance = predictor.over(rows, lambda matrix: spread.of(matrix).T)
     if uncertainty.gaps is not None:
         covariance += _of_gaps(result, data, uncertainty.gaps)
     covariance += 0.0 if of_mean else uncertainty.growth  # That is what a variance of η amounts to under a log link.
     if uncertainty.levels is not None:
         covariance += _of_absorbed(result, data, uncertainty.levels)
-    critical = float(critical_value(level, uncertainty.df))
-    return result.family.limits(eta, covariance, critical, 0.0 if of_mean else uncertainty.noise)
+    own_dfs = not noise and result.facts.intervals in ("hc2", "cr2")
+    critical = critical_value(level, _dfs_of_means(result, rows, spread) if own_dfs else uncertainty.df)
+    return result.family.limits(eta, covariance, critical, noise)
+
+
+def _dfs_of_means(result: Result, rows: Rows, spread: Spread) -> Floats:
+    """Return each row's degrees of freedom: the harmonic mean of its terms', weighted by their parts in its variance.
+
+    So the mean of a rare level has as few as that level's coefficient.
+    """
+    assert result.uncertainty and result.uncertainty.df
+    explicit = result.encoding.explicit
+    inverses = explicit.widen(np.nan_to_num(1 / result.estimates.figure("df")).max(axis=0))
+    variances = np.square(spread.root).sum(axis=(0, 2))[: len(inverses)]
+    by_term = np.pad([variances * inverses, variances], ((0, 0), (0, rows.shape.terms - len(inverses)))).T
+
+    def of_block(matrix: Matrix) -> Floats:
+        sums = np.square(matrix.dense()).T @ by_term[: matrix.split]
+        sums += matrix.sparse().power(2) @ by_term[matrix.split :] if matrix.block.sparse else 0.0
+        return np.nan_to_num(sums[:, 0] / sums[:, 1])
+
+    return 1 / np.maximum(result.predictor.over(rows, of_block), 1 / result.uncertainty.df)
 
 
 def _of_absorbed(result: Result, data: Dataset, variances: Floats) -> Floats:

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from surefit.arrays import Floats, Mask
+from surefit.arrays import Floats, Integers, Mask
 from surefit.core.matrix import Matrix
 from surefit.glm.absorption.projection import Crossings
 from surefit.glm.influence import PINNED, Influence
 from surefit.stats.by_group import MOST_SUMS, GroupScores, group_shares, group_sums
 from surefit.stats.freedom import Shares, row_products, rows_at_once
-from surefit.stats.sandwich import ROUNDING, Sandwich
+from surefit.stats.sandwich import ROUNDING, Sandwich, compact_root
 
 # Each cluster's eigenvalues take about as long as rank² + 500 steps of a tenth of a microsecond. Past a million such
 # steps in all, one leverage for each cluster stands in for them.
@@ -119,7 +119,7 @@ def _by_eigenvalues(influence: Influence, contrasts: Floats, clusters: Clusters)
     settled: Mask = shares.of_leverage_one(contrasts) > _SETTLED
     dfs = np.ones(len(contrasts))
     dfs[~settled] = shares.dfs(contrasts[~settled, None])
-    return Sandwich(np.linalg.qr(adjusted, mode="r").T, dfs, settled, scores.silent_terms(influence), (shares,))
+    return Sandwich(compact_root(adjusted), dfs, settled, scores.silent_terms(influence), (shares,))
 
 
 def _hat_of_effect(cells: Floats, weights: Floats) -> Floats:
@@ -158,7 +158,7 @@ def _curvature_along(influence: Influence, directions: Floats, span: range, way:
     objective = influence.objective
     by_term, weighing = objective.by_term(influence.root @ directions.T), objective.weighing(influence.theta)
 
-    def moved(matrix: Matrix, groups: Any, own: Floats) -> Floats:
+    def moved(matrix: Matrix, groups: Integers, own: Floats) -> Any:
         moves = sum(column * each.take(groups) for column, each in zip(matrix.dense(), own, strict=False))
         if not matrix.block.sparse:
             return moves
@@ -186,7 +186,7 @@ def _mean_share(influence: Influence, clusters: Clusters, at: int) -> float:
 
     def crossings(matrix: Matrix) -> Crossings:
         pairs = np.array([matrix.response.grouping(way) for way in (clusters.way, -1 - at)]).T
-        return Crossings.of(pairs, *weighing(matrix), (clusters.span, len(weights)), rows)
+        return Crossings.of(pairs, next(iter(weighing(matrix))), (clusters.span, len(weights)), rows)
 
     cells = coo_array(influence.objective.design.reduce(crossings).tables[0, 1])
     shares = cells.data / weights[cells.col]

@@ -15,7 +15,7 @@ from surefit.notes import listed
 from surefit.tables.columns import SECONDS_IN, Column, ColumnType
 from surefit.tables.held import without_polars
 from surefit.tables.meaning.cells import Cells, in_one_type
-from surefit.tables.meaning.identifiers import SAMPLE_ROWS, Census, is_identifier
+from surefit.tables.meaning.identifiers import ROW_NAMES, SAMPLE_ROWS, Census, is_identifier
 from surefit.tables.meaning.missing import blanked, declared
 from surefit.tables.meaning.numbers import Locale
 from surefit.tables.meaning.rules import read_column, read_values
@@ -23,8 +23,6 @@ from surefit.tables.options import DETECTED, ReadOptions
 from surefit.tables.series import series_of
 from surefit.tables.sheet import Sheet
 from surefit.tables.words import PADDING, folded, printable, quoted, trimmed
-
-ROW_NAMES = "row"  # for a first column that has no name
 
 
 class _Names:

@@ -11,7 +11,7 @@ from surefit.export.sql.sqlite import SQLite
 from surefit.export.sql.steps import select_lists
 from surefit.graph.nodes import Node
 from surefit.model.result import Result
-from surefit.tables.table import ROW_NAMES
+from surefit.tables.meaning.identifiers import ROW_NAMES
 from surefit.tables.words import quoted
 
 _DIALECTS: dict[str, type[SqlDialect]] = {

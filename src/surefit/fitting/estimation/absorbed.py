@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from surefit.arrays import Floats, frozen
+from surefit.arrays import Array, Floats, frozen
 from surefit.core.block import Block
 from surefit.core.matrix import Matrix, Units
 from surefit.fitting.setup.absorbing import MOST_MATCHED, can_condition
@@ -56,7 +56,7 @@ class Absorbed:
         if len(self.slots) > 1 or not can_condition(task.family, task.options) or rows.blocks.streamed:
             return False
 
-        def summarise(response: Response) -> tuple[Floats, bool]:
+        def summarise(response: Response) -> tuple[Array, np.bool_]:
             return np.bincount(response.grouping(-1), response.weights, count), (response.prior_weights % 1).any()
 
         sizes, fractional = rows.responses.reduce(summarise)

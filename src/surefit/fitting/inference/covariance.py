@@ -16,7 +16,7 @@ from surefit.glm.influence import Influence
 from surefit.response import Response
 from surefit.stats.clusters import Clusters, cr1, cr2, two_way
 from surefit.stats.hypotheses import Test, wald_test
-from surefit.stats.sandwich import Sandwich, by_rows
+from surefit.stats.sandwich import Sandwich, by_rows, compact_root
 from surefit.stats.series import by_periods, most_df
 
 
@@ -113,7 +113,7 @@ class FitCovariance:
             return root
         basis = self._measured(sandwich)
         rest = np.linalg.qr(basis, mode="complete").Q[:, basis.shape[1] :]
-        return np.hstack([basis @ np.linalg.qr(root.T @ basis, mode="r").T, rest * np.sqrt(self.row_dispersion)])
+        return np.hstack([basis @ compact_root(root.T @ basis), rest * np.sqrt(self.row_dispersion)])
 
     @cached_property
     def _contrasts(self) -> Floats:

@@ -46,7 +46,7 @@ def assumption_notes(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
         yield from _excess_zeros(fitted, family)
     if family.thresholds:
         yield from _unequal_odds(fitted)
-    if fitted.task.options.errors is None and covariance.errors.method != "hac" and not fitted.parts[0].conditional:
+    if fitted.task.options.errors is None and not fitted.parts[0].conditional:
         yield from _dependence(fitted, covariance)
 
 
@@ -110,8 +110,10 @@ def _unequal_odds(fitted: Fit) -> Iterator[Note]:
 
 
 def _dependence(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
-    """Name the column, unused or absorbed, within which the rows go together most clearly."""
+    """Name the columns, unused or absorbed, within which the rows go together."""
     task, ratios = fitted.task, dict[str, float]()
+    if task.series and not task.series.counter:
+        return  # The months or years of a series go together for that reason alone.
     if groupings := {name: groups for name, each in task.unused.items() if (groups := _groups_of(each)) is not None}:
         rows = task.features.first(len(next(iter(groupings.values()))))
         scored = Scored.join(list(fitted.scores(replace(task.features, data=Parts.whole(rows)))))  # type: ignore[arg-type]
@@ -126,14 +128,16 @@ def _dependence(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
             )
     if fitted.absorbed and not covariance.errors.is_grouped and covariance.coefficients.estimable.any():
         ratios |= _within_levels(fitted, covariance)
-    if max(ratios.values(), default=0.0) > _UNDERSTATED:
-        name = max(ratios, key=ratios.__getitem__)
+    sizes = {name: len(groups) / (groups.max() + 1) for name, groups in groupings.items()}
+    # The ratio is about 1 + (size − 1)·ρ, and the highest intraclass correlation ρ marks the likeliest cause.
+    names = [name for name, ratio in ratios.items() if ratio > _UNDERSTATED]
+    if names := sorted(names, key=lambda name: (1 - ratios[name]) / (sizes.get(name, np.inf) - 1)):
         message = (
-            f"The residuals of each {name} go together, which the errors do not allow for, so they may be "
-            f"{number(ratios[name] ** 0.5, 2)} times too small. "
-            f"Give --cluster {','.join([*task.provenance.cluster_columns[:1], name])}."
+            f"The residuals go together within {listed(names, 4)}, which the errors do not allow for, so they may be "
+            f"{number(ratios[names[0]] ** 0.5, 2)} times too small. "
+            f"Give --cluster {','.join([*task.provenance.cluster_columns[:1], names[0]])}."
         )
-        yield Note("dependence", (name,), message)
+        yield Note("dependence", tuple(names), message)
 
 
 def _groups_of(column: Column) -> Integers | None:

@@ -21,9 +21,9 @@ _UNREADABLE = 50  # levels. Beside a category that must be absorbed, one with mo
 
 # A logistic fit with an effect for every T rows overstates slopes by about 1/T, which past this is under 3%.
 MOST_MATCHED = 30
-# Beside G such levels that is about √(G/T) standard errors. Terms are conditioned on if G/T exceeds the first, and
-# there are at least as many as the second.
-_LEVELS_A_ROW, _FEWEST_SETS = 3, 10
+# Levels that are terms are many, and so are matched sets, from this number on and from T²/2. Fewer or larger ones are
+# more likely of interest themselves.
+_FEWEST_SETS = 10
 
 
 def can_condition(family: Family, options: Options) -> bool:
@@ -72,7 +72,7 @@ def _as_matched(formula: Formula, sizes: Mapping[Effect, int], responses: Source
     sets = max(sizes, key=sizes.__getitem__)
     rows = responses.reduce(Response.total) / sizes[sets]
     others = [effect for effect in formula.absorbed if effect != sets]
-    many = sets in formula.absorbed or sizes[sets] >= max(_LEVELS_A_ROW * rows, _FEWEST_SETS)
+    many = sets in formula.absorbed or sizes[sets] >= max(rows**2 / 2, _FEWEST_SETS)
     if rows > MOST_MATCHED or not many or any(sizes.get(effect, inf) > _UNREADABLE for effect in others):
         return None
     return replace(formula, effects=(*(each for each in formula.effects if each != sets), *others), absorbed=(sets,))

@@ -71,7 +71,7 @@ def as_panel(task: Task, others: Sequence[ColumnType]) -> Task | None:
         return None
     if not isinstance(features, TableFeatures) or not any(type.levels for type in features.types):
         return None
-    indices = sorted(_indices(features, others), key=lambda each: (not each.is_period, not each.is_used, each.size))
+    indices = sorted(_indices(features, others), key=lambda each: (not each.is_used, not each.is_period, each.size))
     for other, unit in product(indices, indices):
         if (by := _clustering(features, unit, other)) and _names_each_row(features, unit, other):
             # Rows may also go together within the other column, which the residuals are then checked for.
@@ -94,7 +94,8 @@ def _indices(features: TableFeatures, others: Sequence[ColumnType]) -> Iterator[
             period = period or all(map(_DATED_LEVEL.fullmatch, type.levels))
             yield _Index((type,), len(type.levels), period, (type.name,) in absorbed)
             continue
-        period = period or are_years(values := distinct(values))
+        values = distinct(values)
+        period = period or are_years(values)
         if type.kind == "date" or (
             2 * len(values) <= sample.rows and (period or (len(values) > 2 and are_whole(values)))
         ):

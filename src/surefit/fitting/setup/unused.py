@@ -9,20 +9,26 @@ import numpy as np
 from surefit.core.sources.source import Source
 from surefit.errors import DataError
 from surefit.fitting.setup.rows import TypedPart
-from surefit.fitting.setup.series import GLANCE, are_whole, could_order, distinct
+from surefit.fitting.setup.series import GLANCE, are_whole, are_years, could_order, distinct
 from surefit.tables import Column, Reader, TableParts, Wanted
+from surefit.tables.meaning.identifiers import is_row_names
 
 _MOST_COLUMNS = 50  # that are looked at. Dates and identifiers stand among the first, and each costs a small fit 2%.
 
 
 def first_rows(table: TableParts, names: Sequence[str]) -> dict[str, Column]:
-    """Return those of the columns that hold dates, labels, whole numbers or a counter, and so no mere measurement."""
+    """Return those of the columns that hold dates, labels, whole numbers or a counter, and so no mere measurement.
+
+    Row numbers that a program added when it saved the table must change nothing, and are passed over.
+    """
     found, rows = {}, min(GLANCE, table.top.sheets[0].height) if table.tables.streamed else GLANCE
     for name in names[:_MOST_COLUMNS]:
         with suppress(DataError):  # Only a column that is used may stop a fit.
             column = table.top.head(name, rows)
-            if column.type.kind != "number" or are_whole(distinct(column.values)) or could_order(column):
+            if column.type.kind != "number":
                 found[name] = column
+            elif are_whole(values := distinct(column.values)) or could_order(column):
+                found |= {name: column} if are_years(values) or not is_row_names(name) else {}
     return found
 
 
@@ -38,6 +44,7 @@ def possible_times(table: TableParts, first: Mapping[str, Column], absorbs: bool
 
 def of_used_rows(first: Mapping[str, Column], parts: Source[TypedPart]) -> dict[str, Column]:
     """Return the columns without the rows that the fit leaves out, so that they go with its first rows."""
-    rows = min((len(column.values) for column in first.values()), default=0)
-    used = np.flatnonzero(parts.pick([0]).reduce(lambda part: part.used[:rows].copy())) if first else []
+    if not (rows := min((len(column.values) for column in first.values()), default=0)):
+        return {}
+    used = np.flatnonzero(parts.pick([0]).reduce(lambda part: part.used[:rows].copy()))
     return {name: replace(column, values=column.values[used]) for name, column in first.items() if len(used)}

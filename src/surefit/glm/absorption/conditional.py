@@ -17,7 +17,7 @@ from surefit.arrays import Floats, Integers, frozen
 from surefit.core.block import Block, Rows
 from surefit.core.design import Design
 from surefit.core.factor import Factor, factorise
-from surefit.core.matrix import Matrix, weighted_square
+from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective
 from surefit.core.sources.source import Source
 from surefit.core.storage import Dense
@@ -64,7 +64,8 @@ class _Sets:
             state[:-1] += taken[1:]
         seen = np.arange(size)[:, None], np.maximum(to_come - 1, 0), np.arange(count)
         logits = np.where(to_come > 0, np.log(chances[seen] / against[seen]), -np.inf)
-        hessian = weighted_square(gradients.reshape(width, weights.size), weights.ravel())
+        columns = gradients.reshape(width, weights.size)
+        hessian = columns * weights.ravel() @ columns.T
         return logits.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT), gradients[(slice(None), *seen)], hessian
 
     def derivatives(self, slopes: Floats) -> tuple[float, Floats, Floats]:

@@ -44,10 +44,10 @@ class Absorption:
     _family: Family
     of_target: list[Floats]  # each category's part in η beside the terms within the levels
     sets: dict[tuple[int, int], tuple[Integers, Integers]]  # as `Crossings.separate_sets`, for all rows
-    escape: "_Point | None" = None  # in the user's units, what makes the separated rows certain and moves no other
+    escape: "_Point | None" = None  # in the user's units: it makes the separated rows certain, and moves no other
 
     def effects(self, slopes: Floats, eta_of: Callable[[Block], Floats]) -> list[Floats]:
-        """Return each category's effects beside these slopes, with any `escape`. `eta_of` gives a block's η without any."""
+        """Return each category's effects beside these slopes, with any `escape`. `eta_of` gives the rest of η."""
         effects = [own - slopes @ taken for own, taken in zip(self.of_target, self.taken, strict=True)]
         effects = list(map(np.add, effects, self.escape.effects)) if self.escape else effects
         if self.rows.shape.rows == self._given.shape.rows:

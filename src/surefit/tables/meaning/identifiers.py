@@ -14,6 +14,7 @@ from surefit.tables.meaning.missing import extent
 from surefit.tables.meaning.rules import read_values
 from surefit.tables.words import MARKERS, PADDING
 
+ROW_NAMES = "row"  # for a first column that has no name
 SAMPLE_ROWS = 2000
 _HASHES = 16_384
 _NEARLY_ALL = 0.9
@@ -36,6 +37,11 @@ def _name_kind(name: str) -> re.Pattern[str] | None:
         return _ID_NAME if name.strip() else _INDEX_NAME
     words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
     return next((kind for kind in (_ID_NAME, _INDEX_NAME, _COUNTER_NAME) if kind.fullmatch(words)), None)
+
+
+def is_row_names(name: str) -> bool:
+    """Whether a column is named as those that R, pandas and Arrow add to a table when they save it."""
+    return name == ROW_NAMES or _name_kind(name) is _INDEX_NAME
 
 
 def is_id_name(name: str) -> bool:
