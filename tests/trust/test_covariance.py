@@ -121,6 +121,22 @@ def test_two_kinds_of_cluster_never_give_less_than_one(formula):
     assert_allclose(both, turned)
 
 
+@pytest.mark.parametrize(
+    ("small", "large", "same"),
+    [
+        ("y ~ z + k", "y ~ poly(z, 3) + k", "y ~ z + z^2 + z^3 + k"),
+        ("y ~ poly(z, 2)", "y ~ poly(z, 4)", "y ~ poly(z, 2) + z^3 + z^4"),
+        ("y ~ h + x", "y ~ C(h) + x", "y ~ h + x + " + " + ".join(f"I(h == {h})" for h in range(2, 15))),
+        ("y ~ z | s", "y ~ poly(z, 2) | s", "y ~ z + z^2 | s"),
+        ("b ~ z + C(k, ref=b)", "b ~ poly(z, 2) + k", "b ~ z + z^2 + k"),
+    ],
+)
+def test_models_are_compared_however_the_larger_is_written(small, large, same):
+    inner, outer, added = (surefit.fit(schools(), formula, errors="hc3") for formula in (small, large, same))
+    (found,), (expected,) = (surefit.compare(inner, each).tests for each in (outer, added))
+    assert found.method == "Wald" and found.df == expected.df and found.value == pytest.approx(expected.value)
+
+
 @pytest.mark.parametrize("formula", ["b ~ z + x + k | s", "b ~ z + x + k + C(s)"])
 def test_matched_sets_are_those_of_clogit(formula):
     model = surefit.fit(schools(), formula)

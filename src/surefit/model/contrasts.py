@@ -6,15 +6,14 @@ from math import isfinite
 
 import numpy as np
 
-from surefit.arrays import Floats, Mask
+from surefit.arrays import Mask
 from surefit.errors import OptionError
-from surefit.glm.wald import wald
 from surefit.model.constraints import constraints_of
 from surefit.model.covariance import Covariance
 from surefit.model.records import Estimate
 from surefit.model.result import Result
 from surefit.notes import listed, number
-from surefit.stats.hypotheses import Test, standard_errors, wald_test
+from surefit.stats.hypotheses import Test
 from surefit.tables.words import quoted
 
 
@@ -39,11 +38,7 @@ def hypothesis(result: Result, texts: Sequence[str]) -> Hypothesis:
     if not texts or not all(isinstance(text, str) for text in texts):
         raise OptionError("Give each hypothesis as text, as in test('smoke = 0', 'race[1] = race[3]').")
     rows = constraints_of(result, texts)
-    return contrast_test(result, rows[:, :-1], rows[:, -1], tuple(texts))
-
-
-def contrast_test(result: Result, contrasts: Floats, constants: Floats, texts: tuple[str, ...]) -> Hypothesis:
-    """Test that `contrasts` times the flat (outputs, terms) estimates, plus the `constants`, is 0."""
+    contrasts, constants = rows[:, :-1], rows[:, -1]
     covariance, estimates = Covariance(result), result.estimates
     contrasts = contrasts * estimates.shown.ravel()
     involved: Mask = np.reshape(contrasts.any(axis=0), estimates.shown.shape)
@@ -62,14 +57,5 @@ def contrast_test(result: Result, contrasts: Floats, constants: Floats, texts: t
     if np.linalg.matrix_rank(np.column_stack([contrasts, constants[bearing]])) > count:
         raise OptionError(f"{listed(map(quoted, texts))} contradict one another.")
     single = covariance.estimate(float(values[0]), pulls[0], involved) if len(values) == 1 else Estimate()
-    statistic, rank = wald(values, pulls[:, : pulls.shape[1] - covariance.negative])
-    if len(values) == 1:
-        statistic = float(values[0] / standard_errors(pulls[0], covariance.negative)) ** 2
-    df, reason = covariance.df(involved) if count == 1 else covariance.joint_df(involved), None
-    test = wald_test(statistic, count, df, result.facts.intervals or "")
-    if not covariance.has("p_value", involved):
-        reason = "a coefficient in it has no valid p-value, as the model's summary explains"
-    elif rank < count or not test:
-        reason = "the rows, clusters or periods are too few to test so many coefficients together"
-    test = test if test and not reason else Test.of(np.nan, count, df)
-    return Hypothesis(**vars(single) | vars(test), hypotheses=texts, reason=reason)
+    test, reason = covariance.test(values, pulls, count, involved)
+    return Hypothesis(**vars(single) | vars(test), hypotheses=tuple(texts), reason=reason)

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from surefit.arrays import Floats, Mask
+from surefit.glm.wald import wald
 from surefit.model.records import Estimate
 from surefit.model.result import Result
-from surefit.stats.hypotheses import critical_value, standard_errors, two_sided
+from surefit.stats.hypotheses import Test, critical_value, standard_errors, two_sided, wald_test
 from surefit.terms.centring import uncentre
 from surefit.terms.encoding import Encoding
 
@@ -57,7 +58,7 @@ class Covariance:
         dfs = self.result.estimates.figure("df")[involved & self.result.estimates.shown]
         return None if np.isnan(dfs).all() else float(np.nanmin(dfs))
 
-    def joint_df(self, involved: Mask) -> float | None:
+    def _joint_df(self, involved: Mask) -> float | None:
         """Return that for a test of these together. An effect that is tested whole brings those of its own test."""
         result, dfs = self.result, self.result.estimates.figure("df").copy()
         tests = {each.name: each.test for each in result.facts.categories if self.is_joint}
@@ -85,3 +86,19 @@ class Covariance:
         p_value = two_sided(value / error, df) if self.has("p_value", involved) else np.nan
         low, high = float(value - half), float(value + half)
         return Estimate(estimate=value, std_error=float(error), low=low, high=high, p_value=float(p_value))
+
+    def test(self, values: Floats, roots: Floats, count: int, involved: Mask) -> tuple[Test, str | None]:
+        """Return Wald's test that `count` independent contrasts are 0, and the reason if it has no p-value.
+
+        `roots` are the contrasts times the root.
+        """
+        statistic, rank = wald(values, roots[:, : roots.shape[1] - self.negative])
+        if len(values) == 1:
+            statistic = float(values[0] / standard_errors(roots[0], self.negative)) ** 2
+        df = self.df(involved) if count == 1 else self._joint_df(involved)
+        test, none = wald_test(statistic, count, df, self.result.facts.intervals or ""), Test.of(np.nan, count, df)
+        if not self.has("p_value", involved):
+            return none, "a coefficient in it has no valid p-value, as the model's summary explains"
+        if rank < count or not test:
+            return none, "the rows, clusters or periods are too few to test so many coefficients together"
+        return test, None

@@ -6,8 +6,10 @@ from operator import attrgetter
 
 import numpy as np
 
-from surefit.model.contrasts import contrast_test
+from surefit.arrays import Floats
+from surefit.model.covariance import Covariance
 from surefit.model.records import STATUSES
+from surefit.model.restrictions import restrictions
 from surefit.model.result import Result
 from surefit.stats.hypotheses import Test
 from surefit.terms.effects import Effect, Variable
@@ -67,35 +69,24 @@ def _of_absorbed(small: Result, large: Result, models: tuple[int, int]) -> Neste
 
 
 def _by_wald(small: Result, large: Result, models: tuple[int, int]) -> NestedTest:
-    """The likelihood takes rows as independent and alike, so beside other errors only the added terms can be tested."""
-    layout, known = large.encoding.explicit.layout, set(map(_of_any_width, small.encoding.effects))
-    added = layout.mask(slots for slots in layout.slots if _of_any_width(slots.effect) not in known)
+    """The likelihood takes rows as independent and alike, so beside other errors the larger's estimates are tested."""
+    layout, known = large.encoding.explicit.layout, set(small.encoding.effects)
+    added = layout.mask(slots for slots in layout.slots if slots.effect not in known)
     added[0] = not small.encoding.layout.intercept
-    places = np.flatnonzero(added & _estimated(large))
-    # If the two code a category differently, the new terms are more than the larger adds.
-    count = _coefficients(large) - _coefficients(small)
-    if not known <= set(map(_of_any_width, large.encoding.effects)) or len(places) != count:
-        return NestedTest(models=models, reason="beside robust errors, the larger must only add terms to the smaller")
-    contrasts = np.zeros((len(places), large.estimates.shown.size))
-    contrasts[np.arange(len(places)), places] = 1
-    found = contrast_test(large, contrasts, np.zeros(len(places)), ("the added terms",))
-    if found.reason:
-        return NestedTest(models=models, reason=found.reason)
-    return NestedTest(
-        models=models, method="Wald", statistic=found.statistic, value=found.value, df=found.df, p_value=found.p_value
+    involved, count, covariance = (
+        added & _estimated(large),
+        _coefficients(large) - _coefficients(small),
+        Covariance(large),
     )
-
-
-def _of_any_width(effect: Effect) -> Effect:
-    """A column of orthogonal polynomials is the same however many follow it."""
-
-    def alone(variable: Variable) -> Variable:
-        basis = variable.basis
-        return (
-            replace(variable, basis=replace(basis, width=0, knots=())) if basis and basis.kind == "poly" else variable
-        )
-
-    return Effect(tuple((alone(variable), power) for variable, power in effect.factors))
+    found: tuple[Floats, Floats] | None = large.estimates.estimate[involved], covariance.of_estimates[involved]
+    if involved.sum() != count or not known <= set(large.encoding.effects):
+        found = restrictions(small, large)
+    if found is None or len(found[0]) != count:
+        return NestedTest(models=models, reason="beside robust errors, the larger must only add terms to the smaller")
+    test, reason = covariance.test(*found, count, involved)
+    return (
+        NestedTest(models=models, reason=reason) if reason else NestedTest(models=models, method="Wald", **vars(test))
+    )
 
 
 def _estimated(result: Result) -> np.ndarray:

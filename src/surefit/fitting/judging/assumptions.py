@@ -33,10 +33,10 @@ def assumption_notes(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
     family, name, pearson = fitted.task.family, fitted.task.target.type.name, covariance.pearson
     if pearson and pearson.exact:
         return
-    if pearson and pearson.overdispersed and family.dispersion in ("fixed", "checked"):
+    if pearson and pearson.overdispersed and pearson.dispersion > 1 and family.dispersion in ("fixed", "checked"):
         allowed = "do not allow" if covariance.errors.method == "classical" else "allow"
         message = (
-            f"{name} varies {number(max(pearson.dispersion, pearson.where_it_counts), 3)} times as much as a "
+            f"{name} varies {number(pearson.dispersion, 3)} times as much as a "
             f"{family.words.distribution} would. The standard errors {allowed} for that. {family.words.overdispersed}"
         )
         yield Note("overdispersion", (name,), message.strip())
