@@ -13,6 +13,7 @@ import surefit
 
 TERMS = ["intercept", "area", "age", "town[Nice]", "town[Paris]"]
 THEIR_TERMS = ["Intercept", "area", "age", "town[T.Nice]", "town[T.Paris]"]
+CLASSICAL = "fit homes.csv --target price --features area,age,town --errors classical"
 
 
 def assert_same_table(result, reference):
@@ -23,9 +24,14 @@ def assert_same_table(result, reference):
         assert [rows[term][key] for term in TERMS] == pytest.approx(theirs[THEIR_TERMS].tolist(), rel=1e-6), key
 
 
-def test_a_linear_fit_is_the_classical_one(homes, priced):
+def test_a_linear_fit_has_hc2_errors_or_on_request_the_classical_ones(run, homes, priced):
     reference = smf.ols("price ~ area + age + town", homes.to_pandas()).fit()
-    assert_same_table(priced, reference)
+    assert_same_table(run(f"{CLASSICAL} --json").json, reference)
+    errors = {row["term"]: row["std_error"] for row in priced["coefficients"]}
+    assert (priced["intervals"], [errors[term] for term in TERMS]) == (
+        "hc2",
+        pytest.approx(reference.HC2_se[THEIR_TERMS].tolist()),
+    )
     assert (priced["model"], priced["rows"]) == ("linear", {"read": 120, "used": 120})
     assert priced["training"]["r2"] == pytest.approx(reference.rsquared)
     assert priced["training"]["aic"] == pytest.approx(reference.aic + 2)  # R counts the variance too.
@@ -47,7 +53,8 @@ def test_show_repeats_the_fit(run, homes):
     assert run("show model.json --json").json == run("fit homes.csv --target band --exclude price,sold --json").json
 
 
-def test_predict_gives_the_classical_interval(run, homes, priced):
+def test_predict_gives_the_classical_interval(run, homes):
+    run(f"{CLASSICAL} --out model.json")
     frame = homes.to_pandas()
     reference = smf.ols("price ~ area + age + town", frame).fit().get_prediction(frame).summary_frame(alpha=0.1)
     rows = run("predict model.json homes.csv --interval 0.9").rows

@@ -129,7 +129,7 @@ def test_over_and_underfitting_name_the_option_that_helps(fit):
         return next(note["message"] for note in result.json["notes"] if note["kind"] == kind)
 
     noise = dict(zip(map("n{}".format, range(40)), np.random.default_rng(1).normal(size=(40, 60)), strict=True))
-    assert "--l2" in message(fit({"x": X, **noise, "y": Y}), "overfit")
+    assert "--goal predict" in message(fit({"x": X, **noise, "y": Y}), "overfit")
     assert "--degree" in message(fit({"x": X, "y": X**2 + NOISE / 10}), "underfit")
 
 

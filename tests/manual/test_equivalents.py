@@ -72,7 +72,7 @@ def test_a_fit_has_the_estimates_and_errors_of_statsmodels(d, theirs, ours):
 
 def test_prediction_intervals_are_those_of_statsmodels(d):
     expected = smf.ols("y ~ a", d).fit().get_prediction(d).conf_int(obs=True)
-    found = surefit.fit(d, formula="y ~ a").predict(d, interval=0.95)
+    found = surefit.fit(d, formula="y ~ a", errors="classical").predict(d, interval=0.95)
     np.testing.assert_allclose(found[["low", "high"]], expected)
 
 
@@ -81,9 +81,9 @@ def test_the_aic_is_two_more_than_that_of_statsmodels(d):
     assert aic == pytest.approx(smf.ols("y ~ a", d).fit().aic + 2)
 
 
-@pytest.mark.parametrize("options", [{"errors": "hc3"}, {"cluster": "g"}])
+@pytest.mark.parametrize("options", [{"errors": "hc3"}, {"cluster": "g", "errors": "hc1"}])
 def test_robust_intervals_use_students_t_where_statsmodels_uses_the_normal(d, options):
-    kind = {"cov_type": "HC3"} if "errors" in options else {"cov_type": "cluster", "cov_kwds": {"groups": d.g}}
+    kind = {"cov_type": "cluster", "cov_kwds": {"groups": d.g}} if "cluster" in options else {"cov_type": "HC3"}
     rows = surefit.fit(d, formula="y ~ a", **options).to_dict()["coefficients"]
     ols = smf.ols("y ~ a", d)
     assert not ols.fit(**kind).use_t

@@ -47,8 +47,8 @@ def test_influence_is_statsmodels(homes, linear, reference):
     assert ax.get_legend().get_texts()[0].get_text() == f"Row {influence.cooks_distance[0].argmax() + 1}"
 
 
-def test_an_effects_band_is_the_interval_of_the_mean(homes, linear, reference):
-    ax = linear.plot("effect", homes, feature="age")
+def test_an_effects_band_is_the_interval_of_the_mean(homes, reference):
+    ax = surefit.fit(homes, "price", features=["area", "age"], errors="classical").plot("effect", homes, feature="age")
     ages, curve = ax.lines[0].get_data()
     expected = reference.get_prediction([[1, homes["area"].mean(), age] for age in ages])
     band = ax.collections[0].get_paths()[0].vertices[:, 1]

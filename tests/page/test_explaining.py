@@ -74,7 +74,7 @@ def test_effects_lead_as_ratios_with_a_flag_from_0_to_1(trial, tmp_path):
 
 
 def test_a_column_that_interacts_has_its_average_effect_and_a_line_for_each_level(trial, tmp_path):
-    model = surefit.fit(trial, "y ~ treat * age")
+    model = surefit.fit(trial, "y ~ treat * age", errors="classical")
     theirs = smf.ols("y ~ treat * age", trial.to_pandas()).fit()
     average = theirs.t_test(f"treat + {trial['age'].mean()} * treat:age = 0").conf_int()[0]
     assert model.plot("forest", trial).lines[0].get_xdata() == pytest.approx(average)
@@ -250,11 +250,12 @@ def test_a_descent_of_one_step_is_drawn_beside_lower_rates(homes):
     assert ax.lines[3].get_xydata() == pytest.approx(np.outer(shares, best))
 
 
-def test_a_comparison_has_a_report_that_never_replaces_a_model(run):
-    run("fit homes.csv --target price --features area --out small.json")
-    run("fit homes.csv --target price --features area,town --out large.json")
+@pytest.mark.parametrize(("option", "test"), [("", "Wald F(2, 113.5)"), ("--errors classical", "F(2, 156)")])
+def test_a_comparison_has_a_report_that_never_replaces_a_model(run, option, test):
+    run(f"fit homes.csv --target price --features area --out small.json {option}")
+    run(f"fit homes.csv --target price --features area,town --out large.json {option}")
     assert run("compare large.json small.json --report page.html")[0] == 0
-    assert "With town, (1) fits clearly better than (2): F(2, 156)" in words("page.html")
+    assert f"With town, (1) fits clearly better than (2): {test}" in words("page.html")
     assert "also an input" in run("compare small.json large.json --report small.json")[2]
 
 
@@ -270,7 +271,7 @@ def test_a_logarithm_that_interacts_is_told_for_a_doubling(trial):
     trial = trial.filter(pl.col("age") > 0)
     theirs = smf.ols("y ~ np.log(age) * treat", trial.to_pandas()).fit()
     average = theirs.t_test([[0, 1, 0, trial["treat"].mean()]]).conf_int()[0]
-    ax = surefit.fit(trial, "y ~ log(age) * treat").plot("forest", trial)
+    ax = surefit.fit(trial, "y ~ log(age) * treat", errors="classical").plot("forest", trial)
     assert (ticks(ax.yaxis)[0], ax.lines[0].get_xdata()) == ("age, doubled", pytest.approx(np.log(2) * average))
 
 

@@ -9,6 +9,7 @@ from inference.reference import fit
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 from scipy.special import expit
+from statsmodels.discrete.conditional_models import ConditionalLogit
 
 import surefit
 
@@ -42,7 +43,8 @@ def notes(model):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("effects", ["person", "person + firm + year", "firm:g"])
 def test_it_is_the_fit_with_a_term_for_each_level(kind, effects, tmp_path):
-    data, (target, family) = panel(), KINDS[kind]
+    # Up to 30 rows a level, a logistic fit would be conditional.
+    data, (target, family) = panel(years=32 if kind == "logistic" else 30), KINDS[kind]
     terms = " + ".join(":".join(f"C({name})" for name in each.split(":")) for each in effects.split(" + "))
     reference = smf.glm(f"{target} ~ x * z + {terms}", data, family=family, offset=data.w).fit(tol=1e-12)
     model = fit(data, formula=f"{target} ~ x * z | {effects}", model=kind, offset="w", errors="classical")
@@ -61,7 +63,7 @@ def test_effects_within_the_clusters_cost_no_freedom():
     reference = reference.fit(cov_type="cluster", cov_kwds={"groups": data.person, "use_correction": False})
     expected = reference.bse["x"] * np.sqrt(40 / 39 * 1199 / (1200 - 1 - 8))
     for order in ("person,firm", "firm,person"):
-        model = fit(data, formula="y ~ x", absorb=order, cluster="person", weights="w")
+        model = fit(data, formula="y ~ x", absorb=order, cluster="person", weights="w", errors="hc1")
         assert model.coefficients.std_error["x"] == pytest.approx(expected)
 
 
@@ -123,10 +125,19 @@ def test_a_term_that_separates_has_no_p_value():
     assert model.coefficients.estimate["x"] == pytest.approx(expected.coefficients.estimate["x"])
 
 
-def test_a_short_logistic_panel_is_biased_and_has_no_p_values():
-    model = fit(panel(500, 4), formula="event ~ x | person")
-    assert "incidental_bias" in notes(model)
-    assert model.coefficients[["p_value", "low"]].isna().all(axis=None)
+def test_a_short_logistic_panel_is_conditional_and_has_p_values():
+    data = panel(500, 4)
+    model, reference = (
+        fit(data, formula="event ~ x | person"),
+        ConditionalLogit(data.event, data[["x"]], groups=data.person),
+    )
+    assert "conditional" in notes(model) and "incidental_bias" not in notes(model)
+    assert model.coefficients.estimate["x"] == pytest.approx(reference.fit(method="newton", disp=0).params["x"])
+    assert model.coefficients[["p_value", "low"]].notna().all(axis=None)
+
+
+def test_a_longer_logistic_panel_says_how_biased_it_is():
+    assert "about 3%" in notes(fit(panel(40, 32), formula="event ~ x | person"))["incidental_bias"]
 
 
 @pytest.mark.parametrize(("kind", "years"), [("linear", 3), ("poisson", 3), ("logistic", 14)])
@@ -134,6 +145,7 @@ def test_a_term_without_an_effect_is_found_in_5_percent(kind, years):
     formula = f"{KINDS[kind][0]} ~ x + z + w + g | person"
     fits = (fit(panel(60, years, seed), formula=formula, model=kind) for seed in range(150))
     p_values = np.array([model.coefficients.p_value[1:] for model in fits])
+    assert np.isfinite(p_values).all()
     assert 0.025 < np.mean(p_values < 0.05) < 0.08
 
 

@@ -45,7 +45,7 @@ def test_slopes_and_flags_are_those_of_statsmodels(data, model, target, cluster)
     errors = {"cov_type": "cluster", "cov_kwds": {"groups": data.ward}} if cluster else {}
     reference = getattr(smf, model)(f"{target} ~ treat + age", data).fit(disp=0, **errors).get_margeff(dummy=True)
     kind = {"model": model.replace("logit", "logistic")} | (
-        {"cluster": cluster} if cluster else {"errors": "classical"}
+        {"cluster": cluster, "errors": "hc1"} if cluster else {"errors": "classical"}
     )
     found = fit(data, formula=f"{target} ~ treat + age", **kind).effects(data)
     assert_allclose(found.estimate, reference.margeff, 1e-6)

@@ -23,7 +23,10 @@ def data():
 
 
 def test_coefficients_and_covariance_are_frames_of_the_users_kind(data):
-    model, reference = surefit.fit(data, "y ~ a * b + g", level=0.9), smf.ols("y ~ a * b + g", data).fit()
+    model, reference = (
+        surefit.fit(data, "y ~ a * b + g", level=0.9, errors="classical"),
+        smf.ols("y ~ a * b + g", data).fit(),
+    )
     order = ["Intercept", "a", "b", "g[T.q]", "g[T.r]", "a:b"]
     assert_allclose(model.coefficients[["low", "high"]], reference.conf_int(0.1).loc[order])
     assert_allclose(model.covariance, reference.cov_params().loc[order, order], atol=1e-14)
@@ -95,7 +98,7 @@ def test_a_penalised_model_has_no_test(data):
 def test_two_kinds_of_cluster(data):
     groups = data[["firm", "year"]].to_numpy()
     reference = smf.ols("y ~ a + b", data).fit(cov_type="cluster", cov_kwds={"groups": groups})
-    model = fit(data, formula="y ~ a + b", cluster=["firm", "year"])
+    model = fit(data, formula="y ~ a + b", cluster=["firm", "year"], errors="hc1")
     assert_allclose(model.covariance, reference.cov_params())
     assert model.test("a = b").df == (1, 24)
 
@@ -108,16 +111,43 @@ def test_newey_west(data):
 
 def test_an_interval_for_the_mean(data):
     reference = smf.ols("y ~ a + g", data).fit().get_prediction(data).conf_int(alpha=0.2)
-    assert_allclose(fit(data, formula="y ~ a + g").predict(data, confidence=0.8)[["low", "high"]], reference)
+    assert_allclose(
+        fit(data, formula="y ~ a + g", errors="classical").predict(data, confidence=0.8)[["low", "high"]], reference
+    )
 
 
 @pytest.mark.parametrize(
     ("large", "theirs"), [("a + b + g", None), ("poly(a, 3)", "a + I(a**2) + I(a**3)"), ("a | firm", "a + C(firm)")]
 )
 def test_an_f_test_between_models(data, large, theirs):
-    (found,) = surefit.compare(fit(data, formula=f"y ~ {large}"), fit(data, formula="y ~ a")).tests
+    (found,) = surefit.compare([fit(data, formula=f"y ~ {each}", errors="classical") for each in (large, "a")]).tests
     value, p_value, _ = smf.ols(f"y ~ {theirs or large}", data).fit().compare_f_test(smf.ols("y ~ a", data).fit())
     assert (found.method, found.value, found.p_value) == ("F", pytest.approx(value), pytest.approx(p_value))
+
+
+def test_by_default_what_the_larger_model_adds_gets_walds_test(data):
+    small, large = (fit(data, formula=formula) for formula in ("y ~ a", "y ~ a + b + g"))
+    (found,), expected = surefit.compare(small, large).tests, large.test("b = 0", "g = 0")
+    assert (found.method, found.value, found.df) == ("Wald", pytest.approx(expected.value), pytest.approx(expected.df))
+
+
+@pytest.mark.parametrize(("errors", "theirs"), [(None, "HC2"), ("hc1", "HC1")])
+@pytest.mark.parametrize(
+    ("small", "large", "plainly", "added"),
+    [
+        ("a", "poly(a, 3)", "a + I(a**2) + I(a**3)", [2, 3]),
+        ("a:g", "a * g", "a * g", [1, 2]),
+        ("g - 1", "g + a", "g + a", [3]),
+    ],
+    ids=["a curve", "other slopes", "no intercept"],
+)
+def test_walds_test_however_the_larger_model_is_written(data, small, large, plainly, added, errors, theirs):
+    reference = smf.ols(f"y ~ {plainly}", data).fit(cov_type=theirs)
+    expected = reference.f_test(np.eye(len(reference.params))[added]).fvalue
+    (found,) = surefit.compare([fit(data, formula=f"y ~ {each}", errors=errors) for each in (small, large)]).tests
+    count, df = found.df
+    hotelling = 1 if errors else df / (df + count - 1)
+    assert (found.method, count, found.value) == ("Wald", len(added), pytest.approx(hotelling * expected))
 
 
 def test_a_likelihood_ratio_and_a_wald_test():
@@ -159,15 +189,8 @@ def test_a_name_stays_text_in_html(data):
     assert all("&lt;b&gt;&amp;" in each.summary(format="html") for each in (model, surefit.compare(model, model)))
 
 
-@pytest.mark.parametrize(
-    ("small", "large", "errors"),
-    [
-        ("a:g", "a * g", "hc1"),
-        ("g - 1", "g + a", "hc1"),
-        ("a:b", "poly(a, 2):b", None),
-        ("a - 1", "ns(a, 3) - 1", None),
-    ],
-)
+@pytest.mark.parametrize("errors", [None, "classical"])
+@pytest.mark.parametrize(("small", "large"), [("a:b", "poly(a, 2):b"), ("a - 1", "ns(a, 3) - 1")])
 def test_no_test_where_the_new_terms_are_not_what_the_larger_adds(data, small, large, errors):
     (found,) = surefit.compare([fit(data, formula=f"y ~ {each}", errors=errors) for each in (small, large)]).tests
     assert found.reason
@@ -179,9 +202,15 @@ def test_a_higher_degree_beside_robust_errors(data):
 
 
 def test_a_table_says_why_it_has_no_p_value(data):
-    model = fit(data.assign(few=1 * (data.firm < 2)), formula="y ~ a + few", cluster="firm")
-    assert "only a few clusters" in model.summary(format="markdown")
+    model = fit(data.assign(few=1 * (data.firm < 1)), formula="y ~ a + few", cluster="firm")
+    assert "a single cluster settles" in model.summary(format="markdown")
     assert "†" in surefit.compare(model).summary()
+
+
+def test_a_table_says_that_few_clusters_bear_on_a_term(data):
+    model = fit(data.assign(few=1 * (data.firm < 2)), formula="y ~ a + few", cluster="firm")
+    assert "very few clusters of firm" in model.summary(format="markdown")
+    assert "†" not in surefit.compare(model).summary()
 
 
 def test_limits_are_in_order_under_a_transform_that_falls(data):

@@ -54,18 +54,20 @@ def test_a_time_that_is_not_in_the_formula_still_orders_the_rows(change):
 
 
 @pytest.mark.parametrize(
-    ("data", "options"),
+    ("data", "options", "errors"),
     [
-        (series(correlation=0.0), {}),
-        (series(), {"errors": "classical"}),
-        (series(), {"exclude": "date"}),
-        (series().assign(date=lambda rows: rows.date.dt.to_period("Y").dt.start_time), {}),
-        (series().assign(date="soon"), {"formula": "y ~ x"}),
+        (series(correlation=0.0), {}, "hac"),
+        (series(), {"errors": "classical"}, "classical"),
+        (series(), {"exclude": "date"}, "hc2"),
+        (series().assign(date=lambda rows: rows.date.dt.to_period("Y").dt.start_time), {}, "hc2"),
+        (series().assign(date="soon"), {"formula": "y ~ x"}, "hc2"),
     ],
+    ids=["independent", "classical", "excluded", "shared dates", "no dates"],
 )
-def test_independent_rows_and_short_panels_are_no_series(data, options):
+def test_only_a_series_that_persists_is_validated_forward(data, options, errors):
     result = summary(data, **options)
-    assert (result["intervals"], result["validation"]["method"]) == ("classical", "leave-one-out")
+    assert (result["intervals"], result["validation"]["method"]) == (errors, "leave-one-out")
+    assert "autocorrelation" not in kinds_of_notes(result)
 
 
 def test_a_time_in_decimals_orders_the_rows():
@@ -73,16 +75,22 @@ def test_a_time_in_decimals_orders_the_rows():
     assert summary(data, formula="y ~ x")["intervals"] == "hac"
 
 
-def test_a_date_of_birth_that_is_no_feature_orders_nothing():
-    days = np.sort(np.random.default_rng(1).choice(20_000, 240, replace=False))
-    data = series().drop(columns="date").assign(birth_date=pd.Timestamp("1950-01-01") + pd.to_timedelta(days, "D"))
-    assert summary(data, formula="y ~ x")["intervals"] == "classical"
+@pytest.mark.parametrize(("followed", "errors"), [(False, "hc2"), (True, "hac")])
+def test_a_date_of_birth_that_is_no_feature_orders_the_rows_only_if_the_residuals_follow_it(followed, errors):
+    days = np.random.default_rng(1).choice(20_000, 240, replace=False)
+    born = pd.Timestamp("1950-01-01") + pd.to_timedelta(np.sort(days) if followed else days, "D")
+    assert summary(series().drop(columns="date").assign(birth_date=born), formula="y ~ x")["intervals"] == errors
 
 
-@pytest.mark.parametrize(("months", "options"), [([60], {}), ([30, 80], {"lags": 4})], ids=str)
-def test_an_event_that_no_test_could_judge_gets_no_p_value(months, options):
-    result = summary(series().assign(event=lambda rows: 1 * rows.index.isin(months)), **options)
+def test_an_event_that_no_test_could_judge_gets_no_p_value():
+    result = summary(series().assign(event=lambda rows: 1 * (rows.index == 60)))
     assert by_term(result, "p_value")["event"] is None and by_term(result, "p_value")["x"] is not None
+    assert [note["columns"] for note in result["notes"] if note["kind"] == "few_periods"] == [["event"]]
+
+
+def test_an_event_of_two_dates_gets_one_degree_of_freedom():
+    result = summary(series().assign(event=lambda rows: 1 * rows.index.isin([30, 80])), lags=4)
+    assert by_term(result, "df")["event"] == pytest.approx(1, abs=0.1) and by_term(result, "p_value")["event"] > 0.05
     assert [note["columns"] for note in result["notes"] if note["kind"] == "few_periods"] == [["event"]]
 
 
@@ -100,11 +108,23 @@ def test_an_event_is_found_only_if_it_had_an_effect(months, effect, shares):
     assert shares[0] <= np.mean(found) <= shares[1]
 
 
-@pytest.mark.parametrize(("shared", "errors"), [(0.0, "classical"), (1.0, "hac")])
-def test_shocks_that_the_shops_of_a_date_share_get_driscoll_and_kraays_errors(shared, errors):
+def shops(shared):
     data = series(120).loc[np.arange(960) // 8].reset_index(drop=True)
-    data["y"] = shared * data.y + np.random.default_rng(2).normal(size=960)
-    assert summary(data)["intervals"] == errors
+    return data.assign(y=shared * data.y + np.random.default_rng(2).normal(size=960))
+
+
+@pytest.mark.parametrize("shared", [0.0, 1.0])
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + date"])
+def test_shocks_that_the_shops_of_a_date_share_get_a_note(formula, shared):
+    result = summary(shops(shared), formula=formula)
+    assert result["intervals"] == "hc2"
+    assert [note["columns"] for note in result["notes"] if note["kind"] == "dependence"] == [["date"]] * bool(shared)
+
+
+@pytest.mark.parametrize("shared", [0.0, 1.0])
+def test_the_shops_of_a_date_get_driscoll_and_kraays_errors_on_request(shared):
+    data = shops(shared)
+    assert summary(data, time="date")["intervals"] == summary(data, errors="hac")["intervals"] == "hac"
     reference = smf.ols("y ~ x", data).fit(
         cov_type="hac-groupsum", cov_kwds={"time": np.arange(960) // 8, "maxlags": 4, "use_correction": "hac"}
     )
@@ -115,7 +135,7 @@ def test_a_panels_sums_by_date_never_shrink_an_error():
     random, shop = np.random.default_rng(3), np.arange(960) % 8
     data = series(120).loc[np.arange(960) // 8].reset_index(drop=True).assign(area=random.normal(size=8)[shop])
     data["y"] += 0.3 * random.normal(size=8)[shop] + 0.3 * random.normal(size=960)
-    found, classical = (by_term(summary(data, **options), "std_error") for options in ({}, {"errors": "classical"}))
+    found, classical = (by_term(summary(data, errors=errors), "std_error") for errors in ("hac", "classical"))
     assert found["area"] == pytest.approx(1.005 * classical["area"], rel=0.005) and found["x"] > 3 * classical["x"]
 
 
@@ -123,7 +143,9 @@ def test_very_many_dates_share_periods(monkeypatch):
     exact = summary(series(6000))
     monkeypatch.setattr("surefit.fitting.setup.series._MOST_PERIODS", 300)
     assert_allclose(column(summary(series(6000)), "std_error"), column(exact, "std_error"), rtol=0.15)
-    assert summary(series(6000, 0.0))["intervals"] == "classical"
+    independent, classical = (summary(series(6000, 0.0), errors=errors) for errors in (None, "classical"))
+    assert independent["intervals"] == "hac" and "autocorrelation" not in kinds_of_notes(independent)
+    assert_allclose(column(independent, "std_error"), column(classical, "std_error"), rtol=0.15)
 
 
 def test_forward_validation_forecasts_each_stretch_from_the_rows_before_it():
@@ -163,20 +185,28 @@ def test_hac_options_that_cannot_apply_are_refused(options, words):
 
 
 @pytest.mark.parametrize("kind", ["linear", "binary", "multinomial"])
-def test_clustered_tests_use_students_t_in_every_model(kind):
-    result = summary(sample(kind).assign(site=np.arange(200) % 5), formula="y ~ a + b", cluster="site")
-    expected = 2 * stats.t.sf(abs(column(result, "estimate") / column(result, "std_error")), 4)
+@pytest.mark.parametrize(("errors", "fewest"), [(None, 3.5), ("hc1", 4)])
+def test_clustered_tests_use_students_t_in_every_model(kind, errors, fewest):
+    result = summary(sample(kind).assign(site=np.arange(200) % 5), formula="y ~ a + b", cluster="site", errors=errors)
+    dfs = column(result, "df")
+    assert fewest <= dfs.min() and dfs.max() <= 4
+    expected = 2 * stats.t.sf(abs(column(result, "estimate") / column(result, "std_error")), dfs)
     assert_allclose(column(result, "p_value"), expected)
-    assert result["clusters"] == 5 and "few_clusters" in kinds_of_notes(result)
+    assert result["clusters"] == 5 and ("few_clusters" in kinds_of_notes(result)) == (errors == "hc1")
 
 
 @pytest.mark.parametrize("effects", ["state", "name"])
-def test_the_clusters_own_effects_have_no_errors_and_rows_are_held_out(effects):
+@pytest.mark.parametrize("errors", [None, "hc1"])
+def test_the_clusters_own_effects_have_no_errors_and_rows_are_held_out(effects, errors):
     data = panel().assign(name=lambda rows: "the " + rows.state)
-    result = summary(data, formula=f"y ~ x + {effects}", cluster="state")
+    result = summary(data, formula=f"y ~ x + {effects}", cluster="state", errors=errors)
     reference = smf.ols("y ~ x + state", data).fit(cov_type="cluster", cov_kwds={"groups": data.index // 8})
+    # Within a state the hat matrix of x has one eigenvalue, which is the state's share in the variation of x.
+    x = data.x - data.groupby("state").x.transform("mean")
+    scores, shares = ((x * each / (x @ x)).groupby(data.state).sum() for each in (reference.resid, x))
+    cr2 = np.sqrt(np.sum(scores**2 / (1 - shares)))
     assert {term: error for term, error in by_term(result, "std_error").items() if error} == {
-        "x": pytest.approx(reference.bse["x"])
+        "x": pytest.approx(reference.bse["x"] if errors else cr2)
     }
     assert result["categories"][0]["test"] is None and result["training"]["overall_test"] is None
     assert result["validation"]["r2"] > 0.9 and result["verdict"] == "sound"
@@ -188,22 +218,28 @@ def test_one_hot_columns_of_the_clusters_have_no_errors():
     assert [term for term, p in by_term(result, "p_value").items() if p is not None] == ["x"]
 
 
-@pytest.mark.parametrize(("treated", "tested"), [(1, False), (2, False), (15, True), (29, False)])
+@pytest.mark.parametrize(("treated", "df"), [(1, None), (2, 1.16), (15, 28), (29, None)])
 @pytest.mark.parametrize("as_text", [False, True])
-def test_a_treatment_of_very_few_clusters_gets_no_p_value(treated, tested, as_text):
+def test_a_treatment_of_few_clusters_gets_few_degrees_of_freedom_and_of_one_no_p_value(treated, df, as_text):
     data = panel()
     data["law"] = np.array(["no", "yes"] if as_text else [0, 1])[1 * (data.index < 8 * treated)]
-    p_values = by_term(summary(data, formula="y ~ x + law", cluster="state"), "p_value")
-    assert (p_values["law[yes]" if as_text else "law"] is not None, p_values["x"] is not None) == (tested, True)
+    result, law = summary(data, formula="y ~ x + law", cluster="state"), "law[yes]" if as_text else "law"
+    p_values = by_term(result, "p_value")
+    assert (p_values[law] is not None, p_values["x"] is not None) == (df is not None, True)
+    assert df is None or by_term(result, "df")[law] == pytest.approx(df, rel=0.02)
 
 
-def test_a_joint_test_needs_several_clusters_for_each_coefficient():
-    def test_of_years(clusters):
-        return summary(panel(clusters), formula="y ~ x + C(year)", cluster="state")["categories"][0]["test"]
+def test_a_joint_test_needs_more_clusters_than_coefficients():
+    def of_years(clusters, errors=None):
+        result = summary(panel(clusters), formula="y ~ x + C(year)", cluster="state", errors=errors)
+        test = result["categories"][0]["test"]
+        assert any("no joint test of" in note["message"] for note in result["notes"]) == (test is None)
+        return test and test["df"]
 
-    assert test_of_years(10) is None and test_of_years(40)["df"] == [7, 39]
-    notes = summary(panel(25), formula="y ~ x + C(year)", cluster="state")["notes"]
-    assert any("no joint test of" in note["message"] for note in notes)
+    assert of_years(7) is None
+    # In a balanced design Hotelling's test has as many as there are clusters, less the coefficients.
+    assert of_years(10) == pytest.approx([7, 3], abs=0.1) and of_years(40) == pytest.approx([7, 33], abs=0.1)
+    assert of_years(10, "hc1") is None and of_years(25, "hc1") is None and of_years(40, "hc1") == [7, 39]
 
 
 def test_a_blank_cluster_is_a_missing_value():
@@ -224,7 +260,7 @@ def test_one_huge_target_leaves_the_other_robust_errors_alone(options, huge):
 def test_weights_in_a_logistic_model_get_robust_errors():
     data = sample("binary").assign(w=np.arange(200) % 3 + 1)
     result = summary(data, weights="w")
-    assert result["coefficients"] == summary(data, weights="w", errors="hc3")["coefficients"]
+    assert result["coefficients"] == summary(data, weights="w", errors="hc2")["coefficients"]
     assert "--counts w" in result["notes"][0]["message"]
     assert "--counts" not in summary(data.assign(w=data.w + 0.5), weights="w")["notes"][0]["message"]
 

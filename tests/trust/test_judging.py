@@ -22,7 +22,7 @@ def test_a_category_beside_an_interaction_gets_the_type_two_test(formula):
         h=np.random.default_rng(5).choice(["u", "v"], 300), b=lambda rows: rows.b + 2000
     )
     expected = sm.stats.anova_lm(smf.ols(f"y ~ {formula}", data.assign(b=data.b - 2050)).fit(), typ=2)
-    tests = whole_tests(summary(data, formula=f"y ~ {formula}"))
+    tests = whole_tests(summary(data, formula=f"y ~ {formula}", errors="classical"))
     assert tests["g"]["df"][0] == 2
     for name, test in tests.items():
         assert test["value"] == pytest.approx(expected.F[name.replace("*", ":")], rel=1e-6)
@@ -33,14 +33,14 @@ def test_an_empty_cell_does_not_take_away_the_type_two_test():
     data = data[(data.g != "r") | (data.h != "v")]
     small, large = (smf.ols(formula, data).fit().ssr for formula in ("y ~ h", "y ~ g + h"))
     variance = data.groupby(["g", "h"]).y.transform(lambda y: y - y.mean()).pow(2).sum() / (len(data) - 5)
-    test = whole_tests(summary(data, formula="y ~ g * h"))["g"]
+    test = whole_tests(summary(data, formula="y ~ g * h", errors="classical"))["g"]
     assert test["value"] == pytest.approx((small - large) / 2 / variance)
 
 
 def test_the_powers_of_a_number_are_tested_together_without_its_interactions():
     data = sample("linear")
     small, large, full = (smf.ols(f"y ~ b {more}", data).fit() for more in ("", "+ a + I(a**2)", "+ a + I(a**2) + a:b"))
-    test = whole_tests(summary(data, formula="y ~ a * b + a^2"))["a"]
+    test = whole_tests(summary(data, formula="y ~ a * b + a^2", errors="classical"))["a"]
     assert (test["value"], test["df"]) == (pytest.approx((small.ssr - large.ssr) / 2 / full.scale), [2, 195])
 
 
@@ -142,7 +142,8 @@ def test_there_is_no_all_clear_where_curvature_was_not_checked():
 
 def test_overfitting_is_no_reason_to_penalise_effects():
     (note,) = summary(with_noise(sample("linear", 120), 45))["notes"]
-    assert "Only to predict" in note["message"]
+    assert "does not bias the effects" in note["message"] and "--goal predict" in note["message"]
+    assert "--l2" not in note["message"] and "penal" not in note["message"]
 
 
 @pytest.mark.parametrize("combine", [lambda a, b: a + 2 * b, lambda a, b: (a * b).round(2)], ids=["sum", "product"])
