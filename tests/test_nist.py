@@ -17,7 +17,7 @@ def test_thirteen_digits(shared, name):
     folder = shared / "data" / "nist"
     certified = json.loads((folder / "certified.json").read_text())[name]
     options = {"degree": certified["degree"], "intercept": certified["intercept"], "model": "linear"}
-    result = surefit.fit(folder / f"{name}.csv", target="y", **options).to_dict()
+    result = surefit.fit(folder / f"{name}.csv", target="y", errors="classical", **options).to_dict()
     rows = result["coefficients"]
     assert [row["estimate"] for row in rows] == pytest.approx(list(map(float, certified["coef"])), rel=1e-13, abs=0)
     assert [row["std_error"] for row in rows] == pytest.approx(list(map(float, certified["stderr"])), rel=1e-11)
@@ -43,7 +43,8 @@ def like(name):
 @pytest.mark.parametrize("name", ["Longley", "Filip", "Pontius", "Wampler"])
 def test_thirteen_digits_against_exact_arithmetic(name):
     columns, target, degree = like(name)
-    rows = surefit.fit(columns | {"y": target}, "y", degree=degree, model="linear").to_dict()["coefficients"]
+    model = surefit.fit(columns | {"y": target}, "y", degree=degree, model="linear", errors="classical")
+    rows = model.to_dict()["coefficients"]
     with mpmath.workdps(120):
         terms = [
             [mpmath.mpf(value) ** power for value in each]

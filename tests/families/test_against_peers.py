@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from families.samples import FORMULA, OPTIONS, PEERS, design, sample
-from inference.reference import by_term, column, fit, summary
+from inference.reference import by_term, column, cr2, fit, summary
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from statsmodels.miscmodels.ordinal_model import OrderedModel
@@ -48,9 +48,30 @@ def test_robust_and_clustered_errors_are_those_of_the_sandwich(name):
     by_row = scores / (1 - weights * np.einsum("ij,jk,ik->i", X, bread, X))[:, None]
     sites = np.unique(data.site)
     by_site = (data.site.to_numpy() == sites[:, None]) @ scores * np.sqrt(len(sites) / (len(sites) - 1) * 299 / 295)
-    for how, gradients in (({"errors": "hc3"}, by_row), ({"cluster": "site"}, by_site)):
+    for how, gradients in (({"errors": "hc3"}, by_row), ({"cluster": "site", "errors": "hc1"}, by_site)):
         found = column(summary(data, formula=FORMULA, **OPTIONS[name], **how), "std_error")
         assert_allclose(found, np.linalg.norm(gradients @ bread, axis=0), rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", PEERS)
+def test_the_default_errors_are_hc2_and_cr2_of_the_working_regression(name):
+    data = sample(name)
+    expected = peer(name, data)
+    root = np.sqrt(expected.family.weights(expected.mu) * (data.n.to_numpy() if "trials" in name else 1))
+    shares = (data.y / data.n if "trials" in name else data.y).to_numpy()
+    X, residuals = root[:, None] * design(data), root * (shares - expected.mu) * expected.family.link.deriv(expected.mu)
+    by_row = {"errors": "hc2"} if name == "probit" else {}  # For two classes the default is classical.
+    for how, groups in ((by_row, np.arange(300)), ({"cluster": "site"}, data.site.to_numpy())):
+        found = column(summary(data, formula=FORMULA, **OPTIONS[name], **how), "std_error")
+        assert_allclose(found, np.sqrt(np.diag(cr2(X, residuals, groups))), rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["poisson", "trials", "shares"])
+def test_quasi_errors_are_scaled_by_pearsons_dispersion(name):
+    data = sample(name)
+    expected = peer(name, data)
+    found = column(summary(data, formula=FORMULA, errors="quasi", **OPTIONS[name]), "std_error")
+    assert_allclose(found, expected.bse * np.sqrt(expected.pearson_chi2 / 295), rtol=1e-6)
 
 
 def test_the_negative_binomial_maximises_the_likelihood_in_theta_too():
@@ -94,7 +115,7 @@ def test_an_ordinal_fit_is_the_proportional_odds_model():
     by_site = (
         (data.site.to_numpy() == np.arange(40)[:, None]) @ slopes(losses, estimates) * np.sqrt(40 / 39 * 299 / 293)
     )
-    clustered = summary(data, formula=FORMULA, model="ordinal", cluster="site")
+    clustered = summary(data, formula=FORMULA, model="ordinal", cluster="site", errors="hc1")
     assert_allclose(column(clustered, "std_error"), np.linalg.norm(by_site @ bread, axis=0), rtol=1e-4)
 
 

@@ -123,5 +123,4 @@ def test_least_squares_gives_no_false_findings(spread):
         return data.assign(y=data.a + random.normal(size=200) * np.where(data.noise, spread, 1))
 
     assert false_findings(draw) < 1 / 8
-    notes = [kinds_of_notes(summary(draw(np.random.default_rng(seed)), target="y")) for seed in range(20)]
-    assert any("unequal_variance" in kinds for kinds in notes) == (spread > 1)
+    assert (false_findings(draw, errors="classical") > 0.15) == (spread > 1)

@@ -66,7 +66,7 @@ def test_a_new_family_is_one_file_and_one_line(monkeypatch, tmp_path):
     exec(examples(DOCS / "architecture.md")[0].code, vars(module))
     monkeypatch.setitem(choices.MODELS, "geometric", ("geometric.Geometric",))
     data = sample("negbin")
-    fit(data, formula=FORMULA, model="geometric").save(tmp_path / "model.json")
+    fit(data, formula=FORMULA, model="geometric", errors="classical").save(tmp_path / "model.json")
     model = surefit.load(tmp_path / "model.json")
     expected = sm.GLM(data.y, design(data), sm.families.NegativeBinomial(alpha=1)).fit(tol=1e-13)
     assert_allclose(column(model.to_dict(), "estimate"), expected.params, rtol=1e-6)

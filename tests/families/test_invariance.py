@@ -70,6 +70,12 @@ def test_the_names_of_ratings_change_nothing_and_their_order_turns_the_signs():
     assert_allclose(figures(named, "ordinal", order=",".join(words[::-1]))[0, :4], -expected[0, :4])
 
 
+def test_the_direction_of_ratings_does_not_change_the_robust_errors():
+    data = sample("ordinal", 40)
+    rising, falling = (figures(data.assign(y=y), "ordinal", errors="hc2")[1, :4] for y in (data.y, 3 - data.y))
+    assert_allclose(falling, rising, rtol=1e-7)
+
+
 def test_two_ordered_classes_are_a_logistic_model():
     data = sample("probit")
     logistic = column(summary(data, formula=FORMULA), "estimate")

@@ -123,6 +123,31 @@ def solve(kind, X, y, ridge=0.0, weights=None, start=None):
     raise AssertionError("The reference fit did not converge.")
 
 
+def adjusted_rows(X, groups):
+    """For each group, its (I − H)^(−1/2)·X·(XᵀX)⁻¹ in its own rows and 0 elsewhere, as (groups, rows, terms)."""
+    moves = np.linalg.pinv(X).T
+    adjusted = np.zeros((len(np.unique(groups)), *X.shape))
+    for each, own in zip(adjusted, groups == np.unique(groups)[:, None], strict=True):
+        values, vectors = np.linalg.eigh(np.eye(own.sum()) - X[own] @ moves[own].T)
+        each[own] = vectors / np.sqrt(values) @ vectors.T @ moves[own]
+    return adjusted
+
+
+def cr2(X, residuals, groups):
+    """Bell and McCaffrey's covariance, which is HC2 if each row is a group. Weight both by roots of any weights."""
+    moves = residuals @ adjusted_rows(X, groups)
+    return moves.T @ moves
+
+
+def hotelling_df(X, groups, terms):
+    """Pustejovsky and Tipton's degrees of freedom of that for some terms, which for one are Satterthwaite's."""
+    unit = np.linalg.inv(np.linalg.cholesky(np.linalg.inv(X.T @ X)[np.ix_(terms, terms)]))
+    p = (np.eye(len(X)) - X @ np.linalg.pinv(X)) @ adjusted_rows(X, groups)[:, :, terms] @ unit.T
+    products = np.einsum("gis,hit->ghst", p, p, optimize=True)
+    variance = np.sum(products * products.swapaxes(2, 3)) + np.sum(np.einsum("ghss->gh", products) ** 2)
+    return len(terms) * (len(terms) + 1) / variance
+
+
 def losses(kind, scores, y):
     """Each row's squared error or log loss."""
     if kind == "linear":

@@ -22,6 +22,11 @@ def classical(kind, X, y):
     return [sm.Logit(each, X).fit(disp=0, tol=1e-12) for each in targets]
 
 
+def as_in_r(kind):
+    """Only a numeric target has to ask for the classical errors."""
+    return {"errors": "classical"} if kind == "linear" else {}
+
+
 def assert_same_table(result, references):
     for key, name in (("estimate", "params"), ("std_error", "bse"), ("p_value", "pvalues")):
         expected = np.concatenate([np.asarray(getattr(each, name)).T.ravel() for each in references])
@@ -38,7 +43,7 @@ def assert_same_table(result, references):
 @pytest.mark.parametrize("kind", KINDS)
 def test_coefficient_table(kind):
     data = sample(kind)
-    result = summary(data, kind=kind)
+    result = summary(data, kind=kind, **as_in_r(kind))
     assert_same_table(result, classical(kind, design(data), codes(data)))
     classes = {"multinomial": CLASSES[1:], "ovr": CLASSES}.get(kind, [None])
     named = [(row["class"], row["term"]) for row in result["coefficients"]]
@@ -48,7 +53,7 @@ def test_coefficient_table(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_without_an_intercept_the_first_category_keeps_every_level(kind):
     data = sample(kind)
-    result = summary(data, kind=kind, intercept=False)
+    result = summary(data, kind=kind, intercept=False, **as_in_r(kind))
     assert_same_table(result, classical(kind, design(data, "pqr")[:, 1:], codes(data)))
 
 
@@ -56,14 +61,14 @@ def test_without_an_intercept_the_first_category_keeps_every_level(kind):
 def test_polynomial_terms_are_those_of_the_raw_powers(kind):
     data = sample(kind, 400)
     X = np.column_stack([design(data), data.a**2, data.a * data.b, data.b**2])
-    assert_same_table(summary(data, kind=kind, degree=2), classical(kind, X, codes(data)))
+    assert_same_table(summary(data, kind=kind, degree=2, **as_in_r(kind)), classical(kind, X, codes(data)))
 
 
 @pytest.mark.parametrize("kind", ["linear", "binary", "multinomial"])
 def test_data_large_enough_for_the_compiled_kernels(kind):
     data = with_noise(sample(kind, 26_000), 18)
     X = np.column_stack([design(data), data.filter(like="z")])
-    result, (reference,) = summary(data), classical(kind, X, codes(data))
+    result, (reference,) = summary(data, **as_in_r(kind)), classical(kind, X, codes(data))
     assert_same_table(result, [reference])
     assert result["training"]["aic"] == pytest.approx(reference.aic + 2 * (kind == "linear"), rel=1e-9)
 
@@ -73,14 +78,14 @@ def test_data_large_enough_for_the_compiled_kernels(kind):
 def test_estimators_with_inference(kind, form):
     data = sample(kind)
     estimator = surefit.LinearRegression if kind == "linear" else surefit.LogisticRegression
-    result = estimator(inference=True).fit(form(design(data)[:, 1:]), codes(data)).model_.to_dict()
+    result = estimator(inference=True, **as_in_r(kind)).fit(form(design(data)[:, 1:]), codes(data)).model_.to_dict()
     assert_same_table(result, classical(kind, design(data), codes(data)))
 
 
 @pytest.mark.parametrize("intercept", [True, False])
 def test_figures_of_a_linear_model(intercept):
     data = sample("linear").drop(columns="g")
-    training = summary(data, intercept=intercept)["training"]
+    training = summary(data, intercept=intercept, errors="classical")["training"]
     reference = smf.ols("y ~ a + b" + ("" if intercept else " - 1"), data).fit()
     # R counts the residual variance as a parameter, and statsmodels does not.
     expected = {
@@ -114,7 +119,7 @@ def test_figures_of_a_logistic_model(kind):
 
 def test_a_category_has_its_reference_counts_and_f_test():
     data = sample("linear")
-    (category,) = summary(data)["categories"]
+    (category,) = summary(data, errors="classical")["categories"]
     value, p_value, _ = smf.ols("y ~ a + b + g", data).fit().compare_f_test(smf.ols("y ~ a + b", data).fit())
     assert (category["reference"], category["counts"]) == ("p", data.g.value_counts().to_dict())
     assert_allclose([category["test"]["value"], category["test"]["p_value"]], [value, p_value])
@@ -133,7 +138,7 @@ def test_a_category_has_a_wald_test_over_all_classes(kind):
 
 def test_the_frames_own_order_gives_the_reference():
     data = sample("linear")
-    result = summary(data.assign(g=pd.Categorical(data.g, ["r", "p", "q"])))
+    result = summary(data.assign(g=pd.Categorical(data.g, ["r", "p", "q"])), errors="classical")
     assert result["categories"][0]["reference"] == "r"
     assert_same_table(result, classical("linear", design(data, "pq"), codes(data)))
 
@@ -189,7 +194,7 @@ def test_marginal_effects_follow_a_column_through_all_its_terms(kind):
 def test_a_missing_number_is_its_mean_and_an_indicator():
     data = sample("linear")
     data.loc[::7, "a"] = np.nan
-    result = summary(data, missing="fill")
+    result = summary(data, missing="fill", errors="classical")
     assert "can bias" in result["notes"][0]["message"]
     X = np.insert(design(data.fillna({"a": data.a.mean()})), 2, data.a.isna(), axis=1)
     assert list(by_term(result))[1:3] == ["a", "a[missing]"]

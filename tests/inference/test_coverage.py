@@ -95,12 +95,19 @@ def test_one_vs_all_probabilities_are_covered_at_least_as_often():
     assert_covers(hits, most=1)
 
 
+def test_by_default_the_error_of_a_prediction_is_that_of_hc2():
+    data, new = sample("linear"), sample("linear", 20, 1)
+    reference = sm.OLS(codes(data), design(data)).fit(cov_type="HC2", use_t=True)
+    expected = reference.get_prediction(design(new)).conf_int(True, 0.05)
+    assert_allclose(fit(data).predict(new, interval=0.95)[["low", "high"]], expected)
+
+
 @pytest.mark.parametrize("level", [0.5, 0.95])
 def test_intervals_are_those_of_statsmodels(level):
     data, new = sample("linear"), sample("linear", 20, 1)
     expected = sm.OLS(codes(data), design(data)).fit().get_prediction(design(new)).conf_int(True, 1 - level)
-    assert_allclose(fit(data).predict(new, interval=level)[["low", "high"]], expected)
-    logged = fit(data.assign(y=np.exp(data.y)), formula="log(y) ~ .").predict(new, interval=level)
+    assert_allclose(fit(data, errors="classical").predict(new, interval=level)[["low", "high"]], expected)
+    logged = fit(data.assign(y=np.exp(data.y)), formula="log(y) ~ .", errors="classical").predict(new, interval=level)
     assert_allclose(logged[["low", "high"]], np.exp(expected))
     data = sample("binary")
     reference = sm.Logit(codes(data), design(data)).fit(disp=0, tol=1e-12)

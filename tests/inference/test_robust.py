@@ -1,9 +1,23 @@
-"""HC3 and clustered errors, relative weights and counts."""
+"""HC2, HC3 and clustered errors, relative weights and counts."""
 
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from inference.reference import KINDS, assert_alike, codes, column, design, fit, sample, solve, summary, with_noise
+from inference.reference import (
+    KINDS,
+    assert_alike,
+    codes,
+    column,
+    cr2,
+    design,
+    fit,
+    hotelling_df,
+    sample,
+    solve,
+    summary,
+    table,
+    with_noise,
+)
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import expit, softmax
@@ -53,7 +67,7 @@ def repeated(data):
 def test_robust_errors_are_the_sandwich(kind, clustered, weighted):
     data, random = sample(kind), np.random.default_rng(1)
     data["w"], data["site"] = random.uniform(1, 9, 200) if weighted else 1.0, random.integers(25, size=200)
-    options = {"cluster": "site"} if clustered else {"errors": "hc3"}
+    options = {"cluster": "site", "errors": "hc1"} if clustered else {"errors": "hc3"}
     result = summary(data, kind=kind, features=["a", "b", "g"], weights="w" if weighted else None, **options)
     expected = sandwich(kind, design(data), codes(data), data.w.to_numpy(), data.site if clustered else None)
     assert_allclose(column(result, "std_error"), expected, rtol=1e-6)
@@ -65,7 +79,9 @@ def test_robust_errors_are_the_sandwich(kind, clustered, weighted):
 def test_robust_errors_from_the_compiled_kernels(kind, clustered):
     data = with_noise(sample(kind, 26_000), 18)
     X, groups = np.column_stack([design(data), data.filter(like="z")]), np.arange(26_000) % 97 if clustered else None
-    result = summary(data.assign(site=groups), cluster="site") if clustered else summary(data, errors="hc3")
+    result = (
+        summary(data.assign(site=groups), cluster="site", errors="hc1") if clustered else summary(data, errors="hc3")
+    )
     assert_allclose(column(result, "std_error"), sandwich(kind, X, codes(data), np.ones(len(X)), groups), rtol=1e-6)
 
 
@@ -74,7 +90,7 @@ def test_robust_tests_of_a_linear_model_are_those_of_statsmodels(clustered):
     data = sample("linear").assign(site=np.arange(200) % 17)
     model = sm.OLS(codes(data), design(data))
     if clustered:
-        result = summary(data, cluster="site")
+        result = summary(data, cluster="site", errors="hc1")
         reference = model.fit(cov_type="cluster", cov_kwds={"groups": data.site}, use_t=True)
     else:
         result, reference = summary(data, errors="hc3", exclude="site"), model.fit(cov_type="HC3", use_t=True)
@@ -84,16 +100,49 @@ def test_robust_tests_of_a_linear_model_are_those_of_statsmodels(clustered):
     assert_allclose(result["categories"][0]["test"]["p_value"], reference.f_test(np.eye(5)[3:]).pvalue)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("clustered", [False, True])
+def test_the_default_errors_and_tests_are_those_of_bell_and_mccaffrey(clustered, weighted):
+    data, random = sample("linear", 80), np.random.default_rng(1)
+    data["w"], data["site"] = random.uniform(1, 9, 80) if weighted else 1.0, random.integers(15, size=80)
+    options = {"weights": "w" if weighted else None, "cluster": "site" if clustered else None}
+    result, reference = (
+        summary(data, features=["a", "b", "g"], **options),
+        sm.WLS(codes(data), design(data), data.w).fit(),
+    )
+    X, estimates = reference.model.wexog, reference.params
+    groups = data.site.to_numpy() if clustered else np.arange(80)
+    covariance, dfs = cr2(X, reference.wresid, groups), [hotelling_df(X, groups, [term]) for term in range(5)]
+    errors = np.sqrt(np.diag(covariance))
+    assert result["intervals"] == ("cr2" if clustered else "hc2")
+    assert_allclose(column(result, "std_error"), errors)
+    assert_allclose(column(result, "df"), dfs)
+    assert_allclose(column(result, "statistic"), estimates / errors)
+    assert_allclose(column(result, "p_value"), 2 * stats.t.sf(abs(estimates / errors), dfs))
+    assert_allclose(column(result, "low"), estimates - stats.t.ppf(0.975, dfs) * errors)
+    for test, terms in ((result["training"]["overall_test"], [1, 2, 3, 4]), (result["categories"][0]["test"], [3, 4])):
+        df, count = hotelling_df(X, groups, terms), len(terms)
+        wald = estimates[terms] @ np.linalg.solve(covariance[np.ix_(terms, terms)], estimates[terms])
+        assert_allclose([test["value"], *test["df"]], [wald / count * (df - count + 1) / df, count, df - count + 1])
+
+
 def test_fewer_clusters_than_slopes_leave_no_overall_test():
     for seed in range(8):
         data = sample("linear", seed=seed).assign(site=np.arange(200) % 4)
         assert summary(data, cluster="site")["training"]["overall_test"] is None
 
 
+def test_weighted_classes_have_errors_with_no_more_rows_than_coefficients():
+    """A row of twelve classes has eleven residuals."""
+    random = np.random.default_rng(0)
+    data = table(random.normal(size=(60, 5)), list("abcdefghijkl") * 5).assign(w=random.uniform(1, 2, 60))
+    assert np.isfinite(column(summary(data, weights="w"), "std_error")).all()
+
+
 def test_relative_weights_are_those_of_weighted_least_squares():
     data = sample("linear").assign(w=np.random.default_rng(1).uniform(1, 9, 200))
     data.loc[:9, "w"] = 0
-    result, used = summary(data, weights="w"), data[10:]
+    result, used = summary(data, weights="w", errors="classical"), data[10:]
     reference = sm.WLS(codes(used), design(used), used.w).fit()
     assert result["rows"]["used"] == 190
     assert_allclose(column(result, "std_error"), reference.bse)

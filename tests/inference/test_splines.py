@@ -36,7 +36,9 @@ def test_the_fit_is_least_squares_among_natural_cubic_splines_and_is_straight_be
 
 def test_its_terms_are_tested_and_selected_together():
     data = curved()
-    whole, without = (summary(data, formula=f"y ~ {terms}ns(b, 3)") for terms in ("ns(a, 4) + ", ""))
+    whole, without = (
+        summary(data, formula=f"y ~ {terms}ns(b, 3)", errors="classical") for terms in ("ns(a, 4) + ", "")
+    )
     gain = without["training"]["residual_deviance"] - whole["training"]["residual_deviance"]
     assert whole["categories"][0]["name"] == "ns(a, 4)"
     assert whole["categories"][0]["test"]["value"] == pytest.approx(gain / 4 / whole["training"]["dispersion"])

@@ -174,8 +174,12 @@ def test_a_model_that_is_worse_than_no_features_is_not_told_to_add_terms():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_overfitting_is_named_with_its_cure(kind):
-    result = summary(with_noise(sample(kind, 120), 45 if kind == "linear" else 22), kind=kind)
-    assert "--l2 auto" in result["notes"][kinds_of_notes(result).index("overfit")]["message"]
+    """A penalty biases the effects, so it is advised only for prediction."""
+    data = with_noise(sample(kind, 120), 45 if kind == "linear" else 22)
+    results = summary(data, kind=kind), summary(data, kind=kind, goal="predict", l2=0)
+    explaining, predicting = (each["notes"][kinds_of_notes(each).index("overfit")]["message"] for each in results)
+    assert "--goal predict" in explaining and "--l2" not in explaining
+    assert "--l2 auto" in predicting
 
 
 @pytest.mark.parametrize("kind", ["linear", "binary"])

@@ -11,7 +11,9 @@ FOR_ESTIMATORS = ("estimator frame", *ARRAYS)
 FOR_FIT = ("frame", "streamed csv", "streamed parquet", "dask frame")
 LASSOS = ("l1", "l1 auto", "both")
 PENALTIES = ("l2", "l2 per term", "l2 auto", *LASSOS)
-ROBUST, SELECTIONS, RULES = ("hc3", "cluster"), ("backward", "forward"), ("f1", "youden", "cost:1,3")
+CLUSTERED = ("cluster", "cluster hc1")
+ROBUST = ("quasi", "hc2", "hc3", *CLUSTERED)
+SELECTIONS, RULES = ("backward", "forward"), ("f1", "youden", "cost:1,3")
 
 TWO_CLASSES, BY_CLASS = ("binary", "probit"), ("multinomial", "ovr")
 CLASSES = (*TWO_CLASSES, *BY_CLASS, "ordinal")
@@ -51,13 +53,13 @@ def families_but(*excepted):
     return [family for family in FACTORS["family"] if family not in excepted]
 
 
-ONLY_FOR_FIT = {"family": "trials", "offset": "exposure", "terms": "formula", "errors": "cluster", "folds": 2}
+ONLY_FOR_FIT = {"family": ["trials"], "offset": ["exposure"], "terms": ["formula"], "errors": CLUSTERED, "folds": [2]}
 # No entry point has parameters for both, or an array has no place for text.
 INEXPRESSIBLE = set().union(
-    *(pairs_of(storage=FOR_ESTIMATORS, **{name: [value]}) for name, value in ONLY_FOR_FIT.items()),
+    *(pairs_of(storage=FOR_ESTIMATORS, **{name: values}) for name, values in ONLY_FOR_FIT.items()),
     pairs_of(storage=ARRAYS, category=[True]),
     pairs_of(family=NUMERIC, weights=["class_weight"]),
-    *(pairs_of(weights=["class_weight"], **{name: [value]}) for name, value in ONLY_FOR_FIT.items()),
+    *(pairs_of(weights=["class_weight"], **{name: values}) for name, values in ONLY_FOR_FIT.items()),
 )
 
 # Each with a pattern for the option that the message has to name.
@@ -70,6 +72,7 @@ REFUSALS = {
         ("max.iter.*tol", pairs_of(solver=["normal"], stop=["max_iter", "tol"])),
         ("solver.*l1", pairs_of(solver=["normal", "gd", "cg", "bfgs", "lbfgs"], penalty=LASSOS)),
         ("l1.*errors.*cluster", pairs_of(penalty=LASSOS, errors=ROBUST)),
+        ("errors.*quasi", pairs_of(errors=["quasi"], family=CLASSES)),
         ("firth", pairs_of(firth=[True], family=families_but("binary", *BINOMIAL))),
         ("firth.*l1.*l2", pairs_of(firth=[True], penalty=PENALTIES)),
         ("firth.*errors.*cluster", pairs_of(firth=[True], errors=ROBUST)),
@@ -105,7 +108,7 @@ WORK = {
     ("penalty", "l1 auto"): 6,
     ("terms", "degree auto"): 5,
     ("terms", "degree 2"): 1.5,
-    ("errors", "cluster"): 1.5,
+    **{("errors", kind): 1.5 for kind in CLUSTERED},
     ("firth", True): 2,
     **{("select", way): 4 for way in SELECTIONS},
 }
@@ -114,7 +117,7 @@ WORK = {
 def work_of(chosen):
     """Where leaving one out is unsound the whole fit is done again, in ten folds unless `folds` is given."""
     refitted = chosen.get("select") or chosen.get("firth") or chosen.get("penalty") in LASSOS
-    refitted = refitted or chosen.get("errors") == "cluster"
+    refitted = refitted or chosen.get("errors") in CLUSTERED
     ten_folds = chosen.get("storage") in FOR_ESTIMATORS or chosen.get("folds", 2) is None
     ten_folds = ten_folds or chosen.get("weights") == "class_weight"
     fits = 1 if chosen.get("stop") else 8 if refitted and ten_folds else 2 if refitted or chosen.get("folds") else 1

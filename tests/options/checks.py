@@ -2,7 +2,7 @@
 
 import numpy as np
 from inference.reference import kinds_of_notes
-from options.cases import CLASSES, LASSOS, RULES, TWO_CLASSES
+from options.cases import CLASSES, CLUSTERED, LASSOS, RULES, TWO_CLASSES
 from options.oracle import OVERDISPERSED, PLAIN, Problem, effects_of, name_of, stepwise
 from options.running import MAX_ITER, model_of, options_of
 
@@ -90,19 +90,19 @@ def check_validation_method(case, result):
     method = result["validation"]["method"]
     if case.folds:
         assert f"{case.folds}-fold" in method
-    elif case.select or case.firth or case.errors == "cluster" or case.penalty in LASSOS:
+    elif case.select or case.firth or case.errors in CLUSTERED or case.penalty in LASSOS:
         assert "-fold" in method
 
 
-def is_quasi(case, result, problem, theta):
-    """Where the dispersion is neither plain nor clear, the result's word is taken."""
-    quasi = "quasi" in result["intervals"]
-    if problem.may_be_overdispersed and problem.errors == "classical" and not case.errors:
-        assert problem.dispersion(theta) > PLAIN if quasi else problem.dispersion(theta) < OVERDISPERSED
-        assert not quasi or "overdispersion" in kinds_of_notes(result)
-    else:
-        assert not quasi
-    return quasi
+def check_kind_of_errors(result, problem, theta):
+    """Where the dispersion is neither plain nor clear, there may be a note or none."""
+    kinds = set(result["intervals"].split(", ")) - {"penalised"} or {"classical"}
+    assert kinds == {
+        "profile" if problem.case.firth and problem.errors(theta) == "classical" else problem.errors(theta)
+    }
+    if problem.may_be_overdispersed and not problem.relative:
+        noted = "overdispersion" in kinds_of_notes(result)
+        assert problem.dispersion(theta) > PLAIN if noted else problem.dispersion(theta) < OVERDISPERSED
 
 
 def errors_left_out(case, result, problem, theta):
@@ -168,12 +168,12 @@ def errors_of(case, data, model, means, predicted):
     if case.penalty in LASSOS or (result["l2"] and not case.penalty):
         assert np.isnan(std_errors).all()
     else:
-        expected = problem.std_errors(theta, is_quasi(case, result, problem, theta))
-        at_optimum["std errors"] = relative_error(std_errors, expected)
+        check_kind_of_errors(result, problem, theta)
+        at_optimum["std errors"] = relative_error(std_errors, problem.std_errors(theta))
     check_validation_method(case, result)
     if result["validation"]["method"] == "leave-one-out":
         at_optimum |= errors_left_out(case, result, problem, theta)
-    if not (case.stop or case.firth or case.errors == "cluster" or case.penalty in LASSOS):
+    if not (case.stop or case.firth or case.errors in CLUSTERED or case.penalty in LASSOS):
         errors["search"] = shortfall_of_search(case, data, result, problem, effects)
     return errors | {name + " if stopped" * bool(case.stop): error for name, error in at_optimum.items()}
 

@@ -3,7 +3,7 @@
 from itertools import combinations_with_replacement
 
 import numpy as np
-from options.cases import BINOMIAL, BY_CLASS, FOR_ESTIMATORS, LOG_LINK, TWO_CLASSES
+from options.cases import BINOMIAL, BY_CLASS, CLASSES, FOR_ESTIMATORS, LOG_LINK, TWO_CLASSES
 from options.running import CLASS_WEIGHT, POWER, features, numbers, offsets_of
 from scipy import stats
 from scipy.optimize import linprog
@@ -23,6 +23,13 @@ def effects_of(case, degree):
 
 def name_of(effect):
     return "*".join(name + f"^{effect.count(name)}" * (effect.count(name) > 1) for name in dict.fromkeys(effect))
+
+
+def power_of(matrices, power):
+    """Of symmetric matrices, within the span of each."""
+    values, vectors = np.linalg.eigh(matrices)
+    powers = np.where(values > 1e-9, np.maximum(values, 1e-9) ** power, 0)
+    return vectors * powers[..., None, :] @ vectors.swapaxes(-1, -2)
 
 
 class Likelihood:
@@ -263,16 +270,16 @@ class Problem:
         margins = margins.reshape(-1, self.design.shape[2])
         return linprog(0 * margins[0], -margins, -np.ones(len(margins)), bounds=(None, None)).success
 
-    def _effective(self, theta):
+    def _effective(self, curvatures):
         """For each output, the trace of the hat matrix."""
-        curvatures = self.likelihood.observed(self.scores(theta))
         return np.einsum("i,iab,iba->a", self.weights, curvatures, self._hats(curvatures))
 
     def dispersion(self, theta):
         """Pearson's."""
         mean = self.likelihood.means(self.scores(theta))
         squares = (self.likelihood.seen - mean) ** 2 / self.likelihood.variances(mean)
-        return self.weights @ squares[:, 0] / (self.copies.sum() - self._effective(theta).sum())
+        effective = self._effective(self.likelihood.observed(self.scores(theta))).sum()
+        return self.weights @ squares[:, 0] / (self.copies.sum() - effective)
 
     @property
     def may_be_overdispersed(self):
@@ -336,30 +343,59 @@ class Problem:
         moves = abs(self.scores_left_out(theta) - self.scores(theta)) * (self.family != "linear")
         return np.flatnonzero((moves > 0.5).any(axis=1) | (shares > 0.09).any(axis=1))
 
-    @property
-    def errors(self):
-        """The kind that was asked for, or the default."""
-        sampled = self.relative and self.family != "linear"
-        return self.case.errors or ("hc3" if sampled or self.fractional else "classical")
+    def errors(self, theta):
+        """The kind that was asked for, or the default. No table here has so few rows that they decide it."""
+        if self.case.errors:
+            return {"cluster": "cr2", "cluster hc1": "clustered"}.get(self.case.errors, self.case.errors)
+        penalised = self.ridge.any()
+        if self.relative and not (penalised and self.family == "linear"):
+            return "hc2"
+        if self.family in CLASSES or self.case.firth:
+            return "classical"
+        if not penalised:
+            return "hc2"
+        if self.family in ("linear", "gamma", "tweedie"):
+            return "classical"
+        return "quasi" if self.fractional or self.dispersion(theta) > 1 else "classical"
 
-    def std_errors(self, theta, quasi):
-        information = self.likelihood.information(self.scores(theta))
-        bread, rows, outputs = self._inverse_hessian(self.weights, information), self.copies.sum(), theta.shape[1]
-        by_output = self._effective(theta)
+    def _unbiased_gradients(self, theta, bread, groups, weights):
+        """Each group's Zᵀ·(I − H)^(−1/2)·e, where Z and e are weighted by the roots of the working weights."""
+        scores = self.scores(theta)
+        information, root = self.likelihood.information(scores), np.sqrt(weights)[:, None, None]
+        design = root * power_of(information, 0.5) @ self.design
+        residuals = root * power_of(information, -0.5) @ self.likelihood.slopes(scores)[:, :, None]
+        gradients = []
+        for group in np.unique(groups):
+            Z, e = np.vstack(design[groups == group]), residuals[groups == group].ravel()
+            gradients.append(Z.T @ power_of(np.eye(len(e)) - Z @ bread @ Z.T, -0.5) @ e)
+        return np.array(gradients)
+
+    def _gradients(self, kind, theta, bread):
+        """Those whose squares add up to the meat of a sandwich. A row that is counted is so many copies of itself."""
+        scores, copies = self.scores(theta), self.copies[:, None]
+        if kind == "hc2":
+            return np.sqrt(copies) * self._unbiased_gradients(
+                theta, bread, np.arange(len(copies)), self.weights / self.copies
+            )
+        if kind == "cr2":
+            return self._unbiased_gradients(theta, bread, self.rows.site.to_numpy(), self.weights)
+        if kind == "hc3":
+            slopes = self._slopes_left_out(theta, self.likelihood.information(scores))
+            return np.einsum("i,ia,iaj->ij", self.weights, slopes, self.design) / np.sqrt(copies)
+        gradients = np.einsum("i,ia,iaj->ij", self.weights, self.likelihood.slopes(scores), self.design)
+        rows, by_output = copies.sum(), self._effective(self.likelihood.information(scores))
         effective = np.repeat(by_output, len(theta)) if self.family == "ovr" else by_output.sum()
-        if self.errors == "classical":
-            scaled = quasi or self.family in ("linear", "gamma", "tweedie")
+        members = self.rows.site.to_numpy() == np.unique(self.rows.site)[:, None]
+        return members @ gradients * np.sqrt(len(members) / (len(members) - 1) * (rows - 1) / (rows - effective))
+
+    def std_errors(self, theta):
+        bread = self._inverse_hessian(self.weights, self.likelihood.information(self.scores(theta)))
+        kind, outputs = self.errors(theta), theta.shape[1]
+        if kind in ("classical", "quasi"):
+            scaled = kind == "quasi" or self.family in ("linear", "gamma", "tweedie")
             covariance = bread * (self.dispersion(theta) if scaled else self.unit)
         else:
-            hc3 = self.errors == "hc3"
-            slopes = self._slopes_left_out(theta, information) if hc3 else self.likelihood.slopes(self.scores(theta))
-            gradients = np.einsum("i,ia,iaj->ij", self.weights, slopes, self.design)
-            if hc3:
-                gradients /= np.sqrt(self.copies)[:, None]
-            else:
-                members = self.rows.site.to_numpy() == np.unique(self.rows.site)[:, None]
-                correction = len(members) / (len(members) - 1) * (rows - 1) / (rows - effective)
-                gradients = members @ gradients * np.sqrt(correction)
+            gradients = self._gradients(kind, theta, bread)
             covariance = bread @ gradients.T @ gradients @ bread
         if self.family == "multinomial":
             # Only differences between classes mean anything: from their mean, or from the first.

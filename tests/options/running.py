@@ -7,7 +7,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from options.cases import ARRAYS, BY_CLASS, CLASSES, FOR_ESTIMATORS, LOG_LINK, NUMERIC
+from options.cases import ARRAYS, BY_CLASS, CLASSES, CLUSTERED, FOR_ESTIMATORS, LOG_LINK, NUMERIC
 from scipy import sparse
 from scipy.special import expit
 
@@ -48,7 +48,7 @@ def table(case, seed):
     if case.family == "trials":
         data["n"] = random.integers(1, 13, ROWS)
     data["y"] = target(case, data, scores, random)
-    if case.errors == "cluster":
+    if case.errors in CLUSTERED:
         data["site"] = random.integers(30, size=ROWS)
     return data
 
@@ -111,8 +111,8 @@ def options_of(case):
         "missing": case.missing,
         "goal": case.goal,
         "degree": {"degree 2": 2, "degree auto": "auto"}.get(case.terms),
-        "errors": None if case.errors == "cluster" else case.errors,
-        "cluster": "site" if case.errors == "cluster" else None,
+        "errors": {"cluster": None, "cluster hc1": "hc1"}.get(case.errors, case.errors),
+        "cluster": "site" if case.errors in CLUSTERED else None,
         "max_iter": MAX_ITER if case.stop == "max_iter" else None,
         "tol": TOL if case.stop == "tol" else None,
         "class_weight": CLASS_WEIGHT if case.weights == "class_weight" else None,

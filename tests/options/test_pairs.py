@@ -9,10 +9,12 @@ import pytest
 from options.cases import (
     ALL_PAIRS,
     CLASSES,
+    CLUSTERED,
     FACTORS,
     INEXPRESSIBLE,
     NUMERIC,
     REFUSALS,
+    ROBUST,
     RULES,
     answerable_pairs,
     conflicts,
@@ -50,10 +52,11 @@ def test_every_pair_is_answered_or_refused_for_its_own_sake():
 
 
 def test_few_pairs_are_refused_without_being_listed():
-    """The normal equation is for linear models, and these are for logistic ones."""
-    for_classes = [("firth", True), ("weights", "class_weight")]
-    for_classes += [("threshold", value) for value in (0.3, "f1", "youden", "cost:1,3")]
-    assert set(refusable_pairs()) - REFUSALS.keys() == {frozenset({("solver", "normal"), each}) for each in for_classes}
+    """The normal equation and quasi errors are for numeric targets, and these are for classes."""
+    for_classes = [("weights", "class_weight"), *(("threshold", value) for value in (0.3, "f1", "youden", "cost:1,3"))]
+    unlisted = {frozenset({("solver", "normal"), each}) for each in [("firth", True), *for_classes]}
+    unlisted |= {frozenset({("errors", "quasi"), each}) for each in for_classes}
+    assert set(refusable_pairs()) - REFUSALS.keys() == unlisted
 
 
 @pytest.mark.parametrize("number", range(len(DESIGN)), ids=map(label, DESIGN))
@@ -92,10 +95,16 @@ def spare_rows(problem):
     return len(problem.y) - problem.X.any(axis=0).sum()
 
 
+def needs_residuals(problem):
+    """A dispersion is estimated from them, and so is a sandwich."""
+    case = problem.case
+    return case.family in NUMERIC or case.errors in ROBUST or (problem.relative and not case.errors)
+
+
 def may_fall_in_one_fold(problem):
     """Whether some class has a single row or, since clusters are dealt whatever their classes, only two clusters."""
     by_class = problem.rows.groupby("y")
-    return by_class.site.nunique().min() <= 2 if problem.case.errors == "cluster" else by_class.size().min() == 1
+    return by_class.site.nunique().min() <= 2 if problem.case.errors in CLUSTERED else by_class.size().min() == 1
 
 
 # The only refusals that awkward data may get: a pattern for the message, and the cause that must really hold.
@@ -111,7 +120,7 @@ EXCUSES = {
     "threshold.*two rows of each": lambda case, problem: case.threshold in RULES and may_fall_in_one_fold(problem),
     # Intervals need an error, and the unpenalised terms leave no residual to estimate it from.
     "no intervals": lambda case, problem: (
-        case.family in NUMERIC and case.penalty in (None, "l2 per term") and spare_rows(problem) <= 0
+        needs_residuals(problem) and case.penalty in (None, "l2 per term") and spare_rows(problem) <= 0
     ),
 }
 
