@@ -251,20 +251,22 @@ def test_terms_that_leave_no_row_in_doubt_are_refused():
         surefit.fit(data, "y ~ g | unit")
 
 
-def test_rows_that_go_together_in_two_ways_give_few_false_findings():
-    """One slope's errors follow the years, and that must not hide that the other's follow the states."""
+def test_rows_that_go_together_in_two_ways_get_a_note_whose_advice_gives_few_false_findings():
+    """One slope's errors follow the years, which clustering the panel by its states does not allow for."""
     state, year = np.divmod(np.arange(800), 20)
-    p_values = []
+    p_values, noted = [], []
     for seed in range(60):
         random = np.random.default_rng(seed)
         x, drift = lfilter([1], [1, -0.9], random.normal(size=(2, 40, 20))).reshape(2, -1)
         z = random.normal(size=800)
         y = drift + 2 * z * random.normal(size=20)[year]
-        model = fit(
-            pd.DataFrame({"state": state, "year": year, "x": x, "z": z, "y": y}), formula="y ~ x + z | state + year"
-        )
+        data = pd.DataFrame({"state": state, "year": year, "x": x, "z": z, "y": y})
+        noted += [
+            note.columns for note in fit(data, formula="y ~ x + z | state + year").notes if note.kind == "dependence"
+        ]
+        model = fit(data, formula="y ~ x + z | state + year", cluster="state,year")
         p_values.append([row["p_value"] for row in model.to_dict()["coefficients"]])
-    assert np.mean(np.less(p_values, 0.05)) < 0.1
+    assert noted == [("year",)] * 60 and np.mean(np.less(p_values, 0.05)) < 0.1
 
 
 @pytest.mark.parametrize("errors", [None, "hc3"])

@@ -114,11 +114,11 @@ def shops(shared):
 
 
 @pytest.mark.parametrize("shared", [0.0, 1.0])
-@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + date"])
-def test_shocks_that_the_shops_of_a_date_share_get_a_note(formula, shared):
-    result = summary(shops(shared), formula=formula)
-    assert result["intervals"] == "hc2"
-    assert [note["columns"] for note in result["notes"] if note["kind"] == "dependence"] == [["date"]] * bool(shared)
+def test_shocks_that_the_shops_of_a_date_share_are_allowed_for_or_get_a_note(shared):
+    used, unused = (summary(shops(shared), formula=formula) for formula in ("y ~ x + date", "y ~ x"))
+    assert (used["intervals"], unused["intervals"]) == ("hac" if shared else "hc2", "hc2")
+    advice = [note["message"].split(". ")[-1] for note in unused["notes"] if note["kind"] == "dependence"]
+    assert len(advice) == bool(shared) and all("time" in each and "date" in each for each in advice)
 
 
 @pytest.mark.parametrize("shared", [0.0, 1.0])

@@ -188,7 +188,7 @@ def untested(fitted: Fit, inferences: Sequence[Inference], wholes: Sequence[Whol
     lacking = {each.name for each in wholes if not each.test}
     large = (s for s in layout.categorical if s.effect.name() in lacking and measured[:, s.terms].sum() > 1)
     yield from note(kind, [layout.mask(large)], f"There is no joint test of {{}}, which would need more {groups}.")
-    cause = "it wanders slowly, or few dates bear on that" if task.series else f"very few {groups} bear on that"
+    cause = "the series wanders slowly, or few dates bear on that" if task.series else f"very few {groups} bear on that"
     yield from note(
         kind,
         measured & (first.covariance.dfs < _LITTLE_FREEDOM),

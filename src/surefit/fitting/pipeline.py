@@ -47,7 +47,9 @@ def _with_inference(result: Result, task: Task, fitted: Fit, given: Options) -> 
     pearson = Pearson.of(first, first.residual_df) if dispersed else None
     errors = choose_errors(fitted, pearson)
     # A sandwich needs residuals, and so does the factor that absorbed effects put on any other errors.
-    inferring &= (errors.method == "classical" and not fitted.absorbed) or all(map(has_residuals, fitted.parts))
+    # With three classes or more, each row has several.
+    spared = errors.method == "classical" or (errors.method in ("hc2", "hc3") and task.family.slopes > 1)
+    inferring &= (spared and not fitted.absorbed) or all(map(has_residuals, fitted.parts))
     if errors.forward or task.options.time:
         task, fitted = replace(task, holdout="forward"), replace(fitted, task=replace(fitted.task, holdout="forward"))
     coefficients = (Coefficients(fitted, part) for part in fitted.parts if inferring)

@@ -17,6 +17,7 @@ _CELLS = 4_000_000  # at a time, of the rows' own matrices of outputs × outputs
 _SURPRISE = 10.0  # a loss this far above its quadratic model shows that the model does not hold
 _MOST_LEVERAGE = 0.9  # Past it, one Newton step no longer stands for a refit, unless the loss is quadratic.
 _DELICATE = 1e7  # Past this condition number, squaring the root leaves under nine digits.
+_BY_SERIES = 0.005  # Below this leverage, three terms of a binomial series leave seven digits.
 PINNED = 1e-7  # a row whose leverage is within this of 1 has a coefficient to itself
 
 
@@ -114,12 +115,14 @@ class Influence:
 
         return self.objective.design.reduce(summarise)
 
-    def without_each(self, matrix: Matrix) -> LeftOut:
-        pieces = list(map(self._without_each, matrix.pieces(max(_CELLS // len(self.objective.family.basis) ** 2, 1))))
+    def without_each(self, matrix: Matrix, halfway: bool = False) -> LeftOut:
+        """With several outputs and `halfway`, the `derivatives` are (I − W·Q)^(−½)·d, which HC2 squares."""
+        rows = max(_CELLS // len(self.objective.family.basis) ** 2, 1)
+        pieces = [self._without_each(piece, halfway) for piece in matrix.pieces(rows)]
         fields = zip(*(vars(piece).values() for piece in pieces), strict=True)
         return pieces[0] if len(pieces) == 1 else LeftOut(*(np.concatenate(each, axis=-1) for each in fields))
 
-    def _without_each(self, matrix: Matrix) -> LeftOut:
+    def _without_each(self, matrix: Matrix, halfway: bool) -> LeftOut:
         family, eta, target = self.objective.family, matrix.linear_predictor(self.coefficients), matrix.response.target
         spread = self.spread.of(matrix)
         if matrix.block.absorbed is not None:
@@ -145,12 +148,23 @@ class Influence:
             # A class that is all but impossible has no curvature to hold the step back, which may then make it certain.
             pull = derivatives + np.einsum("iab,ib->ai", curvature, moves) / 2
             bound = before + np.einsum("ia,ai->i", moves, pull) + _SURPRISE
+            solved = _by_inverse_root(hat, derivatives.T[:, :, None]) if halfway else solved
             moved, derivatives = eta + family.basis @ moves.T, np.asarray(solved[:, :, 0].T, np.float64)
         losses, slopes = family.losses(moved, target)
         if bound is not None:
             leverage[~(losses <= bound)] = 1
         unsound = leverage > (1 - PINNED if family.quadratic else _MOST_LEVERAGE)
         return LeftOut(eta, moved, derivatives, leverage, losses, slopes, unsound)
+
+
+def _by_inverse_root(hats: Floats, vectors: Floats) -> Floats:
+    """Return (I − H)^(−½)·v for each row's matrix H and column v."""
+    found = vectors + hats @ (vectors / 2 + hats @ vectors * 3 / 8)
+    large = np.einsum("iaa->i", hats) > _BY_SERIES
+    values, bases = np.linalg.eig(hats[large])
+    roots = np.sqrt(np.maximum(1 - values.real, PINNED))[:, :, None]
+    found[large] = (bases @ (np.linalg.pinv(bases) @ vectors[large] / roots)).real
+    return found
 
 
 @dataclass(frozen=True)

@@ -104,10 +104,8 @@ def _squared_scores(
     copy = 1.0 if response.weights is None else response.one_copy(influence.counted)
     derivatives = family.losses(eta, response.target)[1]
     if len(eta) > 1:
-        # With several outputs, hc2 takes the factor of hc3 along the row's own score.
-        step, derivatives = influence.without_each(matrix), family.basis.T @ derivatives
-        factor = np.sum(step.derivatives * derivatives, axis=0) / np.maximum(np.sum(derivatives**2, axis=0), 1e-300)
-        adjusted = (derivatives, derivatives * np.sqrt(np.maximum(factor, 1)), step.derivatives)[power]
+        step = influence.without_each(matrix, halfway=power == 1)
+        adjusted = step.derivatives if power else family.basis.T @ derivatives
         return (matrix.weighted(copy * u) for u in family.squares(adjusted)), np.minimum(step.leverage, 1), 0.0
     squares = np.square(derivatives[0]) if response.weights is None else copy * np.square(derivatives[0])
     if not power:

@@ -89,7 +89,7 @@ class Persistence:
         return Persistence(periods, float(following / own), float(excess), float(np.sqrt(pairs) / rows.sum()))
 
     def is_clear(self, either_way: bool) -> bool:
-        """Effects of dates make the residuals of each cancel, so in a panel only a positive excess means anything."""
+        """A negative excess shows nothing in a panel, whose effects of dates cause one, nor along what may be a dose."""
         # Fitting a level and a trend takes 2/n off the correlation of independent residuals.
         excess = self.excess + 2 / self.periods
         return (abs(excess) if either_way else excess) > max(_CLEAR * self.chance, _NEGLIGIBLE)

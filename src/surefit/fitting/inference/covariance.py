@@ -66,7 +66,9 @@ class FitCovariance:
             return most_df(fitted.task.features.groups, self.errors.lags)
         if self.errors.is_grouped:
             return min(fitted.clusters) - 1
-        return self.coefficients.part.residual_df if self.estimates_dispersion or method == "hc2" else None
+        influence = self.coefficients.part.influence
+        residual_df = influence.rows - influence.df / influence.objective.outputs
+        return max(residual_df, 1) if method == "hc2" else residual_df if self.estimates_dispersion else None
 
     @cached_property
     def dfs(self) -> Floats:
@@ -129,7 +131,8 @@ class FitCovariance:
         settled[estimable] = sandwich.settled
         if np.any(sandwich.silent):
             settled |= sandwich.silent
-            for slots in self.coefficients.fitted.encoding.layout.categorical:
+            # The rows of a conditional likelihood have no scores for a reference.
+            for slots in () if part.conditional else self.coefficients.fitted.encoding.layout.categorical:
                 if (sandwich.silent & part.terms.reference & ~part.problem.survey.constant)[slots.terms].any():
                     settled[:, slots.terms] = settled[:, 0] = True
         return settled & estimable

@@ -51,7 +51,7 @@ def choose_errors(fitted: Fit, pearson: Pearson | None) -> Errors:
 
 
 def _for_a_series(fitted: Fit) -> Errors | None:
-    """Return Newey and West's errors, unless a plain counter orders the rows and the residuals do not follow it."""
+    """Return Newey and West's errors, unless the series is in doubt and its residuals are independent."""
     task, series, options = fitted.task, fitted.task.series, fitted.task.options
     assert series
     if options.lags is not None:
@@ -59,9 +59,9 @@ def _for_a_series(fitted: Fit) -> Errors | None:
     if not all(part.solution.converged and part.problem.has_hessian for part in fitted.parts):
         return None
     persistence = Persistence.of([part.determined for part in fitted.parts], task.features.groups)
-    if options.errors or not persistence.is_clear(not series.panel):
+    if options.errors or not persistence.is_clear(not series.doubtful and not series.panel):
         asked = bool(options.errors or options.time)
-        return Errors("hac", persistence.lags, forward=asked) if asked or not series.counter else None
+        return Errors("hac", persistence.lags, forward=asked) if asked or not series.doubtful else None
     finding = f"each residual follows the one before (correlation {persistence.correlation:.2f})"
     if series.panel:
         finding = "the residuals of one date go together, or follow those of the date before"

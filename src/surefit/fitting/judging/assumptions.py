@@ -20,6 +20,7 @@ from surefit.notes import Note, listed, number
 from surefit.response import Response
 from surefit.stats.by_group import GroupScores
 from surefit.tables import Column
+from surefit.terms.encoding import Chunk
 
 CHANCE = 0.01  # of a false alarm, shared among the columns that a check tries
 _UNDERSTATED = 1.3  # A variance that is less short leaves a test at 5% under 8.6%.
@@ -46,7 +47,7 @@ def assumption_notes(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
         yield from _excess_zeros(fitted, family)
     if family.thresholds:
         yield from _unequal_odds(fitted)
-    if fitted.task.options.errors is None and not fitted.parts[0].conditional:
+    if fitted.task.options.errors is None and not (fitted.task.options.cluster or fitted.parts[0].conditional):
         yield from _dependence(fitted, covariance)
 
 
@@ -76,9 +77,8 @@ def _unequal_odds(fitted: Fit) -> Iterator[Note]:
     terms = np.flatnonzero(part.terms.active & ~part.separated.any(axis=0))[1:]
     if not 0 < len(terms) * cuts <= _MOST_SCORES:
         return
-    (block,) = fitted.encoding.rows(
-        Parts.whole(fitted.task.features.as_table().data.sample(_ROWS)), scoring=False
-    ).blocks
+    sample = fitted.task.features.as_table().data.sample(_ROWS)
+    block = Chunk(fitted.encoding, sample, scoring=False).block(fitted.encoding.sparse_width(False), exactly=False)
     matrix = Matrix(block, part.objective.design.units)
     eta, columns = matrix.linear_predictor(part.influence.coefficients), matrix.all_dense()[np.append(0, terms)]
     # The free outputs are the first cut and the gaps between the cuts, so the model gives a gap no slopes.
@@ -112,7 +112,7 @@ def _unequal_odds(fitted: Fit) -> Iterator[Note]:
 def _dependence(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
     """Name the columns, unused or absorbed, within which the rows go together."""
     task, ratios = fitted.task, dict[str, float]()
-    if task.series and not task.series.counter:
+    if task.series and not task.series.doubtful:
         return  # The months or years of a series go together for that reason alone.
     if groupings := {name: groups for name, each in task.unused.items() if (groups := _groups_of(each)) is not None}:
         rows = task.features.first(len(next(iter(groupings.values()))))
@@ -126,16 +126,19 @@ def _dependence(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
             ratios[name] = max(
                 _clear_ratio(each, groups, ordered, len(groupings) * len(residuals)) for each in residuals
             )
-    if fitted.absorbed and not covariance.errors.is_grouped and covariance.coefficients.estimable.any():
+    if fitted.absorbed and (covariance.coefficients.estimable & ~covariance.settled).any():
         ratios |= _within_levels(fitted, covariance)
     sizes = {name: len(groups) / (groups.max() + 1) for name, groups in groupings.items()}
     # The ratio is about 1 + (size − 1)·ρ, and the highest intraclass correlation ρ marks the likeliest cause.
     names = [name for name, ratio in ratios.items() if ratio > _UNDERSTATED]
     if names := sorted(names, key=lambda name: (1 - ratios[name]) / (sizes.get(name, np.inf) - 1)):
+        dated = names[0] in task.unused and task.unused[names[0]].type.kind == "date" and not task.provenance.cluster
+        option = (
+            "--time " if dated else "--cluster " + "".join(f"{each}," for each in task.provenance.cluster_columns[:1])
+        )
         message = (
             f"The residuals go together within {listed(names, 4)}, which the errors do not allow for, so they may be "
-            f"{number(ratios[names[0]] ** 0.5, 2)} times too small. "
-            f"Give --cluster {','.join([*task.provenance.cluster_columns[:1], names[0]])}."
+            f"{number(ratios[names[0]] ** 0.5, 2)} times too small. Give {option}{names[0]}."
         )
         yield Note("dependence", tuple(names), message)
 
@@ -165,11 +168,15 @@ def _within_levels(fitted: Fit, covariance: FitCovariance) -> dict[str, float]:
     """An absorbed effect takes out its levels' means, but not what successive rows of a level have in common."""
     assert fitted.absorbed
     influence, found = fitted.parts[0].determined, {}
-    estimable = covariance.coefficients.estimable
+    estimable, clustered_by = (
+        covariance.coefficients.estimable & ~covariance.settled,
+        fitted.task.provenance.cluster_columns,
+    )
     slopes, shown = covariance.coefficients.shifted(influence.root)[estimable], np.square(covariance.root[estimable])
     for at, (slots, weights) in enumerate(zip(fitted.absorbed.slots, fitted.absorbed.absorption.weights, strict=True)):
-        if (count := int(np.count_nonzero(weights))) >= _FEWEST_GROUPS and len(slots.effect.columns) == 1:
+        name, *others = slots.effect.columns
+        if (count := int(np.count_nonzero(weights))) >= _FEWEST_GROUPS and not others and name not in clustered_by:
             clustered = np.square(slopes @ GroupScores.of(influence, len(weights), -1 - at).whitened.T)
             ratio = float((clustered.sum(axis=1) / shown.sum(axis=1)).max())
-            found[slots.effect.columns[0]] = ratio * (chdtrc(count - 1, count * ratio) < CHANCE / len(slopes))
+            found[name] = ratio * (chdtrc(count - 1, count * ratio) < CHANCE / len(slopes))
     return found

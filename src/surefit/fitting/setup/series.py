@@ -17,6 +17,7 @@ from surefit.terms.features import TableFeatures
 # A gradient is held for each period. Past so many dates neighbours share one, which loses no dependence between them.
 _MOST_PERIODS = 100_000
 _FEWEST_ROWS = 12  # in fewer, not even a correlation of 0.7 stands out from chance
+_FEWEST_SHARED = 24  # dates of several rows each, below which a date among the features is no series unless it is named
 NEARLY_ALL = 0.95  # of the rows have a date of their own; a few may repeat, as an hour does when the clocks go back
 GLANCE = 5000  # rows, from which a column is seen to be no time, and in which unused ones are checked for clusters
 # The sd of the steps between dates, over their mean: about 0.6 for working days, and 1 for dates that fall at random.
@@ -98,7 +99,6 @@ def _clock(
     if not (names := [type.name for type in types]):
         return None
     sample, found = features.data.map(lambda part: part.only(names)).sample(_MOST_PERIODS), []
-    asked = task.options.errors == "hac" or task.options.lags is not None
     for type in types:
         values, used = sample.columns[type.name].values, type in features.types
         starts = distinct(values)
@@ -107,13 +107,13 @@ def _clock(
         own, unevenness, dated = len(starts) >= NEARLY_ALL * sample.rows, _unevenness(starts), type.kind == "date"
         even = unevenness < _UNEVEN
         # Uneven dates that the model does not use may be each person's date of birth.
-        certain = bool(named) or (dated and (used or even)) or (even and are_years(starts))
+        certain = bool(named) or (own and ((dated and (used or even)) or (even and are_years(starts))))
         timed = certain or dated or bool(TIME_NAME.search(type.name))
-        if not (named or (own and (dated or even)) or (asked and dated and used and len(starts) > 2)):
+        if not (named or (own and (dated or even)) or (dated and used and len(starts) >= _FEWEST_SHARED)):
             continue
         if certain or used or not _is_sorted(sample.response.target[np.argsort(values)]):
             series = Series(type.name, features.rows / sample.rows if own else 1.0, not own, not certain, timed)
-            found.append(((series.panel, series.counter, round(unevenness, 6)), series, starts))
+            found.append(((series.panel, series.doubtful, round(unevenness, 6)), series, starts))
     return min(found, key=lambda each: each[0])[1:] if found else None
 
 

@@ -37,7 +37,7 @@ class Series:
     time: str
     dates_a_period: float = 1.0
     panel: bool = False  # whether a date has several rows
-    counter: bool = False  # whether it may as well be a dose or a row's number, so that the residuals must decide
+    doubtful: bool = False  # whether the residuals must decide, as for what may be a dose, or dates that rows share
     timed: bool = True  # whether it is known for a time, by its values or its name, so that forecasts are of interest
 
 
