@@ -10,9 +10,9 @@ from scipy.special import expit
 TRIALS = 150
 
 
-def false_findings(draw, **options):
+def false_findings(draw, trials=TRIALS, **options):
     """The share of samples in which a column of noise gets p < 0.05. One in eight has a chance of 1 in 5,000."""
-    results = (summary(draw(np.random.default_rng(seed)), formula="y ~ a + noise", **options) for seed in range(TRIALS))
+    results = (summary(draw(np.random.default_rng(seed)), formula="y ~ a + noise", **options) for seed in range(trials))
     return np.mean([by_term(result, "p_value")["noise"] < 0.05 for result in results])
 
 
@@ -45,10 +45,12 @@ def test_a_small_group_that_varies_more_gives_no_false_findings(model):
 
 @pytest.mark.parametrize(("count", "spread"), [(1000, 1.7), (8, 0.4)], ids=["a long tail", "few rows"])
 def test_the_negative_binomial_gives_no_false_findings(count, spread):
+    """With so long a tail HC2 gives about 8%, and more trials are needed to tell that from the limit."""
+
     def draw(random):
         return rows(random, count).assign(y=random.poisson(30 * random.lognormal(0, spread, count)))
 
-    assert false_findings(draw, model="negbin") < 0.11
+    assert false_findings(draw, 3 * TRIALS, model="negbin") < 0.11
     assert false_findings(draw, model="negbin", errors="classical") > 0.125
 
 

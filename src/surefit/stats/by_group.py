@@ -56,13 +56,14 @@ def group_sums(design: Design, span: range, of_block: OfBlock, way: int = 0) -> 
             if not len(within := np.flatnonzero((groups >= span.start) & (groups < span.stop))):
                 return []
             matrix, groups = type(matrix)(matrix.block.take(within), matrix.units), groups[within] - span.start
-        if len(span) <= _SCATTERED * len(groups):
-            return [(slice(None), of_block(matrix, partial(_Gather, groups, len(span))))]
+        low, count = groups.min(), np.ptp(groups) + 1
+        if count <= _SCATTERED * len(groups):
+            return [(slice(low, low + count), of_block(matrix, partial(_Gather, groups - low, count)))]
         present, places = np.unique(groups, return_inverse=True)
         return [(present, of_block(matrix, partial(_Gather, places, len(present))))]
 
     def totals(parts: list[tuple[Any, Floats]]) -> Floats:
-        whole = parts.pop(0)[1] if isinstance(parts[0][0], slice) else np.zeros((len(span), *parts[0][1].shape[1:]))
+        whole = parts.pop(0)[1] if len(parts[0][1]) == len(span) else np.zeros((len(span), *parts[0][1].shape[1:]))
         for present, sums in parts:
             whole[present] += sums
         return whole
@@ -81,6 +82,22 @@ def derivatives_of(influence: Influence, matrix: Matrix) -> Floats:
     family = influence.objective.family
     derivatives = family.losses(matrix.linear_predictor(influence.coefficients), matrix.response.target)[1]
     return matrix.weighted(family.basis.T @ derivatives)
+
+
+def group_leverages(influence: Influence, groups: int, way: int = 0) -> Floats:
+    """Return the sum of each group's leverages, which bounds its share in any variance.
+
+    With several outputs that is no quicker to find than the shares, and 1 stands in for it.
+    """
+    if len(influence.objective.family.basis) > 1:
+        return np.ones(groups)
+    weighing, quadratic = influence.objective.weighing(influence.theta), influence.objective.family.quadratic
+
+    def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
+        weights = matrix.response.prior_weights if quadratic else next(iter(weighing(matrix)))
+        return gather(weights) @ influence.spread.of(matrix)[:, 0]
+
+    return group_sums(influence.objective.design, range(groups), of_block, way)[:, 0]
 
 
 def group_shares(influence: Influence, contrasts: Floats, span: range, way: int = 0) -> Floats:

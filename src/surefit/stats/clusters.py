@@ -14,15 +14,15 @@ import numpy as np
 
 from surefit.arrays import Floats, Integers, Mask
 from surefit.core.matrix import Matrix
-from surefit.glm.absorption.projection import Crossings
 from surefit.glm.influence import PINNED, Influence
-from surefit.stats.by_group import MOST_SUMS, GroupScores, group_shares, group_sums
+from surefit.stats.by_group import MOST_SUMS, GroupScores, group_leverages, group_shares, group_sums
 from surefit.stats.freedom import Shares, row_products, rows_at_once
-from surefit.stats.sandwich import ROUNDING, Sandwich, compact_root
+from surefit.stats.sandwich import ROUNDING, SLIGHT, Sandwich, compact_root
 
 # Each cluster's eigenvalues take about as long as rank² + 500 steps of a tenth of a microsecond. Past a million such
 # steps in all, one leverage for each cluster stands in for them.
 _CLUSTER_STEPS, _MOST_STEPS = 500, 1_000_000
+_SAMPLED_ROWS, _SAMPLED_CLUSTERS = 100_000, 1000  # at least, from which a mean share is known to a few percent
 _SETTLED = 0.01  # of an estimate's variance. If more of it leaves no residual, its error cannot be measured.
 _DOMINANT = 0.9  # Without eigenvalues, an estimate is taken as settled by a cluster that has this share in it.
 
@@ -134,8 +134,16 @@ def _by_one_leverage(influence: Influence, contrasts: Floats, clusters: Clusters
     """Divide each cluster's score by the root of 1 − its leverage along that very score.
 
     That is exact for terms that are constant within clusters, and for clusters that are alike. The degrees of freedom
-    come from the bound that `Shares` has too.
+    come from the bound that `Shares` has too. Where every cluster's total leverage is slight, that serves for both.
     """
+    left = reduce(np.multiply, (1 - _mean_share(influence, clusters, at) for at in clusters.crossed), 1.0)
+    totals = group_leverages(influence, clusters.span, clusters.way)
+    if totals.max() < SLIGHT:
+        factors = 1 / np.sqrt(left * (1 - totals[:, None]))
+        scores = GroupScores.of(
+            influence, clusters.span, clusters.way, adjust=lambda span, own: own * factors[span.start : span.stop]
+        )
+        return Sandwich(scores.whitened.T, left / totals.max())
     spread, largest = np.zeros((2, len(contrasts)))
 
     def adjust(span: range, scores: Floats) -> Floats:
@@ -148,7 +156,6 @@ def _by_one_leverage(influence: Influence, contrasts: Floats, clusters: Clusters
         return scores / np.sqrt(1 - leverage)[:, None]
 
     scores = GroupScores.of(influence, clusters.span, clusters.way, adjust=adjust)
-    left = reduce(np.multiply, (1 - _mean_share(influence, clusters, at) for at in clusters.crossed), 1.0)
     silent = scores.silent_terms(influence)
     return Sandwich(scores.whitened.T / np.sqrt(left), left / spread, largest > _DOMINANT * left, silent)
 
@@ -179,15 +186,16 @@ def _mean_share(influence: Influence, clusters: Clusters, at: int) -> float:
 
     A level that lies within one cluster gives none, since the terms add up to 0 in it.
     """
-    from scipy.sparse import coo_array
+    from scipy.sparse import csr_array
 
     weights, weighing = clusters.crossed[at], influence.objective.weighing(influence.theta)
-    rows = influence.objective.design.shape.rows
+    every = max(min(influence.objective.design.shape.rows // _SAMPLED_ROWS, clusters.span // _SAMPLED_CLUSTERS), 1)
 
-    def crossings(matrix: Matrix) -> Crossings:
-        pairs = np.array([matrix.response.grouping(way) for way in (clusters.way, -1 - at)]).T
-        return Crossings.of(pairs, next(iter(weighing(matrix))), (clusters.span, len(weights)), rows)
+    def by_cell(matrix: Matrix) -> Any:
+        groups, levels = (matrix.response.grouping(way) for way in (clusters.way, -1 - at))
+        rows, shape = np.flatnonzero(groups // every * every == groups), (clusters.span // every + 1, len(weights))
+        return csr_array((next(iter(weighing(matrix)))[rows], (groups[rows] // every, levels[rows])), shape)
 
-    cells = coo_array(influence.objective.design.reduce(crossings).tables[0, 1])
+    cells = influence.objective.design.reduce(by_cell).tocoo()
     shares = cells.data / weights[cells.col]
-    return float(cells.data @ np.where(shares < 1 - PINNED, shares, 0.0) / weights.sum())
+    return float(np.average(np.where(shares < 1 - PINNED, shares, 0.0), weights=cells.data)) if cells.nnz else 0.0

@@ -12,6 +12,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from surefit.arrays import Floats, Mask
 from surefit.core.block import Block
@@ -26,7 +27,7 @@ ROUNDING = 1e-13  # a smaller share of the largest eigenvalue is rounding error
 # Rows times coefficients that are counted one by one for the degrees of freedom, in a few milliseconds. In a larger
 # table only the rows of most leverage are, and the others are given the largest leverage among them.
 _COUNTED_CELLS = 200_000
-_SLIGHT = 0.01  # the most that this may be. It leaves 100 degrees of freedom, which widens an interval by 1%.
+SLIGHT = 0.01  # the most that this may be. It leaves 100 degrees of freedom, which widens an interval by 1%.
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ class Sandwich:
 
     def joint_df(self, contrasts: Floats) -> float:
         """Return Hotelling's degrees of freedom for a test of these together, or NaN if the shares are not known."""
-        basis = np.linalg.qr(contrasts.T).Q.T[None]
+        listed = any(len(each.copies) for each in self.shares)  # If none is, only their number matters.
+        basis = (np.linalg.qr(contrasts.T).Q.T if listed else contrasts)[None]
         return min((float(each.dfs(basis)[0]) for each in self.shares), default=np.nan)
 
 
@@ -52,7 +54,7 @@ def by_rows(influence: Influence, contrasts: Floats, kind: str, dispersion: floa
     The residual of a row of leverage 1 is 0 whatever its error, so there the pooled `dispersion` stands in.
     """
     objective, rank = influence.objective, influence.root.shape[1]
-    least = min(rank**2 / _COUNTED_CELLS, _SLIGHT) * (influence.rows * rank > _COUNTED_CELLS)
+    least = min(rank**2 / _COUNTED_CELLS, SLIGHT) * (influence.rows * rank > _COUNTED_CELLS)
 
     def summarise(high: float, low: float, matrix: Matrix) -> tuple[Any, ...]:
         """Return the meat of the squared scores in this range, and what the degrees of freedom need."""
@@ -70,19 +72,22 @@ def by_rows(influence: Influence, contrasts: Floats, kind: str, dispersion: floa
         listed = matrix.block.take(heavy), leverage[heavy], np.broadcast_to(absorbed, own.shape)[heavy], odds.max()
         return meat, total, [listed]
 
-    def spectrum(meat: Floats) -> tuple[Floats, Floats]:
-        values, vectors = np.linalg.eigh(influence.root.T @ objective.assemble(meat) @ influence.root)
-        return values, vectors * np.sqrt(np.where(values > ROUNDING * values.max(initial=0), values, 0.0))
+    def whitened(meat: Floats) -> Floats:
+        return influence.root.T @ objective.assemble(meat) @ influence.root
 
     def largest(matrix: Matrix) -> float:
         return float(next(_squared_scores(influence, kind, dispersion, matrix)[0]).max())
 
     meat, *rest = objective.design.reduce(partial(summarise, np.inf, 0.0))
-    values, root = spectrum(meat)
-    if len(objective.family.basis) == 1 and len(values) and values[0] * _TIER < values[-1]:
+    upper, failed = lapack.dpotrf(meat := whitened(meat))
+    if not rank or (not failed and lapack.dpocon(upper, np.abs(meat).sum(axis=0).max())[0] * _TIER > 1):
+        root = upper.T
+    elif len(objective.family.basis) > 1:
+        root = _root_of(meat)
+    else:
         bounds = [np.inf, *(objective.design.reduce(largest, max) / _TIER ** np.arange(1, _TIERS)), 0.0]
         tiers = (objective.design.reduce(partial(summarise, *span))[0] for span in pairwise(bounds))
-        root = compact_root(np.hstack([spectrum(each)[1] for each in tiers]).T)
+        root = compact_root(np.hstack([_root_of(whitened(each)) for each in tiers]).T)
     residual_df = influence.rows - influence.df
     if kind != "hc2":
         return Sandwich(root * np.sqrt(influence.rows / residual_df) if kind == "hc1" else root)
@@ -91,6 +96,12 @@ def by_rows(influence: Influence, contrasts: Floats, kind: str, dispersion: floa
         root *= np.sqrt((influence.rows - rest[0]) / residual_df)
     shares = _shares_of(influence, *zip(*rest[1], strict=True))
     return Sandwich(root, np.maximum(shares.dfs(contrasts[:, None]), 1), shares=(shares,))
+
+
+def _root_of(square: Floats) -> Floats:
+    """Return a root of a matrix that may be singular."""
+    values, vectors = np.linalg.eigh(square)
+    return vectors * np.sqrt(np.where(values > ROUNDING * values.max(initial=0), values, 0.0))
 
 
 def _squared_scores(
@@ -136,11 +147,11 @@ def _shares_of(influence: Influence, *by_block: Any) -> Shares:
 
     def along(contrasts: Floats) -> Iterator[Floats]:
         products, pieces = row_products(influence, contrasts), matrix.pieces(rows_at_once(influence, len(contrasts)))
-        return (products(piece).transpose(2, 0, 1) for piece in pieces if piece.block.rows)
+        return (products(piece).transpose(2, 0, 1) for piece in pieces)
 
     shape = len(copies), len(influence.objective.family.contrasts)
     leverage, of_effects = (np.broadcast_to(np.concatenate(each)[:, None], shape) for each in (leverages, absorbed))
-    return Shares(along, leverage, of_effects, copies, float(max(slight)))
+    return Shares(along if len(copies) else lambda _: (), leverage, of_effects, copies, float(max(slight)))
 
 
 def at_least(root: Floats, least: float) -> Floats:

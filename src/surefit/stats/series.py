@@ -9,8 +9,8 @@ import numpy as np
 from surefit.arrays import Floats
 from surefit.core.matrix import Matrix
 from surefit.glm.influence import Influence
-from surefit.stats.by_group import GroupScores, derivatives_of, group_shares, group_sums
-from surefit.stats.sandwich import Sandwich, at_least, compact_root
+from surefit.stats.by_group import GroupScores, derivatives_of, group_leverages, group_shares, group_sums
+from surefit.stats.sandwich import SLIGHT, Sandwich, at_least, compact_root
 
 _BARTLETT = 1.5  # the degrees of freedom of Newey and West's variance, for each time that its lags fit into the series
 _ANDREWS = 1.1447  # his constant for Bartlett's weights
@@ -32,10 +32,12 @@ def by_periods(influence: Influence, contrasts: Floats, periods: int, lags: int,
     scores = GroupScores.of(influence, periods, in_order=True)
     factor = influence.rows / (influence.rows - influence.df) / (lags + 1)
     root = at_least(compact_root(moving_sums(scores.whitened, lags)) * np.sqrt(factor), least)
+    dfs = np.fmin(serial_df(contrasts @ scores.whitened.T), most_df(periods, lags))
+    if (largest := moving_sums(group_leverages(influence, periods)[:, None], lags).max()) < SLIGHT:
+        return Sandwich(root, np.minimum(dfs, 1 / largest))
     shares = moving_sums(group_shares(influence, contrasts, range(periods)), lags)
     stretches = shares.sum(axis=0) ** 2 / np.square(shares).sum(axis=0) / (lags + 1)
-    dfs = np.fmin(serial_df(contrasts @ scores.whitened.T), np.maximum(stretches - 1, 1))
-    return Sandwich(root, np.minimum(dfs, most_df(periods, lags)), silent=scores.silent_terms(influence))
+    return Sandwich(root, np.fmin(dfs, np.maximum(stretches - 1, 1)), silent=scores.silent_terms(influence))
 
 
 def most_df(periods: int, lags: int) -> float:
@@ -78,7 +80,8 @@ class Persistence:
 
             def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
                 residuals = derivatives_of(influence, matrix)[: influence.objective.outputs].T
-                return gather(np.ones(len(residuals))) @ np.hstack([residuals**power for power in range(3)])
+                ones = np.ones(residuals.shape)
+                return gather(ones[:, 0]) @ np.vstack([ones.T, residuals.T, residuals.T**2]).T
 
             return group_sums(influence.objective.design, range(periods), of_block).reshape(periods, 3, -1)
 
@@ -89,7 +92,7 @@ class Persistence:
         return Persistence(periods, float(following / own), float(excess), float(np.sqrt(pairs) / rows.sum()))
 
     def is_clear(self, either_way: bool) -> bool:
-        """A negative excess shows nothing in a panel, whose effects of dates cause one, nor along what may be a dose."""
+        """A negative excess shows nothing in a panel, whose effects of dates cause one, nor along a dose."""
         # Fitting a level and a trend takes 2/n off the correlation of independent residuals.
         excess = self.excess + 2 / self.periods
         return (abs(excess) if either_way else excess) > max(_CLEAR * self.chance, _NEGLIGIBLE)

@@ -147,8 +147,10 @@ class Table:
         return self.raw(name).head(rows) if (held := self._held(name)) is None else series_of(held.iloc[:rows])
 
     def head(self, name: str, rows: int) -> Column:
-        """The first cells, with the type that they alone show."""
-        return read_column(Cells(name, self.first(name, rows), self.options, self.sheets[0].locale, self.where))
+        """The first cells, with the type that they alone show. Numbers are taken as they are held."""
+        if (series := self.first(name, rows)).dtype.is_integer() or series.dtype.is_float():
+            return Column(ColumnType(name, "number"), series.to_numpy().astype(float))
+        return read_column(Cells(name, series, self.options, self.sheets[0].locale, self.where))
 
     def only(self, names: Iterable[str]) -> "Table":
         """With just these columns, read now if they were not."""

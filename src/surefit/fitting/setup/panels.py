@@ -6,7 +6,7 @@ The rows of a unit then go together, even beside an effect of its own, so the er
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from math import prod
 
@@ -15,6 +15,7 @@ import numpy as np
 from surefit.arrays import Floats, Integers
 from surefit.fitting.setup.series import GLANCE, NEARLY_ALL, TIME_NAME, are_whole, are_years, distinct, wants_series
 from surefit.fitting.setup.task import Task
+from surefit.response import Response
 from surefit.tables import ColumnType
 from surefit.terms.dataset import Dataset
 from surefit.terms.features import TableFeatures
@@ -26,7 +27,7 @@ _FEWEST_UNITS = 6
 _MANY_UNITS = 20  # With so many, clustering costs under a tenth of an interval's width, and a hint of a panel will do.
 # Rows name themselves by design if fewer share a pair of values than this share of those that chance would make.
 _BY_DESIGN, _FEWEST_BY_CHANCE = 0.1, 5
-_COUNTED_ROWS = 200_000  # Past so many, the pairs are counted in an even share of the units.
+_COUNTED_ROWS = 50_000  # Past so many, the pairs are counted in an even share of the units.
 _COMMON = 20  # rows of a sample for each value, at which it has missed next to none
 # More periods than this, without effects of their own, are clusters too: what befalls all units at once then matters
 # more than the degrees of freedom that this costs.
@@ -72,8 +73,9 @@ def as_panel(task: Task, others: Sequence[ColumnType]) -> Task | None:
     if not isinstance(features, TableFeatures) or not any(type.levels for type in features.types):
         return None
     indices = sorted(_indices(features, others), key=lambda each: (not each.is_used, not each.is_period, each.size))
+    rows_of = cache(partial(_some_units, features, [type.name for each in indices for type in each.types]))
     for other, unit in product(indices, indices):
-        if (by := _clustering(features, unit, other)) and _names_each_row(features, unit, other):
+        if (by := _clustering(features, unit, other)) and _names_each_row(rows_of(unit), unit, other):
             # Rows may also go together within the other column, which the residuals are then checked for.
             first = {} if other in by or other.is_category else {other.name: features.first(GLANCE).columns[other.name]}
             return replace(_clustered(task, features, by), unused=first)
@@ -125,15 +127,19 @@ def _clustering(features: TableFeatures, unit: _Index, other: _Index) -> list[_I
     return by if any(not own.issuperset(effect.columns) for effect in features.effects) else []
 
 
-def _names_each_row(features: TableFeatures, unit: _Index, other: _Index) -> bool:
+def _some_units(features: TableFeatures, names: Sequence[str], unit: _Index) -> Dataset:
+    """Return these columns for all rows of an even share of the units."""
     every = max(min(features.rows // _COUNTED_ROWS, unit.size // _MANY_UNITS), 1)
 
-    def pairs(part: Dataset) -> list[tuple[Integers, Integers]]:
-        part = part.only([type.name for type in (*unit.types, *other.types)])
-        part = part.take(np.flatnonzero(unit.codes(part) % every == 0)) if every > 1 else part
-        return [(unit.codes(part), other.codes(part))]
+    def of_part(part: Dataset) -> Dataset:
+        codes, columns = unit.codes(part), Dataset(part.only(names).columns, Response.unknown(part.rows))
+        return columns.take(np.flatnonzero(codes // every * every == codes))
 
-    units, places = map(np.concatenate, zip(*features.data.source.reduce(pairs), strict=True))
+    return Dataset.join(features.data.source.each(of_part))
+
+
+def _names_each_row(rows: Dataset, unit: _Index, other: _Index) -> bool:
+    units, places = unit.codes(rows), other.codes(rows)
     repeated = len(units) - len(once_each(units * (places.max(initial=0) + 1) + places))
     in_unit, with_value = (np.unique(each, return_counts=True)[1] for each in (units, places))
     by_chance = (in_unit @ (in_unit - 1) / 2) * (with_value @ with_value) / max(len(units), 1) ** 2

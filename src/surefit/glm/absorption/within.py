@@ -216,9 +216,10 @@ class _Newton:
         shape, dfs = Shape(self.rows.shape.rows, self.rows.shape.terms - 1), self.crossings.degrees_of_freedom()
         blocks = blocks.keep() if (keeping := shape.cells <= KEPT_CELLS) else blocks
         rows = Rows(blocks, shape, kept=keeping and not blocks.streamed, has_offset=True, absorbed=sum(dfs))
-        crossings, sizes, count = self.crossings, self.sizes, given.shape.rows
+        crossings, sizes, count = self.crossings, self.sizes, self.rows.shape.rows
         if len(self.sizes) > 1 and self.rows.shape.rows < given.shape.rows:
-            crossings = given.responses.reduce(lambda each: Crossings.of(_levels(each), None, sizes, count))
+            left_out = given.responses.reduce(lambda each: [_levels(each)[decided.rows(each)]])
+            crossings += Crossings.of(np.vstack(left_out), None, sizes, count)
         found = rows, self.dropped, decided, separated, dfs, weights, of_terms
         return Absorption(*found, given, self.family, of_target, crossings.separate_sets)
 
