@@ -1,5 +1,6 @@
 """What a column's cells mean."""
 
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -8,6 +9,7 @@ from whole_tables import read_table
 
 from surefit.errors import DataError
 from surefit.tables import MISSING, UNSEEN, ColumnType, ReadOptions, truth
+from surefit.tables.meaning.rules import read_column
 
 
 def table_of(cells, name="v", **options):
@@ -122,7 +124,8 @@ def test_times_months_and_given_formats():
     ],
 )
 def test_levels(cells, levels, codes):
-    column = table_of(cells).column("v")
+    """As in a text file, which has no nulls but words."""
+    column = read_column(replace(table_of(cells).cells("v"), typed=False))
     assert (column.type.levels, column.values.tolist(), column.values.dtype) == (levels, codes, np.int32)
 
 

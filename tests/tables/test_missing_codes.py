@@ -72,7 +72,7 @@ def test_a_code_in_single_precision():
 
 def test_only_the_ends_of_a_long_column_are_looked_at():
     values = RANDOM.permutation(np.append(np.arange(50_000.0), [np.nan, 0]))
-    assert sorted(values[outermost(values)]) == [0, *range(13), *range(49_987, 50_000)]
+    assert sorted(values[outermost(values)]) == [0, *range(19), *range(49_981, 50_000)]
 
 
 def test_no_code_is_found_in_rounded_noise():
@@ -130,7 +130,9 @@ def test_a_saved_model_knows_its_markers_in_a_single_row(tmp_path):
 @pytest.mark.filterwarnings("ignore::surefit.FitWarning")
 def test_a_code_among_two_classes_is_no_class():
     table = {"x": RANDOM.normal(size=60), "y": [0, 1, 1, 0, -9] * 12}
-    model = surefit.fit(table, "y")
+    with pytest.raises(surefit.DataError, match="target"):
+        surefit.fit(table, "y")
+    model = surefit.fit(table, "y", na=-9)
     assert model.evaluate(table)["log_loss"] == pytest.approx(model.to_dict()["training"]["log_loss"])
 
 

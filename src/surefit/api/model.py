@@ -171,7 +171,7 @@ class Model:
         log(y), predicts the median of y, or with `mean` its mean.
         """
         if out is not None:
-            check_table_path(Path(out), [*self._sources, *input_paths(data)])
+            check_table_path(Path(out), [*self._sources, *self._files, *input_paths(data)])
         plain = interval is None and confidence is None and not (mean or reading or out or scheduler)
         if plain and (record := as_record(data)) and self._records and (row := self._records.predict(record)):
             return like_record(row, data)
@@ -185,6 +185,11 @@ class Model:
             predictions, notes = scorer.predict(table, strict)
             warn_of(note for note in notes if note.kind in ("dropped_rows", "drift"))
             return like_input(predictions, data) if out is None else write_table(predictions, Path(out))
+
+    @cached_property
+    def _files(self) -> list[Path]:
+        """Those that the model was loaded from or saved to, which only the model itself may replace."""
+        return []
 
     @cached_property
     def _records(self) -> "RecordScorer | None":
@@ -206,7 +211,7 @@ class Model:
         """
         from surefit.page.reports import on_any_rows
 
-        check_output(Path(path), [*self._sources, *input_paths(data)])
+        check_output(Path(path), [*self._sources, *self._files, *input_paths(data)])
         with connected(scheduler):
             page = on_any_rows(self.result, data, ReadOptions(**reading))
         with atomic_output(Path(path)) as output:
@@ -255,6 +260,7 @@ class Model:
         """Write the model file, which `surefit.load` and the commands read."""
         check_output(Path(path), self._sources)
         file.save(self.result, Path(path))
+        self._files.append(Path(path).absolute())
 
 
 def for_stdout(text: str) -> str:
@@ -265,7 +271,9 @@ def for_stdout(text: str) -> str:
 
 def load(path: str | PathLike[str]) -> Model:
     """Read a model that `Model.save` or `surefit fit --out` wrote."""
-    return Model(file.load(Path(path)))
+    model = Model(file.load(Path(path)))
+    model._files.append(Path(path).absolute())
+    return model
 
 
 def warn_of(notes: Iterable[Note], category: type[Warning] = FitWarning) -> None:

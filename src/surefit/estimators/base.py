@@ -152,7 +152,7 @@ class Regression(BaseEstimator):
         names = self._names() if hasattr(self, "feature_names_in_") else None
         features: Features | None = None if as_table else matrix_features(samples, self.n_features_in_, names, options)
         if features is None:
-            features, of_columns = table_features(samples, self._names(), options)
+            features, of_columns = table_features(samples, self._names(), options, kind != "relative")
             notes += of_columns
         unnamed = names is None and (
             isinstance(features, MatrixFeatures) or not any(type.levels for type in features.types)

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.arrays import Integers, frozen
-from surefit.core.block import Block
+from surefit.core.block import Block, gather
 from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
 from surefit.estimators.arguments import as_our_errors, is_frame, number_classes, numeric_columns
 from surefit.estimators.columns import typed_columns
 from surefit.estimators.samples import Sample, Samples
 from surefit.fitting.setup.columns import check_levels
-from surefit.fitting.setup.levels import with_used_levels
+from surefit.fitting.setup.levels import with_storable_levels
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.rows import check_classes_kept, gap_shares, left_out_notes
 from surefit.notes import Note
@@ -51,8 +51,6 @@ def _rows_with_weight(block: Block) -> Integers:
 
 def _weighty(blocks: Parts[Block], count: int) -> Parts[Block]:
     """A large array is not copied: each of `count` blocks is gathered when it is needed."""
-    from surefit.core.tuned import gather
-
     cut = blocks.cut(count).source
     heights = cut.each(lambda block: len(_rows_with_weight(block)))
     return Parts.of(cut.map(lambda block: block.take(_rows_with_weight(block), gather)), heights, kept=False)
@@ -79,13 +77,14 @@ def without_gaps(
     return complete, notes, gap_shares(left_out, int(np.count_nonzero(weights)))
 
 
-def table_features(samples: Samples, names: Sequence[str], options: Options) -> tuple[TableFeatures, tuple[Note, ...]]:
+def table_features(
+    samples: Samples, names: Sequence[str], options: Options, counted: bool
+) -> tuple[TableFeatures, tuple[Note, ...]]:
     def dataset(sample: Sample) -> Dataset:
         whole = Dataset(typed_columns(sample.X, names), sample.response)
-        if sample.weights is None or sample.weights.all():
-            return whole
-        used = whole.take(np.flatnonzero(sample.weights))
-        return replace(used, columns={name: with_used_levels(column) for name, column in used.columns.items()})
+        used = whole if sample.weights is None or sample.weights.all() else whole.take(np.flatnonzero(sample.weights))
+        counts = used.response.weights if counted else None
+        return replace(used, columns={name: with_storable_levels(each, counts) for name, each in used.columns.items()})
 
     data = Parts.of(samples.parts.map(dataset).keep())
     described = data.source.pick([0]).reduce(lambda part: [(each.type, each.notes) for each in part.columns.values()])

@@ -8,9 +8,7 @@ from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.uncertainty import FALSE_TESTS, incidental_bias
 from surefit.model.records import AbsorbedEffect
 from surefit.notes import Note, counted, listed
-from surefit.terms.layout import Slots
 
-_NAMED = 6  # levels in a note
 _SLIGHT_BIAS = 0.02  # of a slope. Less is not worth a note.
 
 
@@ -47,7 +45,9 @@ def absorption_notes(fitted: Fit) -> Iterator[Note]:
         yield Note("absorbed", layout.columns(terms), message)
     if rows := fitted.task.rows - fitted.rows.shape.rows - absorption.separated:
         found = zip(fitted.absorbed.slots, absorption.decided.levels, strict=True)
-        levels = listed(_levels(slots, np.flatnonzero(decided)) for slots, decided in found if decided.any())
+        levels = listed(
+            f"{counted(int(own.sum()), 'level')} of {slots.effect.name()}" for slots, own in found if own.any()
+        )
         extreme = f", or in which {fitted.task.family.words.certain}" * bool(len(fitted.task.family.escapes))
         message = (
             f"Left out {counted(rows, 'row')} that an effect decides alone, in levels of one row{extreme}: {levels}."
@@ -72,8 +72,3 @@ def absorption_notes(fitted: Fit) -> Iterator[Note]:
             f"slope, by about {bias / (1 - bias):.0%}. It withholds {withheld}. --model linear has no such bias."
         )
         yield Note("incidental_bias", columns, message)
-
-
-def _levels(slots: Slots, places: np.ndarray) -> str:
-    named = slots.level_names(places[:_NAMED])
-    return f"{slots.effect.name()} {', '.join(named)}" + f" and {len(places) - _NAMED:,} more" * (len(places) > _NAMED)

@@ -69,7 +69,7 @@ def _findings(result: Result, name: str, known: Number | Category, sums: Floats)
     if facts.weighted or result.target.trials or known.type.kind == "date":
         return
     if isinstance(known, Category):
-        yield from _of_levels(name, known, sums[2:])
+        yield from _of_levels(name, known, sums[2:], name in result.encoding.private)
     elif (count := sums[2]) >= FEWEST_ROWS and (sd := _spread(known)):
         shift = sums[3] / count
         error = np.sqrt(max(sums[4] / count - shift**2, sd**2) / count + sd**2 / trained)
@@ -82,7 +82,7 @@ def _spread(known: Number) -> float | None:
     return known.sd if known.sd is not None or known.low is None or known.high is None else (known.high - known.low) / 2
 
 
-def _of_levels(name: str, known: Category, counts: Floats) -> Iterator[str]:
+def _of_levels(name: str, known: Category, counts: Floats, private: bool) -> Iterator[str]:
     """Pearson's test of the two sets of counts. Less what chance gives, it estimates the stability index."""
     table = np.array([known.counts, counts])[:, : len(counts) - bool(known.missing)]
     sizes = table.sum(axis=1)
@@ -96,4 +96,5 @@ def _of_levels(name: str, known: Category, counts: Floats) -> Iterator[str]:
     if df and (statistic - df) * (1 / sizes).sum() > _INDEX and chdtrc(df, statistic) < _CHANCE:
         before, now = table / sizes[:, None]
         at = int(np.abs(now - before).argmax())
-        yield f"{name} is {quoted(known.levels[at])} in {now[at]:.0%}, against {before[at]:.0%}"
+        level = "at one of its levels" if private else quoted(known.levels[at])
+        yield f"{name} is {level} in {now[at]:.0%}, against {before[at]:.0%}"

@@ -120,7 +120,11 @@ def labelled_rows(result: Result, table: TableParts, with_columns: bool, by: Rea
         rows = Dataset(features.columns if with_columns else {}, response).take(kept := np.flatnonzero(used))
         scored = Scored(eta[:, kept], rows.response)
         return _LabelledPart(
-            rows, scored, flags_of(marks, part, start), drift_sums(result, features), int(np.count_nonzero(~known))
+            rows,
+            scored,
+            flags_of(marks, part, start, result.encoding.private),
+            drift_sums(result, features),
+            int(np.count_nonzero(~known)),
         )
 
     needed = [*inputs.readers, *(each.name for each in (*sources, *amounts)), *([by.type.name] if by else [])]

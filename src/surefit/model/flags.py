@@ -1,6 +1,6 @@
 """What is unusual about new rows: unseen levels, new missing values, and values out of range."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -94,14 +94,18 @@ class Flag:
         return Note(self.kind, (self.column,), f"{self.finding}. {MEANING[self.kind][1]}.")
 
 
-def flags_of(marks: Marks, table: Table, start: int) -> list[Flag]:
-    """One for each mark, even if no row of this part has it."""
+def flags_of(marks: Marks, table: Table, start: int, private: Collection[str]) -> list[Flag]:
+    """One for each mark, even if no row of this part has it. The cells of `private` columns are not quoted."""
 
     def flag(kind: str, column: str, rows: Mask) -> Flag:
         if not rows.any():
             return Flag(kind, column)
         first = int(rows.argmax())
-        cell = "" if kind == "missing" else f" ({quoted(as_text(table.raw(column).slice(first, 1))[0] or '')})"
+        cell = (
+            ""
+            if kind == "missing" or column in private
+            else f" ({quoted(as_text(table.raw(column).slice(first, 1))[0] or '')})"
+        )
         return Flag(kind, column, int(rows.sum()), start + first, table.where(first), cell)
 
     return [flag(*key, rows) for key, rows in marks.items()]

@@ -84,7 +84,8 @@ class Scorer:
             in_type(part.raw(name), dtype).alias(f"{name}_" if name in taken else name)
             for name, dtype in self.identifiers.items()
         ]
-        return pl.DataFrame([*copies, *columns]), flags_of(marks, part, start), drift_sums(result, data)
+        flags = flags_of(marks, part, start, result.encoding.private)
+        return pl.DataFrame([*copies, *columns]), flags, drift_sums(result, data)
 
     def predict(self, table: TableParts, strict: bool) -> tuple[Source[pl.DataFrame], list[Note]]:
         """Every row is scored before any is handed over, so that a fault leaves no partial result."""

@@ -1,5 +1,6 @@
 """The figures behind the things that a reader can move. The scripts in static/ use them."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from surefit.export.script import to_script
 from surefit.export.spellings import ABSENT
 from surefit.measures.classes import ClassTally
 from surefit.model.flags import MEANING
+from surefit.model.result import Result
 from surefit.page import figures, probes
 from surefit.page.charts import style, surface
 from surefit.page.study import Study, of_sample
@@ -17,6 +19,7 @@ from surefit.tables import printable
 from surefit.tables.columns import SECONDS_IN
 from surefit.tables.meaning.durations import MINUTES_FIRST
 from surefit.terms.effects import Effect, Variable
+from surefit.terms.encoding import Chunk, Encoding
 from surefit.terms.features import TableFeatures
 from surefit.terms.inputs import Category, Input, Number
 
@@ -74,9 +77,22 @@ def _field(study: Study, name: str, found: Input) -> Json:
     return field | {"clock": seconds and {"unit": seconds, "minutesFirst": found.type.date_format == MINUTES_FIRST}}
 
 
+def _at_average_levels(study: Study) -> Result:
+    """Return the model with its absorbed effects held at their average, so that the page holds no level's own."""
+    result, whole = study.result, study.result.encoding
+    chunk, coefficients = Chunk(whole, study.sample, scoring=True), result.predictor.coefficients
+    explicit = coefficients[:, : whole.explicit.layout.terms].copy()
+    explicit[0, 0] += sum(chunk.at_levels(slots, coefficients[0]).mean() for slots in whole.absorbed_slots)
+    inputs = {name: known for name, known in whole.inputs.items() if name not in whole.private}
+    computed = {variable: known for variable, known in whole.computed.items() if variable.column in inputs}
+    encoding = Encoding(inputs, whole.explicit.effects, whole.centres, True, computed)
+    return replace(result, encoding=encoding, predictor=replace(result.predictor, coefficients=explicit))
+
+
 def what_if(study: Study) -> Json | None:
-    result, encoding = study.result, study.result.encoding
-    if not 0 < len(result.columns) <= MOST_FIELDS or study.size > MOST_SCORED:
+    result = _at_average_levels(study) if study.facts.absorbed else study.result
+    encoding = result.encoding
+    if not 0 < len(result.columns) <= MOST_FIELDS or result.predictor.coefficients.size > MOST_SCORED:
         return None
     rows, coefficients = probes.familiar(result, study.sample), result.predictor.coefficients
     ordered = encoding.layout.by_term

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from surefit.measures.records import Measures
 from surefit.model.records import Coefficient
 from surefit.model.result import Result
-from surefit.notes import listed
+from surefit.notes import counted, listed
 from surefit.report.cells import GLUE, count, value_text
 from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, shortened, strongest
 from surefit.report.effects import interaction_rows
@@ -67,7 +67,9 @@ def quality(result: Result, more: dict[str, Measures]) -> Listing | None:
     return Listing(["Measure", *head[1:]], rows, remark)
 
 
-def _values(found: Input) -> str:
+def _values(found: Input, private: bool) -> str:
+    if isinstance(found, Category) and private:
+        return counted(len(found.levels), "level")
     if isinstance(found, Category):
         return listed((f"{level} ({count(round(rows, 1))})" for level, rows in found.commonest().items()), 4)
     low, high, mean = (
@@ -88,7 +90,14 @@ def columns(result: Result) -> Listing:
         )
     rows = [[target.type.name, "target", values, ""]]
     for name, found in list(inputs.items())[:MOST_LISTED]:
-        rows.append([name, found.type.kind, _values(found), count(found.missing) if found.missing else ""])
+        rows.append(
+            [
+                name,
+                found.type.kind,
+                _values(found, name in result.encoding.private),
+                count(found.missing) if found.missing else "",
+            ]
+        )
     rows += [[name, role, "", ""] for role, name in roles(result)]
     rows += [[name, "identifier", "not used, and not in this page", ""] for name in result.identifiers]
     cut = f"These are the first {MOST_LISTED:,} of {len(inputs):,} features." * (len(inputs) > MOST_LISTED)

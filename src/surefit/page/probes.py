@@ -112,7 +112,7 @@ def _candidates(result: Result) -> list[str]:
     """Of very many columns, those with the largest standardised estimates."""
     layout = result.encoding.explicit.layout
     if len(result.encoding.inputs) <= _MOST_PROBED:
-        return list(result.encoding.inputs)
+        return [name for name in result.encoding.inputs if name not in result.encoding.private]
     sizes = np.nan_to_num(np.abs(result.estimates.standardised) * result.estimates.shown).max(axis=0)
     ranked = sorted(layout.slots, key=lambda slots: -np.square(sizes[slots.terms]).sum())
     return list(dict.fromkeys(name for slots in ranked for name in slots.effect.columns))[: _MOST_PROBED // 4]

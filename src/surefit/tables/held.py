@@ -29,7 +29,9 @@ def frame_column(name: str, values: Any, trained: ColumnType | None) -> Column:
     series = series_of(values)
     # As in an array, a number that is held as one is never taken for a code.
     options = ReadOptions(na=("none",) * series.dtype.is_numeric())
-    cells = Cells(name, series, options, Locale(), lambda row: f"row {row + 1}", None, not of_pandas, trained)
+    cells = Cells(
+        name, series, options, Locale(), lambda row: f"row {row + 1}", None, not of_pandas, trained, typed=True
+    )
     column = read_column(cells)
     kind = column.type.kind
     if trained or kind == "category" or series.dtype != pl.String or series.null_count() == len(series):
@@ -63,4 +65,4 @@ def without_polars(name: str, values: Any, trained: ColumnType | None) -> Column
     if trained:
         return labels.as_known_category(trained)
     counts = np.bincount(np.add(places, 1, dtype=np.intp), minlength=len(texts) + 1)[1:]
-    return labels.as_category(name, counts) if declared or are_words(texts, counts) else None
+    return labels.as_category(name, counts, typed=True) if declared or are_words(texts, counts) else None

@@ -72,8 +72,8 @@ class TableParts:
         return [self._of_parts(each, digest) for each, digest in found]
 
     def _of_whole(self, wanted: Wanted) -> Reader:
-        table, trained = self.top, wanted.trained
-        column = table.column_as(trained) if trained else table.column(wanted.name, categorical=wanted.categorical)
+        table, (name, categorical, trained, role) = self.top, vars(wanted).values()
+        column = table.column_as(trained) if trained else table.column(name, categorical=categorical, role=role)
         return Reader(column.type, column.notes, lambda _: column)
 
     def _digests(self, wanted: Sequence[Wanted], hasty: bool) -> list[Digest]:

@@ -14,7 +14,7 @@ from surefit.errors import DataError
 from surefit.notes import listed
 from surefit.tables.columns import SECONDS_IN, Column, ColumnType
 from surefit.tables.held import without_polars
-from surefit.tables.meaning.cells import Cells, in_one_type
+from surefit.tables.meaning.cells import Cells, Role, in_one_type
 from surefit.tables.meaning.identifiers import ROW_NAMES, SAMPLE_ROWS, Census, is_identifier
 from surefit.tables.meaning.missing import blanked, declared
 from surefit.tables.meaning.numbers import Locale
@@ -181,12 +181,12 @@ class Table:
         # Row names start again in each file.
         return is_identifier(self._pieces(name)[0], "#" if any(sheet.names[: places[0]]) else "")
 
-    def column(self, name: str, *, categorical: bool = False) -> Column:
+    def column(self, name: str, *, categorical: bool = False, role: Role = "feature") -> Column:
         """The column, with the type that all of its cells show."""
-        held = self._held(name) if self.options == DETECTED and not categorical else None
+        held = self._held(name) if self.options == DETECTED and not categorical and role != "key" else None
         if held is not None and held.dtype == object and (column := without_polars(self.resolve(name), held, None)):
             return column
-        return read_column(replace(self.cells(name, numeric=not categorical), categorical=categorical))
+        return read_column(replace(self.cells(name, numeric=not categorical), categorical=categorical, role=role))
 
     def column_as(self, type: ColumnType) -> Column:
         """The column of that name, read by a model's type."""
@@ -233,7 +233,8 @@ class Table:
         """If they may be `numeric`, the cells of files with different decimal marks are each read in their own."""
         pieces, locale = self._pieces(name), self._files.locale
         series = [_as_numbers(piece) if numeric and not locale else piece.series for piece in pieces]
-        return replace(pieces[0], series=_joined(series), locale=locale or Locale())
+        typed = not any("header" in sheet.obeys for sheet in self.sheets)  # Only text and workbooks have one to find.
+        return replace(pieces[0], series=_joined(series), locale=locale or Locale(), typed=typed)
 
 
 def _as_numbers(cells: Cells) -> pl.Series:

@@ -74,6 +74,12 @@ class Encoding:
             self.inputs, self.effects[: -len(self.absorbed)], self.centres, self.layout.intercept, self.computed
         )
 
+    @cached_property
+    def private(self) -> frozenset[str]:
+        """The columns that are only absorbed. Their levels may be people, so no note or report names one."""
+        columns = frozenset(column for effect in self.absorbed for column in effect.columns)
+        return columns.difference(self.explicit.by_column) if columns else columns
+
     @property
     def absorbed_slots(self) -> Sequence[Slots]:
         """Those of the absorbed effects, in their order."""

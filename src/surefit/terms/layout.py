@@ -26,12 +26,6 @@ class Slots:
     # codes are those in the grid for scoring.
     cells: Occurring | None = None
 
-    def level_names(self, places: Integers) -> list[str]:
-        """Return those of some of its terms, such as 'a:b'."""
-        sizes = [len(levels) + bool(self.cells) for levels in self.levels]
-        found = zip(*np.unravel_index(self.cells.codes[places] if self.cells else places, sizes), strict=True)
-        return [":".join(levels[at] for levels, at in zip(self.levels, place, strict=True)) for place in found]
-
     def width(self, scoring: bool) -> int:
         """Return the number of its terms. For `scoring`, each category has one more level, for the unseen."""
         return prod(size + scoring for size in self.terms.shape)

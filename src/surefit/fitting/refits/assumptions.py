@@ -123,7 +123,9 @@ def _spread(refits: Refits) -> Check:
     eta = eta_of(result, data)[0]
     squares = Scored(eta, data.response).pearson_residuals(result.family, refits.task.counted) ** 2
     weights, found = data.response.frequencies if refits.task.counted else np.ones(data.rows), []
-    columns = list(result.encoding.inputs.items())[:_MOST_COLUMNS]
+    columns = [each for each in result.encoding.inputs.items() if each[0] not in result.encoding.private][
+        :_MOST_COLUMNS
+    ]
     by_column = (subgroups(known, data.columns[name].values, _MOST_LEVELS) for name, known in columns)
     for grouping in () if _is_exact(result) else (thirds("the prediction", eta[0]), *by_column):
         groups = {place: rows for place, rows in grouping.items() if rows.sum() >= _FEWEST_OF_A_GROUP}

@@ -22,6 +22,8 @@ def task_of(result: Result, data: Any, reading: ReadOptions, placed: bool = Fals
     """Return the task that made the model, if the table has the very rows that it was fitted to."""
     settled = {"goal": result.facts.goal} | ({} if result.facts.absorbed else {"absorb": "none"})
     options = make_options((result.facts.options or {}) | settled)
+    target = result.target.type
+    reading = replace(reading, na=(*reading.na, *(f"{target.name}={marker}" for marker in target.missing)))
     # Other rows need not make a task at all: they may have one class, or lack an excluded column.
     with suppress(SurefitError, CannotExplain):
         task = TypedTable.read(data, options, reading).task(options, placed)

@@ -13,6 +13,7 @@ from surefit.model.checks import outcome_reader
 from surefit.model.target import Target
 from surefit.notes import listed
 from surefit.tables import Column, ColumnType, Reader, Table, TableParts, Wanted
+from surefit.tables.meaning.cells import Role
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.expressions import Expression
 from surefit.terms.formula import Formula, names_in, outline_of, parse_formula
@@ -28,6 +29,7 @@ class Choice:
     named: frozenset[str]  # the features that the user asked for by name
     identifiers: tuple[str, ...]  # the columns that only identify rows
     spare: tuple[str, ...]  # those that are neither used nor excluded
+    passed_over: tuple[str, ...]  # the identifiers that would otherwise have been features
 
 
 def roles_of(
@@ -49,13 +51,18 @@ def roles_of(
     weighing, trials = (name and top.resolve(name) for name in (options.weights or options.counts, options.trials))
     features, clusters = dict.fromkeys(column for v in uses for column in v.columns), _clusters(top, options)
     amounts = dict.fromkeys(filter(None, [trials, *(each.columns[0] for each in formula.offsets)]))
-    wanted = [Wanted(name, name in categorical) for name in (*formula.target.columns, *features)]
-    wanted += [*(Wanted(name, True) for name in clusters), *map(Wanted, filter(None, [weighing, time, *amounts]))]
+    keys = {*clusters, *(column for effect in formula.absorbed for column in effect.columns)}
+    roles_by_name: dict[str, Role] = dict.fromkeys(keys, "key") | dict.fromkeys(formula.target.columns, "target")
+
+    def as_used(name: str, as_category: bool = False) -> Wanted:
+        return Wanted(name, as_category or name in categorical, role=roles_by_name.get(name, "feature"))
+
+    wanted = [*map(as_used, (*formula.target.columns, *features)), *(as_used(name, True) for name in clusters)]
+    wanted += map(Wanted, filter(None, [weighing, time, *amounts]))
     # A column is read once, however many roles it has.
     readers = dict(zip(distinct := list(dict.fromkeys(wanted)), table.readers(distinct), strict=True))
     sources, of_features = (
-        {name: readers[Wanted(name, name in categorical)] for name in names}
-        for names in (formula.target.columns, features)
+        {name: readers[as_used(name)] for name in names} for names in (formula.target.columns, features)
     )
     times = {time: readers[Wanted(time)]} if time else possible_times(table, unused, bool(formula.absorbed))
     types = [reader.type for reader in of_features.values()]
@@ -67,7 +74,7 @@ def roles_of(
         target,
         of_features,
         readers[Wanted(weighing)] if weighing else None,
-        [readers[Wanted(name, True)] for name in clusters],
+        [readers[as_used(name, True)] for name in clusters],
         times,
         time,
         {name: readers[Wanted(name)] for name in amounts},
@@ -122,9 +129,11 @@ def choose_columns(parts: TableParts, options: Options) -> Choice:
     roles += [*_clusters(table, options), *(column for each in offsets for column in each.columns)]
     roles += [variable.column for each in absorbed for variable in each.categories if not variable.expression]
 
+    offered: set[str] = set()
+
     def others(targets: Sequence[str]) -> list[str]:
         taken = {*targets, *roles, *excluded}
-        spare = (name for name in table.names if name not in taken)
+        offered.update(spare := [name for name in table.names if name not in taken])
         return [name for name in spare if name in categorical or not parts.is_identifier(name)]
 
     @cache
@@ -158,12 +167,13 @@ def choose_columns(parts: TableParts, options: Options) -> Choice:
     if not formula.effects and not (formula.intercept and options.intercept):
         raise OptionError("The model has neither a feature nor an intercept. Give it one of them.")
     unused = list(filterfalse({*targets, *used, *roles}.__contains__, table.names))
-    identifiers, spare = filter(parts.is_identifier, unused), (name for name in unused if name not in excluded)
+    identifiers, spare = tuple(filter(parts.is_identifier, unused)), (name for name in unused if name not in excluded)
     return Choice(
         formula,
         frozenset(named | categorical | references.keys() | {c for each in absorbed for c in each.columns}),
-        tuple(identifiers),
+        identifiers,
         tuple(spare),
+        tuple(filter(offered.__contains__, identifiers)),
     )
 
 

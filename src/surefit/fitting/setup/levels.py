@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from surefit.arrays import Array, Integers
+from surefit.arrays import Array, Floats, Integers
 from surefit.core.sources.source import Source
 from surefit.fitting.setup.rows import TypedPart
 from surefit.notes import Note
 from surefit.tables import MISSING, Column, ColumnType, Reader
+from surefit.tables.meaning.identifiers import are_addresses
 from surefit.terms.inputs import with_levels
 
 FEWEST_ROWS = 5  # a level's mean over fewer rows all but gives their targets away
@@ -34,15 +35,15 @@ def level_counts(parts: Source[TypedPart], names: Collection[str], counted: bool
 
 
 def thinly_spread(parts: Source[TypedPart], readers: Mapping[str, Reader], counted: bool) -> dict[str, bool]:
-    """The categories with many levels, most of them rare; and for each, whether any level is not."""
+    """The categories whose rare levels are to be pooled; and for each, whether any level is not rare."""
     suspects = [name for name, reader in readers.items() if len(reader.type.levels) > _FEWEST_NAMES]
-    found = {}
-    for name, counts in level_counts(parts, suspects, counted).items():
-        levels, common = np.count_nonzero(counts), np.count_nonzero(counts >= FEWEST_ROWS)
-        many = levels > _MANY_LEVELS or (levels > _FEWEST_NAMES and levels >= _OWN_SHARE * counts.sum())
-        if many and 2 * common < levels:
-            found[name] = bool(common)
-    return found
+    counts = level_counts(parts, suspects, counted)
+    return {name: bool((own >= FEWEST_ROWS).any()) for name, own in counts.items() if _may_be_names(own)}
+
+
+def _may_be_names(counts: Array) -> bool:
+    levels = np.count_nonzero(counts)
+    return bool(levels > _MANY_LEVELS or (levels > _FEWEST_NAMES and levels >= _OWN_SHARE * counts.sum()))
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,9 @@ class Recoding:
         return Column(self.type, column.values if self.codes is None else self.codes[column.values], self.notes)
 
     @staticmethod
-    def of_category(reader: Reader | Column, counts: Array, pooling: bool) -> "Recoding":
+    def of_category(
+        reader: Reader | Column, counts: Array, pooling: bool, remedy: str = "name the column among the features"
+    ) -> "Recoding":
         """Keep the levels with rows. If `pooling`, those with few become one."""
         type, kept = reader.type, counts >= FEWEST_ROWS if pooling else counts > 0
         if kept.all():
@@ -71,7 +74,7 @@ class Recoding:
             codes[:-1][rare] = levels.index(pool)
             message = (
                 f"{np.count_nonzero(rare):,} levels of {type.name} have under {FEWEST_ROWS} rows each. They were "
-                f"pooled as '{pool}' and are not stored. To keep them apart, name the column among the features."
+                f"pooled as '{pool}' and are not stored. To keep them apart, {remedy}."
             )
             notes += (Note("rare_levels", (type.name,), message),)
         codes[:-1][kept] = np.arange(np.count_nonzero(kept))
@@ -84,12 +87,18 @@ class Recoding:
         return Recoding(with_levels(reader.type, values[~np.isnan(values)]), reader.notes)
 
 
-def with_used_levels(column: Column) -> Column:
-    """A column that holds all its rows, without the levels that none of them has."""
-    if column.type.kind != "category":
+def with_storable_levels(column: Column, frequencies: Floats | None) -> Column:
+    """An estimator's column, without the levels that no row has or that could name a person.
+
+    It must keep its place among the columns, so one of addresses becomes a single level.
+    """
+    if (type := column.type).kind != "category":
         return column
-    counts = np.bincount(column.values + 1, minlength=len(column.type.levels) + 1)[1:]
-    return Recoding.of_category(column, counts, pooling=False)(column)
+    if are_addresses(type.levels[:_MANY_LEVELS]):
+        note = Note("identifier", (type.name,), f"{type.name} identifies rows, and has no part in the fit.")
+        return Column(replace(type, levels=(_POOL,), pool=_POOL), np.minimum(column.values, 0), (note,))
+    counts = np.bincount(column.values + 1, frequencies, len(type.levels) + 1)[1:]
+    return Recoding.of_category(column, counts, _may_be_names(counts), "encode the column yourself")(column)
 
 
 def without_examples(notes: tuple[Note, ...]) -> tuple[Note, ...]:

@@ -17,7 +17,7 @@ from surefit.families import family_for
 from surefit.fitting.setup.absorbing import with_absorbed
 from surefit.fitting.setup.clusters import Clusters, are_nested
 from surefit.fitting.setup.columns import Choice, check_levels, choose_columns, roles_of
-from surefit.fitting.setup.levels import Recoding, level_counts, thinly_spread
+from surefit.fitting.setup.levels import Recoding, level_counts, thinly_spread, without_examples
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.panels import as_panel
 from surefit.fitting.setup.references import with_references
@@ -68,7 +68,9 @@ class TypedTable:
             roles = replace(
                 roles, features={name: each for name, each in roles.features.items() if name not in identifiers}
             )
-            choice = replace(choice, identifiers=(*choice.identifiers, *identifiers))
+            choice = replace(
+                choice, identifiers=(*choice.identifiers, *identifiers), passed_over=(*choice.passed_over, *identifiers)
+            )
         return TypedTable(table, choice, roles, formula, parts, frozenset(thin), unused)
 
     def task(self, options: Options, placed: bool = False) -> Task:
@@ -116,8 +118,15 @@ class TypedTable:
             formula.intercept and options.intercept,
             absorbed=formula.absorbed,
         )
-        of_columns = (note for each in recodings.values() for note in each.notes)
-        notes = (*table.notes, *target.notes, *of_columns, *used.notes, *self._identifier_notes, *of_absorbing)
+        absorbed = {column for effect in formula.absorbed for column in effect.columns}
+        of_columns = (
+            note
+            for name, each in recodings.items()
+            for note in (without_examples if name in absorbed else tuple)(each.notes)
+        )
+        read = set(roles.names) - (roles.times.keys() - {roles.time})
+        of_table = (note for note in table.notes if not note.columns or not read.isdisjoint(note.columns))
+        notes = (*of_table, *target.notes, *of_columns, *used.notes, *self._identifier_notes, *of_absorbing)
         provenance = replace(self._provenance(rows.rows, options, counts_are_trials), gaps=used.gaps or None)
         identifiers, counted = self.choice.identifiers, not options.weights
         task = Task(
@@ -133,7 +142,7 @@ class TypedTable:
 
     @property
     def _identifier_notes(self) -> list[Note]:
-        names = self.choice.identifiers
+        names = self.choice.passed_over
         message = f"Left out of the fit as identifying rows, and copied into predictions: {listed(names)}."
         return [Note("identifier", names, f"{message} To use such a column, name it among the features.")] * bool(names)
 

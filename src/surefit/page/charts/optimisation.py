@@ -111,7 +111,7 @@ def contours(ax: Axes, study: Study) -> str:
         [(start, "Start"), (steps, f"Rate {solver.learning_rate:g}" if others else "Steps"), (end, "Optimum"), *others],
     )
     style.numbers(ax.xaxis, "Intercept")
-    style.numbers(ax.yaxis, f"Slope of {labels.text(study.result.encoding.layout.names[1], 22)}")
+    style.numbers(ax.yaxis, f"Slope of {labels.text(study.result.encoding.explicit.layout.names[1], 22)}")
     slower = f" The chosen rate arrives in one step, so {_OTHER_STEPS} steps of some lower ones are marked too." * bool(
         others
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,9 @@ from surefit.tables.options import ReadOptions
 from surefit.tables.series import held_values
 from surefit.tables.words import MARKERS, PADDING, quoted
 
+# What a column is to a model. No row is left out on a guess about its target, and a key tells clusters or absorbed
+# levels apart, so its spellings are never merged.
+Role = Literal["feature", "target", "key"]
 _SHORT = 2000  # Up to so many cells, Python finds the distinct ones sooner than polars does.
 
 
@@ -31,6 +35,8 @@ class Cells:
     threaded: bool = True  # whether polars' threads may tell many cells apart
     trained: ColumnType | None = None  # a model's type, by which the cells are to be read
     categorical: bool = False  # whether the user made them a category
+    role: Role = "feature"
+    typed: bool = False  # whether they come from a frame or a format that has nulls, and so needs no word for them
 
     def usable(self) -> "Cells":
         """The cells in a type that the rules know. Only now, when it is used, can a column raise its error."""
@@ -176,6 +182,8 @@ def in_one_type(pieces: Sequence[pl.Series]) -> list[pl.Series]:
         common = dtypes.pop()
     elif all(dtype.is_numeric() for dtype in dtypes):
         common = pl.Int128() if all(dtype.is_integer() for dtype in dtypes) else pl.Float64()
+    elif all(dtype in (pl.Time, pl.Duration) for dtype in dtypes):
+        common = pl.Duration("us")
     elif all(dtype in (pl.Enum, pl.Categorical) for dtype in dtypes):
         common = pl.Categorical()
     elif odd := [piece for piece in pieces if piece.dtype.is_nested() or piece.dtype in (pl.Binary, pl.Object)]:

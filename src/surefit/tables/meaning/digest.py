@@ -11,7 +11,7 @@ import polars as pl
 
 from surefit.tables.columns import MISSING, Column, ColumnType
 from surefit.tables.meaning.calendar import compact_form
-from surefit.tables.meaning.cells import Cells, in_one_type
+from surefit.tables.meaning.cells import Cells, Role, in_one_type
 from surefit.tables.meaning.missing import blanked, declared, outermost
 from surefit.tables.meaning.rules import read_column
 
@@ -28,13 +28,14 @@ class Wanted:
     name: str
     categorical: bool = False
     trained: ColumnType | None = None
+    role: Role = "feature"
 
     @property
     def may_be_numeric(self) -> bool:
         return self.trained.kind == "number" if self.trained else not self.categorical
 
     def read(self, cells: Cells) -> Column:
-        return read_column(replace(cells, trained=self.trained, categorical=self.categorical))
+        return read_column(replace(cells, trained=self.trained, categorical=self.categorical, role=self.role))
 
 
 @dataclass(frozen=True)

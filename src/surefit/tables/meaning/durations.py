@@ -7,12 +7,13 @@ from surefit.notes import Note
 from surefit.tables.columns import SECONDS_IN, Column, ColumnType
 from surefit.tables.meaning import strays
 from surefit.tables.meaning.cells import Cells
-from surefit.tables.meaning.spellings import CLOCK
+from surefit.tables.meaning.spellings import CLOCK, WORDED_DURATION
 from surefit.tables.words import quoted
 
 MINUTES_FIRST = "%M:%S"  # the `date_format` of a column in which 59:30 is minutes and seconds
 _MOST_SLIPS = 0.1  # With a larger share of other cells, such as 1:5, the colons mark ratios or ranges.
 _DILUTION = r"^1:([1-5]0|16|25|32)$"  # ratios, which a column of times would not keep to
+_GLANCE = 20  # distinct cells, one of which must be a duration for the others to be tried
 _EARLIEST_HOUR = 5  # A timetable has some time after it, and a race or a film seldom lasts so long.
 
 
@@ -51,6 +52,27 @@ def written_durations(cells: Cells) -> Column | None:
     shown = int(short.argmax())
     example = f": {quoted(cells.texts[shown])} is {seconds[shown] / SECONDS_IN[unit]:.6g}"
     return _column(cells, cells.spread(pl.Series(seconds)), unit, MINUTES_FIRST if minutes else "", example)
+
+
+def worded_durations(cells: Cells) -> Column | None:
+    """Text such as 2h 50m is hours. One unit throughout is left to the rule for units: 5m may be metres."""
+    if cells.series.dtype != pl.String or not cells.texts.head(_GLANCE).str.contains(WORDED_DURATION).any():
+        return None
+    parts = cells.texts.str.extract_groups(WORDED_DURATION).struct.unnest().cast(pl.Float64)
+    parsed = parts.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    if cells.trained.unit not in SECONDS_IN if cells.trained else sum(bool(part.count()) for part in parts) < 2:
+        return None
+    if not parsed.all():
+        if cells.trained or cells.rows_with(~parsed) < _MOST_SLIPS * cells.rows_with(parsed):
+            raise strays.fault(cells, ~parsed, "duration")
+        return None
+    if not (
+        cells.trained or strays.are_varied(cells.counts[cells.present]) or cells.texts.str.contains(r"\d\D+\d").any()
+    ):
+        return None  # A few such as 1d, 6h and 3m are names of periods, in which m may be months.
+    seconds = parts.fill_null(0).to_numpy() @ [SECONDS_IN.get(unit, 1.0) for unit in parts.columns]
+    example = f": {quoted(cells.texts[0])} is {seconds[0] / SECONDS_IN['hours']:.6g}"
+    return _column(cells, cells.spread(pl.Series(seconds)), "hours", example=example)
 
 
 def _column(cells: Cells, seconds: np.ndarray, unit: str, form: str = "", example: str = "") -> Column:

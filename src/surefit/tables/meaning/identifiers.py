@@ -1,7 +1,7 @@
 """Whether a column names its rows instead of describing them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -12,10 +12,12 @@ from surefit.errors import DataError
 from surefit.tables.meaning.cells import Cells, as_text
 from surefit.tables.meaning.missing import extent
 from surefit.tables.meaning.rules import read_values
+from surefit.tables.meaning.spellings import EMAIL_OR_UUID
 from surefit.tables.words import MARKERS, PADDING
 
 ROW_NAMES = "row"  # for a first column that has no name
 SAMPLE_ROWS = 2000
+_ADDRESS, _GLANCE = re.compile(EMAIL_OR_UUID), 100  # So many distinct texts show whether a column holds those.
 _HASHES = 16_384
 _NEARLY_ALL = 0.9
 # In fewer rows, a category's levels may well all differ.
@@ -86,12 +88,20 @@ def _present(series: pl.Series) -> pl.Series:
     return series.drop_nulls() if series.has_nulls() else series
 
 
+def are_addresses(texts: Iterable[str]) -> bool:
+    """Whether most of these distinct texts are e-mail addresses or UUIDs, which name someone even if they recur."""
+    found = [bool(_ADDRESS.search(text.strip(PADDING))) for text in texts if text.strip(PADDING).lower() not in MARKERS]
+    return 2 * sum(found) > len(found)
+
+
 def is_identifier(cells: Cells, written_name: str, of_whole: Callable[[], Census] | None = None) -> bool:
     dtype, kind = cells.series.dtype, _name_kind(written_name)
     if not (dtype in (pl.String, pl.Categorical, pl.Enum) or (kind and dtype.is_numeric())):
         return False
     series = _present(cells.series)
     sample = series if len(series) < SAMPLE_ROWS else series.gather_every(len(series) // SAMPLE_ROWS + 1)
+    if not dtype.is_numeric() and are_addresses(sample.unique(maintain_order=True).head(_GLANCE).cast(pl.String)):
+        return True
     if not kind and sample.n_unique() <= _NEARLY_ALL * _FEWEST_TEXTS:
         return False
     sample = sample.cast(pl.String).str.strip_chars(PADDING)

@@ -20,6 +20,7 @@ from surefit.tables.words import MARKERS, folded, quoted, trimmed, truth
 # These three are missing among numbers, but among words they are answers.
 _MARKERS_AMONG_WORDS = MARKERS - {"none", "nil", "missing"}
 _CAPITALS = re.compile("[A-Z]{2,5}")
+_CODE = re.compile(r"\S*\d\S*")
 _NUMERAL = re.compile(NUMERAL)
 _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?$")
 
@@ -39,16 +40,22 @@ class Labels:
     def of(cells: Cells) -> "Labels":
         return Labels(_spellings(cells), cells.codes, isinstance(cells.series.dtype, pl.Enum))
 
-    def as_category(self, name: str, counts: np.ndarray) -> Column:
-        """`counts` has the number of rows that hold each text."""
+    def as_category(self, name: str, counts: np.ndarray, typed: bool, exact: bool = False) -> Column:
+        """`counts` has each text's rows. Among `typed` ones no word is a null, and `exact` ones are never merged."""
         words = list(map(_word, self.texts))
         rows: dict[str, float] = {}
         for word, count in zip(words, counts.tolist(), strict=True):
             if count:
                 rows[word] = rows.get(word, 0) + count
-        present = list(filterfalse(_marker_test(rows), rows))
+        present = list(filterfalse(_marker_test(rows, typed), rows))
         numeric = all(map(_NUMERAL.fullmatch, present))
-        level_of = _numeral_levels(present) if numeric else _word_levels(present, rows)
+        level_of = (
+            _numeral_levels(present)
+            if numeric
+            else {word: word for word in present}
+            if exact
+            else _word_levels(present, rows)
+        )
         levels = list(dict.fromkeys(level_of.values()))
         if not self.ordered:
             levels.sort(key=(lambda level: (Decimal(level), level)) if numeric else None)
@@ -57,8 +64,10 @@ class Labels:
         notes: tuple[Note, ...] = ()
         if not numeric and len(levels) < len(words):
             notes = _spelling_notes(name, list(compress(self.texts, counts)), level_of)
-        if "NA" in code_of:
-            message = f"NA in {name} was taken as a level, since its other levels are such codes too."
+        if not numeric and (markers := [quoted(word) for word in rows if word and word not in level_of]):
+            notes += (Note("marker", (name,), f"In {name}, {listed(markers, 4)} was taken as missing."),)
+        if "NA" in code_of and not typed:
+            message = f"NA in {name} was taken as a level, since most of its other levels are such codes too."
             notes += (Note("level", (name,), message),)
         return Column(ColumnType(name, "category", tuple(levels)), self._spread(codes), notes)
 
@@ -83,7 +92,9 @@ def _word(text: str) -> str:
 
 
 def _matching(levels: tuple[str, ...]) -> Callable[[str], int]:
-    keys: list[Callable[[str], object]] = [str, _folding(levels), _number]
+    # Where letter case tells two levels apart, a new spelling may well be a third.
+    folding = _folding(levels)
+    keys: list[Callable[[str], object]] = [str, *[folding] * (len(set(map(folding, levels))) == len(levels)), _number]
     if len(levels) == 2 and set(map(truth, levels)) == {True, False}:
         keys.append(lambda text: truth(spelt(float(text)) if _NUMERAL.fullmatch(text) else text))
     lookups, missing = [(key, _unambiguous(map(key, levels))) for key in keys], _marker_test(levels)
@@ -123,14 +134,16 @@ def _spellings(cells: Cells) -> list[str]:
     return texts
 
 
-def _marker_test(words: Iterable[str]) -> Callable[[str], bool]:
+def _marker_test(words: Iterable[str], typed: bool = False) -> Callable[[str], bool]:
     """Tells whether a text means 'missing' in a column that holds these words."""
     others = [word for word in words if word.lower() not in MARKERS]
     if all(map(_NUMERAL.fullmatch, others)) and others:
         return lambda text: text.lower() in MARKERS
+    if typed:
+        return lambda text: not text
     # Sodium, and names.
     spared = {"Na", "Nan", "Nat", "NAT", "nat"}
-    if others and all(map(_CAPITALS.fullmatch, others)) and None in map(truth, others):
+    if 2 * sum(bool(_CAPITALS.fullmatch(word)) and truth(word) is None for word in others) > len(others):
         spared.add("NA")
     if any(not word.strip("+") for word in others):
         spared |= {"-", "--", "---"}
@@ -161,8 +174,12 @@ def _folding(words: Iterable[str]) -> Callable[[str], str]:
 
 
 def _word_levels(words: list[str], rows: dict[str, float]) -> dict[str, str]:
-    """Each word's level is its commonest spelling. One with a stray full stop has at most half as many rows."""
-    key_of = dict(zip(words, map(_folding(words), words), strict=True))
+    """Each word's level is its commonest spelling. One with a stray full stop has at most half as many rows.
+
+    Codes with digits keep their letter case, which tells accounts apart in some systems.
+    """
+    folding = _folding(words)
+    key_of = {word: word if _CODE.fullmatch(word) else folding(word) for word in words}
     for word in words:
         if word.endswith(".") and word[:-1] in key_of and 2 * rows[word] <= rows[word[:-1]]:
             key_of[word] = key_of[word[:-1]]

@@ -18,7 +18,9 @@ from surefit.tables.words import PADDING, folded, quoted
 # What surveys and instruments write: -9, -98, -777, -99.9, -999.25. The digits alone are a sign of a code.
 _NINES = re.compile(r"-(9+[6-9]?|8+|7{2,})(\.9+)?|-999\.25")
 _HIGH_NINES = re.compile(r"9+[789](\.9+)?")
-_MOST_CODES = 3  # such as -9 for refused, -8 for not known and -77 for not asked
+_MOST_CODES = 9  # such as -1 for refused, -2 for not known and so on, to -9
+_APART = 5  # steps between neighbouring values, that must lie between 0 and them for small negative ones to be codes
+_SMALL_CODES = -np.arange(1, _MOST_CODES + 1)
 _SAMPLE_ROWS = 1000
 
 Finding = tuple[tuple[str, ...], tuple[Note, ...]]  # markers, and the notes that tell of them
@@ -106,16 +108,28 @@ def far_codes(cells: Cells, values: np.ndarray, low: float, high: float) -> Find
     for count in range(min(_MOST_CODES, len(distinct) - 2), 0, -1):
         if rows[:count].sum() > count and _are_codes(distinct[:count], distinct[count:]):
             codes = tuple(map(_as_marker, distinct[:count].tolist()))
+            _refuse_in_target(cells, codes)
             return codes, (_note(cells, listed(codes), rows[:count].sum(), "lies far below all other values"),)
     for end in nines:
         others = distinct[distinct != end]
         if len(others) > 1 and np.abs(others - end).min() > 2 * np.ptp(others):
+            _refuse_in_target(cells, (_as_marker(end),))
             message = (
                 f"{_as_marker(end)} in {cells.name} lies far from all other values, and was used as a value. "
                 f"If it means missing, give --na '{cells.name}={_as_marker(end)}'."
             )
             return (), (Note("missing_code", (cells.name,), message),)
     return (), ()
+
+
+def _refuse_in_target(cells: Cells, codes: tuple[str, ...]) -> None:
+    """Leaving rows out by a feature's value biases nothing, but by the target's it does, and so would using a code."""
+    if cells.role == "target":
+        value = f"'{','.join(codes)}'" if codes[1:] else codes[0]
+        raise cells.error(
+            f"is the target, and has {listed(codes)} far from its other values. "
+            f"If that means missing, give --na {value}. If it is a real value, give --na none."
+        )
 
 
 def placeholders(cells: Cells, values: np.ndarray, low: float, high: float) -> Finding | None:
@@ -134,14 +148,19 @@ def _are_codes(lowest: np.ndarray, others: np.ndarray) -> bool:
     Nines need only be the sole negative values, or lie further off than the others' range. Any other number must be
     twice as far off as the ten lowest of them spread, which spares a designed experiment's -80, 4 and 20 degrees.
     Unless it is -1 or in the hundreds, it must lie beyond their range too, which spares an early arrival's -5.
+    Several small ones, or -1, must be all the negative values, and well apart from the positive, which spares basements.
     """
     gap, code = others[0] - lowest[-1], lowest[-1]
     alone, beyond = others[0] >= 0, gap > np.ptp(others)
     isolated = len(others) >= MANY_VALUES and gap > 2 * np.ptp(others[:MANY_VALUES])
     if code >= 0 or lowest[0] == -others[-1]:
         return False
-    if all(_NINES.fullmatch(_as_marker(each)) for each in lowest.tolist()) and lowest[0] != -8:
+    nines, positive = [bool(_NINES.fullmatch(_as_marker(each))) for each in lowest.tolist()], others[others > 0]
+    if all(nines) and lowest[0] != -8:
         return bool(alone or beyond or (isolated and code < -10))
+    small = (len(lowest) > 1 or code == -1) and (nines | np.isin(lowest, _SMALL_CODES)).all()
+    if small and alone and len(positive) >= MANY_VALUES - 1:
+        return bool(positive[0] > min(_APART * np.median(np.diff(positive[:MANY_VALUES])), 2 * _MOST_CODES))
     return bool(len(lowest) == 1 and isolated and (beyond or (alone and (code == -1 or code <= -100))))
 
 

@@ -11,14 +11,18 @@ from surefit.tables.columns import Column, ColumnType
 from surefit.tables.meaning import amounts, dates, durations, missing
 from surefit.tables.meaning.cells import Cells
 from surefit.tables.meaning.levels import Labels
-from surefit.tables.meaning.strays import holds_words
+from surefit.tables.meaning.spellings import FOOTNOTED
+from surefit.tables.meaning.strays import are_varied, holds_words
+from surefit.tables.words import PADDING
 
 
 def _levels(cells: Cells) -> Column:
     labels = Labels.of(cells)
     if cells.are_rising_integers and not cells.trained:  # Each has one spelling, so no rule has anything to decide.
         return Column(ColumnType(cells.name, "category", tuple(labels.texts)), labels.places)
-    return labels.as_known_category(cells.trained) if cells.trained else labels.as_category(cells.name, cells.counts)
+    if cells.trained:
+        return labels.as_known_category(cells.trained)
+    return labels.as_category(cells.name, cells.counts, cells.typed, exact=cells.role == "key")
 
 
 def _plain_categories(cells: Cells) -> Column | None:
@@ -35,6 +39,21 @@ def _values_and_a_word(cells: Cells) -> Column | None:
     return None if column.type.kind == "category" else column
 
 
+def _footnoted_numbers(cells: Cells) -> Column | None:
+    """Figures of which some have a statistical office's flags, such as p for provisional."""
+    if cells.series.dtype != pl.String or not (flagged := cells.texts.str.contains(FOOTNOTED)).any():
+        return None
+    flags = cells.texts.str.extract(FOOTNOTED, 2)
+    # One word after every number is a unit, and a few recurring values are levels.
+    unit = cells.trained.unit in flags if cells.trained else flags.n_unique() == 1
+    if unit or not (cells.trained or are_varied(cells.counts[cells.present])):
+        return None
+    column = read_column(replace(cells, series=cells.series.str.strip_chars(PADDING).str.replace(FOOTNOTED, "$1")))
+    message = f"{cells.name} was read as numbers, without footnote letters such as that of {cells.first(flagged)}."
+    note = Note("number", (cells.name,), message)
+    return replace(column, notes=(note, *column.notes)) if column.type.kind == "number" else None
+
+
 # A new spelling is one more entry. Each has the kind of column that it gives, since a model's column is read by the
 # rules of its kind alone. Those that are quick come first, so that a clean file meets no pattern.
 RULES: tuple[tuple[str | None, Callable[[Cells], Column | None]], ...] = (
@@ -44,9 +63,11 @@ RULES: tuple[tuple[str | None, Callable[[Cells], Column | None]], ...] = (
     ("date", dates.compact_dates),  # 20240131
     ("date", dates.serial_dates),  # 45322
     ("number", amounts.plain_numbers),  # -1.5e3
+    ("number", _footnoted_numbers),  # 35950 p
     (None, _values_and_a_word),  # 12.5, unknown
     ("date", dates.written_dates),  # 31 Jan 2024, 2012Q1
     ("number", durations.written_durations),  # 6:45, 3:41:07
+    ("number", durations.worded_durations),  # 2h 50m
     ("number", amounts.written_numbers),  # 1.234,5 €, $12.5M
     ("category", _levels),
 )

@@ -31,6 +31,18 @@ CLOCK = (
     r"(?i:^(?:(?<days>-?\d+) days?,? \+?)?(?<minus>-)?(?<first>\d{1,4}):(?<second>[0-5]\d)(?::(?<third>[0-5]\d))?"
     r"(?<fraction>\.\d+)? ?(?<half>[ap]m)?$)"
 )
+# 2h 50m, 1 hr 5 min, 3 days 4 hours, and ISO's PT2H50M.
+_UNITS_OF_TIME = {
+    "days": "d(?:ays?)?",
+    "hours": "h(?:ours?|rs?)?",
+    "minutes": "m(?:in(?:ute)?s?)?",
+    "seconds": "s(?:ec(?:ond)?s?)?",
+}
+_PARTS_OF_TIME = [rf"(?:(?<{unit}>\d+(?:\.\d+)?) ?{word}\.?,? ?)?" for unit, word in _UNITS_OF_TIME.items()]
+WORDED_DURATION = rf"(?i:^p?{_PARTS_OF_TIME[0]}t?{''.join(_PARTS_OF_TIME[1:])}$)"
+# Eurostat's flags after a figure or its colon for none, such as b for a break in the series and e for an estimate.
+FOOTNOTED = r"^(:|[-\d., ]*\d) +([bcdefnprsuz]{1,3})$"
+EMAIL_OR_UUID = r"[^\s@]@[^\s@.]+\.\w|^\{?[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\}?$"
 
 _MONTH_NAMES = (
     "january jan januar janvier janv enero ene",
@@ -83,7 +95,7 @@ PERIODS = (
 # All of the forms above in one, with only real names for months.
 _FORMS, _NAMES = "|".join((*UNMISTAKABLE, *ORDERED.values(), *PERIODS)), "|".join(" ".join(_MONTH_NAMES).split())
 _ANY_DATE = re.sub(r"\\p\{L\}\{3(,10)?\}", _NAMES, f"(?i:^{WEEKDAY}(?:{_FORMS}){TIME}$|{BASIC_MOMENT})")
-ANY_QUANTITY = "|".join((NUMBER, INFINITY, CLOCK, _ANY_DATE))
+ANY_QUANTITY = "|".join((NUMBER, INFINITY, CLOCK, WORDED_DURATION, _ANY_DATE))
 # A cheap test that every form of a date passes.
 LOOKS_LIKE_DATE = (
     r"\d[-/.] ?\d+[-/.] ?\d|\d{4}[-/:年 ]?\p{L}|\d{4}[-/]|[-/ ]\d{4}|\d{8}[ _]|\p{L}{3}[-/.,' ]*\d\d|\p{L}{3}\.?[-/ ]\d"
