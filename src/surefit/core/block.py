@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from math import ceil
 from operator import attrgetter
 
 import numpy as np
 
+from surefit import progress
 from surefit.arrays import Array, Floats, Integers, frozen
 from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
@@ -29,6 +31,28 @@ _MANY_OUTPUTS, _MANY_SPARSE_OUTPUTS = 16, 8
 _LONG_ROW = 32  # cells. In a shorter row the exponentials take most of the time, and the kernel's are the quicker.
 COSTLY_SIDE = 1000  # With more coefficients, a fit takes seconds rather than milliseconds.
 MOST_HESSIAN_SIDE = 6000  # 288 MB a matrix
+
+
+@cache
+def has_kernels() -> bool:
+    """Load Numba, and say whether a kernel runs. If none does, NumPy does their work at any size."""
+    try:
+        from surefit.core import tuned
+
+        tuned.gather(Dense.of_array(np.zeros((1, 1))), np.zeros(1, np.int64))
+    except Exception as error:  # Numba may be switched off, or have moved any of the private names that we use.
+        progress.announce(f"running on NumPy, which is slower, as Numba is off or fails ({type(error).__name__}).")
+        return False
+    return True
+
+
+def gather(dense: Dense, rows: Integers) -> Array:
+    """Return some rows of large data, by a kernel if there is one."""
+    if not has_kernels():
+        return dense.read(rows)
+    from surefit.core import tuned
+
+    return tuned.gather(dense, rows)
 
 
 @dataclass(frozen=True)
@@ -55,7 +79,7 @@ class Shape:
     @property
     def tuned(self) -> bool:
         """Whether it is worked on by compiled kernels, and not by NumPy."""
-        return self.cells + (_ENTRY_CELLS - 1) * self.entries >= TUNED_CELLS
+        return self.cells + (_ENTRY_CELLS - 1) * self.entries >= TUNED_CELLS and has_kernels()
 
     def has_hessian(self, outputs: int = 1) -> bool:
         """Whether there is room for one, with so many coefficients a term."""

@@ -10,10 +10,9 @@ import numpy as np
 
 from surefit import progress
 from surefit.arrays import Floats
-from surefit.core.block import Rows
+from surefit.core.block import KEPT_CELLS, Block, Rows, has_kernels
 from surefit.core.matrix import Matrix, Units
 from surefit.core.sources.source import Source, add
-from surefit.core.storage import Dense
 
 S = TypeVar("S")
 
@@ -24,12 +23,11 @@ class Design:
         self.passes, self.single = 0, False
         self._singles: dict[bool, Design] = {}
         self.spectra: dict[bytes, Any] = {}  # where the Kronecker preconditioner keeps the Gram matrix's eigenvectors
-        kind: type[Matrix] = Matrix
-        if tuned:
-            from surefit.core.tuned import TunedMatrix as kind
-        self._matrices = rows.blocks.map(lambda block: kind(block, units))
-        if rows.kept:
-            self._matrices = self._matrices.keep()
+        self._matrices = self._held(rows.blocks.map(lambda block: _matrix(block, units, tuned)))
+
+    def _held(self, matrices: Source[Matrix]) -> Source[Matrix]:
+        """Keep them between passes, unless NumPy's working copies would take too much memory."""
+        return matrices.keep() if self.rows.kept and (self.tuned or self.shape.cells <= KEPT_CELLS) else matrices
 
     def __getstate__(self) -> dict[str, Any]:
         # What goes to a cluster's workers with an objective holds no rows.
@@ -53,8 +51,7 @@ class Design:
         vars(single).update(
             self.__getstate__(), rows=self.rows, offsets=self.offsets, passes=0, single=True, spectra=self.spectra
         )
-        matrices = self._matrices.map(methodcaller("in_single_precision", copied))
-        single._matrices = matrices.keep() if self.rows.kept else matrices
+        single._matrices = self._held(self._matrices.map(methodcaller("in_single_precision", copied)))
         return single
 
     def by_term(self, dense: Floats, others: float) -> Floats:
@@ -81,12 +78,15 @@ class Design:
         return self.reduce(lambda matrix: matrix.gram(matrix.response.weights))
 
 
+def _matrix(block: Block, units: Units, tuned: bool) -> Matrix:
+    """A cluster's worker may be without the kernels that the process which leads the fit has."""
+    if not (tuned and has_kernels()):
+        return Matrix(block, units)
+    from surefit.core.tuned import TunedMatrix
+
+    return TunedMatrix(block, units)
+
+
 def load_kernels_meanwhile() -> None:
     """Numba takes a third of a second to start, on one core, which reading a large file can hide."""
-
-    def load() -> None:
-        from surefit.core.tuned import gather
-
-        gather(Dense.of_array(np.zeros((1, 1))), np.zeros(1, np.int64))
-
-    threading.Thread(target=load).start()
+    threading.Thread(target=has_kernels).start()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from surefit.arrays import EPSILON, Array, Floats, Integers, Mask
-from surefit.core.block import Block, Rows
+from surefit.core.block import Block, Rows, gather
 from surefit.core.design import Design
 from surefit.core.matrix import ColumnSums, Matrix, Units
 from surefit.core.sources.parts import spread_rows
@@ -109,9 +109,7 @@ class Pilot:
         # The same rows however the blocks are cut, so that storage cannot change the course of a fit.
         affordable = max(_PILOT_CELLS // (shape.dense + 1), _FEWEST_PILOT_ROWS)
         seen = spread_rows(shape.rows, min(PILOT_ROWS, max(shape.rows // 64, min(affordable, _USUAL_PILOT_ROWS))))
-        read = Dense.read
-        if shape.tuned:
-            from surefit.core.tuned import gather as read  # type: ignore[assignment]
+        read = gather if shape.tuned else Dense.read
 
         def glance(block: Block) -> tuple[list[Array], ...]:
             stored = np.empty(0)
