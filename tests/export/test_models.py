@@ -43,6 +43,7 @@ MODELS = {
     "absorbed in separate sets": {"formula": "price ~ area | town + town:rooms + rooms:garden"},
     "absorbed": {"formula": "price ~ area | town + rooms:garden"},
     "splines": {"formula": "price ~ ns(age, 3) * town + ns(log(area), 2)", "missing": "fill"},
+    "long splines": {"formula": "price ~ ns(area, 30) + ns(log1p(age), 30) + ns(listed, 30)", "l2": 1},
 }
 
 
@@ -135,6 +136,18 @@ def test_functions_keep_the_digits_of_small_values(engine):
 
 def test_a_high_degree(engine, homes):
     engine.check(surefit.fit(homes, "price", features=["area"], degree=30, l2=1, inference=False), homes.head(20))
+
+
+@pytest.mark.parametrize("basis", ["ns", "poly"])
+def test_a_basis_costs_in_proportion_to_its_width(engine, homes, basis, monkeypatch):
+    narrow, wide = (surefit.fit(homes, f"price ~ {basis}(log(area), {width})", l2=1) for width in (15, 30))
+    monkeypatch.setattr("surefit.export.sql.postgres.PostgreSQL.most_columns", 6 * 30)
+    engine.check(wide, homes.head(40))
+    if engine.name == "onnx":
+        sizes = [(len(model.to_onnx()), len(model._records._steps)) for model in (narrow, wide)]
+    else:
+        sizes = [model.to_sql(engine.name).count("*") for model in (narrow, wide)]
+    assert np.all(np.divide(sizes[1], sizes[0]) < 2.2)
 
 
 @pytest.fixture(scope="module")

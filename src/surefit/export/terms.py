@@ -45,6 +45,8 @@ class RowTerms:
             if isinstance(known, Number)
         }
         self.offsets = [(offset.type.name, offset.node(_number(offset.type))) for offset in offsets]
+        # The columns of a spline or a polynomial have most of their arithmetic in common, and so have a date's parts.
+        self._parts: dict[object, Node] = {node: node for node in (*self._cells.values(), *self._filled.values())}
         self._applied, self._centred = cache(self._apply), cache(self._centre)
         self._shared, self._place = cache(self._multiply), cache(self._widened_place)
         self._combinations = {
@@ -82,7 +84,7 @@ class RowTerms:
         if variable.role == "missing":
             cell = self._cells[variable.column]
             return choose((is_undefined(cell), 1.0), (abs(cell) <= LARGEST, 0.0))
-        return variable.apply_node(partial(self._leaf, self._filled))
+        return nodes.merged(variable.apply_node(partial(self._leaf, self._filled)), self._parts)
 
     def _leaf(self, numbers: Mapping[str, Node], leaf: Expression) -> Node:
         if leaf.operator == "column":
@@ -105,9 +107,8 @@ class RowTerms:
     def _widened_place(self, variable: Variable) -> Node:
         cell, category = self._cells[variable.column], self._encoding.category(variable)
         if variable.expression:
-            cell = variable.apply_node(
-                partial(self._leaf, {name: finite(self._cells[name]) for name in variable.columns})
-            )
+            numbers = {name: finite(self._cells[name]) for name in variable.columns}
+            cell = nodes.merged(variable.apply_node(partial(self._leaf, numbers)), self._parts)
         if category.type.kind != "category":
             values = level_values(category.type)
             gap, *places = category.places(np.append(np.nan, values)).tolist()

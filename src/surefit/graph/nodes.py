@@ -4,7 +4,7 @@ A number may be undefined: NULL in SQL and NaN in ONNX. Arithmetic passes that o
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import nan
 from typing import Any, Literal
 
@@ -161,6 +161,18 @@ def _reduced(operation: str, values: Sequence[Node]) -> Node:
 
 def _groups(items: Sequence[Any]) -> list[Sequence[Any]]:
     return [items[start : start + MOST_OPERANDS] for start in range(0, len(items), MOST_OPERANDS)]
+
+
+def merged(node: Node, known: dict[object, Node]) -> Node:
+    """Return the node with one part for all that are computed alike, here or in earlier calls with the same `known`.
+
+    A node that `known` maps to itself is taken as it is.
+    """
+    if node not in known:
+        operands = tuple(merged(operand, known) for operand in node.operands)
+        alike = node.operation, operands, repr(node.settings)  # As values, 1 and 1.0 are equal, and NaN and NaN not.
+        known[node] = known.setdefault(alike, replace(node, operands=operands))
+    return known[node]
 
 
 def in_order(outputs: Iterable[Node]) -> list[Node]:

@@ -50,8 +50,9 @@ class Basis:
         *cubics, last = _derivatives(knots)[self.column - 1]
         total = clip(value - knots[0], -inf, 0.0) * cubics[0][0] + clip(value - knots[-1], 0.0, inf) * last[0]
         for start, stop, (first, second, third) in zip(knots, knots[1:], cubics, strict=False):
-            run = clip(value - start, 0.0, stop - start)
-            total = total + run * (run * (run * (third / 6) + second / 2) + first)
+            if first or second or third:  # A column is flat in all but a few stretches, however many there are.
+                run = clip(value - start, 0.0, stop - start)
+                total = total + run * (run * (run * (third / 6) + second / 2) + first)
         return total
 
 
