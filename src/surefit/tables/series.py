@@ -104,12 +104,19 @@ def from_arrow(array: Any, ordered: bool = False) -> pl.Series:
     if not isinstance(array.type, pyarrow.DictionaryType):
         return _plain_arrow(array)
     # polars would drop a dictionary's order, and take one of numbers for plain numbers.
-    array = array.combine_chunks() if isinstance(array, pyarrow.ChunkedArray) else array
     of_pandas = getattr(array.type.value_type, "extension_name", "").startswith("pandas.")
-    labels = _labels(array.dictionary.to_pandas() if of_pandas else array.dictionary.to_pylist())
-    absent = array.dictionary.is_null().to_numpy(zero_copy_only=False)
-    texts = pl.Series(pyarrow.array(labels, pyarrow.string(), mask=absent).take(array.indices))
-    return texts.cast(_in_order(labels, array.type.ordered) if ordered or array.type.ordered else pl.Categorical)
+    orders, texts, known = set[tuple[str, ...]](), [], None
+    for chunk in getattr(array, "chunks", [array]):
+        if known is None or not known.equals(chunk.dictionary):
+            known = chunk.dictionary
+            labels = _labels(known.to_pandas() if of_pandas else known.to_pylist())
+            words = pyarrow.array(labels, pyarrow.string(), mask=known.is_null().to_numpy(zero_copy_only=False))
+            orders |= {tuple(labels)} - {()}
+        texts.append(words.take(chunk.indices))
+    # Row groups with their own categories have no order in common, just as files would have none.
+    has_order = len(orders) == 1 and (ordered or array.type.ordered)
+    dtype = _in_order(list(orders.pop()), array.type.ordered) if has_order else pl.Categorical()
+    return pl.Series(pyarrow.chunked_array(texts, pyarrow.string())).cast(dtype)
 
 
 def _plain_arrow(array: Any) -> pl.Series:
@@ -122,10 +129,16 @@ def _plain_arrow(array: Any) -> pl.Series:
         return from_objects(array.to_pylist()) if kind.bit_width != 128 else pl.Series(array)
     if types.is_float16(kind):
         return _from_numpy(np.asarray(array))
+    if getattr(kind, "storage_type", kind) == pyarrow.binary(16):
+        return _uuids(pl.Series(array.cast(pyarrow.binary(16))))
     known = types.is_primitive(kind) and not types.is_interval(kind)
     if known or str(kind) in ("string", "large_string", "string_view", "null"):
         return pl.Series(array)
     return unreadable(_NOT_SINGLE, len(array))
+
+
+def _uuids(stored: pl.Series) -> pl.Series:
+    return stored.bin.encode("hex").str.replace("(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
 
 
 def periods(counts: pl.Series, frequency: str) -> pl.Series:
@@ -147,6 +160,7 @@ def held_values(series: pl.Series) -> pl.Series:
     dtype: Any = series.dtype
     if hasattr(dtype, "ext_name"):
         stored, of_periods = series.ext.storage(), dtype.ext_name() == "pandas.period"
+        stored = _uuids(stored) if dtype.ext_name() == "arrow.uuid" else stored
         return held_values(periods(stored, json.loads(dtype.ext_metadata())["freq"]) if of_periods else stored)
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         raise DataError(series[0][_REASON] if dtype == pl.Struct({_REASON: pl.String}) else _NOT_SINGLE)
