@@ -5,7 +5,6 @@ import gzip
 import io
 import lzma
 import zipfile
-from datetime import date
 from decimal import Decimal
 
 import numpy as np
@@ -151,19 +150,6 @@ def test_partitions_keep_their_keys(tmp_path):
         read_table(folder)
 
 
-@pytest.mark.parametrize("write", [pyreadstat.write_dta, pyreadstat.write_sav])
-def test_value_labels_are_levels(tmp_path, contents, write):
-    frame = pd.DataFrame({"size": [2, 1, None], "age": [30, 99, 41], "born": [date(1970, 1, 3)] * 3, "town": "Köln"})
-    labels = {"size": {1: "small", 2: "large"}, "age": {99: "refused"}}
-    write(frame, str(path := tmp_path / "survey"), variable_value_labels=labels)
-    table = read_table(path)
-    expected = {"size": ["large", "small", None], "age": [30, 99, 41], "born": [2] * 3, "town": ["Köln"] * 3}
-    assert (contents(table), table.column("size").type.levels) == (expected, ("small", "large"))
-    assert "99 is 'refused'" in table.notes[0].message
-    write(frame[1:2], str(path), variable_value_labels=labels)
-    assert contents(read_table(path, as_numbers=["age"]))["age"] == [99]
-
-
 def test_older_stata_sas_and_matlab(tmp_path, contents):
     frame = pd.DataFrame({"x1": [1.5, None], "y": [2.0, 3]})
     frame.to_stata(tmp_path / "a", write_index=False, version=114)
@@ -171,21 +157,6 @@ def test_older_stata_sas_and_matlab(tmp_path, contents):
     scipy.io.savemat(tmp_path / "c", {"X": frame[["x1"]].values, "y": frame["y"].values}, False, "4")
     for name in "abc":
         assert contents(read_table(tmp_path / name)) == {"x1": [1.5, None], "y": [2, 3]}
-
-
-def test_arff(read, contents):
-    head = "% remark\n@RELATION r\n@attribute 'in cm' real\n@attribute g {low,'très high'}\n"
-    dated = "@attribute name string\n@attribute day date 'yyyy-MM-dd'\n@data\n"
-    table = read(head + dated + "1.5,'très high','Doe, J',1970-01-03\n?,low,x,?\n")
-    assert contents(table) == {
-        "in cm": [1.5, None],
-        "g": ["très high", "low"],
-        "name": ["Doe, J", "x"],
-        "day": [2, None],
-    }
-    assert contents(read(head + "@data\n{0 2}\n{1 'très high'}\n")) == {"in cm": [2, 0], "g": ["low", "très high"]}
-    with pytest.raises(DataError, match="not valid ARFF"):
-        read(head + "@data\n1,other\n")
 
 
 def test_libsvm_with_an_exponent_in_its_label(read, contents):

@@ -28,8 +28,7 @@ def read_for(
     types, target = [*result.columns.values(), *(() if labelled is False else result.target.columns)], result.target
     needed = [*result.columns, *by, *(target_names(target) if labelled else ())]
     texts = [*result.identifiers, *(type.name for type in types if type.kind == "category")]
-    numbers = {*needed, *(type.name for type in types)} - {*texts, *by}
-    table = read_parts(data, options, expected=needed, as_text=texts, as_numbers=numbers, scoring=labelled is False)
+    table = read_parts(data, options, expected=needed, as_text=texts, trained=types, scoring=labelled is False)
     table.top.require(needed)
     return table
 

@@ -12,7 +12,9 @@ from surefit.core.sources.memory import is_held, streamed_from
 from surefit.core.sources.spill import SpilledSource
 from surefit.errors import DataError, OptionError
 from surefit.tables import streaming
+from surefit.tables.columns import ColumnType
 from surefit.tables.files.content import open_file
+from surefit.tables.files.labels import Codebook
 from surefit.tables.files.paths import named_files, partition_keys
 from surefit.tables.files.readers import check_sheets, read_file
 from surefit.tables.files.stored import Stored
@@ -22,6 +24,7 @@ from surefit.tables.options import DETECTED, ReadOptions
 from surefit.tables.parts import TableParts
 from surefit.tables.sheet import Request
 from surefit.tables.table import Table
+from surefit.tables.words import folded
 
 
 @progress.step("reading")
@@ -31,17 +34,17 @@ def read_parts(
     *,
     expected: Sequence[str] = (),
     as_text: Collection[str] = (),
-    as_numbers: Collection[str] = (),
+    trained: Collection[ColumnType] = (),
     scoring: bool = False,
 ) -> TableParts:
     """Read a path, "-" for stdin, a glob, a folder of Parquet, a list of these, a frame or a dict of columns.
 
     `expected` names columns that should be there, as a hint for finding the sheet and its header.
-    Columns in `as_text` keep their cells as written, and those in `as_numbers` take no value labels.
+    Columns in `as_text` keep their cells as written. Value labels and date formats yield to a `trained` type.
     With `scoring`, an empty row inside a table stays.
     """
     refuse_after_fork()
-    request = Request(options, expected, as_text, scoring, as_numbers)
+    request = Request(options, expected, as_text, scoring, {folded(type.name): type for type in trained})
     named = named_files(data)
     cluster = cluster_source()
     if named == []:
@@ -60,4 +63,7 @@ def read_parts(
         return data
     sheets = [read_file(file, request) for file in files] or [read_frame(data)]
     check_sheets(sheets, hint=bool(files))
-    return TableParts.whole(Table([sheet for sheet in sheets if sheet.height], options))
+    codebook = Codebook(sheets, request)
+    sheets = [codebook.applied(sheet) for sheet in sheets if sheet.height]
+    sheets[0] = replace(sheets[0], notes=(*sheets[0].notes, *codebook.notes))
+    return TableParts.whole(Table(sheets, options))

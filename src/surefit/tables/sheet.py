@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from surefit.notes import Note
+from surefit.tables.columns import ColumnType
 from surefit.tables.meaning.numbers import Locale
 from surefit.tables.options import ReadOptions
 
@@ -20,7 +21,7 @@ class Request:
     expected: Sequence[str]
     as_text: Collection[str]
     scoring: bool
-    as_numbers: Collection[str] = ()
+    trained: Mapping[str, ColumnType] = field(default_factory=dict)  # a model's types, by folded name
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Sheet:
     rows_before: int = 0  # if this is a part of a file or frame that has no row numbers
     obeys: tuple[str, ...] = ()  # the options of `OF_A_FORMAT` that its reader has
     index: tuple[str, ...] = ()  # the columns in which pandas saved its index
+    labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)  # of each labelled column's codes
+    codes: Mapping[str, Collection[Any]] = field(default_factory=dict)  # those that each labelled column holds
 
     def with_keys(self, keys: Mapping[str, str]) -> "Sheet":
         """With a column for each key of the file's folders, unless it holds that column itself."""

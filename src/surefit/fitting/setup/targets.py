@@ -85,7 +85,8 @@ def read_target(table: TableParts, parts: Source[TypedPart], roles: Roles, optio
             reader = replace(reader, type=replace(reader.type, kind="category", levels=labels))
             return _of_classes(parts, target, reader, lambda part: (part.target == 1).view(np.uint8), stored, options)
     elif reader.type.kind == "category":
-        return _of_classes(parts, target, reader, attrgetter("target"), table.top.raw(target.name).dtype, options)
+        stored, coded = table.top.raw(target.name).dtype, table.top.sheets[0].labels.get(reader.type.name, {})
+        return _of_classes(parts, target, reader, attrgetter("target"), stored, options, (coded.get(0), coded.get(1)))
     elif not (target.transform or _is_quantity(target.name, parts, options)):
         (levels,), stored = table.readers([Wanted(target.name, categorical=True)]), table.top.raw(target.name).dtype
         return _of_classes(
@@ -121,8 +122,12 @@ def _of_classes(
     codes: Callable[[TypedPart], Array],
     stored: pl.DataType,
     options: Options,
+    labelled: tuple[str | None, ...] = (),
 ) -> TargetReader:
-    """`reader` has the levels, and `codes` each row's place among them. The table holds the column as `stored`."""
+    """`reader` has the levels, and `codes` each row's place among them. The table holds the column as `stored`.
+
+    `labelled` has the labels that a file gives the codes 0 and 1.
+    """
     name, type, notes, levels = reader.type.name, form.type, reader.notes, reader.type.levels
     totals = parts.reduce(
         lambda part: np.bincount(codes(part)[part.used], _weights_used(part), len(levels)).astype(np.float64)
@@ -142,6 +147,7 @@ def _of_classes(
     elif len(classes) == 2:
         references = {key.strip().casefold(): level for key, level in (options.reference or {}).items()}
         asked = positive_beside(classes, name.casefold(), references) if options.positive is None else options.positive
+        asked = labelled[1] if asked is None and set(labelled) == set(classes) else asked
         positive, said = positive_class(name, classes, totals[totals > 0], numeric, asked)
         target, notes = replace(target, positive=positive), notes + said
     number_of = {label: number for number, label in enumerate(target.numbered)}

@@ -201,5 +201,5 @@ def in_type(series: pl.Series, dtype: pl.DataType) -> pl.Series:
 
 def as_text(series: pl.Series) -> pl.Series:
     """A whole number is spelt 7, even if it was held as 7.0."""
-    text = series.cast(pl.String)
+    text = series.dt.to_string("polars") if series.dtype == pl.Duration else series.cast(pl.String)
     return text.str.strip_suffix(".0") if series.dtype.is_float() else text
