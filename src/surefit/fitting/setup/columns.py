@@ -52,7 +52,9 @@ def roles_of(
     features, clusters = dict.fromkeys(column for v in uses for column in v.columns), _clusters(top, options)
     amounts = dict.fromkeys(filter(None, [trials, *(each.columns[0] for each in formula.offsets)]))
     keys = {*clusters, *(column for effect in formula.absorbed for column in effect.columns)}
-    roles_by_name: dict[str, Role] = dict.fromkeys(keys, "key") | dict.fromkeys(formula.target.columns, "target")
+    roles_by_name: dict[str, Role] = {
+        name: "target" if name in formula.target.columns else "key" for name in (*keys, *formula.target.columns)
+    }
 
     def as_used(name: str, as_category: bool = False) -> Wanted:
         return Wanted(name, as_category or name in categorical, role=roles_by_name.get(name, "feature"))

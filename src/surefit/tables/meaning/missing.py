@@ -148,7 +148,7 @@ def _are_codes(lowest: np.ndarray, others: np.ndarray) -> bool:
     Nines need only be the sole negative values, or lie further off than the others' range. Any other number must be
     twice as far off as the ten lowest of them spread, which spares a designed experiment's -80, 4 and 20 degrees.
     Unless it is -1 or in the hundreds, it must lie beyond their range too, which spares an early arrival's -5.
-    Several small ones, or -1, must be all the negative values, and well apart from the positive, which spares basements.
+    Several small ones, or -1, must be all the negative values, and far from the positive, which spares basements.
     """
     gap, code = others[0] - lowest[-1], lowest[-1]
     alone, beyond = others[0] >= 0, gap > np.ptp(others)
