@@ -10,9 +10,9 @@ from scipy.special import expit
 TRIALS = 150
 
 
-def false_findings(draw, trials=TRIALS, **options):
+def false_findings(draw, runs=TRIALS, **options):
     """The share of samples in which a column of noise gets p < 0.05. One in eight has a chance of 1 in 5,000."""
-    results = (summary(draw(np.random.default_rng(seed)), formula="y ~ a + noise", **options) for seed in range(trials))
+    results = (summary(draw(np.random.default_rng(seed)), formula="y ~ a + noise", **options) for seed in range(runs))
     return np.mean([by_term(result, "p_value")["noise"] < 0.05 for result in results])
 
 
