@@ -5,8 +5,9 @@ import re
 from surefit.choices import CHOICES
 
 # An option in a message, and what may be its value. One that follows a quote is the user's own text.
-_VALUE = r"\d+(?:\.\d+)?(?![\w,.]\w)|'[^']*'|\w+|[.,](?= |$)"
-_OPTION = re.compile(rf"(?<![^\s(])--(no-)?([a-z][a-z\d]*(?:-[a-z]+)*)(?: ({_VALUE}))?")
+_VALUE = r"\d+:\d*|-?\d+(?:\.\d+)?(?![\w,.]\w)|'[^']*'|\w+|[.,](?= |$)"
+_COMMAND = r"`surefit [^`]*`"  # It is for the shell, so it keeps its flags.
+_OPTION = re.compile(rf"{_COMMAND}|(?<![^\s(])--(no-)?([a-z][a-z\d]*(?:-[a-z]+)*)(?: ({_VALUE}))?")
 _WORDS = CHOICES | {
     "date_format": ("dmy", "mdy", "ymd"),
     "dialect": ("duckdb", "sqlite", "postgres"),
@@ -21,13 +22,16 @@ def as_keywords(message: str) -> str:
     """Spell the options in a message as Python's keywords: `--max-iter` as `max_iter=`, `--l2 auto` as `l2='auto'`."""
 
     def keyword(match: re.Match[str]) -> str:
+        if not match[2]:
+            return match[0]
         name, word = match[2].replace("-", "_"), match[3] or ""
         rest = f" {word}" if word else ""
         if match[1] or name in _SWITCHES:
             return f"{name}={not match[1]}{rest}"
-        if word[:1].isdigit() or word[:1] == "'":
+        if re.fullmatch(r"-?\d[\d.]*|'[^']*'", word):
             return f"{name}={word}"
-        return f"{name}={word!r}" if word in ("auto", ".", ",", *_WORDS.get(name, ())) else f"{name}={rest}"
+        is_text = ":" in word or word in ("auto", ".", ",", *_WORDS.get(name, ()))
+        return f"{name}={word!r}" if is_text else f"{name}={rest}"
 
     return _OPTION.sub(keyword, message)
 
@@ -44,7 +48,7 @@ class SurefitError(ValueError):
 
     @property
     def options(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(match[2].replace("-", "_") for match in _OPTION.finditer(self.message)))
+        return tuple(dict.fromkeys(name.replace("-", "_") for _, name, _ in _OPTION.findall(self.message) if name))
 
     def __str__(self) -> str:
         return as_keywords(self.message)

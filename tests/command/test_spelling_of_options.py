@@ -18,6 +18,8 @@ from surefit.errors import as_keywords
         ("Give --no-header, or --positive 'a b'.", "Give header=False, or positive='a b'."),
         ("--time needs dates", "time= needs dates"),
         ("with --decimal . or --decimal ,", "with decimal='.' or decimal=','"),
+        ("Give --lines 1:61, --lines 63: or --na -100.", "Give lines='1:61', lines='63:' or na=-100."),
+        ("Give --l2 one that `surefit fit --out` wrote.", "Give l2= one that `surefit fit --out` wrote."),
         ("The cell '--l2 auto' in a--b", "The cell '--l2 auto' in a--b"),
     ],
 )
