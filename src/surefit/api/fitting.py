@@ -69,6 +69,7 @@ def fit(
     encoding: str | None = None,
     decimal: Literal[".", ","] | None = None,
     header: bool | None = None,
+    lines: str | tuple[int | None, int | None] | None = None,
     date_format: str | None = None,
     na: Names | None = None,
     **misspelt: Any,

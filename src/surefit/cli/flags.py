@@ -68,6 +68,7 @@ reading = _together(
     _value("--encoding", "NAME", "Of a text file, such as cp1252.  [detected]"),
     _value("--decimal", ".|,", "The decimal mark.  [detected]"),
     _switch("--header/--no-header", "Whether the first row holds the names.  [detected]"),
+    _value("--lines", "FIRST:LAST", "Read only these lines of a text file or rows of a sheet, with the header.  [all]"),
     _value("--date-format", "FORMAT", "dmy, mdy, ymd, or a pattern such as %d/%m/%Y.  [detected]", "dmy mdy ymd"),
     _value("--na", "A,B|none", "More markers of a missing value, such as -200,age=999; 'none' stops finding them."),
 )

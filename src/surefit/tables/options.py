@@ -12,8 +12,9 @@ _DECIMALS = {".": ".", ",": ",", "point": ".", "comma": ","}
 OF_A_FORMAT = {
     "sheet": "workbooks",
     "separator": "separated text",
-    "encoding": "text",
+    "encoding": "text, Stata, SPSS and SAS",
     "header": "separated text and workbooks",
+    "lines": "text and workbooks",
 }
 
 
@@ -26,6 +27,7 @@ class ReadOptions:
     encoding: str | None = None
     decimal: str | None = None
     header: bool | None = None
+    lines: str | None = None  # the first and the last to read, as in "1:61". They may be given as a pair.
     date_format: str | None = None
     na: tuple[str, ...] = ()  # more markers of a missing value. They may be given as one text, with commas.
 
@@ -34,8 +36,17 @@ class ReadOptions:
         """Whether a column's own cells may show that a code or a word stands for a missing value."""
         return "none" not in self.na
 
+    @property
+    def span(self) -> slice:
+        """The lines to read, counted from 0."""
+        first, last = (self.lines or "1:").split(":")
+        return slice(int(first) - 1, int(last) if last else None)
+
     def __post_init__(self) -> None:
-        given: Any = self.na
+        given: Any = self.lines
+        if isinstance(given, tuple | list):
+            object.__setattr__(self, "lines", ":".join("" if end is None else str(end) for end in given))
+        given = self.na
         markers = given.split(",") if isinstance(given, str) else given if isinstance(given, Iterable) else [given]
         object.__setattr__(self, "na", tuple(str(marker).strip() for marker in markers if marker is not None))
         if isinstance(self.sheet, bool) or not isinstance(self.sheet, str | int | None):
@@ -68,6 +79,13 @@ def _decimal(given: str) -> str:
     return _DECIMALS[given.lower()]
 
 
+def _lines(given: str) -> str:
+    found = re.fullmatch(r"([1-9][0-9]{0,14})?:([1-9][0-9]{0,14})?", given.replace(",", "").replace(" ", ""))
+    if not found or (found[2] and int(found[2]) < int(found[1] or 1)):
+        raise OptionError(f"--lines takes the first and the last line from 1, as in --lines 1:61, not {given!r}.")
+    return f"{found[1] or 1}:{found[2] or ''}"
+
+
 def _date_format(given: str) -> str:
     """A strftime pattern, or the order 'dmy', 'mdy' or 'ymd', to which DD/MM/YYYY and its like reduce."""
     if re.search("%[YyFDs]", given):
@@ -78,7 +96,13 @@ def _date_format(given: str) -> str:
     return order
 
 
-_CHECKS = {"separator": _separator, "encoding": _encoding, "decimal": _decimal, "date_format": _date_format}
+_CHECKS = {
+    "separator": _separator,
+    "encoding": _encoding,
+    "decimal": _decimal,
+    "lines": _lines,
+    "date_format": _date_format,
+}
 
 
 DETECTED = ReadOptions()  # with nothing overridden

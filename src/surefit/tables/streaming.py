@@ -19,6 +19,7 @@ from surefit.tables.files import stretches, text
 from surefit.tables.files.columnar import Columnar, Cursor
 from surefit.tables.files.content import Content, load, peek
 from surefit.tables.files.footer import Sums
+from surefit.tables.files.labels import Codebook
 from surefit.tables.files.readers import binary_reader, check_sheets, read_file, text_reader
 from surefit.tables.frames import read_frame, readable_frame
 from surefit.tables.meaning.identifiers import SAMPLE_ROWS
@@ -67,7 +68,8 @@ class _Plan:
     def _add_text(self, content: Content, size: int, local: bool) -> bool:
         """Whether it is a long text that could be cut. A copy unpacked or recoded here is of no use to a cluster."""
         request, (top, unpacked, packed) = self.request, peek(content)
-        if _text_size(top, unpacked) <= _WHOLE_PARTS * size or binary_reader(top) or (packed and not local):
+        copied = packed or request.options.lines
+        if _text_size(top, unpacked) <= _WHOLE_PARTS * size or binary_reader(top) or (copied and not local):
             return False
         content = load(content) if packed else content
         encoding, notes = text.encoding_of(content, request.options.encoding, self.kind)
@@ -75,6 +77,8 @@ class _Plan:
             if not local:
                 return False
             content, encoding = text.as_utf8(content, encoding), "utf-8"
+        if request.options.lines:
+            content = text.chosen_lines(content, request.options.span)
         if text_reader(top := stretches.top_of(content, encoding), request) or not top.data:
             return False
         if len(found := stretches.cut(content, encoding, size, self.kind, request)) < 2:
@@ -141,6 +145,8 @@ def _table(parts: Source[list[Sheet]], request: Request, notes: Iterable[Note] =
     outlines = parts.each(lambda sheets: list(map(outline, sheets)))
     sheets = [sheet for own in outlines for sheet, _ in own]
     check_sheets(sheets, hint=False)
+    codebook = Codebook(sheets, request)
+    parts, notes = parts.map(lambda own: list(map(codebook.applied, own))), (*notes, *codebook.notes)
     heights = [sum(sheet.height for sheet, _ in own) for own in outlines]
     filled = [index for index, height in enumerate(heights) if height]
     kinds = {kind: index for index in reversed(filled) for sheet, kind in outlines[index] if sheet.height}

@@ -24,6 +24,7 @@ from surefit.tables.files.stored import Stored
 from surefit.tables.words import first_line, printable, quoted
 
 ZIP = b"PK\x03\x04"
+_DEFLATE64 = 9  # the number of the method with which Windows zips large files
 _OF_A_WORKBOOK = {"[Content_Types].xml", "mimetype"}
 # What an archive holds beside its table.
 _NO_TABLE = re.compile(r"(?i)/$|(^|/)(\.|__MACOSX|(readme|licen[sc]e)(\.|$))|\.(md|pdf|names|html?|docx?|png|jpe?g)$")
@@ -93,7 +94,11 @@ def _table_in(file: IO[bytes], label: str) -> IO[bytes]:
     if len(tables := [name for name in archive.namelist() if not _NO_TABLE.search(name)]) != 1:
         held = listed(map(quoted, tables)) or "no table"
         raise DataError(f"The archive {label} holds {held}. Unpack it, and name the file to read.")
-    return archive.open(tables[0])
+    try:
+        return archive.open(tables[0])
+    except NotImplementedError:
+        method = "Deflate64" if archive.getinfo(tables[0]).compress_type == _DEFLATE64 else "a rare method"
+        raise DataError(f"{label} is packed with {method}, which surefit cannot unpack. Unpack it first.") from None
 
 
 def peek(content: Content) -> tuple[Content, float, bool]:
@@ -101,16 +106,20 @@ def peek(content: Content) -> tuple[Content, float, bool]:
     with _unpacking(content) as (file, stream):
         if stream is file:
             return content.between(0, _CHUNK_BYTES), len(content.data), False
-        top = stream.read(_PEEK_BYTES)
+        top, ahead = stream.read(1), file.tell()
+        size = len(top := top + stream.read(_PEEK_BYTES - 1))
+        # A library reads ahead, so a file that packs very well would seem small from its first bytes.
+        while file.tell() == ahead and size < streamed_from() and (more := stream.read(_CHUNK_BYTES)):
+            size += len(more)
         share = 1 if len(top) < _PEEK_BYTES else file.tell() / len(content.data)
-        return replace(content, data=top), len(top) / share, True
+        return replace(content, data=top), size / share, True
 
 
 def load(content: Content) -> Content:
     """A file's bytes, unpacked."""
 
     def within_limit(stream: IO[bytes]) -> Iterator[bytes]:
-        for count, chunk in enumerate(_chunks(stream)):
+        for count, chunk in enumerate(limits.within_rows(chunks_of(stream), content.label)):
             # Tables pack some tenfold at most, so a file that packs far better is held to the limit.
             if count * _CHUNK_BYTES + len(chunk) > max(limits.UNPACKED_BYTES, limits.PACKING * len(content.data)):
                 limit = f"{limits.UNPACKED_BYTES / 2**30:g} GiB, and to over {limits.PACKING} times its own size"
@@ -138,7 +147,7 @@ def spooled(chunks: Iterable[bytes]) -> bytes | mmap.mmap:
         return file.read()
 
 
-def _chunks(stream: IO[bytes]) -> Iterable[bytes]:
+def chunks_of(stream: IO[bytes]) -> Iterable[bytes]:
     return iter(lambda: stream.read(_CHUNK_BYTES), b"")
 
 
@@ -146,7 +155,7 @@ def _stdin() -> Content:
     if sys.stdin is None or sys.stdin.isatty():
         raise DataError("Nothing is piped to standard input. Pipe a table in, or name a file.")
     stream = getattr(sys.stdin, "buffer", None)
-    return Content("standard input", spooled(_chunks(stream)) if stream else sys.stdin.read().encode())
+    return Content("standard input", spooled(chunks_of(stream)) if stream else sys.stdin.read().encode())
 
 
 def _open(path: Path) -> Content:
@@ -157,7 +166,7 @@ def _open(path: Path) -> Content:
             if stat.S_ISREG(status.st_mode) and status.st_size and real.exists():
                 return Content(label, Stored(label, real, real.stat()))
             # A pipe, or a descriptor whose file has no name or no known size, can be read only once.
-            return Content(label, spooled(_chunks(file)))
+            return Content(label, spooled(chunks_of(file)))
     except FileNotFoundError:
         raise DataError(f"The file {label} does not exist. Check the name and the folder.") from None
     except SurefitError:

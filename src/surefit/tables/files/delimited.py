@@ -3,10 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,7 @@ from surefit.tables.files import limits, text
 from surefit.tables.files.content import Content
 from surefit.tables.files.footer import Above, blank_rows, body_of, nothing_above
 from surefit.tables.files.header import HEAD_ROWS, Head, find_head, with_row_names
-from surefit.tables.files.rows import checked, line_starts
+from surefit.tables.files.rows import checked
 from surefit.tables.meaning.identifiers import is_id_name
 from surefit.tables.meaning.numbers import Locale, looks_grouped, shown_decimal
 from surefit.tables.sheet import Request, Sheet
@@ -62,9 +62,10 @@ def find_dialect(content: Content, request: Request) -> tuple[Content, Dialect]:
         content = text.aligned_to_tabs(content, aligned)
     separator = "\t" if aligned else found or _NO_SEPARATOR
     rows, line_ends = _head_rows(content, separator)
-    _check_size(content, max(map(len, rows), default=0))
+    limits.check_width(max(map(len, rows), default=0), content.label)
     head = find_head(rows, request, content.label)
-    sample = rows[head.start :]
+    skipped = head.start - content.lines_before
+    sample = rows[skipped:]
     # Otherwise an extra cell in every row more likely comes from an unquoted 1,200.
     if separator == "\t" or b'\n"' in content.data[:_HEAD_BYTES]:
         head = with_row_names(head, sample)
@@ -72,20 +73,22 @@ def find_dialect(content: Content, request: Request) -> tuple[Content, Dialect]:
     types = _column_types(head, sample, locale, request)
     opening = f'{separator} "'
     spaced = opening.encode() in content.data[:_HEAD_BYTES] and opening in text.outside_quotes(content)
-    lines = line_ends[head.start - 1] if head.start else 0
-    return content, Dialect(separator, aligned, head, locale, types, spaced, lines, head.start)
+    lines = line_ends[skipped - 1] - content.lines_before if skipped else 0
+    head = replace(head, breaks=lines - skipped)
+    return content, Dialect(separator, aligned, head, locale, types, spaced, lines, skipped)
 
 
 def read_rows(content: Content, dialect: Dialect, request: Request, above: Above | None) -> Sheet:
     """`above` is None if more rows follow; else it tells of those before, which a last row may total."""
     head, separator = dialect.head, dialect.separator
+    _check_size(content, len(dialect.types))
     cells = None if dialect.spaced_quotes else _read_regular(content, dialect)
     regular = cells is not None
     if cells is None:
         cells = _read_irregular(content, dialect)
     sheet = body_of(cells, head, request, content.label, dialect.locale, above)
     sheet = checked(sheet, content, separator, dialect.skipped_lines - head.start, regular, above is nothing_above)
-    sheet = replace(sheet, obeys=("separator", "encoding", "header"))
+    sheet = replace(sheet, obeys=("separator", "encoding", "header", "lines"))
     return _without_empty_lines(sheet, content, dialect) if request.scoring and len(head.names) > 1 else sheet
 
 
@@ -102,22 +105,22 @@ def _without_empty_lines(sheet: Sheet, content: Content, dialect: Dialect) -> Sh
 
 
 def _check_size(content: Content, width: int) -> None:
-    limits.check_width(width, content.label)
-    # Short rows are padded, so a wide header can make a small file vast.
-    if width > 1000 and (lines := len(line_starts(content))) * width > len(content.data):
-        limits.check_matrix(lines, width, content.label)
+    """This comes before parsing, since polars pads short rows and makes many copies of a cell that it refuses."""
+    data, most = content.data[:], limits.LINE_BYTES
+    limits.check_lines(data, width, content.label)
+    for start in range(0, len(data) - most, most):
+        if data.find(b"\n", start, start + most) < 0:
+            line = content.lines_before + data.count(b"\n", 0, start) + 1
+            raise DataError(f"Line {line:,} of {content.label} is longer than the limit of {most >> 20} MiB. Cut it.")
 
 
-def _records(written: str, separator: str, origin: Content, whole: bool) -> Iterator[tuple[list[str], int]]:
+def _records(lines: Iterable[str], separator: str, origin: Content, whole: bool) -> Iterator[tuple[list[str], int]]:
     """Each row with the number of its last line."""
     # A line after the end shows whether a quote was left open, which the csv module lets pass.
     end, label = "\x1e", origin.label
-    reader = csv.reader(
-        # As for polars, a carriage return by itself ends no line.
-        io.StringIO(re.sub(r"\r(?!\n)", " ", written.removesuffix("\n") + "\n") + end, newline=""),
-        delimiter=separator,
-        skipinitialspace=True,
-    )
+    # As for polars, a carriage return by itself ends no line.
+    lines = (each[:-2].replace("\r", " ") + each[-2:] if "\r" in each else each for each in lines)
+    reader = csv.reader(chain(lines, [end]), delimiter=separator, skipinitialspace=True)
     line, previous_limit = origin.lines_before, csv.field_size_limit(limits.CELL_LENGTH)
     try:
         for row in reader:
@@ -137,17 +140,16 @@ def _records(written: str, separator: str, origin: Content, whole: bool) -> Iter
 
 
 def _all_records(content: Content, dialect: Dialect) -> Iterator[tuple[list[str], int]]:
-    return _records("".join(text.decoded(content)), dialect.separator, content, True)
+    return _records(text.lines_of(content), dialect.separator, content, True)
 
 
 def _head_rows(content: Content, separator: str) -> tuple[list[list[str]], list[int]]:
     size = _HEAD_BYTES
     while True:
         whole = size >= len(content.data)
-        written = content.data[:size].decode(errors="replace")
-        if not whole:
-            written = written[: written.rfind("\n") + 1]
-        found = list(islice(_records(written, separator, content, whole), HEAD_ROWS))
+        lines = (line.decode(errors="replace") for line in io.BytesIO(content.data[:size]))
+        lines = (line.removesuffix("\n") + "\n" for line in lines if whole or line.endswith("\n"))
+        found = list(islice(_records(lines, separator, content, whole), HEAD_ROWS))
         if whole or len(found) >= 10:
             return [row for row, _ in found], [line for _, line in found]
         size *= 8

@@ -10,6 +10,7 @@ import polars as pl
 
 from surefit.notes import Note, counted
 from surefit.tables.files.header import Head, Row, filled, is_value, is_word
+from surefit.tables.files.sections import FOOTNOTE, count_remarks, refuse_second_table, texts_of
 from surefit.tables.meaning.numbers import Locale, loose_numbers
 from surefit.tables.sheet import Request, Sheet
 from surefit.tables.words import PADDING, quoted
@@ -17,11 +18,6 @@ from surefit.tables.words import PADDING, quoted
 _TAIL_ROWS = 50
 _SAMPLE_ROWS = 20
 _SUBTOTAL_ROWS = 1000
-_FOOTNOTE = re.compile(
-    r"(data |数据|资料)?(sources?|notes?|quelle|fuente|来源|备?注|说明)\s*[:：]"
-    r"|[*†#]+ ?[^\W\d]+ |©|```|\(\d+ rows?",
-    re.IGNORECASE,
-)
 _TOTAL = r"(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt\w*|итого|всего|[合总總小][计計])"
 _AVERAGE = r"(?:average|mean|mittelwert|moyenne|平均值?)"
 _SUMMARY = re.compile(rf"(?:{_TOTAL}|(?P<average>{_AVERAGE})|all|overall)(\W.{{0,30}})?", re.IGNORECASE)
@@ -61,14 +57,18 @@ def body_of(
     cells: pl.DataFrame, head: Head, request: Request, label: str, locale: Locale, above: Above | None = nothing_above
 ) -> Sheet:
     """The rows of data among the `cells` below a header. Without `above` more rows follow, so there is no footer."""
-    headers = _repeated_headers(cells, head.names)
-    rows = np.flatnonzero(~blank_rows(cells) & ~headers)
-    end = len(rows) - (_count_footnotes(cells, rows, request.scoring) if above else 0)
+    blank, headers = blank_rows(cells), _repeated_headers(cells, head.names)
+    refuse_second_table(cells, blank, headers, head, request, label, above is not None)
+    for labels in head.labels if headers.any() else ():
+        headers |= _repeated_headers(cells, labels)
+    rows = np.flatnonzero(~blank & ~headers)
+    end = len(rows) - (count_remarks(cells, rows, head, _SUMMARY) if above else 0)
+    end -= _count_footnotes(cells, rows[:end], request.scoring) if above else 0
     notes = list(head.notes)
     if headers.any():
         notes.append(Note("layout", (), f"Left out rows of {label} that repeat its header."))
     if end < len(rows):
-        first = filled(_texts(cells[int(rows[end])])[0])[0]
+        first = filled(texts_of(cells[int(rows[end])])[0])[0]
         message = f"Left out {counted(len(rows) - end, 'row')} of footnotes in {label}, from {quoted(first)}."
         notes.append(Note("dropped_rows", (), message))
     summaries = 0
@@ -124,28 +124,24 @@ def blank_rows(cells: pl.DataFrame) -> np.ndarray:
     return blank
 
 
-def _texts(cells: pl.DataFrame) -> list[Row]:
-    return [["" if cell is None else str(cell).strip(PADDING) for cell in row] for row in cells.rows()]
-
-
 def _holds_values(sample: list[Row], index: int) -> bool:
     cells = [row[index] for row in sample if row[index]]
     return sum(map(is_value, cells)) > sum(map(is_word, cells))
 
 
 def _count_footnotes(cells: pl.DataFrame, rows: np.ndarray, scoring: bool) -> int:
-    if len(rows) < 2 or not any(map(is_word, filled(_texts(cells[int(rows[-1])])[0])[:1])):
+    if len(rows) < 2 or not any(map(is_word, filled(texts_of(cells[int(rows[-1])])[0])[:1])):
         return 0
     tail = rows[1:][-_TAIL_ROWS:]
-    sample = _texts(cells[rows[: min(_SAMPLE_ROWS, (len(rows) + 1) // 2)]])
+    sample = texts_of(cells[rows[: min(_SAMPLE_ROWS, (len(rows) + 1) // 2)]])
     gaps = np.diff(rows[-len(tail) - 1 :]) > 1
     count = 0
-    for back, (row, after_gap) in enumerate(zip(_texts(cells[tail])[::-1], gaps[::-1], strict=True), 1):
+    for back, (row, after_gap) in enumerate(zip(texts_of(cells[tail])[::-1], gaps[::-1], strict=True), 1):
         first, *others = [index for index, cell in enumerate(row) if cell]
         cell, above = row[first], [data[first] for data in sample]
         if not is_word(cell) or _SUMMARY.fullmatch(cell):
             break
-        marked = _FOOTNOTE.match(cell) and not any(map(_FOOTNOTE.match, above))
+        marked = FOOTNOTE.match(cell) and not any(map(FOOTNOTE.match, above))
         lone = not others and sum(map(any, zip(*sample, strict=True))) > 1
         out_of_place = _holds_values(sample, first) and len(re.findall(r"[^\W\d]", cell)) > 2
         prose = len(cell.split()) > max(len(text.split()) for text in above) + (0 if after_gap else 2)
@@ -160,7 +156,7 @@ def _count_footnotes(cells: pl.DataFrame, rows: np.ndarray, scoring: bool) -> in
 
 def _summary_label(cells: pl.DataFrame, rows: np.ndarray) -> str | None:
     """The last row's word for a total, unless it is one of its column's ordinary values."""
-    for index, cell in enumerate(_texts(cells[int(rows[-1])])[0]):
+    for index, cell in enumerate(texts_of(cells[int(rows[-1])])[0]):
         if _SUMMARY.fullmatch(cell):
             column = cells.to_series(index)
             return cell if (column == column[int(rows[-1])]).sum() == 1 else None
@@ -175,14 +171,14 @@ def _count_summaries(cells: pl.DataFrame, rows: np.ndarray, against: "_Against",
         if _is_summary(cells, rows[:-count], int(rows[-count]), against):
             return count
     # A row to predict that fills every column keeps its place, even if it happens to be a sum.
-    if scoring and len(rows) and all(_texts(cells[int(rows[-1])])[0]):
+    if scoring and len(rows) and all(texts_of(cells[int(rows[-1])])[0]):
         return 0
     # Fewer rows add up by chance: 1, 2, 3.
     return int(len(rows) > 4 and _is_bare_total(cells, rows[:-1], int(rows[-1]), against))
 
 
 def _is_summary(cells: pl.DataFrame, above: np.ndarray, row: int, against: "_Against") -> bool:
-    texts, sample = _texts(cells[row])[0], _texts(cells[above[:_SAMPLE_ROWS]])
+    texts, sample = texts_of(cells[row])[0], texts_of(cells[above[:_SAMPLE_ROWS]])
     index, word = next((index, found) for index, cell in enumerate(texts) if (found := _SUMMARY.fullmatch(cell)))
     if _holds_values(sample, index):
         return True
@@ -203,14 +199,14 @@ def _against_rows_above(
     cells: pl.DataFrame, decimal: str | None, earlier: Above, above: np.ndarray, row: int
 ) -> Iterator[tuple[float, Sums]]:
     """Each number in a row, with the sums of those above it."""
-    for place, (column, cell) in enumerate(zip(cells.get_columns(), _texts(cells[row])[0], strict=True)):
+    for place, (column, cell) in enumerate(zip(cells.get_columns(), texts_of(cells[row])[0], strict=True)):
         if is_value(cell):
             values = loose_numbers(column, decimal)
             yield values[row], earlier(place, decimal) + Sums.of(values[above])
 
 
 def _is_bare_total(cells: pl.DataFrame, above: np.ndarray, row: int, against: "_Against") -> bool:
-    texts = _texts(cells[row])[0]
+    texts = texts_of(cells[row])[0]
     if any(map(is_word, texts)):
         return False
     sums = 0

@@ -27,13 +27,13 @@ def is_json(content: Content) -> bool:
 
 def read_json(content: Content, _: Request) -> Sheet:
     """One object a line, or one list of objects. The json module keeps each value's type, row by row."""
-    written = "".join(text.decoded(content))
-    is_list = written.lstrip().startswith("[")
+    is_list, written = content.data[:4096].lstrip().startswith(b"["), 0
+    documents = ["".join(text.decoded(content))] if is_list else map(str.rstrip, text.lines_of(content))
     columns: dict[str, list[Any]] = {}
     numbers: list[int] = []
-    for line, document in enumerate([written] if is_list else written.split("\n"), 1):
+    for line, document in enumerate(documents, content.lines_before + 1):
         try:
-            parsed = json.loads(document) if document.strip() else []
+            parsed = json.loads(document) if document else []
         except (ValueError, RecursionError) as error:
             line += getattr(error, "lineno", 1) - 1
             raise DataError(
@@ -42,6 +42,12 @@ def read_json(content: Content, _: Request) -> Sheet:
         for record in parsed if isinstance(parsed, list) else [parsed]:
             if not isinstance(record, dict):
                 raise DataError(f"{content.label} has {quoted(record)} where a row should be a JSON object.")
+            written += len(record)
+            if limits.is_hollow(len(numbers) * len(columns), written):
+                raise DataError(
+                    f"The first {len(numbers):,} rows of {content.label} have {len(columns):,} different keys, so its "
+                    "table would be almost empty. Give each row the same keys, and make what differs a value."
+                )
             for name, value in record.items():
                 if name not in columns:
                     limits.check_matrix(len(numbers) + 1, len(columns) + 1, content.label)

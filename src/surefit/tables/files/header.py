@@ -12,9 +12,13 @@ from surefit.tables.words import MARKERS, PADDING, folded, quoted, trimmed
 
 HEAD_ROWS = 100
 _PROFILE_ROWS = 12
+_LABEL_ROWS = 3  # under a header: a question, its unit and its code
 _VALUE = re.compile(r"[-+−(\s$€£¥￥₹]*[.,]?\d[-+\d.,:/'’\seETZ]*[%$€£)\s]*|[-+]?inf", re.ASCII | re.IGNORECASE)
 _DEFAULT_NAME = re.compile(r"c[1-9]\d*")
 _UNIT = re.compile(r"[(\[（].*[)\]）]|\D{1,12}[23]?")
+_LABEL = re.compile(r"\D+|(?:[\W\d]*[^\W\d]){10}.*", re.DOTALL)  # It has too many letters for '<0.5' or '12 kg'.
+_SURE_LABEL = re.compile(r"\w!!\w|\w ?\?$")  # of the US census, or a question
+_QUALTRICS = re.compile(r"""\{["']ImportId["']""")
 
 Row = list[str]
 
@@ -22,9 +26,12 @@ Row = list[str]
 @dataclass(frozen=True)
 class Head:
     names: list[str]
-    start: int
+    start: int  # the rows of the file above the data
+    profile: "Profile"
     headerless: bool = False
     notes: tuple[Note, ...] = ()
+    labels: tuple[Row, ...] = ()  # the rows between the names and the data
+    breaks: int | None = None  # in text, the line ends within the cells above the data
 
 
 def is_value(cell: str) -> bool:
@@ -79,9 +86,13 @@ class Profile:
 
 
 def find_head(raw_rows: list[Row], request: Request, label: str) -> Head:
-    rows = [[cell.strip(PADDING) for cell in row] for row in raw_rows]
+    """The rows are the first of those that the user chose."""
+    rows, above = [[cell.strip(PADDING) for cell in row] for row in raw_rows], request.options.span.start
     if not any(map(any, rows)):
+        if request.options.lines:
+            raise DataError(f"{label} has no table at the start of --lines {request.options.lines}.")
         raise DataError(f"{label} is empty: it has no rows. Check that it was saved in full.")
+    rows = _first_table(rows, request)
     profile = Profile.of(rows)
     at = None if request.options.header is False else _header_row(rows, profile, request)
     if at is None:
@@ -91,14 +102,28 @@ def find_head(raw_rows: list[Row], request: Request, label: str) -> Head:
             if profile.is_wide(row) or any(map(is_value, profile.value_cells(row)))
         )
         lengths = sorted(len(row) for row in rows[start:] if any(row))
-        return Head([""] * lengths[len(lengths) * 3 // 4], start, True, _title_notes(rows[:start], label))
+        return Head(
+            [""] * lengths[len(lengths) * 3 // 4], above + start, profile, True, _title_notes(rows[:start], label)
+        )
     names = [re.sub(r"\s*\n\s*", " ", trimmed(cell)) for cell in rows[at]]
     names[0] = names[0].removeprefix("# ") if not re.match(r"# of\b", names[0]) else names[0]
     notes, start = _title_notes(rows[:at], label), at + 1
-    if start + 1 < len(rows) and _is_units(rows[start], profile):
-        message = f"Row {start + 1} of {label} ({quoted(', '.join(filled(rows[start])))}) was skipped as units."
-        notes, start = (*notes, Note("layout", (), message)), start + 1
-    return Head(names, start, False, notes)
+    labels = _labels(list(takewhile(rows[at].__ne__, rows[start:])), profile)
+    for number, row in enumerate(labels, above + start + 1):
+        message = f"Row {number:,} of {label} ({quoted(', '.join(filled(row)))}) was skipped as labels or units."
+        notes += (Note("layout", (), message),)
+    return Head(names, above + start + len(labels), profile, False, notes, tuple(labels))
+
+
+def _first_table(rows: list[Row], request: Request) -> list[Row]:
+    """Leave out what follows a table with a wanted column, since a second table could outvote it."""
+    expected = set(map(folded, request.expected))
+    for at, row in enumerate(rows):
+        if expected.intersection(map(folded, row)) and len(filled(row)) > 1 and not any(map(is_value, row)):
+            end = at + 1 + len(list(takewhile(lambda row: any(map(is_value, row)), rows[at + 1 :])))
+            ended = end < len(rows) and len(filled(rows[end])) < 2
+            return rows[:end] if end - at > _PROFILE_ROWS // 2 and ended else rows
+    return rows
 
 
 def with_row_names(head: Head, rows: list[Row]) -> Head:
@@ -150,14 +175,29 @@ def _counts_columns(row: Row, rows: list[Row]) -> bool:
     return counts and row is rows[0] and all("." in cell for later in rows[1:4] for cell in later[1:-1] or later)
 
 
-def _is_units(row: Row, profile: Profile) -> bool:
+def _labels(rows: list[Row], profile: Profile) -> list[Row]:
+    """The rows of labels or units with which the rows under a header start."""
+    top = rows[:-1][:_LABEL_ROWS]
+    for count, row in enumerate(top, 1):
+        if any(row) and all(map(_QUALTRICS.match, filled(row))):
+            return top[:count]
+    return top[: next((at for at, row in enumerate(top) if not _is_labels(row, rows[at + 1 :], profile)), len(top))]
+
+
+def _is_labels(row: Row, below: list[Row], profile: Profile) -> bool:
     if filled(row) and all(re.fullmatch(r":?-{3,}:?", cell) for cell in filled(row)):
         return True  # The rule under a Markdown header.
     words = list(filter(is_word, profile.value_cells(row)))
-    if not words or any(map(is_value, filled(row))) or not all(map(_UNIT.fullmatch, words)):
+    if not words or any(map(is_value, row)):
+        return False
+    # A word that comes again in its column is a level, or stands for a missing value.
+    if any(cell == other and is_word(cell) for later in below for cell, other in zip(row, later, strict=False)):
         return False
     # A single word may as well be a faulty first value, which must be reported.
-    return len(words) > 1 or words[0][0] in "([（" or re.fullmatch(UNIT, words[0]) is not None
+    if all(map(_UNIT.fullmatch, words)) and (len(words) > 1 or words[0][0] in "([（" or re.fullmatch(UNIT, words[0])):
+        return True
+    labels = set(filter(_LABEL.fullmatch, words))
+    return any(map(_SURE_LABEL.search, words)) or (len(labels) > 1 and 2 * len(labels) > len(set(words)))
 
 
 def _title_notes(rows: list[Row], label: str) -> tuple[Note, ...]:

@@ -14,6 +14,8 @@ _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 _HIDDEN_ROW = re.compile(rb'row r="(\d+)"[^>]* hidden="(?:1|true)"')
 _FORMULA = re.compile(rb'c r="([A-Z]{1,3})(\d+)"([^>/]*)><f\b[^>]*?(?:/>|>([^<]*)</f>)(?:<v>([^<]*))?')
 
+Span = tuple[tuple[int, int], tuple[int, int]]  # the first and last cell of a merged range, counted from 0
+
 
 @dataclass(frozen=True)
 class Markup:
@@ -32,15 +34,12 @@ def markup_of(archive: ZipFile, name: str, label: str) -> Markup:
     target = next(each.attrib["Target"] for each in ElementTree.fromstring(links) if each.get("Id") == link)
     xml = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
 
-    height, letters = 0, {b"A"}
+    height, letters, written = 0, {b"A"}, 0
     for start in range(0, len(xml), 2**22):
         if cells := _FILLED_CELL.findall(xml, start, start + 2**22):
             height, letters = max(height, int(cells[-1][1])), letters | {column for column, _ in cells}
-    if height * (width := max(map(_place, letters)) + 1) > limits.SHEET_CELLS:
-        raise DataError(
-            f"A sheet of {label} spans {height:,} rows by {width:,} columns, and the limit is "
-            f"{limits.SHEET_CELLS:,} cells. Delete stray cells far from the table."
-        )
+            written += len(cells)
+    check_span(height, max(map(_place, letters)) + 1, written, label)
 
     # A program that cannot calculate leaves no value, or writes 0 and asks Excel to calculate on opening.
     formulas, asks = _FORMULA.findall(xml) if b"<f" in xml else [], re.search(rb'fullCalcOnLoad="(1|true)"', book)
@@ -56,23 +55,42 @@ def markup_of(archive: ZipFile, name: str, label: str) -> Markup:
     return Markup(frozenset(hidden), frozenset(uncalculated), frozenset(totals))
 
 
-def merged_in_ods(archive: ZipFile, name: str) -> list[tuple[tuple[int, int], tuple[int, int]]]:
-    """The first and last cell of each merged range in an OpenDocument sheet, counted from 0."""
+def merged_in_ods(archive: ZipFile, label: str) -> dict[str, list[Span]]:
+    """The merged ranges of each OpenDocument sheet. All are loaded at once, so none may be too large."""
 
     def count(element: ElementTree.Element, attribute: str) -> int:
         return max(int(element.get(f"{_ODS}number-{attribute}", 1)), 1)
 
-    xml, merged, top = archive.read("content.xml"), [], 0
-    sheets = ElementTree.fromstring(xml).iter(f"{_ODS}table") if b"-spanned" in xml else ()
-    for row in (row for sheet in sheets if sheet.get(f"{_ODS}name") == name for row in sheet.iter(f"{_ODS}table-row")):
-        left = 0
-        for cell in row:
-            height, width = count(cell, "rows-spanned"), count(cell, "columns-spanned")
-            if height * width > 1:
-                merged.append(((top, left), (top + height - 1, left + width - 1)))
-            left += count(cell, "columns-repeated")
-        top += count(row, "rows-repeated")
-    return merged
+    sheets: dict[str, list[Span]] = {}
+    merged: list[Span] = []
+    top = width = written = 0
+    for _, element in ElementTree.iterparse(archive.open("content.xml")):
+        if element.tag == f"{_ODS}table":
+            sheets[element.get(f"{_ODS}name", "")], merged = merged, []
+            top = width = written = 0
+        elif element.tag == f"{_ODS}table-row":
+            left, bottom, before = 0, top + count(element, "rows-repeated"), written
+            for cell in element:
+                down, across = count(cell, "rows-spanned"), count(cell, "columns-spanned")
+                if down * across > 1:
+                    merged.append(((top, left), (top + down - 1, left + across - 1)))
+                left += count(cell, "columns-repeated")
+                if len(cell) or any("}value" in key or key.endswith(("-value", "}formula")) for key in cell.attrib):
+                    width, written = max(width, left), written + 1
+            if written > before:
+                check_span(bottom, width, written, label)
+            top = bottom
+            element.clear()
+    return sheets
+
+
+def check_span(height: int, width: int, written: int, label: str) -> None:
+    """Refuse a sheet whose rectangle is too large, or is large for the cells that are written out."""
+    if height * width > limits.SHEET_CELLS or limits.is_hollow(height * width, written):
+        raise DataError(
+            f"A sheet of {label} spans {height:,} rows by {width:,} columns, and the limit is {limits.SHEET_CELLS:,} "
+            f"cells, or {limits.ANY_CELLS:,} if it is almost empty. Delete stray cells far from the table."
+        )
 
 
 def _place(letters: bytes) -> int:

@@ -7,7 +7,7 @@ from functools import partial
 
 from surefit.errors import DataError
 from surefit.notes import listed
-from surefit.tables.files import formats, limits, packages, text
+from surefit.tables.files import arff, formats, limits, packages, text
 from surefit.tables.files.columnar import ARROW, PARQUET, read_columnar
 from surefit.tables.files.content import ZIP, Content, load
 from surefit.tables.files.delimited import read_delimited
@@ -35,11 +35,15 @@ def read_file(content: Content, request: Request) -> Sheet:
 def _read(content: Content, request: Request) -> Sheet:
     if reader := binary_reader(content):
         return reader(content, request)
-    content = content.between(0, len(content.data))
-    encoding, notes = text.encoding_of(content, request.options.encoding)
+    options = request.options
+    content = content if options.lines else content.between(0, len(content.data))
+    encoding, notes = text.encoding_of(content, options.encoding)
     content = text.as_utf8(content, encoding)
+    content = text.chosen_lines(content, options.span) if options.lines else content
+    content = replace(content, data=content.data[:])
+    limits.check_lines(content.data[:], 1, content.label)
     sheet = (text_reader(content, request) or read_delimited)(content, request)
-    return replace(sheet, notes=(*notes, *sheet.notes), obeys=(*sheet.obeys, "encoding"))
+    return replace(sheet, notes=(*notes, *sheet.notes), obeys=(*sheet.obeys, "encoding", "lines"))
 
 
 def binary_reader(content: Content) -> _Reader | None:
@@ -51,8 +55,8 @@ def text_reader(content: Content, request: Request) -> _Reader | None:
     """None for separated text."""
     if formats.is_json(content):
         return formats.read_json
-    if packages.is_arff(content):
-        return packages.read_arff
+    if arff.is_arff(content):
+        return arff.read_arff
     return formats.read_libsvm if formats.is_libsvm(content) and not request.options.separator else None
 
 

@@ -2,18 +2,20 @@
 
 import csv
 import io
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, islice, pairwise, product
 from typing import Any
 
 import numpy as np
 
 from surefit.core.sources.source import Source
-from surefit.tables.files import text
+from surefit.tables.files import limits, text
 from surefit.tables.files.content import Bytes, Content
 from surefit.tables.files.delimited import Dialect, find_dialect, read_rows
 from surefit.tables.files.footer import Above
+from surefit.tables.files.header import is_value
 from surefit.tables.sheet import Request, Sheet
 
 _TOP_BYTES = 2**22
@@ -49,7 +51,10 @@ def cut(content: Content, encoding: str, size: int, kind: type[Source[Any]], req
     """Stretches of about `size` bytes, and a short last one."""
     data, marks, first = content.data, range(0, len(content.data), size), 0
     counts = kind.of(marks).each(lambda start: _count_lines(content, start, start + size))
-    lines_at_marks, dialect = list(accumulate(counts, initial=0)), find_dialect(top_of(content, encoding), request)[1]
+    if 0 in counts[:-1] or not data[-_LOOK_BYTES:].strip():
+        deque(limits.within_rows(content.chunks(), content.label), 0)
+    lines_at_marks = list(accumulate(counts, initial=content.lines_before))
+    dialect = find_dialect(top_of(content, encoding), request)[1]
     for _ in range(dialect.skipped_lines):
         first = data.find(b"\n", first) + 1 or len(data)
     tail = _near_the_end(data, dialect.separator)
@@ -83,13 +88,16 @@ def _count_lines(content: Content, start: int, stop: int) -> int:
 def _row_start(content: Content, mark: int, dialect: Dialect) -> int:
     """The start of a line after `mark` that is not within a quoted cell, as far as the next rows show.
 
-    If that is ever wrong, the stretch before it ends with an open quote, which is an error.
+    If that is ever wrong, the stretch before it ends with an open quote, which is an error. A row with a number is
+    preferred, so that the header of a second table stays with the gap or title that gives it away.
     """
     start = content.data.find(b"\n", mark) + 1 or len(content.data)
     lines = list(islice(io.BytesIO(content.between(start, start + 4 * _LOOK_BYTES).data[:]), 2 * _MOST_SKIPPED))
     texts, starts = [line.decode("latin-1") for line in lines], list(accumulate(map(len, lines), initial=start))
-    for width in (len(dialect.head.names), None):
+    for width, valued in product((len(dialect.head.names), None), (True, False)):
         for skipped in range(min(len(lines), _MOST_SKIPPED)):
+            if valued and not any(is_value(cell.strip('" \r\n')) for cell in texts[skipped].split(dialect.separator)):
+                continue
             if all(islice(_sound_rows(texts[skipped:], dialect.separator, width), _LOOK_ROWS)):
                 return starts[skipped]
     return start

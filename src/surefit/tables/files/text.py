@@ -21,7 +21,8 @@ SAMPLE_BYTES = 2**16
 _SAMPLE_LINES = 100
 SCAN_BYTES = 2**19  # looked through at a time, within the processor's cache
 # A table holds few words. Offered more code pages, a detector mistakes Windows-1252 for them half the time.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["ascii", "utf_8", "cp1252"]
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _SEP_LINE = re.compile(rb'"?sep=([^\r\n])"?[,;\t]*\r?\n', re.IGNORECASE)
 _QUOTED = re.compile(r'(?<![^,;\t| \n])"[^"]*(?:""[^"]*)*(?:"|$)')
 _CELL = re.compile(r'"(?:[^"]|"")*"(?!\S)|[^ \t]+')
@@ -46,7 +47,9 @@ def encoding_of(content: Content, given: str | None, kind: type[Source[int]] = S
         sample = sample.rstrip(bytes(range(ord("0"), 256)))  # The last character may be cut.
     # Chinese takes two such bytes for a character, and a Western accent stands alone.
     runs = [len(run) > 1 for run in re.findall(rb"[\x80-\xff]+", sample)]
-    offered = _ENCODINGS + ["gb18030"] * (2 * sum(runs) > len(runs))
+    # Almost any even number of bytes is valid UTF-16, but a table in it has a zero with every line end and digit.
+    wide = 2 * sample.count(0) > sample.count(b"\n")
+    offered = _ENCODINGS + _WIDE_ENCODINGS * wide + ["gb18030"] * (2 * sum(runs) > len(runs))
     # A table's punctuation is no sign of garbled text, so no threshold is set on that.
     matches = charset_normalizer.from_bytes(sample, 1, 2**12, 10, offered, preemptive_behaviour=False)
     readings = {name: str(match) for match in matches for name in match.could_be_from_charset}
@@ -54,6 +57,8 @@ def encoding_of(content: Content, given: str | None, kind: type[Source[int]] = S
     encoding = encoding or next(
         (codecs.lookup(name).name for name in readings if "\0" not in readings[name][:99]), None
     )
+    if encoding is None and b"\0" not in sample:
+        raise DataError(f"Cannot tell the encoding of {content.label}. Give --encoding, such as cp1250 or mac_roman.")
     if encoding is None:
         raise DataError(
             f"{content.label} is not text, or a table in a format that surefit reads. "
@@ -83,6 +88,24 @@ def as_utf8(content: Content, encoding: str) -> Content:
     return replace(content, data=spooled(text.encode(errors="replace") for text in texts))
 
 
+def chosen_lines(content: Content, span: slice) -> Content:
+    """A copy of some lines of a text that has plain line ends. Nothing after them is read."""
+
+    def chosen() -> Iterator[bytes]:
+        line = 0
+        for chunk in content.chunks():
+            starts = np.r_[0, np.flatnonzero(np.frombuffer(chunk, np.uint8) == ord("\n")) + 1, len(chunk)]
+            first, last = starts.take([span.start - line, (span.stop or 2**62) - line], mode="clip")
+            yield chunk[first:last]
+            line += len(starts) - 2
+            if span.stop and line >= span.stop:
+                return
+
+    if not (data := spooled(chosen())):
+        raise DataError(f"{content.label} ends before line {span.start + 1:,}. Check --lines.")
+    return replace(content, data=data, lines_before=span.start)
+
+
 def decoded(content: Content, encoding: str = "utf-8") -> Iterator[str]:
     """The text, a chunk at a time."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=False)
@@ -97,6 +120,19 @@ def decoded(content: Content, encoding: str = "utf-8") -> Iterator[str]:
             f"Line {line:,} of {content.label} is not {encoding} text. "
             "Name the file's encoding with --encoding, such as cp1252 or gbk."
         ) from None
+
+
+def lines_of(content: Content) -> Iterator[str]:
+    """Each line of a text in UTF-8, with its end."""
+    started: list[str] = []
+    for block in decoded(content):
+        *whole, rest = block.split("\n")
+        if whole:
+            whole[0], started = "".join([*started, whole[0]]), []
+        yield from (line + "\n" for line in whole)
+        started.append(rest)
+    if any(started):
+        yield "".join([*started, "\n"])
 
 
 def sample_lines(content: Content) -> list[str]:

@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
@@ -15,10 +16,10 @@ import polars as pl
 from surefit.errors import DataError, SurefitError
 from surefit.notes import Note, counted, listed
 from surefit.tables.files import limits
-from surefit.tables.files.content import ZIP, Content
+from surefit.tables.files.content import ZIP, Content, chunks_of
 from surefit.tables.files.footer import body_of
 from surefit.tables.files.header import HEAD_ROWS, find_head
-from surefit.tables.files.markup import Markup, markup_of, merged_in_ods
+from surefit.tables.files.markup import Markup, Span, check_span, markup_of, merged_in_ods
 from surefit.tables.meaning.numbers import Locale, shown_decimal
 from surefit.tables.series import as_written, from_objects, unreadable
 from surefit.tables.sheet import Request, Sheet
@@ -34,12 +35,11 @@ _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/.]\d\d")
 class _Grid:
     name: str
     rows: list[list[Any]]
-    merged: list[tuple[tuple[int, int], tuple[int, int]]]  # the first and last cell of each range, counted from 0
+    merged: list[Span]
     markup: Markup
 
-    @property
-    def head(self) -> list[list[str]]:
-        return [list(map(as_written, row)) for row in self.rows[:HEAD_ROWS]]
+    def head(self, first: int) -> list[list[str]]:
+        return [list(map(as_written, row)) for row in self.rows[first : first + HEAD_ROWS]]
 
 
 def read_workbook(content: Content, request: Request) -> Sheet:
@@ -52,11 +52,11 @@ def read_workbook(content: Content, request: Request) -> Sheet:
             f"{content.label} is not a workbook that can be read ({first_line(error)}). "
             "If it is damaged or has a password, save it again."
         ) from None
-    rows, markup, head = grid.rows, grid.markup, find_head(grid.head, request, label)
+    rows, markup, head = grid.rows, grid.markup, find_head(grid.head(request.options.span.start), request, label)
     for row, place in markup.uncalculated:
         if row <= len(rows) and place < len(rows[0]):
             rows[row - 1][place] = 0.0
-    for row in markup.totals:
+    for row in (row for row in markup.totals if head.start < row <= len(rows)):
         rows[row - 1 : row] = [[""] * len(rows[0])]
         notes += (Note("dropped_rows", (), f"Left out row {row:,} of {label}, which totals the rows above it."),)
     cells = map(_as_held, zip(*rows[head.start :], strict=True))
@@ -78,24 +78,32 @@ def read_workbook(content: Content, request: Request) -> Sheet:
         notes += (Note("layout", (), f"{label} has {counted(hidden, 'hidden row')}, used like the others."),)
     texts = (cell for column in columns if column.dtype == pl.String for cell in column.head(HEAD_ROWS))
     locale = Locale(shown_decimal(cell for cell in texts if cell and "," in cell), doubtful=True)
-    return replace(sheet, columns=columns, locale=locale, notes=(*notes, *sheet.notes), obeys=("sheet", "header"))
+    obeys = ("sheet", "header", "lines")
+    return replace(sheet, columns=columns, locale=locale, notes=(*notes, *sheet.notes), obeys=obeys)
 
 
 def _chosen_sheet(content: Content, request: Request) -> tuple[_Grid, str, tuple[Note, ...]]:
     """The sheet that was asked for or that has the wanted columns, its label, and any note on the choice."""
     import python_calamine as calamine
 
-    data, label = content.data[:], content.label
+    data, label, span = content.data[:], content.label, request.options.span
     archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(ZIP) else None
     if archive and sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
         limit = f"{limits.WORKBOOK_BYTES / 2**30:g} GiB"
         raise DataError(f"{label} unpacks to more than the limit of {limit}. Save the sheet as CSV.")
-    book, members = calamine.load_workbook(io.BytesIO(data)), archive.namelist() if archive else []
+    members = archive.namelist() if archive else []
+    for member in members:
+        if archive and archive.getinfo(member).file_size > limits.ROW_BYTES:
+            deque(limits.within_rows(chunks_of(archive.open(member)), label), 0)
+    in_ods = merged_in_ods(archive, label) if archive and "mimetype" in members else None
+    book = calamine.load_workbook(io.BytesIO(data))
 
-    def load(name: str, height: int | None = None) -> _Grid:
+    def load(name: str, height: int | None = span.stop) -> _Grid:
         markup = markup_of(archive, name, label) if archive and "xl/workbook.xml" in members else Markup()
-        sheet = book.get_sheet_by_name(name, load_merged_cells="mimetype" not in members)
-        ranges = merged_in_ods(archive, name) if archive and "mimetype" in members else sheet.merged_cell_ranges
+        sheet = book.get_sheet_by_name(name, load_merged_cells=in_ods is None)
+        bottom, right = sheet.end or (0, 0)
+        check_span(bottom + 1, right + 1, len(data), label)  # A binary workbook shows its extent only now.
+        ranges = sheet.merged_cell_ranges if in_ods is None else in_ods[name]
         rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, nrows=height)
         last = len(rows) - 1, len(rows[0]) - 1 if rows else -1
         merged = [(first, (min(end[0], last[0]), min(end[1], last[1]))) for first, end in ranges]
@@ -117,7 +125,8 @@ def _chosen_sheet(content: Content, request: Request) -> tuple[_Grid, str, tuple
     else:
         usual = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
         shown = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == usual]
-        heads = {name: rows for name in shown if len(shown) > 1 and (rows := load(name, HEAD_ROWS).head)}
+        tops = {name: load(name, span.start + HEAD_ROWS).head(span.start) for name in shown if len(shown) > 1}
+        heads = {name: rows for name, rows in tops.items() if rows}
         expected = set(map(folded, request.expected))
         hits = {name: max(len(expected & set(map(folded, row))) for row in rows) for name, rows in heads.items()}
         name, *rivals = [name for name in hits if hits[name] == max(hits.values())] or (shown or names)[:1]
