@@ -79,6 +79,17 @@ def test_dates_and_years_of_any_name_make_a_series(times):
     assert (found["intervals"], found["time"], found["validation"]["method"]) == ("hac", "q", "leave-one-out")
 
 
+def test_a_category_beside_a_date_for_each_row_is_no_panel():
+    data = walks(0.0) | {"date": np.datetime64("2020-01-01") + np.arange(150), "day": np.arange(150) % 7}
+    assert result(data, "y ~ x + date + C(day)")["intervals"] == "hac"
+
+
+def test_small_levels_in_which_the_target_never_varies_are_no_matched_sets():
+    dog, x = np.arange(80) // 4, np.random.default_rng(0).normal(size=80)
+    found = result({"dog": dog, "x": x, "y": dog % 2}, "y ~ x + C(dog)")
+    assert not found["conditional"] and noted(found, "separation")
+
+
 def test_row_names_and_a_rank_order_nothing():
     assert result(walks(0.9) | {"Unnamed: 0": np.arange(150)}, "y ~ x")["intervals"] == "hc2"
     assert result(pl.DataFrame(walks(0.0)).sort("y").with_row_index("rank"), "y ~ x")["intervals"] == "hc2"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from surefit.errors import FitError
+from surefit.errors import DataError, FitError
 from surefit.fitting.pipeline import run
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import CannotExplain, Task
@@ -17,7 +17,14 @@ def pursue(prepare: Callable[[Options], Task], given: Options, usual: str) -> tu
     """
     goal = given.goal or ("predict" if given.penalised else usual)
     try:
-        return run(prepare(given.changed(goal=goal)), given)
+        task = prepare(given.changed(goal=goal))
+        try:
+            return run(task, given)
+        except (DataError, FitError):
+            if not task.matched:
+                raise
+        # Nothing can be learnt within those levels, so they were no matched sets.
+        return pursue(prepare, given.changed(absorb=("none",)), usual)
     except CannotExplain as obstacle:
         reason, remedy, changes = obstacle.reason, obstacle.remedy, obstacle.changes
     if given.goal:

@@ -48,7 +48,8 @@ def with_absorbed(
         for variable in effect.categories
         if effect.degree == uses[variable] == 1 and not variable.expression and variable.name not in formula.references
     }
-    if sizes and can_condition(family, options) and (matched := _as_matched(formula, sizes, responses)):
+    whole = {effect: size for effect, size in sizes.items() if not types[effect.columns[0]].pool}
+    if whole and can_condition(family, options) and (matched := _as_matched(formula, whole, responses)):
         return matched, []
     sizes = {effect: size for effect, size in sizes.items() if effect not in formula.absorbed}
     if max(sizes.values(), default=0) <= COSTLY_SIDE:

@@ -26,7 +26,7 @@ from surefit.terms.occurring import Occurring, once_each
 _FEWEST_UNITS = 6
 _MANY_UNITS = 20  # With so many, clustering costs under a tenth of an interval's width, and a hint of a panel will do.
 # Rows name themselves by design if fewer share a pair of values than this share of those that chance would make.
-_BY_DESIGN, _FEWEST_BY_CHANCE = 0.1, 5
+_BY_DESIGN, _FEWEST_BY_CHANCE = 0.1, 3
 _COUNTED_ROWS = 50_000  # Past so many, the pairs are counted in an even share of the units.
 _COMMON = 20  # rows of a sample for each value, at which it has missed next to none
 # More periods than this, without effects of their own, are clusters too: what befalls all units at once then matters
@@ -142,7 +142,7 @@ def _names_each_row(rows: Dataset, unit: _Index, other: _Index) -> bool:
     units, places = unit.codes(rows), other.codes(rows)
     repeated = len(units) - len(once_each(units * (places.max(initial=0) + 1) + places))
     in_unit, with_value = (np.unique(each, return_counts=True)[1] for each in (units, places))
-    by_chance = (in_unit @ (in_unit - 1) / 2) * (with_value @ with_value) / max(len(units), 1) ** 2
+    by_chance = (in_unit @ (in_unit - 1) / 2) * (with_value @ (with_value - 1)) / max(len(units), 1) ** 2
     return by_chance >= _FEWEST_BY_CHANCE and repeated <= min(_BY_DESIGN * by_chance, (1 - NEARLY_ALL) * len(units))
 
 

@@ -137,7 +137,8 @@ class TypedTable:
             provenance.cluster in categories or _tells_clusters_apart(rows, [*categories.values()])
         ):
             task = replace(task, holdout="clusters")
-        task = replace(task, unused=of_used_rows(self.unused, parts))
+        matched = bool(formula.absorbed) and not (self.formula.absorbed or of_absorbing)
+        task = replace(task, unused=of_used_rows(self.unused, parts), matched=matched)
         return with_references(as_panel(task, times) or with_periods(task, times, roles.time), formula.references)
 
     @property

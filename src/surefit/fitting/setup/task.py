@@ -56,6 +56,7 @@ class Task:
     chosen: frozenset[str] = frozenset()  # the options that were `auto`
     holdout: Holdout = "rows"
     series: Series | None = None
+    matched: bool = False  # whether a term was taken for matched sets, and so was absorbed unasked
     unused: Mapping[str, Column] = field(default_factory=dict)  # the first rows of columns that may hold clusters
 
     @property
