@@ -41,20 +41,24 @@ def definition(frame, table):
     return f"CREATE TEMP TABLE {quote(table)} ({columns})"
 
 
-def columns_of(cursor):
+def columns_of(database, export, query):
+    """Runs the export, or else a query over it as the view `scored`."""
+    if query:
+        database.execute(f"CREATE TEMP VIEW scored AS {export}")
+    cursor = database.execute(query or export)
     rows = cursor.fetchall()
     return {column[0]: [row[at] for row in rows] for at, column in enumerate(cursor.description)}
 
 
-def on_duckdb(model, frame, table="data", **options):
+def on_duckdb(model, frame, table="data", query=None, **options):
     with duckdb.connect(config={"threads": 2}) as database:
         database.execute("SET TimeZone = 'Asia/Tokyo'")
         database.from_arrow(frame.to_arrow()).create("arrived")
         database.execute(f"ALTER TABLE arrived RENAME TO {quote(table)}")
-        return columns_of(database.execute(model.to_sql(table=table, **options)))
+        return columns_of(database, model.to_sql(table=table, **options), query)
 
 
-def on_sqlite(model, frame, table="data", **options):
+def on_sqlite(model, frame, table="data", query=None, **options):
     def stored(cell):
         return cell if isinstance(cell, int | float | None) else str(cell)
 
@@ -62,17 +66,17 @@ def on_sqlite(model, frame, table="data", **options):
         database.execute(definition(frame, table))
         insert = f"INSERT INTO {quote(table)} VALUES ({', '.join('?' * frame.width)})"
         database.executemany(insert, ([*map(stored, row)] for row in frame.rows()))
-        return columns_of(database.execute(model.to_sql("sqlite", table, **options)))
+        return columns_of(database, model.to_sql("sqlite", table, **options), query)
 
 
-def on_postgres(model, frame, table="data", **options):
+def on_postgres(model, frame, table="data", query=None, **options):
     with psycopg.connect(os.environ["SUREFIT_TEST_POSTGRES"], connect_timeout=10) as database:
         database.execute(definition(frame, table))
         with database.cursor().copy(f"COPY {quote(table)} FROM STDIN") as copy:
             for row in frame.rows():
                 copy.write_row(row)
         database.execute("SET TimeZone = 'Asia/Tokyo'; SET DateStyle = 'German'; SET jit = off")
-        return columns_of(database.execute(model.to_sql("postgres", table, **options)))
+        return columns_of(database, model.to_sql("postgres", table, **options), query)
 
 
 def on_onnx(model, frame):

@@ -29,7 +29,7 @@ class SqlDialect(ABC):
     title: ClassVar[str]
     infinity: ClassVar[str]
     most_columns: ClassVar[int | None] = None
-    fence: ClassVar[str] = ""  # keeps the optimiser from copying a step's expressions into each of their uses
+    fence: ClassVar[str] = "OFFSET 0"  # keeps the optimiser from copying a step's expressions into each of their uses
     repeating: ClassVar[Mapping[str, int]] = {"lookup": 1, "pick": 1, "numeral": 1}  # how many leading operands
 
     def __init__(self) -> None:

@@ -18,7 +18,6 @@ class PostgreSQL(SqlDialect):
     name, title = "postgres", "PostgreSQL"
     infinity = "'Infinity'::float8"
     most_columns = 1664
-    fence = "OFFSET 0"
     repeating: ClassVar[Mapping[str, int]] = {**SqlDialect.repeating, "multiply": 2}
 
     def identity(self, name: str) -> bytes:
