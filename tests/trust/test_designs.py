@@ -37,6 +37,8 @@ def grid(units, periods):
         ((8, 40), "y ~ x + year | a", ["a", "year"]),
         ((12, 8), "y ~ x + C(a)", [None, None]),
         ((12, 8), "y ~ x | half + year", [None, None]),
+        ((8, 8), "y ~ x + C(a) + b", [None, None]),
+        ((12, 8), "y ~ x + C(a) + b", ["a", None]),
         ((12, 8), "y ~ C(a) + C(b)", [None, None]),
     ],
 )

@@ -22,8 +22,9 @@ from surefit.terms.features import TableFeatures
 from surefit.terms.inputs import codes_of
 from surefit.terms.occurring import Occurring, once_each
 
-# Without periods to tell a unit from a treatment, a category with fewer levels is taken for a treatment.
-_FEWEST_UNITS = 6
+# Without periods to tell a unit from a treatment, a category with fewer levels is taken for a treatment, as in a Latin
+# square. The first number is for one that is absorbed, and the second for one whose effects the user wants listed.
+_FEWEST_UNITS, _FEWEST_LISTED = 6, 10
 _MANY_UNITS = 20  # With so many, clustering costs under a tenth of an interval's width, and a hint of a panel will do.
 # Rows name themselves by design if fewer share a pair of values than this share of those that chance would make.
 _BY_DESIGN, _FEWEST_BY_CHANCE = 0.1, 3
@@ -121,7 +122,11 @@ def _clustering(features: TableFeatures, unit: _Index, other: _Index) -> list[_I
         return [unit] * (unit.is_absorbed and unit.size >= (_FEWEST_UNITS if other.is_period else _MANY_UNITS))
     if other.is_period:
         return [unit, other] if not other.is_category and other.size > _MANY_PERIODS else [unit]
-    by = [each for each in (unit, other) if each.is_category and each.size >= _FEWEST_UNITS]
+    by = [
+        each
+        for each in (unit, other)
+        if each.is_category and each.size >= (_FEWEST_UNITS if each.is_absorbed else _FEWEST_LISTED)
+    ]
     # Blocks and treatments name each row of an experiment too, and then the model has nothing else to estimate.
     own = {type.name for each in (unit, other) if each.is_category for type in each.types}
     return by if any(not own.issuperset(effect.columns) for effect in features.effects) else []
