@@ -13,8 +13,10 @@ from surefit.glm.fit import Control, GLMFit, fit_glm
 from surefit.glm.problem import Penalty, Problem
 from surefit.glm.row_space import RowSpace
 
-_OUT_OF_ITERATIONS = 7  # SciPy's code
 _REFINED = 1e3  # If a factor amplifies rounding by more, a solution is corrected from its residuals.
+_WIDEST_GAP = 1e4  # Beside columns that are so many times shorter, a slope counts for 10⁻⁸ in the length of them all.
+_TOLERANCE = 1e-9  # of the target, and of a column of the median length
+_UNSETTLED = 1e-5  # A column that can still fit a larger share of the target shows that LSQR stopped short.
 
 
 def of_rows(values: Floats, matrix: Matrix) -> Floats:
@@ -83,15 +85,24 @@ def shortest(fit: GLMFit, theta: Floats) -> Floats:
 
 
 def shortest_by_iteration(problem: Problem, target: Floats) -> tuple[Floats, bool]:
-    """Return those of a problem that is too large to factorise, by Paige and Saunders' LSQR, and whether it ended."""
+    """Return those of a problem that is too large to factorise, by Paige and Saunders' LSQR, and whether it ended.
+
+    LSQR cannot see a column beside a far longer one, so the wide gaps between their lengths are narrowed first.
+    """
     from scipy.sparse.linalg import LinearOperator, lsqr
 
     design, moments = problem.survey.design, problem.survey.moments
     means = moments.mean[1:] * problem.layout.intercept
     roots = np.sqrt(np.concatenate([each.prior_weights for each in design.rows.responses]))
+    lengths = np.sqrt(moments.weight * (moments.variance[1:] + (moments.mean[1:] - means) ** 2)) / design.factors[1:]
+    if not (order := np.argsort(lengths)[np.count_nonzero(lengths == 0) :]).size:
+        return problem.null, True
+    units = np.full(len(lengths), np.inf)
+    units[order] = np.cumprod(np.append(1, np.maximum(lengths[order[1:]] / lengths[order[:-1]] / _WIDEST_GAP, 1)))
+    lengths, factors = (lengths / units)[order], design.factors[1:] * units
 
     def working(slopes: Floats) -> Floats:
-        return np.append(-means @ (slopes / design.factors[1:]), slopes / design.factors[1:])[None]
+        return np.append(-means @ (slopes / factors), slopes / factors)[None]
 
     def times(slopes: Floats) -> Floats:
         theta = working(slopes)
@@ -99,11 +110,12 @@ def shortest_by_iteration(problem: Problem, target: Floats) -> tuple[Floats, boo
 
     def transposed(values: Floats) -> Floats:
         sums = design.reduce(lambda matrix: matrix.transposed(of_rows(roots * values, matrix)[None])[0])
-        return (sums[1:] - means * sums[0]) / design.factors[1:]
+        return (sums[1:] - means * sums[0]) / factors
 
     level = np.average(target, weights=roots**2) * problem.layout.intercept
     operator = LinearOperator((len(target), len(means)), times, transposed, dtype=np.float64)
-    slopes, reason = lsqr(operator, roots * (target - level), atol=1e-9, btol=1e-9, conlim=0, iter_lim=20_000)[:2]
-    theta = working(slopes)
+    centred, tolerance = roots * (target - level), _TOLERANCE * np.median(lengths) / lengths[-1]
+    slopes = lsqr(operator, centred, atol=tolerance, btol=_TOLERANCE, conlim=0, iter_lim=20_000)[0]
+    theta, left = working(slopes), transposed(centred - times(slopes))[order] / lengths
     theta[0, 0] += level
-    return theta, reason != _OUT_OF_ITERATIONS
+    return theta, bool(np.abs(left).max() <= _UNSETTLED * np.linalg.norm(centred))

@@ -13,6 +13,7 @@ from surefit.glm.influence import PINNED, Influence
 from surefit.glm.least_squares import cross_products, of_rows
 
 _ROWS = 2048  # at a time, so that the rotated rows stay in cache
+_LEAST_SLACK = 1e-11  # One minus a leverage that is nearer to 1 has under five digits.
 
 
 class RidgePath:
@@ -51,14 +52,17 @@ class RidgePath:
         return objective.design.reduce(lambda whole: np.sum(list(map(of_piece, whole.pieces(_ROWS))), axis=0))
 
     def errors(self, multiples: Floats, targets: Floats) -> Floats:
-        """Return the (multiples, targets, rows) errors of least squares when each row is left out, for any targets."""
+        """Return the (multiples, targets, rows) errors of least squares when each row is left out, for any targets.
+
+        Those that rounding hides are NaN.
+        """
         objective, inverse, rotate = self.influence.objective, self._inverse(multiples), self._rotate
         along = (inverse[:, None] * (cross_products(objective.design, targets) @ rotate.T)).reshape(-1, len(rotate))
 
         def of_piece(matrix: Matrix) -> Floats:
             rotated = matrix.times(rotate) if matrix.block.sparse else rotate @ matrix.dense()
             errors = of_rows(targets, matrix) - (along @ rotated).reshape(len(inverse), len(targets), -1)
-            leverages = matrix.weighted(inverse @ np.square(rotated, out=rotated))
-            return errors / np.maximum(1 - leverages, 1e-15)[:, None]
+            slack = 1 - matrix.weighted(inverse @ np.square(rotated, out=rotated))
+            return errors / np.where(slack > _LEAST_SLACK, slack, np.nan)[:, None]
 
         return np.concatenate(objective.design.reduce(lambda whole: list(map(of_piece, whole.pieces(_ROWS)))), axis=2)

@@ -2,16 +2,21 @@
 
 Let Z be the centred terms, each divided by its scale. The penalised slopes are a combination of Z's rows, so with
 Z·Zᵀ = L·Lᵀ the same fit on the columns of L gives the same linear predictors, penalty and leave-one-out losses. L has
-no more columns than rows, and serves every penalty.
+no more columns than rows, and serves every penalty. With Z = L·Qᵀ, its slopes times Qᵀ are those of Z.
+
+L comes from Cholesky's factorisation of Z·Zᵀ. Those products lose the short columns beside a very long one, such as a
+Unix time, and L then comes from Householder's factorisation of Z itself, which takes about ten times as long.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack, qr, solve_triangular
 
-from surefit.arrays import Array, Floats, Integers
+from surefit.arrays import EPSILON, Array, Floats
+from surefit.core.factor import COLLINEAR
 from surefit.core.sources.source import Source, add
 from surefit.glm.problem import Problem
 from surefit.response import Response
@@ -22,6 +27,10 @@ _TERMS_A_ROW = 2  # With fewer, a Hessian of the terms is about as small.
 _MOST_ROWS, _MOST_UNEVEN_ROWS = 1500, 4000
 _CELLS = 100_000  # of Z at a time, which stay in cache between being scaled and multiplied
 _SHARES = 8  # of the columns, for threads to take. It is fixed, so that their number cannot change a sum.
+_RESOLVED = 1e-8  # A pivot with a smaller share of the largest has lost half of its digits.
+_PROBES = 4  # random combinations of the rows, which are unlikely all to miss what a factor lacks
+
+_Factors = tuple[Floats, Callable[[Floats], Floats]]  # L, and the product with Qᵀ
 
 
 @dataclass(frozen=True)
@@ -67,8 +76,7 @@ class _Scaled:
 class RowSpace:
     whole: Problem
     problem: Problem  # on the columns of L, which are not to be scaled
-    pivots: Integers  # the rows in which L is a triangle
-    triangle: Floats
+    rotate: Callable[[Floats], Floats]  # from slopes of L to those of Z
 
     @staticmethod
     def of(whole: Problem) -> "RowSpace | None":
@@ -80,18 +88,15 @@ class RowSpace:
             return None
         if not whole.reductions:
             whole.reductions.append(_reduced(whole))
-        problem, pivots, triangle = whole.reductions[0]
-        return RowSpace(whole, problem.with_family(whole.family), pivots, triangle) if problem else None
+        problem, rotate = whole.reductions[0]
+        return RowSpace(whole, problem.with_family(whole.family), rotate) if problem else None
 
     def lifted(self, reduced: Floats) -> Floats:
         """Return a `start` for the whole problem from one of the reduced problem, with the same linear predictors."""
-        design, small = self.whole.survey.design, self.problem.survey.design
-        slopes = reduced[:, 1:] * small.units.factor
-        by_row = np.zeros((len(reduced), design.shape.rows))
-        by_row[:, self.pivots] = solve_triangular(self.triangle, slopes.T, trans="T", lower=True).T
-        means = _means(self.whole)
-        start = np.pad(_Scaled.of(self.whole).combined(by_row), ((0, 0), (1, 0))) * _inverse_scales(self.whole)
-        start[:, 0] = reduced[:, 0] - slopes @ small.units.shift - start @ means
+        units = self.problem.survey.design.units
+        slopes = reduced[:, 1:] * units.factor
+        start = np.pad(self.rotate(slopes), ((0, 0), (1, 0))) * _inverse_scales(self.whole)
+        start[:, 0] = reduced[:, 0] - slopes @ units.shift - start @ _means(self.whole)
         return start
 
 
@@ -106,14 +111,42 @@ def _inverse_scales(problem: Problem) -> Floats:
     return np.where(idle, 0.0, 1 / problem.scales)
 
 
-def _reduced(whole: Problem) -> tuple[Problem | None, Integers, Floats]:
-    design = whole.survey.design
-    products = _Scaled.of(whole).products()
-    triangle, pivots, rank, _ = lapack.dpstrf(products, lower=True)
+def _reduced(whole: Problem) -> tuple[Problem | None, Callable[[Floats], Floats]]:
+    scaled, intercept = _Scaled.of(whole), whole.layout.intercept
+    columns, rotate = _by_cholesky(scaled, intercept) or _by_householder(scaled, intercept)
+    if not columns.size or not np.isfinite(columns).all():
+        return None, rotate
+    response = Response.join(list(whole.survey.design.rows.responses))
+    return Problem.of(columns, response, whole.family, intercept, scale="none", counted=whole.counted), rotate
+
+
+def _by_cholesky(scaled: _Scaled, intercept: bool) -> _Factors | None:
+    """Return None if the products have lost a part of any column. Rows that repeat lower the rank, and lose none."""
+    products = scaled.products()
+    triangle, pivots, rank, _ = lapack.dpstrf(products, _RESOLVED * products.diagonal().max(), lower=True)
     columns = np.empty((len(products), rank))
-    columns[pivots - 1] = triangle = np.tril(triangle[:, :rank])
-    if not rank or not np.isfinite(columns).all():
-        return None, pivots, triangle
-    response = Response.join(list(design.rows.responses))
-    problem = Problem.of(columns, response, whole.family, whole.layout.intercept, scale="none", counted=whole.counted)
-    return problem, pivots[:rank] - 1, triangle[:rank]
+    columns[pivots - 1] = np.tril(triangle[:, :rank])
+    leading = pivots[:rank] - 1
+
+    def rotate(slopes: Floats) -> Floats:
+        by_row = np.zeros((len(slopes), len(columns)))
+        by_row[:, leading] = solve_triangular(columns[leading], slopes.T, "T", lower=True, check_finite=False).T
+        return scaled.combined(by_row)
+
+    if 0 < rank < len(columns) - intercept:
+        probes = np.random.default_rng(0).normal(size=(_PROBES, len(columns)))
+        exact = scaled.combined(probes)
+        if (np.abs(rotate(probes @ columns) - exact) > COLLINEAR * np.abs(exact).max(axis=0)).any():
+            return None
+    return columns, rotate
+
+
+def _by_householder(scaled: _Scaled, intercept: bool) -> _Factors:
+    """With the longest first and with pivoting, each column keeps its own digits (Cox and Higham, 1998)."""
+    terms = scaled.columns(slice(None))
+    lengths = np.sqrt(np.einsum("ij,ij->j", terms, terms))
+    order = np.argsort(-lengths)
+    basis, triangle, pivots = qr(terms.take(order, axis=1).T, overwrite_a=True, mode="economic", pivoting=True)
+    above_rounding = np.abs(triangle.diagonal()) > EPSILON * len(order) * lengths[order[: len(triangle)]]
+    rank, places = min(np.cumprod(above_rounding).sum(), len(terms) - intercept), np.argsort(order)
+    return triangle.T[np.argsort(pivots), :rank], lambda slopes: (slopes @ basis[:, :rank].T)[:, places]

@@ -1,6 +1,9 @@
 """Ridge regression in memory, where one eigendecomposition serves every penalty."""
 
+from typing import Any
+
 import numpy as np
+from scipy.linalg import lapack
 
 from surefit.arrays import Floats, Integers
 from surefit.core.matrix import Matrix
@@ -8,6 +11,7 @@ from surefit.core.objective import Objective
 from surefit.glm.influence import PINNED
 
 _ROUNDING = 1e-13  # a smaller share of the largest eigenvalue is rounding error
+_RESOLVED = 1e-9  # Where s + 1 is a smaller share of the sum of all squares, rounding has left it under seven digits.
 
 
 class SpectralRidge:
@@ -17,6 +21,9 @@ class SpectralRidge:
     V·diag(s)·Vᵀ be Z·Zᵀ beside the intercept. The residuals are then V·diag(λ / (s + λ))·Vᵀ·y, and one minus the
     leverages is the diagonal of that same matrix. With fewer terms than rows, V comes from Zᵀ·Z and lacks the
     directions whose s is 0, which no penalty changes.
+
+    Where those products cannot resolve the least s beside the objective's penalty, as when one column is a Unix time,
+    V and s come from the singular values of Z.
     """
 
     def __init__(self, objective: Objective, counted: bool) -> None:
@@ -28,25 +35,25 @@ class SpectralRidge:
         weights = np.concatenate([each.response.prior_weights for each in blocks])
         target = np.sqrt(weights) * np.concatenate([each.block.less_offset for each in blocks])
         self._roots, self._level = np.sqrt(weights), np.sqrt(weights / weights.sum()) * objective.has_intercept
-        self._slack: Floats | float = 0.0
-        self._whole = len(slopes) + 1 >= len(weights)
-        if self._whole:
-            products = _products(blocks, slopes, lengths) * np.outer(self._roots, self._roots)
-            # Householder's reflection turns the intercept into the first axis, which is then left out.
-            mirror, first = _mirror(self._level), int(objective.has_intercept)
-            products = _reflected(_reflected(products, mirror).T, mirror)
-            squares, vectors = np.linalg.eigh(products[first:, first:])
-            self._squares = np.maximum(squares, 0)
-            self._vectors = _reflected(np.pad(vectors, ((first, 0), (0, 0))), mirror)
+        # Householder's reflection turns the intercept into the first axis, which is then left out.
+        mirror, first = _mirror(self._level), int(objective.has_intercept)
+        if wide := len(slopes) + first >= len(weights):
+            products = _products(*_scaled(blocks, slopes, lengths)) * np.outer(self._roots, self._roots)
+            squares, vectors = np.linalg.eigh(_reflected(_reflected(products, mirror).T, mirror)[first:, first:])
         else:
-            columns, level = np.hstack([each.all_dense()[slopes] for each in blocks]), self._level
-            rows = (columns * self._roots / lengths[:, None]).T
-            rows -= np.outer(level, level @ rows)
-            squares, vectors = np.linalg.eigh(rows.T @ rows)
+            columns = np.hstack([each.all_dense()[slopes] for each in blocks])
+            rows = _reflected((columns * self._roots / lengths[:, None]).T, mirror)[first:]
+            squares, vectors = np.linalg.eigh(products := rows.T @ rows)
+        if squares.min(initial=np.inf) + 1 < _RESOLVED * products.trace():
+            columns = _condensed(*_scaled(blocks, slopes, lengths))
+            squares, vectors = _by_jacobi(_reflected(columns * self._roots[:, None], mirror)[first:])
+        elif not wide:
             kept = squares > _ROUNDING * squares.max(initial=0)
-            self._squares, self._vectors = squares[kept], rows @ (vectors[:, kept] / np.sqrt(squares[kept]))
-            self._slack = np.maximum(1 - level**2 - np.einsum("ij,ij->i", self._vectors, self._vectors), 0)
+            squares, vectors = squares[kept], rows @ (vectors[:, kept] / np.sqrt(squares[kept]))
+        self._squares, self._whole = np.maximum(squares, 0), len(squares) == len(vectors)
+        self._vectors = _reflected(np.pad(vectors, ((first, 0), (0, 0))), mirror)
         (self._target, self._errors), self._shares = self._split(target), self._vectors**2
+        self._slack = 0.0 if self._whole else np.maximum(1 - self._level**2 - self._shares.sum(axis=1), 0)
         self._left_out = np.minimum(1 / weights, 1) if counted else np.ones(len(weights))
 
     def _split(self, targets: Floats) -> tuple[Floats, Floats | float]:
@@ -71,17 +78,42 @@ class SpectralRidge:
         return float(errors @ errors) / 2, 1 - float(shrinkage.mean()), int((slack < PINNED).sum())
 
 
-def _products(blocks: list[Matrix], slopes: Integers, lengths: Floats) -> Floats:
-    """Return Z·Zᵀ before weighting. Sparse terms stay sparse."""
+def _scaled(blocks: list[Matrix], slopes: Integers, lengths: Floats) -> tuple[Floats, Any]:
+    """Return the dense columns of Z before weighting, and its sparse ones if there are any."""
     factors = np.zeros(blocks[0].terms)
     factors[slopes] = 1 / lengths
-    dense = np.hstack([each.dense() for each in blocks]) * factors[: blocks[0].split, None]
+    dense = np.hstack([each.dense() for each in blocks]).T * factors[: blocks[0].split]
     if not blocks[0].block.sparse:
-        return dense.T @ dense
+        return dense, None
     from scipy.sparse import vstack
 
-    sparse = vstack([each.sparse() for each in blocks]).multiply(factors[blocks[0].split :]).tocsr()
-    return dense.T @ dense + (sparse @ sparse.T).toarray()
+    return dense, vstack([each.sparse() for each in blocks]).multiply(factors[blocks[0].split :]).tocsr()
+
+
+def _products(dense: Floats, sparse: Any) -> Floats:
+    return dense @ dense.T + (0 if sparse is None else (sparse @ sparse.T).toarray())
+
+
+def _condensed(dense: Floats, sparse: Any) -> Floats:
+    """Return dense columns with the same products. As many of the longest sparse ones as there are rows stay apart."""
+    if sparse is None:
+        return dense
+    longest, rest = np.split(np.argsort(-np.ravel(sparse.power(2).sum(axis=0))), [len(dense)])
+    return np.hstack([dense, sparse[:, longest].toarray(), root(_products(dense[:, :0], sparse[:, rest]))])
+
+
+def root(products: Floats) -> Floats:
+    """Return an L with L·Lᵀ equal to them, whose columns are as many as their rank, whatever each one's unit."""
+    lengths = np.sqrt(np.maximum(products.diagonal(), 1e-300))
+    triangle, pivots, rank, _ = lapack.dpstrf(products / lengths / lengths[:, None], lower=True)
+    return np.tril(triangle[:, :rank])[np.argsort(pivots)] * lengths[:, None]
+
+
+def _by_jacobi(columns: Floats) -> tuple[Floats, Floats]:
+    """Return the squared singular values and the left vectors, to digits that no row's or column's scale can spoil."""
+    tall = columns.shape[0] >= columns.shape[1]
+    values, left, right, (above, below, *_), *_ = lapack.dgejsv(columns if tall else columns.T, joba=2)
+    return (values * above / below) ** 2, left if tall else right
 
 
 def _mirror(unit: Floats) -> Floats:
