@@ -13,9 +13,13 @@ from surefit.families.quantity import Quantity
 
 @dataclass(frozen=True)
 class AnyPower(Quantity):
-    """Its loss need not be convex, so the information stands in for the curvature, as in Fisher's scoring."""
+    """Its loss need not be convex, so the information stands in for the curvature, as in Fisher's scoring.
+
+    Under a whole power below 0 the deviance is a polynomial, which goes on to means below 0 if they are `signed`.
+    """
 
     power: float
+    signed: bool = False
 
     link, canonical = LOG, False
 
@@ -28,10 +32,16 @@ class AnyPower(Quantity):
         else:
             best = (np.maximum(target, 0) if self.power else target) ** rise
             losses = best / (rise * fall) - target * mean**fall / fall + mean**rise / rise
-        return np.where(mean > 0, losses, np.inf), (mean - target) * self.link.slope(eta) / mean**self.power
+        return np.where((mean > 0) | self.signed, losses, np.inf), (mean - target) * self.link.slope(
+            eta
+        ) / mean**self.power
 
     def information(self, eta: Floats) -> Iterator[Floats]:
-        yield self.link.slope(eta[0]) ** 2 / self.link.inverse(eta[0]) ** self.power
+        yield self.link.slope(eta[0]) ** 2 / np.abs(self.link.inverse(eta[0])) ** self.power
+
+    def null_eta(self, baseline: Floats) -> Floats:
+        """A target whose mean the link cannot reach starts from 0."""
+        return np.nan_to_num(super().null_eta(baseline), neginf=0.0)
 
 
 class AnyPowerUnlinked(AnyPower):

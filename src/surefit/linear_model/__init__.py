@@ -4,6 +4,7 @@ Each class derives from scikit-learn's own, and so has the parameters and defaul
 Only its fitting is replaced.
 """
 
+from surefit.linear_model.conversion import register
 from surefit.linear_model.generalised import GammaRegressor, PoissonRegressor, TweedieRegressor
 from surefit.linear_model.lasso import ElasticNet, ElasticNetCV, Lasso, LassoCV
 from surefit.linear_model.logistic import LogisticRegression, LogisticRegressionCV
@@ -23,3 +24,5 @@ __all__ = [
     "RidgeCV",
     "TweedieRegressor",
 ]
+
+register([globals()[name] for name in __all__])

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_array, check_consistent_length, valid
 from surefit.arrays import Array, Floats, Integers, frozen
 from surefit.core.sources.threads import computing
 from surefit.errors import DataError
-from surefit.estimators.arguments import check_features, check_target, check_weights, is_frame, is_plain
+from surefit.estimators.arguments import check_features, check_matrix, check_target, check_weights, is_frame, is_plain
 from surefit.families import Family
 from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm
 from surefit.glm.least_squares import shortest
@@ -82,7 +82,10 @@ class Adapter:
         if not get_config()["skip_parameter_validation"]:
             self._validate_params()  # type: ignore[attr-defined]
             warn_of_parameters(self)
-        X = validate_data(self, X, ensure_all_finite=False) if is_frame(X) else check_features(self, X, reset=True)
+        if is_frame(X):
+            X = check_matrix(validate_data(self, X, accept_sparse="csr", ensure_all_finite=False))
+        else:
+            X = check_features(self, X, reset=True)
         X = X if issparse(X) or X.dtype.kind in "fiub" else X.astype(np.float64)
         if X.shape[0] * X.shape[1] < _CHECKED_CELLS and not np.isfinite(X.data if issparse(X) else X).all():
             check_array(X, accept_sparse=True, input_name="X", estimator=self)

@@ -23,6 +23,7 @@ from surefit.linear_model.validation import Routed, checked_penalties
 # Sums of products serve a path of up to the first number of columns, or of up to the second if the rows are more.
 _FEW_COLUMNS, _MOST_COLUMNS = 500, 2500
 _SPARING = 0.05  # With a smaller share of lasso, the terms in use may be too many for a Gram matrix.
+_LEAST_LEFT = 1e-6  # A difference that is a smaller share of a sum of squares has under ten digits.
 _LEAST_ALPHA = 1e-15  # as in scikit-learn, whose ladder stays at float64's resolution if no slope is pulled from 0
 
 
@@ -180,15 +181,23 @@ class _ElasticNetCV(_ElasticNet):
     def _by_products(
         self, given: Training, whole: Problem, folds: list[tuple[Integers, Integers]], paths: list[tuple[Floats, float]]
     ) -> Floats:
-        """Return the (paths, penalties, folds) mean squared errors. A fold's sums are all less those held out."""
+        """Return the (paths, penalties, folds) mean squared errors.
+
+        A fold's sums are all less those held out, unless that cancels their digits, as holding out a huge cell does.
+        """
 
         def scatter(rows: Integers) -> Scatter:
             return Scatter.of(_problem(given.take(rows).weighty(), True, direct=True))
 
-        total, held, trained = Scatter.of(whole), [scatter(rows) for _, rows in folds], []
-        for fold, own in zip(folds, held, strict=True):
-            is_rest = (np.bincount(np.concatenate(fold), minlength=len(given.y)) == 1).all()
-            trained.append(total - own if is_rest else scatter(fold[0]))
+        def rest(fold: tuple[Integers, Integers], own: Scatter) -> Scatter:
+            if (np.bincount(np.concatenate(fold), minlength=len(given.y)) == 1).all():
+                left = total - own
+                if (left.centred.diagonal() >= _LEAST_LEFT * total.centred.diagonal()).all():
+                    return left
+            return scatter(fold[0])
+
+        total, held = Scatter.of(whole), [scatter(rows) for _, rows in folds]
+        trained = list(map(rest, folds, held))
         fits = (
             lasso_paths(trained, alphas * ratio, alphas * (1 - ratio), self.fit_intercept, self.positive, self.tol / 10)
             for alphas, ratio in paths

@@ -1,6 +1,8 @@
 """Logistic regression. scikit-learn's objective is C times the sum of the log losses, plus the penalty."""
 
+from copy import copy
 from dataclasses import dataclass, replace
+from itertools import cycle
 from numbers import Integral
 from typing import Any, Self
 
@@ -18,7 +20,7 @@ from surefit.families import family_for
 from surefit.glm import Penalty, Problem
 from surefit.glm.path import Path
 from surefit.linear_model.adapter import Adapter, Training, iterations
-from surefit.linear_model.validation import Routed, checked_penalties
+from surefit.linear_model.validation import Routed, checked_penalties, parameters_of
 from surefit.response import class_type
 
 _ABSENT = -50.0  # the score of a class with no weight, whose probability is then 0 to every digit
@@ -214,13 +216,11 @@ class LogisticRegressionCV(_Logistic, linear_model.LogisticRegressionCV):
     def _scores(self, fits: Floats, held: Training, numbers: Array, passed: dict[str, Any]) -> Floats:
         """The usual scores are found for all fits at once, since a scorer's checks take longer than a fit."""
         if self.scoring not in (None, "warn", "accuracy", "neg_log_loss", "neg_brier_score"):
-            scorer, model, named = get_scorer(self.scoring), LogisticRegression(), isinstance(self.scoring, str)
-            # A scorer that is given by name takes the class 1 for the positive one.
-            model.classes_, truth = (np.arange(len(self.classes_)), numbers) if named else (self.classes_, held.y)
-            scores = []
-            for coefficients in fits:
+            scorer, model, scores = self._scorer_of_classes(), LogisticRegression(solver=self.solver), []
+            model.classes_ = self.classes_
+            for model.C, coefficients in zip(cycle(self.Cs_), fits):
                 model._set(held, coefficients)
-                scores.append(scorer(model, held.X, truth, **passed))
+                scores.append(scorer(model, held.X, held.y, **passed))
             return np.array(scores)
         eta = (held.X @ fits[:, :, 1:].reshape(-1, held.X.shape[1]).T).T.reshape(*fits.shape[:2], -1) + fits[:, :, :1]
         binary, actual = eta.shape[1] == 1, (slice(None), numbers, np.arange(len(numbers)))
@@ -233,9 +233,27 @@ class LogisticRegressionCV(_Logistic, linear_model.LogisticRegressionCV):
         misses[actual] -= 1
         return -np.average(np.square(misses).sum(axis=1) / (1 + binary), 1, passed.get("sample_weight"))
 
+    def _scorer_of_classes(self) -> Any:
+        """Return a scorer whose metric knows every class, even in a fold that lacks some.
+
+        As in scikit-learn, the last of two is the positive one for a metric that takes `labels`. For any other, such
+        as average precision, it is the class 1 if there is one.
+        """
+        scorer = get_scorer(self.scoring)
+        if not hasattr(scorer, "_kwargs"):
+            return scorer
+        taken, told, scorer = parameters_of(scorer), {"labels": self.classes_}, copy(scorer)
+        if len(self.classes_) == 2 and ("labels" in taken or 1 not in self.classes_.tolist()):
+            told["pos_label"] = self.classes_[1]
+        scorer._kwargs = {name: value for name, value in told.items() if name in taken} | scorer._kwargs
+        return scorer
+
     def _describe(self, C: float, ratio: float, paths: Floats, scores: Floats, counts: Array, listed: bool) -> None:
-        """Set the attributes of the search, which are (folds, ratios, Cs, …) or in their older form by class."""
-        if getattr(self, "use_legacy_attributes", True) is False:
+        """Set the attributes of the search, which are (folds, ratios, Cs, …) or in their older form by class.
+
+        Releases before `use_legacy_attributes` have the older form and `penalty`. Those after it have neither.
+        """
+        if getattr(self, "use_legacy_attributes", hasattr(self, "penalty")) not in (True, "warn"):
             self.C_, self.l1_ratio_, self.coefs_paths_, self.scores_, self.n_iter_ = C, ratio, paths, scores, counts
             return
         paths, scores, counts = (each.swapaxes(1, 2) if listed else each[:, 0] for each in (paths, scores, counts))

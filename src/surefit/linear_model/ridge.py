@@ -1,5 +1,6 @@
 """Least squares, plain or with a ridge, of one target or several."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
@@ -9,22 +10,24 @@ from scipy.sparse import issparse
 from sklearn import linear_model
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import check_scoring
+from sklearn.utils import _safe_indexing
 
 from surefit.arrays import Floats
 from surefit.errors import OptionError
+from surefit.estimators.arguments import is_frame
 from surefit.families.gaussian import Gaussian
 from surefit.glm import Control, Penalty, Problem, fit_glm
 from surefit.glm.least_squares import shortest_by_iteration, solve_targets
 from surefit.glm.ridge_path import RidgePath
 from surefit.glm.row_space import RowSpace
 from surefit.glm.scatter import Scatter
-from surefit.glm.spectral_ridge import SpectralRidge
+from surefit.glm.spectral_ridge import SpectralRidge, root
 from surefit.linear_model.adapter import RegressorAdapter, Training
 from surefit.linear_model.validation import Routed, checked_penalties
 
 _MOST_ERRORS = 20_000_000  # held at once, which is 160 MB
 _WIDEST_SPAN = 1e8  # of the penalties that one fit serves, which leaves their errors twelve digits
-_RESOLVED = 1e-7  # Sums of products cannot tell a smaller share of the largest singular value from 0.
+_RESOLVED = 1e-10  # An eigenvalue with a smaller share of the largest has under six digits.
 
 
 class _LeastSquares(RegressorAdapter):
@@ -82,12 +85,14 @@ class LinearRegression(_LeastSquares, linear_model.LinearRegression):
 
     def _describe(self, given: Training, problem: Problem) -> None:
         """The rank is the engine's, which no column's unit can change."""
-        squares = np.linalg.eigvalsh(Scatter.of(problem).products(self.fit_intercept)[:-1, :-1])[::-1]
-        values = np.sqrt(squares[squares > _RESOLVED**2 * squares[0]])
-        self.singular_, self.rank_ = given.typed(np.zeros(min(given.X.shape))), len(values)
-        self.singular_[: len(values)] = values
-        if len(values) < len(squares):
+        products = Scatter.of(problem).products(self.fit_intercept)[:-1, :-1]
+        squares, self.rank_ = np.linalg.eigvalsh(products)[::-1], len(products)
+        if squares[-1] > _RESOLVED * squares[0]:
+            values = np.sqrt(squares)
+        else:
             self.rank_ = int(fit_glm(problem, control=Control("trial", rescue=False)).terms.active[1:].sum())
+            values = np.linalg.svd(root(products), compute_uv=False)[: self.rank_]
+        self.singular_ = given.typed(np.pad(values, (0, min(given.X.shape) - len(values))))
 
 
 class Ridge(_LeastSquares, linear_model.Ridge):
@@ -123,8 +128,10 @@ class RidgeCV(_LeastSquares, linear_model.RidgeCV):
                 if self.cv is not None and getattr(self, name):
                     raise OptionError(f"cv!=None and {name}=True are incompatible. Leave one of them out.")
             problem = self._problem(training := given.weighty(), alphas)
-            by_rows = self.cv is None
-            scores = self._by_rows(given, problem, alphas, routed) if by_rows else self._by_folds(given, alphas, routed)
+            if self.cv is None:
+                scores = self._by_rows(given, problem, alphas, routed)
+            else:
+                scores = self._by_folds(given, alphas, routed, X, y)
             best, flat = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0), len(given.targets) == 1
             self.alpha_, self.best_score_ = alphas[best], np.take_along_axis(scores, np.array([best]), 0)[0]
             self._publish(training, self._coefficients(training, problem, np.ravel(self.alpha_)), flat)
@@ -151,42 +158,64 @@ class RidgeCV(_LeastSquares, linear_model.RidgeCV):
 
     def _errors(self, given: Training, problem: Problem, alphas: Floats) -> Iterator[tuple[int, Floats]]:
         """Yield each penalty's place, with the (targets, rows) errors out of sample. A row of no weight has none."""
-        used = slice(None) if given.weights is None else given.weights > 0
-        targets, order = given.targets[:, used], np.argsort(alphas)
+        used, training = slice(None) if given.weights is None else given.weights > 0, given.weighty()
+        targets, order = training.targets, np.argsort(alphas)
         targets = targets - targets.mean(axis=1, keepdims=True) * self.fit_intercept
-        problem = space.problem if (space := RowSpace.of(problem)) else problem
         shape, spectrum = problem.survey.design.shape, None
+        if (space := RowSpace.of(problem)) and space.problem.layout.terms >= shape.rows:
+            problem, shape = space.problem, space.problem.survey.design.shape
         if shape.terms >= shape.rows:
             active = (np.arange(shape.terms) > 0) | self.fit_intercept
-            spectrum = SpectralRidge(problem.objective(Penalty(1.0).ridge(shape.terms), active, False), counted=False)
+            weakest = problem.objective(Penalty(alphas.min()).ridge(shape.terms), active, precise=False)
+            spectrum = SpectralRidge(weakest, counted=False)
         while len(order):
             within = np.count_nonzero(alphas[order] <= _WIDEST_SPAN * alphas[order[0]])
             some, order = np.split(order, [min(within, max(_MOST_ERRORS // targets.size, 1))])
             if spectrum:
-                errors = spectrum.errors(alphas[some], targets)
+                errors = spectrum.errors(alphas[some] / alphas.min(), targets)
             else:
                 middle = float(np.sqrt(alphas[some[0]]) * np.sqrt(alphas[some[-1]]))
                 fit = fit_glm(problem, Penalty(middle), control=Control("trial"))
                 errors = RidgePath(fit.influence).errors(alphas[some] / middle, targets)
+                for row in np.flatnonzero(np.isnan(errors[:, 0]).any(axis=0)).tolist():
+                    errors[..., row] = self._without(training, row, alphas[some])
             for at, own in zip(some, errors, strict=True):
                 whole = np.zeros((len(own), len(given.y)))
                 whole[:, used] = own
                 yield at, whole
 
-    def _by_folds(self, given: Training, alphas: Floats, routed: Routed) -> Floats:
-        scorer, scores = check_scoring(self, self.scoring or "r2"), []
+    def _without(self, training: Training, row: int, alphas: Floats) -> Floats:
+        """Return the (penalties, targets) errors of a row whose leverage is all but 1, by fitting the other rows."""
+        others = training.take(np.delete(np.arange(len(training.y)), row))
+        problem, own = self._problem(others, alphas), training.take(np.array([row]))
+        fits = (self._coefficients(others, problem, alpha) for alpha in alphas)
+        return np.array([own.targets[:, 0] - fit[:, 0] - (own.X @ fit[:, 1:].T)[0] for fit in fits])
+
+    def _by_folds(self, given: Training, alphas: Floats, routed: Routed, X: Any, y: Any) -> Floats:
+        """Return each penalty's mean score. A scorer gets a fitted `Ridge`, and rows of the user's own frame."""
+        scorer, scores, framed = check_scoring(self, self.scoring or "r2"), [], callable(self.scoring) and is_frame(X)
+        routed, ridge = routed.taken_by(scorer), Ridge(fit_intercept=self.fit_intercept)
+        ridge.n_features_in_ = self.n_features_in_
+        if framed and hasattr(self, "feature_names_in_"):
+            ridge.feature_names_in_ = self.feature_names_in_
         for rows, held_rows in routed.folds(self, given):
             training, held, passed = given.take(rows).weighty(), given.take(held_rows), routed.for_scoring(held_rows)
-            problem, ridge = self._problem(training, alphas), Ridge(fit_intercept=self.fit_intercept)
-            for alpha in alphas:
-                ridge._publish(training, self._coefficients(training, problem, alpha), len(given.targets) == 1)
-                plain = self.scoring is None and held.y.ndim == 1 and np.ptp(held.y) > 0
-                scores.append(_r2(ridge, held, **passed) if plain else scorer(ridge, held.X, held.y, **passed))
+            problem = self._problem(training, alphas)
+            judged = [_safe_indexing(each, held_rows) for each in (X, y)] if framed else [held.X, held.y]
+            plain = self.scoring is None and held.y.ndim == 1 and np.ptp(held.weighty().targets) > 0
+            for ridge.alpha in alphas:
+                ridge._publish(training, self._coefficients(training, problem, ridge.alpha), len(given.targets) == 1)
+                try:
+                    scores.append(_r2(ridge, held, **passed) if plain else scorer(ridge, *judged, **passed))
+                except ValueError as error:
+                    warnings.warn(f"Scoring failed, so alpha={ridge.alpha:g} is passed over. {error}", stacklevel=3)
+                    scores.append(np.nan)
         return np.reshape(scores, (-1, len(alphas))).mean(axis=0)
 
 
 def _r2(ridge: Ridge, held: Training, sample_weight: Floats | None = None) -> float:
     """A scorer's checks take longer than the fit."""
-    errors = held.y - ridge.intercept_ - held.X @ ridge.coef_, held.y - np.average(held.y, weights=sample_weight)
+    target = held.targets[0]
+    errors = target - ridge.intercept_ - held.X @ ridge.coef_, target - np.average(target, weights=sample_weight)
     left, whole = (np.average(each**2, weights=sample_weight) for each in errors)
     return float(1 - left / whole)
