@@ -32,7 +32,7 @@ lint: $(VENV)/.lint
 	$(BIN)/lint-imports
 
 sklearn-tests: $(VENV)/.test
-	PYTHONPATH=tests/linear_model $(BIN)/pytest -p their_tests -p no:cacheprovider -q --tb=no -rN --disable-warnings \
+	PYTHONPATH=tests/linear_model $(BIN)/pytest -p their_tests -p no:cacheprovider -q --tb=short --disable-warnings -rfE \
 		--pyargs $(THEIRS:%=sklearn.linear_model.tests.test_%)
 
 bench: $(VENV)/.bench

@@ -1,9 +1,11 @@
 """A pytest plugin that runs scikit-learn's installed tests on surefit's classes: `make sklearn-tests`.
 
-A test function counts if it uses one of the classes, and passes if every one of its cases does.
+Each must pass, unless `their_failures.toml` expects that very failure. An entry that no longer fails is an error too.
 """
 
-from collections import defaultdict
+import re
+import tomllib
+from pathlib import Path
 
 import pytest
 from sklearn import linear_model
@@ -11,56 +13,32 @@ from sklearn import linear_model
 import surefit.linear_model
 
 LEFT_OUT = ("array_api", "callback")
-used, failed, running = defaultdict(bool), {}, []
-
-
-def watched(kind):
-    construct = kind.__new__
-
-    def note(cls, *_, **__):
-        used[running[-1] if running else ""] = True
-        return construct(cls)
-
-    kind.__new__ = note
-    return kind
-
+EXPECTED = tomllib.loads(Path(__file__).with_name("their_failures.toml").read_text("utf-8"))
+unmet = {(module, function) for module, functions in EXPECTED.items() for function in functions}
 
 for name in surefit.linear_model.__all__:
-    setattr(linear_model, name, watched(getattr(surefit.linear_model, name)))
-
-
-def function_of(item):
-    return f"{item.path.stem}::{item.originalname}"
+    setattr(linear_model, name, getattr(surefit.linear_model, name))
 
 
 def pytest_collection_modifyitems(items):
     items[:] = [item for item in items if not any(word in item.originalname for word in LEFT_OUT)]
-    for item in items:
-        given = getattr(getattr(item, "callspec", None), "params", {}).values()
-        used[function_of(item)] |= any(type(each).__module__.startswith("surefit") for each in given)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_protocol(item):
-    running.append(function_of(item))
-    return (yield)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    if report.failed:
-        failed.setdefault(function_of(item), f"{item.name}: {' '.join(call.excinfo.exconly().split())[:200]}")
+    entry = EXPECTED.get(item.path.stem, {}).get(item.originalname)
+    if report.failed and entry and re.search(entry["error"], call.excinfo.exconly()):
+        report.outcome, report.wasxfail = "skipped", entry["reason"]
+        unmet.discard((item.path.stem, item.originalname))
     return report
 
 
 def pytest_terminal_summary(terminalreporter):
-    counted = [name for name, uses in used.items() if name and uses]
-    for name in filter(failed.get, counted):
-        terminalreporter.write_line(f"{name.partition(':')[0]}::{failed[name]}")
-    terminalreporter.write_line(f"{sum(name not in failed for name in counted)} of {len(counted)} functions passed.")
+    for module, function in sorted(unmet):
+        terminalreporter.write_line(f"{module}::{function} did not fail as their_failures.toml expects.", red=True)
 
 
 def pytest_sessionfinish(session):
-    counted = [name for name, uses in used.items() if name and uses]
-    session.exitstatus = int(not counted or sum(name not in failed for name in counted) < 0.8 * len(counted))
+    if unmet:
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
