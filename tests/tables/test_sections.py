@@ -113,6 +113,8 @@ def test_notes_below_the_table_are_left_out(read, contents, form, table, notes):
     [
         TABLES["numbers"] + "\n5,oops\n",
         TABLES["numbers"] + "\n12OO,5\n",
+        TABLES["numbers"] + "\nunknown,5\n",
+        TABLES["towns"] + "\nRome,withheld\nOslo,withheld\n",
         TABLES["towns"] + "\nBern,\nGraz,NA\n",
         TABLES["towns"] + "\nRome,unknown\nRome,4\nRome,5\n",
         TABLES["wide"] + "\nBern,d,3,oops\n",
@@ -168,6 +170,12 @@ def test_chosen_lines_keep_their_numbers(read, contents, form, lines):
 def test_chosen_lines_of_json(read):
     table = read("".join(json.dumps({"x": x}) + "\n" for x in X), lines="3:4")
     assert (table.column("x").values.tolist(), table.where(0)) == (X[2:4], "row 3")
+
+
+@pytest.mark.parametrize("first", ["```json", "// exported today", "# two rows"])
+def test_a_line_above_json_is_named(read, first):
+    with pytest.raises(DataError, match=r"Line 1 .* not valid JSON"):
+        read(first + '\n{"x": 1, "y": 2}\n{"x": 3, "y": 4}\n')
 
 
 @pytest.mark.parametrize("lines", ["5", 5, "0:4", "9:3", "a:b", "1:2:3", (1,), range(1, 5)])

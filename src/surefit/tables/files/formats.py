@@ -22,7 +22,8 @@ _FEATURE = re.compile(r"x([1-9]\d{0,8})")
 
 
 def is_json(content: Content) -> bool:
-    return re.match(rb'\s*(\[\s*)?\{\s*["}]', content.data[:4096]) is not None
+    """A comment or a Markdown fence above it is let pass here, so that the error is about that line."""
+    return re.match(rb'((```|//|/\*|#).*\n)?\s*(\[\s*)?\{\s*["}]', content.data[:4096]) is not None
 
 
 def read_json(content: Content, _: Request) -> Sheet:

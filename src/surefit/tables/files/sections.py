@@ -16,6 +16,7 @@ FOOTNOTE = re.compile(
     re.IGNORECASE,
 )
 _YEAR = re.compile(r"(?:19|20)\d\d(?:\.0)?")
+_DATE = re.compile(r"\d+([-/.])\d+\1\d")
 _NEAR_ROWS = 10  # enough for the titles after a gap, a header and its first rows
 _MOST_GAPS = 200  # Looking at more would slow down a file that has a gap after each group.
 _NOTE_ROWS = 100  # fewer than the last stretch of a streamed text has
@@ -107,18 +108,18 @@ def count_remarks(cells: pl.DataFrame, rows: np.ndarray, head: Head, total: re.P
     gaps = _after_gaps(tail)[1:]
     if not gaps.any() or not head.profile.value_columns:
         return 0
-    count, sure = 0, False
+    count, sure, data = 0, False, cells[: tail[gaps.argmax()] + 1].head(_NOTE_ROWS)
     for back, (row, after_gap) in enumerate(zip(texts_of(cells[tail[1:]])[::-1], gaps[::-1], strict=True), 1):
         first, *others = filled(row)
         words = [cell for cell in head.profile.value_cells(row) if is_word(cell) and cell != ":"]
         if is_value(first):  # the number of a footnote, or a faulty row
             note = len(others) == 1 and len(others[0].split()) > 3 and len(first) < 3
         elif any(map(is_value, others)):  # such as a date of export
-            note = len(others) == 1 and (_is_marked(first) or (first in words and not re.search(r"\d", first)))
+            note = len(others) == 1 and (_is_marked(first) or (first in words and bool(_DATE.match(others[0]))))
         else:
             note = _is_marked(first) or bool(words)
         slight = not is_value(first) and len(others) < min(2, head.profile.width // 2)
-        if total.fullmatch(first) or not (note or slight):
+        if total.fullmatch(first) or not (note or slight) or not _is_new(row, data):
             break
         sure = sure or note
         if after_gap and sure and (note or not others):
