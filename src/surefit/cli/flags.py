@@ -65,7 +65,7 @@ scheduler = _value("--scheduler", "ADDRESS|local", "Work on a Dask cluster whose
 reading = _together(
     _value("--sheet", "NAME", "The sheet of a workbook, by name or by number from 1."),
     _value("--separator", "CHAR", "Between the cells of a text file, or 'tab' or 'space'.  [detected]", "tab space"),
-    _value("--encoding", "NAME", "Of a text file, such as cp1252.  [detected]"),
+    _value("--encoding", "NAME", "Of the text in a file, such as cp1252.  [detected]"),
     _value("--decimal", ".|,", "The decimal mark.  [detected]"),
     _switch("--header/--no-header", "Whether the first row holds the names.  [detected]"),
     _value("--lines", "FIRST:LAST", "Read only these lines of a text file or rows of a sheet, with the header.  [all]"),
