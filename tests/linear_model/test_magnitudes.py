@@ -63,8 +63,6 @@ def assert_same_effects(X, found, expected):
 @pytest.mark.parametrize("columns", [14, 30, 250])
 @pytest.mark.parametrize("kind", KINDS)
 def test_least_squares_is_exact(kind, columns, intercept, form):
-    if (kind, intercept, form) == ("one minute", True, sparse.csr_array):
-        pytest.xfail("A sparse column is not shifted, so one that is far from 0 looks constant.")
     X, Y = sample(kind, columns)
     for alpha, model in ((0, ours.LinearRegression()), (10.0, ours.Ridge(10.0))):
         slopes = exact(kind, columns, alpha, intercept)[0]
@@ -111,3 +109,16 @@ def test_the_folds_of_a_lasso_beside_one_huge_cell(name, cell):
         assert_allclose(found.mse_path_, expected.mse_path_, 1e-3)
         errors = expected.mse_path_.mean(axis=1)  # Penalties that leave every slope at 0 tie.
         assert errors[np.isclose(expected.alphas_, found.alpha_)] == pytest.approx([errors.min()])
+
+
+@pytest.mark.parametrize("unit", [1, 1e3, 1e9])
+@pytest.mark.parametrize("name", ["Ridge", "LogisticRegression", "PoissonRegressor"])
+def test_a_descent_on_wide_sparse_columns_beside_a_unix_time(name, unit):
+    """The penalty on a slope is as good as none once its column is 10⁴ long, and the dense fit has a Hessian."""
+    random = np.random.default_rng(0)
+    X = sparse.random(100, 7000, 0.02, random_state=0).toarray()
+    X[:, 0] = 1e4 * (time := random.normal(size=100))
+    y = time + random.normal(size=100) > 0
+    expected = getattr(ours, name)().fit(X, y).coef_
+    X[:, 0] = unit * (1.7e9 + 3e7 * time)
+    assert_allclose(getattr(ours, name)().fit(sparse.csr_array(X), y).coef_[..., 1:], expected[..., 1:], atol=1e-6)

@@ -20,7 +20,7 @@ from surefit.glm.not_finite import not_finite
 from surefit.response import Response
 from surefit.solvers.choice import Settings, solve
 from surefit.solvers.directions import Scaling
-from surefit.terms.features import matrix_block
+from surefit.terms.features import MatrixFeatures, matrix_block
 from surefit.terms.layout import Layout, PlainLayout
 
 _MOST_OUTPUTS_FOR_LEVERAGES = 30  # Each row's leverage takes the cube of them.
@@ -67,7 +67,9 @@ class Problem:
     @staticmethod
     def of(matrix: Any, response: Response, family: Family, intercept: bool = True, **how: Any) -> "Problem":
         """Return the problem of a (rows, columns) array or CSR matrix, which is read in place."""
-        rows = matrix_block(matrix, response).split()
+        block = matrix_block(matrix, response)
+        rows = MatrixFeatures.of_sparse(block, None, intercept).encode(False)[1] if block.sparse else block.split()
+        rows = replace(rows, has_offset=block.offset is not None)
         return Problem(rows, PlainLayout(rows.shape.terms - 1, None, intercept), family, **how)
 
     def on(self, rows: Rows) -> "Problem":
@@ -172,13 +174,13 @@ class Problem:
     def as_given(self, start: Floats) -> Floats:
         """Return (…, terms) coefficients in working units as the intercept and slopes of the columns as they are."""
         design, values = self.survey.design, start * self.survey.design.factors
-        values[..., 0] -= values[..., 1 : 1 + design.shape.dense] @ design.units.shift
+        values[..., 0] -= start @ design.offsets
         return values
 
     def in_working_units(self, given: Floats) -> Floats:
         """Undo `as_given`."""
         design, values = self.survey.design, given / self.survey.design.factors
-        values[..., 0] += given[..., 1 : 1 + design.shape.dense] @ design.units.shift
+        values[..., 0] += values @ design.offsets
         return values
 
     @cached_property

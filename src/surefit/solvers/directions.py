@@ -45,8 +45,10 @@ class Scaling:
         rows = objective.design.shape.rows
         if rows < len(slopes) and objective.all_penalised:
             # In the penalty's own metric the steps stay within the span of the few rows, where the optimum is.
-            diagonal[1:] = objective.penalty[1:] * np.sum(diagonal[slopes] / objective.penalty[slopes] - 1) / rows
-            diagonal[1:] += objective.penalty[1:]
+            # A term that outweighs all beyond the rows' number, as a Unix time does, keeps its own curvature.
+            ratios = diagonal[slopes] / objective.penalty[slopes] - 1
+            alike = ratios <= np.partition(ratios, -rows)[:-rows].sum()
+            diagonal[slopes[alike]] = objective.penalty[slopes[alike]] * (1 + ratios[alike].sum() / rows)
         return Scaling.of(objective, moments.mean, diagonal)
 
     def solve(self, gradient: Floats) -> Floats:
