@@ -49,9 +49,9 @@ COLUMNS = {
     "sale_date": Kind([20231231, 20240101, 20240229], "date", "float64", "Int32", pa.int64()),
     "time": Kind([time(9), time(17, 30)], "number", object, object, pa.time64("us")),
     "boolean": Kind([True, False], "category", object, "boolean", pa.bool_(), ("False", "True")),
-    "words": text(["web", "web", "web", "Web", " shop", "n/a", "", "Zürich"], levels=("Zürich", "shop", "web")),
+    "words": text(["web", "web", "web", "Web", " shop", "n/a", "", "Zürich"], levels=("Zürich", "n/a", "shop", "web")),
     "codes": text(
-        ["A1", "Store 12", "18-25", "2024-Q1", "7", "NA"], levels=("18-25", "2024-Q1", "7", "A1", "Store 12")
+        ["A1", "Store 12", "18-25", "2024-Q1", "7", "NA"], levels=("18-25", "2024-Q1", "7", "A1", "NA", "Store 12")
     ),
     "number text": text(["1.5", "-2e1", "3", "NA"], "number"),
     "padded text": text(["01", "02", "10"], "number"),

@@ -90,7 +90,11 @@ def test_what_if_agrees_with_predict(opened, homes, options):
             "listed": ["2024-02-29", "2023-05-01"],
         }
     ).select(list(model.result.columns))
-    for row, expected in zip(rows.to_dicts(), model.predict(rows).to_dicts(), strict=True):
+    # The form has no field for an absorbed column, and holds its effect at the average, as an unseen level has it.
+    hidden = dict.fromkeys(model.result.encoding.private, pl.lit("unseen"))
+    for row, expected in zip(
+        rows.drop(hidden).to_dicts(), model.predict(rows.with_columns(**hidden)).to_dicts(), strict=True
+    ):
         type_row(page, row)
         if not model.result.target.classes:
             assert value(page, "prediction") == pytest.approx(expected["prediction"], rel=1e-10)

@@ -102,13 +102,13 @@ def test_a_column_that_the_effects_absorb_is_named():
     assert np.isnan(model.coefficients.p_value["age"])
 
 
-def test_levels_that_their_effect_decides_are_named_and_still_predicted():
+def test_levels_that_their_effect_decides_are_counted_and_still_predicted():
     data = panel()
     data.loc[data.person == 5, "visits"] = 0
     data.loc[0, ["person", "visits"]] = 99, 3
     options = {"formula": "visits ~ x | person", "model": "poisson"}
     model = fit(data, **options)
-    assert "person 5, 99" in notes(model)["decided"]
+    assert "2 levels of person" in notes(model)["decided"]
     rest = fit(data[~data.person.isin([5, 99])], **options)
     assert_allclose(model.coefficients[["estimate", "std_error"]], rest.coefficients[["estimate", "std_error"]], 1e-6)
     predicted = model.predict(data).prediction

@@ -96,7 +96,7 @@ def test_clusters_and_absorbed_levels_are_never_merged(saved):
     assert surefit.fit(path, "y ~ x | key").to_dict()["absorbed"][0]["levels"] == 5
 
 
-@pytest.mark.parametrize("flags", [["", "", " p"], [" e", " bep", ""], [" p", " e"]])
+@pytest.mark.parametrize("flags", [["", "", " p"], [" e", " bep", ""]])
 def test_figures_with_footnote_letters_are_numbers(saved, flags):
     x, y = 1000 + 7 * np.arange(ROWS), noise()
     cells = [": c" if at % 50 == 9 else f"{each}{flags[at % len(flags)]}" for at, each in enumerate(x)]
@@ -119,3 +119,45 @@ def test_metres_and_names_of_periods_are_no_durations(saved):
         saved(depth=[f"{at}m" for at in range(ROWS)], term=np.resize(["1d", "3m", "6h"], ROWS), y=noise()), "y"
     )
     assert [row["term"] for row in model.to_dict()["coefficients"]] == ["intercept", "depth", "term[3m]", "term[6h]"]
+
+
+@pytest.mark.parametrize("cells", [["{} bn"], ["{} bn", "{} mn"], ["{} bn", "{}"]])
+def test_a_size_is_no_footnote(saved, cells):
+    x = [cells[at % len(cells)].format(at + 1) for at in range(ROWS)]
+    model = surefit.fit(saved(x=x, y=noise()), "y")
+    assert model.result.encoding.inputs["x"].high >= 199e9
+    assert model.evaluate(saved(x=x, y=noise()))["rmse"] == pytest.approx(model.measures.training.rmse)
+
+
+@pytest.mark.parametrize("units", [("f", "c"), ("usd", "eur")])
+def test_mixed_units_are_no_footnotes(saved, units):
+    with pytest.raises(surefit.DataError, match="Column 'x'"):
+        surefit.fit(saved(x=[f"{at} {units[at % len(units)]}" for at in range(ROWS)], y=noise()), "y")
+
+
+def test_sizes_and_seats_are_no_durations(saved):
+    model = surefit.fit(saved(size=[f"{30 + at % 8}{'DH'[at % 7 % 2]}" for at in range(ROWS)], y=noise()), "y")
+    assert len(model.to_dict()["categories"][0]["counts"]) == 16
+
+
+@pytest.mark.parametrize("codes", [[998, 999], [999, -999], [-991, -992], [888], [-100, -200], [-91, -92, -95]])
+def test_several_far_codes_are_not_used_silently(saved, codes):
+    ages = np.where(np.arange(ROWS) % 7 == 3, np.resize(codes, ROWS)[np.arange(ROWS) // 7], 18 + np.arange(ROWS) % 60)
+    with pytest.raises(surefit.DataError, match="is the target"):
+        surefit.fit(saved(age=ages, x=noise()), "age")
+    assert "missing_code" in [note.kind for note in surefit.fit(saved(age=ages, x=noise()), "x").notes]
+
+
+@pytest.mark.parametrize("values", [np.arange(21), np.arange(1, 6)])
+def test_common_negative_codes_that_skip_numbers_are_missing_beside_small_values(saved, values):
+    x = np.append(np.resize([-1, -2, -5], 30), np.resize(values, ROWS - 30))
+    assert surefit.fit(saved(x=x, y=noise()), "y").to_dict()["rows"]["used"] == ROWS - 30
+
+
+def test_keys_that_look_like_one_number_and_names_with_an_at_sign_stay(saved):
+    keys, versions = (
+        np.resize(["12e3", "12E3", "120e2", "5e10"], ROWS),
+        np.resize(["a@18.2.0", "NYY@St.Louis", "c@2.5"], ROWS),
+    )
+    found = surefit.fit(saved(key=keys, version=versions, y=noise()), "y", absorb="key").to_dict()
+    assert found["absorbed"][0]["levels"] == 4 and len(found["categories"][0]["counts"]) == 3

@@ -35,7 +35,9 @@ def grid(units, periods):
         ((12, 8), "y ~ x | a + b", ["a", "b"]),
         ((30, 2), "y ~ x | a + b", ["a", None]),
         ((8, 40), "y ~ x + year | a", ["a", "year"]),
-        ((12, 8), "y ~ x + C(a)", [None, None]),
+        ((12, 8), "y ~ x + C(a)", ["a", None]),
+        ((4, 30), "y ~ x | a", ["a", None]),
+        ((4, 30), "y ~ x + C(a)", [None, None]),
         ((12, 8), "y ~ x | half + year", [None, None]),
         ((8, 8), "y ~ x + C(a) + b", [None, None]),
         ((12, 8), "y ~ x + C(a) + b", ["a", None]),
@@ -44,6 +46,7 @@ def grid(units, periods):
 )
 def test_a_panel_is_clustered_by_its_units(shape, formula, clusters):
     data = grid(*shape).sample(fraction=0.9, shuffle=True, seed=0)
+    data = data.drop("year") if "b" in formula else data
     found = result(data, formula)
     assert {found["cluster"], found["second_cluster"]} == set(clusters)
     assert found["intervals"] == ("cr2" if clusters[0] else "hc2")
@@ -90,6 +93,35 @@ def test_small_levels_in_which_the_target_never_varies_are_no_matched_sets():
     dog, x = np.arange(80) // 4, np.random.default_rng(0).normal(size=80)
     found = result({"dog": dog, "x": x, "y": dog % 2}, "y ~ x + C(dog)")
     assert not found["conditional"] and noted(found, "separation")
+
+
+@pytest.mark.parametrize(
+    "months", [np.arange(1, 13), ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]]
+)
+@pytest.mark.parametrize("terms", ["", "+ year + C(month)", "+ C(year)"])
+def test_years_and_their_months_are_one_time(months, terms):
+    at = np.random.default_rng(0).permutation(150)
+    data = {name: values[at] for name, values in walks(0.7).items()} | {"year": 2000 + at // 12}
+    data["month"] = np.array(months)[at % 12]
+    assert (
+        result(data, f"y ~ x {terms}")["coefficients"]
+        == result(data | {"k": at}, f"y ~ x {terms}", time="k")["coefficients"]
+    )
+    panel = pl.concat([pl.DataFrame(data).with_columns(shop=shop, y=pl.col("y").shuffle(shop)) for shop in range(10)])
+    assert result(panel, f"y ~ x + C(shop) {terms}")["cluster"] == "shop"
+
+
+@pytest.mark.parametrize("options", [{"weights": "w"}, {"intercept": False}, {"model": "probit"}])
+def test_pairs_that_cannot_be_conditioned_on_have_no_p_values(options):
+    x = np.random.default_rng(0).normal(size=200)
+    data = {"x": x, "pair": np.arange(200) // 2, "w": 1 + np.arange(200) % 3, "y": np.arange(200) % 2}
+    found = result(data, "y ~ x + C(pair)", **options)
+    assert noted(found, "incidental_bias") == [["pair"]] and not any(row["p_value"] for row in found["coefficients"])
+
+
+def test_a_class_that_is_wholly_separated_leaves_the_others_their_clustered_errors():
+    data = {"x": np.arange(12.0), "g": list("abc") * 4, "y": list("ppppqqqqrrrr")}
+    assert result(data, "y ~ x", multiclass="ovr", cluster="g")["intervals"] == "cr2"
 
 
 def test_row_names_and_a_rank_order_nothing():

@@ -61,9 +61,9 @@ def test_a_column_that_was_named_keeps_its_levels(options):
     assert "email[p7@clinic.example]" in by_term(summary(bills(), folds=2, **options))
 
 
-def test_an_estimator_pools_nothing():
-    data = bills()
-    assert len(surefit.LinearRegression(l2=1.0).fit(data[["email", "age"]], data.y).coef_) == 171
+def test_an_estimator_pools_the_same_levels():
+    data = bills(regulars=3)
+    assert len(surefit.LinearRegression(l2=1.0).fit(data[["email", "age"]], data.y).coef_) == 5
 
 
 @pytest.mark.parametrize("lacking", ["y", "x", "w"])

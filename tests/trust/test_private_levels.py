@@ -21,7 +21,18 @@ def people(names):
 ADDRESSES = [f"secret{at % 8}@corp.example" for at in range(200)]
 UUIDS = [str(uuid.UUID(int=0xFACADE << 96 | at % 8)) for at in range(200)]
 SOME_RARE = [*(f"Client {at % 60} Ltd" for at in range(300)), *(f"Secret {letter}" for letter in "abc")]
-HIDDEN = pytest.mark.parametrize(("names", "secret"), [(ADDRESSES, "secret"), (UUIDS, "facade"), (SOME_RARE, "Secret")])
+SOME_ADDRESSES = [f"login {at % 30}" if at < 180 else f"secret{at % 3}@corp.example" for at in range(210)]
+PLAIN_UUIDS = [each.replace("-", "") for each in UUIDS]
+HIDDEN = pytest.mark.parametrize(
+    ("names", "secret"),
+    [
+        (ADDRESSES, "secret"),
+        (UUIDS, "facade"),
+        (PLAIN_UUIDS, "facade"),
+        (SOME_ADDRESSES, "secret"),
+        (SOME_RARE, "Secret"),
+    ],
+)
 
 
 @HIDDEN

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from surefit.fitting.estimation.fit import Fit
-from surefit.fitting.inference.uncertainty import FALSE_TESTS, incidental_bias
+from surefit.fitting.inference.uncertainty import FALSE_TESTS, incidental_bias, incidental_effects
 from surefit.model.records import AbsorbedEffect
 from surefit.notes import Note, counted, listed
 
@@ -30,6 +30,7 @@ def absorbed_effects(fitted: Fit) -> tuple[AbsorbedEffect, ...]:
 
 
 def absorption_notes(fitted: Fit) -> Iterator[Note]:
+    yield from _bias_notes(fitted)
     if not fitted.absorbed:
         return
     absorption, layout = fitted.absorbed.absorption, fitted.encoding.layout
@@ -65,10 +66,15 @@ def absorption_notes(fitted: Fit) -> Iterator[Note]:
             "conditional logistic regression of matched sets is. An effect for each level would overstate every slope."
         )
         yield Note("conditional", columns, f"{message} For that fit, write it as a term and give --absorb none.")
+
+
+def _bias_notes(fitted: Fit) -> Iterator[Note]:
     if (bias := incidental_bias(fitted)) > _SLIGHT_BIAS:
-        withheld = "p-values and intervals" if bias > FALSE_TESTS else "the intervals that this would make false"
+        effects = incidental_effects(fitted)
+        withheld = "p-values and intervals" if bias > FALSE_TESTS else "any interval that this would make false"
         message = (
-            f"There are only {1 / bias:.3g} rows for each effect of {names}, so a logistic fit overstates every "
-            f"slope, by about {bias / (1 - bias):.0%}. It withholds {withheld}. --model linear has no such bias."
+            f"There are only {1 / bias:.3g} rows for each effect of {listed(each.name() for each in effects)}, so the "
+            f"fit overstates every slope, by about {bias / max(1 - bias, bias):.0%}. It withholds {withheld}. "
+            "--model linear has no such bias."
         )
-        yield Note("incidental_bias", columns, message)
+        yield Note("incidental_bias", tuple(dict.fromkeys(c for each in effects for c in each.columns)), message)

@@ -19,7 +19,7 @@ from surefit.tables import printable
 from surefit.tables.columns import SECONDS_IN
 from surefit.tables.meaning.durations import MINUTES_FIRST
 from surefit.terms.effects import Effect, Variable
-from surefit.terms.encoding import Chunk, Encoding
+from surefit.terms.encoding import Encoding
 from surefit.terms.features import TableFeatures
 from surefit.terms.inputs import Category, Input, Number
 
@@ -80,9 +80,10 @@ def _field(study: Study, name: str, found: Input) -> Json:
 def _at_average_levels(study: Study) -> Result:
     """Return the model with its absorbed effects held at their average, so that the page holds no level's own."""
     result, whole = study.result, study.result.encoding
-    chunk, coefficients = Chunk(whole, study.sample, scoring=True), result.predictor.coefficients
-    explicit = coefficients[:, : whole.explicit.layout.terms].copy()
-    explicit[0, 0] += sum(chunk.at_levels(slots, coefficients[0]).mean() for slots in whole.absorbed_slots)
+    explicit = result.predictor.coefficients[:, : whole.explicit.layout.terms].copy()
+    # The last of each effect's widened coefficients is that of an unseen level.
+    widths = [slots.width(scoring=True) for slots in whole.absorbed_slots]
+    explicit[0, 0] += result.widened[0, -sum(widths) :][np.cumsum(widths) - 1].sum()
     inputs = {name: known for name, known in whole.inputs.items() if name not in whole.private}
     computed = {variable: known for variable, known in whole.computed.items() if variable.column in inputs}
     encoding = Encoding(inputs, whole.explicit.effects, whole.centres, True, computed)

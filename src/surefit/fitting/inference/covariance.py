@@ -145,7 +145,7 @@ class FitCovariance:
     @cached_property
     def _sandwich(self) -> Sandwich:
         influence, method, task = self._influence, self.errors.method, self.coefficients.fitted.task
-        if method in ("classical", "quasi"):
+        if method in ("classical", "quasi") or not influence.root.size:
             return Sandwich(np.eye(influence.root.shape[1]) * np.sqrt(self.dispersion))
         if method == "hac":
             # A panel's sums by date hide what its units keep throughout, so they may only add to the classical errors.

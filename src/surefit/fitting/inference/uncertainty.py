@@ -11,10 +11,12 @@ from surefit.core.objective import Point
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.inference.covariance import FitCovariance
+from surefit.fitting.setup.absorbing import are_small_sets
 from surefit.glm import GLMFit
 from surefit.glm.firth import FirthObjective, deviance_of_zeros, profile
 from surefit.glm.wald import wald
 from surefit.stats.hypotheses import Test, critical_value, inflation, inflation_roots, standard_errors, two_sided
+from surefit.terms.effects import Effect
 from surefit.terms.layout import Slots
 
 MOST_PROFILE_WORK = 3e8  # rows × coefficients³; past it Firth's fit has Wald intervals
@@ -25,13 +27,31 @@ FALSE_TESTS, _FALSE_INTERVAL = 0.1, 0.5
 MOST_INFLATED = 1000  # terms; past it, variance inflation takes longer than the fit
 
 
-def incidental_bias(fitted: Fit) -> float:
-    """Return the share of a slope that is bias from absorbed effects. Least squares and Poisson's model have none,
-    and nor has the conditional likelihood.
+def incidental_effects(fitted: Fit) -> dict[Effect, int]:
+    """Return the effects of small levels that bias the slopes, each with its number of coefficients.
+
+    Least squares and Poisson's model have none, and nor have the conditional likelihood and Firth's. Nor are terms
+    counted if the user asked for them as such.
     """
-    problem = fitted.parts[0].problem
-    biased = fitted.absorbed and fitted.task.family.of_probability and not fitted.parts[0].conditional
-    return (fitted.rows.absorbed + 1) / (problem.rows * problem.survey.trials) if biased else 0.0
+    task, part, options = fitted.task, fitted.parts[0], fitted.task.options
+    if not task.family.of_probability or part.conditional or options.firth or options.penalised:
+        return {}
+    if fitted.absorbed:
+        dfs = zip(fitted.absorbed.slots, fitted.absorbed.absorption.dfs, strict=True)
+        return {slots.effect: df + (not at) for at, (slots, df) in enumerate(dfs)}
+    listed = fitted.encoding.layout.categorical if options.absorb is None and options.goal == "explain" else ()
+    sizes = {slots.effect: slots.terms.size for slots in listed if slots.effect.degree == 1}
+    return {effect: size for effect, size in sizes.items() if are_small_sets(size, _trials(part))}
+
+
+def incidental_bias(fitted: Fit) -> float:
+    """Return the share of a slope that is bias from those effects."""
+    effects = incidental_effects(fitted)
+    return sum(effects.values()) / _trials(fitted.parts[0]) if effects else 0.0
+
+
+def _trials(part: GLMFit) -> float:
+    return part.problem.rows * part.problem.survey.trials
 
 
 def has_residuals(part: GLMFit) -> bool:

@@ -32,6 +32,11 @@ def can_condition(family: Family, options: Options) -> bool:
     return logistic and options.goal == "explain" and not options.weights
 
 
+def are_small_sets(levels: int, rows: float) -> bool:
+    """Say whether a term of so many levels in so many rows is of matched sets, whose effects would bias a slope."""
+    return rows <= MOST_MATCHED * levels and levels >= max((rows / levels) ** 2 / 2, _FEWEST_SETS)
+
+
 def with_absorbed(
     formula: Formula, types: Mapping[str, ColumnType], family: Family, options: Options, responses: Source[Response]
 ) -> tuple[Formula, list[Note]]:
@@ -71,10 +76,9 @@ def _as_matched(formula: Formula, sizes: Mapping[Effect, int], responses: Source
     The likelihood can be conditioned on one category only, so any other that is absorbed becomes terms.
     """
     sets = max(sizes, key=sizes.__getitem__)
-    rows = responses.reduce(Response.total) / sizes[sets]
-    others = [effect for effect in formula.absorbed if effect != sets]
-    many = sets in formula.absorbed or sizes[sets] >= max(rows**2 / 2, _FEWEST_SETS)
-    if rows > MOST_MATCHED or not many or any(sizes.get(effect, inf) > _UNREADABLE for effect in others):
+    rows, others = responses.reduce(Response.total), [effect for effect in formula.absorbed if effect != sets]
+    small = rows <= MOST_MATCHED * sizes[sets] if sets in formula.absorbed else are_small_sets(sizes[sets], rows)
+    if not small or any(sizes.get(effect, inf) > _UNREADABLE for effect in others):
         return None
     return replace(formula, effects=(*(each for each in formula.effects if each != sets), *others), absorbed=(sets,))
 

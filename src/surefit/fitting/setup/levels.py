@@ -1,16 +1,17 @@
 """Which levels a model keeps: none that only left-out rows have, and none so rare that it would name a person."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from surefit.arrays import Array, Floats, Integers
+from surefit.arrays import Array, Floats, Integers, Mask
 from surefit.core.sources.source import Source
 from surefit.fitting.setup.rows import TypedPart
 from surefit.notes import Note
 from surefit.tables import MISSING, Column, ColumnType, Reader
-from surefit.tables.meaning.identifiers import are_addresses
+from surefit.tables.meaning.spellings import EMAIL_OR_UUID
 from surefit.terms.inputs import with_levels
 
 FEWEST_ROWS = 5  # a level's mean over fewer rows all but gives their targets away
@@ -18,6 +19,7 @@ _MANY_LEVELS = 50  # up to so many, such as states, a category's thin levels are
 # A smaller table cannot have that many. There, text is taken for names once three rows in four have their own.
 _FEWEST_NAMES, _OWN_SHARE = 20, 0.75
 _POOL = "other"
+_ADDRESS, _UUID_DIGITS = re.compile(EMAIL_OR_UUID), 32
 
 
 def level_counts(parts: Source[TypedPart], names: Collection[str], counted: bool) -> dict[str, Array]:
@@ -34,16 +36,19 @@ def level_counts(parts: Source[TypedPart], names: Collection[str], counted: bool
     return dict(zip(names, parts.reduce(count), strict=True)) if names else {}
 
 
-def thinly_spread(parts: Source[TypedPart], readers: Mapping[str, Reader], counted: bool) -> dict[str, bool]:
-    """The categories whose rare levels are to be pooled; and for each, whether any level is not rare."""
-    suspects = [name for name, reader in readers.items() if len(reader.type.levels) > _FEWEST_NAMES]
-    counts = level_counts(parts, suspects, counted)
-    return {name: bool((own >= FEWEST_ROWS).any()) for name, own in counts.items() if _may_be_names(own)}
+def wholly_private(parts: Source[TypedPart], readers: Mapping[str, Reader], counted: bool) -> list[str]:
+    """The categories of which no level may be stored."""
+    many = [name for name, reader in readers.items() if len(reader.type.levels) > _FEWEST_NAMES]
+    counts = level_counts(parts, many, counted)
+    return [name for name, own in counts.items() if not own[~_private(readers[name].type, own)].any()]
 
 
-def _may_be_names(counts: Array) -> bool:
+def _private(type: ColumnType, counts: Array) -> Mask:
+    """The levels that could name a person: any address, and the rare ones among many."""
     levels = np.count_nonzero(counts)
-    return bool(levels > _MANY_LEVELS or (levels > _FEWEST_NAMES and levels >= _OWN_SHARE * counts.sum()))
+    many = levels > _MANY_LEVELS or (levels > _FEWEST_NAMES and levels >= _OWN_SHARE * counts.sum())
+    addresses = [("@" in each or len(each) >= _UUID_DIGITS) and bool(_ADDRESS.search(each)) for each in type.levels]
+    return np.array(addresses, bool) | (many & (counts < FEWEST_ROWS))
 
 
 @dataclass(frozen=True)
@@ -61,8 +66,8 @@ class Recoding:
     def of_category(
         reader: Reader | Column, counts: Array, pooling: bool, remedy: str = "name the column among the features"
     ) -> "Recoding":
-        """Keep the levels with rows. If `pooling`, those with few become one."""
-        type, kept = reader.type, counts >= FEWEST_ROWS if pooling else counts > 0
+        """Keep the levels with rows. If `pooling`, those that could name a person become one."""
+        type, kept = reader.type, (counts > 0) & ~(_private(reader.type, counts) if pooling else np.False_)
         if kept.all():
             return Recoding(type, reader.notes)
         levels = [level for level, keep in zip(type.levels, kept, strict=True) if keep]
@@ -73,8 +78,9 @@ class Recoding:
             levels += [pool] * (pool not in levels)
             codes[:-1][rare] = levels.index(pool)
             message = (
-                f"{np.count_nonzero(rare):,} levels of {type.name} have under {FEWEST_ROWS} rows each. They were "
-                f"pooled as '{pool}' and are not stored. To keep them apart, {remedy}."
+                f"{np.count_nonzero(rare):,} levels of {type.name} have under {FEWEST_ROWS} rows each, or are "
+                f"addresses. They were pooled as '{pool}' and are not stored. "
+                f"To keep them apart, {remedy}."
             )
             notes += (Note("rare_levels", (type.name,), message),)
         codes[:-1][kept] = np.arange(np.count_nonzero(kept))
@@ -88,17 +94,11 @@ class Recoding:
 
 
 def with_storable_levels(column: Column, frequencies: Floats | None) -> Column:
-    """An estimator's column, without the levels that no row has or that could name a person.
-
-    It must keep its place among the columns, so one of addresses becomes a single level.
-    """
+    """An estimator's column, without the levels that no row has or that could name a person."""
     if (type := column.type).kind != "category":
         return column
-    if are_addresses(type.levels[:_MANY_LEVELS]):
-        note = Note("identifier", (type.name,), f"{type.name} identifies rows, and has no part in the fit.")
-        return Column(replace(type, levels=(_POOL,), pool=_POOL), np.minimum(column.values, 0), (note,))
     counts = np.bincount(column.values + 1, frequencies, len(type.levels) + 1)[1:]
-    return Recoding.of_category(column, counts, _may_be_names(counts), "encode the column yourself")(column)
+    return Recoding.of_category(column, counts, True, "encode the column yourself")(column)
 
 
 def without_examples(notes: tuple[Note, ...]) -> tuple[Note, ...]:

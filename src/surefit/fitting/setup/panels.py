@@ -95,7 +95,7 @@ def _indices(features: TableFeatures, others: Sequence[ColumnType]) -> Iterator[
         period = type.kind == "date" or (used and bool(TIME_NAME.search(type.name)))
         if type.levels:
             period = period or all(map(_DATED_LEVEL.fullmatch, type.levels))
-            yield _Index((type,), len(type.levels), period, (type.name,) in absorbed)
+            yield _Index((type,), len(type.levels), period, (type.name,) in absorbed, used)
             continue
         values = distinct(values)
         period = period or are_years(values)
@@ -116,10 +116,12 @@ def _clustering(features: TableFeatures, unit: _Index, other: _Index) -> list[_I
     """Return what to cluster by, if these two turn out to name each row."""
     if not unit.is_category or {*unit.types} & {*other.types} or unit.size * other.size < NEARLY_ALL * features.rows:
         return []
-    if unit.is_period or unit.size < 2:
+    if unit.is_period or not unit.is_used or unit.size < 2:
         return []
     if not other.is_used:
-        return [unit] * (unit.is_absorbed and unit.size >= (_FEWEST_UNITS if other.is_period else _MANY_UNITS))
+        if other.is_period:
+            return [unit] * (unit.is_absorbed or unit.size >= _FEWEST_LISTED)
+        return [unit] * (unit.is_absorbed and unit.size >= _MANY_UNITS)
     if other.is_period:
         return [unit, other] if not other.is_category and other.size > _MANY_PERIODS else [unit]
     by = [

@@ -15,9 +15,10 @@ from surefit.core.sources.source import Source
 from surefit.errors import OptionError, SurefitError
 from surefit.families import family_for
 from surefit.fitting.setup.absorbing import with_absorbed
+from surefit.fitting.setup.calendar import with_calendar
 from surefit.fitting.setup.clusters import Clusters, are_nested
 from surefit.fitting.setup.columns import Choice, check_levels, choose_columns, roles_of
-from surefit.fitting.setup.levels import Recoding, level_counts, thinly_spread, without_examples
+from surefit.fitting.setup.levels import Recoding, level_counts, wholly_private, without_examples
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.panels import as_panel
 from surefit.fitting.setup.references import with_references
@@ -60,8 +61,7 @@ class TypedTable:
         roles, formula = roles_of(table, choice, options, unused)
         parts = table.only(roles.names).map(roles.read).keep()
         unnamed = {name: reader for name, reader in roles.features.items() if name not in choice.named}
-        thin = thinly_spread(parts, unnamed, bool(options.counts))
-        if identifiers := [name for name, has_common_level in thin.items() if not has_common_level]:
+        if identifiers := wholly_private(parts, unnamed, bool(options.counts)):
             formula = replace(
                 formula, effects=tuple(e for e in formula.effects if not set(e.columns) & set(identifiers))
             )
@@ -71,7 +71,7 @@ class TypedTable:
             choice = replace(
                 choice, identifiers=(*choice.identifiers, *identifiers), passed_over=(*choice.passed_over, *identifiers)
             )
-        return TypedTable(table, choice, roles, formula, parts, frozenset(thin), unused)
+        return TypedTable(table, choice, roles, formula, parts, frozenset(unnamed), unused)
 
     def task(self, options: Options, placed: bool = False) -> Task:
         """Return the task. If it is `placed`, each row's response says where in the table it stands."""
@@ -126,7 +126,9 @@ class TypedTable:
         )
         read = set(roles.names) - (roles.times.keys() - {roles.time})
         of_table = (note for note in table.notes if not note.columns or not read.isdisjoint(note.columns))
-        notes = (*of_table, *target.notes, *of_columns, *used.notes, *self._identifier_notes, *of_absorbing)
+        others = filter(None, (roles.weights, *roles.clusters, *roles.amounts.values()))
+        of_others = (n for each in others if each.type.name not in recodings for n in without_examples(each.notes))
+        notes = (*of_table, *of_others, *target.notes, *of_columns, *used.notes, *self._identifier_notes, *of_absorbing)
         provenance = replace(self._provenance(rows.rows, options, counts_are_trials), gaps=used.gaps or None)
         identifiers, counted = self.choice.identifiers, not options.weights
         task = Task(
@@ -139,6 +141,7 @@ class TypedTable:
             task = replace(task, holdout="clusters")
         matched = bool(formula.absorbed) and not (self.formula.absorbed or of_absorbing)
         task = replace(task, unused=of_used_rows(self.unused, parts), matched=matched)
+        task, times = with_calendar(task, times)
         return with_references(as_panel(task, times) or with_periods(task, times, roles.time), formula.references)
 
     @property

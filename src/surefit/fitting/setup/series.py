@@ -25,7 +25,7 @@ _UNEVEN = 0.7
 _YEARS, _LONGEST_STEP = (1500, 2200), 10  # Numbers within the first are years, if they are at most decades apart.
 TIME_NAME = re.compile(
     r"(?i:(\b|_)(date|datum|fecha|(date)?time(stamp)?|(hour|day|week|month|quarter|year)s?|jahr|année|año|period|wave"
-    r"|ds|t)(\b|_))|[a-z](Date|Time)|日期|时间|年|月"
+    r"|visit|session|round|ds|t)(\b|_))|[a-z](Date|Time)|日期|时间|年|月"
 )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from surefit.core.sources.source import Source
 from surefit.errors import DataError
+from surefit.fitting.setup.calendar import PART_OF_YEAR
 from surefit.fitting.setup.rows import TypedPart
 from surefit.fitting.setup.series import GLANCE, are_whole, are_years, could_order, distinct
 from surefit.tables import Column, Reader, TableParts, Wanted
@@ -33,13 +34,19 @@ def first_rows(table: TableParts, names: Sequence[str]) -> dict[str, Column]:
 
 
 def possible_times(table: TableParts, first: Mapping[str, Column], absorbs: bool) -> dict[str, Reader]:
-    """Return readers of the columns that could order a series or, beside absorbed effects, be a panel's periods."""
+    """Return readers of the columns that could order a series or be a panel's periods.
+
+    Beside absorbed effects, any whole numbers could.
+    """
     found = {}
     for name, column in first.items():
-        if could_order(column) or (absorbs and column.type.kind == "number"):
+        numeric, part = column.type.kind == "number", PART_OF_YEAR.search(name)
+        if part or could_order(column) or (numeric and (absorbs or are_years(distinct(column.values)))):
             with suppress(DataError):
                 (found[name],) = table.readers([Wanted(name)])
-    return {name: reader for name, reader in found.items() if reader.type.kind != "category"}
+    return {
+        name: reader for name, reader in found.items() if reader.type.kind != "category" or PART_OF_YEAR.search(name)
+    }
 
 
 def of_used_rows(first: Mapping[str, Column], parts: Source[TypedPart]) -> dict[str, Column]:

@@ -14,9 +14,10 @@ from surefit.tables.sheet import LazyColumns, Request, Sheet
 from surefit.tables.words import MARKERS, folded, quoted
 
 Labels = Mapping[Any, str]  # by code
+_LEAST_CODE = 7  # Surveys count their codes for no answer down from 9.
 # No answer, after the code and one word at most: "-9. Refused" and "Age unknown", but not "None missing".
 _NO_ANSWER = re.compile(
-    r"\W*(\d+\s*[-.:=)\]]\W*)?((?!no\b|no[nt]|never)[a-z]+\W+)?"
+    r"\W*(\d+\s*[-.:=)\]]\W*)?(?P<word>(?!no\b|no[nt]|never)[a-z]+\W+)??"
     r"((missing|refus(ed|al)|declined|unknown|(don.?t|do not|doesn.?t) know|dk|n/?a|niu|iap|inap(plicable)?|skipped"
     r"|no (answer|response|data)|non.?response|prefer not|does not apply"
     r"|not (known|applicable|available|answered|asked|ascertained|stated|reported|recorded|in universe)"
@@ -24,13 +25,15 @@ _NO_ANSWER = re.compile(
 )
 
 
-def _is_no_answer(label: str) -> bool:
-    return _NO_ANSWER.match(folded(label)) is not None
+def _is_no_answer(label: str, code: Any) -> bool:
+    """After another word, the code must be one that no small count or scale has: 0 may be "Loan declined"."""
+    found = _NO_ANSWER.match(folded(label))
+    return bool(found and not (found["word"] and code in range(_LEAST_CODE)))
 
 
 def no_answers(name: str, labels: Labels, request: Request) -> tuple[list[Any], list[Note]]:
     """Those of a number's codes that are labelled as missing, and a note if there are any."""
-    found = {code: label for code, label in labels.items() if _is_no_answer(label)}
+    found = {code: label for code, label in labels.items() if _is_no_answer(label, code)}
     if not found or not request.options.finds_missing:
         return [], []
     message = f"In {name}, a code that stands for no answer was taken as missing ({_shown(found)})."
@@ -52,7 +55,7 @@ class Coding:
     def read(self, codes: pl.Series, own: Labels) -> pl.Series:
         if not (codes.dtype.is_numeric() or codes.dtype == pl.String):
             return codes
-        codes = without(codes, [code for code in self.missing if code not in own or _is_no_answer(own[code])])
+        codes = without(codes, [code for code in self.missing if code not in own or _is_no_answer(own[code], code)])
         if not self.levels:
             return codes
         known = {**self.levels, **_levels(own)} if self.by_label else self.levels
@@ -81,7 +84,7 @@ class Codebook:
                     moved = f"{quoted(level)} has another code in {sheet.label}, so labels tell its levels apart"
                 if folded(first := labels.setdefault(code, own[code])) != folded(own[code]):
                     reworded = f"{quoted(own[code])} in {sheet.label} has the code of {quoted(first)}, and became that"
-                if code in held and (code not in used or _is_no_answer(own[code])):
+                if code in held and (code not in used or _is_no_answer(own[code], code)):
                     used[code] = own[code]
         trained, levels = request.trained.get(folded(name)), _levels(labels)
         if trained:

@@ -55,21 +55,17 @@ def written_durations(cells: Cells) -> Column | None:
 
 
 def worded_durations(cells: Cells) -> Column | None:
-    """Text such as 2h 50m is hours. One unit throughout is left to the rule for units: 5m may be metres."""
+    """Text such as 2h 50m is hours. Some cell must have two parts, since 5m may be metres or months, and 30S a size."""
     if cells.series.dtype != pl.String or not cells.texts.head(_GLANCE).str.contains(WORDED_DURATION).any():
         return None
     parts = cells.texts.str.extract_groups(WORDED_DURATION).struct.unnest().cast(pl.Float64)
-    parsed = parts.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    if cells.trained.unit not in SECONDS_IN if cells.trained else sum(bool(part.count()) for part in parts) < 2:
+    counts = parts.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
+    if cells.trained.unit not in SECONDS_IN if cells.trained else not (counts > 1).any():
         return None
-    if not parsed.all():
+    if not (parsed := counts > 0).all():
         if cells.trained or cells.rows_with(~parsed) < _MOST_SLIPS * cells.rows_with(parsed):
             raise strays.fault(cells, ~parsed, "duration")
         return None
-    if not (
-        cells.trained or strays.are_varied(cells.counts[cells.present]) or cells.texts.str.contains(r"\d\D+\d").any()
-    ):
-        return None  # A few such as 1d, 6h and 3m are names of periods, in which m may be months.
     seconds = parts.fill_null(0).to_numpy() @ [SECONDS_IN.get(unit, 1.0) for unit in parts.columns]
     example = f": {quoted(cells.texts[0])} is {seconds[0] / SECONDS_IN['hours']:.6g}"
     return _column(cells, cells.spread(pl.Series(seconds)), "hours", example=example)

@@ -1,7 +1,7 @@
 """Whether a column names its rows instead of describing them."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -17,7 +17,6 @@ from surefit.tables.words import MARKERS, PADDING
 
 ROW_NAMES = "row"  # for a first column that has no name
 SAMPLE_ROWS = 2000
-_ADDRESS, _GLANCE = re.compile(EMAIL_OR_UUID), 100  # So many distinct texts show whether a column holds those.
 _HASHES = 16_384
 _NEARLY_ALL = 0.9
 # In fewer rows, a category's levels may well all differ.
@@ -88,10 +87,10 @@ def _present(series: pl.Series) -> pl.Series:
     return series.drop_nulls() if series.has_nulls() else series
 
 
-def are_addresses(texts: Iterable[str]) -> bool:
-    """Whether most of these distinct texts are e-mail addresses or UUIDs, which name someone even if they recur."""
-    found = [bool(_ADDRESS.search(text.strip(PADDING))) for text in texts if text.strip(PADDING).lower() not in MARKERS]
-    return 2 * sum(found) > len(found)
+def _are_addresses(texts: pl.Series) -> bool:
+    """Whether nearly all are e-mail addresses or UUIDs, which name someone even if they recur."""
+    found = texts.str.contains(EMAIL_OR_UUID).sum()
+    return bool(found and found > _NEARLY_ALL * (~texts.str.to_lowercase().is_in(list(MARKERS))).sum())
 
 
 def is_identifier(cells: Cells, written_name: str, of_whole: Callable[[], Census] | None = None) -> bool:
@@ -100,7 +99,7 @@ def is_identifier(cells: Cells, written_name: str, of_whole: Callable[[], Census
         return False
     series = _present(cells.series)
     sample = series if len(series) < SAMPLE_ROWS else series.gather_every(len(series) // SAMPLE_ROWS + 1)
-    if not dtype.is_numeric() and are_addresses(sample.unique(maintain_order=True).head(_GLANCE).cast(pl.String)):
+    if not dtype.is_numeric() and _are_addresses(sample.cast(pl.String)):
         return True
     if not kind and sample.n_unique() <= _NEARLY_ALL * _FEWEST_TEXTS:
         return False

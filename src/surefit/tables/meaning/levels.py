@@ -20,7 +20,7 @@ from surefit.tables.words import MARKERS, folded, quoted, trimmed, truth
 # These three are missing among numbers, but among words they are answers.
 _MARKERS_AMONG_WORDS = MARKERS - {"none", "nil", "missing"}
 _CAPITALS = re.compile("[A-Z]{2,5}")
-_CODE = re.compile(r"\S*\d\S*")
+_CODE = re.compile(r"(?<!\S)\S*\d\S*")
 _NUMERAL = re.compile(NUMERAL)
 _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?$")
 
@@ -48,7 +48,8 @@ class Labels:
             if count:
                 rows[word] = rows.get(word, 0) + count
         present = list(filterfalse(_marker_test(rows, typed), rows))
-        numeric = all(map(_NUMERAL.fullmatch, present))
+        # As keys, 12e3 and 120e2 are two codes.
+        numeric = all(map(_NUMERAL.fullmatch, present)) and not (exact and "e" in "".join(present).lower())
         level_of = (
             _numeral_levels(present)
             if numeric
@@ -179,13 +180,13 @@ def _word_levels(words: list[str], rows: dict[str, float]) -> dict[str, str]:
     Codes with digits keep their letter case, which tells accounts apart in some systems.
     """
     folding = _folding(words)
-    key_of = {word: word if _CODE.fullmatch(word) else folding(word) for word in words}
+    key_of = {word: (folding(word), *(code.rstrip(".") for code in _CODE.findall(word))) for word in words}
     for word in words:
         if word.endswith(".") and word[:-1] in key_of and 2 * rows[word] <= rows[word[:-1]]:
             key_of[word] = key_of[word[:-1]]
     if len(set(key_of.values())) == len(words):
         return dict(zip(words, words, strict=True))
-    chosen: dict[str, str] = {}
+    chosen: dict[tuple[str, ...], str] = {}
     for word in sorted(words, key=lambda word: (-rows[word], not word.istitle(), word)):
         chosen.setdefault(key_of[word], word)
     return {word: chosen[key] for word, key in key_of.items()}

@@ -17,7 +17,9 @@ from surefit.tables.words import PADDING, folded, quoted
 
 # What surveys and instruments write: -9, -98, -777, -99.9, -999.25. The digits alone are a sign of a code.
 _NINES = re.compile(r"-(9+[6-9]?|8+|7{2,})(\.9+)?|-999\.25")
-_HIGH_NINES = re.compile(r"9+[789](\.9+)?")
+_SUSPECT = re.compile(
+    r"(9{2,}\d|9[789]|8{3,}|7{3,}|-9+\d)(\.9+)?"
+)  # These may as well be values, and are only asked about.
 _MOST_CODES = 9  # such as -1 for refused, -2 for not known and so on, to -9
 _APART = 5  # steps between neighbouring values, that must lie between 0 and them for small negative ones to be codes
 _SMALL_CODES = -np.arange(1, _MOST_CODES + 1)
@@ -98,28 +100,40 @@ def outermost(values: np.ndarray) -> np.ndarray:
 
 
 def far_codes(cells: Cells, values: np.ndarray, low: float, high: float) -> Finding:
-    """Repeated negative codes far below all other values. Any other far run of nines gets only a note."""
-    nines = [end for end, pattern in ((low, _NINES), (high, _HIGH_NINES)) if pattern.fullmatch(_as_marker(end))]
-    if not nines and not (low < 0 and low.is_integer()):
+    """Repeated negative codes far below all other values. Any other far values that look like codes get a note."""
+    if not (_is_suspect(low) or _is_suspect(high) or (low < 0 and low.is_integer())):
         return (), ()
     ends = outermost(values)
     distinct, places = np.unique(values[ends], return_inverse=True)
     rows = np.bincount(places, None if cells.repeats is None else cells.repeats[ends])
     for count in range(min(_MOST_CODES, len(distinct) - 2), 0, -1):
-        if rows[:count].sum() > count and _are_codes(distinct[:count], distinct[count:]):
+        if rows[:count].sum() > count and _are_codes(distinct[:count], distinct[count:], rows[:count].min()):
             codes = tuple(map(_as_marker, distinct[:count].tolist()))
             _refuse_in_target(cells, codes)
             return codes, (_note(cells, listed(codes), rows[:count].sum(), "lies far below all other values"),)
-    for end in nines:
-        others = distinct[distinct != end]
-        if len(others) > 1 and np.abs(others - end).min() > 2 * np.ptp(others):
-            _refuse_in_target(cells, (_as_marker(end),))
-            message = (
-                f"{_as_marker(end)} in {cells.name} lies far from all other values, and was used as a value. "
-                f"If it means missing, give --na '{cells.name}={_as_marker(end)}'."
-            )
-            return (), (Note("missing_code", (cells.name,), message),)
-    return (), ()
+    if not (codes := tuple(map(_as_marker, _suspects(distinct, rows).tolist()))):
+        return (), ()
+    _refuse_in_target(cells, codes)
+    message = (
+        f"{listed(codes)} in {cells.name} lies far from all other values, and was used as a value. "
+        f"If it means missing, give --na '{','.join(f'{cells.name}={code}' for code in codes)}'."
+    )
+    return (), (Note("missing_code", (cells.name,), message),)
+
+
+def _is_suspect(value: float) -> bool:
+    return any(pattern.fullmatch(_as_marker(value)) for pattern in (_NINES, _SUSPECT))
+
+
+def _suspects(distinct: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The values that look like codes and are twice the others' range away, or else a few isolated negative ones."""
+    others = distinct[[not _is_suspect(each) for each in distinct.tolist()]]
+    if len(others) < 2:
+        return others[:0]
+    far = np.maximum(others[0] - distinct, distinct - others[-1]) > 2 * np.ptp(others)
+    negative, rest = distinct < 0, distinct[distinct >= 0][:MANY_VALUES]
+    few = 1 < negative.sum() <= _MOST_CODES and rows[negative].min() > 1 and not (distinct[negative] % 1).any()
+    return distinct[far | (negative & (few and len(rest) == MANY_VALUES and rest[0] > np.ptp(rest)))]
 
 
 def _refuse_in_target(cells: Cells, codes: tuple[str, ...]) -> None:
@@ -142,24 +156,30 @@ def placeholders(cells: Cells, values: np.ndarray, low: float, high: float) -> F
     return tuple(map(spelt, codes)), (_note(cells, listed(map(spelt, codes)), rows, "stands among dates"),)
 
 
-def _are_codes(lowest: np.ndarray, others: np.ndarray) -> bool:
-    """Whether the `lowest` distinct values stand apart from the others.
+def _are_codes(lowest: np.ndarray, others: np.ndarray, fewest_rows: float) -> bool:
+    """Whether the `lowest` distinct values, of which the rarest has `fewest_rows`, stand apart from the others.
 
     Nines need only be the sole negative values, or lie further off than the others' range. Any other number must be
     twice as far off as the ten lowest of them spread, which spares a designed experiment's -80, 4 and 20 degrees.
     Unless it is -1 or in the hundreds, it must lie beyond their range too, which spares an early arrival's -5.
     Several small ones, or -1, must be all the negative values, and far from the positive, which spares basements.
+    Or they must be common and skip numbers, as -1, -2 and -5 do, where the others skip none.
     """
     gap, code = others[0] - lowest[-1], lowest[-1]
     alone, beyond = others[0] >= 0, gap > np.ptp(others)
     isolated = len(others) >= MANY_VALUES and gap > 2 * np.ptp(others[:MANY_VALUES])
-    if code >= 0 or lowest[0] == -others[-1]:
+    if code >= 0:
         return False
     nines, positive = [bool(_NINES.fullmatch(_as_marker(each))) for each in lowest.tolist()], others[others > 0]
+    small = alone and (nines | np.isin(lowest, _SMALL_CODES)).all()
+    counting = len(others) >= _APART and (np.diff(others[:_APART]) == 1).all()
+    if small and counting and fewest_rows >= _APART and np.diff(lowest).max(initial=0) > 2:
+        return True
+    if lowest[0] == -others[-1]:
+        return False
     if all(nines) and lowest[0] != -8:
         return bool(alone or beyond or (isolated and code < -10))
-    small = (len(lowest) > 1 or code == -1) and (nines | np.isin(lowest, _SMALL_CODES)).all()
-    if small and alone and len(positive) >= MANY_VALUES - 1:
+    if small and len(positive) >= MANY_VALUES - 1 and (len(lowest) > 1 or (code == -1 and not (positive % 1).any())):
         return bool(positive[0] > min(_APART * np.median(np.diff(positive[:MANY_VALUES])), 2 * _MOST_CODES))
     return bool(len(lowest) == 1 and isolated and (beyond or (alone and (code == -1 or code <= -100))))
 

@@ -11,7 +11,7 @@ from surefit.tables.columns import Column, ColumnType
 from surefit.tables.meaning import amounts, dates, durations, missing
 from surefit.tables.meaning.cells import Cells
 from surefit.tables.meaning.levels import Labels
-from surefit.tables.meaning.spellings import FOOTNOTED
+from surefit.tables.meaning.spellings import FOOTNOTED, SIZES
 from surefit.tables.meaning.strays import are_varied, holds_words
 from surefit.tables.words import PADDING
 
@@ -43,15 +43,17 @@ def _footnoted_numbers(cells: Cells) -> Column | None:
     """Figures of which some have a statistical office's flags, such as p for provisional."""
     if cells.series.dtype != pl.String or not (flagged := cells.texts.str.contains(FOOTNOTED)).any():
         return None
-    flags = cells.texts.str.extract(FOOTNOTED, 2)
-    # One word after every number is a unit, and a few recurring values are levels.
-    unit = cells.trained.unit in flags if cells.trained else flags.n_unique() == 1
-    if unit or not (cells.trained or are_varied(cells.counts[cells.present])):
+    # Letters after every number are units, as is bn, and a few recurring values are levels.
+    bare = not cells.trained.unit if cells.trained else cells.texts.str.contains(r"\d$").any()
+    sized = cells.texts.str.extract(FOOTNOTED, 2).is_in(list(SIZES)).any()
+    if sized or not bare or not (cells.trained or are_varied(cells.counts[cells.present])):
         return None
     column = read_column(replace(cells, series=cells.series.str.strip_chars(PADDING).str.replace(FOOTNOTED, "$1")))
     message = f"{cells.name} was read as numbers, without footnote letters such as that of {cells.first(flagged)}."
     note = Note("number", (cells.name,), message)
-    return replace(column, notes=(note, *column.notes)) if column.type.kind == "number" else None
+    return (
+        replace(column, notes=(note, *column.notes)) if column.type.kind == "number" and not column.type.unit else None
+    )
 
 
 # A new spelling is one more entry. Each has the kind of column that it gives, since a model's column is read by the

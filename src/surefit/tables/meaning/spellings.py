@@ -40,9 +40,10 @@ _UNITS_OF_TIME = {
 }
 _PARTS_OF_TIME = [rf"(?:(?<{unit}>\d+(?:\.\d+)?) ?{word}\.?,? ?)?" for unit, word in _UNITS_OF_TIME.items()]
 WORDED_DURATION = rf"(?i:^p?{_PARTS_OF_TIME[0]}t?{''.join(_PARTS_OF_TIME[1:])}$)"
+TWO_NUMBERS = r"\d[^\d.]+\d"
 # Eurostat's flags after a figure or its colon for none, such as b for a break in the series and e for an estimate.
-FOOTNOTED = r"^(:|[-\d., ]*\d) +([bcdefnprsuz]{1,3})$"
-EMAIL_OR_UUID = r"[^\s@]@[^\s@.]+\.\w|^\{?[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\}?$"
+FOOTNOTED = r"^(:|[-\d., ]*\d) +([bcdefinprsuz]{1,3})$"
+EMAIL_OR_UUID = r"\w@[\w.-]+\.([a-z]{2,}|[A-Z]{2,})\b|(?i:\b[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b)"
 
 _MONTH_NAMES = (
     "january jan januar janvier janv enero ene",
@@ -95,7 +96,7 @@ PERIODS = (
 # All of the forms above in one, with only real names for months.
 _FORMS, _NAMES = "|".join((*UNMISTAKABLE, *ORDERED.values(), *PERIODS)), "|".join(" ".join(_MONTH_NAMES).split())
 _ANY_DATE = re.sub(r"\\p\{L\}\{3(,10)?\}", _NAMES, f"(?i:^{WEEKDAY}(?:{_FORMS}){TIME}$|{BASIC_MOMENT})")
-ANY_QUANTITY = "|".join((NUMBER, INFINITY, CLOCK, WORDED_DURATION, _ANY_DATE))
+ANY_QUANTITY = "|".join((NUMBER, INFINITY, CLOCK, f"(?=.*{TWO_NUMBERS}){WORDED_DURATION}", _ANY_DATE))
 # A cheap test that every form of a date passes.
 LOOKS_LIKE_DATE = (
     r"\d[-/.] ?\d+[-/.] ?\d|\d{4}[-/:年 ]?\p{L}|\d{4}[-/]|[-/ ]\d{4}|\d{8}[ _]|\p{L}{3}[-/.,' ]*\d\d|\p{L}{3}\.?[-/ ]\d"
