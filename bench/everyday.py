@@ -249,7 +249,7 @@ def panel(people: int, formula: str, moving: float, draw: Draw) -> Job:
     frame, counts = frame.sample(frac=1, random_state=draw.seed, ignore_index=True), formula.startswith("visits")
 
     def ours() -> float:
-        model = surefit.fit(frame, formula, cluster="person", model="poisson" if counts else None)
+        model = surefit.fit(frame, formula, cluster="person", errors="hc1", model="poisson" if counts else None)
         return model.coefficients.std_error["x"]
 
     def theirs() -> float:

@@ -42,7 +42,11 @@ def _jobs(data: pd.DataFrame) -> dict[str, tuple[Callable[[], Any], Callable[[],
         "With arithmetic and a reference": fits(arithmetic.format("ref='c'"), arithmetic.format("Treatment('c')"), {}),
         "With HC1 errors": fits(formula, formula, {"errors": "hc1"}, cov_type="HC1"),
         "With two kinds of cluster": fits(
-            formula, formula, {"cluster": ["ward", "week"]}, cov_type="cluster", cov_kwds={"groups": groups}
+            formula,
+            formula,
+            {"cluster": ["ward", "week"], "errors": "hc1"},
+            cov_type="cluster",
+            cov_kwds={"groups": groups},
         ),
         "With Newey and West's errors": fits(
             formula, formula, {"errors": "hac", "time": "t", "lags": 5}, cov_type="HAC", cov_kwds={"maxlags": 5}
