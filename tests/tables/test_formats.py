@@ -46,7 +46,7 @@ def test_encodings(read, contents, encoding, towns):
 
 
 def test_a_guessed_encoding_is_shown_and_can_be_overridden(read, contents):
-    assert "cp1252 text, as in 'Zürich'" in read("town,y\nZürich,1\n".encode("cp1252")).notes[0].message
+    assert "cp1252 text, with characters such as 'ü'." in read("town,y\nZürich,1\n".encode("cp1252")).notes[0].message
     assert contents(read("town,y\nМосква,1\n".encode("cp1251"), encoding="cp1251"))["town"] == ["Москва"]
 
 

@@ -1,5 +1,7 @@
 """Finding the table in a text file."""
 
+import re
+
 import pytest
 
 from surefit.errors import DataError
@@ -99,7 +101,7 @@ def test_an_ordinary_last_row_stays(read, text):
 def test_a_total_that_does_not_add_up_stays_with_a_note(read):
     table = read("firm,y\nShell,4\nBP,5\nTotal,3\n")
     assert table.height == 3
-    assert "'Total'" in table.notes[0].message
+    assert re.match("Row 4 .* is called a total", table.notes[0].message)
 
 
 def test_scoring_keeps_empty_rows_inside_the_table(read, contents):

@@ -20,6 +20,7 @@ Y = [(7 * row) % 23 for row in range(30)]
 NUMBERS = "".join(f"{x},{y}\n" for x, y in zip(X, Y, strict=True))
 TOWNS = "".join(f"{('Rome', 'Oslo')[row % 2]},{y}\n" for row, y in enumerate(Y))
 WIDE = "".join(f"{('Rome', 'Oslo')[row % 2]},{'abc'[row % 3]},{X[row]},{y}\n" for row, y in enumerate(Y))
+GROUPS = "".join(f"g{row % 3},{X[row]},{y}\n" for row, y in enumerate(Y))
 TABLES = {"numbers": "x,y\n" + NUMBERS, "towns": "town,y\n" + TOWNS, "wide": "town,kind,x,y\n" + WIDE}
 QUALTRICS = '"How far,\nin km?",1\n"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\n'
 
@@ -51,6 +52,10 @@ forms = pytest.mark.parametrize("form", [str, padded, as_workbook])
         ("Population aged 18 to 24,Median income in 2019\n", 1),
         ("Distance from home,Weight of the load\nkm,kg\n", 2),
         ("mm,mm\n", 1),
+        ("mV,counts\n", 1),
+        ("mol/l,index\n", 1),
+        ("Age,No of children\n", 1),
+        ("years,dollars\n", 1),
     ],
 )
 @pytest.mark.parametrize("expected", [(), ("y",)])
@@ -78,6 +83,12 @@ def test_joined_exports_lose_the_labels_of_each(read, contents):
         "x,y\nnot measured yet,not measured yet\n" + NUMBERS,
         "x,y\nrefused,unknown\n" + NUMBERS + "2,unknown\n",
         "town,y\nBern,not measured\n" + TOWNS,
+        "x,y\nrefused,absent\n" + NUMBERS,
+        "x,y\nRefused,Absent\n" + NUMBERS,
+        "x,y\nlost,spilled\n" + NUMBERS,
+        "x,y\nND,BDL\n" + NUMBERS,
+        "town,kind,x,y\nann@a.com,d,Moved away,Ill\n" + WIDE,
+        "q,y\nWho?,Why?\nWhen?,How?\nWhere?,What?\n",
         "town,kind,x,y\nRome,a,refused,unknown\n" + WIDE,
     ],
     ids=lambda text: text[:24],
@@ -96,6 +107,7 @@ def test_a_first_row_that_may_be_data_stays(read, text):
         "\nSpecial value\n:,not available\nAvailable flags:\np,provisional\n",
         "\nSource:,The registry\nLast updated:,2024-01-31\n",
         "\nNotes\nContact,Ann Lee\nUpdated:,2024-01-31\n",
+        "\nNotes\nFigures are provisional\nUpdated,2024-01-31\n",
         "\nNotes:\n1,Figures for the north are provisional\n2,The rest are final\n",
         "\nFootnotes:\n" + "".join(f"({number}) Counted in another way\n" for number in range(70)),
         "\n,Figures are rounded to whole numbers\n\nPrepared by:,Ann Lee\n",
@@ -119,6 +131,10 @@ def test_notes_below_the_table_are_left_out(read, contents, form, table, notes):
         TABLES["towns"] + "\nRome,unknown\nRome,4\nRome,5\n",
         TABLES["wide"] + "\nBern,d,3,oops\n",
         TABLES["wide"] + "\n" + WIDE,
+        TABLES["towns"] + "\nMax,4\nAnn,5\nLee,6\n",
+        TABLES["towns"] + "Linz,3500\n\nBern,2010\nBern,4\nBern,5\n",
+        "g,x,y\n" + "a,1990,1995\n" * 9 + "\n" + "b,2020,2021\n" * 9,
+        "g,y\n" + "a,2024-01-30\n" * 9 + "\nb,2024-01-31\n",
         (TABLES["towns"] + "Bern,unknown\nGraz,4\nLinz,5\n").replace("\n", "\n\n"),
     ],
     ids=lambda text: text[-16:],
@@ -148,6 +164,64 @@ def test_a_second_table_is_refused_with_the_lines_of_each(read, contents, form, 
     assert contents(read(saved, ["y"], lines="1:31")) == contents(read(TABLES[table]))
     rest = read(saved, lines=re.findall(r"lines='(\d+:)'", str(raised.value))[0], header=True)
     assert rest.height in (2, 30, 90)
+
+
+@forms
+@pytest.mark.parametrize(
+    "second",
+    [
+        "\nregion,2020,2021\n{rows}",
+        "\nregion,2010,2020\n{rows}",
+        "\nTable 2\nregion,2010,2020\n{rows}",
+        "\nregion,2020\nNorth,1\nSouth,2\n",
+        "\nMean,0.1,0.1\nSD,1.0,1.0\nN,30,30\n",
+        "\nMin,-2.1,-2.2\nMax,2.0,2.4\nCount,30,30\n",
+        "\nSummary\nAverage,5,11\nStDev,2,7\n",
+        "g,y,x\n{rows}",
+        "\ny,g,x\n1,a,2\n",
+        "g,y,x\n{rows}g,y,x\n{rows}",
+    ],
+)
+def test_years_statistics_and_reordered_names_start_a_second_table(read, form, second):
+    with pytest.raises(DataError, match=r"second table.* lines='1:31' reads"):
+        read(form("g,x,y\n" + GROUPS + second.format(rows=GROUPS)), ["y"])
+
+
+@pytest.mark.parametrize("header", ["\nregion,2010,2020\n", "g,y,x\n"])
+@pytest.mark.parametrize("rows", range(146, 152))
+def test_a_second_table_is_found_wherever_a_streamed_file_is_cut(saved, monkeypatch, header, rows):
+    monkeypatch.setenv("SUREFIT_STREAM_MB", "0.002")
+    with pytest.raises(DataError, match="lines='1:601' reads"):
+        read_parts(saved("g,x,y\n" + GROUPS * 20 + header + "a,1.5,2\n" * rows), expected=["y"])
+
+
+@forms
+@pytest.mark.parametrize("first", ["b,,refused,absent", "b,,Moved away,Too ill"])
+def test_a_first_row_with_words_in_unused_columns_is_predicted(saved, form, first):
+    model = surefit.fit(saved("g,x,y\n" + GROUPS), "y")
+    assert len(model.predict(saved(form(f"g,x,z,w\n{first}\n" + "g1,1,2,3\n" * 5)))) == 6
+
+
+@forms
+def test_questions_over_answers_in_words_are_left_out(read, form):
+    assert read(form("Q1,Q2\nWhat is your gender?,Do you smoke?\n" + "M,Yes\nF,No\n" * 9), ["Q2"]).height == 18
+
+
+def test_notes_give_rows_and_no_cells(saved):
+    text = f"Exported by zq1@a.com\n\ng,x,y\nzq2,(zq3),(m)\n{GROUPS}zq4 total,1,2\n\nContact zq5@a.com for more\n"
+    with pytest.warns(surefit.FitWarning, match="footnotes"):
+        found = json.dumps(surefit.fit(saved(text), "y", exclude="g").to_dict())
+    assert not re.search(r"zq\d", found)
+    assert all(place in found for place in ("from row 1.", "Row 4 of", "Row 35 of", "from row 37."))
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("cp1252", "Müller"), ("gbk", "欧阳小明")])
+def test_the_encoding_note_goes_with_its_columns_and_shows_no_word(saved, encoding, name):
+    path = saved(("g,x,y\n" + GROUPS.replace("g1", name)).encode(encoding))
+    used, unused = (surefit.fit(path, "y", exclude=column).to_dict()["notes"] for column in "xg")
+    (message,) = (note["message"] for note in used if note["kind"] == "encoding")
+    assert name[:2] not in message and not message.isascii()
+    assert "encoding" not in [note["kind"] for note in unused]
 
 
 def test_the_range_counts_line_ends_within_cells(read):

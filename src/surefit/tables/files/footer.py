@@ -10,18 +10,15 @@ import polars as pl
 
 from surefit.notes import Note, counted
 from surefit.tables.files.header import Head, Row, filled, is_value, is_word
-from surefit.tables.files.sections import FOOTNOTE, count_remarks, refuse_second_table, texts_of
+from surefit.tables.files.sections import FOOTNOTE, SUMMARY, TOTAL, count_remarks, refuse_second_table, texts_of
 from surefit.tables.meaning.numbers import Locale, loose_numbers
 from surefit.tables.sheet import Request, Sheet
-from surefit.tables.words import PADDING, quoted
+from surefit.tables.words import PADDING
 
 _TAIL_ROWS = 50
 _SAMPLE_ROWS = 20
 _SUBTOTAL_ROWS = 1000
-_TOTAL = r"(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt\w*|итого|всего|[合总總小][计計])"
-_AVERAGE = r"(?:average|mean|mittelwert|moyenne|平均值?)"
-_SUMMARY = re.compile(rf"(?:{_TOTAL}|(?P<average>{_AVERAGE})|all|overall)(\W.{{0,30}})?", re.IGNORECASE)
-_SUBTOTAL = rf"(?i)^\s*(\S+ )?{_TOTAL}[:：]?\s*$"
+_SUBTOTAL = rf"(?i)^\s*(\S+ )?{TOTAL}[:：]?\s*$"
 
 
 @dataclass(frozen=True)
@@ -57,19 +54,20 @@ def body_of(
     cells: pl.DataFrame, head: Head, request: Request, label: str, locale: Locale, above: Above | None = nothing_above
 ) -> Sheet:
     """The rows of data among the `cells` below a header. Without `above` more rows follow, so there is no footer."""
-    blank, headers = blank_rows(cells), _repeated_headers(cells, head.names)
-    refuse_second_table(cells, blank, headers, head, request, label, above is not None)
+    blank, named = blank_rows(cells), _repeated_headers(cells, head.names, in_order=False)
+    headers = _repeated_headers(cells, head.names) if named.any() else named
+    refuse_second_table(cells, (blank, headers, named & ~headers), head, request, label, above is not None)
     for labels in head.labels if headers.any() else ():
         headers |= _repeated_headers(cells, labels)
     rows = np.flatnonzero(~blank & ~headers)
-    end = len(rows) - (count_remarks(cells, rows, head, _SUMMARY) if above else 0)
+    end = len(rows) - (count_remarks(cells, rows, head) if above else 0)
     end -= _count_footnotes(cells, rows[:end], request.scoring) if above else 0
     notes = list(head.notes)
     if headers.any():
         notes.append(Note("layout", (), f"Left out rows of {label} that repeat its header."))
     if end < len(rows):
-        first = filled(texts_of(cells[int(rows[end])])[0])[0]
-        message = f"Left out {counted(len(rows) - end, 'row')} of footnotes in {label}, from {quoted(first)}."
+        first = head.start + rows[end] + 1
+        message = f"Left out {counted(len(rows) - end, 'row')} of footnotes in {label}, from row {first:,}."
         notes.append(Note("dropped_rows", (), message))
     summaries = 0
     if above:
@@ -88,13 +86,14 @@ def body_of(
     return Sheet(label, head.names, columns, len(kept), numbers, left_out, head.headerless, locale, tuple(notes))
 
 
-def _repeated_headers(cells: pl.DataFrame, names: list[str]) -> np.ndarray:
+def _repeated_headers(cells: pl.DataFrame, names: list[str], in_order: bool = True) -> np.ndarray:
     """Joining files leaves the header of each."""
     named = [(column, name) for column, name in zip(cells, names, strict=False) if name]
     found = np.full(cells.height, len(named) > 1 and all(column.dtype == pl.String for column, _ in named))
     for column, name in named:
         if found.any():
-            found &= column.str.strip_chars(PADDING + '"').eq_missing(name).to_numpy()
+            texts = column.str.strip_chars(PADDING + '"')
+            found &= (texts == name if in_order else texts.is_in(filled(names))).fill_null(False).to_numpy()
     return found
 
 
@@ -104,7 +103,7 @@ def _subtotal_notes(cells: pl.DataFrame, kept: np.ndarray, head: Head, label: st
     for column in cells.select(pl.col(pl.String)).get_columns():
         for at in column.gather(rows).str.contains(_SUBTOTAL).arg_true().head(1):
             message = (
-                f"Row {head.start + rows[at] + 1:,} of {label} says {quoted(column[int(rows[at])])} but does "
+                f"Row {head.start + rows[at] + 1:,} of {label} is called a total but does "
                 "not add up all the others, so it was kept. Delete such rows if they are not data."
             )
             return [Note("layout", (), message)]
@@ -139,7 +138,7 @@ def _count_footnotes(cells: pl.DataFrame, rows: np.ndarray, scoring: bool) -> in
     for back, (row, after_gap) in enumerate(zip(texts_of(cells[tail])[::-1], gaps[::-1], strict=True), 1):
         first, *others = [index for index, cell in enumerate(row) if cell]
         cell, above = row[first], [data[first] for data in sample]
-        if not is_word(cell) or _SUMMARY.fullmatch(cell):
+        if not is_word(cell) or SUMMARY.fullmatch(cell):
             break
         marked = FOOTNOTE.match(cell) and not any(map(FOOTNOTE.match, above))
         lone = not others and sum(map(any, zip(*sample, strict=True))) > 1
@@ -157,7 +156,7 @@ def _count_footnotes(cells: pl.DataFrame, rows: np.ndarray, scoring: bool) -> in
 def _summary_label(cells: pl.DataFrame, rows: np.ndarray) -> str | None:
     """The last row's word for a total, unless it is one of its column's ordinary values."""
     for index, cell in enumerate(texts_of(cells[int(rows[-1])])[0]):
-        if _SUMMARY.fullmatch(cell):
+        if SUMMARY.fullmatch(cell):
             column = cells.to_series(index)
             return cell if (column == column[int(rows[-1])]).sum() == 1 else None
     return None
@@ -179,7 +178,7 @@ def _count_summaries(cells: pl.DataFrame, rows: np.ndarray, against: "_Against",
 
 def _is_summary(cells: pl.DataFrame, above: np.ndarray, row: int, against: "_Against") -> bool:
     texts, sample = texts_of(cells[row])[0], texts_of(cells[above[:_SAMPLE_ROWS]])
-    index, word = next((index, found) for index, cell in enumerate(texts) if (found := _SUMMARY.fullmatch(cell)))
+    index, word = next((index, found) for index, cell in enumerate(texts) if (found := SUMMARY.fullmatch(cell)))
     if _holds_values(sample, index):
         return True
     sums, means = [], []

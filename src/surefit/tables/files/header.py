@@ -8,7 +8,7 @@ from surefit.errors import DataError
 from surefit.notes import Note, counted
 from surefit.tables.meaning.spellings import UNIT
 from surefit.tables.sheet import Request
-from surefit.tables.words import MARKERS, PADDING, folded, quoted, trimmed
+from surefit.tables.words import MARKERS, PADDING, folded, trimmed
 
 HEAD_ROWS = 100
 _PROFILE_ROWS = 12
@@ -18,6 +18,10 @@ _DEFAULT_NAME = re.compile(r"c[1-9]\d*")
 _UNIT = re.compile(r"[(\[（].*[)\]）]|\D{1,12}[23]?")
 _LABEL = re.compile(r"\D+|(?:[\W\d]*[^\W\d]){10}.*", re.DOTALL)  # It has too many letters for '<0.5' or '12 kg'.
 _SURE_LABEL = re.compile(r"\w!!\w|\w ?\?$")  # of the US census, or a question
+_SURE_UNIT = re.compile(rf"[(\[（].*|{UNIT}")
+_SIGN = re.compile(r"[/%°^²³µ$€£¥]|^\w{1,2}$(?<![A-Z]{2})|^[a-z]+[^s]s$")  # as in 'mol/l', 'mV' and 'years'
+# An address, or a reason why a value is missing, shows a row to be data.
+_ANSWER = re.compile(r"(?i)\S+@\S+|refused|declined|absent|unknown|withdr[ae]wn?|no answer|((did )?not|don.t) \w+")
 _QUALTRICS = re.compile(r"""\{["']ImportId["']""")
 
 Row = list[str]
@@ -102,16 +106,14 @@ def find_head(raw_rows: list[Row], request: Request, label: str) -> Head:
             if profile.is_wide(row) or any(map(is_value, profile.value_cells(row)))
         )
         lengths = sorted(len(row) for row in rows[start:] if any(row))
-        return Head(
-            [""] * lengths[len(lengths) * 3 // 4], above + start, profile, True, _title_notes(rows[:start], label)
-        )
+        notes = _title_notes(rows[:start], above, label)
+        return Head([""] * lengths[len(lengths) * 3 // 4], above + start, profile, True, notes)
     names = [re.sub(r"\s*\n\s*", " ", trimmed(cell)) for cell in rows[at]]
     names[0] = names[0].removeprefix("# ") if not re.match(r"# of\b", names[0]) else names[0]
-    notes, start = _title_notes(rows[:at], label), at + 1
+    notes, start = _title_notes(rows[:at], above, label), at + 1
     labels = _labels(list(takewhile(rows[at].__ne__, rows[start:])), profile)
-    for number, row in enumerate(labels, above + start + 1):
-        message = f"Row {number:,} of {label} ({quoted(', '.join(filled(row)))}) was skipped as labels or units."
-        notes += (Note("layout", (), message),)
+    for number in range(above + start, above + start + len(labels)):
+        notes += (Note("layout", (), f"Row {number + 1:,} of {label} was skipped as labels or units."),)
     return Head(names, above + start + len(labels), profile, False, notes, tuple(labels))
 
 
@@ -188,21 +190,28 @@ def _is_labels(row: Row, below: list[Row], profile: Profile) -> bool:
     if filled(row) and all(re.fullmatch(r":?-{3,}:?", cell) for cell in filled(row)):
         return True  # The rule under a Markdown header.
     words = list(filter(is_word, profile.value_cells(row)))
-    if not words or any(map(is_value, row)):
+    if any(map(is_value, row)) or any(map(_ANSWER.fullmatch, row)):
         return False
     # A word that comes again in its column is a level, or stands for a missing value.
     if any(cell == other and is_word(cell) for later in below for cell, other in zip(row, later, strict=False)):
         return False
+    if not words:  # Over columns of text, only questions stand out, and only if no more of them follow.
+        asked = [sum(bool(_SURE_LABEL.search(cell)) for cell in each) for each in (row, *below[:_PROFILE_ROWS])]
+        return 2 * asked[0] > len(filled(row)) > 1 and not any(asked[1:])
     # A single word may as well be a faulty first value, which must be reported.
-    if all(map(_UNIT.fullmatch, words)) and (len(words) > 1 or words[0][0] in "([（" or re.fullmatch(UNIT, words[0])):
+    units = any(map(_SURE_UNIT.fullmatch, words)) or (len(words) > 1 and any(map(_SIGN.search, words)))
+    if (units and all(map(_UNIT.fullmatch, words))) or any(map(_SURE_LABEL.search, words)):
         return True
+    # Labels leave no column of numbers out, and are not all bare words or codes, such as 'lost' and 'BDL'.
     labels = set(filter(_LABEL.fullmatch, words))
-    return any(map(_SURE_LABEL.search, words)) or (len(labels) > 1 and 2 * len(labels) > len(set(words)))
+    worded = any(" " in word or not (word.islower() or word.isupper()) for word in labels)
+    return worded and len(words) == len(profile.value_columns) and len(labels) > max(1, len(set(words)) / 2)
 
 
-def _title_notes(rows: list[Row], label: str) -> tuple[Note, ...]:
-    titles = [filled(row)[0] for row in rows if any(row)]
+def _title_notes(rows: list[Row], above: int, label: str) -> tuple[Note, ...]:
+    """Notes are saved with a model, so they give the numbers of rows and never their cells."""
+    titles = [number for number, row in enumerate(rows, above + 1) if any(row)]
     if not titles:
         return ()
-    message = f"Skipped {counted(len(titles), 'row')} above the table in {label}, from {quoted(titles[0])}."
+    message = f"Skipped {counted(len(titles), 'row')} above the table in {label}, from row {titles[0]:,}."
     return (Note("layout", (), message),)

@@ -16,6 +16,7 @@ from surefit.tables.files.content import Bytes, Content
 from surefit.tables.files.delimited import Dialect, find_dialect, read_rows
 from surefit.tables.files.footer import Above
 from surefit.tables.files.header import is_value
+from surefit.tables.files.sections import YEAR
 from surefit.tables.sheet import Request, Sheet
 
 _TOP_BYTES = 2**22
@@ -88,15 +89,16 @@ def _count_lines(content: Content, start: int, stop: int) -> int:
 def _row_start(content: Content, mark: int, dialect: Dialect) -> int:
     """The start of a line after `mark` that is not within a quoted cell, as far as the next rows show.
 
-    If that is ever wrong, the stretch before it ends with an open quote, which is an error. A row with a number is
-    preferred, so that the header of a second table stays with the gap or title that gives it away.
+    If that is ever wrong, the stretch before it ends with an open quote, which is an error. A row with a number other
+    than a year is preferred, so that the header of a second table stays with the gap or title that gives it away.
     """
     start = content.data.find(b"\n", mark) + 1 or len(content.data)
     lines = list(islice(io.BytesIO(content.between(start, start + 4 * _LOOK_BYTES).data[:]), 2 * _MOST_SKIPPED))
     texts, starts = [line.decode("latin-1") for line in lines], list(accumulate(map(len, lines), initial=start))
     for width, valued in product((len(dialect.head.names), None), (True, False)):
         for skipped in range(min(len(lines), _MOST_SKIPPED)):
-            if valued and not any(is_value(cell.strip('" \r\n')) for cell in texts[skipped].split(dialect.separator)):
+            cells = (cell.strip('" \r\n') for cell in texts[skipped].split(dialect.separator))
+            if valued and not any(is_value(cell) and not YEAR.fullmatch(cell) for cell in cells):
                 continue
             if all(islice(_sound_rows(texts[skipped:], dialect.separator, width), _LOOK_ROWS)):
                 return starts[skipped]

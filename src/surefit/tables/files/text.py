@@ -12,13 +12,14 @@ import numpy as np
 
 from surefit.core.sources.source import Source
 from surefit.errors import DataError
-from surefit.notes import Note
+from surefit.notes import Note, listed
 from surefit.tables.files.content import Content, spooled
 from surefit.tables.sheet import Request
 from surefit.tables.words import folded, quoted
 
 SAMPLE_BYTES = 2**16
 _SAMPLE_LINES = 100
+_SHOWN_LETTERS = 4  # Most Western languages have about so many accented letters in common use.
 SCAN_BYTES = 2**19  # looked through at a time, within the processor's cache
 # A table holds few words. Offered more code pages, a detector mistakes Windows-1252 for them half the time.
 _ENCODINGS = ["ascii", "utf_8", "cp1252"]
@@ -66,10 +67,11 @@ def encoding_of(content: Content, given: str | None, kind: type[Source[int]] = S
         )
     if encoding.startswith("utf"):
         return encoding, ()
-    # From the first such word, a reader can see at once whether the encoding is right.
-    (word,) = re.findall(r"[A-Za-z]*[^\0-\x7f][^\0-@]{0,20}", sample.decode(encoding))[:1]
-    message = f"{content.label} was read as {encoding} text, as in {quoted(word)}. If that is wrong, give --encoding."
-    return encoding, (Note("encoding", (), message),)
+    # The note is saved with a model, so it shows no word. In Chinese, even two characters may be a name.
+    letters = Counter(re.findall(r"[^\0-\x7f]", sample.decode(encoding)))
+    shown = sorted(quoted(letter) for letter, _ in letters.most_common(_SHOWN_LETTERS if encoding == "cp1252" else 1))
+    message = f"{content.label} was read as {encoding} text, with characters such as {listed(shown)}."
+    return encoding, (Note("encoding", (), f"{message} If that is wrong, give --encoding."),)
 
 
 def has_plain_lines(content: Content, encoding: str) -> bool:
