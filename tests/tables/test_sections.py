@@ -202,6 +202,12 @@ def test_a_first_row_with_words_in_unused_columns_is_predicted(saved, form, firs
     assert len(model.predict(saved(form(f"g,x,z,w\n{first}\n" + "g1,1,2,3\n" * 5)))) == 6
 
 
+def test_a_last_row_with_a_word_for_a_number_is_not_taken_for_a_note(saved):
+    model = surefit.fit(saved("g,x,y\n" + GROUPS), "y")
+    with pytest.raises(DataError, match="'unknown' in row 8"):
+        model.predict(saved("g,x,z\n" + "g1,1,2\n" * 5 + "\ng9,unknown,\n"))
+
+
 @forms
 def test_questions_over_answers_in_words_are_left_out(read, form):
     assert read(form("Q1,Q2\nWhat is your gender?,Do you smoke?\n" + "M,Yes\nF,No\n" * 9), ["Q2"]).height == 18

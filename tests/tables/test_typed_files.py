@@ -234,7 +234,7 @@ def test_a_stray_byte_spoils_nothing_else(write, contents, name, keywords):
     path = write(name, {"town": ["Köln", "QQQQ", "ZZZZ"]}, column_labels=["WWWW"], **keywords)
     table = read_table(with_bytes(path, {b"QQQQ": b"Ol\xe9!", b"ZZZZ": b"Ol\x81!", b"WWWW": b"\x92s x"}))
     assert contents(table) == {"town": ["Köln", "Olé!", "Ol\x81!"]}
-    assert [note.kind for note in table.notes] == ["encoding"]
+    assert [(note.kind, "Ol" in note.message) for note in table.notes] == [("encoding", False)]
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def body_of(
     for labels in head.labels if headers.any() else ():
         headers |= _repeated_headers(cells, labels)
     rows = np.flatnonzero(~blank & ~headers)
-    end = len(rows) - (count_remarks(cells, rows, head) if above else 0)
+    end = len(rows) - (count_remarks(cells, rows, head, request.scoring) if above else 0)
     end -= _count_footnotes(cells, rows[:end], request.scoring) if above else 0
     notes = list(head.notes)
     if headers.any():

@@ -91,7 +91,9 @@ def read_statistical(function: str, content: Content, request: Request) -> Sheet
         names.append(name)
         columns.append(column)
     if strays:
-        message = f"Some text in {content.label} is not in its encoding, and was read as in {quoted(min(strays))}."
+        # The note is saved with a model, so it shows a character and no word.
+        shown = quoted(min(strays))
+        message = f"Some text in {content.label} is not in its encoding, and was read with characters such as {shown}."
         notes.append(Note("encoding", (), f"{message} If that is wrong, give --encoding."))
     return Sheet(
         content.label, names, columns, height, notes=tuple(notes), obeys=("encoding",), labels=labels, codes=held
@@ -101,7 +103,7 @@ def read_statistical(function: str, content: Content, request: Request) -> Sheet
 def _parsed(
     function: str, content: Content, encoding: str | None, strays: list[str]
 ) -> tuple[Any, Any, Callable[[Any], Any]]:
-    """The values, their description, and what decodes their texts. It adds any with a stray byte to `strays`."""
+    """The values, their description, and what decodes their texts. It adds what a stray byte became to `strays`."""
     try:
         import pyreadstat
     except ImportError:
@@ -121,7 +123,7 @@ def _parsed(
         except UnicodeError:
             raise DataError(f"{content.label} is not {encoding} text. Give another --encoding, or none.") from None
         if (mended := text.translate(_STRAYS)) != text:
-            strays.append(mended)
+            strays.extend(_STRAYS[ord(letter)] for letter in text if ord(letter) in _STRAYS)
         return mended
 
     errors = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError)

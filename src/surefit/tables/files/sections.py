@@ -127,7 +127,7 @@ def _is_marked(cell: str) -> bool:
     return bool(FOOTNOTE.match(cell)) or (len(cell) > 1 and cell.endswith((":", "：")))
 
 
-def count_remarks(cells: pl.DataFrame, rows: np.ndarray, head: Head) -> int:
+def count_remarks(cells: pl.DataFrame, rows: np.ndarray, head: Head, scoring: bool) -> int:
     """Count the last rows that lie below a gap, if none of them could be data and one is surely a note."""
     tail = rows[-_NOTE_ROWS:]
     gaps = _after_gaps(tail)[1:]
@@ -142,8 +142,8 @@ def count_remarks(cells: pl.DataFrame, rows: np.ndarray, head: Head) -> int:
         elif any(map(is_value, others)):  # such as a date of export
             stray = first in words or not any(_DATE.match(each[row.index(others[0])]) for each in texts_of(data))
             note = len(others) == 1 and (_is_marked(first) or (stray and bool(_DATE.match(others[0]))))
-        else:
-            note = _is_marked(first) or bool(words)
+        else:  # A row to predict keeps its place though a word stands for one of its numbers.
+            note = _is_marked(first) or (first in words if scoring else bool(words))
         slight = not is_value(first) and len(others) < min(2, head.profile.width // 2)
         if SUMMARY.fullmatch(first) or not (note or slight) or not _is_new(row, data):
             break

@@ -89,8 +89,8 @@ def _present(series: pl.Series) -> pl.Series:
 
 def _are_addresses(texts: pl.Series) -> bool:
     """Whether nearly all are e-mail addresses or UUIDs, which name someone even if they recur."""
-    found = texts.str.contains(EMAIL_OR_UUID).sum()
-    return bool(found and found > _NEARLY_ALL * (~texts.str.to_lowercase().is_in(list(MARKERS))).sum())
+    found = int(texts.str.contains(EMAIL_OR_UUID).sum())
+    return found > 0 and found > _NEARLY_ALL * int((~texts.str.to_lowercase().is_in(list(MARKERS))).sum())
 
 
 def is_identifier(cells: Cells, written_name: str, of_whole: Callable[[], Census] | None = None) -> bool:
