@@ -16,7 +16,8 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 import surefit
 from surefit.api.fitting import fit_with_task
 from surefit.core.sources.threads import computing
-from surefit.fitting.refits import Refits, checks
+from surefit.diagnose.checks import checks
+from surefit.diagnose.refits import Refits
 from surefit.measures.ranking import Ranking
 from surefit.page.charts import labels
 

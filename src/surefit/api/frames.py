@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from surefit.arrays import Floats
+from surefit.diagnose.curves import along_penalty, penalty_ladder
+from surefit.diagnose.recognition import task_of
+from surefit.diagnose.refits import Refits
 from surefit.errors import FitError
-from surefit.fitting.refits import Refits, task_of
-from surefit.fitting.refits.curves import along_penalty, penalty_ladder
 from surefit.fitting.setup.task import Task
 from surefit.fitting.summary import summarise
 from surefit.model.as_json import effect_json

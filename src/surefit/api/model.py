@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from surefit.api.frames import augmenting, covariance_frame, effects_frame, path_frame
 from surefit.core.sources.connection import connected
 from surefit.core.sources.threads import computing
+from surefit.diagnose.recognition import task_of
 from surefit.errors import DataError, FitWarning, as_keywords
 from surefit.fitting.decisions import WARNED
-from surefit.fitting.refits import task_of
 from surefit.model import file
 from surefit.model.as_json import evaluation_json, result_json
 from surefit.model.averages import average_effects

@@ -12,7 +12,7 @@ from surefit.core.block import BLAS_COLUMNS
 from surefit.core.design import Design
 from surefit.core.factor import Factor, factorise
 from surefit.core.matrix import Matrix
-from surefit.core.survey import Survey
+from surefit.core.summary import Moments, Summary
 from surefit.families import Family
 
 # A block to the weights of its rows, once for each of the family's contrasts.
@@ -51,7 +51,7 @@ class Objective:
     θ is flat: the free terms in order, within each term the family's slopes, and at the end its thresholds.
     """
 
-    survey: Survey
+    summary: Summary
     family: Family
     terms: Integers  # the free terms, in the order that decides which of two collinear ones stays
     penalty: Floats  # l2 of every term, in working units
@@ -63,7 +63,11 @@ class Objective:
 
     @property
     def design(self) -> Design:
-        return self.survey.design
+        return self.summary.design
+
+    @property
+    def moments(self) -> Moments:
+        return self.summary.moments
 
     @cached_property
     def outputs(self) -> int:
@@ -103,11 +107,11 @@ class Objective:
 
     @cached_property
     def sampled(self) -> "Objective | None":
-        """The same objective, estimated from the survey's sample."""
-        if self.survey.sample is None or not self.has_hessian:
+        """The same objective, estimated from the summary's sample."""
+        if self.summary.sample is None or not self.has_hessian:
             return None
         return replace(
-            self, survey=replace(self.survey, design=self.survey.sample, sample=None), precise=False, stands_in=True
+            self, summary=replace(self.summary, design=self.summary.sample, sample=None), precise=False, stands_in=True
         )
 
     @cached_property
@@ -116,7 +120,7 @@ class Objective:
         design, shape, outputs = self.design, self.design.shape, len(self.family.basis)
         if self.stands_in or self.sampled or not self.family.class_count or design.rows.has_offset:
             return None
-        moments = self.survey.moments
+        moments = self.moments
         if not 1 / _SINGLE_RANGE < moments.weight / shape.rows < _SINGLE_RANGE / moments.magnitude.max() ** 2:
             return None
         copied = (
@@ -131,8 +135,8 @@ class Objective:
         return self._in_single_precision(copied) if quicker and self.held is None and type(self) is Objective else None
 
     def _in_single_precision(self, copied: bool) -> "Objective":
-        survey = replace(self.survey, design=self.design.in_single_precision(copied))
-        return replace(self, survey=survey, precise=False, stands_in=True)
+        summary = replace(self.summary, design=self.design.in_single_precision(copied))
+        return replace(self, summary=summary, precise=False, stands_in=True)
 
     @cached_property
     def _has_all_terms(self) -> bool:
@@ -201,7 +205,7 @@ class Objective:
 
         For a numeric target that takes the dispersion, which the mean deviance stands for, so that units do not matter.
         """
-        moments, rows = self.survey.moments, self.design.shape.rows
+        moments, rows = self.moments, self.design.shape.rows
         observations = max(min(moments.weight, _MOST_OBSERVATIONS), rows)
         if self.family.class_count:
             return decrement * observations / moments.weight
@@ -216,7 +220,7 @@ class Objective:
     @cached_property
     def typical_curvature(self) -> float:
         """That of a row of weight 1 that has the target's mean."""
-        return 1.0 if self.survey.typical is None else self.family.slope_information(self.survey.typical)
+        return 1.0 if self.summary.typical is None else self.family.slope_information(self.summary.typical)
 
     def curvature(self, theta: Floats) -> Factor:
         """Return the factorised Hessian. The latest one is kept."""
@@ -312,7 +316,7 @@ class Objective:
     @cached_property
     def _rounding(self) -> tuple[Floats, Floats]:
         """Each entry's grain and squared offset. A penalty makes an estimate unique, however coarse its term."""
-        return self.each(self.survey.pilot.grain * (self.penalty == 0)), self.each(self.design.offsets**2)
+        return self.each(self.summary.pilot.grain * (self.penalty == 0)), self.each(self.design.offsets**2)
 
     def _with_ridge(self, hessian: Floats) -> Floats:
         np.einsum("ii->i", hessian)[:] += self.ridge
@@ -359,5 +363,5 @@ class Objective:
         """Bound, from the terms' extremes alone, how far a step moves any η in a way that changes the Hessian."""
         if self.family.quadratic:
             return 0.0
-        moves = np.abs(self.coefficients(step)) @ self.survey.moments.magnitude
+        moves = np.abs(self.coefficients(step)) @ self.moments.magnitude
         return float(moves.max()) * min(len(moves), 2)

@@ -11,12 +11,12 @@ from surefit.core.matrix import Units
 from surefit.core.objective import Objective
 from surefit.core.sources.parts import Parts
 from surefit.core.storage import Sparse
-from surefit.core.survey import Moments, Survey
+from surefit.core.summary import Moments, Summary
 
 
 def narrowed(objective: Objective, terms: Integers) -> Objective:
     """Its θ has these terms of the objective's, in the order given."""
-    design, survey = objective.design, objective.survey
+    design, summary = objective.design, objective.summary
     kept, split = np.union1d([0], terms), 1 + design.shape.dense
     dense, sparse = kept[1:][kept[1:] < split] - 1, kept[kept >= split] - split
 
@@ -30,16 +30,16 @@ def narrowed(objective: Objective, terms: Integers) -> Objective:
     if not blocks.streamed and shape.blocks < len(blocks):
         blocks = Parts.whole(Block.join(list(blocks))).cut(shape.blocks).source
     units = Units(design.units.shift[dense], design.units.factor[dense])
-    weight, *by_term = (getattr(survey.moments, each.name) for each in fields(Moments))
+    weight, *by_term = (getattr(summary.moments, each.name) for each in fields(Moments))
     moments = Moments(weight, *(None if values is None else values[kept] for values in by_term))  # type: ignore[arg-type]
     rows = Rows(blocks, shape, kept=not blocks.streamed, has_offset=design.rows.has_offset)
     # Where the kernels are loaded anyway, SciPy is no match for them.
     tuned = design.tuned and (shape.tuned or bool(shape.sparse))
-    smaller = Survey(
+    smaller = Summary(
         Design(rows, units, tuned),
         moments,
-        survey.constant[kept],
-        survey.pilot.only(dense, len(sparse)),
-        typical=survey.typical,
+        summary.constant[kept],
+        summary.pilot.only(dense, len(sparse)),
+        typical=summary.typical,
     )
-    return replace(objective, survey=smaller, terms=np.searchsorted(kept, terms), penalty=objective.penalty[kept])
+    return replace(objective, summary=smaller, terms=np.searchsorted(kept, terms), penalty=objective.penalty[kept])

@@ -192,18 +192,22 @@ class Family(ABC):
     # Separation. A row's margin along a contrast is what its loss falls with, without end.
 
     @property
-    def escapes(self) -> Floats:
-        """(escapes, outputs): directions of η along which no row's loss rises unless it is `resisting`."""
+    def recessions(self) -> Floats:
+        """(recessions, outputs): directions of recession, along which only a row with `events` loses more."""
         return np.empty((0, 1))
 
-    def resisting(self, target: Array) -> Floats:
-        """Return (escapes, rows): the events, such as successes or counts, with which each row stops each escape."""
+    @property
+    def separable(self) -> bool:
+        """Whether some data have no finite estimate."""
+        return len(self.recessions) > 0
+
+    def events(self, target: Array) -> Floats:
+        """Return (recessions, rows): the successes, failures or counts with which each row blocks each direction."""
         return np.empty((0, len(target)))
 
     def margins(self, eta: Floats, target: Array) -> Iterator[Floats]:
-        """Yield each contrast's margins: −|η| for a row that resists both ways, and NaN for one with no part in it."""
-        resisted = self.resisting(target) > 0
-        sign = self.escapes[:, 0] @ ~resisted
+        """Yield each contrast's margins: −|η| for a row that blocks both ways, and NaN for one with no part in it."""
+        sign = self.recessions[:, 0] @ (self.events(target) == 0)
         yield np.where(sign == 0, -np.abs(eta[0]), sign * eta[0])
 
     def ruled_out(self, moves: Floats, target: Array, zero: float) -> Floats:

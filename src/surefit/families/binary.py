@@ -42,10 +42,10 @@ class Binary(Classifier):
         return self.link(baseline[1:])
 
     @property
-    def escapes(self) -> Floats:
+    def recessions(self) -> Floats:
         return np.array([[1.0], [-1.0]])
 
-    def resisting(self, target: Array) -> Floats:
+    def events(self, target: Array) -> Floats:
         return np.array([1.0 - target, target])
 
     def margins(self, eta: Floats, target: Array) -> Iterator[Floats]:

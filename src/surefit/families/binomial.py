@@ -46,10 +46,10 @@ class Binomial(Quantity):
         yield bend(eta[0]) if self.canonical else target * bend(eta[0]) + (1 - target) * bend(-eta[0])
 
     @property
-    def escapes(self) -> Floats:
+    def recessions(self) -> Floats:
         return np.array([[1.0], [-1.0]])
 
-    def resisting(self, target: Array) -> Floats:
+    def events(self, target: Array) -> Floats:
         return np.array([1 - target, target])
 
     def outside(self, target: Floats) -> Mask:

@@ -104,10 +104,10 @@ class Multinomial(Classifier):
         return np.log(baseline) - np.log(baseline).mean()
 
     @property
-    def escapes(self) -> Floats:
+    def recessions(self) -> Floats:
         return -np.eye(self.classes)
 
-    def resisting(self, target: Array) -> Floats:
+    def events(self, target: Array) -> Floats:
         return (target == np.arange(self.classes)[:, None]).astype(np.float64)
 
     def margins(self, eta: Floats, target: Array) -> Iterator[Floats]:

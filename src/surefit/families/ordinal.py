@@ -91,10 +91,10 @@ class Ordinal(Classifier):
         return np.log(np.cumsum(baseline[::-1])[-2::-1] / np.cumsum(baseline)[:-1])
 
     @property
-    def escapes(self) -> Floats:
+    def recessions(self) -> Floats:
         return np.array([[1.0], [-1.0]]).repeat(self.classes - 1, axis=1)
 
-    def resisting(self, target: Array) -> Floats:
+    def events(self, target: Array) -> Floats:
         return np.array([target < self.classes - 1, target > 0], np.float64)
 
     def margins(self, eta: Floats, target: Array) -> Iterator[Floats]:

@@ -37,8 +37,8 @@ class Poisson(PowerVariance):
     def exponent(self) -> float:
         return 1.0
 
-    def resisting(self, target: Array) -> Floats:
-        return LogLinear.resisting(self, target)
+    def events(self, target: Array) -> Floats:
+        return LogLinear.events(self, target)
 
     @property
     def dispersion(self) -> Dispersion:

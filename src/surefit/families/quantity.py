@@ -48,10 +48,10 @@ class LogLinear(Quantity):
         return LOG
 
     @property
-    def escapes(self) -> Floats:
+    def recessions(self) -> Floats:
         return -np.ones((1, 1))
 
-    def resisting(self, target: Array) -> Floats:
+    def events(self, target: Array) -> Floats:
         return np.ceil(target)[None]
 
     def outside(self, target: Floats) -> Mask:

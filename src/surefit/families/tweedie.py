@@ -56,10 +56,10 @@ class PowerVariance(LogLinear):
         yield rising - fall * target * _exp(fall * eta[0]) if fall else rising
 
     @property
-    def escapes(self) -> Floats:
+    def recessions(self) -> Floats:
         return -np.ones((int(self.exponent < 2), 1))
 
-    def resisting(self, target: Array) -> Floats:
+    def events(self, target: Array) -> Floats:
         return (target > 0).astype(np.float64)[None]
 
     def outside(self, target: Floats) -> Mask:

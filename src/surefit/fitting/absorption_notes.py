@@ -17,10 +17,13 @@ def absorbed_effects(fitted: Fit) -> tuple[AbsorbedEffect, ...]:
     if not fitted.absorbed:
         return ()
     absorption = fitted.absorbed.absorption
-    decided, escapes = absorption.decided, bool(len(fitted.task.family.escapes))
+    decided, separable = absorption.decided, fitted.task.family.separable
     by_effect = {
         slots.effect: AbsorbedEffect(
-            slots.effect.name(), int(np.count_nonzero(~left_out)), df, tuple(np.flatnonzero(extreme & escapes).tolist())
+            slots.effect.name(),
+            int(np.count_nonzero(~left_out)),
+            df,
+            tuple(np.flatnonzero(extreme & separable).tolist()),
         )
         for slots, left_out, extreme, df in zip(
             fitted.absorbed.slots, decided.levels, decided.extreme, absorption.dfs, strict=True
@@ -49,7 +52,7 @@ def absorption_notes(fitted: Fit) -> Iterator[Note]:
         levels = listed(
             f"{counted(int(own.sum()), 'level')} of {slots.effect.name()}" for slots, own in found if own.any()
         )
-        extreme = f", or in which {fitted.task.family.words.certain}" * bool(len(fitted.task.family.escapes))
+        extreme = f", or in which {fitted.task.family.words.certain}" * fitted.task.family.separable
         message = (
             f"Left out {counted(rows, 'row')} that an effect decides alone, in levels of one row{extreme}: {levels}."
         )
@@ -60,7 +63,7 @@ def absorption_notes(fitted: Fit) -> Iterator[Note]:
             f"given the terms and {names}. They are predicted as such. A term that only they bear on has no estimate."
         )
         yield Note("separation", layout.columns(terms), message)
-    if fitted.parts[0].conditional:
+    if fitted.glm.conditional:
         message = (
             f"Each level of {names} has few rows, so the fit is conditional on the number of events in it, as "
             "conditional logistic regression of matched sets is. An effect for each level would overstate every slope."

@@ -48,7 +48,7 @@ WARNED = frozenset(
 
 def decisions(fitted: Fit) -> Iterator[Note]:
     """Yield a note on each thing that the fit decided, or could not do."""
-    layout, parts, options, family = fitted.encoding.layout, fitted.parts, fitted.task.options, fitted.task.family
+    layout, parts, options, family = fitted.encoding.layout, fitted.glm.parts, fitted.task.options, fitted.task.family
     firth = "firth" in family.options
 
     def note(kind: str, by_part: Iterable[Mask], message: str) -> Iterator[Note]:
@@ -204,7 +204,7 @@ def _or_penalise(fitted: Fit) -> str:
 
 def _shrunk_constants(part: GLMFit) -> Mask:
     """A penalty would have made these 0 anyway."""
-    return part.problem.survey.constant & ((part.terms.l2 > 0) | bool(part.l1))
+    return part.problem.summary.constant & ((part.terms.l2 > 0) | bool(part.l1))
 
 
 def _thin_categories(fitted: Fit) -> Iterator[Note]:

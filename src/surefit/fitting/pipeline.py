@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from surefit import progress
+from surefit.diagnose.assumptions import assumption_notes
+from surefit.diagnose.judgement import judge
 from surefit.fitting.decisions import below_zero, undetermined, untested
 from surefit.fitting.estimation.degree import fit_task
 from surefit.fitting.estimation.fit import Fit
@@ -15,8 +17,6 @@ from surefit.fitting.inference.errors import choose_errors
 from surefit.fitting.inference.marginal import averaged_rows, kept_effects
 from surefit.fitting.inference.new_rows import smearing, uncertainty
 from surefit.fitting.inference.uncertainty import Inference, can_infer, has_residuals
-from surefit.fitting.judging.assumptions import assumption_notes
-from surefit.fitting.judging.judgement import judge
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import Task
 from surefit.fitting.summary import summarise, whole_effect
@@ -42,17 +42,17 @@ def run(task: Task, given: Options) -> tuple[Result, Task]:
 
 
 def _with_inference(result: Result, task: Task, fitted: Fit, given: Options) -> tuple[Result, Task]:
-    first, inferring = fitted.parts[0], all(map(can_infer, fitted.parts))
+    first, inferring = fitted.glm, all(map(can_infer, fitted.glm.parts))
     dispersed = inferring and not task.target.classes and has_residuals(first)
     pearson = Pearson.of(first, first.residual_df) if dispersed else None
     errors = choose_errors(fitted, pearson)
     # A sandwich needs residuals, and so does the factor that absorbed effects put on any other errors.
     # With three classes or more, each row has several.
     spared = errors.method == "classical" or (errors.method in ("hc2", "hc3") and task.family.slopes > 1)
-    inferring &= (spared and not fitted.absorbed) or all(map(has_residuals, fitted.parts))
+    inferring &= (spared and not fitted.absorbed) or all(map(has_residuals, fitted.glm.parts))
     if errors.forward or task.options.time:
         task, fitted = replace(task, holdout="forward"), replace(fitted, task=replace(fitted.task, holdout="forward"))
-    coefficients = (Coefficients(fitted, part) for part in fitted.parts if inferring)
+    coefficients = (Coefficients(fitted, part) for part in fitted.glm.parts if inferring)
     inferences = [Inference(FitCovariance(each, errors, pearson), _biased(fitted, given)) for each in coefficients]
     # This is the largest sample, and so serves the later ones.
     averaged = averaged_rows(task, result) if inferences else None

@@ -22,13 +22,13 @@ _PATH_POINTS = 200  # as many as a chart can show
 
 def summarise(fitted: Fit, given: Options) -> Result:
     """Return the result of a fit whose options were `given` so by the user."""
-    coefficients = [Coefficients(fitted, part) for part in fitted.parts]
-    task, options, first = fitted.task, fitted.task.options, fitted.parts[0]
+    coefficients = [Coefficients(fitted, part) for part in fitted.glm.parts]
+    task, options, first = fitted.task, fitted.task.options, fitted.glm
     l2 = options.l2 or float(first.terms.l2[first.terms.rescued].max(initial=0))
     facts = Facts(
         **vars(replace(task.provenance, rows=replace(task.provenance.rows, used=fitted.rows.shape.rows))),
         level=options.level,
-        observations=first.problem.rows if task.provenance.counts else None,
+        observations=first.observations if task.provenance.counts else None,
         absorbed=absorbed_effects(fitted),
         conditional=bool(first.conditional),
         goal=str(options.goal),
@@ -44,14 +44,14 @@ def summarise(fitted: Fit, given: Options) -> Result:
         options=given.given(),
         categories=tuple(
             whole_effect(fitted, part, [slots])
-            for part in range(len(fitted.parts))
+            for part in range(len(fitted.glm.parts))
             for slots in fitted.encoding.layout.categorical
         ),
     )
     fields = ("shown", "statuses", "estimates", "standardised")
     estimates = Estimates(*(np.concatenate([getattr(each, name) for each in coefficients]) for name in fields))
     threshold = options.threshold if isinstance(options.threshold, float) else 0.5
-    costs = ([cost / part.problem.survey.moments.weight for cost in part.solution.costs] for part in fitted.parts)
+    costs = ([cost / part.weight for cost in part.solution.costs] for part in fitted.glm.parts)
     return Result(
         task.target,
         _encoding(fitted),
@@ -70,11 +70,11 @@ def summarise(fitted: Fit, given: Options) -> Result:
 
 def whole_effect(fitted: Fit, part: int, group: list[Slots]) -> WholeEffect:
     """Describe a category, or a number's several terms, in one part of the fit."""
-    effect, label = group[0].effect, fitted.task.target.classes[part] if len(fitted.parts) > 1 else None
+    effect, label = group[0].effect, fitted.task.target.classes[part] if len(fitted.glm.parts) > 1 else None
     if effect.degree > 1 or not effect.categories:
         return WholeEffect(name=effect.name(), label=label)
     category = fitted.encoding.category(effect.categories[0])
-    references = fitted.parts[part].terms.reference[group[0].terms]
+    references = fitted.glm.parts[part].terms.reference[group[0].terms]
     reference = category.levels[int(references.argmax())] if references.any() else None
     counts = dict(zip(category.levels, category.counts, strict=True))
     return WholeEffect(name=effect.name(), reference=reference, counts=counts, label=label)
@@ -84,19 +84,21 @@ def _encoding(fitted: Fit) -> Encoding:
     """The means of a matrix's columns are known only once the fit has read the rows."""
     if not isinstance(fitted.encoding, PlainEncoding):
         return fitted.whole_encoding
-    survey = fitted.parts[0].problem.survey
-    means, sds = (each[1:] / survey.design.factors[1:] for each in (survey.moments.mean, survey.moments.variance**0.5))
+    summary = fitted.glm.problem.summary
+    means, sds = (
+        each[1:] / summary.design.factors[1:] for each in (summary.moments.mean, summary.moments.variance**0.5)
+    )
     return PlainEncoding(fitted.encoding.layout, means + shift_of(fitted), sds)
 
 
 def _baseline(fitted: Fit) -> Baseline:
-    task, problem = fitted.task, fitted.parts[0].problem
-    survey, totals = problem.survey, [part.problem.totals for part in fitted.parts]
+    task, problem = fitted.task, fitted.glm.problem
+    sums, totals = problem.summary, [part.problem.totals for part in fitted.glm.parts]
     if task.target.classes:
         summary = task.family.baseline(np.array(totals)[0] if len(totals) == 1 else np.array(totals)[:, 1]).tolist()
-    elif survey.normal and fitted.encoding.layout.intercept and not (task.offsets or fitted.absorbed):
-        excess, square = survey.normal.cross[0] / survey.moments.weight, survey.normal.square / survey.moments.weight
-        summary = [float(survey.normal.level + excess), float(np.sqrt(max(square - excess**2, 0.0)))]
+    elif sums.normal and fitted.encoding.layout.intercept and not (task.offsets or fitted.absorbed):
+        excess, square = sums.normal.cross[0] / sums.moments.weight, sums.normal.square / sums.moments.weight
+        summary = [float(sums.normal.level + excess), float(np.sqrt(max(square - excess**2, 0.0)))]
     else:
         weight, total, _ = fitted.rows.responses.reduce(Response.moments)
         square = fitted.rows.responses.reduce(lambda each: each.moments(total / weight))[2]
@@ -112,13 +114,13 @@ def _baseline(fitted: Fit) -> Baseline:
 
 
 def _solver(fitted: Fit) -> SolverRun:
-    parts, first = fitted.parts, fitted.parts[0].solution
-    weight = parts[0].problem.survey.moments.weight
+    parts, first = fitted.glm.parts, fitted.glm.solution
+    weight = parts[0].problem.moments.weight
     return SolverRun(
         name=first.name,
         converged=all(part.solution.converged for part in parts),
         iterations=max(part.solution.iterations for part in parts),
-        passes=sum(part.objective.design.passes for part in parts),
+        passes=sum(part.design.passes for part in parts),
         cost=sum(part.solution.costs[-1] for part in parts) / weight,
         learning_rate=first.learning_rate,
         trials=tuple(RateTrial(rate, tuple(np.divide(costs, weight).tolist())) for rate, costs in first.trials),
@@ -128,10 +130,10 @@ def _solver(fitted: Fit) -> SolverRun:
 
 def _path(fitted: Fit) -> Floats | None:
     """Return the intercept and the one slope at some iterations, the early ones closest together, if that is all."""
-    part = fitted.parts[0]
-    if not part.solution.path or len(fitted.parts) > 1 or list(part.objective.terms) != [0, 1]:
+    part = fitted.glm
+    if not part.solution.path or len(fitted.glm.parts) > 1 or list(part.objective.terms) != [0, 1]:
         return None
     steps = np.unique(np.geomspace(1, len(part.solution.path), _PATH_POINTS).round().astype(int)) - 1
-    path = np.array(part.solution.path)[steps] * part.objective.design.factors[:2]
+    path = np.array(part.solution.path)[steps] * part.design.factors[:2]
     path[:, 0] -= path[:, 1] * shift_of(fitted)[:1].sum()
     return path

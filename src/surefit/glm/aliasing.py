@@ -43,7 +43,7 @@ def candidates(problem: Problem, l2: Floats, allowed: Mask | None) -> TermStatus
     allowed[0] = layout.intercept
     none = np.zeros(layout.terms, bool)
     # Beside an intercept a constant column can only be 0, under any penalty.
-    constant = problem.survey.constant & (layout.intercept | (problem.survey.moments.mean == 0))
+    constant = problem.summary.constant & (layout.intercept | (problem.moments.mean == 0))
     constant[0] = False
     return TermStatus(l2, allowed, none, constant & allowed, none, none)
 

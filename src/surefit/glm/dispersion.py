@@ -32,7 +32,7 @@ class Pearson:
     def of(fit: GLMFit, residual_df: float) -> "Pearson":
         family, rows = fit.family, fit.problem.rows
         if family.quadratic:
-            normal, variance = fit.problem.survey.normal, 2 * fit.loss / residual_df
+            normal, variance = fit.problem.summary.normal, 2 * fit.loss / residual_df
             exact = normal is not None and fit.loss <= _EXACT * normal.square
             return Pearson(variance, variance, False, exact, residual_df)
 
@@ -46,7 +46,7 @@ class Pearson:
             return np.vstack([np.where(information > _NO_VARIANCE, by_row, 0.0), information]) @ response.frequencies
 
         pearson, variance, weighted, weighted_variance, information = fit.total(sums)
-        frequency = fit.problem.survey.moments.weight / fit.problem.survey.trials
+        frequency = fit.problem.moments.weight / fit.problem.summary.trials
         estimates = np.array([pearson, weighted / information * frequency]) / residual_df
         errors = np.sqrt([variance / (rows * residual_df), weighted_variance / information**2 * rows / residual_df])
         clear = (estimates > np.maximum(1 + _CLEAR * errors, _NEGLIGIBLE)).any()

@@ -1,6 +1,6 @@
 """`fit_glm`: settle which terms can be estimated, solve for them, and under separation go to the limit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -9,11 +9,15 @@ import numpy as np
 
 from surefit.arrays import Floats, Mask
 from surefit.core.block import COSTLY_SIDE
+from surefit.core.design import Design
 from surefit.core.factor import Factor
+from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective
+from surefit.core.sources.source import Source
+from surefit.core.summary import Moments
 from surefit.families import Family
 from surefit.glm.aliasing import TermStatus, candidates, is_underdetermined, settle
-from surefit.glm.influence import Conditional, Influence
+from surefit.glm.influence import Conditional, Influence, LeftOut
 from surefit.glm.limit import Limit, Support, deviations_from_average, set_aside
 from surefit.glm.problem import Penalty, Problem
 from surefit.glm.row_space import RowSpace
@@ -63,14 +67,61 @@ class GLMFit:
         return self.problem.family
 
     @property
+    def parts(self) -> Sequence["GLMFit"]:
+        """The models that were fitted apart: this one alone, unless it is one-vs-all."""
+        return (self,)
+
+    @property
+    def design(self) -> Design:
+        return self.objective.design
+
+    @property
+    def moments(self) -> Moments:
+        return self.problem.moments
+
+    @property
+    def weight(self) -> float:
+        """The sum of the rows' prior weights."""
+        return self.problem.moments.weight
+
+    @property
+    def trials(self) -> float:
+        """The mean number of trials of an observation."""
+        return self.problem.summary.trials
+
+    @property
+    def observations(self) -> float:
+        """The rows, or with counts those that they stand for."""
+        return self.problem.rows
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients that were solved for."""
+        return self.objective.size
+
+    @property
+    def converged(self) -> bool:
+        return all(part.solution.converged for part in self.parts)
+
+    @property
     def start(self) -> Floats:
         """The estimate as a start for another fit of the problem: (free outputs, all terms) in working units."""
         return self.objective.by_term(self.solution.theta)
 
     @property
+    def working(self) -> Floats:
+        """The (outputs, terms) coefficients in working units."""
+        return self.objective.coefficients(self.solution.theta)
+
+    @property
     def coefficients(self) -> Floats:
         """(outputs, terms) in the user's units, for terms less the design's `units.shift`."""
-        return self.objective.coefficients(self.solution.theta) * self.objective.design.factors
+        return self.working * self.design.factors
+
+    def left_out(self) -> Source[tuple[Matrix, LeftOut]]:
+        """Return each block with what one Newton step without a row does to that row."""
+        influence = self.influence
+        return self.design.map(lambda matrix: (matrix, influence.without_each(matrix)))
 
     @property
     def loss(self) -> float:
@@ -147,7 +198,7 @@ def fit_glm(
 
 def _fit(problem: Problem, penalty: Penalty, start: Floats | None, control: Control) -> GLMFit:
     l2, settings = penalty.ridge(problem.layout.terms), control.settings
-    precise = control.accuracy == "inference" or (control.final and not problem.survey.design.shape.large)
+    precise = control.accuracy == "inference" or (control.final and not problem.design.shape.large)
     terms = candidates(problem, l2, control.allowed)
 
     def start_of(objective: Objective) -> Floats:
@@ -169,7 +220,7 @@ def _fit(problem: Problem, penalty: Penalty, start: Floats | None, control: Cont
         terms = _rescued(terms)
     if penalty.firth and settings.solver == "auto":
         settings = replace(settings, solver="lbfgs")
-    watched = bool(len(problem.family.escapes) and not penalty.firth and terms.free[1:].any())
+    watched = bool(problem.family.separable and not penalty.firth and terms.free[1:].any())
     try:
         if watched and not terms.l2.any():
             check_one_sided(problem.objective(l2, terms.active, precise))
@@ -212,14 +263,14 @@ def _in_the_limit(
     problem: Problem, terms: TermStatus, separation: Separated, settings: Settings, precise: bool, wholly: bool
 ) -> GLMFit:
     """Set aside what each separating direction decides, until the rest has an optimum."""
-    remaining = problem.survey
+    remaining = problem.summary
     while True:
-        remaining = problem.survey_of(set_aside(remaining.design, problem.family, separation))
+        remaining = problem.summary_of(set_aside(remaining.design, problem.family, separation))
         everything = problem.objective(terms.l2, terms.active, precise)
-        support = Support.of(replace(everything, survey=remaining))
+        support = Support.of(replace(everything, summary=remaining))
         settled, objective = settle(problem, terms, precise, lost=support.lost)
-        factor = replace(objective, survey=remaining, precise=True).curvature(_level(problem, objective))
-        limiting = replace(objective, survey=remaining, held=factor.dropped)
+        factor = replace(objective, summary=remaining, precise=True).curvature(_level(problem, objective))
+        limiting = replace(objective, summary=remaining, held=factor.dropped)
         start = np.where(factor.dropped, objective.origin, problem.start(objective))
         if factor.dropped.all() and not wholly:
             raise separation

@@ -35,7 +35,7 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Dealer:
+class CrossValidation:
     responses: Source[Response]
     classes: int  # 0 for a numeric target
     counted: bool
@@ -98,10 +98,14 @@ class Dealer:
         order = np.random.default_rng(SEED).permutation(self._groups) if self.holdout == "clusters" else None
         for number in range(count):
             clusters = None if order is None else order % count == number
-            hand = _Hand(number, count, self.classes, self._repeated, totals, clusters)
-            held = self.responses.map_with(hand.held_by_class, ranks).reduce(lambda counts: counts)
+            assignment = _Assignment(number, count, self.classes, self._repeated, totals, clusters)
+            held = self.responses.map_with(assignment.held_by_class, ranks).reduce(lambda counts: counts)
             if held[allowed := held < totals].any():
-                yield Fold(partial(hand.frequencies, allowed, False), partial(hand.frequencies, allowed, True), ranks)
+                yield Fold(
+                    partial(assignment.frequencies, allowed, False),
+                    partial(assignment.frequencies, allowed, True),
+                    ranks,
+                )
 
     def _forward(self, count: int) -> Iterator[Fold]:
         """Yield each stretch of later periods, with all that came before it, if that has every class."""
@@ -127,7 +131,7 @@ def _strata(response: Response, classes: int) -> Integers:
 
 
 @dataclass(frozen=True)
-class _Hand:
+class _Assignment:
     """One fold's rows. Each run of `folds` copies in a class gives one to every fold, starting at a random one."""
 
     number: int

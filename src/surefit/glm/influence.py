@@ -92,8 +92,8 @@ class Influence:
     @cached_property
     def rows(self) -> float:
         """The number of observations."""
-        survey = self.objective.survey
-        return survey.moments.weight / survey.trials if self.counted else survey.design.shape.rows
+        summary = self.objective.summary
+        return summary.moments.weight / summary.trials if self.counted else summary.design.shape.rows
 
     @cached_property
     def df(self) -> float:

@@ -12,7 +12,7 @@ from surefit.arrays import Mask
 from surefit.core.block import Block
 from surefit.core.design import Design
 from surefit.glm.fit import Control, GLMFit
-from surefit.glm.folds import SEARCH_FOLDS, Dealer, Fold
+from surefit.glm.folds import SEARCH_FOLDS, CrossValidation, Fold
 from surefit.glm.path import Path
 from surefit.glm.problem import Penalty, Problem
 from surefit.glm.spectral_ridge import SpectralRidge
@@ -70,7 +70,7 @@ def by_count_of_terms(problems: Sequence[Problem]) -> Judge:
     def left_out(fit: GLMFit) -> float:
         share = np.count_nonzero(fit.solution.theta) / fit.problem.rows
         if fit.family.class_count:
-            return fit.loss + share * fit.problem.survey.moments.weight
+            return fit.loss + share * fit.problem.moments.weight
         return fit.loss / (1 - share) ** 2
 
     def judge(exponent: float) -> Trial:
@@ -88,8 +88,10 @@ def _leave_one_out(fit: GLMFit) -> Trial:
 
 
 def _folds(problem: Problem, grouped: bool) -> Iterator[Fold]:
-    responses, classes = problem.survey.design.rows.responses, problem.family.class_count
-    yield from Dealer(responses, classes, problem.counted, "clusters" if grouped else "rows").folds(SEARCH_FOLDS)
+    responses, classes = problem.design.rows.responses, problem.family.class_count
+    yield from CrossValidation(responses, classes, problem.counted, "clusters" if grouped else "rows").folds(
+        SEARCH_FOLDS
+    )
 
 
 def _split(problem: Problem, fold: Fold) -> tuple[Problem, Design | None]:
@@ -105,10 +107,10 @@ def _split(problem: Problem, fold: Fold) -> tuple[Problem, Design | None]:
     def held_out(block: Block, place: Any) -> Block:
         return with_frequencies(block, fold.held_out(block.response, place))
 
-    rows = problem.survey.design.rows
+    rows = problem.design.rows
     blocks, held = rows.blocks.map_with(training, fold.places), rows.only(rows.blocks.map_with(held_out, fold.places))
     without = problem.on(replace(rows, blocks=blocks.keep() if rows.kept else blocks))
-    return without, Design(held, without.survey.design.units, rows.shape.tuned)
+    return without, Design(held, without.design.units, rows.shape.tuned)
 
 
 def _held_out(fit: GLMFit, held: Design) -> Trial:

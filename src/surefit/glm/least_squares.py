@@ -44,11 +44,11 @@ def solve_targets(problem: Problem, l2: float, targets: Floats, control: Control
         assert reduced is not None
         # The rows' products square the condition number, which one correction makes up for.
         theta = space.lifted(reduced)
-        left = targets - np.hstack(problem.survey.design.map(lambda matrix: matrix.times(theta)).each(np.asarray))
-        fitted = np.hstack(space.problem.survey.design.map(lambda matrix: matrix.times(reduced)).each(np.asarray))
+        left = targets - np.hstack(problem.design.map(lambda matrix: matrix.times(theta)).each(np.asarray))
+        fitted = np.hstack(space.problem.design.map(lambda matrix: matrix.times(reduced)).each(np.asarray))
         fit = fit_glm(space.problem, Penalty(l2), control=control)
         return theta + space.lifted(_others(fit, left + fitted) - reduced)
-    if not problem.survey.normal:
+    if not problem.summary.normal:
         return None
     fit = fit_glm(problem, Penalty(l2), control=control)
     theta = fit.start if len(targets) == 1 else np.vstack([fit.start, _others(fit, targets[1:])])
@@ -79,7 +79,7 @@ def shortest(fit: GLMFit, theta: Floats) -> Floats:
     if not (fit.terms.collinear & varying).any():
         return theta
     objective = replace(problem.objective(np.zeros(len(varying)), varying, precise=True), family=Gaussian())
-    null, factors = objective.by_term(objective.curvature(objective.origin).null)[0], problem.survey.design.factors[1:]
+    null, factors = objective.by_term(objective.curvature(objective.origin).null)[0], problem.design.factors[1:]
     amounts = np.linalg.lstsq(null[1:] * factors[:, None], (theta[:, 1:] * factors).T, rcond=0)[0]
     return theta - (null @ amounts).T
 
@@ -91,7 +91,7 @@ def shortest_by_iteration(problem: Problem, target: Floats) -> tuple[Floats, boo
     """
     from scipy.sparse.linalg import LinearOperator, lsqr
 
-    design, moments = problem.survey.design, problem.survey.moments
+    design, moments = problem.design, problem.moments
     means = moments.mean[1:] * problem.layout.intercept
     roots = np.sqrt(np.concatenate([each.prior_weights for each in design.rows.responses]))
     lengths = np.sqrt(moments.weight * (moments.variance[1:] + (moments.mean[1:] - means) ** 2)) / design.factors[1:]

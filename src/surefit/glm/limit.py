@@ -64,7 +64,7 @@ class Support:
             assert matrix.block.ruled_out is not None
             return matrix.transposed(matrix.weighted(family.in_doubt(matrix.block.ruled_out.T == 0).astype(np.float64)))
 
-        sums, offsets, lows = limit.design.reduce(summarise), limit.design.offsets, limit.survey.moments.low
+        sums, offsets, lows = limit.design.reduce(summarise), limit.design.offsets, limit.moments.low
         assert lows is not None
         totals, unsigned = sums + offsets * sums[:, :1], lows + offsets >= 0
         lost = (totals <= 1e-12 * offsets * sums[:, :1]).sum(axis=0)
@@ -85,7 +85,7 @@ def deviations_from_average(
     equivalents = np.zeros((whole.design.shape.terms, null.shape[1]))
     equivalents[single.terms] = null
     rows = np.where(support.unsigned, support.totals.mean(axis=0) / scales, support.totals[:, 0].mean())
-    rows = np.maximum(rows, _SEPARATED_WEIGHT * whole.survey.moments.weight / whole.design.shape.rows)
+    rows = np.maximum(rows, _SEPARATED_WEIGHT * whole.moments.weight / whole.design.shape.rows)
     roots = (scales * np.sqrt(rows * _PARENT_WEIGHT ** np.minimum(degrees.max() - degrees, 2)))[1:, None]
     average = np.linalg.pinv(roots * equivalents[1:], 1e-14) * roots.T
 
@@ -127,7 +127,7 @@ class Limit:
             design.rows.only(design.rows.blocks.map(separated)), has_offset=self.whole.design.rows.has_offset
         )
         return replace(
-            self.whole, survey=replace(self.whole.survey, design=Design(rows, design.units, rows.shape.tuned))
+            self.whole, summary=replace(self.whole.summary, design=Design(rows, design.units, rows.shape.tuned))
         )
 
     @cached_property
@@ -192,7 +192,7 @@ class Limit:
         """
         objective = self.objective
         moves = np.tensordot(objective.family.basis, objective.by_term(self.null), 1)
-        extents = objective.survey.moments.magnitude[:, None]
+        extents = objective.moments.magnitude[:, None]
         noise = _NO_PART * np.abs(moves * extents).max(axis=(0, 1))
 
         def against(reference: int) -> Mask:

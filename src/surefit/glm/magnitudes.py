@@ -7,7 +7,7 @@ import numpy as np
 
 from surefit.arrays import Floats, Mask
 from surefit.core.block import Block
-from surefit.core.survey import Survey
+from surefit.core.summary import Summary
 
 _CELLS = 100_000  # at a time, which stay in cache while they are counted
 # The largest of k values falls short of a new one t times with a chance of about t⁻ᵏ, which is large for so few.
@@ -17,17 +17,17 @@ _MANY_ALIKE, _ALIKE = 20, 10.0
 _STRAY = 10.0  # times below that median, which shows that their values can come near 0
 
 
-def sparse_magnitudes(survey: Survey, wanted: Mask) -> Floats:
+def sparse_magnitudes(summary: Summary, wanted: Mask) -> Floats:
     """By term, in working units: the largest magnitude of each `wanted` term of that kind, and 0 for any other."""
-    design, moments = survey.design, survey.moments
+    design, moments = summary.design, summary.moments
     split = 1 + design.shape.dense
     # The moments rule most columns out. With a share s that is not zero, mean² ≤ s·(variance + mean²).
     mean, variance = (moments.mean + design.offsets) / design.factors, moments.variance / design.factors**2
     may_be_flags = np.abs(variance - mean * (1 - mean)) <= 1e-6 * variance
     may_be_sparse = mean**2 <= variance * (1 + 1e-6)
     if moments.weight == design.shape.rows:
-        may_be_sparse[1:split] &= ~survey.pilot.values.all(axis=1)
-    suspects = wanted & ~survey.constant & (may_be_flags | may_be_sparse)
+        may_be_sparse[1:split] &= ~summary.pilot.values.all(axis=1)
+    suspects = wanted & ~summary.constant & (may_be_flags | may_be_sparse)
     if design.rows.origin is not None:
         suspects[split:] &= design.rows.origin == 0
     dense, sparse = np.flatnonzero(suspects[1:split]), suspects[split:].any()

@@ -1,4 +1,4 @@
-"""A problem: one design matrix, response and family, surveyed once, for which any penalty or subset can be solved."""
+"""A problem: one design matrix, response and family, summarised once, for which any penalty or subset can be solved."""
 
 from copy import copy
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from surefit.arrays import Floats, Mask
 from surefit.core.block import Rows
 from surefit.core.objective import Objective
 from surefit.core.subset import narrowed
-from surefit.core.survey import NotFinite, Survey, survey
+from surefit.core.summary import NotFinite, Summary, summarise_rows
 from surefit.errors import DataError
 from surefit.families import Family
 from surefit.glm.firth import FirthObjective
@@ -62,7 +62,8 @@ class Problem:
             self.totals, (weight, frequency, offsets, count) = rows.responses.reduce(lambda each: _sums(family, each))
             rows, self._trials = replace(rows, has_offset=bool(count) or rows.has_offset), weight / frequency
             self._typical_offset = float(family.offset_scale(offsets / weight)) if count else 0.0
-        self.survey = self.survey_of(rows)
+        self.summary = self.summary_of(rows)
+        self.design, self.moments = self.summary.design, self.summary.moments
 
     @staticmethod
     def of(matrix: Any, response: Response, family: Family, intercept: bool = True, **how: Any) -> "Problem":
@@ -82,12 +83,12 @@ class Problem:
         other.family = family
         return other
 
-    def survey_of(self, rows: Rows) -> Survey:
+    def summary_of(self, rows: Rows) -> Summary:
         shape, family, totals = rows.shape, self.family, self.totals
         slight = shape.terms**3 <= max(_SLIGHT_WORK, _DESCENT_WORK * shape.cells)
         affordable = self.direct or (slight and shape.terms <= max(2 * shape.rows, _FEW_TERMS))
         try:
-            surveyed = survey(
+            summarised = summarise_rows(
                 rows,
                 intercept=self.layout.intercept,
                 normal=family.quadratic and shape.has_hessian() and affordable,
@@ -97,17 +98,17 @@ class Problem:
         except NotFinite:
             raise not_finite(rows, self.layout) from None
         if totals is None:
-            return surveyed
+            return summarised
         typical = family.null_eta(family.baseline(totals))
         if not np.isfinite(typical).all():
             raise DataError(f"The target is {family.baseline(totals)[0]:g} in every row, so there is nothing to learn.")
-        return replace(surveyed, typical=typical[:, None], trials=self._trials)
+        return replace(summarised, typical=typical[:, None], trials=self._trials)
 
     @property
     def rows(self) -> float:
         """The number of observations: with counts, the rows that they stand for."""
-        stored = self.survey.design.shape.rows
-        return max(self.survey.moments.weight / self.survey.trials, stored) if self.counted else stored
+        stored = self.design.shape.rows
+        return max(self.moments.weight / self.summary.trials, stored) if self.counted else stored
 
     @property
     def events(self) -> float:
@@ -116,15 +117,15 @@ class Problem:
 
         def count(response: Response) -> Floats:
             unweighted = response.prior_weights / response.frequencies
-            return family.resisting(response.target) @ (response.prior_weights if counted else unweighted)
+            return family.events(response.target) @ (response.prior_weights if counted else unweighted)
 
-        if counted and self.totals is not None and len(family.escapes) == family.class_count > 0:
+        if counted and self.totals is not None and len(family.recessions) == family.class_count > 0:
             return float(self.totals.min())
-        return float(self.survey.design.rows.responses.reduce(count).min()) if len(family.escapes) else np.inf
+        return float(self.design.rows.responses.reduce(count).min()) if family.separable else np.inf
 
     @property
     def has_hessian(self) -> bool:
-        return self.survey.design.shape.has_hessian(self.family.slopes)
+        return self.design.shape.has_hessian(self.family.slopes)
 
     @property
     def has_leverages(self) -> bool:
@@ -134,12 +135,12 @@ class Problem:
     @cached_property
     def largest(self) -> Floats:
         """By term, the largest magnitude of those that are scaled by it, and 0 for the others."""
-        return sparse_magnitudes(self.survey, ~self.layout.indicators & (self.scale == "auto"))
+        return sparse_magnitudes(self.summary, ~self.layout.indicators & (self.scale == "auto"))
 
     @cached_property
     def scales(self) -> Floats:
         """By term, the working length of one of the units in which penalties and gradient descent act."""
-        moments, factors = self.survey.moments, self.survey.design.factors
+        moments, factors = self.moments, self.design.factors
         if self.scale == "none":
             return factors
         if self.scale == "range":
@@ -148,38 +149,38 @@ class Problem:
         else:
             spread = np.sqrt(moments.variance)
         spread = np.where(self.largest > 0, self.largest, spread)
-        return np.where(self.layout.indicators | self.survey.constant, factors, spread)
+        return np.where(self.layout.indicators | self.summary.constant, factors, spread)
 
     def units(self, objective: Objective) -> Scaling:
         """Return the metric in which gradient descent acts."""
-        centres = -self.survey.design.offsets if self.scale == "none" else self.survey.moments.mean
+        centres = -self.design.offsets if self.scale == "none" else self.moments.mean
         return Scaling.of(objective, centres, self.scales**2)
 
     def objective(self, l2: Floats, active: Mask, precise: bool, firth: bool = False) -> Objective:
         """Return the objective of the `active` terms, with an l2 for each term."""
         kind, order = FirthObjective if firth else Objective, self.layout.order
-        return kind(self.survey, self.family, order[active[order]], l2 * self.scales**2 if l2.any() else l2, precise)
+        return kind(self.summary, self.family, order[active[order]], l2 * self.scales**2 if l2.any() else l2, precise)
 
     def start(self, objective: Objective) -> Floats:
         """Return the θ of the fit with no features, or beside an offset one near it."""
-        survey, basis = self.survey, self.family.basis
+        summary, basis = self.summary, self.family.basis
         by_term = np.zeros((basis.shape[1], self.layout.terms))
-        if survey.typical is not None:
-            eta = survey.typical[:, 0] - self._typical_offset
+        if summary.typical is not None:
+            eta = summary.typical[:, 0] - self._typical_offset
             by_term[:, 0] = np.linalg.solve(basis, eta) if self.family.thresholds else eta @ basis
-        elif survey.normal:
-            by_term[0, 0] = survey.normal.level + survey.normal.cross[0] / survey.moments.weight
+        elif summary.normal:
+            by_term[0, 0] = summary.normal.level + summary.normal.cross[0] / summary.moments.weight
         return objective.flat(by_term)
 
     def as_given(self, start: Floats) -> Floats:
         """Return (…, terms) coefficients in working units as the intercept and slopes of the columns as they are."""
-        design, values = self.survey.design, start * self.survey.design.factors
+        design, values = self.design, start * self.design.factors
         values[..., 0] -= start @ design.offsets
         return values
 
     def in_working_units(self, given: Floats) -> Floats:
         """Undo `as_given`."""
-        design, values = self.survey.design, given / self.survey.design.factors
+        design, values = self.design, given / self.design.factors
         values[..., 0] += values @ design.offsets
         return values
 
@@ -188,7 +189,7 @@ class Problem:
         """The fit with an intercept alone, as (free outputs, all terms). Beside an offset it has no closed form."""
         terms = self.layout.terms
         null = self.objective(np.zeros(terms), np.arange(terms) == 0, precise=True)
-        if self.family.quadratic or self.survey.design.rows.has_offset:
+        if self.family.quadratic or self.design.rows.has_offset:
             return null.by_term(solve(narrowed(null, null.terms), self.start(null), Settings()).theta)
         return null.by_term(self.start(null))
 

@@ -43,7 +43,7 @@ class _Scaled:
 
     @staticmethod
     def of(whole: Problem) -> "_Scaled":
-        design = whole.survey.design
+        design = whole.design
         centres = design.units.shift + _means(whole)[1:] / design.units.factor
         blocks = [block.dense.read() for block in design.rows.blocks]
         return _Scaled(blocks, centres, design.units.factor * _inverse_scales(whole)[1:])
@@ -81,7 +81,7 @@ class RowSpace:
     @staticmethod
     def of(whole: Problem) -> "RowSpace | None":
         """Return it for a problem that is wide, dense and in memory. It is made once."""
-        design = whole.survey.design
+        design = whole.design
         rows, shape = design.rows, design.shape
         most = _MOST_ROWS if whole.family.quadratic or whole.family.of_probability else _MOST_UNEVEN_ROWS
         if shape.sparse or not rows.kept or shape.rows > min(most, shape.dense / _TERMS_A_ROW):
@@ -93,7 +93,7 @@ class RowSpace:
 
     def lifted(self, reduced: Floats) -> Floats:
         """Return a `start` for the whole problem from one of the reduced problem, with the same linear predictors."""
-        units = self.problem.survey.design.units
+        units = self.problem.design.units
         slopes = reduced[:, 1:] * units.factor
         start = np.pad(self.rotate(slopes), ((0, 0), (1, 0))) * _inverse_scales(self.whole)
         start[:, 0] = reduced[:, 0] - slopes @ units.shift - start @ _means(self.whole)
@@ -101,12 +101,12 @@ class RowSpace:
 
 
 def _means(problem: Problem) -> Floats:
-    return problem.survey.moments.mean * problem.layout.intercept
+    return problem.moments.mean * problem.layout.intercept
 
 
 def _inverse_scales(problem: Problem) -> Floats:
     """Return them with 0 for the intercept, and for a constant term beside it."""
-    idle = problem.survey.constant & problem.layout.intercept
+    idle = problem.summary.constant & problem.layout.intercept
     idle[0] = True
     return np.where(idle, 0.0, 1 / problem.scales)
 
@@ -116,7 +116,7 @@ def _reduced(whole: Problem) -> tuple[Problem | None, Callable[[Floats], Floats]
     columns, rotate = _by_cholesky(scaled, intercept) or _by_householder(scaled, intercept)
     if not columns.size or not np.isfinite(columns).all():
         return None, rotate
-    response = Response.join(list(whole.survey.design.rows.responses))
+    response = Response.join(list(whole.design.rows.responses))
     return Problem.of(columns, response, whole.family, intercept, scale="none", counted=whole.counted), rotate
 
 

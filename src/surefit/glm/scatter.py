@@ -27,7 +27,7 @@ class Scatter:
     @staticmethod
     def of(problem: Problem) -> "Scatter":
         """The problem must have its normal equation."""
-        design, normal = problem.survey.design, problem.survey.normal
+        design, normal = problem.design, problem.summary.normal
         assert normal is not None
         sums = np.block([[design.gram, normal.cross[:, None]], [normal.cross, normal.square]])
         factors, means = np.append(design.factors[1:], 1), sums[0, 1:] / sums[0, 0]

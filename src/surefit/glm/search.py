@@ -45,7 +45,7 @@ _GOLDEN = 0.38  # the section of an interval to try, where a parabola through it
 
 
 def _enough_folds(problem: Problem) -> int:
-    return min(ceil(SEARCH_FOLDS * _HELD_OUT_ROWS / problem.survey.design.shape.rows), SEARCH_FOLDS)
+    return min(ceil(SEARCH_FOLDS * _HELD_OUT_ROWS / problem.design.shape.rows), SEARCH_FOLDS)
 
 
 class _Search:
@@ -125,19 +125,19 @@ class _Search:
 @progress.step("choosing l2")
 def choose_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, grouped: bool) -> float:
     """Return the l2 of least out-of-sample loss for the `allowed` terms, holding out clusters if `grouped`."""
-    first, family, moments = problems[0], problems[0].family, problems[0].survey.moments
+    first, family, moments = problems[0], problems[0].family, problems[0].moments
     # The penalty at which each term alone would be shrunk by about half.
     squares = moments.variance + (0 if first.layout.intercept else moments.mean**2)
     curvature = 1 if family.class_count else _under_unit_ridge(first).typical_curvature
     halving = (moments.weight * squares / first.scales**2)[1:] * curvature
     if not len(halving := halving[halving > 0]):
         return 1.0
-    bottom, top, shape = log10(halving.min()), float(np.ceil(log10(halving.max()))), first.survey.design.shape
+    bottom, top, shape = log10(halving.min()), float(np.ceil(log10(halving.max()))), first.design.shape
     if not (l1 or grouped) and len(family.basis) == 1 and _is_tall(first) and not _has_costly_levels(first):
         return _by_sweeps(problems, allowed, bottom + log10(shape.terms / shape.rows), top + 2)
     judge, quick = _judge_of_l2(problems, l1, allowed, grouped)
-    weak = bottom - log10(first.rows * curvature * first.survey.trials) if len(family.escapes) else -inf
-    frequency, has_units = moments.weight / first.survey.trials, family.dispersion in ("estimated", "unknown")
+    weak = bottom - log10(first.rows * curvature * first.summary.trials) if family.separable else -inf
+    frequency, has_units = moments.weight / first.summary.trials, family.dispersion in ("estimated", "unknown")
     search = _Search(judge, weak, _DOUBT * frequency / first.rows, moments.weight * has_units)
     # Among classes a row's curvature is at most a quarter, so the first penalty that matters is weaker.
     top -= 2 if family.class_count else 0
@@ -155,13 +155,13 @@ def _under_unit_ridge(problem: Problem) -> Objective:
 
 
 def _is_tall(problem: Problem) -> bool:
-    shape = problem.survey.design.shape
+    shape = problem.design.shape
     return shape.rows >= _MANY_ROWS and shape.rows > _TALL * shape.terms * problem.family.slopes
 
 
 def _has_costly_levels(problem: Problem) -> bool:
     """Say whether sparse terms are so many that their leverages take far longer than the fit."""
-    return not problem.has_hessian or problem.survey.design.shape.sparse > _MOST_LEVELS
+    return not problem.has_hessian or problem.design.shape.sparse > _MOST_LEVELS
 
 
 def _judge_of_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, grouped: bool) -> tuple[Judge, bool]:
@@ -169,7 +169,7 @@ def _judge_of_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, g
     spaces = [RowSpace.of(problem) for problem in problems if not l1 and allowed is None]
     reduced = [space.problem for space in spaces if space]
     first = (problems := reduced or problems)[0]
-    shape, unit_ridge = first.survey.design.shape, Penalty(1.0).ridge(first.layout.terms)
+    shape, unit_ridge = first.design.shape, Penalty(1.0).ridge(first.layout.terms)
     held = reduced or (min(_MANY_TERMS, 2 * shape.rows) < shape.terms <= _WIDE_CELLS / shape.rows)
     costly = shape.rows >= _MANY_ROWS and _has_costly_levels(first)
     if held and not costly and first.family.quadratic and not (l1 or grouped):
@@ -217,7 +217,7 @@ def choose_both(problems: Sequence[Problem], grouped: bool) -> tuple[float, floa
 @progress.step("choosing l1")
 def choose_l1(problems: Sequence[Problem], l2: Floats | float, grouped: bool) -> tuple[float, float]:
     """Return the lasso penalty of least out-of-sample loss beside this ridge penalty, and that loss."""
-    first, shape, quick = problems[0], problems[0].survey.design.shape, problems[0].has_leverages
+    first, shape, quick = problems[0], problems[0].design.shape, problems[0].has_leverages
     quick &= not (shape.rows >= _MANY_ROWS and _has_costly_levels(first))
     if not (largest := max(map(_emptying_l1, problems))):
         return 1.0, 0.0
@@ -235,17 +235,17 @@ def choose_l1(problems: Sequence[Problem], l2: Floats | float, grouped: bool) ->
 
 def _has_slight_leverages(problem: Problem) -> bool:
     """Say whether no term rests on a few rows. One that did could be separated, which no count of terms would show."""
-    moments = problem.survey.moments
-    if not len(problem.family.escapes):
+    moments = problem.moments
+    if not problem.family.separable:
         return True
     assert moments.low is not None and moments.high is not None
     extents = np.maximum(moments.high - moments.mean, moments.mean - moments.low)
-    return bool((_ROWS_A_TERM * extents**2 <= problem.rows * moments.variance)[~problem.survey.constant].all())
+    return bool((_ROWS_A_TERM * extents**2 <= problem.rows * moments.variance)[~problem.summary.constant].all())
 
 
 def _emptying_l1(problem: Problem) -> float:
     """Return the least l1 at which every slope is zero."""
-    active = ~problem.survey.constant
+    active = ~problem.summary.constant
     active[0] = problem.layout.intercept
     objective = problem.objective(np.zeros(len(active)), active, precise=False)
     slopes = objective.by_term(objective.evaluate(objective.flat(problem.null)).gradient) / problem.scales

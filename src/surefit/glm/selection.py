@@ -75,7 +75,7 @@ def _aic(dispersion: float, part: GLMFit, change: Change = (0.0, 0)) -> float:
 
     Where the likelihood does not allow for the `dispersion`, it is the quasi-AIC: the deviance over that.
     """
-    rows, size, normal = part.problem.rows, part.objective.size + change[1], part.problem.survey.normal
+    rows, size, normal = part.problem.rows, part.objective.size + change[1], part.problem.summary.normal
     if size >= rows:
         return np.inf
     deviance = max(2 * part.loss + change[0], _PERFECT * normal.square if normal else 0.0, 1e-300)
@@ -89,7 +89,7 @@ def _dropping(part: GLMFit, moves: Sequence[Slots]) -> list[Change]:
     whole = part.problem.objective(terms.l2, terms.active | terms.collinear, precise=False)
     theta = whole.flat(part.start)
     factor = (whole if terms.collinear.any() else objective).curvature(theta)
-    lengths = whole.each(np.sqrt(whole.survey.moments.variance + whole.survey.moments.mean**2))
+    lengths = whole.each(np.sqrt(whole.moments.variance + whole.moments.mean**2))
     changes = []
     for slots in moves:
         own = whole.each(part.problem.layout.mask([slots]))

@@ -35,27 +35,27 @@ class Separated(Exception):
     margins: int | None  # how many it decides; None if each of its terms separates by itself
 
 
-def open_escapes(objective: Objective) -> Mask:
-    """Return (escapes, terms): for each unpenalised flag, count and level, the escapes that none of its rows resists.
+def open_recessions(objective: Objective) -> Mask:
+    """Return (recessions, terms): for each unpenalised flag, count and level, those that none of its rows blocks.
 
     One is open to a level in which a class never occurs, or in which every count is 0.
     """
-    moments, family = objective.survey.moments, objective.family
+    moments, family = objective.moments, objective.family
     assert moments.low is not None and moments.high is not None
-    unresisted = np.zeros((len(family.escapes), objective.design.shape.terms), bool)
-    unresisted[:, objective.terms] = True
-    unresisted &= (objective.penalty == 0) & ((moments.low == 0) != (moments.high == 0))
-    for design in filter(None, (objective.survey.sample, objective.design)):
-        if unresisted.any():
-            unresisted &= design.reduce(lambda matrix: matrix.transposed(family.resisting(matrix.response.target))) == 0
-    return unresisted
+    unblocked = np.zeros((len(family.recessions), objective.design.shape.terms), bool)
+    unblocked[:, objective.terms] = True
+    unblocked &= (objective.penalty == 0) & ((moments.low == 0) != (moments.high == 0))
+    for design in filter(None, (objective.summary.sample, objective.design)):
+        if unblocked.any():
+            unblocked &= design.reduce(lambda matrix: matrix.transposed(family.events(matrix.response.target))) == 0
+    return unblocked
 
 
 def check_one_sided(objective: Objective) -> None:
-    """Raise `Separated` for the terms that have an open escape. Each separates by itself."""
-    if (unresisted := open_escapes(objective)).any():
-        signs = np.where(objective.survey.moments.low == 0, 1.0, -1.0)
-        raise Separated(objective.family.escapes.T @ (signs * unresisted), 0.0, None)
+    """Raise `Separated` for the terms that have an open direction of recession. Each separates by itself."""
+    if (unblocked := open_recessions(objective)).any():
+        signs = np.where(objective.moments.low == 0, 1.0, -1.0)
+        raise Separated(objective.family.recessions.T @ (signs * unblocked), 0.0, None)
 
 
 def check_separation(objective: Objective, theta: Floats, step: Floats) -> None:
@@ -183,7 +183,7 @@ def _count_margins(objective: Objective, direction: Floats, zero: float) -> tupl
 
 def _strength(objective: Objective, direction: Floats) -> Floats:
     """How far one standard deviation of each term moves the scores: 0 for the intercept, and for rounding error."""
-    moments = objective.survey.moments
+    moments = objective.moments
     spread = np.sqrt(np.where(moments.variance > 0, moments.variance, moments.mean**2))
     strength = np.linalg.norm(direction, axis=0) * spread
     strength[0] = 0

@@ -125,8 +125,8 @@ class Adapter:
             self._warn("has no finite unpenalised estimate, since some rows are separated, and got a slight penalty")
         # A penalty that is lost in rounding is none.
         lost = not penalty.l1 and penalty.l2 < _SLIGHT_RIDGE and control.settings == Settings()
-        if fit is None or (lost and len(problem.family.escapes) and not fit.solution.converged):
-            slight = _SLIGHT_RIDGE * problem.survey.moments.variance / problem.scales**2
+        if fit is None or (lost and problem.family.separable and not fit.solution.converged):
+            slight = _SLIGHT_RIDGE * problem.moments.variance / problem.scales**2
             fit = fit_glm(problem, Penalty(np.maximum(slight, 1e-300)), start, control)
         if not fit.solution.converged:
             self._warn(f"did not converge in {fit.solution.iterations} iterations. Increase max_iter")

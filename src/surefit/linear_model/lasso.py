@@ -45,7 +45,7 @@ def _slopes_at(problem: Problem, start: Floats) -> tuple[float, Floats]:
     everything = (np.arange(problem.layout.terms) > 0) | problem.layout.intercept
     objective = problem.objective(np.zeros(len(everything)), everything, precise=False)
     point = objective.evaluate(objective.flat(start))
-    return point.cost, -objective.by_term(point.gradient)[0, 1:] / problem.survey.design.factors[1:]
+    return point.cost, -objective.by_term(point.gradient)[0, 1:] / problem.design.factors[1:]
 
 
 def _ladder(problem: Problem, ratio: float, count: int, eps: float, positive: bool) -> Floats:
@@ -53,7 +53,7 @@ def _ladder(problem: Problem, ratio: float, count: int, eps: float, positive: bo
     if not ratio:
         raise OptionError("Automatic alpha grid generation is not supported for l1_ratio=0. Give the alphas.")
     pulls = _slopes_at(problem, problem.null)[1]
-    top = (pulls if positive else np.abs(pulls)).max() / (problem.survey.moments.weight * ratio)
+    top = (pulls if positive else np.abs(pulls)).max() / (problem.moments.weight * ratio)
     return np.geomspace(top, top * eps, count) if top > _LEAST_ALPHA else np.full(count, _LEAST_ALPHA)
 
 
@@ -77,10 +77,10 @@ def _dual_gap(fit: GLMFit, slopes: Floats, penalty: Penalty) -> float:
     largest = (left if penalty.positive else np.abs(left)).max()
     if not penalty.l1:
         left = np.where(slopes > 0, left, np.maximum(left, 0)) if penalty.positive else left
-        return float(left @ left / (2 * penalty.l2 or 1) / fit.problem.survey.moments.weight)
+        return float(left @ left / (2 * penalty.l2 or 1) / fit.problem.moments.weight)
     scale = min(penalty.l1 / largest, 1) if largest > 0 else 1
     gap = (1 - scale) ** 2 * (loss + ridge / 2) + penalty.l1 * np.abs(slopes).sum() - scale * slopes @ left
-    return float(max(gap, 0) / fit.problem.survey.moments.weight)
+    return float(max(gap, 0) / fit.problem.moments.weight)
 
 
 class _ElasticNet(RegressorAdapter):

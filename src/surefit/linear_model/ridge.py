@@ -79,7 +79,7 @@ class LinearRegression(_LeastSquares, linear_model.LinearRegression):
             problem = self._problem(training, none)
             self._publish(training, self._coefficients(training, problem, none), flat=training.y.ndim == 1)
             small = space.problem if (space := RowSpace.of(problem)) else problem
-            if small.survey.normal and not (issparse(training.X) or self.positive):
+            if small.summary.normal and not (issparse(training.X) or self.positive):
                 self._describe(given, small)
         return self
 
@@ -161,9 +161,9 @@ class RidgeCV(_LeastSquares, linear_model.RidgeCV):
         used, training = slice(None) if given.weights is None else given.weights > 0, given.weighty()
         targets, order = training.targets, np.argsort(alphas)
         targets = targets - targets.mean(axis=1, keepdims=True) * self.fit_intercept
-        shape, spectrum = problem.survey.design.shape, None
+        shape, spectrum = problem.design.shape, None
         if (space := RowSpace.of(problem)) and space.problem.layout.terms >= shape.rows:
-            problem, shape = space.problem, space.problem.survey.design.shape
+            problem, shape = space.problem, space.problem.design.shape
         if shape.terms >= shape.rows:
             active = (np.arange(shape.terms) > 0) | self.fit_intercept
             weakest = problem.objective(Penalty(alphas.min()).ridge(shape.terms), active, precise=False)

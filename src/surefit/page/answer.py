@@ -6,7 +6,7 @@ from math import isfinite
 
 import numpy as np
 
-from surefit.fitting.refits import Check
+from surefit.diagnose.checks import Check
 from surefit.measures.records import Measures
 from surefit.model.records import Facts
 from surefit.notes import counted, listed, number

@@ -141,7 +141,7 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
     highest = 8 if len(names) == 1 else 6 if len(result.target.classes) < 5 else 3
     degrees = list(range(1, min(max(highest, own_degree), _MOST_SLID_DEGREE) + 1))
     # With no penalty at all, a high degree separates the classes.
-    weakest, own_l2 = 1e-5 if len(study.family.escapes) else 0.0, own_l2 if isinstance(own_l2, float) else 0.0
+    weakest, own_l2 = 1e-5 if study.family.separable else 0.0, own_l2 if isinstance(own_l2, float) else 0.0
     penalties = sorted({weakest, *_PENALTIES, own_l2 or weakest})
     grid, rows = study.refits.polynomials(features, 1500 if len(study.classes) < 3 else 600, degrees, penalties)
     fits = [

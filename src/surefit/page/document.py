@@ -1,6 +1,7 @@
 """A model's page: what goes into each of its sections."""
 
-from surefit.fitting.refits import MOST_COEFFICIENTS, checks
+from surefit.diagnose.checks import checks
+from surefit.diagnose.refits import MOST_COEFFICIENTS
 from surefit.measures.records import NAMES
 from surefit.model.as_json import plain
 from surefit.page import controls, figures, listings, markup

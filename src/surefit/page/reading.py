@@ -3,7 +3,8 @@
 from operator import methodcaller
 from typing import Any
 
-from surefit.fitting.refits import Refits, task_of, was_fitted_to
+from surefit.diagnose.recognition import task_of, was_fitted_to
+from surefit.diagnose.refits import Refits
 from surefit.fitting.setup.options import make_options
 from surefit.fitting.setup.task import Task
 from surefit.model.evaluation import Labelled, evaluate, read_labelled

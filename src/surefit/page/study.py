@@ -8,9 +8,10 @@ import numpy as np
 
 from surefit.arrays import Integers
 from surefit.core.sources.parts import Parts, spread_rows
+from surefit.diagnose.importance import when_left_out, when_shuffled
+from surefit.diagnose.refits import MOST_COEFFICIENTS, Refits, most_scored
 from surefit.errors import OptionError
 from surefit.families import Family
-from surefit.fitting.refits import MOST_COEFFICIENTS, Refits, most_scored, when_left_out, when_shuffled
 from surefit.measures.records import Measures, Tally
 from surefit.model.assessment import Assessor, Scored
 from surefit.model.records import Estimate, Evaluation, Facts

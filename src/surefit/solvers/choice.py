@@ -38,7 +38,7 @@ class Settings:
 
 def shuns_hessian(objective: Objective) -> bool:
     """Whether a penalty on every term makes a costly Hessian needless."""
-    if not objective.all_penalised or objective.survey.normal:
+    if not objective.all_penalised or objective.summary.normal:
         return False
     return not objective.has_hessian or hessian_in_iterations(objective) > _DESCENT
 
@@ -48,7 +48,7 @@ def automatic(objective: Objective) -> str:
     if not objective.has_hessian or shuns_hessian(objective):
         return "lbfgs"
     if objective.family.quadratic:
-        return "normal" if objective.survey.normal else "lbfgs"
+        return "normal" if objective.summary.normal else "lbfgs"
     small = objective.design.shape.cells < _NEWTON_CELLS and objective.size <= COSTLY_SIDE
     return "newton" if small and not objective.single else "lbfgs"
 
@@ -114,7 +114,7 @@ def _steering(objective: Objective, start: Floats, goal: float) -> LineSearchMet
 def _after_single_precision(method: LineSearchMethod, start: Floats, limits: Limits) -> Solution:
     """Go as far as single precision reaches, and from there on with the same metric and memory."""
     objective = method.test.objective
-    single, rows = objective.single, max(objective.survey.moments.weight, objective.design.shape.rows)
+    single, rows = objective.single, max(objective.moments.weight, objective.design.shape.rows)
     assert single is not None
     steering = _steering(single, start, _SINGLE_ROUNDING * rows)
     # Without a penalty the classes may be separated, which only the exact descent looks out for.
@@ -141,7 +141,7 @@ def limits_for(objective: Objective, name: str, settings: Settings) -> Limits:
         usual //= 20
     if settings.tol is None or (settings.tol == 0 and settings.max_iter is None):
         return Limits(settings.max_iter or usual)
-    return Limits(settings.max_iter or usual, settings.tol * objective.survey.moments.weight)
+    return Limits(settings.max_iter or usual, settings.tol * objective.moments.weight)
 
 
 def _head_start(objective: Objective, start: Floats, preconditioner: Preconditioner) -> Point:

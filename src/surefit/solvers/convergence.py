@@ -139,7 +139,7 @@ class ConvergenceTest:
 
     def _bounded(self, point: Point, distance: float) -> bool:
         """With every term penalised the Hessian is at least the penalty P, so gᵀP⁻¹g bounds the decrement."""
-        objective, moments = self.objective, self.objective.survey.moments
+        objective, moments = self.objective, self.objective.moments
         if self.preconditioner.source or distance > self.goal or not objective.all_penalised:
             return False
         least = objective.penalty.copy()

@@ -35,7 +35,7 @@ class Scaling:
     @staticmethod
     def diagonal(objective: Objective, theta: Floats) -> "Scaling":
         """The Hessian's diagonal after centring, where every row has the intercept's curvature."""
-        moments = objective.survey.moments
+        moments = objective.moments
         # Beside an offset, the intercept alone says nothing of a typical row.
         by_intercept = objective.family.slope_information(objective.coefficients(theta)[:, :1])
         curvature = (objective.typical_curvature if objective.design.rows.has_offset else by_intercept) * moments.weight

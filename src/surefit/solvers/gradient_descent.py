@@ -32,7 +32,7 @@ class _FixedSteps:
 
     def __init__(self, objective: Objective, units: Metric, rate: float, first: Point) -> None:
         self.objective, self.units = objective, units
-        self.length = rate / objective.survey.moments.weight
+        self.length = rate / objective.moments.weight
         preconditioner = Preconditioner(objective, first.theta, patience=inf)
         self.test = ConvergenceTest(preconditioner, goal=1e-12 if objective.precise else 1e-8)
         self.steps = 0
@@ -95,7 +95,7 @@ def _divergence(
     for share in _LOWER_RATES:
         each = float(f"{share * error.learning_rate:.12g}")
         costs = _trial(objective, units, each, first, despite_rises=True)
-        error.trials[each] = np.divide(costs, objective.survey.moments.weight).tolist()
+        error.trials[each] = np.divide(costs, objective.moments.weight).tolist()
         if share < 1 and len(costs) > TRIAL_STEPS and _falls(costs, first):
             break
     return error

@@ -39,9 +39,9 @@ def has_kronecker(objective: Objective) -> bool:
 
 def kronecker_factor(objective: Objective) -> KroneckerFactor:
     """Return it for a row that has each class's share as its probability."""
-    assert objective.survey.typical is not None
-    first, design = int(objective.has_intercept), objective.survey.sample or objective.design
-    moments = objective.survey.moments
+    assert objective.summary.typical is not None
+    first, design = int(objective.has_intercept), objective.summary.sample or objective.design
+    moments = objective.moments
     # A penalty that is next to nothing would let its term drown the others in rounding.
     least = (
         _RESOLVED * objective.typical_curvature * moments.weight * (moments.variance + (1 - first) * moments.mean**2)
@@ -54,7 +54,7 @@ def kronecker_factor(objective: Objective) -> KroneckerFactor:
         design.spectra.clear()
         design.spectra[key] = _spectrum(design, objective.terms, penalty / strength)
     directions, squares = design.spectra[key]
-    information, by_class = np.linalg.eigh(objective.family.typical_information(objective.survey.typical))
+    information, by_class = np.linalg.eigh(objective.family.typical_information(objective.summary.typical))
     curvature = np.outer(squares, information)
     curvature[first:] += strength
     return KroneckerFactor(directions, by_class, 1 / curvature)

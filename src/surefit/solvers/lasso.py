@@ -27,14 +27,14 @@ _ROUGH = 1.0  # A Newton step of so many squared standard errors leaves nothing 
 
 def solve_lasso(objective: Objective, pull: Pull, start: Floats, limits: Limits, roughly: bool = False) -> Solution:
     """Minimise the objective plus Σ pull·|θ|: by proximal Newton steps, on all terms or on a growing working set."""
-    if objective.size <= _NARROW or (objective.survey.normal and objective.size <= objective.design.shape.rows):
+    if objective.size <= _NARROW or (objective.summary.normal and objective.size <= objective.design.shape.rows):
         return _proximal_newton(objective, pull, start, limits, roughly)
     return _by_working_sets(objective, pull, start, limits, roughly)
 
 
 def solve_positive(objective: Objective, pull: Pull, start: Floats, limits: Limits, roughly: bool) -> Solution:
     """As `solve_lasso`, with no slope below 0. Each gets at least a pull as slight as its gradient's rounding."""
-    moments, slopes = objective.survey.moments, objective.each(np.arange(objective.design.shape.terms) > 0)
+    moments, slopes = objective.moments, objective.each(np.arange(objective.design.shape.terms) > 0)
     start = np.where(slopes, np.maximum(start, 0), start)
     lengths = np.sqrt(objective.each(moments.weight * (moments.variance + moments.mean**2)))
     least = slopes * np.maximum(_ROUNDING * lengths * sqrt(objective.evaluate(start * ~slopes).cost), 1e-300)
@@ -87,7 +87,7 @@ def _total(point: Point, pull: Pull) -> float:
 
 def _proximal_newton(objective: Objective, pull: Pull, start: Floats, limits: Limits, roughly: bool) -> Solution:
     """Each iteration solves the lasso of the quadratic model exactly, and searches along the step."""
-    normal, quadratic = objective.survey.normal, objective.family.quadratic
+    normal, quadratic = objective.summary.normal, objective.family.quadratic
     hessian = objective.hessian(start)
     point = _by_normal_equation(objective, hessian, start) if normal and roughly else objective.evaluate(start)
     costs, previous = [_total(point, pull)], np.inf
@@ -113,7 +113,7 @@ def _proximal_newton(objective: Objective, pull: Pull, start: Floats, limits: Li
 
 def _by_normal_equation(objective: Objective, hessian: Floats, theta: Floats) -> Point:
     """Return the point of least squares with no pass over the rows. A nearly perfect fit loses digits of its cost."""
-    equation = objective.survey.normal
+    equation = objective.summary.normal
     assert equation is not None
     moved, cross = theta.copy(), equation.cross[objective.terms]
     moved[: objective.has_intercept] -= equation.level

@@ -9,7 +9,7 @@ from surefit.solvers.solution import CLOSE, Solution
 
 
 def solve_normal(objective: Objective) -> Solution:
-    equation, shape = objective.survey.normal, objective.design.shape
+    equation, shape = objective.summary.normal, objective.design.shape
     assert equation is not None
     theta = np.zeros(objective.size)
     theta[: objective.has_intercept] = equation.level

@@ -26,7 +26,7 @@ def iterations_a_hessian(part: Objective, whole: Objective) -> float:
 
 def kronecker_price(objective: Objective) -> float:
     """One Gram matrix, of a sample where there is one, and its eigenvectors."""
-    shape = (objective.survey.sample or objective.design).shape
+    shape = (objective.summary.sample or objective.design).shape
     return shape.rows * _gram_price(shape) + _EIGENVECTORS * float(shape.terms) ** 3
 
 

@@ -65,7 +65,7 @@ class Absorbed:
     def unshifted(self, part: GLMFit, values: Floats) -> Floats:
         """Return (outputs, terms, …) values for a predictor that shifts only the numeric terms, as any model's does."""
         dense, values = self.encoding.layout.dense, values.copy()
-        values[:, 0] -= np.tensordot(values[:, 1 + dense :], part.objective.design.units.shift[dense:], (1, 0))
+        values[:, 0] -= np.tensordot(values[:, 1 + dense :], part.design.units.shift[dense:], (1, 0))
         return values
 
     def with_effects(self, root: Floats) -> Floats:
@@ -90,7 +90,7 @@ class Absorbed:
     def predictor(self, part: GLMFit) -> Predictor:
         """Return that of the whole encoding."""
         layout, explicit = self.encoding.layout, self.unshifted(part, part.coefficients)
-        units = Units(part.objective.design.units.shift[: layout.dense], np.ones(layout.dense))
+        units = Units(part.design.units.shift[: layout.dense], np.ones(layout.dense))
         slopes = explicit[0, 1:].copy()
         if escape := self.absorption.escape:
             explicit[0] += np.append(escape.slopes[: layout.dense] @ units.shift, escape.slopes)

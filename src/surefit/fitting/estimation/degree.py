@@ -32,7 +32,7 @@ def _at_best_degree(task: Task, final: bool) -> Fit:
     assert isinstance(task.features, TableFeatures)
     numbers, outputs = task.features.numbers, task.family.slopes
     first = fit(task.with_options(degree=1), final=False)
-    if not first.parts[0].problem.has_hessian:
+    if not first.glm.problem.has_hessian:
         raise OptionError(f"--degree auto takes up to {MOST_HESSIAN_SIDE:,} coefficients. Give a degree.")
     least, unsound_at_first = _out_of_sample(first)
     best, noise = first, 1e-12 * least
@@ -53,7 +53,7 @@ def _at_best_degree(task: Task, final: bool) -> Fit:
 
 
 def _is_separated(fitted: Fit) -> bool:
-    return any(part.limit for part in fitted.parts) or any(note.kind == "separation" for note in fitted.task.notes)
+    return any(part.limit for part in fitted.glm.parts) or any(note.kind == "separation" for note in fitted.task.notes)
 
 
 def _out_of_sample(fitted: Fit) -> tuple[float, float]:
@@ -61,7 +61,7 @@ def _out_of_sample(fitted: Fit) -> tuple[float, float]:
     task = fitted.task
     if task.holdout != "rows":
         return _held_out_loss(task), 0
-    loss, unsound = np.sum([part.influence.loss_left_out() for part in fitted.parts], axis=0)
+    loss, unsound = np.sum([part.influence.loss_left_out() for part in fitted.glm.parts], axis=0)
     return loss, unsound
 
 

@@ -9,8 +9,6 @@ import numpy as np
 
 from surefit.arrays import Floats, Integers
 from surefit.core.block import COSTLY_SIDE, MOST_HESSIAN_OUTPUTS, Rows
-from surefit.core.design import Design
-from surefit.core.matrix import Matrix
 from surefit.core.sources.source import Source
 from surefit.errors import OptionError
 from surefit.fitting.estimation.absorbed import Absorbed
@@ -19,7 +17,7 @@ from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import CannotExplain, Task
 from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm, fit_path
 from surefit.glm.absorption.conditional import conditioned
-from surefit.glm.influence import LeftOut
+from surefit.glm.one_vs_all import as_one
 from surefit.glm.search import choose_both, choose_l1, choose_l2
 from surefit.glm.selection import select
 from surefit.model.assessment import Scored
@@ -37,20 +35,19 @@ class Fit:
     task: Task  # with the degree, penalties, features and family's parameters that were chosen
     encoding: Encoding
     rows: Rows
-    parts: Sequence[GLMFit]  # one, or one a class for one-vs-all
+    glm: GLMFit
     dropped: tuple[str, ...] = ()  # the effects that selection left out
     absorbed: Absorbed | None = None  # if there are such effects, which `encoding` and `rows` then lack
 
     @property
     def is_costly(self) -> bool:
-        return self.parts[0].objective.size > COSTLY_SIDE
+        return self.glm.size > COSTLY_SIDE
 
     @cached_property
     def predictor(self) -> Predictor:
         if self.absorbed:
-            return self.absorbed.predictor(self.parts[0])
-        coefficients = np.concatenate([part.coefficients for part in self.parts])
-        return Predictor(self.task.family, self.parts[0].objective.design.units.shift, coefficients)
+            return self.absorbed.predictor(self.glm)
+        return Predictor(self.task.family, self.glm.design.units.shift, self.glm.coefficients)
 
     @property
     def whole_encoding(self) -> Encoding:
@@ -70,31 +67,14 @@ class Fit:
             return spans
         return [int(np.count_nonzero(rows)) for rows in self.rows.responses.reduce(count)]
 
-    @cached_property
-    def design(self) -> Design:
-        """That of the training rows with all their classes."""
-        first = self.parts[0].objective.design
-        return Design(self.rows, first.units, first.tuned) if len(self.parts) > 1 else first
-
     def scores(self, features: Features) -> Source[Scored]:
         rows = features.scored(self.whole_encoding)
         score = self.predictor.scorer(rows.shape.dense, self.whole_encoding.widen)
         return self.predictor.design(rows).map(lambda matrix: Scored.of(matrix.block, score(matrix)))
 
     def training_scores(self) -> Source[Scored]:
-        working = np.concatenate([part.objective.coefficients(part.solution.theta) for part in self.parts])
-        return self.design.map(lambda matrix: Scored.of(matrix.block, matrix.linear_predictor(working)))
-
-    def left_out(self) -> Source[tuple[Matrix, LeftOut]]:
-        """Return each block with what one Newton step without a row does to that row, in all parts together."""
-        influences = [part.influence for part in self.parts]
-
-        def step(matrix: Matrix) -> tuple[Matrix, LeftOut]:
-            if len(influences) == 1:
-                return matrix, influences[0].without_each(matrix)
-            return matrix, LeftOut.together([each.without_each(matrix.against(k)) for k, each in enumerate(influences)])
-
-        return self.design.map(step)
+        working = self.glm.working
+        return self.glm.design.map(lambda matrix: Scored.of(matrix.block, matrix.linear_predictor(working)))
 
     def loss(self, scores: Source[Scored]) -> tuple[float, float]:
         """Return the weighted sum of the rows' losses, and that of their frequencies."""
@@ -135,7 +115,7 @@ def fit_along(task: Task, name: str, amounts: Sequence[float]) -> Iterator[Fit]:
     penalties = [Penalty(_l2_by_term(encoding.layout, each.options.l2), float(each.options.l1)) for each in tasks]
     paths = (fit_path(problem, penalties, control=Control("trial")) for problem in _problems(tasks[0], encoding, rows))
     for each, parts in zip(tasks, zip(*paths, strict=True), strict=True):
-        yield Fit(each, encoding, rows, parts)
+        yield Fit(each, encoding, rows, as_one(parts, rows))
 
 
 def _expanded(task: Task) -> Features:
@@ -156,15 +136,13 @@ def _way_back(task: Task, reason: Note) -> str:
 def _needs_raw_powers(fitted: Fit) -> bool:
     if not fitted.encoding.centres:
         return False
-    if not any(part.terms.l2.any() or part.limit or part.terms.collinear.any() for part in fitted.parts):
+    if not any(part.terms.l2.any() or part.limit or part.terms.collinear.any() for part in fitted.glm.parts):
         return False
-    raw = uncentre(
-        fitted.encoding.layout, fitted.encoding.centres, np.concatenate([p.coefficients for p in fitted.parts])
-    )
+    raw = uncentre(fitted.encoding.layout, fitted.encoding.centres, fitted.glm.coefficients)
     numeric = slice(1, 1 + fitted.encoding.layout.dense)
     return any(
         part.terms.l2.any() or part.separated[:, numeric].any() or raw[:, part.terms.collinear].any()
-        for part in fitted.parts
+        for part in fitted.glm.parts
     )
 
 
@@ -177,9 +155,9 @@ def _fit_within(task: Task, features: TableFeatures, centred: bool, final: bool)
     part = fit_glm(Problem(rows, encoding.layout, task.family, task.options.scale, task.counted), control=control)
     if absorbed.are_matched_sets(task):
         part, moves = conditioned(part, absorbed.slots[0].terms.size)
-        rows, effects = part.objective.design.rows, [absorbed.absorption.of_target[0] + moves]
+        rows, effects = part.design.rows, [absorbed.absorption.of_target[0] + moves]
         absorbed = replace(absorbed, absorption=replace(absorbed.absorption, rows=rows, of_target=effects))
-    return Fit(task, encoding, rows, [part], absorbed=absorbed)
+    return Fit(task, encoding, rows, part, absorbed=absorbed)
 
 
 def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> Fit:
@@ -209,7 +187,13 @@ def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> 
     else:
         parts = penalised(problems, Penalty(ridge, l1, options.firth), control, forbidden=l2 == 0)
     family = parts[0].family if task.family.has_own_parameter else task.family
-    return Fit(replace(task, family=family, options=options.changed(l2=l2, l1=l1)), encoding, rows, parts, dropped)
+    return Fit(
+        replace(task, family=family, options=options.changed(l2=l2, l1=l1)),
+        encoding,
+        rows,
+        as_one(parts, rows),
+        dropped,
+    )
 
 
 def _problems(task: Task, encoding: Encoding, rows: Rows) -> list[Problem]:

@@ -14,7 +14,7 @@ from surefit.core.block import COSTLY_SIDE, MOST_HESSIAN_OUTPUTS
 from surefit.errors import FitError
 from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm
 from surefit.glm.aliasing import TermStatus, candidates, is_underdetermined, with_references
-from surefit.glm.separation import Separated, open_escapes, responsible
+from surefit.glm.separation import Separated, open_recessions, responsible
 from surefit.notes import Note, counted, listed
 from surefit.terms.effects import Effect
 
@@ -74,14 +74,14 @@ def unpenalised(problems: Sequence[Problem], control: Control, predicting: bool)
             parts.append(fit_glm(problem, control=replace(control, separable=separable)))
         except Separated as some:
             opening = f"In some rows {subject}" if separable == "never" else completely
-            whole = some if separable == "never" else replace(some, margins=first.survey.design.shape.rows)
+            whole = some if separable == "never" else replace(some, margins=first.design.shape.rows)
             raise NeedsPenalty(_separation(problem, whole, opening, final)) from None
     if all(part.limit and part.limit.complete for part in parts):
         if final and (pure := _pure_categories(first)):
             columns = tuple(column for effect in pure for column in effect.columns)
             names = listed(effect.name() for effect in pure)
             raise NeedsPenalty(Note("separation", columns, f"{completely} separated by {names}"))
-        objective, rows = parts[0].objective, first.survey.design.shape.rows
+        objective, rows = parts[0].objective, first.design.shape.rows
         whole = Separated(objective.coefficients(parts[0].solution.theta), 0.0, rows * max(objective.outputs, 1))
         raise NeedsPenalty(_separation(first, whole, completely, final))
     if predicting and classes and any(map(_nearly_separated, parts)):
@@ -109,14 +109,14 @@ def _slopes(problem: Problem, allowed: Mask | None) -> int:
 def _nearly_separated(part: GLMFit) -> bool:
     objective, problem = part.objective, part.problem
     slopes = objective.size - objective.outputs * objective.has_intercept
-    loss = part.loss * problem.rows / problem.survey.moments.weight
+    loss = part.loss * problem.rows / problem.moments.weight
     return part.solution.converged and slopes >= _FEWEST_COEFFICIENTS and loss < _LOSS_A_COEFFICIENT * slopes
 
 
 def _pure_categories(problem: Problem) -> list[Effect]:
     """The categories that have only one class in each level. They may have too many terms to be named by those."""
     everything = problem.objective(np.zeros(problem.layout.terms), np.ones(problem.layout.terms, bool), precise=False)
-    absent = open_escapes(everything)
+    absent = open_recessions(everything)
     pure = absent.sum(axis=0) >= len(absent) - 1
     return [slots.effect for slots in problem.layout.categorical if pure[slots.terms].all()]
 

@@ -17,7 +17,7 @@ from surefit.terms.features import MatrixFeatures
 
 def shift_of(fitted: Fit) -> Floats:
     """What the model takes off each numeric term, a sparse matrix's columns included."""
-    features, shift = fitted.task.features, fitted.parts[0].objective.design.units.shift
+    features, shift = fitted.task.features, fitted.glm.design.units.shift
     if isinstance(features, MatrixFeatures) and features.sparse:
         return np.zeros(features.sparse) if features.origin is None else features.origin
     return shift
@@ -97,8 +97,8 @@ class Coefficients:
     @property
     def standardised(self) -> Floats:
         """The estimates for one standard deviation of each term. That of a raw power is not known if it was centred."""
-        survey = self.part.problem.survey
-        spread = np.sqrt(survey.moments.variance) / survey.design.factors
+        summary = self.part.problem.summary
+        spread = np.sqrt(summary.moments.variance) / summary.design.factors
         spread[0] = np.nan
         if (encoding := self.fitted.encoding).centres:
             spread[encoding.layout.degrees > 1] = np.nan

@@ -42,13 +42,13 @@ class FitCovariance:
 
         Only the ratios of relative weights count, so where it is fixed it is their mean.
         """
-        part, survey = self.coefficients.part, self.coefficients.part.problem.survey
+        part, summary = self.coefficients.part, self.coefficients.part.problem.summary
         if self.pearson and self.estimates_dispersion:
             return self.pearson.dispersion
         # With absorbed effects, fixest's factor for the degrees of freedom holds in every family.
         spends = self.coefficients.fitted.absorbed and not part.conditional
         spent = (part.influence.rows - 1) / part.residual_df if spends else 1.0
-        return spent * survey.moments.weight / survey.trials / part.influence.rows
+        return spent * summary.moments.weight / summary.trials / part.influence.rows
 
     @cached_property
     def row_dispersion(self) -> float:
@@ -133,7 +133,7 @@ class FitCovariance:
             settled |= sandwich.silent
             # The rows of a conditional likelihood have no scores for a reference.
             for slots in () if part.conditional else self.coefficients.fitted.encoding.layout.categorical:
-                if (sandwich.silent & part.terms.reference & ~part.problem.survey.constant)[slots.terms].any():
+                if (sandwich.silent & part.terms.reference & ~part.problem.summary.constant)[slots.terms].any():
                     settled[:, slots.terms] = settled[:, 0] = True
         return settled & estimable
 
@@ -164,7 +164,7 @@ class FitCovariance:
         fitted, residual_df = self.coefficients.fitted, self._influence.rows - self._influence.df
         if not fitted.absorbed or self.errors.method == "cr2":
             return cr1(self._influence, clusters, clusters.count, residual_df)
-        spared = 0 if fitted.parts[0].conditional else self._nested.max(axis=1) @ fitted.absorbed.absorption.dfs
+        spared = 0 if fitted.glm.conditional else self._nested.max(axis=1) @ fitted.absorbed.absorption.dfs
         return cr1(self._influence, clusters, min(fitted.clusters), residual_df + spared)
 
     def _clusters(self) -> Iterator[Clusters]:
@@ -172,7 +172,7 @@ class FitCovariance:
         fitted, counts = self.coefficients.fitted, self.coefficients.fitted.clusters
         for way, (span, count) in enumerate(zip(fitted.task.features.spans(len(counts)), counts, strict=True)):
             crossed = {}
-            if fitted.absorbed and not fitted.parts[0].conditional and way < 2:
+            if fitted.absorbed and not fitted.glm.conditional and way < 2:
                 absorption = fitted.absorbed.absorption
                 adding = np.flatnonzero(~self._nested[:, way] & (np.array(absorption.dfs) > 0)).tolist()
                 crossed = {at: absorption.weights[at] for at in adding}

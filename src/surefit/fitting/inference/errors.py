@@ -56,9 +56,9 @@ def _for_a_series(fitted: Fit) -> Errors | None:
     assert series
     if options.lags is not None:
         return Errors("hac", min(ceil(options.lags / series.dates_a_period), task.features.groups - 1), forward=True)
-    if not all(part.solution.converged and part.problem.has_hessian for part in fitted.parts):
+    if not all(part.solution.converged and part.problem.has_hessian for part in fitted.glm.parts):
         return None
-    persistence = Persistence.of([part.determined for part in fitted.parts], task.features.groups)
+    persistence = Persistence.of([part.determined for part in fitted.glm.parts], task.features.groups)
     if options.errors or not persistence.is_clear(not series.doubtful and not series.panel):
         asked = bool(options.errors or options.time)
         return Errors("hac", persistence.lags, forward=asked) if asked or not series.doubtful else None

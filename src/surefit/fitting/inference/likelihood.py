@@ -16,9 +16,9 @@ from surefit.stats.hypotheses import Test
 def with_likelihood(training: Training, inference: Inference) -> Training:
     """Under a penalty the effective number of coefficients is counted, and there is no test."""
     part, task, covariance = inference.coefficients.part, inference.coefficients.fitted.task, inference.covariance
-    family, objective, survey, counted = part.family, part.objective, part.problem.survey, task.counted
+    family, objective, summary, counted = part.family, part.objective, part.problem.summary, task.counted
     rows, size, intercept = part.influence.rows, part.influence.df, objective.has_intercept
-    rescale = rows * survey.trials / survey.moments.weight  # Relative weights are taken to add up to the rows.
+    rescale = rows * summary.trials / summary.moments.weight  # Relative weights are taken to add up to the rows.
     # The solver's loss is the more exact for least squares, and under separation is that of the limit, as in R.
     deviance = 2 * (rescale * part.loss if part.limit or family.quadratic else rows * training.loss)
     # With no intercept, the null model is η = 0. Its cost is the plain one, without any penalty of Firth's.
@@ -32,8 +32,8 @@ def with_likelihood(training: Training, inference: Inference) -> Training:
     figures = family.statistics(Deviances(deviance, null, rows, part.residual_df, intercept, dispersion))
     figures |= {"residual_deviance": deviance, "null_deviance": null, "dispersion": dispersion}
 
-    if task.absorbs and (normal := survey.normal):
-        within = np.float64(normal.square - normal.cross[0] ** 2 / survey.moments.weight)
+    if task.absorbs and (normal := summary.normal):
+        within = np.float64(normal.square - normal.cross[0] ** 2 / summary.moments.weight)
         figures["within_r2"] = (1 - 2 * part.loss / within) * (len(objective.terms) > 1) + 0.0
 
     def constant(response: Response) -> float:

@@ -41,7 +41,7 @@ def uncertainty(
     if fitted.task.family.of_probability:
         return found
     influence = first.coefficients.part.influence
-    noise = first.row_dispersion * influence.rows / influence.objective.survey.moments.weight  # of an average weight
+    noise = first.row_dispersion * influence.rows / influence.objective.moments.weight  # of an average weight
     if training and validation:
         # This is the dispersion that the held-out rows show. For least squares it is their mean squared error.
         outside = (

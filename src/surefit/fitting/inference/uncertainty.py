@@ -33,7 +33,7 @@ def incidental_effects(fitted: Fit) -> dict[Effect, int]:
     Least squares and Poisson's model have none, and nor have the conditional likelihood and Firth's. Nor are terms
     counted if the user asked for them as such.
     """
-    task, part, options = fitted.task, fitted.parts[0], fitted.task.options
+    task, part, options = fitted.task, fitted.glm, fitted.task.options
     if not task.family.of_probability or part.conditional or options.firth or options.penalised:
         return {}
     if fitted.absorbed:
@@ -47,11 +47,11 @@ def incidental_effects(fitted: Fit) -> dict[Effect, int]:
 def incidental_bias(fitted: Fit) -> float:
     """Return the share of a slope that is bias from those effects."""
     effects = incidental_effects(fitted)
-    return sum(effects.values()) / _trials(fitted.parts[0]) if effects else 0.0
+    return sum(effects.values()) / _trials(fitted.glm) if effects else 0.0
 
 
 def _trials(part: GLMFit) -> float:
-    return part.problem.rows * part.problem.survey.trials
+    return part.observations * part.trials
 
 
 def has_residuals(part: GLMFit) -> bool:

@@ -10,7 +10,7 @@ from surefit.arrays import Integers
 from surefit.core.sources.parts import spread_rows
 from surefit.families import Family
 from surefit.fitting.setup.options import Options
-from surefit.glm.folds import Dealer, Holdout
+from surefit.glm.folds import CrossValidation, Holdout
 from surefit.model.records import Provenance
 from surefit.model.target import Target
 from surefit.notes import Note
@@ -60,12 +60,12 @@ class Task:
     unused: Mapping[str, Column] = field(default_factory=dict)  # the first rows of columns that may hold clusters
 
     @property
-    def dealer(self) -> Dealer:
-        return Dealer(self.features.responses, self.family.class_count, self.counted, self.holdout)
+    def cross_validation(self) -> CrossValidation:
+        return CrossValidation(self.features.responses, self.family.class_count, self.counted, self.holdout)
 
     def split(self, folds: int) -> Iterator[tuple["Task", Features]]:
         """Yield for each fold the task on its training rows, and its held-out ones."""
-        for fold in self.dealer.folds(folds):
+        for fold in self.cross_validation.folds(folds):
             sides = (self.features.subset(side, fold.places) for side in (fold.training, fold.held_out))
             yield replace(self, features=next(sides)), next(sides)
 
@@ -78,7 +78,7 @@ class Task:
 
     def slightly_penalised(self) -> "Task":
         """Return the task for trial fits, which a slight penalty spares the search for separation and for a penalty."""
-        if self.options.penalised or self.absorbs or not len(self.family.escapes):
+        if self.options.penalised or self.absorbs or not self.family.separable:
             return self
         return self.with_options(l2=_SLIGHT)
 

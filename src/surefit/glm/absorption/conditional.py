@@ -103,7 +103,7 @@ def conditioned(part: GLMFit, levels: int) -> tuple[GLMFit, Floats]:
         return replace(block, absorbed=block.absorbed + np.outer(moves[block.response.grouping(-1)], [1, 0]))
 
     def on(rows: Rows) -> Objective:
-        return replace(objective, survey=replace(objective.survey, design=Design(rows, design.units, design.tuned)))
+        return replace(objective, summary=replace(objective.summary, design=Design(rows, design.units, design.tuned)))
 
     root = np.pad(factor.root, ((1, 0), (0, 0)))
     of_slopes = Factor(root, factor.dropped, root[:, :0], factor.amplification)

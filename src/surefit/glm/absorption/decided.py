@@ -41,10 +41,10 @@ class Decided:
         found = Decided([np.zeros(size, np.int64) for size in sizes], [np.zeros(size, bool) for size in sizes])
 
         def count(response: Response) -> tuple[Floats, ...]:
-            """For each category, its levels' rows, and then those that resist each escape."""
+            """For each category, its levels' rows, and then their events of each kind."""
             assert response.levels is not None
             rows = response.frequencies if counted and response.weights is not None else None
-            by_row = [rows, *family.resisting(response.target)]
+            by_row = [rows, *family.events(response.target)]
             if number > 1:
                 kept = ~found.rows(response)
                 by_row = [kept if each is None else each * kept for each in by_row]
@@ -53,10 +53,10 @@ class Decided:
 
         for number in range(1, sum(sizes) + 2):
             counts, more = responses.reduce(count), False
-            for rounds, extreme, (rows, *resisting) in zip(found.rounds, found.extreme, counts, strict=True):
-                unresisted = np.any([each == 0 for each in resisting], axis=0) | (rows == 0)
-                new = (rounds == 0) & (unresisted | (rows <= 1))
-                rounds[new], extreme[new], more = number, unresisted[new], more or bool(rows[new].any())
+            for rounds, extreme, (rows, *events) in zip(found.rounds, found.extreme, counts, strict=True):
+                eventless = np.any([each == 0 for each in events], axis=0) | (rows == 0)
+                new = (rounds == 0) & (eventless | (rows <= 1))
+                rounds[new], extreme[new], more = number, eventless[new], more or bool(rows[new].any())
             if not more:
                 break
         return found
@@ -76,7 +76,7 @@ class Decided:
         effects = [own * ~levels for own, levels in zip(effects, self.levels, strict=True)]
         for number in range(max(int(rounds.max()) for rounds in self.rounds), 0, -1):
             for at in (at for at, rounds in enumerate(self.rounds) if (rounds == number).any()):
-                ridge = _SHRINKING * self.extreme[at] * bool(len(family.escapes))
+                ridge = _SHRINKING * self.extreme[at] * family.separable
                 for _ in range(1 if family.quadratic else _MOST_STEPS):
                     slope, curvature = rows.reduce(partial(self._derivatives, effects, family, at, number))
                     pull = np.tanh(effects[at])

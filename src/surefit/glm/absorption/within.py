@@ -15,7 +15,7 @@ from surefit.core.factor import ABSORBED, COLLINEAR, factorise
 from surefit.core.matrix import Matrix, Units, weighted_square
 from surefit.core.sources.source import Source
 from surefit.core.storage import Dense
-from surefit.core.survey import Pilot
+from surefit.core.summary import Pilot
 from surefit.errors import DataError, FitError
 from surefit.families import Family
 from surefit.families.gaussian import Gaussian

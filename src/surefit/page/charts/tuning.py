@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from surefit.arrays import Floats
-from surefit.fitting.refits.curves import PenaltyPath
+from surefit.diagnose.curves import PenaltyPath
 from surefit.measures.records import NAMES
 from surefit.model.records import STATUSES
 from surefit.page.charts import style

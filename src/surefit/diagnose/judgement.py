@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from surefit.diagnose.leakage import giveaways
+from surefit.diagnose.validation import LEAVE_ONE_OUT, Validation, validate
+from surefit.diagnose.verdicts import Verdict, verdict
 from surefit.errors import FitError
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.likelihood import with_likelihood
 from surefit.fitting.inference.uncertainty import Inference, has_residuals
-from surefit.fitting.judging.leakage import giveaways
-from surefit.fitting.judging.validation import LEAVE_ONE_OUT, Validation, validate
-from surefit.fitting.judging.verdicts import Verdict, verdict
 from surefit.fitting.setup.task import Task
 from surefit.measures.classes import ClassTally
 from surefit.measures.records import MEASURES, Figures
@@ -32,9 +32,9 @@ class Judgement:
 def judge(task: Task, fitted: Fit, baseline: Baseline, inferences: list[Inference], threshold: float) -> Judgement:
     """Measure the fit in and out of sample, at the `threshold` or at the one that the user's rule finds."""
     # Leaving a row out is worked out from the optimum, so a fit that stopped short of it has no such figures.
-    converged = all(part.solution.converged for part in fitted.parts)
+    converged = fitted.glm.converged
     # A matched set fixes its number of events, so a row that is left out would always be predicted wrongly.
-    matched = fitted.parts[0].conditional and not (task.options.folds or isinstance(task.options.threshold, str))
+    matched = fitted.glm.conditional and not (task.options.folds or isinstance(task.options.threshold, str))
     validation = validate(task, fitted) if converged and not matched else Validation([])
     assessor = Assessor(task.target, fitted.predictor, baseline, task.counted, task.rows)
     if isinstance(task.options.threshold, str):

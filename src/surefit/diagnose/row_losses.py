@@ -43,7 +43,7 @@ def row_losses(task: Task, fitted: Fit | None = None, by_folds: bool = False) ->
     """Hold out what validation does, from the task's own fit if that is at hand. None if it cannot be fitted."""
     try:
         if task.holdout == "rows" and not by_folds:
-            steps = list((fitted or fit(task, final=False)).left_out())
+            steps = list((fitted or fit(task, final=False)).glm.left_out())
             losses = RowLosses.of(task.family, Scored.join([Scored.of(m.block, step.moved) for m, step in steps]))
             unsound = np.concatenate([step.unsound for _, step in steps])
             return RowLosses(np.where(unsound, np.nan, losses.values), losses.frequencies, losses.units)

@@ -47,7 +47,7 @@ def assumption_notes(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
         yield from _excess_zeros(fitted, family)
     if family.thresholds:
         yield from _unequal_odds(fitted)
-    if fitted.task.options.errors is None and not (fitted.task.options.cluster or fitted.parts[0].conditional):
+    if fitted.task.options.errors is None and not (fitted.task.options.cluster or fitted.glm.conditional):
         yield from _dependence(fitted, covariance)
 
 
@@ -59,7 +59,7 @@ def _excess_zeros(fitted: Fit, family: LogLinear) -> Iterator[Note]:
         by_row = response.target == 0, chance, chance * (1 - chance), None
         return np.array(list(map(response.total, by_row)))
 
-    seen, expected, variance, rows = fitted.parts[0].total(sums)
+    seen, expected, variance, rows = fitted.glm.total(sums)
     large = seen > _EXCESS_ZEROS * expected and seen - expected > _SHARE_OF_ROWS * rows
     if large and ndtr((expected - seen) / np.sqrt(variance)) < CHANCE:
         name, other = fitted.task.target.type.name, "--model negbin, or " * (not family.has_own_parameter)
@@ -73,13 +73,13 @@ def _excess_zeros(fitted: Fit, family: LogLinear) -> Iterator[Note]:
 
 def _unequal_odds(fitted: Fit) -> Iterator[Note]:
     """Rao's score test, for each effect, of slopes that differ from cut to cut."""
-    part, layout, cuts = fitted.parts[0], fitted.encoding.layout, fitted.task.family.thresholds
+    part, layout, cuts = fitted.glm, fitted.encoding.layout, fitted.task.family.thresholds
     terms = np.flatnonzero(part.terms.active & ~part.separated.any(axis=0))[1:]
     if not 0 < len(terms) * cuts <= _MOST_SCORES:
         return
     sample = fitted.task.features.as_table().data.sample(_ROWS)
     block = Chunk(fitted.encoding, sample, scoring=False).block(fitted.encoding.sparse_width(False), exactly=False)
-    matrix = Matrix(block, part.objective.design.units)
+    matrix = Matrix(block, part.design.units)
     eta, columns = matrix.linear_predictor(part.influence.coefficients), matrix.all_dense()[np.append(0, terms)]
     # The free outputs are the first cut and the gaps between the cuts, so the model gives a gap no slopes.
     scores = (part.family.basis.T @ matrix.weighted(part.family.losses(eta, block.response.target)[1])) @ columns.T
@@ -167,7 +167,7 @@ def _clear_ratio(residuals: Floats, groups: Integers, ordered: bool, tried: int)
 def _within_levels(fitted: Fit, covariance: FitCovariance) -> dict[str, float]:
     """An absorbed effect takes out its levels' means, but not what successive rows of a level have in common."""
     assert fitted.absorbed
-    influence, found = fitted.parts[0].determined, {}
+    influence, found = fitted.glm.determined, {}
     estimable, clustered_by = (
         covariance.coefficients.estimable & ~covariance.settled,
         fitted.task.provenance.cluster_columns,

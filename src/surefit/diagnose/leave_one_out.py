@@ -40,14 +40,16 @@ def leave_one_out(task: Task, fitted: Fit, most_refits: int) -> Source[Scored] |
     Where a refit is costly, unpenalised least squares rather passes over those rows, if they are very few. So does a
     fit with absorbed effects.
     """
-    searched = bool(fitted.task.chosen) and fitted.parts[0].problem.rows < _FEW_FOR_A_SEARCH
+    searched = bool(fitted.task.chosen) and fitted.glm.observations < _FEW_FOR_A_SEARCH
     if searched and task.rows > most_refits:
         return None
-    shortcuts = fitted.left_out().map(partial(_shortcut, task.family, list(map(_Rescaling.of, fitted.parts)))).keep()
+    shortcuts = (
+        fitted.glm.left_out().map(partial(_shortcut, task.family, list(map(_Rescaling.of, fitted.glm.parts)))).keep()
+    )
     rows = np.arange(task.rows) if searched else _doubtful_rows(shortcuts, 0 if fitted.absorbed else most_refits)
     if rows is None:
         # Under a penalty no row is pinned. Those in doubt are outliers, whose errors must count.
-        plain = task.family.quadratic and not fitted.parts[0].terms.l2.any()
+        plain = task.family.quadratic and not fitted.glm.terms.l2.any()
         passing = fitted.absorbed or (plain and fitted.is_costly)
         return _without_pinned(shortcuts, task.rows) if passing else None
     scores = shortcuts.map(attrgetter("scored"))
@@ -70,7 +72,7 @@ class _Rescaling:
 
     @staticmethod
     def of(part: GLMFit) -> "_Rescaling":
-        objective, moments, root = part.objective, part.problem.survey.moments, part.influence.root
+        objective, moments, root = part.objective, part.moments, part.influence.root
         shrinkage = np.zeros(part.problem.layout.terms)
         if part.terms.l2.any() and part.problem.scale != "none":
             shrinkage = objective.by_term(objective.ridge * np.square(root).sum(axis=1)).max(axis=0)

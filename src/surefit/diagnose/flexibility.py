@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from surefit.diagnose.row_losses import RowLosses, row_losses
 from surefit.fitting.estimation.fit import Fit
-from surefit.fitting.judging.row_losses import RowLosses, row_losses
 from surefit.notes import listed
 from surefit.terms.bases import Basis
 from surefit.terms.effects import MOST_DEGREE, Effect, Variable, count_products, polynomial

@@ -26,7 +26,7 @@ class NotFinite(Exception):
 
 @dataclass(frozen=True)
 class Moments:
-    """By term, in working units. The extremes are None where a Gram matrix stood in for the survey."""
+    """By term, in working units. The extremes are None where a Gram matrix stood in for the summary."""
 
     weight: float
     mean: Floats
@@ -50,7 +50,7 @@ class Moments:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Summary:
     """What one read of the rows tells, before any coefficient is tried."""
 
     design: Design
@@ -154,7 +154,9 @@ def _grain(values: Floats) -> Floats:
     return np.where(single, SINGLE_ROUNDING, ROUNDING)
 
 
-def survey(rows: Rows, *, intercept: bool, normal: bool, extremes: bool, class_totals: Floats | None = None) -> Survey:
+def summarise_rows(
+    rows: Rows, *, intercept: bool, normal: bool, extremes: bool, class_totals: Floats | None = None
+) -> Summary:
     """Read the rows once, where that is enough.
 
     `normal` asks for the normal equation, `extremes` for each term's range, and `class_totals` for a sample
@@ -182,7 +184,7 @@ def survey(rows: Rows, *, intercept: bool, normal: bool, extremes: bool, class_t
     assert moments is not None
     constant = moments.variance <= (ROUNDING * offsets) ** 2
     sample = _as_design(drawn, pilot.units, design) if drawn else None
-    return Survey(design, moments, constant, pilot, sample, equation)
+    return Summary(design, moments, constant, pilot, sample, equation)
 
 
 def _as_design(sample: Rows, drawn_in: Units, whole: Design) -> Design:

@@ -10,10 +10,10 @@ from surefit import progress
 from surefit.arrays import Floats
 from surefit.core.block import COSTLY_SIDE
 from surefit.core.sources.source import Source
+from surefit.diagnose.leave_one_out import leave_one_out
 from surefit.errors import OptionError, SurefitError
 from surefit.fitting.estimation.degree import fit_task
 from surefit.fitting.estimation.fit import Fit
-from surefit.fitting.judging.leave_one_out import leave_one_out
 from surefit.fitting.setup.task import Task
 from surefit.model.assessment import Scored, Scores
 from surefit.notes import Note, counted, listed
@@ -35,19 +35,19 @@ class Validation:
 
 def validate(task: Task, fitted: Fit) -> Validation:
     """`task` is as the user gave it, with whatever is `auto` still open."""
-    dealer, name, grouped = task.dealer, task.target.type.name, task.holdout == "clusters"
+    cross_validation, name, grouped = task.cross_validation, task.target.type.name, task.holdout == "clusters"
     # The fit has counted the classes. Unless rows are weighted or held out together, that spares two passes.
-    totals = fitted.parts[0].problem.totals
-    ample = not task.provenance.weighted and task.holdout == "rows" and len(fitted.parts) == 1
+    totals = fitted.glm.problem.totals
+    ample = not task.provenance.weighted and task.holdout == "rows" and len(fitted.glm.parts) == 1
     ample = ample and not (task.target.classes and np.min(totals) < 2)  # type: ignore[arg-type]
-    rare = [] if ample else [task.target.numbered[k] for k in np.flatnonzero(dealer.too_rare())]
+    rare = [] if ample else [task.target.numbered[k] for k in np.flatnonzero(cross_validation.too_rare())]
     notes: tuple[Note, ...] = ()
     if rare:
         unit = "cluster" if grouped else "row"
         message = f"Too rare to validate, with one {unit}: {listed(rare)}. The out-of-sample figures leave that out."
         notes = (Note("rare_class", (name,), f"{message} Gather more, or merge it into another class."),)
     reason = "a class is too rare to leave out" if rare else _why_folds(task, fitted)
-    most = task.rows if ample else dealer.units
+    most = task.rows if ample else cross_validation.units
     if (task.options.folds or 0) > most:
         kind = {"rows": "rows", "clusters": "clusters", "forward": "dates that are forecast"}[task.holdout]
         raise OptionError(f"--folds {task.options.folds} is more than the {most:,} {kind}. Give fewer.")
@@ -74,14 +74,14 @@ def validate(task: Task, fitted: Fit) -> Validation:
 
 
 def _affordable_refits(task: Task, fitted: Fit) -> int:
-    objective = fitted.parts[0].objective
-    if objective.design.shape.rows * objective.size * len(fitted.parts) <= _SMALL_CELLS:
+    objective = fitted.glm.objective
+    if objective.design.shape.rows * objective.size * len(fitted.glm.parts) <= _SMALL_CELLS:
         return _SEARCHED_REFITS if fitted.task.chosen else _SMALL_REFITS
     return _affordable_folds(task, fitted)
 
 
 def _affordable_folds(task: Task, fitted: Fit) -> int:
-    objective = fitted.parts[0].objective
+    objective = fitted.glm.objective
     if task.holdout == "forward":
         return _FORWARD_FOLDS
     # Ten folds are usual. A fit that takes a good part of a second gets five, and one of several seconds three.
@@ -98,7 +98,7 @@ def _why_folds(task: Task, fitted: Fit) -> str | None:
         (task.holdout == "forward", "a series is judged by its forecasts"),
         (options.select or options.l1, "the features were selected"),
         (options.firth, "Firth's penalty changes with every row"),
-        (not fitted.parts[0].problem.has_leverages, "there are too many terms or classes for leverages"),
+        (not fitted.glm.problem.has_leverages, "there are too many terms or classes for leverages"),
         (task.target.classes and _is_weak(fitted), "leaving one out would misrank a model this weak"),
     ]
     return next((reason for applies, reason in reasons if applies), None)
@@ -107,7 +107,7 @@ def _why_folds(task: Task, fitted: Fit) -> str | None:
 def _is_weak(fitted: Fit) -> bool:
     """Leaving a row out lowers its own class's intercept, by 1/(rows in it) + 1/(other rows). Where the scores
     vary little more than that, every row ranks below those of other classes, and the AUC falls towards 0."""
-    totals = fitted.parts[0].problem.totals
+    totals = fitted.glm.problem.totals
     assert totals is not None
     shift = np.median(1 / totals + 1 / (totals.sum() - totals))
     if shift < 1e-4:
@@ -122,7 +122,7 @@ def _is_weak(fitted: Fit) -> bool:
 
 def _for_folds(task: Task, fitted: Fit) -> Task:
     """What each fold fits. A costly search for l2 is not repeated where the rows are too many for it to flatter."""
-    if fitted.is_costly and "l2" in fitted.task.chosen and fitted.parts[0].problem.rows >= _MANY_ROWS:
+    if fitted.is_costly and "l2" in fitted.task.chosen and fitted.glm.observations >= _MANY_ROWS:
         return task.with_options(l2=fitted.task.options.l2)
     return task
 

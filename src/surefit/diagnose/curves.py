@@ -51,7 +51,7 @@ def along_penalty(task: Task, name: str, amounts: Sequence[float]) -> list[tuple
     fits = list(_fits(task, name, falling))
     if task.holdout == "rows":
         totals = np.array(
-            [each.loss(each.left_out().map(lambda at: Scored.of(at[0].block, at[1].moved))) for each in fits]
+            [each.loss(each.glm.left_out().map(lambda at: Scored.of(at[0].block, at[1].moved))) for each in fits]
         )
     else:
         by_fold = [
@@ -92,7 +92,7 @@ def penalty_path(task: Task) -> PenaltyPath:
     (name, amounts), family = penalty_ladder(task, _PENALTIES), task.family
     fits, losses = zip(*along_penalty(task, name, amounts.tolist()), strict=True)
     estimates = np.array(
-        [np.concatenate([Coefficients(each, part).standardised for part in each.parts]) for each in fits]
+        [np.concatenate([Coefficients(each, part).standardised for part in each.glm.parts]) for each in fits]
     )
     sloped = estimates[:, : estimates.shape[1] - family.thresholds]
     return PenaltyPath(name, amounts, np.array(losses), sloped, fits[0].encoding.layout.names)

@@ -9,10 +9,10 @@ import numpy as np
 
 from surefit.arrays import Floats, Integers, Mask
 from surefit.core.matrix import Matrix
+from surefit.diagnose import curves
+from surefit.diagnose.validation import LEAVE_ONE_OUT, validate
 from surefit.errors import SurefitError
 from surefit.fitting.estimation.fit import Fit, fit
-from surefit.fitting.judging.validation import LEAVE_ONE_OUT, validate
-from surefit.fitting.refits import curves
 from surefit.fitting.setup.task import Task
 from surefit.fitting.summary import summarise as summarise_fit
 from surefit.glm.dispersion import Pearson
@@ -116,7 +116,9 @@ class Refits:
             return None
         try:
             if task.rows > MOST_VALIDATED and not (self._cheap and method == LEAVE_ONE_OUT):
-                training, held = next(self.settled.split(min(max(task.rows // MOST_VALIDATED, 5), task.dealer.units)))
+                training, held = next(
+                    self.settled.split(min(max(task.rows // MOST_VALIDATED, 5), task.cross_validation.units))
+                )
                 return [
                     fit(training, final=False).scores(held)
                 ], f"on {counted(held.rows, 'row')} held out of one more fit"
@@ -127,7 +129,7 @@ class Refits:
 
     def influence(self) -> RowInfluence | None:
         """Return None if the fit is too large for every row's leverage."""
-        if not self._cheap or not (part := self.whole.parts[0]).problem.has_hessian:
+        if not self._cheap or not (part := self.whole.glm).problem.has_hessian:
             return None
         influence = part.influence
 
@@ -135,7 +137,7 @@ class Refits:
             step, weights = influence.without_each(matrix), matrix.response.one_copy(influence.counted)
             return [np.array([(matrix.response.target - step.eta[0]) * np.sqrt(weights), step.leverage, step.unsound])]
 
-        errors, leverage, unsound = np.concatenate(part.objective.design.reduce(summarise), axis=1)
+        errors, leverage, unsound = np.concatenate(part.design.reduce(summarise), axis=1)
         variance = 2 * part.loss / max(influence.rows - influence.df, 1e-9)
         pinned = (unsound > 0) | (not variance > 0)
         standardised = np.where(pinned, 0, errors / np.sqrt(variance * (1 - leverage)))
@@ -145,7 +147,7 @@ class Refits:
     def leverages(self) -> tuple[Integers, Floats, Floats] | None:
         """Return the fitted rows' places in the table, their leverages and Cook's distances, as R's `glm` has them."""
         fitted = self.whole
-        if len(fitted.parts) > 1 or not (part := fitted.parts[0]).problem.has_leverages:
+        if len(fitted.glm.parts) > 1 or not (part := fitted.glm).problem.has_leverages:
             return None
         influence, dispersion = part.determined, 1.0
         if part.family.dispersion == "estimated" or "quasi" in (self.result.facts.intervals or ""):
@@ -182,7 +184,7 @@ class Refits:
     def cost_surface(self, path: Floats) -> CostSurface | None:
         """Return the cost around the solver's (steps, 2) `path`, or None if a sample does not vary in the feature."""
         fitted = fit(task := self._for_contours, final=False)
-        part, shift = fitted.parts[0], fitted.predictor.shift[:1].sum()
+        part, shift = fitted.glm, fitted.predictor.shift[:1].sum()
         objective, theta, least = part.objective, part.solution.theta, part.solution.costs[-1]
         if list(objective.terms) != [0, 1]:
             return None

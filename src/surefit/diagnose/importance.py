@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from surefit.diagnose.row_losses import RowLosses, row_losses
 from surefit.families import Family
-from surefit.fitting.judging.row_losses import RowLosses, row_losses
 from surefit.fitting.setup.task import Task
 from surefit.glm.folds import SEED
 from surefit.model.assessment import Scored

@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from surefit.diagnose.flexibility import highest_powers, wider_splines
+from surefit.diagnose.refits import MOST_VALIDATED, Refits
 from surefit.errors import SurefitError
-from surefit.fitting.judging.flexibility import highest_powers, wider_splines
 from surefit.fitting.pipeline import run
-from surefit.fitting.refits.refits import MOST_VALIDATED, Refits
 from surefit.fitting.setup.task import CannotExplain, Task
 from surefit.glm.dispersion import Pearson
 from surefit.model.assessment import Scored
@@ -151,7 +151,7 @@ def _spread(refits: Refits) -> Check:
 
 
 def _dispersion(refits: Refits) -> Check:
-    result, part, fault = refits.result, refits.whole.parts[0], "Overdispersion"
+    result, part, fault = refits.result, refits.whole.glm, "Overdispersion"
     if part.residual_df < 1:
         return Check(fault, "not checked", "The model leaves no residuals.")
     pearson, words = Pearson.of(part, part.residual_df), result.family.words

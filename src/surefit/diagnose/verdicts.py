@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit.core.block import MOST_HESSIAN_OUTPUTS
+from surefit.diagnose.flexibility import flexibility
 from surefit.fitting.estimation.fit import Fit
-from surefit.fitting.judging.flexibility import flexibility
 from surefit.measures.records import NAMES, Measures
 from surefit.notes import Note, number
 

@@ -1,0 +1,1 @@
+"""Diagnosis: validation, the verdict, leakage and checks of assumptions, and the refits that the report draws."""

@@ -1,1 +1,0 @@
-"""How well a fit does out of sample, and the verdict on it."""
