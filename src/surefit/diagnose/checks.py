@@ -17,11 +17,11 @@ from surefit.fitting.pipeline import run
 from surefit.fitting.setup.task import CannotExplain, Task
 from surefit.glm.dispersion import Pearson
 from surefit.model.assessment import Scored
+from surefit.model.records import Test
 from surefit.model.result import Result
 from surefit.model.scoring import eta_of
 from surefit.model.subgroups import subgroups, thirds
 from surefit.notes import listed, number
-from surefit.stats.hypotheses import Test
 from surefit.terms.effects import Effect
 
 _CHANCE = 0.01  # of a false alarm, shared among the columns that a check tries

@@ -2,21 +2,27 @@
 
 The linear predictor η has the shape (outputs, rows). The solver may work in other, free outputs: η is `basis` times
 those. In them a row's Hessian is Σ u·c·cᵀ, over the family's `contrasts` c and the weights u that `curvature` yields.
+
+A fit needs neither exports nor measures, so the methods that make those import `graph` and `measures` themselves.
 """
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from surefit.arrays import Array, Floats, Mask
 from surefit.families.links import IDENTITY, Link
-from surefit.graph.nodes import Node
-from surefit.measures.records import Tally, Yardstick
 from surefit.response import Response
+
+if TYPE_CHECKING:
+    from surefit.graph.nodes import Node
+    from surefit.measures.records import Tally, Yardstick
 
 SQUARED, LOGISTIC, SOFTMAX, POWER = range(4)  # the losses that `core.kernels.gradient` fuses with the gradient
 INFINITE = 1e30  # an offset that no coefficient can undo, and that unlike infinity can be subtracted from itself
@@ -115,7 +121,7 @@ class Family(ABC):
         """The number of coefficients that each term has."""
         return self.basis.shape[1] - self.thresholds
 
-    def parts(self) -> Sequence[tuple["Family", int | None]]:
+    def parts(self) -> Sequence[tuple[Family, int | None]]:
         """Return the models that are fitted apart, each with the class that it tells from the rest, if it has one."""
         return [(self, None)]
 

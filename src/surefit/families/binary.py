@@ -1,14 +1,19 @@
 """Two classes: the Bernoulli family, with the logit link."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from surefit.arrays import Array, Floats
 from surefit.families.base import LOGISTIC, Family, Wording
 from surefit.families.classifier import Classifier
-from surefit.graph.nodes import Node, choose
+
+if TYPE_CHECKING:
+    from surefit.graph.nodes import Node
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,9 @@ class Binary(Classifier):
         return (self.link.inverse(eta[0]) >= threshold).view(np.uint8)
 
     def decision_node(self, eta: list[Node], probabilities: list[Node], threshold: float) -> Node:
-        return choose((probabilities[1] >= float(threshold), 1), otherwise=0)
+        from surefit.graph import nodes
+
+        return nodes.choose((probabilities[1] >= float(threshold), 1), otherwise=0)
 
     def limits(self, eta: Floats, covariance: Floats, critical: Floats, dispersion: float) -> tuple[Floats, Floats]:
         return Family.limits(self, np.concatenate([-eta, eta]), covariance, critical, 0.0)

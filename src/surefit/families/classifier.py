@@ -1,19 +1,21 @@
 """What the families of a target with classes share. The loss is minus the log of the actual class's probability."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from surefit.arrays import Array, Floats
 from surefit.families.base import Family, null_predictor
 from surefit.families.links import LOGIT, ProbabilityLink
-from surefit.graph import nodes
-from surefit.graph.nodes import Node
-from surefit.measures.classes import ClassTally
-from surefit.measures.records import Yardstick
 from surefit.response import Response
+
+if TYPE_CHECKING:
+    from surefit.graph.nodes import Node
+    from surefit.measures.records import Tally, Yardstick
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Classifier(Family):
 
     def decision_node(self, eta: list[Node], probabilities: list[Node], threshold: float) -> Node:
         """Return `decide` for an export, for a row that has a prediction."""
+        from surefit.graph import nodes
+
         merits = eta if self.by_class else probabilities
         best = nodes.largest(merits)
         return nodes.choose(*((merit >= best, k) for k, merit in enumerate(merits[:-1])), otherwise=self.classes - 1)
@@ -85,7 +89,9 @@ class Classifier(Family):
     def as_criterion(self, loss: Any) -> Any:
         return loss
 
-    def tally(self, eta: Floats, response: Response, yardstick: Yardstick) -> ClassTally:
+    def tally(self, eta: Floats, response: Response, yardstick: Yardstick) -> Tally:
+        from surefit.measures.classes import ClassTally
+
         null = null_predictor(response, yardstick)
         shares = self.mean(np.array(yardstick.null)[:, None])[:, 0] if yardstick.binned else None
 

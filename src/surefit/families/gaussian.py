@@ -1,18 +1,21 @@
 """Least squares: the Gaussian family with the identity link."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import pi
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from surefit.arrays import Array, Floats
 from surefit.families.base import SQUARED, Deviances, Dispersion, Family, Wording, null_predictor
 from surefit.families.links import IDENTITY
-from surefit.measures.quantities import ErrorTally
-from surefit.measures.records import Yardstick
 from surefit.response import Response
+
+if TYPE_CHECKING:
+    from surefit.measures.records import Tally, Yardstick
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,8 @@ class Gaussian(Family):
     def as_criterion(self, loss: Any) -> Any:
         return np.sqrt(2 * loss)
 
-    def tally(self, eta: Floats, response: Response, yardstick: Yardstick) -> ErrorTally:
+    def tally(self, eta: Floats, response: Response, yardstick: Yardstick) -> Tally:
+        from surefit.measures.quantities import ErrorTally
+
         null_errors = response.target - null_predictor(response, yardstick)[0]
         return ErrorTally.of(eta[0] - response.target, null_errors, response.prior_weights, yardstick)

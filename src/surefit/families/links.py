@@ -1,13 +1,16 @@
 """Link functions η = g(μ), between a row's mean μ and its linear predictor η."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.graph import functions
-from surefit.graph.nodes import Node
+
+if TYPE_CHECKING:
+    from surefit.graph.nodes import Node
 
 
 class Link(ABC):
@@ -58,6 +61,8 @@ class Log(Link):
     slope = inverse
 
     def inverse_node(self, eta: Node) -> Node:
+        from surefit.graph import functions
+
         return functions.exp(eta)
 
 
@@ -97,6 +102,8 @@ class Logit(ProbabilityLink):
         return np.reciprocal(odds_against, out=odds_against)
 
     def inverse_node(self, eta: Node) -> Node:
+        from surefit.graph import functions
+
         return functions.sigmoid(eta)
 
     def tail(self, eta: Floats) -> tuple[Floats, Floats]:

@@ -1,10 +1,12 @@
 """Three classes or more, in no order: one softmax model, or a binary model for each class against the rest."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -13,8 +15,9 @@ from surefit.families.base import INFINITE, SOFTMAX, Family, Wording
 from surefit.families.binary import Binary
 from surefit.families.classifier import Classifier
 from surefit.families.links import LOGIT
-from surefit.graph import functions, nodes
-from surefit.graph.nodes import Node
+
+if TYPE_CHECKING:
+    from surefit.graph.nodes import Node
 
 _FEW_CLASSES = 20  # Up to here one product over all pairs is the quickest way to combine them, though it grows faster.
 
@@ -129,6 +132,8 @@ class Multinomial(Classifier):
         return p, p[:, None] * (np.eye(self.classes)[:, :, None] - p)
 
     def mean_nodes(self, eta: list[Node]) -> list[Node]:
+        from surefit.graph import functions, nodes
+
         best = nodes.largest(eta)
         powers = [functions.exp(each - best) for each in eta]
         total = nodes.total(powers)
@@ -160,6 +165,8 @@ class OneVsAll(Multinomial):
         return super().mean(-LOGIT.tail(eta)[0])
 
     def mean_nodes(self, eta: list[Node]) -> list[Node]:
+        from surefit.graph import functions
+
         return super().mean_nodes(list(map(functions.log_sigmoid, eta)))
 
     def log_probabilities(self, eta: Floats) -> Floats:

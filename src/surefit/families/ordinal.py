@@ -5,10 +5,13 @@ cuts. A row of class k has the probability σ(ηₖ₋₁) − σ(ηₖ) = σ(η
 logistic rows and a term for its gap. The contrasts are accordingly the cuts, and then the gaps.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,8 +19,9 @@ from surefit.arrays import Array, Floats
 from surefit.families.base import INFINITE, Family, Wording
 from surefit.families.classifier import Classifier
 from surefit.families.links import LOGIT
-from surefit.graph import functions
-from surefit.graph.nodes import Node
+
+if TYPE_CHECKING:
+    from surefit.graph.nodes import Node
 
 
 @dataclass(frozen=True)
@@ -124,6 +128,8 @@ class Ordinal(Classifier):
         return logs
 
     def mean_nodes(self, eta: list[Node]) -> list[Node]:
+        from surefit.graph import functions
+
         above, below = [functions.sigmoid(each) for each in eta], [functions.sigmoid(-each) for each in eta]
         gaps = (-functions.expm1(upper - lower) for lower, upper in pairwise(eta))
         return [below[0], *(a * b * gap for a, b, gap in zip(above, below[1:], gaps, strict=False)), above[-1]]

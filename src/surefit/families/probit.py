@@ -1,9 +1,11 @@
 """The probit link, whose inverse is the normal distribution function Φ, for two classes and for shares."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from functools import cache
 from math import pi, sqrt
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtr, ndtri
@@ -12,8 +14,9 @@ from surefit.arrays import Floats
 from surefit.families.binary import Binary
 from surefit.families.binomial import Binomial
 from surefit.families.links import ProbabilityLink
-from surefit.graph import functions, nodes
-from surefit.graph.nodes import Node, choose
+
+if TYPE_CHECKING:
+    from surefit.graph.nodes import Node
 
 _CERTAIN = 40.0  # Φ(−40) is below the least float64.
 _BEND, _DEGREE = 4.0, 20  # of the polynomial in an export, which then keeps 13 digits over the whole tail
@@ -40,14 +43,16 @@ class Probit(ProbabilityLink):
 
     def inverse_node(self, eta: Node) -> Node:
         """SQLite and ONNX have no Φ for doubles. Φ(−x) is exp(−x²/2)·t·P(2t − 1), with t = _BEND/(_BEND + x)."""
-        size = choose((abs(eta) > _CERTAIN, _CERTAIN), otherwise=abs(eta))
+        from surefit.graph import functions, nodes
+
+        size = nodes.choose((abs(eta) > _CERTAIN, _CERTAIN), otherwise=abs(eta))
         share = nodes.constant(_BEND) / (size + _BEND)
         powers = [nodes.constant(1.0), share + share - 1.0]
         for degree in range(2, _DEGREE + 1):
             powers.append(powers[degree // 2] * powers[degree - degree // 2])
         polynomial = nodes.total(nodes.weighted(list(zip(_tail_polynomial(), powers, strict=True))))
         tail = functions.exp(size * size * -0.5) * (share * polynomial)
-        return choose((eta < 0.0, tail), otherwise=nodes.constant(1.0) - tail)
+        return nodes.choose((eta < 0.0, tail), otherwise=nodes.constant(1.0) - tail)
 
 
 def _inverse_mills(eta: Floats) -> Floats:

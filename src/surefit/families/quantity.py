@@ -1,8 +1,10 @@
 """What the families of a numeric target share, other than least squares, and those among them with a log link."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from scipy.special import gammaincinv, nbdtrik, ndtr
@@ -10,10 +12,10 @@ from scipy.special import gammaincinv, nbdtrik, ndtr
 from surefit.arrays import Array, Floats, Mask
 from surefit.families.base import Family, null_predictor
 from surefit.families.links import LOG, Link
-from surefit.measures.means import Means
-from surefit.measures.quantities import DevianceTally, ErrorTally
-from surefit.measures.records import Yardstick
 from surefit.response import Response
+
+if TYPE_CHECKING:
+    from surefit.measures.records import Tally, Yardstick
 
 _CONTINUOUS = 1e5  # Past this mean, a count's quantiles are those of a gamma distribution to within about 1.
 _POISSON_SIZE = 1e6  # times the mean: a negative binomial of this size is a Poisson distribution to six digits
@@ -25,8 +27,11 @@ class Quantity(Family):
     criterion, skill = "deviance", ("deviance_explained", 0.5)
     shown_statistics: ClassVar[tuple[str, ...]] = ("residual_deviance", "dispersion")
 
-    def tally(self, eta: Floats, response: Response, yardstick: Yardstick) -> DevianceTally:
+    def tally(self, eta: Floats, response: Response, yardstick: Yardstick) -> Tally:
         """A row is one observation however many trials it has, so its deviance is that of them all."""
+        from surefit.measures.means import Means
+        from surefit.measures.quantities import DevianceTally, ErrorTally
+
         both = eta, np.broadcast_to(null_predictor(response, yardstick), eta.shape)
         trials, frequencies = 1.0 if response.trials is None else response.trials, response.frequencies
         deviances = [2 * trials * self.losses(each, response.target)[0] for each in both]

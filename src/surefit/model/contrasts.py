@@ -10,10 +10,9 @@ from surefit.arrays import Mask
 from surefit.errors import OptionError
 from surefit.model.constraints import constraints_of
 from surefit.model.covariance import Covariance
-from surefit.model.records import Estimate
+from surefit.model.records import Estimate, Test
 from surefit.model.result import Result
 from surefit.notes import listed, number
-from surefit.stats.hypotheses import Test
 from surefit.tables.words import quoted
 
 

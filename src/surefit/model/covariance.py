@@ -7,18 +7,24 @@ import numpy as np
 
 from surefit.arrays import Floats, Mask
 from surefit.glm.wald import wald
-from surefit.model.records import Estimate
+from surefit.model.records import Estimate, Test
 from surefit.model.result import Result
-from surefit.stats.hypotheses import Test, critical_value, standard_errors, two_sided, wald_test
-from surefit.terms.centring import uncentre
-from surefit.terms.encoding import Encoding
+from surefit.stats.hypotheses import critical_value, standard_errors, two_sided
+from surefit.terms.centring import raw_root
+
+# With fewer for each coefficient, a joint test at 5% by CR1 or for a series passes in over 10% of trials.
+_FREEDOM_A_CONSTRAINT = 4
 
 
-def raw_root(encoding: Encoding, shift: Floats, root: Floats) -> Floats:
-    """Return an (outputs, terms, rank) root for the terms as users read them, from one for the predictor's."""
-    values = root.transpose(0, 2, 1).copy()
-    values[:, :, 0] -= values[:, :, 1 : 1 + len(shift)] @ shift
-    return uncentre(encoding.layout, encoding.centres, values).transpose(0, 2, 1)
+def wald_test(chi2: float, count: int, df: float | None, method: str) -> Test | None:
+    """Return the test of a Wald statistic on `count` coefficients, or None if the covariance is too noisy for one.
+
+    With HC2 and CR2 it is Hotelling's, which takes the covariance as Wishart on `df` degrees of freedom.
+    """
+    if count > 1 and df and method in ("hc2", "cr2"):
+        return Test.of(chi2 * (df - count + 1) / df, count, df - count + 1) if df > count - 1 else None
+    too_many = count > 1 and df and method in ("clustered", "hac") and _FREEDOM_A_CONSTRAINT * count > df
+    return None if too_many else Test.of(chi2, count, df)
 
 
 @dataclass(frozen=True)
@@ -49,8 +55,8 @@ class Covariance:
     @cached_property
     def of_estimates(self) -> Floats:
         """The root for the table of coefficients."""
-        result = self.result
-        root = raw_root(result.encoding.explicit, result.predictor.shift, self.root)
+        result, encoding = self.result, self.result.encoding.explicit
+        root = raw_root(encoding.layout, encoding.centres, result.predictor.shift, self.root)
         return result.family.reported(root if result.reference_class is None else root - root[result.reference_class])
 
     def df(self, involved: Mask) -> float | None:

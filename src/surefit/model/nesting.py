@@ -8,10 +8,9 @@ import numpy as np
 
 from surefit.arrays import Floats
 from surefit.model.covariance import Covariance
-from surefit.model.records import STATUSES
+from surefit.model.records import STATUSES, Test
 from surefit.model.restrictions import restrictions
 from surefit.model.result import Result
-from surefit.stats.hypotheses import Test
 from surefit.terms.effects import Effect, Variable
 
 

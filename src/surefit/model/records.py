@@ -9,7 +9,6 @@ import numpy as np
 from surefit.arrays import Floats, Integers, Mask
 from surefit.measures.records import Measures
 from surefit.notes import Note
-from surefit.stats.hypotheses import Test
 from surefit.terms.effects import Term
 
 STATUSES = (None, "collinear", "separated")
@@ -83,6 +82,24 @@ class Uncertainty:
     negative: int = 0
     levels: Floats | None = None  # by term, the variance of each absorbed effect
     growth: float = 0.0  # under a log link, a new row's variance is noise · V(μ) + growth · μ²
+
+
+@dataclass(frozen=True, kw_only=True)
+class Test:
+    statistic: Literal["chi2", "F"]
+    value: float = nan
+    df: tuple[int | float, ...]
+    p_value: float = nan
+
+    @staticmethod
+    def of(chi2: float, count: int, df: float | None) -> "Test":
+        """Return the test of a χ² statistic on `count` coefficients; by F if a variance was estimated on `df`."""
+        from scipy.special import chdtrc, fdtrc
+
+        if df is None:
+            return Test(statistic="chi2", value=float(chi2), df=(count,), p_value=float(chdtrc(count, max(chi2, 0))))
+        value = float(chi2 / count)
+        return Test(statistic="F", value=value, df=(count, df), p_value=float(fdtrc(count, df, max(value, 0))))
 
 
 @dataclass(frozen=True)

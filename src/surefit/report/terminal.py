@@ -6,7 +6,7 @@ from math import isfinite
 import numpy as np
 
 from surefit.measures.records import NAMES, Measures
-from surefit.model.records import Evaluation
+from surefit.model.records import Evaluation, Test
 from surefit.model.result import Result
 from surefit.notes import Note, counted, listed, number
 from surefit.report.cells import GLUE, capital, count, grid, p_value, paragraph
@@ -14,7 +14,6 @@ from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, lis
 from surefit.report.costs import mistake_costs
 from surefit.report.effects import of_interactions
 from surefit.report.measures import approximations, confusion_lines, measure_columns, measure_rows, measure_sentences
-from surefit.stats.hypotheses import Test
 
 _NO_VERDICT = {
     "gap": "It does better on its own rows than out of sample, but by too little to call overfitting.",

@@ -76,3 +76,10 @@ def uncentre(layout: Layout, centres: Centres, high: Floats, low: Floats | None 
             totals[target] += multiplier * exact[source]
         raw[row, : len(totals)] = list(map(float, totals))
     return raw
+
+
+def raw_root(layout: Layout, centres: Centres, shift: Floats, root: Floats) -> Floats:
+    """Return an (outputs, terms, rank) root of the raw terms' covariance, from one for centred and shifted terms."""
+    values = root.transpose(0, 2, 1).copy()
+    values[:, :, 0] -= values[:, :, 1 : 1 + len(shift)] @ shift
+    return uncentre(layout, centres, values).transpose(0, 2, 1)

@@ -9,9 +9,8 @@ from surefit.arrays import Floats, Integers, Mask
 from surefit.core import doubled
 from surefit.fitting.estimation.fit import Fit
 from surefit.glm.fit import GLMFit
-from surefit.model.covariance import raw_root
 from surefit.model.records import STATUSES
-from surefit.terms.centring import uncentre
+from surefit.terms.centring import raw_root, uncentre
 from surefit.terms.features import MatrixFeatures
 
 
@@ -112,4 +111,5 @@ class Coefficients:
 
     def raw(self, shifted: Floats) -> Floats:
         """Those columns over `estimates`."""
-        return self._reported(raw_root(self.fitted.encoding, shift_of(self.fitted), shifted))
+        encoding = self.fitted.encoding
+        return self._reported(raw_root(encoding.layout, encoding.centres, shift_of(self.fitted), shifted))

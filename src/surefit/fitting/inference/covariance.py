@@ -13,9 +13,10 @@ from surefit.fitting.inference.errors import Errors
 from surefit.fitting.setup.clusters import are_nested
 from surefit.glm.dispersion import Pearson
 from surefit.glm.influence import Influence
+from surefit.model.covariance import wald_test
+from surefit.model.records import Test
 from surefit.response import Response
 from surefit.stats.clusters import Clusters, cr1, cr2, two_way
-from surefit.stats.hypotheses import Test, wald_test
 from surefit.stats.sandwich import Sandwich, by_rows, compact_root
 from surefit.stats.series import by_periods, most_df
 

@@ -8,9 +8,8 @@ import numpy as np
 from surefit.core.objective import Objective
 from surefit.families.base import Deviances
 from surefit.fitting.inference.uncertainty import Inference
-from surefit.model.records import Training
+from surefit.model.records import Test, Training
 from surefit.response import Response
-from surefit.stats.hypotheses import Test
 
 
 def with_likelihood(training: Training, inference: Inference) -> Training:

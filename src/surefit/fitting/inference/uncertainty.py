@@ -15,7 +15,8 @@ from surefit.fitting.setup.absorbing import are_small_sets
 from surefit.glm import GLMFit
 from surefit.glm.firth import FirthObjective, deviance_of_zeros, profile
 from surefit.glm.wald import wald
-from surefit.stats.hypotheses import Test, critical_value, inflation, inflation_roots, standard_errors, two_sided
+from surefit.model.records import Test
+from surefit.stats.hypotheses import critical_value, inflation, inflation_roots, standard_errors, two_sided
 from surefit.terms.effects import Effect
 from surefit.terms.layout import Slots
 
