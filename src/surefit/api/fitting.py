@@ -9,7 +9,8 @@ import polars as pl
 from surefit.api.model import Model, warn_of
 from surefit.core.sources.connection import connected
 from surefit.core.sources.threads import computing
-from surefit.fitting.goals import pursue
+from surefit.diagnose.deferral import fit_in_stages
+from surefit.model.stages import StagedResult
 from surefit.fitting.setup.options import split_options
 from surefit.fitting.setup.reading import TypedTable
 from surefit.fitting.setup.task import Task
@@ -85,8 +86,8 @@ def fit(
     given = {name: value for name, value in locals().items() if value is not None and name not in ("data", "misspelt")}
     if isinstance(target, str) and "~" in target and formula is None and not _has_column(data, target):
         given["formula"] = given.pop("target")
-    fitted = fit_with_task(data, given | misspelt)[0]
-    warn_of(fitted.notes)
+    fitted = fit_with_task(data, given | misspelt, at_once=False)[0]
+    warn_of(fitted.stages.so_far.notes)
     return fitted
 
 
@@ -97,13 +98,17 @@ def _has_column(data: Any, name: str) -> bool:
     )
 
 
-def fit_with_task(data: Any, options: dict[str, Any]) -> tuple[Model, Task]:
-    """The model with the rows as they were read, so that a report need not read them again."""
+def fit_with_task(data: Any, options: dict[str, Any], at_once: bool = True) -> tuple[Model, Task]:
+    """Return the model with the rows as they were read, so that a report need not read them again.
+
+    Unless its diagnosis is wanted `at_once`, that may wait until it is asked for.
+    """
     checked, reading = split_options(options)
     with computing(checked.threads), connected(checked.scheduler):
-        result, task = pursue(TypedTable.read(data, checked, reading).task, checked, "explain")
-        test = None if checked.test is None else evaluate(result, read_labelled(result, checked.test, reading))
+        stages, task = fit_in_stages(TypedTable.read(data, checked, reading).task, checked, "explain", at_once)
+        if checked.test is not None:
+            result = stages.complete()
+            test = evaluate(result, read_labelled(result, checked.test, reading))
+            stages = StagedResult(replace(result, facts=replace(result.facts, test=test)))
     sources = [path for each in (data, checked.test) if each is not None for path in input_paths(each)]
-    return Model(
-        replace(result, facts=replace(result.facts, test=test)), sources, is_of(data, "pandas", "DataFrame")
-    ), task
+    return Model(stages, sources, is_of(data, "pandas", "DataFrame")), task

@@ -23,6 +23,7 @@ from surefit.model.new_rows import read_for
 from surefit.model.records import AllMeasures
 from surefit.model.result import Result
 from surefit.model.scoring import Scorer
+from surefit.model.stages import StagedResult
 from surefit.notes import Note
 from surefit.output import atomic_output, check_output, check_table_path, write_table
 from surefit.report.formats import coefficient_frame, formatted
@@ -42,12 +43,20 @@ if TYPE_CHECKING:
 
 
 class Model:
-    """A fitted model, with all that it needs to read and score new rows. It holds no training row."""
+    """A fitted model, with all that it needs to read and score new rows.
 
-    def __init__(self, result: Result, sources: Iterable[Path] = (), pandas: bool = False) -> None:
+    Its diagnosis may wait until it is printed, saved or asked for its measures. From then on it holds no training row.
+    """
+
+    def __init__(self, stages: StagedResult, sources: Iterable[Path] = (), pandas: bool = False) -> None:
         """`sources` are files that it must not overwrite. Its frames are of `pandas`, or else of polars."""
-        self.result, self._pandas = result, pandas
+        self.stages, self._pandas = stages, pandas
         self._sources = tuple(path.absolute() for path in sources)
+
+    @property
+    def result(self) -> Result:
+        """All that the fit found, with its diagnosis."""
+        return self.stages.complete()
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the model file's format, so that it opens in later releases."""
@@ -58,8 +67,8 @@ class Model:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.result, self._sources = file.from_document(state["document"]), tuple(map(Path, state["sources"]))
-        self._pandas = state["pandas"]
+        self.stages = StagedResult(file.from_document(state["document"]))
+        self._sources, self._pandas = tuple(map(Path, state["sources"])), state["pandas"]
 
     def __repr__(self) -> str:
         return for_stdout(self.summary())
@@ -88,13 +97,13 @@ class Model:
     @property
     def coefficients(self) -> Any:
         """The table of coefficients as a frame: of pandas, indexed by term, if the model was fitted to one."""
-        frame = coefficient_frame(self.result)
-        return to_pandas(frame, [row.name for row in self.result.coefficients]) if self._pandas else frame
+        frame = coefficient_frame(result := self.stages.so_far)
+        return to_pandas(frame, [row.name for row in result.coefficients]) if self._pandas else frame
 
     @property
     def covariance(self) -> Any:
         """That of the coefficients, from which their intervals are made. In polars the first column has the terms."""
-        frame = covariance_frame(self.result)
+        frame = covariance_frame(self.stages.with_covariance())
         return to_pandas(frame.drop("term"), frame["term"].to_list()) if self._pandas else frame
 
     @property
@@ -135,11 +144,11 @@ class Model:
 
         An effect is a slope for a number, and a change from the reference for a level or a flag.
         """
+        result = self.stages.with_covariance()
         with computing(), connected(scheduler):
-            found = average_effects(
-                self.result, data, ReadOptions(**reading), [of] if isinstance(of, str) else of or (), by
+            found = average_effects(result, data, ReadOptions(**reading), [of] if isinstance(of, str) else of or (), by
             )
-        frame = effects_frame(self.result, found)
+        frame = effects_frame(result, found)
         return to_pandas(frame) if is_of(data, "pandas", "DataFrame") else frame
 
     def test(self, *hypotheses: str) -> Hypothesis:
@@ -148,7 +157,7 @@ class Model:
         One contrast also has its `estimate` and interval. A category's or a spline's name stands for all of its terms.
         """
         with computing():
-            return hypothesis(self.result, hypotheses)
+            return hypothesis(self.stages.with_covariance(), hypotheses)
 
     def predict(
         self,
@@ -175,9 +184,10 @@ class Model:
         plain = interval is None and confidence is None and not (mean or reading or out or scheduler)
         if plain and (record := as_record(data)) and self._records and (row := self._records.predict(record)):
             return like_record(row, data)
+        result = self.stages.so_far if interval is None and confidence is None else self.result
         with computing(), connected(scheduler):
-            table = read_for(self.result, data, ReadOptions(**reading))
-            scorer = Scorer.of(self.result, table, interval, mean, confidence)
+            table = read_for(result, data, ReadOptions(**reading))
+            scorer = Scorer.of(result, table, interval, mean, confidence)
             if out is None and is_dask_frame(data):
                 if strict:
                     scorer.predict(table, strict)
@@ -195,7 +205,7 @@ class Model:
     def _records(self) -> "RecordScorer | None":
         from surefit.export.record import RecordScorer
 
-        return RecordScorer.of(self.result)
+        return RecordScorer.of(self.stages.so_far)
 
     def evaluate(self, data: Any, *, scheduler: str | None = None, **reading: Any) -> dict[str, Any]:
         """The model's measures on rows that have the target, beside its `validation` in training, and a `verdict`."""
@@ -248,13 +258,13 @@ class Model:
         from surefit.export.sql import to_sql
 
         names = [identifiers] if isinstance(identifiers, str) else identifiers
-        return to_sql(self.result, dialect, table, schema, names)
+        return to_sql(self.stages.so_far, dialect, table, schema, names)
 
     def to_onnx(self) -> bytes:
         """An ONNX file's contents: an input for each raw column or one for an array, and those of `predict` out."""
         from surefit.export.onnx import to_onnx
 
-        return to_onnx(self.result)
+        return to_onnx(self.stages.so_far)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, which `surefit.load` and the commands read."""
@@ -271,7 +281,7 @@ def for_stdout(text: str) -> str:
 
 def load(path: str | PathLike[str]) -> Model:
     """Read a model that `Model.save` or `surefit fit --out` wrote."""
-    model = Model(file.load(Path(path)))
+    model = Model(StagedResult(file.load(Path(path))))
     model._files.append(Path(path).absolute())
     return model
 

@@ -9,14 +9,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from surefit.arrays import Floats, Integers
+from surefit.arrays import Array, Floats, Integers
 from surefit.core.matrix import Matrix
 from surefit.core.sources.parts import Parts
 from surefit.families.quantity import LogLinear
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.covariance import FitCovariance
 from surefit.model.assessment import Scored
-from surefit.notes import Note, listed, number
+from surefit.notes import Note, counted, listed, number
 from surefit.response import Response
 from surefit.stats.by_group import GroupScores
 from surefit.tables import Column
@@ -28,6 +28,7 @@ _FEWEST_GROUPS = 8  # Fewer are a feature that the model lacks, and too few to c
 _EXCESS_ZEROS, _SHARE_OF_ROWS = 1.25, 0.05  # They are far too many at this ratio, if the excess is this share of rows.
 _ROWS, _MOST_SCORES = 5000, 300  # for the test of proportional odds, which then takes some milliseconds
 _LEAST_DEPARTURE = 0.005  # of χ² a row. Odds ratios for one sd then differ between the cuts by about a fifth.
+_ROUNDING = 1e-9  # of the largest count: what an exact fit of 0 may be off by
 
 
 def assumption_notes(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
@@ -49,6 +50,31 @@ def assumption_notes(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
         yield from _unequal_odds(fitted)
     if fitted.task.options.errors is None and not (fitted.task.options.cluster or fitted.glm.conditional):
         yield from _dependence(fitted, covariance)
+
+
+def below_zero(fitted: Fit) -> Iterator[Note]:
+    """Yield the advice of another family, if least squares predicts less than nothing for what looks like counts."""
+    task, name = fitted.task, fitted.task.target.type.name
+
+    def are_counts(target: Array) -> bool:
+        return bool(target.min() >= 0 and not (target % 1).any())
+
+    def negatives(block: Scored) -> tuple[int, int]:
+        target = block.response.target
+        return int(np.count_nonzero(block.eta < -_ROUNDING * target.max())), not are_counts(target)
+
+    # The first rows rule out most targets, with no pass over the others.
+    if (
+        task.family.quadratic
+        and not task.target.transform
+        and task.features.responses.pick([0]).reduce(lambda each: are_counts(each.target[:100]))
+    ):
+        rows, others = fitted.training_scores().reduce(negatives)
+        if rows and not others:
+            message = f"The model predicts below 0 for {counted(rows, 'row')}, though {name} is never negative."
+            yield Note(
+                "family", (name,), f"{message} For counts, use --model poisson; for costs, --model gamma or tweedie."
+            )
 
 
 def _excess_zeros(fitted: Fit, family: LogLinear) -> Iterator[Note]:

@@ -13,7 +13,8 @@ import numpy as np
 from surefit.diagnose.flexibility import highest_powers, wider_splines
 from surefit.diagnose.refits import MOST_VALIDATED, Refits
 from surefit.errors import SurefitError
-from surefit.fitting.pipeline import run
+from surefit.fitting.goals import estimate
+from surefit.fitting.pipeline import infer, with_joint_tests
 from surefit.fitting.setup.task import CannotExplain, Task
 from surefit.glm.dispersion import Pearson
 from surefit.model.assessment import Scored
@@ -103,7 +104,8 @@ class _Bend(NamedTuple):
 def _tests_of(effects: list[Effect], task: Task) -> list[_Bend]:
     """Return those that the task's fit can make: of a power for each class, and of a spline as a whole."""
     try:
-        result = run(task, task.options)[0]
+        inferred = infer(estimate(task, task.options), task.options)
+        result = with_joint_tests(inferred, inferred.result)
     except (SurefitError, CannotExplain):
         return []
     splines = {effect.name(): effect for effect in effects if effect.factors[0][0].basis}

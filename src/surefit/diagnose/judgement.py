@@ -4,6 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from surefit.diagnose.assumptions import assumption_notes, below_zero
+from surefit.fitting.inference.marginal import averaged_rows, kept_effects
+from surefit.fitting.inference.new_rows import for_new_rows
+from surefit.fitting.pipeline import Inferred
+from surefit.model.result import Result
 from surefit.diagnose.leakage import giveaways
 from surefit.diagnose.validation import LEAVE_ONE_OUT, Validation, validate
 from surefit.diagnose.verdicts import Verdict, verdict
@@ -27,6 +32,34 @@ class Judgement:
     validation: Validated | None = None
     verdict: Verdict = Verdict(None)  # noqa: RUF009
     notes: tuple[Note, ...] = ()
+
+
+def with_diagnosis(inferred: Inferred, result: Result) -> Result:
+    """Add the measures, the verdict, the checks of assumptions, the average effects and what new rows need."""
+    _, task, fitted, inferences = inferred
+    # This is the largest sample, and so serves the later ones.
+    averaged = averaged_rows(task, result) if inferences else None
+    judgement = judge(task, fitted, result.baseline, inferences, result.predictor.threshold)
+    doubts = list(assumption_notes(fitted, inferences[0].covariance)) if inferences else []
+    doubted = judgement.verdict.name == "sound" and any(note.kind == "assumption" for note in doubts)
+    uncertainty = result.uncertainty and for_new_rows(
+        result.uncertainty, result.encoding, inferences[0], judgement.training, judgement.validation
+    )
+    result = replace(
+        result,
+        predictor=replace(result.predictor, threshold=judgement.threshold),
+        notes=(*result.notes, *below_zero(fitted), *doubts, *judgement.notes),
+        uncertainty=uncertainty,
+    )
+    facts = replace(
+        result.facts,
+        training=judgement.training,
+        validation=judgement.validation,
+        verdict=None if doubted else judgement.verdict.name,
+        no_verdict=judgement.verdict.lacking,
+        marginal_effects=kept_effects(task, result, averaged) if averaged else None,
+    )
+    return replace(result, facts=facts)
 
 
 def judge(task: Task, fitted: Fit, baseline: Baseline, inferences: list[Inference], threshold: float) -> Judgement:

@@ -42,6 +42,7 @@ from surefit.model.file import from_document, to_document
 from surefit.model.records import Provenance, RowCounts
 from surefit.model.result import Result
 from surefit.model.scoring import eta_of
+from surefit.model.stages import StagedResult
 from surefit.model.target import Target
 from surefit.notes import Note
 from surefit.response import Response
@@ -63,6 +64,15 @@ def _cannot_assign(name: str) -> OptionError:
         f"{name} cannot be assigned, since predictions come from the whole fitted model. For a model that follows "
         "coefficients of your own, use the classes of surefit.linear_model."
     )
+
+
+def _fit(prepare: Callable[[Options], Task], options: Options) -> tuple[StagedResult, Task]:
+    if options.inference:
+        from surefit.diagnose.deferral import fit_in_stages
+
+        return fit_in_stages(prepare, options, "explain")
+    result, task, _ = pursue(prepare, options, "predict")
+    return StagedResult(result), task
 
 
 # A dataclass's constructor only stores its arguments, which is what scikit-learn asks of one.
@@ -103,10 +113,11 @@ class Regression(BaseEstimator):
 
         `offset` is added to each row's linear predictor. For an exposure, give its log.
         """
-        result = self._fitted(X, y, sample_weight, offset)[0]
+        stages = self._fitted(X, y, sample_weight, offset)[0]
+        result = stages.so_far
         warn_of(note for note in result.notes if note.kind != "not_converged")
         warn_of((note for note in result.notes if note.kind == "not_converged"), NotConverged)
-        self._result = result
+        self._result, self._stages = result, stages
         return self
 
     def path(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Any:
@@ -114,12 +125,12 @@ class Regression(BaseEstimator):
 
         The estimator itself is not fitted.
         """
-        result, task = clone(self)._fitted(X, y, sample_weight, offset)
+        stages, task = clone(self)._fitted(X, y, sample_weight, offset)
         with computing(self.threads):
-            frame = path_frame(result, task)
+            frame = path_frame(stages.so_far, task)
         return to_pandas(frame) if hasattr(X, "iloc") else frame
 
-    def _fitted(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[Result, Task]:
+    def _fitted(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[StagedResult, Task]:
         options = make_options(self._options_for(y))
         name = y.name if hasattr(y, "index") and isinstance(getattr(y, "name", None), str) and y.name else "y"
         with computing(options.threads):
@@ -128,13 +139,12 @@ class Regression(BaseEstimator):
                 if samples.weighted and samples.all_weights(lambda weights: not weights.any()):
                     raise DataError("Every sample weight is zero, so there are no rows to fit.")
             prepare = partial(self._task, samples, name, offset is not None)
-            usual = "explain" if self.inference else "predict"
             try:
-                return pursue(partial(prepare, options.degree != 1), options, usual)
+                return _fit(partial(prepare, options.degree != 1), options)
             except MissingValue:
                 if samples.parts.streamed or not is_frame(X):
                     raise
-                return pursue(partial(prepare, True), options, usual)
+                return _fit(partial(prepare, True), options)
 
     def _task(self, samples: Samples, name: str, has_offset: bool, as_table: bool, options: Options) -> Task:
         rows, notes, gaps = sum(samples.heights), list[Note](), dict[str, float]()
@@ -243,7 +253,7 @@ class Regression(BaseEstimator):
     @property
     def model_(self) -> Model:
         """The fit as a model to print or save. Its table of coefficients is made only when it is asked for."""
-        return Model(self._result)
+        return Model(self._stages)
 
     @property
     def term_names_(self) -> Array:
@@ -253,10 +263,14 @@ class Regression(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the model file's format, so that it opens in later releases."""
-        return vars(self) | ({"_result": to_document(self._result)} if self.__sklearn_is_fitted__() else {})
+        state = dict(vars(self))
+        return state | {"_result": to_document(stages.complete())} if (stages := state.pop("_stages", None)) else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state | ({"_result": from_document(state["_result"])} if "_result" in state else {}))
+        self.__dict__.update(state)
+        if "_result" in state:
+            self._result = from_document(state["_result"])
+            self._stages = StagedResult(self._result)
 
     def _from_eta(self, X: Any, offset: Any, convert: Callable[[Floats], Array]) -> Any:
         """Return a function of the linear predictor. For a Dask array it is lazy."""

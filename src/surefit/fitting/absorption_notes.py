@@ -5,11 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from surefit.fitting.estimation.fit import Fit
-from surefit.fitting.inference.uncertainty import FALSE_TESTS, incidental_bias, incidental_effects
+from surefit.fitting.setup.absorbing import are_small_sets
+from surefit.glm import GLMFit
+from surefit.terms.effects import Effect
 from surefit.model.records import AbsorbedEffect
 from surefit.notes import Note, counted, listed
 
 _SLIGHT_BIAS = 0.02  # of a slope. Less is not worth a note.
+# A logistic fit with an absorbed effect for every T rows overstates slopes by about 1/T, and z by half of that. Past
+# this bias, a test at 5% passes in over 6.3% of samples.
+FALSE_TESTS = 0.1
 
 
 def absorbed_effects(fitted: Fit) -> tuple[AbsorbedEffect, ...]:
@@ -81,3 +86,30 @@ def _bias_notes(fitted: Fit) -> Iterator[Note]:
             "--model linear has no such bias."
         )
         yield Note("incidental_bias", tuple(dict.fromkeys(c for each in effects for c in each.columns)), message)
+
+
+def incidental_effects(fitted: Fit) -> dict[Effect, int]:
+    """Return the effects of small levels that bias the slopes, each with its number of coefficients.
+
+    Least squares and Poisson's model have none, and nor have the conditional likelihood and Firth's. Nor are terms
+    counted if the user asked for them as such.
+    """
+    task, part, options = fitted.task, fitted.glm, fitted.task.options
+    if not task.family.of_probability or part.conditional or options.firth or options.penalised:
+        return {}
+    if fitted.absorbed:
+        dfs = zip(fitted.absorbed.slots, fitted.absorbed.absorption.dfs, strict=True)
+        return {slots.effect: df + (not at) for at, (slots, df) in enumerate(dfs)}
+    listed = fitted.encoding.layout.categorical if options.absorb is None and options.goal == "explain" else ()
+    sizes = {slots.effect: slots.terms.size for slots in listed if slots.effect.degree == 1}
+    return {effect: size for effect, size in sizes.items() if are_small_sets(size, _trials(part))}
+
+
+def incidental_bias(fitted: Fit) -> float:
+    """Return the share of a slope that is bias from those effects."""
+    effects = incidental_effects(fitted)
+    return sum(effects.values()) / _trials(fitted.glm) if effects else 0.0
+
+
+def _trials(part: GLMFit) -> float:
+    return part.observations * part.trials

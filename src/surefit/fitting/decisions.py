@@ -19,10 +19,6 @@ from surefit.notes import Note, counted, listed
 from surefit.solvers.choice import Settings
 from surefit.terms.inputs import Category
 
-_VAGUE = 1000.0  # Log-odds beyond 40 are certainty, so an error this large allows anything at all.
-_ROUNDING = 1e-9  # of the largest count: what an exact fit of 0 may be off by
-_FEW_CLUSTERS = 20  # With fewer, CR1 is too small even beside Student's t.
-_LITTLE_FREEDOM = 2  # with fewer degrees of freedom, an estimate of four standard errors is no finding
 # The kinds that change the estimate, and so are also warnings in Python.
 WARNED = frozenset(
     {
@@ -87,7 +83,7 @@ def decisions(fitted: Fit) -> Iterator[Note]:
     if not parts[0].problem.has_hessian and any(part.terms.free[1:].any() and not part.l1 for part in parts):
         message = f"With over {MOST_HESSIAN_SIDE:,} coefficients, collinear terms are not looked for"
         yield Note(
-            "unchecked", (), f"{message}, and the estimate may not be unique. Use fewer terms{_or_penalise(fitted)}."
+            "unchecked", (), f"{message}, and the estimate may not be unique. Use fewer terms{or_penalise(fitted)}."
         )
     if family.finding:
         yield Note("family", (fitted.task.target.type.name,), family.finding)
@@ -113,91 +109,7 @@ def decisions(fitted: Fit) -> Iterator[Note]:
         yield Note("not_converged", (), f"The solver {message}, so there are no standard errors. {advice}")
 
 
-def below_zero(fitted: Fit) -> Iterator[Note]:
-    """Yield the advice of another family, if least squares predicts less than nothing for what looks like counts."""
-    task, name = fitted.task, fitted.task.target.type.name
-
-    def are_counts(target: Array) -> bool:
-        return bool(target.min() >= 0 and not (target % 1).any())
-
-    def negatives(block: Scored) -> tuple[int, int]:
-        target = block.response.target
-        return int(np.count_nonzero(block.eta < -_ROUNDING * target.max())), not are_counts(target)
-
-    # The first rows rule out most targets, with no pass over the others.
-    if (
-        task.family.quadratic
-        and not task.target.transform
-        and task.features.responses.pick([0]).reduce(lambda each: are_counts(each.target[:100]))
-    ):
-        rows, others = fitted.training_scores().reduce(negatives)
-        if rows and not others:
-            message = f"The model predicts below 0 for {counted(rows, 'row')}, though {name} is never negative."
-            yield Note(
-                "family", (name,), f"{message} For counts, use --model poisson; for costs, --model gamma or tweedie."
-            )
-
-
-def undetermined(fitted: Fit, estimates: Estimates) -> Iterator[Note]:
-    """A finite estimate may exist and yet say nothing: its log-odds for one sd are uncertain by thousands."""
-    vague = np.abs(estimates.figure("std_error") * estimates.standardised / estimates.estimate) > _VAGUE
-    layout, terms = fitted.encoding.layout, (vague & estimates.shown).max(axis=0)
-    if fitted.task.family.of_probability and terms.any():
-        cause = "which overlaps other terms or varies only in rows whose class is all but certain"
-        message = (
-            f"The data barely determine {listed(layout.named(terms))}, {cause}. Use --exclude{_or_penalise(fitted)}."
-        )
-        yield Note("undetermined", layout.columns(terms), message)
-
-
-def untested(fitted: Fit, inferences: Sequence[Inference], wholes: Sequence[WholeEffect]) -> Iterator[Note]:
-    """What has no p-value, or a weak one, for want of residuals, of clusters or of stretches of a series."""
-    layout, task, first = fitted.encoding.layout, fitted.task, inferences[0]
-    if first.of_rounding:
-        name = task.target.type.name
-        message = f"The model gives {name} exactly. Its errors are only rounding, so it has no p-values or intervals."
-        yield Note("exact", (name,), message)
-        return
-    if not (errors := first.covariance.errors).is_grouped or not first.method:
-        return
-    unit, kind, names = (
-        ("date", "few_periods", []) if task.series else ("cluster", "few_clusters", task.provenance.cluster_columns)
-    )
-    groups = f"stretches of {task.series.time}" if task.series else f"clusters of {listed(names)}"
-    if errors.method == "clustered" and (fewest := min(zip(fitted.clusters, names, strict=False)))[0] < _FEW_CLUSTERS:
-        message = f"There are only {fewest[0]} clusters of {fewest[1]}, with which these errors tend to be too small."
-        yield Note(kind, (fewest[1],), f"{message} Leave out --errors hc1 for errors that allow for that.")
-
-    other = " If the rows are independent, give --errors hc2." * bool(names and not task.options.cluster)
-
-    def note(kind: str, masks: Iterable[Mask], message: str) -> Iterator[Note]:
-        if columns := layout.columns(terms := np.any(list(masks), axis=0)):
-            effects = dict.fromkeys(slots.effect.name() for slots in layout.slots if terms[slots.terms].any())
-            yield Note(
-                kind, columns, message.replace("{}", listed(effects if terms.sum() > 4 else layout.named(terms)), 1)
-            )
-
-    yield from note(
-        kind if task.series else "cluster_effects",
-        (row for each in inferences for row in each.covariance.settled),
-        f"There are no errors or tests for {{}}: none can be measured for a term that a single {unit} settles.{other}",
-    )
-    if not first.tested:
-        return
-    measured = first.coefficients.estimable & ~first.covariance.settled
-    lacking = {each.name for each in wholes if not each.test}
-    large = (s for s in layout.categorical if s.effect.name() in lacking and measured[:, s.terms].sum() > 1)
-    yield from note(kind, [layout.mask(large)], f"There is no joint test of {{}}, which would need more {groups}.")
-    cause = "the series wanders slowly, or few dates bear on that" if task.series else f"very few {groups} bear on that"
-    yield from note(
-        kind,
-        measured & (first.covariance.dfs < _LITTLE_FREEDOM),
-        f"The rows hold little independent evidence on {{}}: {cause}. A large p-value there does not show that there "
-        "is no effect.",
-    )
-
-
-def _or_penalise(fitted: Fit) -> str:
+def or_penalise(fitted: Fit) -> str:
     """A penalty biases every effect, so it is no remedy for a model that is to explain."""
     return ", or --l2 auto" * (fitted.task.options.goal == "predict")
 
@@ -215,7 +127,7 @@ def _thin_categories(fitted: Fit) -> Iterator[Note]:
             message = (
                 f"{name} has {len(each.levels):,} levels, {single:,} of them with one row, which they just repeat."
             )
-            yield Note("rare_levels", (name,), f"{message} Use --exclude, which is also quicker{_or_penalise(fitted)}.")
+            yield Note("rare_levels", (name,), f"{message} Use --exclude, which is also quicker{or_penalise(fitted)}.")
 
 
 def _missing(fitted: Fit) -> Iterator[Note]:

@@ -2,15 +2,35 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
+from surefit import progress
 from surefit.errors import DataError, FitError
-from surefit.fitting.pipeline import run
+from surefit.fitting.estimation.degree import fit_task
+from surefit.fitting.estimation.fit import Fit
+from surefit.fitting.summary import summarise
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import CannotExplain, Task
 from surefit.model.result import Result
 
 
-def pursue(prepare: Callable[[Options], Task], given: Options, usual: str) -> tuple[Result, Task]:
+class Estimated(NamedTuple):
+    result: Result  # with the estimates, and no standard errors or measures
+    task: Task  # with its family settled, and whatever is `auto` still open
+    fit: Fit
+
+
+def estimate(task: Task, given: Options) -> Estimated:
+    """Fit the task. `given` are the options as the user gave them."""
+    if automatic := [name for name in ("degree", "l1", "l2") if getattr(task.options, name) == "auto"]:
+        task = replace(task, chosen=frozenset(automatic))
+    with progress.step("fitting"):
+        fitted = fit_task(task)
+    task = task if task.family is fitted.task.family else replace(task, family=fitted.task.family)
+    return Estimated(summarise(fitted, given), task, fitted)
+
+
+def pursue(prepare: Callable[[Options], Task], given: Options, usual: str) -> Estimated:
     """Fit for the goal that was `given`, or else for the `usual` one as far as the data support it.
 
     `prepare` makes the task for options whose goal is settled, since that decides which rows are used.
@@ -19,7 +39,7 @@ def pursue(prepare: Callable[[Options], Task], given: Options, usual: str) -> tu
     try:
         task = prepare(given.changed(goal=goal))
         try:
-            return run(task, given)
+            return estimate(task, given)
         except (DataError, FitError):
             if not task.matched:
                 raise
@@ -34,4 +54,4 @@ def pursue(prepare: Callable[[Options], Task], given: Options, usual: str) -> tu
         reason, message=f"{reason.message}. So this model is for predicting, {how}, and has no p-values. {remedy}"
     )
     task = prepare(given.changed(goal="predict", **changes))
-    return run(replace(task, notes=(note, *task.notes)), given)
+    return estimate(replace(task, notes=(note, *task.notes)), given)

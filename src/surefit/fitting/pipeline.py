@@ -1,25 +1,21 @@
-"""From a task to its result: fit and, if inference is wanted, find errors, validate, and say what was found."""
+"""Inference on a fit, in two steps: the table of coefficients, and then the covariance and the joint tests."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from surefit import progress
-from surefit.diagnose.assumptions import assumption_notes
-from surefit.diagnose.judgement import judge
-from surefit.fitting.decisions import below_zero, undetermined, untested
-from surefit.fitting.estimation.degree import fit_task
 from surefit.fitting.estimation.fit import Fit
+from surefit.fitting.goals import Estimated
 from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.inference.covariance import FitCovariance
 from surefit.fitting.inference.errors import choose_errors
-from surefit.fitting.inference.marginal import averaged_rows, kept_effects
-from surefit.fitting.inference.new_rows import smearing, uncertainty
+from surefit.fitting.inference.new_rows import stored_covariance
+from surefit.fitting.inference.notes import undetermined, untested
 from surefit.fitting.inference.uncertainty import Inference, can_infer, has_residuals
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import Task
-from surefit.fitting.summary import summarise, whole_effect
+from surefit.fitting.summary import whole_effect
 from surefit.glm.dispersion import Pearson
 from surefit.model.records import WholeEffect
 from surefit.model.result import Result
@@ -27,21 +23,16 @@ from surefit.terms.effects import Variable
 from surefit.terms.layout import Slots
 
 
-def run(task: Task, given: Options) -> tuple[Result, Task]:
-    """Return the result, and the task with its family and what it holds out settled. `given` are the user's options."""
-    if automatic := [name for name in ("degree", "l1", "l2") if getattr(task.options, name) == "auto"]:
-        task = replace(task, chosen=frozenset(automatic))
-    with progress.step("fitting"):
-        fitted = fit_task(task)
-    task = task if task.family is fitted.task.family else replace(task, family=fitted.task.family)
-    result = summarise(fitted, given)
-    result = (
-        replace(result, facts=replace(result.facts, smearing=smearing(fitted))) if task.target.transform else result
-    )
-    return _with_inference(result, task, fitted, given) if task.options.inference else (result, task)
+class Inferred(NamedTuple):
+    result: Result  # with the coefficients' standard errors, intervals and p-values
+    task: Task  # as in `Estimated`, and with what validation is to hold out settled too
+    fit: Fit
+    inferences: list[Inference]  # one for each part of the fit, or none if it can have no standard errors
 
 
-def _with_inference(result: Result, task: Task, fitted: Fit, given: Options) -> tuple[Result, Task]:
+def infer(estimated: Estimated, given: Options) -> Inferred:
+    """Choose the kind of standard errors, and fill in the table of coefficients."""
+    result, task, fitted = estimated
     first, inferring = fitted.glm, all(map(can_infer, fitted.glm.parts))
     dispersed = inferring and not task.target.classes and has_residuals(first)
     pearson = Pearson.of(first, first.residual_df) if dispersed else None
@@ -54,40 +45,33 @@ def _with_inference(result: Result, task: Task, fitted: Fit, given: Options) -> 
         task, fitted = replace(task, holdout="forward"), replace(fitted, task=replace(fitted.task, holdout="forward"))
     coefficients = (Coefficients(fitted, part) for part in fitted.glm.parts if inferring)
     inferences = [Inference(FitCovariance(each, errors, pearson), _biased(fitted, given)) for each in coefficients]
-    # This is the largest sample, and so serves the later ones.
-    averaged = averaged_rows(task, result) if inferences else None
-    judgement = judge(task, fitted, result.baseline, inferences, result.predictor.threshold)
-    doubts = list(assumption_notes(fitted, inferences[0].covariance)) if inferences else []
-    doubted = judgement.verdict.name == "sound" and any(note.kind == "assumption" for note in doubts)
     series = task.series if task.holdout == "forward" or errors.method == "hac" else None
     facts = replace(
         result.facts,
         time=series.time if series else None,
         lags=round(errors.lags * series.dates_a_period) if series and errors.method == "hac" else None,
-        training=judgement.training,
-        validation=judgement.validation,
-        verdict=None if doubted else judgement.verdict.name,
-        no_verdict=judgement.verdict.lacking,
+        intervals=inferences[0].method if inferences else None,
     )
-    estimates, notes = result.estimates, [*result.notes, *below_zero(fitted)]
+    estimates, notes = result.estimates, result.notes
     if inferences:
         figures: list[dict[str, Any]] = [each.figures() for each in inferences]
-        estimates = replace(
-            estimates, **{name: np.concatenate([each[name] for each in figures]) for name in figures[0]}
-        )
-        wholes = tuple(_tested_wholes(fitted, inferences))
-        facts = replace(facts, intervals=inferences[0].method, categories=wholes)
-        notes += [*errors.notes, *undetermined(fitted, estimates), *untested(fitted, inferences, wholes), *doubts]
-    result = replace(
+        joined = {name: np.concatenate([each[name] for each in figures]) for name in figures[0]}
+        estimates, notes = replace(estimates, **joined), (*notes, *errors.notes)
+    return Inferred(replace(result, estimates=estimates, facts=facts, notes=notes), task, fitted, inferences)
+
+
+def with_joint_tests(inferred: Inferred, result: Result) -> Result:
+    """Add the covariance, a test of each effect that has several terms, and notes on what cannot be tested."""
+    fitted, inferences = inferred.fit, inferred.inferences
+    if not inferences:
+        return result
+    wholes = tuple(_tested_wholes(fitted, inferences))
+    return replace(
         result,
-        predictor=replace(result.predictor, threshold=judgement.threshold),
-        estimates=estimates,
-        facts=facts,
-        notes=(*notes, *judgement.notes),
-        uncertainty=uncertainty(result.encoding, inferences, judgement.training, judgement.validation),
+        facts=replace(result.facts, categories=wholes),
+        notes=(*result.notes, *undetermined(fitted, result.estimates), *untested(fitted, inferences, wholes)),
+        uncertainty=stored_covariance(inferences),
     )
-    marginal = kept_effects(task, result, averaged) if averaged else None
-    return replace(result, facts=replace(facts, marginal_effects=marginal)), task
 
 
 def _biased(fitted: Fit, given: Options) -> bool:

@@ -10,6 +10,8 @@ from surefit.fitting.decisions import decisions
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients, shift_of
 from surefit.fitting.setup.options import Options
+from surefit.model.assessment import Scored
+from surefit.model.smearing import smearing_of
 from surefit.model.records import Estimates, Facts, RateTrial, SolverRun, WholeEffect
 from surefit.model.result import Result
 from surefit.model.target import Baseline
@@ -42,6 +44,7 @@ def summarise(fitted: Fit, given: Options) -> Result:
         clusters=min(fitted.clusters, default=None),
         threshold_rule=options.threshold if isinstance(options.threshold, str) else None,
         options=given.given(),
+        smearing=_smearing(fitted) if task.target.transform else None,
         categories=tuple(
             whole_effect(fitted, part, [slots])
             for part in range(len(fitted.glm.parts))
@@ -137,3 +140,15 @@ def _path(fitted: Fit) -> Floats | None:
     path = np.array(part.solution.path)[steps] * part.design.factors[:2]
     path[:, 0] -= path[:, 1] * shift_of(fitted)[:1].sum()
     return path
+
+
+def _smearing(fitted: Fit) -> float | None:
+    """The mean over the residuals that turns a transformed target's prediction into its mean, if it has one."""
+    if (rule := smearing_of(fitted.task.target.transform)) is None:
+        return None
+
+    def sums(block: Scored) -> tuple[float, float]:
+        return block.response.total(rule.of_residuals(block.response.target - block.eta[0])), block.response.total()
+
+    total, weight = fitted.training_scores().reduce(sums)
+    return total / weight

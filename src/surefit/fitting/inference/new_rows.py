@@ -1,4 +1,4 @@
-"""What a model must remember for its intervals on new rows, and for the mean of a transformed target."""
+"""What a model must remember for its intervals on new rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,15 +21,13 @@ from surefit.terms.inputs import Number
 _GAP_ROWS = 2000  # give the spread of a column's share to within about 2%
 
 
-def uncertainty(
-    encoding: Encoding, inferences: Sequence[Inference], training: Training | None, validation: Validated | None
-) -> Uncertainty | None:
-    """Return what the intervals of new rows need, unless it is too large to store."""
+def stored_covariance(inferences: Sequence[Inference]) -> Uncertainty | None:
+    """Return the covariance of the predictor's coefficients, unless it is too large to store."""
     covariances = [each.covariance for each in inferences]
     if not inferences or (root := _stacked(inferences, [each.root_for_new_rows for each in covariances])) is None:
         return None
     first, fitted = covariances[0], inferences[0].coefficients.fitted
-    found = Uncertainty(root, 0.0, first.df, _gap_root(fitted, encoding))
+    found = Uncertainty(root, 0.0, first.df)
     if len(inferences) == 1 and first.negative and (signed := _stacked(inferences, [first.root])) is not None:
         found = replace(found, of_estimates=signed, negative=first.negative)
     if absorbed := fitted.absorbed:
@@ -38,11 +36,20 @@ def uncertainty(
         dispersion = first.dispersion if inferences[0].method == "classical" else first.row_dispersion
         if whole:
             found = replace(found, root=absorbed.with_effects(root), levels=dispersion * absorbed.variances)
+    return found
+
+
+def for_new_rows(
+    found: Uncertainty, encoding: Encoding, inference: Inference, training: Training, validation: Validated | None
+) -> Uncertainty:
+    """Add to the stored covariance what else widens a new row's interval: its own noise, and any filled gaps."""
+    first, fitted = inference.covariance, inference.coefficients.fitted
+    found = replace(found, gaps=_gap_root(fitted, encoding))
     if fitted.task.family.of_probability:
         return found
     influence = first.coefficients.part.influence
     noise = first.row_dispersion * influence.rows / influence.objective.moments.weight  # of an average weight
-    if training and validation:
+    if validation:
         # This is the dispersion that the held-out rows show. For least squares it is their mean squared error.
         outside = (
             noise * first.coefficients.part.residual_df / influence.rows * validation.loss / np.float64(training.loss)
@@ -90,13 +97,3 @@ def _gap_root(fitted: Fit, encoding: Encoding) -> Floats | None:
     return compact_root(np.nan_to_num(lost).reshape(-1, data.rows).T).reshape(*lost.shape[:2], -1)
 
 
-def smearing(fitted: Fit) -> float | None:
-    """The mean over the residuals that turns a transformed target's prediction into its mean, if it has one."""
-    if (rule := smearing_of(fitted.task.target.transform)) is None:
-        return None
-
-    def sums(block: Scored) -> tuple[float, float]:
-        return block.response.total(rule.of_residuals(block.response.target - block.eta[0])), block.response.total()
-
-    total, weight = fitted.training_scores().reduce(sums)
-    return total / weight

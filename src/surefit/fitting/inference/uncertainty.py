@@ -8,6 +8,7 @@ import numpy as np
 
 from surefit.arrays import Floats, Mask
 from surefit.core.objective import Point
+from surefit.fitting.absorption_notes import FALSE_TESTS, incidental_bias
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.inference.covariance import FitCovariance
@@ -21,38 +22,8 @@ from surefit.terms.effects import Effect
 from surefit.terms.layout import Slots
 
 MOST_PROFILE_WORK = 3e8  # rows × coefficients³; past it Firth's fit has Wald intervals
-# A logistic fit with an absorbed effect for every T rows overstates slopes by about 1/T, and z by half of that. Past
-# the first, a test at 5% passes in over 6.3% of samples. A bias of the second, in standard errors, costs an interval 3
-# points.
-FALSE_TESTS, _FALSE_INTERVAL = 0.1, 0.5
+_FALSE_INTERVAL = 0.5  # A bias of so many standard errors costs an interval 3 points of its coverage.
 MOST_INFLATED = 1000  # terms; past it, variance inflation takes longer than the fit
-
-
-def incidental_effects(fitted: Fit) -> dict[Effect, int]:
-    """Return the effects of small levels that bias the slopes, each with its number of coefficients.
-
-    Least squares and Poisson's model have none, and nor have the conditional likelihood and Firth's. Nor are terms
-    counted if the user asked for them as such.
-    """
-    task, part, options = fitted.task, fitted.glm, fitted.task.options
-    if not task.family.of_probability or part.conditional or options.firth or options.penalised:
-        return {}
-    if fitted.absorbed:
-        dfs = zip(fitted.absorbed.slots, fitted.absorbed.absorption.dfs, strict=True)
-        return {slots.effect: df + (not at) for at, (slots, df) in enumerate(dfs)}
-    listed = fitted.encoding.layout.categorical if options.absorb is None and options.goal == "explain" else ()
-    sizes = {slots.effect: slots.terms.size for slots in listed if slots.effect.degree == 1}
-    return {effect: size for effect, size in sizes.items() if are_small_sets(size, _trials(part))}
-
-
-def incidental_bias(fitted: Fit) -> float:
-    """Return the share of a slope that is bias from those effects."""
-    effects = incidental_effects(fitted)
-    return sum(effects.values()) / _trials(fitted.glm) if effects else 0.0
-
-
-def _trials(part: GLMFit) -> float:
-    return part.observations * part.trials
 
 
 def has_residuals(part: GLMFit) -> bool:

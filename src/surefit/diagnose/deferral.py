@@ -1,0 +1,62 @@
+"""A fit whose diagnosis waits until it is asked for, on a copy of the rows that the user cannot change."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from surefit.core.sources.parts import Parts
+from surefit.core.sources.threads import computing
+from surefit.diagnose.judgement import with_diagnosis
+from surefit.fitting.goals import pursue
+from surefit.fitting.pipeline import Inferred, infer, with_joint_tests
+from surefit.fitting.setup.options import Options
+from surefit.fitting.setup.task import Task
+from surefit.model.result import Result
+from surefit.model.stages import StagedResult
+from surefit.terms.features import TableFeatures
+
+# 100 MB, which is less than Python takes with our libraries. More is diagnosed at once, and so is neither copied nor
+# held.
+_MOST_HELD_CELLS = 12_500_000
+
+
+def fit_in_stages(
+    prepare: Callable[[Options], Task], given: Options, usual: str, at_once: bool = False
+) -> tuple[StagedResult, Task]:
+    """Fit as `pursue` does, and add any inference. The diagnosis waits if it can, unless it is wanted `at_once`."""
+    if not given.inference:
+        result, task, _ = pursue(prepare, given, usual)
+        return StagedResult(result), task
+    # These options ask for validation, and any error that they cause must come from the fit itself.
+    at_once = at_once or bool(given.folds) or given.test is not None or isinstance(given.threshold, str)
+    inferred = infer(pursue(prepare if at_once else lambda options: _with_own_rows(prepare(options)), given, usual), given)
+    steps = (partial(_on_threads, step, inferred) for step in (with_joint_tests, with_diagnosis))
+    staged = StagedResult(inferred.result, *steps)
+    if at_once or not _can_hold(inferred.task) or inferred.fit.rows.shape.cells > _MOST_HELD_CELLS:
+        staged.complete()
+    return staged, inferred.task
+
+
+def _on_threads(step: Callable[[Inferred, Result], Result], inferred: Inferred, result: Result) -> Result:
+    with computing(inferred.task.options.threads):
+        return step(inferred, result)
+
+
+def _can_hold(task: Task) -> bool:
+    features = task.features
+    if not features.data.in_memory:
+        return False
+    if isinstance(features, TableFeatures):
+        return features.rows * (1 + len(features.types)) <= _MOST_HELD_CELLS
+    return features.data.source.reduce(lambda block: block.shape.cells) <= _MOST_HELD_CELLS
+
+
+def _with_own_rows(task: Task) -> Task:
+    """Copy the columns and the response, which may be views of the user's frame or arrays, if they can be held."""
+    if not _can_hold(task):
+        return task
+    data = task.features.data
+    copies = data.source.map(lambda part: replace(part.take(np.arange(part.rows)), start=part.start)).keep()
+    return replace(task, features=replace(task.features, data=Parts(copies, data.heights)))
