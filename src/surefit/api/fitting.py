@@ -10,11 +10,11 @@ from surefit.api.model import Model, warn_of
 from surefit.core.sources.connection import connected
 from surefit.core.sources.threads import computing
 from surefit.diagnose.deferral import fit_in_stages
-from surefit.model.stages import StagedResult
 from surefit.fitting.setup.options import split_options
 from surefit.fitting.setup.reading import TypedTable
 from surefit.fitting.setup.task import Task
 from surefit.model.evaluation import evaluate, read_labelled
+from surefit.model.stages import StagedResult
 from surefit.tables import input_paths
 from surefit.tables.series import is_of
 

@@ -146,8 +146,7 @@ class Model:
         """
         result = self.stages.with_covariance()
         with computing(), connected(scheduler):
-            found = average_effects(result, data, ReadOptions(**reading), [of] if isinstance(of, str) else of or (), by
-            )
+            found = average_effects(result, data, ReadOptions(**reading), [of] if isinstance(of, str) else of or (), by)
         frame = effects_frame(result, found)
         return to_pandas(frame) if is_of(data, "pandas", "DataFrame") else frame
 

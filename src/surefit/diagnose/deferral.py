@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,8 @@ def fit_in_stages(
         return StagedResult(result), task
     # These options ask for validation, and any error that they cause must come from the fit itself.
     at_once = at_once or bool(given.folds) or given.test is not None or isinstance(given.threshold, str)
-    inferred = infer(pursue(prepare if at_once else lambda options: _with_own_rows(prepare(options)), given, usual), given)
+    estimated = pursue(prepare if at_once else lambda options: _with_own_rows(prepare(options)), given, usual)
+    inferred = infer(estimated, given)
     steps = (partial(_on_threads, step, inferred) for step in (with_joint_tests, with_diagnosis))
     staged = StagedResult(inferred.result, *steps)
     if at_once or not _can_hold(inferred.task) or inferred.fit.rows.shape.cells > _MOST_HELD_CELLS:
@@ -57,6 +59,6 @@ def _with_own_rows(task: Task) -> Task:
     """Copy the columns and the response, which may be views of the user's frame or arrays, if they can be held."""
     if not _can_hold(task):
         return task
-    data = task.features.data
-    copies = data.source.map(lambda part: replace(part.take(np.arange(part.rows)), start=part.start)).keep()
-    return replace(task, features=replace(task.features, data=Parts(copies, data.heights)))
+    features: Any = task.features
+    copies = features.data.source.map(lambda part: replace(part.take(np.arange(part.rows)), start=part.start)).keep()
+    return replace(task, features=replace(features, data=Parts(copies, features.data.heights)))

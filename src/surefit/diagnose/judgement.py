@@ -5,22 +5,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surefit.diagnose.assumptions import assumption_notes, below_zero
-from surefit.fitting.inference.marginal import averaged_rows, kept_effects
-from surefit.fitting.inference.new_rows import for_new_rows
-from surefit.fitting.pipeline import Inferred
-from surefit.model.result import Result
 from surefit.diagnose.leakage import giveaways
 from surefit.diagnose.validation import LEAVE_ONE_OUT, Validation, validate
 from surefit.diagnose.verdicts import Verdict, verdict
 from surefit.errors import FitError
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.likelihood import with_likelihood
+from surefit.fitting.inference.marginal import averaged_rows, kept_effects
+from surefit.fitting.inference.new_rows import for_new_rows
 from surefit.fitting.inference.uncertainty import Inference, has_residuals
+from surefit.fitting.pipeline import Inferred
 from surefit.fitting.setup.task import Task
 from surefit.measures.classes import ClassTally
 from surefit.measures.records import MEASURES, Figures
 from surefit.model.assessment import Assessor
 from surefit.model.records import Training, Validated
+from surefit.model.result import Result
 from surefit.model.target import Baseline
 from surefit.notes import Note
 

@@ -7,9 +7,9 @@ import numpy as np
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.setup.absorbing import are_small_sets
 from surefit.glm import GLMFit
-from surefit.terms.effects import Effect
 from surefit.model.records import AbsorbedEffect
 from surefit.notes import Note, counted, listed
+from surefit.terms.effects import Effect
 
 _SLIGHT_BIAS = 0.02  # of a slope. Less is not worth a note.
 # A logistic fit with an absorbed effect for every T rows overstates slopes by about 1/T, and z by half of that. Past

@@ -1,20 +1,17 @@
 """Notes on what a fit decided for the user."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
 from operator import or_
 
 import numpy as np
 
-from surefit.arrays import Array, Mask
+from surefit.arrays import Mask
 from surefit.core.block import MOST_HESSIAN_SIDE
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.estimation.support import few_events
-from surefit.fitting.inference.uncertainty import Inference
 from surefit.glm.fit import GLMFit
-from surefit.model.assessment import Scored
-from surefit.model.records import Estimates, WholeEffect
 from surefit.notes import Note, counted, listed
 from surefit.solvers.choice import Settings
 from surefit.terms.inputs import Category

@@ -11,9 +11,9 @@ from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients, shift_of
 from surefit.fitting.setup.options import Options
 from surefit.model.assessment import Scored
-from surefit.model.smearing import smearing_of
 from surefit.model.records import Estimates, Facts, RateTrial, SolverRun, WholeEffect
 from surefit.model.result import Result
+from surefit.model.smearing import smearing_of
 from surefit.model.target import Baseline
 from surefit.response import Response
 from surefit.terms.encoding import Encoding, PlainEncoding

@@ -9,10 +9,8 @@ from surefit.arrays import Floats
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.uncertainty import Inference
 from surefit.glm.dispersion import growing_dispersion
-from surefit.model.assessment import Scored
 from surefit.model.intervals import MOST_STORED
 from surefit.model.records import Training, Uncertainty, Validated
-from surefit.model.smearing import smearing_of
 from surefit.stats.sandwich import compact_root
 from surefit.tables import Column
 from surefit.terms.encoding import Encoding
@@ -95,5 +93,3 @@ def _gap_root(fitted: Fit, encoding: Encoding) -> Floats | None:
             known, unknown = (encoding.share_of_column(name, rows, coefficients) for rows in (data, filled))
             lost[:, place] = (known - unknown) * np.sqrt(weights / weights.sum())
     return compact_root(np.nan_to_num(lost).reshape(-1, data.rows).T).reshape(*lost.shape[:2], -1)
-
-

@@ -73,5 +73,3 @@ def untested(fitted: Fit, inferences: Sequence[Inference], wholes: Sequence[Whol
         f"The rows hold little independent evidence on {{}}: {cause}. A large p-value there does not show that there "
         "is no effect.",
     )
-
-

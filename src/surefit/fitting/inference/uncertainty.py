@@ -9,16 +9,13 @@ import numpy as np
 from surefit.arrays import Floats, Mask
 from surefit.core.objective import Point
 from surefit.fitting.absorption_notes import FALSE_TESTS, incidental_bias
-from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.inference.covariance import FitCovariance
-from surefit.fitting.setup.absorbing import are_small_sets
 from surefit.glm import GLMFit
 from surefit.glm.firth import FirthObjective, deviance_of_zeros, profile
 from surefit.glm.wald import wald
 from surefit.model.records import Test
 from surefit.stats.hypotheses import critical_value, inflation, inflation_roots, standard_errors, two_sided
-from surefit.terms.effects import Effect
 from surefit.terms.layout import Slots
 
 MOST_PROFILE_WORK = 3e8  # rows × coefficients³; past it Firth's fit has Wald intervals
