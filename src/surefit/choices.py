@@ -1,4 +1,4 @@
-"""The words that options take. This imports no library, so that the command's help is quick."""
+"""The words and limits of options. This imports no library, so that the command's help is quick."""
 
 from collections.abc import Collection
 
@@ -13,6 +13,7 @@ MODELS = {
     "gamma": ("gamma.Gamma",),
     "tweedie": ("tweedie.Tweedie",),
 }
+MOST_DEGREE = 30  # Higher powers are collinear in float64, even when centred.
 FORMATS = ("text", "markdown", "latex", "html", "csv")
 CHOICES: dict[str, Collection[str]] = {
     "goal": ("explain", "predict"),

@@ -53,7 +53,6 @@ def surefit() -> None:
 @flags.data
 @flags.fitting
 @flags.reading
-@flags.scheduler
 @flags.output("--out", "MODEL.json", "Save the model.")
 @_report
 @flags.as_json
@@ -72,7 +71,7 @@ def fit(
     from surefit.api.fitting import fit_with_task
     from surefit.core.sources.connection import connected
     from surefit.core.sources.threads import computing
-    from surefit.fitting.setup.options import split_options
+    from surefit.fitting.setup.reading import split_options
     from surefit.output import atomic_output, check_output
     from surefit.tables import input_paths
 

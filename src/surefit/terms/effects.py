@@ -18,7 +18,6 @@ from surefit.tables import Column
 from surefit.terms.bases import Basis
 from surefit.terms.expressions import Expression
 
-MOST_DEGREE = 30  # Higher powers are collinear in float64, even when centred.
 MOST_PRODUCTS = 20_000  # far more terms than a Hessian allows, so that only a slip asks for them
 
 

@@ -1,22 +1,37 @@
-"""The options of a fit, checked once. A message is written with flags, which Python's errors spell as keywords."""
+"""The options of a fit. A message is written with flags, which Python's errors spell as keywords."""
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
-from math import isfinite
-from numbers import Integral, Real
-from typing import Any
+from math import ulp
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from surefit.choices import CHOICES
+from surefit.choices import CHOICES, MOST_DEGREE
 from surefit.errors import OptionError
-from surefit.families import Family
-from surefit.notes import listed
-from surefit.solvers.choice import Settings
-from surefit.tables import ReadOptions
-from surefit.terms.effects import MOST_DEGREE
+from surefit.option import (
+    COLUMN,
+    FILE,
+    NAMES,
+    SWITCH,
+    Kind,
+    OptionSet,
+    flag,
+    names,
+    number,
+    one_name,
+    one_of,
+    option,
+    or_auto,
+    real,
+    require,
+    text,
+    whole_number,
+)
+
+if TYPE_CHECKING:
+    from surefit.families import Family
+    from surefit.solvers.choice import Settings
 
 # The options that only some families take, and what each is for.
 _PARTICULAR = {
@@ -34,53 +49,138 @@ _IMPLIED_MODELS = {"trials": "logistic", "power": "tweedie", "order": "ordinal",
 _NOT_OF_THE_MODEL = ("test", "threads", "scheduler")
 
 
-@dataclass(frozen=True)
-class Options:
-    target: str | None = None
-    features: tuple[str, ...] | None = None
-    exclude: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    formula: str | None = None
-    absorb: tuple[str, ...] | None = None
-    reference: Mapping[str, str] | None = None
-    goal: str | None = None
-    degree: int | str = 1
-    model: str | None = None
-    power: float | None = None
-    order: tuple[str, ...] | None = None
-    trials: str | None = None
-    exposure: str | None = None
-    offset: str | None = None
-    positive: str | None = None
-    multiclass: str | None = None
-    intercept: bool = True
-    l2: float | str | Mapping[str, float] | None = None
-    l1: float | str = 0.0
-    scale: str = "auto"
-    solver: str = "auto"
-    learning_rate: float | None = None
-    max_iter: int | None = None
-    tol: float | None = None
-    weights: str | None = None
-    counts: str | None = None
-    weight_kind: str | None = None  # of an estimator's weights
-    missing: str | None = None
-    errors: str | None = None
-    level: float = 0.95
-    cluster: str | tuple[str, ...] | None = None
-    time: str | None = None
-    lags: int | None = None
-    firth: bool = False
-    select: str | None = None
-    threshold: float | str | None = None
-    folds: int | None = None
-    test: Any = None
-    inference: bool = True
-    threads: int | None = None
-    scheduler: str | None = None
+def _l2(value: Any) -> Any:
+    if isinstance(value, str) and "=" in value:
+        # A comma ends a pair only after its number, so a term's name may hold commas.
+        first, *middle, last = value.split("=")
+        pieces = [piece.partition(",") for piece in middle]
+        terms, amounts = [first, *(piece[2] for piece in pieces)], [*(piece[0] for piece in pieces), last]
+        value = dict(zip(map(str.strip, terms), amounts, strict=True))
+    if isinstance(value, Mapping):
+        return {str(term): real(amount) for term, amount in value.items()}
+    return _PENALTY.read(value)
+
+
+def _reference(value: Any) -> dict[str, str]:
+    if isinstance(value, str):
+        # A level may hold commas and signs, so a pair ends only where a name and its own sign follow.
+        pairs = [pair.partition("=") for pair in re.split(r",(?=[^,=]*[^,=<>]=)", value)]
+        require(all(map(all, pairs)))
+        value = {column.strip(): level for column, _, level in pairs}
+    require(isinstance(value, Mapping))
+    return {text(column): text(level) for column, level in value.items()}
+
+
+def _threshold(value: Any) -> float | str:
+    if isinstance(value, str) and value.startswith("cost:"):
+        costs = list(map(real, value[5:].split(",")))
+        require(len(costs) == 2 and all(costs))
+        return value
+    return value if isinstance(value, str) and value in ("f1", "youden") else real(value, most=1)
+
+
+def _choice(name: str) -> Kind:
+    return one_of(CHOICES[name])
+
+
+_PENALTY = or_auto(number())
+_L2 = Kind(_l2, "a number from 0, auto, or one for each term, as in x^3=1000,x^4=1000", "X|auto|TERM=X,...")
+_REFERENCE = Kind(_reference, "a level for each column, as in race=2,vote=Labour", "COLUMN=LEVEL,...")
+_THRESHOLD = Kind(_threshold, "a probability, f1, youden or cost:FP,FN (as in cost:1,5)", "P|f1|youden|cost:FP,FN")
+_CLUSTERS = Kind(lambda value: value if isinstance(value, str) else names(value), NAMES.wanted, "A[,B]")
+
+
+@dataclass(frozen=True, init=False)
+class Options(OptionSet):
+    target: str | None = option(None, COLUMN, "What to predict. A file with no header has the columns c1, c2, ...")
+    features: tuple[str, ...] | None = option(None, NAMES, "The columns to predict from.  [all others]")
+    exclude: tuple[str, ...] = option((), NAMES, "Columns to leave out.")
+    categorical: tuple[str, ...] = option((), NAMES, "Numeric columns to treat as categories.")
+    formula: str | None = option(
+        None, one_name("TEXT"), "Such as 'log(price) ~ area + area^2 + C(zip)', for --target and --features."
+    )
+    absorb: tuple[str, ...] | None = option(
+        None, NAMES, "Categories with a fixed effect for each level, or 'none'.  [any of over 1,000 levels]"
+    )
+    reference: Mapping[str, str] | None = option(
+        None, _REFERENCE, "The level that a category's others are measured against.  [the first]"
+    )
+    goal: str | None = option(
+        None, _choice("goal"), "Valid effects, or the best predictions.  [explain; with a penalty, predict]"
+    )
+    degree: int | str = option(
+        1,
+        or_auto(whole_number(1, MOST_DEGREE)),
+        "Add all powers and products of the numeric columns up to this degree.  [1]",
+    )
+    model: str | None = option(None, _choice("model"), "[linear or logistic, from the target]")
+    power: float | None = option(
+        None,
+        number("a number from 1 to 2", 1, 2),
+        "For tweedie: the variance is as the mean to this power, from 1 to 2.  [1.5]",
+    )
+    order: tuple[str, ...] | None = option(
+        None, NAMES, "For ordinal: the classes from the lowest.  [by their numbers, or the frame's order]"
+    )
+    trials: str | None = option(None, COLUMN, "The target is successes out of this column, or their share of it.")
+    exposure: str | None = option(
+        None, COLUMN, "Such as years at risk. Its log is added to the score, and it implies poisson."
+    )
+    offset: str | None = option(None, COLUMN, "This column is added to the score as it is.")
+    positive: str | None = option(
+        None, one_name("CLASS"), "The class that a binary model predicts.  [1, true or yes; else the rarer]"
+    )
+    multiclass: str | None = option(
+        None, _choice("multiclass"), "One softmax model, or one binary model a class.  [multinomial]"
+    )
+    intercept: bool = option(True, SWITCH, "Whether the model has an intercept.  [it has]")
+    l2: float | str | Mapping[str, float] | None = option(
+        None, _L2, "The ridge penalty; 0 forbids any.  [none unless needed]"
+    )
+    l1: float | str = option(0.0, _PENALTY, "The lasso penalty, which sets coefficients to 0.  [0]")
+    scale: str = option("auto", _choice("scale"), "The units in which penalties and gradient descent act.  [auto]")
+    solver: str = option("auto", _choice("solver"), "[auto]")
+    learning_rate: float | None = option(
+        None, number("a number above 0", ulp(0)), "For gd.  [the best of 0.001, 0.003 ... 3]"
+    )
+    max_iter: int | None = option(None, whole_number(1), "Stop after this many iterations.")
+    tol: float | None = option(
+        None, number(), "Stop once an iteration lowers the cost by less; 0 runs all --max-iter steps."
+    )
+    weights: str | None = option(None, COLUMN, "Relative weights; 0 leaves a row out.")
+    counts: str | None = option(None, COLUMN, "How many rows each row stands for.")
+    weight_kind: str | None = option(None, one_of(("counts", "relative")))  # of an estimator's weights
+    missing: str | None = option(
+        None, _choice("missing"), "What to do with a row that lacks a feature.  [drop to explain, fill to predict]"
+    )
+    errors: str | None = option(None, _choice("errors"), "The kind of standard errors.  [what the rows need]")
+    level: float = option(
+        0.95, number("a level between 0 and 1, such as 0.9", 1e-12, 1 - 1e-12), "Of the intervals.  [0.95]"
+    )
+    cluster: str | tuple[str, ...] | None = option(
+        None, _CLUSTERS, "Cluster the standard errors by one column or two, and the folds by the first."
+    )
+    time: str | None = option(
+        None, COLUMN, "Order the rows by this column, for hac and for validation.  [a series' date]"
+    )
+    lags: int | None = option(None, whole_number(0), "How far hac errors look back.  [by Andrews' rule]")
+    firth: bool = option(False, SWITCH, "Firth's bias-reduced binary fit, with profile intervals.")
+    select: str | None = option(None, _choice("select"), "Choose the features stepwise, by AIC.")
+    threshold: float | str | None = option(None, _THRESHOLD, "Predict the positive class from this probability.  [0.5]")
+    folds: int | None = option(
+        None, whole_number(2, metavar="K"), "Validate by K folds.  [leave-one-out where that is sound]"
+    )
+    test: Any = option(None, FILE, "Also measure the model on this file.")
+    inference: bool = option(True, SWITCH, "Whether to work out standard errors and measures.  [yes]")
+    threads: int | None = option(None, whole_number(1), "How many to use; the result is the same.  [all that it may]")
+    scheduler: str | None = option(
+        None, one_name("ADDRESS|local"), "Work on a Dask cluster whose workers can read the files."
+    )
 
     @property
-    def settings(self) -> Settings:
+    def settings(self) -> "Settings":
+        from surefit.solvers.choice import Settings
+
         return Settings(self.solver, self.learning_rate, self.max_iter, self.tol)
 
     @property
@@ -110,214 +210,76 @@ class Options:
 
     def given(self) -> dict[str, Any]:
         """What differs from the defaults and shapes the model: enough to fit it again."""
-        return {name: value for name, value in vars(self).items() if name in _DEFAULTS and value != _DEFAULTS[name]}
+        own = vars(self)
+        return {name: own[name] for name, default in _DEFAULTS.items() if name in own and own[name] != default}
 
     def changed(self, **changes: Any) -> "Options":
-        """Return what `dataclasses.replace` would, which with so many fields takes as long as a step of a small fit."""
+        """Return a copy with these values, which are not checked."""
         other = object.__new__(Options)
         vars(other).update(vars(self), **changes)
         return other
 
-    def check_family(self, family: Family, target: str) -> None:
+    def check_family(self, family: "Family", target: str) -> None:
         """Refuse the options that do not fit this family."""
-        classes = f" of {family.class_count} classes" * (family.class_count > 2)
-        gets = f"{target} gets {'an' if family.model[0] in 'aeiou' else 'a'} {family.model} model{classes}"
+
+        def refusal(option: str, purpose: str, remedy: str) -> OptionError:
+            classes = f" of {family.class_count} classes" * (family.class_count > 2)
+            model = f"{'an' if family.model[0] in 'aeiou' else 'a'} {family.model} model{classes}"
+            return OptionError(f"{option} {purpose}, and {target} gets {model}. {remedy}")
+
         for name, purpose in _PARTICULAR.items():
             if getattr(self, name) is not None and getattr(self, name) is not False and name not in family.options:
-                raise OptionError(f"{flag(name)} is for {purpose}, and {gets}. Leave it out, or give another --model.")
+                raise refusal(flag(name), f"is for {purpose}", "Leave it out, or give another --model.")
         if self.errors == "quasi" and family.class_count:
-            raise OptionError(f"--errors quasi is for counts and trials, and {gets}. Use --errors hc2.")
+            raise refusal("--errors quasi", "is for counts and trials", "Use --errors hc2.")
         if self.solver == "normal" and not family.quadratic:
-            raise OptionError(f"--solver normal solves only linear models, and {gets}. Use --solver newton or auto.")
+            raise refusal("--solver normal", "solves only linear models", "Use --solver newton or auto.")
 
 
 _DEFAULTS = {field.name: field.default for field in fields(Options) if field.name not in _NOT_OF_THE_MODEL}
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def split_options(given: Mapping[str, Any]) -> tuple[Options, ReadOptions]:
-    reading = {field.name for field in fields(ReadOptions)}
-    own = {name: value for name, value in given.items() if name not in reading}
-    if own.get("weight_kind"):
-        raise OptionError("weight_kind is for an estimator's sample_weight. Name a column with --weights or --counts.")
-    return make_options(own, reading), ReadOptions(**{name: given[name] for name in reading & set(given)})
-
-
 def make_options(given: Mapping[str, Any], also_known: Iterable[str] = ()) -> Options:
-    """None stands for the default. Text is taken as the command line gives it."""
-    for name in given.keys() - _READERS.keys():
-        near = difflib.get_close_matches(name, [*_READERS, *also_known], 1)
-        raise OptionError(f"There is no option '{name}'." + (f" Did you mean '{near[0]}'?" if near else ""))
-    options = Options(**{name: _READERS[name](name, value) for name, value in given.items() if value is not None})
-    for wrong, message in _conflicts(options):
-        if wrong:
-            raise OptionError(message)
+    """Return the options, checked one by one and together. A misspelt name is also compared with those `also_known`."""
+    try:
+        options = Options(**given)
+    except KeyError as unknown:
+        near = difflib.get_close_matches(name := unknown.args[0], [*Options.__dataclass_fields__, *also_known], 1)
+        raise OptionError(f"There is no option '{name}'." + (f" Did you mean '{near[0]}'?" if near else "")) from None
+    for message in _conflicts(options):
+        raise OptionError(message)
     return options
 
 
-def _conflicts(o: Options) -> list[tuple[object, str]]:
-    robust, rule = o.errors not in (None, "classical") or o.cluster or o.lags is not None, isinstance(o.threshold, str)
-    return [
-        (
-            o.formula and (o.target or o.features is not None or o.degree != 1),
-            "--formula takes the place of --target, --features and --degree. Give one or the other.",
-        ),
-        (o.weights and o.counts, "Give --weights or --counts, not both."),
-        (o.learning_rate and o.solver != "gd", "--learning-rate is for gradient descent. Add --solver gd."),
-        (
-            o.solver == "normal" and (o.max_iter or o.tol is not None),
-            "--solver normal does not iterate. Leave out --max-iter and --tol, or choose another solver.",
-        ),
-        (
-            o.l1 and o.solver not in ("auto", "newton"),
-            f"--solver {o.solver} cannot take --l1. Use --solver auto.",
-        ),
-        (o.l1 and robust, "--l1 gives no standard errors. Leave out --errors and --cluster, or --l1."),
-        (o.errors not in (None, "hc1", "hc2") and o.cluster, f"Give --errors {o.errors} or --cluster, not both."),
-        (o.cluster and (o.time or o.lags is not None), "--time and --lags are for a series, not for --cluster."),
-        (o.lags is not None and o.errors not in (None, "hac"), "--lags is for --errors hac. Leave one of them out."),
-        (o.firth and o.penalised, "--firth is a penalty of its own. Leave out --l1 and --l2."),
-        (o.firth and robust, "--firth has profile intervals. Leave out --errors and --cluster."),
-        (o.firth and o.select, "--select compares AICs, which --firth does not give. Leave one out."),
-        (
-            o.select and o.penalised,
-            "--select compares unpenalised fits. Leave it out, or use --l1 to select.",
-        ),
-        (
-            o.degree == "auto" and (isinstance(o.l2, Mapping) or o.select),
-            "--degree auto cannot go with --select or with a penalty for each term. Give a degree.",
-        ),
-        (
-            not o.inference and (robust or o.time or o.folds or rule),
-            "--errors, --cluster, --time, --folds and a threshold chosen by rule need inference. Turn it on.",
-        ),
-    ]
-
-
-def _refuse(name: str, wanted: str, value: object) -> OptionError:
-    return OptionError(f"{flag(name)} takes {wanted}, not {value!r}.")
-
-
-def _real(name: str, value: Any, wanted: str = "a number from 0", most: float = np.inf, least: float = 0) -> float:
-    try:
-        number = float(value) if isinstance(value, Real | str) and not isinstance(value, bool) else np.nan
-    except ValueError:
-        number = np.nan
-    if not (isfinite(number) and least <= number <= most):
-        raise _refuse(name, wanted, value)
-    return number
-
-
-def _whole(name: str, value: Any, least: int = 1, most: float = np.inf, wanted: str = "") -> int:
-    whole = isinstance(value, Integral) or (isinstance(value, str) and value.isdecimal())
-    if not whole or isinstance(value, bool) or not least <= int(value) <= most:
-        raise _refuse(name, wanted or f"a whole number from {least}", value)
-    return int(value)
-
-
-def _is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
-
-
-def _degree(name: str, value: Any) -> int | str:
-    return value if _is_auto(value) else _whole(name, value, 1, MOST_DEGREE, f"1 to {MOST_DEGREE} or auto")
-
-
-def _l1(name: str, value: Any) -> float | str:
-    return value if _is_auto(value) else _real(name, value, "a number from 0 or auto")
-
-
-def _l2(name: str, value: Any) -> float | str | dict[str, float]:
-    wanted = "a number from 0, auto, or one for each term, as in x^3=1000,x^4=1000"
-    if isinstance(value, str) and "=" in value:
-        # A comma ends a pair only after its number, so a term's name may hold commas.
-        first, *middle, last = value.split("=")
-        pieces = [piece.partition(",") for piece in middle]
-        terms, amounts = [first, *(piece[2] for piece in pieces)], [*(piece[0] for piece in pieces), last]
-        value = dict(zip(map(str.strip, terms), amounts, strict=True))
-    if isinstance(value, Mapping):
-        return {str(term): _real(name, amount, wanted) for term, amount in value.items()}
-    return value if _is_auto(value) else _real(name, value, wanted)
-
-
-def _reference(name: str, value: Any) -> dict[str, str]:
-    wanted = "a level for each column, as in race=2,vote=Labour"
-    if isinstance(value, str):
-        # A level may hold commas and signs, so a pair ends only where a name and its own sign follow.
-        pairs = [pair.partition("=") for pair in re.split(r",(?=[^,=]*[^,=<>]=)", value)]
-        value = {column.strip(): level for column, _, level in pairs} if all(map(all, pairs)) else value
-    if not isinstance(value, Mapping):
-        raise _refuse(name, wanted, value)
-    return {_text(name, column): _text(name, level) for column, level in value.items()}
-
-
-def _level(name: str, value: Any) -> float:
-    return _real(name, value, "a level between 0 and 1, such as 0.9", 1 - 1e-12, 1e-12)
-
-
-def _rate(name: str, value: Any) -> float:
-    if not (rate := _real(name, value, "a number above 0")):
-        raise _refuse(name, "a number above 0", value)
-    return rate
-
-
-def _threshold(name: str, value: Any) -> float | str:
-    wanted = "a probability, f1, youden or cost:FP,FN (as in cost:1,5)"
-    if isinstance(value, str) and value.startswith("cost:"):
-        costs = [_real(name, cost, wanted) for cost in value[5:].split(",")]
-        if len(costs) != 2 or not all(costs):
-            raise _refuse(name, wanted, value)
-        return value
-    return value if isinstance(value, str) and value in ("f1", "youden") else _real(name, value, wanted, 1)
-
-
-def _choice(name: str, value: Any, choices: tuple[str, ...] = ()) -> str:
-    choices = choices or tuple(CHOICES[name])
-    if not isinstance(value, str) or value not in choices:
-        raise _refuse(name, listed(choices, len(choices), "or"), value)
-    return value
-
-
-def _switch(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise _refuse(name, "True or False", value)
-    return bool(value)
-
-
-def _text(name: str, value: Any) -> str:
-    if not isinstance(value, str | Real | np.bool_):
-        raise _refuse(name, "one name", value)
-    return str(value)
-
-
-def _names(name: str, value: Any) -> tuple[str, ...]:
-    return tuple(
-        _text(name, each) for each in (value if np.iterable(value) and not isinstance(value, str) else [value])
-    )
-
-
-_READERS: dict[str, Any] = {
-    **dict.fromkeys(("target", "formula", "positive", "weights", "counts", "time", "scheduler"), _text),
-    **dict.fromkeys(("trials", "exposure", "offset"), _text),
-    **dict.fromkeys(("features", "exclude", "categorical", "order", "absorb"), _names),
-    **dict.fromkeys(("intercept", "firth", "inference"), _switch),
-    **dict.fromkeys(("max_iter", "threads"), _whole),
-    **dict.fromkeys(CHOICES, _choice),
-    "weight_kind": lambda name, value: _choice(name, value, ("counts", "relative")),
-    "cluster": lambda name, value: value if isinstance(value, str) else _names(name, value),
-    "reference": _reference,
-    "level": _level,
-    "degree": _degree,
-    "l1": _l1,
-    "l2": _l2,
-    "learning_rate": _rate,
-    "tol": _real,
-    "power": lambda name, value: _real(name, value, "a number from 1 to 2", 2, 1),
-    "threshold": _threshold,
-    "lags": lambda name, value: _whole(name, value, 0),
-    "folds": lambda name, value: _whole(name, value, 2),
-    "test": lambda _, value: value,
-}
+def _conflicts(o: Options) -> Iterator[str]:
+    robust = o.errors not in (None, "classical") or o.cluster or o.lags is not None
+    if o.formula and (o.target or o.features is not None or o.degree != 1):
+        yield "--formula takes the place of --target, --features and --degree. Give one or the other."
+    if o.weights and o.counts:
+        yield "Give --weights or --counts, not both."
+    if o.learning_rate and o.solver != "gd":
+        yield "--learning-rate is for gradient descent. Add --solver gd."
+    if o.solver == "normal" and (o.max_iter or o.tol is not None):
+        yield "--solver normal does not iterate. Leave out --max-iter and --tol, or choose another solver."
+    if o.l1 and o.solver not in ("auto", "newton"):
+        yield f"--solver {o.solver} cannot take --l1. Use --solver auto."
+    if o.l1 and robust:
+        yield "--l1 gives no standard errors. Leave out --errors and --cluster, or --l1."
+    if o.cluster and o.errors not in (None, "hc1", "hc2"):
+        yield f"Give --errors {o.errors} or --cluster, not both."
+    if o.cluster and (o.time or o.lags is not None):
+        yield "--time and --lags are for a series, not for --cluster."
+    if o.lags is not None and o.errors not in (None, "hac"):
+        yield "--lags is for --errors hac. Leave one of them out."
+    if o.firth and o.penalised:
+        yield "--firth is a penalty of its own. Leave out --l1 and --l2."
+    if o.firth and robust:
+        yield "--firth has profile intervals. Leave out --errors and --cluster."
+    if o.firth and o.select:
+        yield "--select compares AICs, which --firth does not give. Leave one out."
+    if o.select and o.penalised:
+        yield "--select compares unpenalised fits. Leave it out, or use --l1 to select."
+    if o.degree == "auto" and (isinstance(o.l2, Mapping) or o.select):
+        yield "--degree auto cannot go with --select or with a penalty for each term. Give a degree."
+    if not o.inference and (robust or o.time or o.folds or isinstance(o.threshold, str)):
+        yield "--errors, --cluster, --time, --folds and a threshold chosen by rule need inference. Turn it on."

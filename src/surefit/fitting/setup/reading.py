@@ -1,6 +1,6 @@
 """From a table and the user's options to a task."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
@@ -19,7 +19,7 @@ from surefit.fitting.setup.calendar import with_calendar
 from surefit.fitting.setup.clusters import Clusters, are_nested
 from surefit.fitting.setup.columns import Choice, check_levels, choose_columns, roles_of
 from surefit.fitting.setup.levels import Recoding, level_counts, wholly_private, without_examples
-from surefit.fitting.setup.options import Options
+from surefit.fitting.setup.options import Options, make_options
 from surefit.fitting.setup.panels import as_panel
 from surefit.fitting.setup.references import with_references
 from surefit.fitting.setup.rows import Roles, TypedPart, UsedRows, check_classes_kept, completed
@@ -189,6 +189,15 @@ class TypedTable:
         for name, counts in level_counts(parts, categories, bool(options.counts)).items():
             found[name] = Recoding.of_category(readers[name], counts, name in self.pooled)
         return found | {name: Recoding.of_number_and_category(readers[name], parts) for name in self._dual}
+
+
+def split_options(given: Mapping[str, Any]) -> tuple[Options, ReadOptions]:
+    """Return the options of the fit and those of reading, both checked."""
+    if given.get("weight_kind"):
+        raise OptionError("weight_kind is for an estimator's sample_weight. Name a column with --weights or --counts.")
+    known = ReadOptions.__dataclass_fields__
+    own = make_options({name: value for name, value in given.items() if name not in known}, known)
+    return own, ReadOptions(**{name: value for name, value in given.items() if name in known})
 
 
 def _read(data: Any, options: Options, reading: ReadOptions) -> TableParts:

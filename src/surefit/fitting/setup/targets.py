@@ -1,6 +1,6 @@
 """From the target's column to the family, its classes, and the values that the engine fits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
@@ -12,7 +12,7 @@ from surefit.core.block import MOST_HESSIAN_OUTPUTS
 from surefit.core.sources.source import Source
 from surefit.errors import DataError, OptionError
 from surefit.families import Family, family_for
-from surefit.fitting.setup.classes import MOST_CLASSES, check_classes, in_order, positive_class, too_many_classes
+from surefit.fitting.setup.classes import MOST_CLASSES, check_classes, choose_family, in_order, too_many_classes
 from surefit.fitting.setup.levels import without_examples
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.references import positive_beside
@@ -21,7 +21,8 @@ from surefit.model.checks import checked_target
 from surefit.model.target import Target
 from surefit.notes import Note, listed
 from surefit.response import class_type
-from surefit.tables import Column, Reader, TableParts, Wanted
+from surefit.tables import Column, Reader, TableParts, Wanted, truth
+from surefit.terms.level_names import find_level
 
 _MOST_AMBIGUOUS = 20  # whole numbers that may be classes or quantities
 _ROWS_A_CLASS = 5  # With fewer for each of its values, a target is too short to look like classes.
@@ -35,35 +36,6 @@ class TargetReader:
     family: Family
     notes: tuple[Note, ...]
     read: Callable[[TypedPart], Array]
-
-
-def choose_family(model: str, target: Target, options: Options, whole: bool = True) -> Family:
-    """Return the model's family for this target, whose counts may be `whole`, or say why there is none."""
-    name, classes = target.type.name, target.classes
-    family = family_for(model, len(classes), options.multiclass == "ovr", power=options.power, whole=whole)
-    if family and len(classes) > MOST_HESSIAN_OUTPUTS + 1:
-        _check_many_classes(name, len(classes), family, options)
-    if family is None and family_for(model, 2):
-        raise OptionError(
-            f"--model {model} is for two classes, and {name} has {len(classes)}. Use --model logistic, or "
-            "--model ordinal if they have an order."
-        )
-    if family is None:
-        raise OptionError(
-            f"--model {model} needs a numeric target, and {name} holds classes ({listed(classes, 5)}). "
-            "Use --model logistic, or code them as numbers."
-        )
-    return family
-
-
-def _check_many_classes(name: str, count: int, family: Family, options: Options) -> None:
-    """Separation is looked for in each pair of classes, so with very many only a ridge can vouch for a finite fit."""
-    ridged = options.l2 in (None, "auto") or (isinstance(options.l2, float) and options.l2 > 0)
-    if family.thresholds or (family.relative and (options.l1 or not ridged)):
-        raise OptionError(
-            f"{name} has {count:,} classes. Over {MOST_HESSIAN_OUTPUTS + 1}, the model must be logistic with one --l2 "
-            "above 0, and no --l1. If it is a quantity, use --model linear."
-        )
 
 
 def trials_of(target: Target, part: TypedPart) -> Column | None:
@@ -148,11 +120,30 @@ def _of_classes(
         references = {key.strip().casefold(): level for key, level in (options.reference or {}).items()}
         asked = positive_beside(classes, name.casefold(), references) if options.positive is None else options.positive
         asked = labelled[1] if asked is None and set(labelled) == set(classes) else asked
-        positive, said = positive_class(name, classes, totals[totals > 0], numeric, asked)
+        positive, said = _positive_class(name, classes, totals[totals > 0], numeric, asked)
         target, notes = replace(target, positive=positive), notes + said
     number_of = {label: number for number, label in enumerate(target.numbered)}
     numbers = np.array([number_of.get(level, 0) for level in levels], class_type(len(classes)))
     return TargetReader(target, family, notes, lambda part: numbers[codes(part)])
+
+
+def _positive_class(
+    name: str, classes: Sequence[str], totals: Floats, numeric: bool, asked: str | None
+) -> tuple[str, tuple[Note, ...]]:
+    """Return the class that was asked for, or plainly means yes, or else is the rarer, which a note then says."""
+    if asked is not None:
+        if (label := find_level(classes, asked)) is None:
+            raise OptionError(f"--positive '{asked}' is not a class of {name}. Give '{classes[0]}' or '{classes[1]}'.")
+        return label, ()
+    if numeric:
+        return "1" if "1" in classes and float(classes[0]) < 1 else max(classes, key=float), ()
+    first, second = map(truth, classes)
+    if first != second and (first or second):
+        return classes[0 if first else 1], ()
+    positive, other = classes if totals[0] < totals[1] else classes[::-1]
+    why = "the rarer class" if totals[0] != totals[1] else "the later of two equally common classes"
+    message = f"The model predicts '{positive}', {why} of {name}. --positive '{other}' turns every sign round."
+    return positive, (Note("positive", (name,), message),)
 
 
 def _weights_used(part: TypedPart) -> Floats | None:

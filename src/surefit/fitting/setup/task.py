@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +17,9 @@ from surefit.notes import Note
 from surefit.response import Response
 from surefit.tables import Column
 from surefit.terms.features import Features, TableFeatures
-from surefit.terms.offsets import Offset
+
+if TYPE_CHECKING:
+    from surefit.terms.offsets import Offset
 
 _FEW = 10  # rows of each class that a sample keeps, so that every fold has some
 _SLIGHT = 0.01  # an l2 that keeps estimates finite, and barely moves those that already are
@@ -48,7 +50,7 @@ class Task:
     family: Family
     options: Options
     provenance: Provenance
-    offsets: tuple[Offset, ...] = ()
+    offsets: tuple["Offset", ...] = ()
     counted: bool = True  # whether weights stand for repeated rows
     weight_unit: float = 1.0  # the mean of the user's relative weights
     identifiers: tuple[str, ...] = ()
