@@ -7,7 +7,7 @@ from manual import reference
 from manual.pages import DOCS
 
 from surefit.cli.commands import surefit as group
-from surefit.fitting.setup.options import make_options
+from surefit.fitting.setup.options import Options, make_options
 
 
 def test_the_reference_is_up_to_date():
@@ -24,4 +24,4 @@ def test_each_help_has_examples_that_parse(path):
         given = group.commands[name].make_context(name, words, click.Context(group)).params
         if name == "fit":
             # Click leaves these values as text, for the engine to check.
-            make_options({key: given[key] for key in given.keys() & vars(make_options({})).keys()})
+            make_options({key: given[key] for key in given.keys() & Options.__dataclass_fields__.keys()})

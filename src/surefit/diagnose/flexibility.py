@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from surefit.choices import MOST_DEGREE
 from surefit.diagnose.row_losses import RowLosses, row_losses
 from surefit.fitting.estimation.fit import Fit
 from surefit.notes import listed
 from surefit.terms.bases import Basis
-from surefit.terms.effects import MOST_DEGREE, Effect, Variable, count_products, polynomial
+from surefit.terms.effects import Effect, Variable, count_products, polynomial
 from surefit.terms.features import TableFeatures
 from surefit.terms.inputs import Number
 

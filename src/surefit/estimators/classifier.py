@@ -17,9 +17,8 @@ from surefit.estimators.base import Regression
 from surefit.estimators.documentation import documented
 from surefit.estimators.samples import Sample, Samples
 from surefit.families import Family
-from surefit.fitting.setup.classes import check_classes, in_order
+from surefit.fitting.setup.classes import check_classes, choose_family, in_order
 from surefit.fitting.setup.options import Options
-from surefit.fitting.setup.targets import choose_family
 from surefit.model.target import Target
 from surefit.response import class_type
 from surefit.tables import ColumnType

@@ -19,8 +19,8 @@ from surefit.estimators.base import Regression
 from surefit.estimators.documentation import documented
 from surefit.estimators.samples import Sample, Samples
 from surefit.families import Family, family_for
+from surefit.fitting.setup.classes import choose_family
 from surefit.fitting.setup.options import Options
-from surefit.fitting.setup.targets import choose_family
 from surefit.model.checks import valid_target
 from surefit.model.target import Target
 from surefit.response import Response

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from surefit.fitting.setup.options import flag
 from surefit.model.result import Result
+from surefit.option import flag
 from surefit.tables import ReadOptions
 
 

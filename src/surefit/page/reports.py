@@ -3,7 +3,7 @@
 from typing import Any
 
 from surefit.core.sources.threads import computing
-from surefit.fitting.setup.options import split_options
+from surefit.fitting.setup.reading import split_options
 from surefit.fitting.setup.task import Task
 from surefit.model.evaluation import Labelled
 from surefit.model.result import Result

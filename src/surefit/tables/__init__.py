@@ -1,16 +1,20 @@
 """Files and frames to typed columns."""
 
-from surefit.tables.columns import MISSING, UNSEEN, Column, ColumnType
-from surefit.tables.files.paths import input_paths
-from surefit.tables.frames import frame_of, like_input
-from surefit.tables.held import are_numbers_or_flags, frame_column
-from surefit.tables.meaning.calendar import is_compact_dates
-from surefit.tables.meaning.digest import Wanted
-from surefit.tables.options import ReadOptions
-from surefit.tables.parts import Reader, TableParts
-from surefit.tables.reading import read_parts
-from surefit.tables.table import Table
-from surefit.tables.words import printable, truth
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from surefit.tables.columns import MISSING, UNSEEN, Column, ColumnType
+    from surefit.tables.files.paths import input_paths
+    from surefit.tables.frames import frame_of, like_input
+    from surefit.tables.held import are_numbers_or_flags, frame_column
+    from surefit.tables.meaning.calendar import is_compact_dates
+    from surefit.tables.meaning.digest import Wanted
+    from surefit.tables.options import ReadOptions
+    from surefit.tables.parts import Reader, TableParts
+    from surefit.tables.reading import read_parts
+    from surefit.tables.table import Table
+    from surefit.tables.words import printable, truth
 
 __all__ = [
     "MISSING",
@@ -32,3 +36,24 @@ __all__ = [
     "read_parts",
     "truth",
 ]
+# Those that define the names above, the lightest first.
+_MODULES = (
+    "columns",
+    "words",
+    "options",
+    "meaning.digest",
+    "meaning.calendar",
+    "held",
+    "frames",
+    "reading",
+    "parts",
+    "files.paths",
+)
+
+
+def __getattr__(name: str) -> Any:
+    # A fit of arrays needs `Column`, and the command's help needs `ReadOptions`. Neither should wait for polars.
+    if name not in __all__:
+        raise AttributeError(f"module 'surefit.tables' has no attribute {name!r}")
+    modules = (import_module(f"{__name__}.{each}") for each in _MODULES)
+    return next(vars(module)[name] for module in modules if name in vars(module))

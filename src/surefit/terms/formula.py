@@ -15,11 +15,12 @@ variable    := name | ('I' | function) '(' arithmetic ')'
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from surefit.choices import MOST_DEGREE
 from surefit.errors import OptionError
 from surefit.terms import date_parts, equivalents
 from surefit.terms.arithmetic import Arithmetic
 from surefit.terms.bases import Basis
-from surefit.terms.effects import MOST_DEGREE, MOST_PRODUCTS, Effect, Variable
+from surefit.terms.effects import MOST_PRODUCTS, Effect, Variable
 from surefit.terms.expressions import Expression
 from surefit.terms.tokens import Tokens, unquoted
 

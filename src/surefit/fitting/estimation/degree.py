@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from surefit import progress
+from surefit.choices import MOST_DEGREE
 from surefit.core.block import MOST_HESSIAN_SIDE
 from surefit.errors import OptionError
 from surefit.fitting.estimation.fit import Fit, fit
 from surefit.fitting.setup.task import Task
 from surefit.glm.folds import SEARCH_FOLDS
 from surefit.glm.judges import FEW_UNSOUND
-from surefit.terms.effects import MOST_DEGREE, count_products
+from surefit.terms.effects import count_products
 from surefit.terms.features import TableFeatures
 
 MOST_SEARCHED_TERMS = 1500  # Each further degree would take several seconds.

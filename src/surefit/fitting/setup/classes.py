@@ -3,14 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from surefit.arrays import Floats
-from surefit.errors import DataError, OptionError
 from surefit.core.block import MOST_HESSIAN_OUTPUTS
+from surefit.errors import DataError, OptionError
 from surefit.families import Family, family_for
 from surefit.fitting.setup.options import Options
 from surefit.model.target import Target
-from surefit.notes import Note, listed
-from surefit.tables import truth
+from surefit.notes import listed
 
 MOST_CLASSES = 2000  # With more, a table of classes by classes takes longer than the fit.
 

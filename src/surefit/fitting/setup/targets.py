@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from surefit.arrays import Array, Floats
-from surefit.core.block import MOST_HESSIAN_OUTPUTS
 from surefit.core.sources.source import Source
 from surefit.errors import DataError, OptionError
 from surefit.families import Family, family_for
