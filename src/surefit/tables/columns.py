@@ -41,3 +41,9 @@ class Column:
     @property
     def absent(self) -> np.ndarray:
         return self.values == MISSING if self.type.kind == "category" else np.isnan(self.values)
+
+
+def spelt(number: float | int) -> str:
+    """A number as a level or a name: 4, not 4.0."""
+    whole = isinstance(number, int) or (number.is_integer() and abs(number) < 1e16)
+    return str(int(number)) if whole else repr(number)

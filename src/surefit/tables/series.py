@@ -15,8 +15,8 @@ import numpy as np
 import polars as pl
 
 from surefit.errors import DataError
+from surefit.tables.columns import spelt
 from surefit.tables.forks import refuse_after_fork
-from surefit.tables.meaning.numbers import spelt
 
 _REASON = "why it is unreadable"
 _NOT_SINGLE = "holds lists, records or other objects, not single values. Flatten it"

@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
 from math import comb
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from surefit.arrays import Floats
 from surefit.errors import OptionError
-from surefit.graph import functions
-from surefit.graph.nodes import Node
 from surefit.tables import Column
 from surefit.terms.bases import Basis
 from surefit.terms.expressions import Expression
+
+if TYPE_CHECKING:
+    from surefit.graph.nodes import Node
 
 MOST_PRODUCTS = 20_000  # far more terms than a Hessian allows, so that only a slip asks for them
 
@@ -61,8 +62,10 @@ class Variable:
         values = self.expression.of(columns, unmoved) if self.expression else columns[self.column].values
         return self.basis.of(values, np.clip) if self.basis else values
 
-    def apply_node(self, leaf: Callable[[Expression], Node]) -> Node:
+    def apply_node(self, leaf: Callable[[Expression], "Node"]) -> "Node":
         """Return `apply` for an export."""
+        from surefit.graph import functions
+
         value = (self.expression or Expression.column(self.column)).node(leaf)
         return self.basis.of(value, functions.clip) if self.basis else value
 

@@ -6,6 +6,7 @@ from functools import cached_property, partial, reduce
 from math import prod
 from operator import mul
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,7 +21,9 @@ from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.inputs import Category, Input, Number, as_category
 from surefit.terms.layout import MOST_TERMS, Layout, PlainLayout, Slots
-from surefit.terms.occurring import Occurring
+
+if TYPE_CHECKING:
+    from surefit.terms.occurring import Occurring
 
 _MOST_ABSORBED = 100_000_000  # levels, or pairs of them, whose effects then take 800 MB
 
@@ -55,7 +58,7 @@ class Encoding:
         computed: Mapping[Variable, Category] | None = None,
         absorbed: Sequence[Effect] = (),
         references: Mapping[str, str] | None = None,
-        cells: Mapping[Effect, Occurring] | None = None,
+        cells: Mapping[Effect, "Occurring"] | None = None,
     ) -> None:
         """`computed` has the levels of the categories that are expressions. The `absorbed` follow the other effects."""
         self.inputs, self.effects, self.centres = inputs, [*effects, *absorbed], centres
@@ -92,6 +95,7 @@ class Encoding:
 
     def absorbing(self, absorbed: Sequence[Effect], data: Parts[Dataset]) -> "Encoding":
         """Return the encoding with these effects too, for the combinations of levels that the rows have."""
+        from surefit.terms.occurring import Occurring
 
         def codes(effect: Effect, part: Dataset) -> Integers:
             return Chunk(self, part, scoring=True).in_grid(effect, widened=True)

@@ -4,20 +4,27 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import isfinite, pi
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.graph import nodes
-from surefit.graph.nodes import Node
 from surefit.tables import Column
-from surefit.terms.operators import FUNCTIONS, INVERSES, NEGATIVE, SIGNS, Operator
 
-_OPERATORS = SIGNS | FUNCTIONS | {"negative": NEGATIVE}
+if TYPE_CHECKING:
+    from surefit.graph.nodes import Node
+    from surefit.terms.operators import Operator
+
 _OF_LEVELS = {"is": "==", "is not": "!="}
 _LEAF = 9  # binds more tightly than any sign
 _MOST_MULTIPLIED = 64  # A larger whole power goes through logarithms, and so needs a base above 0.
+
+
+def _operator(name: str) -> "Operator":
+    """The operators load the graph of the exports, which a model of plain columns does not need."""
+    from surefit.terms.operators import OPERATORS
+
+    return OPERATORS[_OF_LEVELS.get(name, name)]
 
 
 @dataclass(frozen=True)
@@ -48,11 +55,11 @@ class Expression:
     @property
     def steps(self) -> bool:
         """Whether its last operation changes by jumps, as a comparison does."""
-        return self.operator in _OF_LEVELS or (self.operator in _OPERATORS and _OPERATORS[self.operator].steps)
+        return bool(self.operands) and _operator(self.operator).steps
 
     @property
     def is_logical(self) -> bool:
-        return self.steps and self.operator not in FUNCTIONS
+        return self.steps and self._binding != _LEAF
 
     def has_slope_in(self, column: str) -> bool:
         if self.operator == "column":
@@ -66,12 +73,11 @@ class Expression:
 
     @property
     def _binding(self) -> int:
-        sign = _OPERATORS.get(_OF_LEVELS.get(self.operator, self.operator))
-        return (sign and sign.binding) or _LEAF
+        return (_operator(self.operator).binding if self.operands else 0) or _LEAF
 
     @cached_property
     def spelling(self) -> str:
-        if self.operator in FUNCTIONS:
+        if self.operands and self._binding == _LEAF:
             return f"{self.operator}({self.operands[0].spelling})"
         if self.operator in _OF_LEVELS:
             return f'{self.operands[0].spelling} {_OF_LEVELS[self.operator]} "{self.text}"'
@@ -82,7 +88,7 @@ class Expression:
         if not left:
             return f"-{second}"
         # Powers group from the right, and comparisons not at all.
-        first = left[0]._within(self._binding + (self.operator == "^" or self._binding == SIGNS["<"].binding))
+        first = left[0]._within(self._binding + (self.operator == "^" or self._binding == _operator("<").binding))
         return f"{first}^{second}" if self.operator == "^" else f"{first} {self.operator} {second}"
 
     def _within(self, binding: int) -> str:
@@ -116,8 +122,10 @@ class Expression:
         values = self._applied([operand.of(columns, unmoved) for operand in self.operands], exported=False)
         return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
 
-    def node(self, leaf: Callable[["Expression"], Node]) -> Node:
+    def node(self, leaf: Callable[["Expression"], "Node"]) -> "Node":
         """Return `of` for an export. `leaf` gives the node of a `column` or an `is`."""
+        from surefit.graph import nodes
+
         if not self.columns:
             return nodes.constant(self.constant)
         if self.operator in ("column", "is"):
@@ -127,18 +135,20 @@ class Expression:
         return self._applied([operand.node(leaf) for operand in self.operands], exported=True)
 
     def _applied(self, values: list[Any], exported: bool) -> Any:
-        def by(operator: Operator) -> Callable[..., Any]:
-            return operator.of_nodes if exported else operator.of_arrays
+        def by(name: str) -> Callable[..., Any]:
+            return _operator(name).of_nodes if exported else _operator(name).of_arrays
 
         exponent = self.operands[1].constant if self.operator == "^" and not self.operands[1].columns else np.nan
         if not (exponent % 1 == 0 and 0 < abs(exponent) <= _MOST_MULTIPLIED):
-            return by(_OPERATORS[self.operator])(*values)
+            return by(self.operator)(*values)
         # A whole power is a product, which a base below 0 has too.
         power = values[0]
         for bit in f"{abs(int(exponent)):b}"[1:]:
-            power = by(SIGNS["*"])(power, power)
-            power = by(SIGNS["*"])(power, values[0]) if bit == "1" else power
-        return power if exponent > 0 else by(SIGNS["/"])(nodes.constant(1.0) if exported else 1.0, power)
+            power = by("*")(power, power)
+            power = by("*")(power, values[0]) if bit == "1" else power
+        from surefit.graph import nodes
+
+        return power if exponent > 0 else by("/")(nodes.constant(1.0) if exported else 1.0, power)
 
     # A target goes through operations that a prediction undoes.
 
@@ -148,7 +158,7 @@ class Expression:
         varying = [operand for operand in self.operands if operand.columns]
         linear = self.operator in ("+", "-", "*", "negative") or (self.operator == "/" and not self.operands[1].columns)
         sound = all(isfinite(operand.constant) and operand.constant for operand in self.operands if not operand.columns)
-        return varying[0] if len(varying) == 1 and sound and (linear or self.operator in INVERSES) else None
+        return varying[0] if len(varying) == 1 and sound and (linear or _operator(self.operator).inverse) else None
 
     def as_target(self) -> tuple["Expression", "Expression | None"]:
         """Return what is predicted, and the transform of a column of that spelling which is fitted, if any is.
@@ -159,7 +169,7 @@ class Expression:
         chain = [self]
         while inner := chain[-1]._undone:
             chain.append(inner)
-        if not (functions := [at for at, each in enumerate(chain[:-1]) if each.operator in INVERSES]):
+        if not (functions := [at for at, each in enumerate(chain[:-1]) if _operator(each.operator).inverse]):
             return self, None
         outcome = chain[-1] if chain[-1].operator == "column" else chain[functions[-1] + 1]
         return outcome, self._with(outcome, Expression.column(outcome.spelling))
@@ -172,7 +182,7 @@ class Expression:
         if (inner := self._undone) is None:
             return value
         other = next((operand.constant for operand in self.operands if not operand.columns), 0.0)
-        if inverse := INVERSES.get(self.operator):
+        if inverse := _operator(self.operator).inverse:
             value = (inverse.of_nodes if exported else inverse.of_arrays)(value)
         elif self.operator in ("*", "/"):
             value = value * (other if self.operator == "/" else 1 / other)

@@ -10,8 +10,7 @@ from surefit.arrays import Array, Floats, Integers, Mask
 from surefit.core.block import Shape
 from surefit.core.sources.parts import Parts
 from surefit.tables import MISSING, UNSEEN, Column, ColumnType
-from surefit.tables.meaning.numbers import spelt
-from surefit.terms import date_parts
+from surefit.tables.columns import spelt
 from surefit.terms.dataset import Dataset
 from surefit.terms.expressions import Expression
 
@@ -123,6 +122,7 @@ def codes_of(type: ColumnType, values: Array) -> Integers:
 
 def computed_category(data: Parts[Dataset], expression: Expression) -> Category:
     """Return the levels that an expression takes in these rows."""
+    from surefit.terms import date_parts
 
     def with_values(type: ColumnType, part: Dataset) -> Dataset:
         return replace(part, columns={type.name: Column(type, expression.of(part.columns))})

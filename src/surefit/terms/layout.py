@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from math import prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from surefit.arrays import Integers, Mask
 from surefit.errors import OptionError
 from surefit.terms.effects import Effect, Term, Variable
-from surefit.terms.level_names import natural_order
-from surefit.terms.occurring import Occurring
+
+if TYPE_CHECKING:
+    from surefit.terms.occurring import Occurring
 
 MOST_TERMS = 1_000_000  # Their names alone then take seconds to list.
 
@@ -24,7 +26,7 @@ class Slots:
     levels: tuple[tuple[str, ...], ...]
     # An absorbed effect of several categories has a term only for the combinations that occur, along one axis. Their
     # codes are those in the grid for scoring.
-    cells: Occurring | None = None
+    cells: "Occurring | None" = None
 
     def width(self, scoring: bool) -> int:
         """Return the number of its terms. For `scoring`, each category has one more level, for the unseen."""
@@ -41,7 +43,7 @@ class Layout:
         intercept: bool,
         asked: Mapping[str, str],
         most_terms: int = MOST_TERMS,
-        cells: Mapping[Effect, Occurring] | None = None,
+        cells: Mapping[Effect, "Occurring"] | None = None,
     ) -> None:
         """`asked` has the reference levels that the user chose, by their categories' names."""
         self._effects, self._levels_of, self.intercept, self._asked = effects, levels, intercept, asked
@@ -119,6 +121,8 @@ class Layout:
         """That order, but with each category's levels as a reader expects them."""
         if not self.categorical:
             return self.order
+        from surefit.terms.level_names import natural_order
+
         ordered = (slots.terms[np.ix_(*map(natural_order, slots.levels))] for slots in self.slots)
         return np.concatenate([[0], *(terms.ravel() for terms in ordered)])
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from surefit.arrays import Floats, frozen
-from surefit.graph import functions
-from surefit.graph.nodes import Node, choose
 from surefit.tables import Column, ColumnType
 from surefit.terms.expressions import Expression
+
+if TYPE_CHECKING:
+    from surefit.graph.nodes import Node
 
 _NO_EXPOSURE = -1e4  # stands for log 0. Its exponential is 0, whatever the terms add.
 
@@ -31,8 +33,11 @@ class Offset:
             return self.expression.of({self.type.name: Column(self.type, values)})
         return np.where(values == 0, _NO_EXPOSURE, np.log(values)) if self.logged else values
 
-    def node(self, cell: Node) -> Node:
+    def node(self, cell: "Node") -> "Node":
         """Return `of` for an export."""
+        from surefit.graph import functions
+        from surefit.graph.nodes import choose
+
         cell = functions.finite(cell)
         if self.expression:
             return self.expression.node(lambda _: cell)

@@ -24,6 +24,7 @@ class Operator:
     of_nodes: Callable[..., Node]
     binding: int = 0  # how tightly a sign holds its operands; 0 for a function
     steps: bool = False  # whether its value changes by jumps, and so has no slope
+    inverse: "Operator | None" = None  # which turns a prediction back, if the target went through this function
 
 
 def _comparison(holds: Callable[[Any, Any], Any], binding: int = 3) -> Operator:
@@ -43,6 +44,11 @@ def _differs(a: Any, b: Any) -> Any:
 def _date_part(part: Callable[..., Any]) -> Operator:
     of_nodes = partial(part, floor=partial(call, "floor"))
     return Operator(partial(part, floor=np.floor), of_nodes, steps=True)
+
+
+def _logarithm(of_arrays: Callable[[Floats], Floats], base: float) -> Operator:
+    inverse = Operator(partial(np.power, base), lambda x: functions.exp(x * log(base)))
+    return Operator(of_arrays, lambda x: functions.log(x) * (1 / log(base)), inverse=inverse)
 
 
 def _power(base: Floats, exponent: Floats) -> Floats:
@@ -66,23 +72,17 @@ SIGNS = {
 }
 NEGATIVE = Operator(np.negative, operator.neg, 6)
 FUNCTIONS = {
-    "log": Operator(np.log, functions.log),
-    "log1p": Operator(np.log1p, functions.log1p),
-    "log10": Operator(np.log10, lambda x: functions.log(x) * (1 / log(10))),
-    "log2": Operator(np.log2, lambda x: functions.log(x) * (1 / log(2))),
-    "sqrt": Operator(np.sqrt, functions.sqrt),
-    "exp": Operator(np.exp, lambda x: functions.finite(functions.exp(x))),
+    "log": Operator(np.log, functions.log, inverse=Operator(np.exp, functions.exp)),
+    "log1p": Operator(np.log1p, functions.log1p, inverse=Operator(np.expm1, functions.expm1)),
+    "log10": _logarithm(np.log10, 10.0),
+    "log2": _logarithm(np.log2, 2.0),
+    "sqrt": Operator(
+        np.sqrt, functions.sqrt, inverse=Operator(lambda root: np.maximum(root, 0) ** 2, functions.square_of_root)
+    ),
+    "exp": Operator(np.exp, lambda x: functions.finite(functions.exp(x)), inverse=Operator(np.log, functions.log)),
     "abs": Operator(np.abs, abs),
     "sin": Operator(np.sin, partial(call, "sin")),
     "cos": Operator(np.cos, lambda x: call("sin", x + pi / 2)),  # ONNX Runtime has only the sine for doubles.
     **{name: _date_part(part) for name, part in date_parts.PARTS.items()},
 }
-# How a prediction is turned back, if the target went through one of these.
-INVERSES = {
-    "log": Operator(np.exp, functions.exp),
-    "log1p": Operator(np.expm1, functions.expm1),
-    "log10": Operator(lambda x: 10.0**x, lambda x: functions.exp(x * log(10))),
-    "log2": Operator(np.exp2, lambda x: functions.exp(x * log(2))),
-    "sqrt": Operator(lambda root: np.maximum(root, 0) ** 2, functions.square_of_root),
-    "exp": Operator(np.log, functions.log),
-}
+OPERATORS = SIGNS | FUNCTIONS | {"negative": NEGATIVE}

@@ -11,9 +11,8 @@ import numpy as np
 import polars as pl
 
 from surefit.notes import Note, listed
-from surefit.tables.columns import MISSING, UNSEEN, Column, ColumnType
+from surefit.tables.columns import MISSING, UNSEEN, Column, ColumnType, spelt
 from surefit.tables.meaning.cells import Cells
-from surefit.tables.meaning.numbers import spelt
 from surefit.tables.meaning.spellings import NUMERAL
 from surefit.tables.words import MARKERS, folded, quoted, trimmed, truth
 

@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 
 from surefit.notes import Note, counted, listed
-from surefit.tables.columns import Column
+from surefit.tables.columns import Column, spelt
 from surefit.tables.meaning import calendar
 from surefit.tables.meaning.cells import Cells
-from surefit.tables.meaning.numbers import spelt
 from surefit.tables.meaning.spellings import INFINITY
 from surefit.tables.meaning.strays import MANY_VALUES, are_varied
 from surefit.tables.words import PADDING, folded, quoted

@@ -116,9 +116,3 @@ def loose_numbers(cells: pl.Series, decimal: str | None) -> np.ndarray:
         parsed = parse_numbers(cells.str.strip_chars(PADDING))
         values = parsed[decimal or "."].fill_null(parsed["." if decimal == "," else ","])
     return values.to_numpy()
-
-
-def spelt(number: float | int) -> str:
-    """A number as a level or a name: 4, not 4.0."""
-    whole = isinstance(number, int) or (number.is_integer() and abs(number) < 1e16)
-    return str(int(number)) if whole else repr(number)
