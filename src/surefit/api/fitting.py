@@ -10,8 +10,7 @@ from surefit.api.model import Model, warn_of
 from surefit.core.sources.connection import connected
 from surefit.core.sources.threads import computing
 from surefit.diagnose.deferral import fit_in_stages
-from surefit.fitting.setup.reading import split_options
-from surefit.fitting.setup.reading import TypedTable
+from surefit.fitting.setup.reading import TypedTable, split_options
 from surefit.fitting.setup.task import Task
 from surefit.model.evaluation import evaluate, read_labelled
 from surefit.model.stages import StagedResult
