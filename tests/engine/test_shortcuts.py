@@ -136,7 +136,7 @@ def test_clusters_taken_in_several_passes_give_the_same_errors(monkeypatch):
         return [(row["std_error"], row["p_value"]) for row in rows]
 
     whole = figures()
-    monkeypatch.setattr("surefit.stats.by_group.MOST_SUMS", 100)
+    monkeypatch.setattr("surefit.stats.groups.MOST_SUMS", 100)
     assert_allclose(figures(), whole, rtol=1e-9)
 
 

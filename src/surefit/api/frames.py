@@ -1,4 +1,4 @@
-"""A model's results as polars frames."""
+"""A model's results as frames."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,9 +21,19 @@ from surefit.model.new_rows import read_for, target_names
 from surefit.model.records import MarginalEffect
 from surefit.model.result import Result
 from surefit.model.scoring import Scorer
+from surefit.report.formats import coefficient_columns
 from surefit.tables import ReadOptions, TableParts
 
 _PATH_RUNGS = 30  # which draw a smooth curve
+
+
+def pandas_coefficients(result: Result) -> Any:
+    """Return the table of coefficients, indexed by each term's name after any class."""
+    import pandas as pd
+
+    columns = coefficient_columns(result)
+    names = columns["class"] + "/" + columns["term"] if "class" in columns else columns["term"]
+    return pd.DataFrame(columns, index=names.tolist(), copy=False)
 
 
 def covariance_frame(result: Result) -> pl.DataFrame:

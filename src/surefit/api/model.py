@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from surefit.api.frames import augmenting, covariance_frame, effects_frame, path_frame
+from surefit.api.frames import augmenting, covariance_frame, effects_frame, pandas_coefficients, path_frame
 from surefit.core.sources.connection import connected
 from surefit.core.sources.threads import computing
 from surefit.diagnose.recognition import task_of
@@ -97,8 +97,7 @@ class Model:
     @property
     def coefficients(self) -> Any:
         """The table of coefficients as a frame: of pandas, indexed by term, if the model was fitted to one."""
-        frame = coefficient_frame(result := self.stages.so_far)
-        return to_pandas(frame, [row.name for row in result.coefficients]) if self._pandas else frame
+        return (pandas_coefficients if self._pandas else coefficient_frame)(self.stages.so_far)
 
     @property
     def covariance(self) -> Any:

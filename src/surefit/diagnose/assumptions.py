@@ -18,7 +18,8 @@ from surefit.fitting.inference.covariance import FitCovariance
 from surefit.model.assessment import Scored
 from surefit.notes import Note, counted, listed, number
 from surefit.response import Response
-from surefit.stats.by_group import GroupScores
+from surefit.stats.clusters import cr1
+from surefit.stats.groups import Groups
 from surefit.tables import Column
 from surefit.terms.encoding import Chunk
 
@@ -152,7 +153,7 @@ def _dependence(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
             ratios[name] = max(
                 _clear_ratio(each, groups, ordered, len(groupings) * len(residuals)) for each in residuals
             )
-    if fitted.absorbed and (covariance.coefficients.estimable & ~covariance.settled).any():
+    if fitted.absorbed and (covariance.coefficients.estimable & ~covariance.degenerate).any():
         ratios |= _within_levels(fitted, covariance)
     sizes = {name: len(groups) / (groups.max() + 1) for name, groups in groupings.items()}
     # The ratio is about 1 + (size − 1)·ρ, and the highest intraclass correlation ρ marks the likeliest cause.
@@ -194,15 +195,15 @@ def _within_levels(fitted: Fit, covariance: FitCovariance) -> dict[str, float]:
     """An absorbed effect takes out its levels' means, but not what successive rows of a level have in common."""
     assert fitted.absorbed
     influence, found = fitted.glm.determined, {}
-    estimable, clustered_by = (
-        covariance.coefficients.estimable & ~covariance.settled,
+    measurable, clustered_by = (
+        ~covariance.degenerate[covariance.coefficients.estimable],
         fitted.task.provenance.cluster_columns,
     )
-    slopes, shown = covariance.coefficients.shifted(influence.root)[estimable], np.square(covariance.root[estimable])
+    slopes, shown = covariance.classical_root[measurable], np.square(covariance.root[measurable])
     for at, (slots, weights) in enumerate(zip(fitted.absorbed.slots, fitted.absorbed.absorption.weights, strict=True)):
         name, *others = slots.effect.columns
         if (count := int(np.count_nonzero(weights))) >= _FEWEST_GROUPS and not others and name not in clustered_by:
-            clustered = np.square(slopes @ GroupScores.of(influence, len(weights), -1 - at).whitened.T)
+            clustered = np.square(slopes @ cr1(Groups(influence, len(weights), -1 - at), check=False).root)
             ratio = float((clustered.sum(axis=1) / shown.sum(axis=1)).max())
             found[name] = ratio * (chdtrc(count - 1, count * ratio) < CHANCE / len(slopes))
     return found

@@ -90,7 +90,7 @@ def judge(task: Task, fitted: Fit, baseline: Baseline, inferences: list[Inferenc
     saturated = (
         task.family.dispersion != "estimated"
         and not task.target.classes
-        and not all(has_residuals(each.coefficients.part) for each in inferences)
+        and not all(has_residuals(each.covariance.part) for each in inferences)
     )
     judged = Verdict(None, leak) if leak or saturated else verdict(fitted, training, outside)
     return Judgement(threshold, training, outside, judged, (*validation.notes, *filter(None, [judged.note])))

@@ -1,18 +1,17 @@
 """Inference on a fit, in two steps: the table of coefficients, and then the covariance and the joint tests."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.goals import Estimated
-from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.inference.covariance import FitCovariance
 from surefit.fitting.inference.errors import choose_errors
 from surefit.fitting.inference.new_rows import stored_covariance
 from surefit.fitting.inference.notes import undetermined, untested
-from surefit.fitting.inference.uncertainty import Inference, can_infer, has_residuals
+from surefit.fitting.inference.uncertainty import INFERRED, Inference, can_infer, has_residuals
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import Task
 from surefit.fitting.summary import whole_effect
@@ -43,8 +42,12 @@ def infer(estimated: Estimated, given: Options) -> Inferred:
     inferring &= (spared and not fitted.absorbed) or all(map(has_residuals, fitted.glm.parts))
     if errors.forward or task.options.time:
         task, fitted = replace(task, holdout="forward"), replace(fitted, task=replace(fitted.task, holdout="forward"))
-    coefficients = (Coefficients(fitted, part) for part in fitted.glm.parts if inferring)
-    inferences = [Inference(FitCovariance(each, errors, pearson), _biased(fitted, given)) for each in coefficients]
+    by_part = result.estimates.estimate.reshape(len(fitted.glm.parts), -1, fitted.encoding.layout.terms)
+    inferences = [
+        Inference(FitCovariance(fitted, part, errors, pearson), estimates, _biased(fitted, given))
+        for part, estimates in zip(fitted.glm.parts, by_part, strict=True)
+        if inferring
+    ]
     series = task.series if task.holdout == "forward" or errors.method == "hac" else None
     facts = replace(
         result.facts,
@@ -54,20 +57,21 @@ def infer(estimated: Estimated, given: Options) -> Inferred:
     )
     estimates, notes = result.estimates, result.notes
     if inferences:
-        figures: list[dict[str, Any]] = [each.figures() for each in inferences]
-        joined = {name: np.concatenate([each[name] for each in figures]) for name in figures[0]}
+        joined = dict(zip(INFERRED, np.concatenate([each.figures() for each in inferences], axis=1), strict=True))
         estimates, notes = replace(estimates, **joined), (*notes, *errors.notes)
     return Inferred(replace(result, estimates=estimates, facts=facts, notes=notes), task, fitted, inferences)
 
 
 def with_joint_tests(inferred: Inferred, result: Result) -> Result:
-    """Add the covariance, a test of each effect that has several terms, and notes on what cannot be tested."""
+    """Add the covariance, variance inflation, a test of each effect of several terms, and notes on what has none."""
     fitted, inferences = inferred.fit, inferred.inferences
     if not inferences:
         return result
     wholes = tuple(_tested_wholes(fitted, inferences))
+    vif = np.concatenate([np.broadcast_to(each.inflation.by_term(), each.estimates.shape) for each in inferences])
     return replace(
         result,
+        estimates=replace(result.estimates, vif=vif),
         facts=replace(result.facts, categories=wholes),
         notes=(*result.notes, *undetermined(fitted, result.estimates), *untested(fitted, inferences, wholes)),
         uncertainty=stored_covariance(inferences),

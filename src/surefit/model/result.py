@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from surefit.arrays import Array, Floats
+from surefit.arrays import Floats, Integers
 from surefit.families import Family
 from surefit.model.predictor import Predictor
 from surefit.model.records import FIGURES, STATUSES, Coefficient, Estimates, Facts, Uncertainty
 from surefit.model.target import Baseline, Target
 from surefit.notes import Note
 from surefit.tables import ColumnType
+from surefit.terms.effects import Term
 from surefit.terms.encoding import Encoding
 from surefit.terms.inputs import Input, are_alike
 from surefit.terms.offsets import Offset
@@ -81,18 +82,30 @@ class Result:
         return bool((np.abs(own[: len(summary)] - summary) <= 1e-9 * size).all())
 
     @cached_property
+    def listed(self) -> tuple[Integers, Integers, list[Term]]:
+        """The output, the number and the description of the term in each row of the table of coefficients.
+
+        It goes class after class, with the terms in the user's order. Any named intercepts come last.
+        """
+        layout, named = self.encoding.explicit.layout, self.family.intercept_names(self.target.classes)
+        outputs, places = np.nonzero(self.estimates.shown[:, layout.listed])
+        if named:
+            outputs, places = np.array([outputs, places])[:, np.argsort(places == 0, kind="stable")]
+        numbers = layout.listed[places]
+        terms = [
+            replace(layout.described[0], label=named[output]) if named and not number else layout.described[number]
+            for output, number in zip(outputs.tolist(), numbers.tolist(), strict=True)
+        ]
+        return outputs, numbers, terms
+
+    @cached_property
     def coefficients(self) -> list[Coefficient]:
-        """The table, class after class, with the terms in the user's order. Any named intercepts come last."""
-        layout, estimates, classes = self.encoding.explicit.layout, self.estimates, self.target.classes
-        outputs, places = np.nonzero(estimates.shown[:, layout.listed])
-        terms, named = layout.listed[places], self.family.intercept_names(classes)
-        columns: list[Array] = [outputs, terms, estimates.status[outputs, terms]]
-        columns += [estimates.figure(name)[outputs, terms] for name in FIGURES]
-        rows = []
-        for output, number, status, *figures in zip(*(column.tolist() for column in columns), strict=True):
-            term = (
-                replace(layout.described[0], label=named[output]) if named and not number else layout.described[number]
+        """The rows of that table."""
+        (outputs, numbers, terms), estimates, classes = self.listed, self.estimates, self.target.classes
+        figures = (each[outputs, numbers].tolist() for each in (estimates.status, *map(estimates.figure, FIGURES)))
+        return [
+            Coefficient(term, output, number, classes[output] if self.family.by_class else None, STATUSES[status], *own)
+            for term, output, number, status, *own in zip(
+                terms, outputs.tolist(), numbers.tolist(), *figures, strict=True
             )
-            label = classes[output] if self.family.by_class else None
-            rows.append(Coefficient(term, output, number, label, STATUSES[status], *figures))
-        return sorted(rows, key=lambda row: bool(row.term.label))
+        ]

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
+from surefit.arrays import Array
 from surefit.choices import FORMATS
 from surefit.errors import OptionError
-from surefit.model.as_json import coefficient_json, ratio_names
+from surefit.model.as_json import ratio_names
 from surefit.model.nesting import NestedTest
+from surefit.model.records import STATUSES
 from surefit.model.result import Result
 from surefit.output import csv_parts
 from surefit.report.cells import grid, paragraph
@@ -56,10 +59,26 @@ def _csv(frame: pl.DataFrame) -> str:
     return "".join(csv_parts([frame], ",", False)).removesuffix("\n")
 
 
+def coefficient_columns(result: Result) -> dict[str, Array]:
+    """Return the table of coefficients as arrays: of floats, with NaN where there is none, or of text."""
+    (outputs, numbers, terms), estimates, family = result.listed, result.estimates, result.family
+    names = ("estimate", "std_error", "low", "high", "p_value", "statistic", "df")
+    figures = np.array([estimates.figure(name) for name in names])[:, outputs, numbers]
+    if ratios := ratio_names(family):
+        with np.errstate(over="ignore"):
+            figures = np.vstack([figures[:5], np.exp(figures[[0, 2, 3]]), figures[5:]])
+    figures[np.isinf(figures)] = np.nan
+    columns = {"term": np.array([term.name for term in terms], object)}
+    columns |= {"class": np.array(result.target.classes, object)[outputs]} if family.by_class else {}
+    columns |= zip((*names[:5], *ratios), figures, strict=False)
+    columns["status"] = np.array(STATUSES, object)[estimates.status[outputs, numbers]]
+    return columns | {"statistic": figures[-2], "df": figures[-1]}
+
+
 def coefficient_frame(result: Result) -> pl.DataFrame:
-    names = ["term", "class"] if result.family.by_class else ["term"]
-    figures = ["estimate", "std_error", "low", "high", "p_value", *ratio_names(result.family)]
-    schema = {name: pl.Float64 if name in figures else pl.String for name in (*names, *figures, "status")}
-    schema |= dict.fromkeys(("statistic", "df"), pl.Float64)
-    rows = [coefficient_json(row, result.family) for row in result.coefficients]
-    return pl.DataFrame({name: [row[name] for row in rows] for name in schema}, schema)
+    return pl.DataFrame(
+        [
+            pl.Series(name, own.tolist(), pl.String) if own.dtype == object else pl.Series(name, own, nan_to_null=True)
+            for name, own in coefficient_columns(result).items()
+        ]
+    )

@@ -2,12 +2,13 @@
 
 They follow from the design alone (Bell and McCaffrey, 2002; Pustejovsky and Tipton, 2018). Everything here is in
 whitened coordinates, in which the Hessian is the identity. A unit, which is a row or a cluster, adds its own matrix
-M = Σ f·fᵀ to the Hessian, over the eigenvectors of its block of the hat matrix. Those vectors f are its components, and
+Σ f·fᵀ to the Hessian, over the eigenvectors of its block of the hat matrix. Those vectors f are its components, and
 a row has one. The unit's share in the variance of a contrast c of length 1 is then Σ (f·c)².
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,25 +16,25 @@ from surefit.arrays import Floats
 from surefit.core.matrix import Matrix
 from surefit.glm.influence import PINNED, Influence
 
-MOST_CELLS = 2_000_000  # of components times contrasts that are held at once, which is 16 MB
+_MOST_CELLS = 2_000_000  # of components times contrasts that are held at once, which is 16 MB
 _EXACT_WORK = 2e8  # multiplications for the exact degrees of freedom, which take some tens of milliseconds
-_INEXACT = 0.1  # of the leverage from absorbed effects: how far that may be off in an unbalanced panel
 
 
 @dataclass(frozen=True)
-class Shares:
-    """The components of the units that are counted one by one."""
+class Hat:
+    """The diagonal blocks of the hat matrix, for the units that are counted one by one."""
 
-    along: Callable[[Floats], Iterable[Floats]]  # from contrasts to f·c, as runs of (units, components, contrasts)
-    leverage: Floats  # (units, components): the eigenvalues of each unit's block of the hat matrix
+    project: Callable[[Floats], Iterable[Floats]]  # from contrasts to f·c, in runs of (components, contrasts, units)
+    rank: int
+    leverage: Floats  # (components, units): the eigenvalues of each block
     absorbed: Floats  # the part of those that comes from absorbed effects
     copies: Floats  # by unit, how many it stands for
-    slight: float = 0.0  # the largest odds h / (1 − h) among the leverages of all other units
+    others: float = 0.0  # the largest odds h / (1 − h) among the leverages of all other units
 
-    def of_leverage_one(self, contrasts: Floats) -> Floats:
-        """Return the share of each contrast's variance that comes from components which leave no residual."""
-        pinned = 1 - self.leverage < PINNED + _INEXACT * self.absorbed
-        return np.sum([np.einsum("gpc,gp->c", a**2, pinned[run]) for run, a in self._runs(contrasts)], axis=0)
+    @cached_property
+    def _components(self) -> Floats:
+        """(components, rank, units)."""
+        return np.concatenate(list(self.project(np.eye(self.rank))), axis=2)
 
     def dfs(self, bases: Floats) -> Floats:
         """Return those of each test, from (tests, constraints, rank) contrasts that are orthonormal within a test.
@@ -46,65 +47,54 @@ class Shares:
         if not tests:
             return np.zeros(0)
         exact = 0 < self.copies.sum() * tests * (count * rank) ** 2 <= _EXACT_WORK
-        contrasts, total, unlisted = bases.reshape(-1, rank), np.zeros(tests), np.full(tests, float(count))
-        known = self.leverage < 1 - PINNED
-        stretch, bounded = known / np.maximum(1 - self.leverage, PINNED), self.absorbed if exact else self.leverage
-        for run, products in self._runs(contrasts):
-            a = products.reshape(*products.shape[:2], tests, count)
-            squares = np.einsum("gptq,gptq->gpt", a, a)
-            share, adjusted, leaked = (
-                np.einsum("gpt,gp->gt", squares, each[run]) for each in (known, stretch, known * bounded)
-            )
-            own = share**2 + adjusted * leaked
-            if count > 1 and a.shape[1] > 1:
-                kept = a * known[run, :, None, None]
-                overlap = np.square(np.einsum("gptq,gstq->gtps", kept, kept)).sum(axis=(2, 3))
+        contrasts, known = bases.reshape(-1, rank), self.leverage < 1 - PINNED
+        inflation = known / np.maximum(1 - self.leverage, PINNED)
+        weights = np.array([known, inflation, known * (self.absorbed if exact else self.leverage)])
+        total, uncounted, start = np.zeros(tests), np.full(tests, float(count)), 0
+        for products in [contrasts @ self._components] if exact else self.project(contrasts):
+            units = slice(start, start := start + products.shape[2])
+            a = products.reshape(len(products), tests, count, products.shape[2])
+            squares = np.einsum("ptqg,ptqg->ptg", a, a)
+            share, adjusted, bounded = np.einsum("ptg,kpg->ktg", squares, weights[:, :, units])
+            own = share**2 + adjusted * bounded
+            if count > 1 and len(a) > 1:
+                kept = (a * known[:, None, None, units]).transpose(1, 3, 0, 2)
+                overlap = np.square(kept @ kept.swapaxes(2, 3)).sum(axis=(2, 3))
                 own *= (1 + np.divide(overlap, share**2, out=np.ones(share.shape), where=share > 0)) / 2
-            total += 2 * self.copies[run] @ np.minimum(own, count * share)  # the most that Cauchy and Schwarz allow
-            unlisted -= np.einsum("g,gpt->t", self.copies[run], squares)
-        total += 2 * self.slight * np.maximum(unlisted, 0)
-        total += self._between_units(bases, np.sqrt(stretch)) if exact else 0.0
+            total += 2 * np.minimum(own, count * share) @ self.copies[units]  # the most that Cauchy and Schwarz allow
+            uncounted -= squares.sum(axis=0) @ self.copies[units] if self.others else 0
+            total += self._between_units(a * np.sqrt(inflation * self.copies)[:, None, None]) if exact else 0
+        total += 2 * self.others * np.maximum(uncounted, 0)
         return count * (count + 1) / np.maximum(total, 1e-300)
 
-    def _runs(self, contrasts: Floats) -> Iterator[tuple[slice, Floats]]:
-        start = 0
-        for products in self.along(contrasts):
-            yield slice(start, start := start + len(products)), products
-
-    def _between_units(self, bases: Floats, adjustment: Floats) -> Floats:
+    def _between_units(self, adjusted: Floats) -> Floats:
         """Return the sum over all pairs of different units, whose residuals the fit has made correlated."""
-        tests, count, rank = bases.shape
-        components = np.concatenate(list(self.along(np.eye(rank))))
-        adjusted = components @ bases.reshape(-1, rank).T * adjustment[:, :, None]
-        b = np.einsum("gpr,gptq->tgrq", components, adjusted.reshape(*adjustment.shape, tests, count), optimize=True)
-        flat, own = b.reshape(tests, len(components), -1), np.einsum("tgrq,tgrs->tgqs", b, b)
-        gram = (flat.transpose(0, 2, 1) * self.copies @ flat).reshape(tests, rank, count, rank, count)
-        every = np.einsum("taqbs,taqbs->t", gram, gram + gram.swapaxes(2, 4))
-        same = (np.einsum("tgqq->tg", own) ** 2 + np.einsum("tgqs,tgqs->tg", own, own)) @ self.copies
+        components, tests, count, units = adjusted.shape
+        b = np.einsum("prg,ptqg->tqrg", self._components, adjusted, optimize=components > 1)
+        flat, own = b.reshape(tests, -1, units), np.einsum("tqrg,tsrg->tqsg", b, b)
+        gram = (flat @ flat.swapaxes(1, 2)).reshape(tests, count, self.rank, count, self.rank)
+        every = np.einsum("tqasb,tqasb->t", gram, gram + gram.swapaxes(1, 3))
+        same = (np.einsum("tqqg->tg", own) ** 2 + np.einsum("tqsg,tqsg->tg", own, own)) @ (1 / self.copies)
         return np.maximum(every - same, 0)
 
 
-def row_products(influence: Influence, contrasts: Floats) -> Callable[[Matrix], Floats]:
-    """Return the function that gives f·c for a block's weighted rows, as (components, contrasts, rows).
+def projections(influence: Influence, contrasts: Floats) -> Callable[[Matrix], Iterator[tuple[slice, Floats]]]:
+    """Return the function that yields runs of a block's weighted rows, with f·c as (components, contrasts, rows).
 
     A row has a component for each of the family's own contrasts, and so only one unless it has several outputs.
     """
-    objective = influence.objective
+    objective, family = influence.objective, influence.objective.family
     by_term, weighing = objective.by_term(influence.root @ contrasts.T), objective.weighing(influence.theta)
-    of_outputs = objective.family.contrasts
+    step = max(_MOST_CELLS // max(len(contrasts) * len(family.contrasts), 1), 1)
 
-    def products(matrix: Matrix) -> Floats:
-        if of_outputs.size == 1:
-            found = matrix.times(by_term[0].T)[None]
-        else:
-            found = np.tensordot(of_outputs, np.array([matrix.times(each.T) for each in by_term]), 1)
-        if not objective.family.quadratic or matrix.response.weights is not None:
-            found *= np.sqrt(np.array(list(weighing(matrix))))[:, None]
-        return found
+    def project(matrix: Matrix) -> Iterator[tuple[slice, Floats]]:
+        for start, piece in zip(range(0, matrix.block.rows, step), matrix.pieces(step), strict=True):
+            if len(by_term) == 1:
+                products = piece.times(by_term[0].T)[None]
+            else:
+                products = np.tensordot(family.contrasts, np.array([piece.times(each.T) for each in by_term]), 1)
+            if not family.quadratic or piece.response.weights is not None:
+                products *= np.sqrt(np.array(list(weighing(piece))))[:, None]
+            yield slice(start, start + step), products
 
-    return products
-
-
-def rows_at_once(influence: Influence, contrasts: int) -> int:
-    """Return how many rows' `row_products` with so many contrasts may be held together."""
-    return max(MOST_CELLS // max(contrasts * len(influence.objective.family.contrasts), 1), 1)
+    return project

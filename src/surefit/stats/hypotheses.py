@@ -1,10 +1,9 @@
-"""Tests and critical values, and the variance inflation factor (VIF) of terms that overlap."""
+"""Standard errors, critical values and p-values."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
-from surefit.arrays import Floats, Mask
+from surefit.arrays import Floats
 
 
 def two_sided(statistics: Floats, df: Floats | float | None) -> Floats:
@@ -25,14 +24,3 @@ def critical_value(level: float, df: Floats | float | None) -> Floats:
     """Return the multiple of a standard error that gives a two-sided interval of this level."""
     normal = ndtri((1 + level) / 2)
     return normal if df is None else np.where(np.isnan(df), normal, stdtrit(df, (1 + level) / 2))
-
-
-def inflation_roots(root: Floats) -> tuple[Floats, Floats]:
-    """Roots of the slopes' correlation matrix and of its inverse, from a root of their covariance."""
-    triangle = np.linalg.qr((root / np.linalg.norm(root, axis=1, keepdims=True)).T).R
-    return triangle.T, solve_triangular(triangle, np.eye(len(triangle)), check_finite=False)
-
-
-def inflation(roots: tuple[Floats, Floats], chosen: Mask) -> float:
-    """Fox and Monette's generalised variance inflation factor of a group of slopes: det(C_gg)·det((C⁻¹)_gg)."""
-    return float(np.exp(sum(np.linalg.slogdet(root[chosen] @ root[chosen].T)[1] for root in roots)))

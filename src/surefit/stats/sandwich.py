@@ -1,12 +1,12 @@
 """The sandwich covariance H⁻¹·M·H⁻¹, and its estimates from independent rows: HC1, HC2 and HC3.
 
-The meat M is a sum of squared scores: of rows, of clusters, or of overlapping stretches of a series. It is formed in
+The meat M is a sum of squared scores: of rows, of clusters, or of overlapping windows of a series. It is formed in
 whitened coordinates, in which H is the identity, and so is the covariance itself there. It is kept as a root, since
 squaring one huge score would erase the others.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -15,10 +15,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from surefit.arrays import Floats, Mask
-from surefit.core.block import Block
 from surefit.core.matrix import Matrix
 from surefit.glm.influence import PINNED, Influence
-from surefit.stats.freedom import Shares, row_products, rows_at_once
+from surefit.stats.freedom import Hat, projections
 
 # Squared residuals that differ by more are not added into one matrix, which leaves the small ones eight digits.
 _TIER = 1e8
@@ -36,16 +35,10 @@ class Sandwich:
 
     root: Floats
     dfs: Floats | float = np.inf  # of Student's t, for each contrast or for all
-    settled: Mask | bool = False  # the contrasts that rest on one cluster or date, and so have no error
-    silent: Mask | bool = False  # the terms whose score is 0 in every cluster, in which no error can be seen
-    shares: tuple[Shares, ...] = ()  # from which joint tests get their degrees of freedom, if they are known
+    degenerate: Mask | bool = False  # the contrasts that rest on one cluster or date, and so have no error
+    vanishing: Mask | bool = False  # the terms whose score is 0 in every cluster, in which no error can be seen
+    hats: tuple[Hat, ...] = ()  # from which joint tests get their degrees of freedom, if they are known
     negative: int = 0  # so many of the root's last columns count against the others
-
-    def joint_df(self, contrasts: Floats) -> float:
-        """Return Hotelling's degrees of freedom for a test of these together, or NaN if the shares are not known."""
-        listed = any(len(each.copies) for each in self.shares)  # If none is, only their number matters.
-        basis = (np.linalg.qr(contrasts.T).Q.T if listed else contrasts)[None]
-        return min((float(each.dfs(basis)[0]) for each in self.shares), default=np.nan)
 
 
 def by_rows(influence: Influence, contrasts: Floats, kind: str, dispersion: float) -> Sandwich:
@@ -54,64 +47,51 @@ def by_rows(influence: Influence, contrasts: Floats, kind: str, dispersion: floa
     The residual of a row of leverage 1 is 0 whatever its error, so there the pooled `dispersion` stands in.
     """
     objective, rank = influence.objective, influence.root.shape[1]
+    squared_scores = partial(_squared_scores, influence, int(kind[2]) - 1, dispersion)
     least = min(rank**2 / _COUNTED_CELLS, SLIGHT) * (influence.rows * rank > _COUNTED_CELLS)
 
-    def summarise(high: float, low: float, matrix: Matrix) -> tuple[Any, ...]:
-        """Return the meat of the squared scores in this range, and what the degrees of freedom need."""
-        squares, leverage, absorbed = _squared_scores(influence, kind, dispersion, matrix)
-        if (high, low) != (np.inf, 0.0):
-            squares = (np.where((np.abs(u) <= high) & (np.abs(u) > low), u, 0.0) for u in squares)
+    def summarise(matrix: Matrix) -> tuple[Any, ...]:
+        squares, leverage, absorbed = squared_scores(matrix)
         meat = objective.grams_of(matrix, squares, _signed_grams)
-        if kind != "hc2":
-            return (meat,)
-        own, response = leverage - absorbed, matrix.response
-        heavy = np.flatnonzero(own > least)
-        odds = own / np.maximum(1 - leverage, PINNED)
-        odds[heavy] = 0
-        total = leverage.sum() if response.weights is None else leverage @ _copies(influence, matrix)
-        listed = matrix.block.take(heavy), leverage[heavy], np.broadcast_to(absorbed, own.shape)[heavy], odds.max()
-        return meat, total, [listed]
+        return (meat, *_influential(matrix, leverage, absorbed, least, influence.counted)) if kind == "hc2" else (meat,)
+
+    def of_tier(high: float, low: float, matrix: Matrix) -> Floats:
+        squares = (np.where((u <= high) & (u > low), u, 0.0) for u in squared_scores(matrix)[0])
+        return objective.grams_of(matrix, squares, _signed_grams)
 
     def whitened(meat: Floats) -> Floats:
         return influence.root.T @ objective.assemble(meat) @ influence.root
 
-    def largest(matrix: Matrix) -> float:
-        return float(next(_squared_scores(influence, kind, dispersion, matrix)[0]).max())
-
-    meat, *rest = objective.design.reduce(partial(summarise, np.inf, 0.0))
+    meat, *leverages = objective.design.reduce(summarise)
     upper, failed = lapack.dpotrf(meat := whitened(meat))
-    if not rank or (not failed and lapack.dpocon(upper, np.abs(meat).sum(axis=0).max())[0] * _TIER > 1):
+    if not failed and lapack.dpocon(upper, np.abs(meat).sum(axis=0).max())[0] * _TIER > 1:
         root = upper.T
     elif len(objective.family.basis) > 1:
-        root = _root_of(meat)
+        root = root_of(meat)
     else:
-        bounds = [np.inf, *(objective.design.reduce(largest, max) / _TIER ** np.arange(1, _TIERS)), 0.0]
-        tiers = (objective.design.reduce(partial(summarise, *span))[0] for span in pairwise(bounds))
-        root = compact_root(np.hstack([_root_of(whitened(each)) for each in tiers]).T)
+        largest = objective.design.reduce(lambda matrix: float(next(squared_scores(matrix)[0]).max()), max)
+        bounds = pairwise([np.inf, *(largest / _TIER ** np.arange(1, _TIERS)), 0.0])
+        tiers = (whitened(objective.design.reduce(partial(of_tier, *each))) for each in bounds)
+        root = compact_root(np.hstack(list(map(root_of, tiers))).T)
     residual_df = influence.rows - influence.df
     if kind != "hc2":
         return Sandwich(root * np.sqrt(influence.rows / residual_df) if kind == "hc1" else root)
+    total, odds, listed = leverages
     if objective.design.rows.absorbed:
         # The leverages from several absorbed effects are approximate, but their total is known.
-        root *= np.sqrt((influence.rows - rest[0]) / residual_df)
-    shares = _shares_of(influence, *zip(*rest[1], strict=True))
-    return Sandwich(root, np.maximum(shares.dfs(contrasts[:, None]), 1), shares=(shares,))
-
-
-def _root_of(square: Floats) -> Floats:
-    """Return a root of a matrix that may be singular."""
-    values, vectors = np.linalg.eigh(square)
-    return vectors * np.sqrt(np.where(values > ROUNDING * values.max(initial=0), values, 0.0))
+        root *= np.sqrt((influence.rows - total) / residual_df)
+    hat = _hat_of_rows(influence, listed, max(odds))
+    return Sandwich(root, np.maximum(hat.dfs(contrasts[:, None]), 1), hats=(hat,))
 
 
 def _squared_scores(
-    influence: Influence, kind: str, dispersion: float, matrix: Matrix
+    influence: Influence, power: int, dispersion: float, matrix: Matrix
 ) -> tuple[Iterator[Floats], Floats, Floats | float]:
     """Return the rows' weights in the meat for each of the family's contrasts, their leverages, and the part of those
     that comes from absorbed effects.
     """
     family, response = influence.objective.family, matrix.response
-    eta, power = matrix.linear_predictor(influence.coefficients), int(kind[2]) - 1
+    eta = matrix.linear_predictor(influence.coefficients)
     copy = 1.0 if response.weights is None else response.one_copy(influence.counted)
     derivatives = family.losses(eta, response.target)[1]
     if len(eta) > 1:
@@ -130,46 +110,52 @@ def _squared_scores(
     return iter([matrix.weighted(squares)]), leverage, absorbed
 
 
-def _copies(influence: Influence, matrix: Matrix) -> Floats:
-    """Return how many observations each row stands for."""
-    return matrix.response.prior_weights / matrix.response.one_copy(influence.counted)
+def _influential(matrix: Matrix, leverage: Floats, absorbed: Any, least: float, counted: bool) -> tuple[Any, ...]:
+    """Return a block's total leverage, the largest odds of a leverage under `least`, and the rows that have more.
+
+    The rows come with their leverages, the absorbed part of those, and the number of observations in each.
+    """
+    own, response, copies = leverage - absorbed, matrix.response, np.ones(len(leverage))
+    if counted and response.weights is not None:
+        copies = np.maximum(response.frequencies, 1)
+    high, figures = own > least, (leverage, absorbed + np.zeros(1), copies)
+    if not least and high.all():
+        return leverage @ copies, [0.0], [(matrix, np.array(np.broadcast_arrays(*figures)))]
+    rows, odds = np.flatnonzero(high), own / np.maximum(1 - leverage, PINNED)
+    odds[rows] = 0
+    taken = Matrix(matrix.block.take(rows), matrix.units), np.array([e[rows] for e in np.broadcast_arrays(*figures)])
+    return leverage @ copies, [float(odds.max())], [taken] * bool(len(rows))
 
 
-def _shares_of(influence: Influence, *by_block: Any) -> Shares:
-    """Return those of the rows that each block listed, with their leverages and the largest odds of the others."""
-    blocks, leverages, absorbed, slight = by_block
-    matrix = Matrix(blocks[0] if len(blocks) == 1 else Block.join(blocks), influence.objective.design.units)
-    copies = _copies(influence, matrix)
-    one_each = replace(matrix.response, weights=matrix.response.one_copy(influence.counted))
-    matrix = (
-        matrix if matrix.response.weights is None else Matrix(replace(matrix.block, response=one_each), matrix.units)
-    )
+def _hat_of_rows(influence: Influence, listed: list[tuple[Matrix, Floats]], others: float) -> Hat:
+    """Return that of the rows which `_influential` listed. A row that has a count is as many units."""
+    leverage, absorbed, copies = np.hstack([np.zeros((3, 0)), *(figures for _, figures in listed)])
+    components = np.ones((len(influence.objective.family.contrasts), 1))
 
-    def along(contrasts: Floats) -> Iterator[Floats]:
-        products, pieces = row_products(influence, contrasts), matrix.pieces(rows_at_once(influence, len(contrasts)))
-        return (products(piece).transpose(2, 0, 1) for piece in pieces)
+    def project(contrasts: Floats) -> Iterator[Floats]:
+        of_block = projections(influence, contrasts)
+        return (each / np.sqrt(own[2, rows]) for matrix, own in listed for rows, each in of_block(matrix))
 
-    shape = len(copies), len(influence.objective.family.contrasts)
-    leverage, of_effects = (np.broadcast_to(np.concatenate(each)[:, None], shape) for each in (leverages, absorbed))
-    return Shares(along if len(copies) else lambda _: (), leverage, of_effects, copies, float(max(slight)))
-
-
-def at_least(root: Floats, least: float) -> Floats:
-    """Return a root whose variance in every direction is at least `least`."""
-    if not least:
-        return root
-    variances, directions = np.linalg.eigh(root @ root.T)
-    return directions * np.sqrt(np.maximum(variances, least))
+    return Hat(project, influence.root.shape[1], components * leverage, components * absorbed, copies, others)
 
 
 def _signed_grams(matrix: Matrix, several: Iterable[Floats]) -> Floats:
+    """Return XᵀUX for each of several weights, which with several outputs may be negative."""
+
     def signed(weights: Floats) -> Floats:
-        gram = matrix.gram(np.maximum(weights, 0))
-        return gram - matrix.gram(np.maximum(-weights, 0)) if weights.min() < 0 else gram
+        if weights.min() >= 0:
+            return matrix.gram(weights)
+        return matrix.gram(np.maximum(weights, 0)) - matrix.gram(np.maximum(-weights, 0))
 
     return np.array(list(map(signed, several)))
 
 
+def root_of(square: Floats, least: float = 0.0) -> Floats:
+    """Return a root of a matrix that may be singular, with each eigenvalue raised to at least `least`."""
+    values, vectors = np.linalg.eigh(square)
+    return vectors * np.sqrt(np.maximum(values * (values > ROUNDING * values.max(initial=0)), least))
+
+
 def compact_root(rows: Floats) -> Floats:
-    """A root of rowsᵀ·rows with no more columns than it has rows, by QR."""
+    """Return a root of rowsᵀ·rows with no more columns than it has rows, by QR."""
     return np.transpose(np.linalg.qr(rows, mode="r"))

@@ -1,16 +1,15 @@
 """Newey and West's covariance for a series, its degrees of freedom, and how the residuals follow one another."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from surefit.arrays import Floats
 from surefit.core.matrix import Matrix
 from surefit.glm.influence import Influence
-from surefit.stats.by_group import GroupScores, derivatives_of, group_leverages, group_shares, group_sums
-from surefit.stats.sandwich import SLIGHT, Sandwich, at_least, compact_root
+from surefit.stats.groups import Groups, Indicator, derivatives
+from surefit.stats.sandwich import SLIGHT, Sandwich, compact_root, root_of
 
 _BARTLETT = 1.5  # the degrees of freedom of Newey and West's variance, for each time that its lags fit into the series
 _ANDREWS = 1.1447  # his constant for Bartlett's weights
@@ -22,22 +21,23 @@ _CLEAR = 2.5  # standard errors, which independent rows exceed about once in a h
 _NEGLIGIBLE = 0.05  # a smaller correlation leaves a test at 5% under 6.5%
 
 
-def by_periods(influence: Influence, contrasts: Floats, periods: int, lags: int, least: float) -> Sandwich:
+def by_periods(periods: Groups, contrasts: Floats, lags: int, least: float) -> Sandwich:
     """Return Newey and West's sandwich of the periods' scores, times rows / (rows − coefficients).
 
     Bartlett's weights 1 − lag / (lags + 1) are what squaring the sums of lags + 1 neighbours gives. In no direction
     is the variance below that of independent rows of the dispersion `least`. An estimate has fewer degrees of freedom
-    the more slowly the periods' influence on it changes, and the fewer stretches of lags + 1 periods it rests on.
+    the more slowly the periods' influence on it changes, and the fewer windows of lags + 1 periods it rests on.
     """
-    scores = GroupScores.of(influence, periods, in_order=True)
+    influence, whitened = periods.influence, periods.whitened(scores := periods.scores())
     factor = influence.rows / (influence.rows - influence.df) / (lags + 1)
-    root = at_least(compact_root(moving_sums(scores.whitened, lags)) * np.sqrt(factor), least)
-    dfs = np.fmin(serial_df(contrasts @ scores.whitened.T), most_df(periods, lags))
-    if (largest := moving_sums(group_leverages(influence, periods)[:, None], lags).max()) < SLIGHT:
-        return Sandwich(root, np.minimum(dfs, 1 / largest))
-    shares = moving_sums(group_shares(influence, contrasts, range(periods)), lags)
-    stretches = shares.sum(axis=0) ** 2 / np.square(shares).sum(axis=0) / (lags + 1)
-    return Sandwich(root, np.fmin(dfs, np.maximum(stretches - 1, 1)), silent=scores.silent_terms(influence))
+    root = compact_root(moving_sums(whitened, lags)) * np.sqrt(factor)
+    root, dfs = root_of(root @ root.T, least) if least else root, serial_df(contrasts @ whitened.T)
+    if (largest := moving_sums(periods.leverages()[:, None], lags).max()) < SLIGHT:
+        return Sandwich(root, np.fmin(dfs, 1 / largest))
+    shares = moving_sums(periods.shares(contrasts), lags)
+    windows = shares.sum(axis=0) ** 2 / np.square(shares).sum(axis=0) / (lags + 1)
+    vanishing = periods.vanishing(*periods.score_sizes(scores))
+    return Sandwich(root, np.fmin(dfs, np.maximum(windows - 1, 1)), vanishing=vanishing)
 
 
 def most_df(periods: int, lags: int) -> float:
@@ -78,12 +78,12 @@ class Persistence:
         def sums(influence: Influence) -> Floats:
             """(periods, 3, outputs): the count of the residuals, their sum, and that of their squares."""
 
-            def of_block(matrix: Matrix, gather: Callable[[Floats], Any]) -> Floats:
-                residuals = derivatives_of(influence, matrix)[: influence.objective.outputs].T
+            def of_block(matrix: Matrix, indicator: Indicator) -> Floats:
+                residuals = derivatives(influence, matrix)[: influence.objective.outputs]
                 ones = np.ones(residuals.shape)
-                return gather(ones[:, 0]) @ np.vstack([ones.T, residuals.T, residuals.T**2]).T
+                return indicator(ones[0]) @ np.vstack([ones, residuals, residuals**2]).T
 
-            return group_sums(influence.objective.design, range(periods), of_block).reshape(periods, 3, -1)
+            return Groups(influence, periods).sums(of_block).reshape(periods, 3, -1)
 
         counts, totals, squares = np.concatenate(list(map(sums, influences)), axis=2).transpose(1, 0, 2)
         own, following, rows = np.square(totals).sum(), np.sum(totals[1:] * totals[:-1]), counts[:, 0]

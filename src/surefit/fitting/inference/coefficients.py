@@ -43,7 +43,7 @@ class Coefficients:
         asked = target.classes.index(target.reference) if target.reference else 0
         return self.part.limit.undetermined[0] if self.part.limit else asked
 
-    @property
+    @cached_property
     def shown(self) -> Mask:
         """(outputs, terms)."""
         terms = self.part.terms
@@ -105,9 +105,9 @@ class Coefficients:
 
     def shifted(self, root: Floats) -> Floats:
         """Columns over θ as (outputs, terms, columns) over the predictor's coefficients."""
-        objective = self.part.objective
-        by_output = np.tensordot(objective.family.basis, objective.by_term(root), 1)
-        return by_output * objective.design.factors[:, None]
+        basis, by_term = self.part.family.basis, self.part.objective.by_term(root)
+        by_output = by_term if len(basis) == 1 else np.tensordot(basis, by_term, 1)
+        return by_output * self.part.design.factors[:, None]
 
     def raw(self, shifted: Floats) -> Floats:
         """Those columns over `estimates`."""

@@ -1,41 +1,41 @@
 """The one covariance of a fit, from which all of its standard errors, intervals and tests are made."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import orth
 
 from surefit.arrays import Floats, Integers, Mask
+from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.inference.errors import Errors
 from surefit.fitting.setup.clusters import are_nested
+from surefit.glm import GLMFit
 from surefit.glm.dispersion import Pearson
-from surefit.glm.influence import Influence
-from surefit.model.covariance import wald_test
-from surefit.model.records import Test
 from surefit.response import Response
-from surefit.stats.clusters import Clusters, cr1, cr2, two_way
+from surefit.stats.clusters import cr1, cr2, two_way
+from surefit.stats.groups import Groups
 from surefit.stats.sandwich import Sandwich, by_rows, compact_root
 from surefit.stats.series import by_periods, most_df
 
 
 @dataclass(frozen=True)
 class FitCovariance:
-    """Its roots are (outputs, terms, rank), for the predictor's coefficients."""
+    """That of one part of a fit. A root R stands for the covariance R·Rᵀ."""
 
-    coefficients: Coefficients
+    fitted: Fit
+    part: GLMFit
     errors: Errors
     pearson: Pearson | None  # for a numeric target that has residual degrees of freedom
 
-    @property
-    def _influence(self) -> Influence:
-        return self.coefficients.part.determined
+    @cached_property
+    def coefficients(self) -> Coefficients:
+        return Coefficients(self.fitted, self.part)
 
     @property
     def estimates_dispersion(self) -> bool:
-        return self.errors.method == "quasi" or self.coefficients.part.family.dispersion == "estimated"
+        return self.errors.method == "quasi" or self.part.family.dispersion == "estimated"
 
     @cached_property
     def dispersion(self) -> float:
@@ -43,18 +43,17 @@ class FitCovariance:
 
         Only the ratios of relative weights count, so where it is fixed it is their mean.
         """
-        part, summary = self.coefficients.part, self.coefficients.part.problem.summary
         if self.pearson and self.estimates_dispersion:
             return self.pearson.dispersion
+        part, rows = self.part, self.part.influence.rows
         # With absorbed effects, fixest's factor for the degrees of freedom holds in every family.
-        spends = self.coefficients.fitted.absorbed and not part.conditional
-        spent = (part.influence.rows - 1) / part.residual_df if spends else 1.0
-        return spent * summary.moments.weight / summary.trials / part.influence.rows
+        spent = (rows - 1) / part.residual_df if self.fitted.absorbed and not part.conditional else 1.0
+        return spent * part.weight / part.trials / rows
 
     @cached_property
     def row_dispersion(self) -> float:
         """That which the rows show, whichever errors were asked for."""
-        kind, pearson = self.coefficients.part.family.dispersion, self.pearson
+        kind, pearson = self.part.family.dispersion, self.pearson
         if pearson and (kind == "unknown" or (kind != "estimated" and pearson.overdispersed)):
             return pearson.dispersion if kind == "unknown" else max(pearson.dispersion, self.dispersion)
         return self.dispersion
@@ -62,133 +61,125 @@ class FitCovariance:
     @cached_property
     def df(self) -> float | None:
         """The most degrees of freedom that any estimate has, or None if no variance is estimated."""
-        fitted, method = self.coefficients.fitted, self.errors.method
+        method, influence = self.errors.method, self.part.influence
         if method == "hac":
-            return most_df(fitted.task.features.groups, self.errors.lags)
+            return most_df(self.fitted.task.features.groups, self.errors.lags)
         if self.errors.is_grouped:
-            return min(fitted.clusters) - 1
-        influence = self.coefficients.part.influence
+            return min(self.fitted.clusters) - 1
         residual_df = influence.rows - influence.df / influence.objective.outputs
         return max(residual_df, 1) if method == "hc2" else residual_df if self.estimates_dispersion else None
 
     @cached_property
     def dfs(self) -> Floats:
         """(outputs, terms): those of each coefficient, or NaN for the normal distribution."""
-        dfs = np.full(self.coefficients.shown.shape, self.df or np.nan, np.float64)
-        dfs[self.coefficients.estimable] = np.minimum(self._sandwich.dfs, self.df or np.nan)
+        dfs = np.full(self.coefficients.estimable.shape, np.nan)
+        dfs[self.coefficients.estimable] = np.minimum(self.sandwich.dfs, self.df or np.nan)
         return dfs
 
+    def joint_df(self, chosen: Mask) -> float | None:
+        """Return the degrees of freedom of a test of these coefficients: Hotelling's if known, or else their fewest."""
+        if chosen.sum() == 1 or not self.sandwich.hats:
+            return self.df and float(self.dfs[chosen].min())
+        basis = np.linalg.qr(self._contrasts[chosen[self.coefficients.estimable]].T).Q.T[None]
+        return min(self.df or np.inf, *(float(hat.dfs(basis)[0]) for hat in self.sandwich.hats))
+
     @cached_property
-    def settled(self) -> Mask:
-        """(outputs, terms): the coefficients that one cluster or date settles, in which no error can be measured."""
-        return self._settled(self._sandwich)
+    def degenerate(self) -> Mask:
+        """(outputs, terms): the coefficients that rest on one cluster or date, in which no error can be measured."""
+        return self._degenerate(self.sandwich)
+
+    @cached_property
+    def classical_root(self) -> Floats:
+        """(estimable coefficients, rank): the root of the inverse Hessian, for the coefficients that users read."""
+        coefficients = self.coefficients
+        return coefficients.raw(coefficients.shifted(self.part.determined.root))[coefficients.estimable]
 
     @cached_property
     def root(self) -> Floats:
-        """That of the estimates. Its last `negative` columns count against the others."""
-        return self._for_predictor(self._whitened if not self.negative else self._sandwich.root)
+        """The root for the same coefficients. Its last `sandwich.negative` columns count against the others."""
+        return self.classical_root @ self.sandwich.root
 
-    @property
-    def negative(self) -> int:
-        return 0 if self.coefficients.part.limit else self._sandwich.negative
+    def predictor_root(self, signed: bool = False) -> Floats:
+        """Return an (outputs, terms, rank) root for the predictor's coefficients, with negative columns if `signed`.
 
-    @property
-    def root_for_new_rows(self) -> Floats:
-        return self._for_predictor(self._whitened) if self.negative else self.root
-
-    def wald(self, statistic: float, chosen: Mask) -> Test | None:
-        """Return the test of a Wald statistic for these coefficients, if they have the degrees of freedom for one."""
-        count, df = int(chosen.sum()), float(self.dfs[chosen].min())
-        if count > 1 and self._sandwich.shares:
-            df = min(self._sandwich.joint_df(self._contrasts[chosen[self.coefficients.estimable]]), self.df or np.inf)
-        return wald_test(statistic, count, None if np.isnan(df) else df, self.errors.method)
-
-    def _for_predictor(self, whitened: Floats) -> Floats:
-        root, limit = self._influence.root @ whitened, self.coefficients.part.limit
+        The sandwich finds no error in degenerate coefficients, so for new rows the classical one stands in there.
+        """
+        sandwich, limit = self.sandwich, self.part.limit
+        root = sandwich.root if signed else sandwich.root[:, : sandwich.root.shape[1] - sandwich.negative]
+        if not signed and (self.degenerate.any() or np.any(sandwich.vanishing)):
+            basis = self._measurable(sandwich)
+            rest = np.linalg.qr(basis, mode="complete").Q[:, basis.shape[1] :]
+            root = np.hstack([basis @ compact_root(root.T @ basis), rest * np.sqrt(self.row_dispersion)])
+        root = self.part.determined.root @ root
         return self.coefficients.shifted(limit.widened(root) if limit else root)
-
-    @cached_property
-    def _whitened(self) -> Floats:
-        """The sandwich finds no error in what one cluster settles, so for new rows the classical one stands in."""
-        sandwich = self._sandwich
-        root = sandwich.root[:, : sandwich.root.shape[1] - sandwich.negative]
-        if not (self.settled.any() or np.any(sandwich.silent)):
-            return root
-        basis = self._measured(sandwich)
-        rest = np.linalg.qr(basis, mode="complete").Q[:, basis.shape[1] :]
-        return np.hstack([basis @ compact_root(root.T @ basis), rest * np.sqrt(self.row_dispersion)])
 
     @cached_property
     def _contrasts(self) -> Floats:
         """Each estimable coefficient as a contrast of length 1, in whitened coordinates."""
-        coefficients = self.coefficients
-        contrasts = coefficients.raw(coefficients.shifted(self._influence.root))[coefficients.estimable]
-        return contrasts / np.maximum(np.linalg.norm(contrasts, axis=1, keepdims=True), 1e-300)
+        root = self.classical_root
+        return root / np.maximum(np.sqrt(np.square(root).sum(axis=1, keepdims=True)), 1e-300)
 
-    def _settled(self, sandwich: Sandwich) -> Mask:
-        """A term that the scores are silent on is settled, and so are the levels that are measured against one."""
-        part, estimable = self.coefficients.part, self.coefficients.estimable
-        settled = np.zeros(estimable.shape, bool)
-        settled[estimable] = sandwich.settled
-        if np.any(sandwich.silent):
-            settled |= sandwich.silent
+    def _degenerate(self, sandwich: Sandwich) -> Mask:
+        """A term whose scores vanish is degenerate, and so are the levels that are measured against one."""
+        part, estimable = self.part, self.coefficients.estimable
+        degenerate = np.zeros(estimable.shape, bool)
+        degenerate[estimable] = sandwich.degenerate
+        if np.count_nonzero(sandwich.vanishing):
+            degenerate |= sandwich.vanishing
             # The rows of a conditional likelihood have no scores for a reference.
-            for slots in () if part.conditional else self.coefficients.fitted.encoding.layout.categorical:
-                if (sandwich.silent & part.terms.reference & ~part.problem.summary.constant)[slots.terms].any():
-                    settled[:, slots.terms] = settled[:, 0] = True
-        return settled & estimable
+            for slots in () if part.conditional else self.fitted.encoding.layout.categorical:
+                if (sandwich.vanishing & part.terms.reference & ~part.problem.summary.constant)[slots.terms].any():
+                    degenerate[:, slots.terms] = degenerate[:, 0] = True
+        return degenerate & estimable
 
-    def _measured(self, sandwich: Sandwich) -> Floats:
+    def _measurable(self, sandwich: Sandwich) -> Floats:
         """Return an orthonormal basis of the contrasts of all coefficients that have an error."""
-        contrasts = self._contrasts[~self._settled(sandwich)[self.coefficients.estimable]]
+        contrasts = self._contrasts[~self._degenerate(sandwich)[self.coefficients.estimable]]
         return orth(contrasts.T) if len(contrasts) else contrasts.T
 
     @cached_property
-    def _sandwich(self) -> Sandwich:
-        influence, method, task = self._influence, self.errors.method, self.coefficients.fitted.task
+    def sandwich(self) -> Sandwich:
+        influence, method, task = self.part.determined, self.errors.method, self.fitted.task
         if method in ("classical", "quasi") or not influence.root.size:
             return Sandwich(np.eye(influence.root.shape[1]) * np.sqrt(self.dispersion))
         if method == "hac":
             # A panel's sums by date hide what its units keep throughout, so they may only add to the classical errors.
             least = self.row_dispersion if task.series and task.series.panel and task.options.lags is None else 0.0
-            return by_periods(influence, self._contrasts, task.features.groups, self.errors.lags, least)
+            return by_periods(Groups(influence, task.features.groups), self._contrasts, self.errors.lags, least)
         if not self.errors.is_grouped:
             return by_rows(influence, self._contrasts, method, self.row_dispersion)
-        kinds = list(self._clusters())
-        alone = [cr2(influence, self._contrasts, each) if method == "cr2" else self._cr1(each) for each in kinds[:2]]
-        if len(kinds) == 1:
-            return alone[0]
-        return two_way(alone, self._cr1(kinds[2]), self._measured if method == "cr2" else None)
+        spans = task.features.spans(len(self.fitted.clusters))
+        *kinds, last = (self._of_clusters(Groups(influence, span, way)) for way, span in enumerate(spans))
+        found = two_way(kinds, last, self._measurable if method == "cr2" else None) if kinds else last
+        if self.part.limit and found.negative:  # The root of a separated fit is widened, for which it must be one.
+            return replace(found, root=found.root[:, : -found.negative], negative=0)
+        return found
 
-    def _cr1(self, clusters: Clusters) -> Sandwich:
-        """As in fixest, absorbed effects within the clusters cost no freedom, and two kinds both count as the fewer."""
-        fitted, residual_df = self.coefficients.fitted, self._influence.rows - self._influence.df
-        if not fitted.absorbed or self.errors.method == "cr2":
-            return cr1(self._influence, clusters, clusters.count, residual_df)
-        spared = 0 if fitted.glm.conditional else self._nested.max(axis=1) @ fitted.absorbed.absorption.dfs
-        return cr1(self._influence, clusters, min(fitted.clusters), residual_df + spared)
-
-    def _clusters(self) -> Iterator[Clusters]:
-        """Yield each kind and, if there are two, their pairs."""
-        fitted, counts = self.coefficients.fitted, self.coefficients.fitted.clusters
-        for way, (span, count) in enumerate(zip(fitted.task.features.spans(len(counts)), counts, strict=True)):
-            crossed = {}
-            if fitted.absorbed and not fitted.glm.conditional and way < 2:
-                absorption = fitted.absorbed.absorption
-                adding = np.flatnonzero(~self._nested[:, way] & (np.array(absorption.dfs) > 0)).tolist()
-                crossed = {at: absorption.weights[at] for at in adding}
-            yield Clusters(way, span, count, crossed)
+    def _of_clusters(self, clusters: Groups) -> Sandwich:
+        """Return the sandwich by one kind of cluster, or by the pairs of two kinds, which only correct those."""
+        fitted, influence, way = self.fitted, clusters.influence, clusters.way
+        absorption = fitted.absorbed.absorption if fitted.absorbed and not self.part.conditional else None
+        if self.errors.method == "cr2" and way < 2:
+            effects = enumerate(zip(absorption.weights, absorption.dfs, strict=True)) if absorption else ()
+            crossed = {at: weights for at, (weights, df) in effects if df and not self._nested[at, way]}
+            return cr2(clusters, crossed, self._contrasts)
+        count, residual_df = fitted.clusters[way], influence.rows - influence.df
+        if fitted.absorbed and self.errors.method != "cr2":
+            # As in fixest, absorbed effects within the clusters cost no freedom, and two kinds both count as the fewer.
+            count = min(fitted.clusters)
+            residual_df += self._nested.max(axis=1) @ absorption.dfs if absorption else 0
+        found = cr1(clusters, check=way < 2)
+        return replace(found, root=found.root * np.sqrt(count / (count - 1) * (influence.rows - 1) / residual_df))
 
     @cached_property
     def _nested(self) -> Mask:
         """(absorbed effects, kinds of cluster): whether each level lies within one cluster."""
-        fitted = self.coefficients.fitted
+        fitted, ways = self.fitted, range(len(self.fitted.clusters[:2]))
         assert fitted.absorbed
-        ways = range(len(fitted.clusters[:2]))
+        effects = range(len(fitted.absorbed.slots))
 
         def pairs(response: Response) -> list[tuple[Integers, Integers]]:
-            assert response.levels is not None
-            return [(levels, response.grouping(way)) for levels in response.levels.T for way in ways]
+            return [(response.grouping(-1 - at), response.grouping(way)) for at in effects for way in ways]
 
         sizes = [each.terms.size for each in fitted.absorbed.slots for _ in ways]
         return np.reshape(are_nested(fitted.rows.responses, pairs, sizes), (-1, len(ways)))

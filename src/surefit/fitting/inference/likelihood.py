@@ -14,10 +14,10 @@ from surefit.response import Response
 
 def with_likelihood(training: Training, inference: Inference) -> Training:
     """Under a penalty the effective number of coefficients is counted, and there is no test."""
-    part, task, covariance = inference.coefficients.part, inference.coefficients.fitted.task, inference.covariance
+    covariance, part, task = inference.covariance, inference.covariance.part, inference.covariance.fitted.task
     family, objective, summary, counted = part.family, part.objective, part.problem.summary, task.counted
     rows, size, intercept = part.influence.rows, part.influence.df, objective.has_intercept
-    rescale = rows * summary.trials / summary.moments.weight  # Relative weights are taken to add up to the rows.
+    rescale = rows * part.trials / part.weight  # Relative weights are taken to add up to the rows.
     # The solver's loss is the more exact for least squares, and under separation is that of the limit, as in R.
     deviance = 2 * (rescale * part.loss if part.limit or family.quadratic else rows * training.loss)
     # With no intercept, the null model is η = 0. Its cost is the plain one, without any penalty of Firth's.
@@ -32,7 +32,7 @@ def with_likelihood(training: Training, inference: Inference) -> Training:
     figures |= {"residual_deviance": deviance, "null_deviance": null, "dispersion": dispersion}
 
     if task.absorbs and (normal := summary.normal):
-        within = np.float64(normal.square - normal.cross[0] ** 2 / summary.moments.weight)
+        within = np.float64(normal.square - normal.cross[0] ** 2 / part.weight)
         figures["within_r2"] = (1 - 2 * part.loss / within) * (len(objective.terms) > 1) + 0.0
 
     def constant(response: Response) -> float:

@@ -21,19 +21,21 @@ _GAP_ROWS = 2000  # give the spread of a column's share to within about 2%
 
 def stored_covariance(inferences: Sequence[Inference]) -> Uncertainty | None:
     """Return the covariance of the predictor's coefficients, unless it is too large to store."""
-    covariances = [each.covariance for each in inferences]
-    if not inferences or (root := _stacked(inferences, [each.root_for_new_rows for each in covariances])) is None:
+    first, absorbed = inferences[0].covariance, inferences[0].covariance.fitted.absorbed
+    roots = [each.covariance.predictor_root() for each in inferences]
+    rank = max(root.shape[2] for root in roots)
+    if rank * sum(root.shape[0] * root.shape[1] for root in roots) > MOST_STORED:
         return None
-    first, fitted = covariances[0], inferences[0].coefficients.fitted
-    found = Uncertainty(root, 0.0, first.df)
-    if len(inferences) == 1 and first.negative and (signed := _stacked(inferences, [first.root])) is not None:
-        found = replace(found, of_estimates=signed, negative=first.negative)
-    if absorbed := fitted.absorbed:
-        # With too many levels to store, the estimates keep their covariance, and new rows have no intervals.
-        whole = absorbed.encoding.layout.terms * max(root.shape[2], 1) <= MOST_STORED
+    root = np.concatenate([np.pad(each, ((0, 0), (0, 0), (0, rank - each.shape[2]))) for each in roots])
+    found = Uncertainty(absorbed.unshifted(first.part, root) if absorbed else root, 0.0, first.df)
+    if len(inferences) == 1 and (negative := first.sandwich.negative):
+        signed = first.predictor_root(signed=True)
+        signed = absorbed.unshifted(first.part, signed) if absorbed else signed
+        found = replace(found, of_estimates=signed, negative=negative) if signed.size <= MOST_STORED else found
+    # With too many levels to store, the estimates keep their covariance, and new rows have no intervals.
+    if absorbed and absorbed.encoding.layout.terms * max(rank, 1) <= MOST_STORED:
         dispersion = first.dispersion if inferences[0].method == "classical" else first.row_dispersion
-        if whole:
-            found = replace(found, root=absorbed.with_effects(root), levels=dispersion * absorbed.variances)
+        return replace(found, root=absorbed.with_effects(found.root), levels=dispersion * absorbed.variances)
     return found
 
 
@@ -41,17 +43,15 @@ def for_new_rows(
     found: Uncertainty, encoding: Encoding, inference: Inference, training: Training, validation: Validated | None
 ) -> Uncertainty:
     """Add to the stored covariance what else widens a new row's interval: its own noise, and any filled gaps."""
-    first, fitted = inference.covariance, inference.coefficients.fitted
+    first, fitted = inference.covariance, inference.covariance.fitted
     found = replace(found, gaps=_gap_root(fitted, encoding))
     if fitted.task.family.of_probability:
         return found
-    influence = first.coefficients.part.influence
-    noise = first.row_dispersion * influence.rows / influence.objective.moments.weight  # of an average weight
+    influence = first.part.influence
+    noise = first.row_dispersion * influence.rows / first.part.weight  # of an average weight
     if validation:
         # This is the dispersion that the held-out rows show. For least squares it is their mean squared error.
-        outside = (
-            noise * first.coefficients.part.residual_df / influence.rows * validation.loss / np.float64(training.loss)
-        )
+        outside = noise * first.part.residual_df / influence.rows * validation.loss / np.float64(training.loss)
         if fitted.task.holdout == "forward":
             # A series drifts, and its own rows do not show how far.
             noise = float(np.fmax(noise, outside))
@@ -59,20 +59,10 @@ def for_new_rows(
             # Selection fits some of the noise. The folds, which select anew, show how much of it there really is.
             noise = float(np.fmax(noise, outside - noise * influence.df / influence.rows))
     if first.pearson and first.pearson.overdispersed and first.pearson.understates(first.row_dispersion):
-        level, growth = growing_dispersion(first.coefficients.part, first.row_dispersion)
+        level, growth = growing_dispersion(first.part, first.row_dispersion)
         scale = noise / first.row_dispersion
         return replace(found, noise=scale * level, growth=scale * growth)
     return replace(found, noise=noise)
-
-
-def _stacked(inferences: Sequence[Inference], roots: Sequence[Floats]) -> Floats | None:
-    """Return the parts' roots as one for the predictor, unless it is too large to store."""
-    rank, coefficients = max(root.shape[2] for root in roots), inferences[0].coefficients
-    if rank * sum(root.shape[0] * root.shape[1] for root in roots) > MOST_STORED:
-        return None
-    if absorbed := coefficients.fitted.absorbed:
-        return absorbed.unshifted(coefficients.part, roots[0])
-    return np.concatenate([np.pad(each, ((0, 0), (0, 0), (0, rank - each.shape[2]))) for each in roots])
 
 
 def _gap_root(fitted: Fit, encoding: Encoding) -> Floats | None:

@@ -57,12 +57,12 @@ def untested(fitted: Fit, inferences: Sequence[Inference], wholes: Sequence[Whol
 
     yield from note(
         kind if task.series else "cluster_effects",
-        (row for each in inferences for row in each.covariance.settled),
+        (row for each in inferences for row in each.covariance.degenerate),
         f"There are no errors or tests for {{}}: none can be measured for a term that a single {unit} settles.{other}",
     )
     if not first.tested:
         return
-    measured = first.coefficients.estimable & ~first.covariance.settled
+    measured = first.covariance.coefficients.estimable & ~first.covariance.degenerate
     lacking = {each.name for each in wholes if not each.test}
     large = (s for s in layout.categorical if s.effect.name() in lacking and measured[:, s.terms].sum() > 1)
     yield from note(kind, [layout.mask(large)], f"There is no joint test of {{}}, which would need more {groups}.")

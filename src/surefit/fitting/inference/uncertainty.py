@@ -9,18 +9,19 @@ import numpy as np
 from surefit.arrays import Floats, Mask
 from surefit.core.objective import Point
 from surefit.fitting.absorption_notes import FALSE_TESTS, incidental_bias
-from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.inference.covariance import FitCovariance
+from surefit.fitting.inference.inflation import Inflation
 from surefit.glm import GLMFit
 from surefit.glm.firth import FirthObjective, deviance_of_zeros, profile
 from surefit.glm.wald import wald
+from surefit.model.covariance import wald_test
 from surefit.model.records import Test
-from surefit.stats.hypotheses import critical_value, inflation, inflation_roots, standard_errors, two_sided
+from surefit.stats.hypotheses import critical_value, standard_errors, two_sided
 from surefit.terms.layout import Slots
 
+INFERRED = ("std_error", "statistic", "df", "p_value", "low", "high")  # the fields of `Estimates` that come from here
 MOST_PROFILE_WORK = 3e8  # rows × coefficients³; past it Firth's fit has Wald intervals
 _FALSE_INTERVAL = 0.5  # A bias of so many standard errors costs an interval 3 points of its coverage.
-MOST_INFLATED = 1000  # terms; past it, variance inflation takes longer than the fit
 
 
 def has_residuals(part: GLMFit) -> bool:
@@ -38,140 +39,106 @@ def can_infer(part: GLMFit) -> bool:
 @dataclass(frozen=True)
 class Inference:
     covariance: FitCovariance
+    estimates: Floats  # (outputs, terms), as users read them
     biased: bool = False  # by filled gaps or a penalty that the user did not ask for, so that no interval would hold
 
-    @property
-    def coefficients(self) -> Coefficients:
-        return self.covariance.coefficients
+    @cached_property
+    def penalised(self) -> bool:
+        part = self.covariance.part
+        return bool(part.l1 or part.terms.l2[part.terms.active].any())
 
     @cached_property
-    def _raw_root(self) -> Floats:
-        return self.coefficients.raw(self.covariance.root)
-
-    @property
-    def classical(self) -> bool:
-        """Whether no term is penalised."""
-        part = self.coefficients.part
-        return not part.l1 and not part.terms.l2[part.terms.active].any()
-
-    @property
     def of_rounding(self) -> bool:
         """Whether the errors come from residuals that are only rounding error, so that a test would be of that."""
         covariance = self.covariance
         from_residuals = covariance.estimates_dispersion or covariance.errors.method != "classical"
         return bool(covariance.pearson and covariance.pearson.exact and from_residuals)
 
-    @property
+    @cached_property
     def tested(self) -> bool:
         """Whether there are p-values."""
-        fitted = self.coefficients.fitted
-        valid = self.classical and not self.of_rounding and incidental_bias(fitted) <= FALSE_TESTS
+        fitted = self.covariance.fitted
+        valid = not self.penalised and not self.of_rounding and incidental_bias(fitted) <= FALSE_TESTS
         return valid and fitted.task.options.goal == "explain"
 
-    @property
-    def profiled(self) -> bool:
-        objective = self.coefficients.part.objective
-        affordable = objective.design.shape.rows * objective.size**3 <= MOST_PROFILE_WORK
-        return isinstance(objective, FirthObjective) and affordable and self.covariance.errors.method == "classical"
-
-    @property
+    @cached_property
     def method(self) -> str | None:
-        """How the intervals were made."""
-        if self.coefficients.part.l1 or self.biased:
+        """How the intervals are made, if there are any."""
+        if self.covariance.part.l1 or self.biased:
             return None
-        methods = ["penalised"] * (not self.classical) + ["profile" if self.profiled else self.covariance.errors.method]
-        return ", ".join(each for each in methods if each != "classical") or "classical"
+        method = "profile" if self._profile else self.covariance.errors.method
+        return method if not self.penalised else "penalised" if method == "classical" else f"penalised, {method}"
 
-    def figures(self) -> dict[str, Floats]:
-        """Return the fields of `Estimates` that inference gives."""
-        estimates, covariance, fitted = self.coefficients.estimates, self.covariance, self.coefficients.fitted
-        errors = dfs = nothing = np.full(estimates.shape, np.nan)
-        if self.method:
-            measured = self.coefficients.estimable & ~covariance.settled
-            errors = np.where(measured, standard_errors(self._raw_root, covariance.negative), np.nan)
-            dfs = np.where(measured, covariance.dfs, np.nan)
-        usable, level, bias = (
-            nothing if self.of_rounding else errors,
-            fitted.task.options.level,
-            incidental_bias(fitted),
-        )
-        half = critical_value(level, dfs) * usable
-        half[(bias > FALSE_TESTS) | (bias * np.abs(estimates) > _FALSE_INTERVAL * usable)] = np.nan
-        low, high, statistics = estimates - half, estimates + half, estimates / usable
-        if self.method == "profile":
-            objective, best, contrasts = self._firth
+    @cached_property
+    def _profile(self) -> tuple[FirthObjective, Point, Floats] | None:
+        """If Firth's likelihood is to be profiled: its objective, its optimum, and each coefficient as a contrast."""
+        covariance, objective = self.covariance, self.covariance.part.objective
+        if not isinstance(objective, FirthObjective) or covariance.errors.method != "classical":
+            return None
+        if objective.design.shape.rows * objective.size**3 > MOST_PROFILE_WORK:
+            return None
+        contrasts = covariance.coefficients.raw(covariance.coefficients.shifted(np.eye(objective.size)))[0]
+        return objective, objective.evaluate(covariance.part.solution.theta), contrasts
+
+    def figures(self) -> Floats:
+        """Return the figures named in INFERRED, as (figures, outputs, terms)."""
+        estimates, covariance, fitted = self.estimates, self.covariance, self.covariance.fitted
+        errors, statistics, dfs, p_values, low, high = figures = np.full((len(INFERRED), *estimates.shape), np.nan)
+        if not self.method:
+            return figures
+        errors[covariance.coefficients.estimable] = standard_errors(covariance.root, covariance.sandwich.negative)
+        dfs[:] = covariance.dfs
+        figures[:, covariance.degenerate] = np.nan
+        if self.of_rounding:
+            return figures
+        level, bias, ratios = fitted.task.options.level, incidental_bias(fitted), estimates / errors
+        half = critical_value(level, covariance.df and dfs) * errors
+        if bias:
+            half[(bias > FALSE_TESTS) | (bias * np.abs(ratios) > _FALSE_INTERVAL)] = np.nan
+        low[:], high[:] = estimates - half, estimates + half
+        if self.method == "profile" and self._profile:
+            (objective, best, contrasts), critical = self._profile, float(critical_value(level, None))
             for term in objective.terms:
-                low[0, term], high[0, term], statistics[0, term] = profile(
-                    objective, best, contrasts[term], float(critical_value(level, None))
-                )
-        statistics, inflations = statistics if self.tested else nothing, nothing.copy()
-        if self._inflation_roots:
-            inflations[:, self._slopes] = np.einsum("ij,ij->i", self._inflation_roots[1], self._inflation_roots[1])
-        tests = {"statistic": statistics, "df": dfs, "p_value": two_sided(statistics, dfs)}
-        return {"std_error": errors, "low": low, "high": high, "vif": inflations} | tests
+                low[0, term], high[0, term], ratios[0, term] = profile(objective, best, contrasts[term], critical)
+        if self.tested:
+            statistics[:], p_values[:] = ratios, two_sided(ratios, covariance.df and dfs)
+        return figures
 
     @cached_property
-    def _firth(self) -> tuple[FirthObjective, Point, Floats]:
-        """The objective, its optimum, and each term's reported coefficient as a contrast of θ."""
-        objective = self.coefficients.part.objective
-        assert isinstance(objective, FirthObjective)
-        contrasts = self.coefficients.raw(self.coefficients.shifted(np.eye(objective.size)))[0]
-        return objective, objective.evaluate(self.coefficients.part.solution.theta), contrasts
+    def inflation(self) -> Inflation:
+        return Inflation.of(self.covariance.coefficients, self.penalised)
 
-    @cached_property
-    def _slopes(self) -> Mask:
-        return self.coefficients.part.terms.active & (np.arange(self.coefficients.fitted.encoding.layout.terms) > 0)
-
-    @cached_property
-    def _inflation_roots(self) -> tuple[Floats, Floats] | None:
-        """From the classical covariance, as R's `car::vif`. With several classes it is that of a fit with no
-        features, which is the same for every class."""
-        part, objective = self.coefficients.part, self.coefficients.part.objective
-        if not (self.classical and 0 < self._slopes.sum() <= MOST_INFLATED and objective.has_intercept):
-            return None
-        root = (
-            (part.influence if part.limit else part.determined).root
-            if objective.outputs == 1
-            else objective.curvature(objective.origin).root
-        )
-        return inflation_roots(self.coefficients.raw(self.coefficients.shifted(root))[-1, self._slopes])
-
-    def joint_test(self, terms: Mask, relatives: Mask | None = None) -> Test | None:
+    def joint_test(self, terms: Mask, relatives: Mask | bool = False) -> Test | None:
         """Test that the coefficients of these terms are all zero, by Wald's statistic or Firth's own.
 
         With `relatives` it is the Type II test: what the terms add to the statistic of those, as in `car::Anova`.
         """
-        chosen = self.coefficients.estimable & terms
+        covariance, coefficients = self.covariance, self.covariance.coefficients
+        chosen, others = coefficients.estimable & terms, coefficients.estimable & relatives
         # A separated level is the strongest evidence there is, so a test of the other levels alone would mislead.
-        if (
-            not self.tested
-            or not chosen.any()
-            or (self.coefficients.shown & self.coefficients.part.separated & terms).any()
-        ):
-            return None
-        others = self.coefficients.estimable & (False if relatives is None else relatives)
-        if ((chosen | others) & self.covariance.settled).any():
+        separated = (coefficients.shown & covariance.part.separated & terms).any()
+        if not self.tested or not chosen.any() or separated or covariance.degenerate[chosen | others].any():
             return None
         statistic = self._statistic(chosen | others) - (self._statistic(others) if others.any() else 0.0)
-        return None if np.isnan(statistic) else self.covariance.wald(max(statistic, 0.0), chosen)
+        if np.isnan(statistic):
+            return None
+        return wald_test(max(statistic, 0.0), int(chosen.sum()), covariance.joint_df(chosen), covariance.errors.method)
 
     def _statistic(self, chosen: Mask) -> float:
         """NaN where the covariance of these coefficients is singular, as it is with too few clusters."""
-        if self.profiled:
-            objective, best, contrasts = self._firth
+        if self._profile:
+            objective, best, contrasts = self._profile
             return deviance_of_zeros(objective, best, contrasts[chosen[0]])
-        positive = self._raw_root.shape[2] - self.covariance.negative
-        statistic, count = wald(self.coefficients.estimates[chosen], self._raw_root[chosen][:, :positive])
-        singular = count < chosen.sum() or min(self.coefficients.fitted.clusters, default=np.inf) <= count
-        return np.nan if singular else statistic
+        covariance = self.covariance
+        root = covariance.root[chosen[covariance.coefficients.estimable]]
+        statistic, count = wald(self.estimates[chosen], root[:, : root.shape[1] - covariance.sandwich.negative])
+        return np.nan if count < len(root) or min(covariance.fitted.clusters, default=np.inf) <= count else statistic
 
     def whole(self, group: Sequence[Slots]) -> tuple[Test | None, float]:
-        """The Type II test and the variance inflation of a category, or of a number's powers, lowest first."""
-        layout = self.coefficients.fitted.encoding.layout
+        """Return the Type II test and the variance inflation of a category, or of a number's powers, lowest first."""
+        layout = self.covariance.fitted.encoding.layout
         terms = layout.mask(group)
-        if self.coefficients.part.terms.entangled[terms].any():
+        if self.covariance.part.terms.entangled[terms].any():
             return None, np.nan
-        roots, chosen = self._inflation_roots, terms[self._slopes]
         relatives = layout.mask(slots for slots in layout.wholes if slots.effect.contains(group[0].effect)) & ~terms
-        vif = inflation(roots, chosen) if roots and chosen.any() else np.nan
-        return self.joint_test(terms, relatives), vif
+        return self.joint_test(terms, relatives), self.inflation.of_group(terms)
