@@ -66,12 +66,12 @@ def _cannot_assign(name: str) -> OptionError:
     )
 
 
-def _fit(prepare: Callable[[Options], Task], options: Options) -> tuple[StagedResult, Task]:
+def _fit(prepare: Callable[[Options], Task], options: Options, usual: str) -> tuple[StagedResult, Task]:
     if options.inference:
         from surefit.diagnose.deferral import fit_in_stages
 
-        return fit_in_stages(prepare, options, "explain")
-    result, task, _ = pursue(prepare, options, "predict")
+        return fit_in_stages(prepare, options, usual)
+    result, task, _ = pursue(prepare, options, usual)
     return StagedResult(result), task
 
 
@@ -139,12 +139,14 @@ class Regression(BaseEstimator):
                 if samples.weighted and samples.all_weights(lambda weights: not weights.any()):
                     raise DataError("Every sample weight is zero, so there are no rows to fit.")
             prepare = partial(self._task, samples, name, offset is not None)
+            # A rule for the threshold turns on `options.inference` too, but is no wish to explain.
+            usual = "explain" if self.inference else "predict"
             try:
-                return _fit(partial(prepare, options.degree != 1), options)
+                return _fit(partial(prepare, options.degree != 1), options, usual)
             except MissingValue:
                 if samples.parts.streamed or not is_frame(X):
                     raise
-                return _fit(partial(prepare, True), options)
+                return _fit(partial(prepare, True), options, usual)
 
     def _task(self, samples: Samples, name: str, has_offset: bool, as_table: bool, options: Options) -> Task:
         rows, notes, gaps = sum(samples.heights), list[Note](), dict[str, float]()
