@@ -22,7 +22,8 @@ except ImportError:
 # The first versions with the string operators, and with look-ups of doubles.
 _IR_VERSION, _ML, _OPSETS = 9, "ai.onnx.ml", {"": 20, "ai.onnx.ml": 4}
 _MATRIX = "X"
-_COMPARISONS = {"<": "Less", "<=": "LessOrEqual", ">": "Greater", ">=": "GreaterOrEqual", "=": "Equal"}
+_BINARY = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "OR": "Or", "AND": "And", "=": "Equal"}
+_BINARY |= {"<": "Less", "<=": "LessOrEqual", ">": "Greater", ">=": "GreaterOrEqual"}
 _CALLS = {"abs": "Abs", "negative": "Neg", "exp": "Exp", "log": "Log", "sqrt": "Sqrt", "sin": "Sin", "floor": "Floor"}
 
 
@@ -151,20 +152,14 @@ class _Builder:
         """Numbers and booleans are doubles, so that a row can have none."""
         return self.pick([*labels, ""] if isinstance(labels[0], str) else [*map(float, labels), nan], place)
 
-    def combine(self, size: int, outer: str, inner: str) -> str:
-        return self._apply("Add", self._apply("Mul", outer, self.constant(size)), inner)
+    def binary(self, sign: str, left: str, right: str) -> str:
+        return self._apply(_BINARY[sign], left, right)
 
     def add(self, *values: str) -> str:
         return self._apply("Sum", *values)
 
-    def subtract(self, left: str, right: str) -> str:
-        return self._apply("Sub", left, right)
-
     def multiply(self, left: str, right: str) -> str:
         return self._apply("Mul", left, right)
-
-    def divide(self, left: str, right: str) -> str:
-        return self._apply("Div", left, right)
 
     def weighted(self, weights: Sequence[float], *values: str) -> str:
         return self.add(*map(self.multiply, map(self.constant, weights), values))
@@ -174,15 +169,6 @@ class _Builder:
 
     def largest(self, *values: str) -> str:
         return self._apply("Max", *values)
-
-    def compare(self, sign: str, left: str, right: str) -> str:
-        return self._apply(_COMPARISONS[sign], left, right)
-
-    def either(self, left: str, right: str) -> str:
-        return self._apply("Or", left, right)
-
-    def both(self, left: str, right: str) -> str:
-        return self._apply("And", left, right)
 
     def is_undefined(self, value: str) -> str:
         return self._apply("IsNaN", value)

@@ -19,7 +19,9 @@ from surefit.terms.inputs import MISSING_LEVEL, Category
 
 _MOST_EFFECTS = 300  # times the outputs. With more, a step for each takes longer than the table does.
 _NUMBERS = (int, float, np.integer, np.floating)
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
+_BINARY = _ARITHMETIC | _COMPARISONS | {"OR": operator.or_, "AND": operator.and_}
 _CALLS: dict[str, Callable[[float], float]] = {
     "abs": abs,
     "negative": operator.neg,
@@ -41,17 +43,12 @@ def _choose(*flat: Any) -> Any:
 # For each operation, from a node's settings to the function of its operands.
 _OPERATIONS: dict[str, Callable[..., Callable[..., Any]]] = {
     "add": lambda: lambda *values: sum(values),
-    "subtract": lambda: operator.sub,
+    "binary": _BINARY.__getitem__,
     "multiply": lambda: operator.mul,
-    "divide": lambda: operator.truediv,
-    "either": lambda: operator.or_,
-    "both": lambda: operator.and_,
     "is_undefined": lambda: math.isnan,
     "choose": lambda: _choose,
-    "compare": _COMPARISONS.__getitem__,
     "call": _CALLS.__getitem__,
     "lookup": lambda table: table.get,
-    "combine": lambda size: lambda outer, inner: outer * size + inner,
     "largest": lambda: max,
     "join": lambda: lambda *texts: "".join(texts),
     "without_separator": lambda: lambda text: text.removeprefix(SEPARATOR),

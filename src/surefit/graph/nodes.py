@@ -3,7 +3,7 @@
 A number may be undefined: NULL in SQL and NaN in ONNX. Arithmetic passes that on, and no comparison with it holds.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import nan
 from typing import Any, Literal
@@ -13,6 +13,11 @@ Constant = float | int | str | bool
 _KINDS: dict[type, Kind] = {float: "number", int: "integer", str: "text", bool: "truth"}
 MOST_OPERANDS = 48  # far below SQLite's limits on a function's arguments and an expression's depth
 SEPARATOR = "; "
+
+
+def _binary(sign: str, kind: Kind | None = None) -> Callable[["Node", "Value"], "Node"]:
+    """Return the method for an operator that SQL writes between its operands. Its `kind` is by default theirs."""
+    return lambda left, right: _node("binary", kind or left.kind, left, right, settings=(sign,))
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,44 +30,19 @@ class Node:
     settings: tuple[Any, ...] = ()
     early: bool = False  # worth working out as soon as its operands are, so that they need not be held
 
-    def __add__(self, other: "Value") -> "Node":
-        return _node("add", self.kind, self, other)
-
-    def __sub__(self, other: "Value") -> "Node":
-        return _node("subtract", self.kind, self, other)
+    __add__, __sub__, __truediv__ = map(_binary, "+-/")
+    __lt__, __le__, __gt__, __ge__, equals = (_binary(sign, "truth") for sign in ("<", "<=", ">", ">=", "="))
+    __or__, __and__ = _binary("OR"), _binary("AND")
 
     def __mul__(self, other: "Value") -> "Node":
+        """It is no plain `binary` operation, since PostgreSQL must be kept from overflowing."""
         return _node("multiply", "number", self, other)
-
-    def __truediv__(self, other: "Node") -> "Node":
-        return _node("divide", "number", self, other)
 
     def __neg__(self) -> "Node":
         return call("negative", self)
 
     def __abs__(self) -> "Node":
         return call("abs", self)
-
-    def __lt__(self, other: "Value") -> "Node":
-        return _node("compare", "truth", self, other, settings=("<",))
-
-    def __le__(self, other: "Value") -> "Node":
-        return _node("compare", "truth", self, other, settings=("<=",))
-
-    def __gt__(self, other: "Value") -> "Node":
-        return _node("compare", "truth", self, other, settings=(">",))
-
-    def __ge__(self, other: "Value") -> "Node":
-        return _node("compare", "truth", self, other, settings=(">=",))
-
-    def equals(self, other: "Value") -> "Node":
-        return _node("compare", "truth", self, other, settings=("=",))
-
-    def __or__(self, other: "Node") -> "Node":
-        return _node("either", "truth", self, other)
-
-    def __and__(self, other: "Node") -> "Node":
-        return _node("both", "truth", self, other)
 
 
 Value = Node | Constant
@@ -117,7 +97,7 @@ def lookup(key: Node, table: Mapping[str, int] | Mapping[float, int], otherwise:
 
 def combine(outer: Node, size: int, inner: Node) -> Node:
     """outer · size + inner, the place in a flattened table."""
-    return _node("combine", "integer", outer, inner, settings=(size,))
+    return _binary("*")(outer, size) + inner
 
 
 def pick(values: Sequence[float], place: Node) -> Node:

@@ -168,20 +168,14 @@ class SqlDialect(ABC):
     def label(self, labels: Sequence[Constant], place: str) -> str:
         return self.case(place, dict(enumerate(labels)))
 
-    def combine(self, size: int, outer: str, inner: str) -> str:
-        return f"({outer} * {size} + {inner})"
+    def binary(self, sign: str, left: str, right: str) -> str:
+        return f"({left} {sign} {right})"
 
     def add(self, *values: str) -> str:
         return f"({' + '.join(values)})"
 
-    def subtract(self, left: str, right: str) -> str:
-        return f"({left} - {right})"
-
     def multiply(self, left: str, right: str) -> str:
         return f"({left} * {right})"
-
-    def divide(self, left: str, right: str) -> str:
-        return f"({left} / {right})"
 
     def scale(self, weight: float, value: str) -> str:
         return f"{self.double(weight)} * {value}"
@@ -194,15 +188,6 @@ class SqlDialect(ABC):
 
     def largest(self, *values: str) -> str:
         return f"greatest({', '.join(values)})"
-
-    def compare(self, sign: str, left: str, right: str) -> str:
-        return f"({left} {sign} {right})"
-
-    def either(self, left: str, right: str) -> str:
-        return f"({left} OR {right})"
-
-    def both(self, left: str, right: str) -> str:
-        return f"({left} AND {right})"
 
     def is_undefined(self, value: str) -> str:
         return f"({value} IS NULL)"

@@ -2,7 +2,8 @@
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const CALLS = { abs: Math.abs, negative: (x) => -x, exp: Math.exp, log: Math.log, sqrt: Math.sqrt, sin: Math.sin, floor: Math.floor };
-const COMPARISONS = {
+const BINARY = {
+  "+": (a, b) => a + b, "-": (a, b) => a - b, "*": (a, b) => a * b, "/": (a, b) => a / b, OR: (a, b) => a || b, AND: (a, b) => a && b,
   "<": (a, b) => a < b, "<=": (a, b) => a <= b, ">": (a, b) => a > b, ">=": (a, b) => a >= b, "=": (a, b) => a === b,
 };
 
@@ -11,19 +12,14 @@ const OPERATIONS = {
   constant: (_, text) => Number(text),
   read_number: (_, column, row) => row[column],
   add: sum,
-  subtract: ([a, b]) => a - b,
+  binary: ([a, b], sign) => BINARY[sign](a, b),
   multiply: ([a, b]) => a * b,
-  divide: ([a, b]) => a / b,
   weighted: (values, weights) => values.reduce((total, value, at) => total + weights[at] * value, 0),
   call: ([value], name) => CALLS[name](value),
   largest: (values) => Math.max(...values),
-  compare: ([a, b], sign) => COMPARISONS[sign](a, b),
-  either: ([a, b]) => a || b,
-  both: ([a, b]) => a && b,
   is_undefined: ([value]) => Number.isNaN(value),
   choose: (values) => values[values.findIndex((holds, at) => at % 2 === 0 && at < values.length - 1 && holds) + 1 || values.length - 1],
   lookup: ([key, otherwise], table) => table.find(([known]) => known === key)?.[1] ?? otherwise,
-  combine: ([outer, inner], size) => outer * size + inner,
   pick: ([place], values) => values[place],
 };
 
