@@ -146,7 +146,7 @@ def test_only_columns_that_are_asked_for_raise(read):
     table = read("a,a,b,y\n1,2,3,4\n2,1,oops,5\n3,3,4,7\n")
     assert table.column("y").values.tolist() == [4, 5, 7]
     with pytest.raises(DataError, match="same name, 'a'"):
-        table.column_as(ColumnType("a", "number"))
+        table.column("a", trained=ColumnType("a", "number"))
 
 
 def test_names_are_found_in_any_case_unless_two_differ_only_so(read):

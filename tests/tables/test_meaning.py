@@ -157,20 +157,22 @@ def test_codes_keep_their_zeros(read):
     ],
 )
 def test_scoring_matches_levels(levels, cells, codes):
-    assert table_of(cells).column_as(ColumnType("V", "category", levels)).values.tolist() == codes
+    assert table_of(cells).column("V", trained=ColumnType("V", "category", levels)).values.tolist() == codes
 
 
 def test_scoring_reads_by_the_models_type(read):
     german = read("a;d\n1.200,5;31/01/2024\n")
     number, dated = german.column("a").type, german.column("d").type
     one_row = read("a;d\n1.200;01/02/2024\n", scoring=True)
-    assert one_row.column_as(number).values[0] == 1200
-    assert one_row.column_as(dated).values[0] == day(2024, 2, 1)
+    assert one_row.column(number.name, trained=number).values[0] == 1200
+    assert one_row.column(dated.name, trained=dated).values[0] == day(2024, 2, 1)
     american = read('a,d\n"1,200.5",1/31/2024\n', scoring=True)
-    assert american.column_as(number).values[0] == 1200.5
-    assert american.column_as(dated).values[0] == day(2024, 1, 31)
+    assert american.column(number.name, trained=number).values[0] == 1200.5
+    assert american.column(dated.name, trained=dated).values[0] == day(2024, 1, 31)
     blank = read("a,d,e\n,,1\n", scoring=True)
-    assert np.isnan([blank.column_as(number).values, blank.column_as(dated).values]).all()
+    assert np.isnan(
+        [blank.column(number.name, trained=number).values, blank.column(dated.name, trained=dated).values]
+    ).all()
 
 
 @pytest.mark.parametrize(
@@ -184,7 +186,7 @@ def test_scoring_reads_by_the_models_type(read):
 )
 def test_scoring_refuses_what_does_not_fit(trained, cell, message):
     with pytest.raises(DataError, match=message):
-        table_of([cell]).column_as(trained)
+        table_of([cell]).column(trained.name, trained=trained)
 
 
 @pytest.mark.parametrize(
@@ -218,9 +220,9 @@ def test_truth():
 
 def test_scoring_reads_a_spreadsheets_serial_numbers_as_dates(read):
     trained = ColumnType("d", "date")
-    column = read("d,x\n45322,1\n25568.5,2\n", scoring=True).column_as(trained)
+    column = read("d,x\n45322,1\n25568.5,2\n", scoring=True).column(trained.name, trained=trained)
     assert column.values.tolist() == [19753, -0.5]
     assert "45322 is 2024-01-31" in column.notes[0].message
     for doubtful in ("2024", "19753", "1706659200"):
         with pytest.raises(DataError, match="holds dates in the model"):
-            read(f"d,x\n{doubtful},1\n", scoring=True).column_as(trained)
+            read(f"d,x\n{doubtful},1\n", scoring=True).column(trained.name, trained=trained)

@@ -15,7 +15,7 @@ EPOCH = datetime(1970, 1, 1)
 
 def column_of(cells, trained=None, **options):
     table = read_table({"v": cells}, ReadOptions(**options))
-    return table.column_as(trained) if trained else table.column("v")
+    return table.column("v", trained=trained)
 
 
 def days(moments):

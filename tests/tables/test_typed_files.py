@@ -146,10 +146,10 @@ def test_codes_tell_levels_apart(write, contents):
 def test_a_model_keeps_its_own_names_for_codes(write):
     path = write("a.dta", {"q": [1, 2, 3, 4]}, {"q": {1: "Car", 2: "Other", 3: "Other", 4: "-", 5: "-"}})
     merged = ColumnType("q", "category", ("Car", "Other"))
-    assert read_table(path, trained=[merged]).column_as(merged).values.tolist() == [0, 1, 1, -1]
+    assert read_table(path, trained=[merged]).column(merged.name, trained=merged).values.tolist() == [0, 1, 1, -1]
     path = write("b.dta", {"q": [2]}, {"q": {2: "Other"}})
     apart = ColumnType("q", "category", ("Car", "Other (code 2)", "Other (code 3)"))
-    assert read_table(path, trained=[apart]).column_as(apart).values.tolist() == [1]
+    assert read_table(path, trained=[apart]).column(apart.name, trained=apart).values.tolist() == [1]
 
 
 @pytest.mark.parametrize(

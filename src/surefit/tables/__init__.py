@@ -9,9 +9,8 @@ if TYPE_CHECKING:
     from surefit.tables.frames import frame_of, like_input
     from surefit.tables.held import are_numbers_or_flags, frame_column
     from surefit.tables.meaning.calendar import is_compact_dates
-    from surefit.tables.meaning.digest import Wanted
     from surefit.tables.options import ReadOptions
-    from surefit.tables.parts import Reader, TableParts
+    from surefit.tables.parts import Reader, TableParts, Wanted
     from surefit.tables.reading import read_parts
     from surefit.tables.table import Table
     from surefit.tables.words import printable, truth
@@ -41,7 +40,6 @@ _MODULES = (
     "columns",
     "words",
     "options",
-    "meaning.digest",
     "meaning.calendar",
     "held",
     "frames",

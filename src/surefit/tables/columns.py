@@ -47,3 +47,8 @@ def spelt(number: float | int) -> str:
     """A number as a level or a name: 4, not 4.0."""
     whole = isinstance(number, int) or (number.is_integer() and abs(number) < 1e16)
     return str(int(number)) if whole else repr(number)
+
+
+def level_counts(codes: np.ndarray, levels: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """Return the rows, or their total weight, at each of so many levels. A missing value is not counted."""
+    return np.bincount(np.add(codes, 1, dtype=np.intp), weights, levels + 1)[1:]

@@ -39,14 +39,10 @@ def readable_frame() -> Iterator[None]:
 def read_frame(data: Any) -> Sheet:
     if is_of(data, "pandas", "DataFrame"):
         # Only the columns that are asked for are converted, and without pyarrow.
-        labels = data.columns.tolist()
-        plain = data.columns.is_unique and all(type(label) is str for label in labels)
-
-        def held(place: int) -> Any:
-            return data[labels[place]] if plain else data.iloc[:, place]
-
-        columns = LazyColumns(len(labels), lambda places: map(series_of, map(held, places)), held=held)
-        return Sheet(_LABEL, list(map(str, labels)), columns, len(data))
+        # Making a Series of each would take a small fit a tenth of its time.
+        held = getattr(data, "_get_column_array", None) or (lambda place: data.iloc[:, place].array)
+        columns = LazyColumns(data.shape[1], lambda places: map(series_of, map(held, places)), held=held)
+        return Sheet(_LABEL, list(map(str, data.columns.tolist())), columns, len(data))
     if isinstance(data, Mapping):
         return _read_dict(data)
     if isinstance(data, list | tuple) and all(isinstance(record, Mapping) for record in data):

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from surefit.core.block import LARGE_CELLS
 from surefit.core.sources.parts import starts_of
@@ -10,14 +10,24 @@ from surefit.core.sources.source import Source
 from surefit.errors import DataError
 from surefit.notes import Note
 from surefit.tables.columns import Column, ColumnType
-from surefit.tables.meaning.digest import MOST_VALUES, Digest, Reading, Wanted
+from surefit.tables.meaning.cells import Role
+from surefit.tables.meaning.digest import MOST_VALUES, Digest, Reading
 from surefit.tables.meaning.identifiers import Census
+from surefit.tables.meaning.rules import read_column
 from surefit.tables.options import OF_A_FORMAT
 from surefit.tables.table import Table
 
 
-@dataclass(frozen=True)
-class Reader:
+class Wanted(NamedTuple):
+    """A column, to be read by what it holds, as a category, or by a model's type."""
+
+    name: str
+    categorical: bool = False
+    trained: ColumnType | None = None
+    role: Role = "feature"
+
+
+class Reader(NamedTuple):
     """A column's type, and its values in any part."""
 
     type: ColumnType
@@ -36,10 +46,6 @@ class TableParts:
                 message = f"--{name} is for {formats}, so it had no effect on {top.sheets[0].label}."
                 self.notes += (Note("unused_option", (), message),)
         self._identifies: dict[str, bool] = {}
-
-    @staticmethod
-    def whole(table: Table) -> "TableParts":
-        return TableParts(Source.of([table]), [table.height], table, table.rows_read, table.notes)
 
     def only(self, names: Iterable[str]) -> Source[Table]:
         """The parts, with these columns at hand."""
@@ -72,23 +78,19 @@ class TableParts:
         return [self._of_parts(each, digest) for each, digest in found]
 
     def _of_whole(self, wanted: Wanted) -> Reader:
-        table, (name, categorical, trained, role) = self.top, vars(wanted).values()
-        column = table.column_as(trained) if trained else table.column(name, categorical=categorical, role=role)
+        column = self.top.column(*wanted)
         return Reader(column.type, column.notes, lambda _: column)
 
     def _digests(self, wanted: Sequence[Wanted], hasty: bool) -> list[Digest]:
-        def digest(table: Table, start: int, each: Wanted) -> Digest:
-            return Digest.of(table.cells(each.name, each.may_be_numeric), start, each, hasty)
-
         # A model's numbers that are held as such need no look at more than the top, which spares a Parquet file a pass.
         found = {
-            each: digest(self.top, 0, each)
+            each: Digest.of(self.top.cells(*each), 0, hasty)
             for each in wanted
-            if hasty and each.trained and each.may_be_numeric and self.top.raw(each.name).dtype.is_numeric()
+            if hasty and each.trained and each.trained.kind == "number" and self.top.raw(each.name).dtype.is_numeric()
         }
         if rest := [each for each in wanted if each not in found]:
             by_part = self.only(each.name for each in rest).map_with(
-                lambda table, start: tuple(digest(table, start, each) for each in rest), self.starts
+                lambda table, start: tuple(Digest.of(table.cells(*each), start, hasty) for each in rest), self.starts
             )
             found |= zip(rest, by_part.reduce(lambda digests: digests), strict=True)
         return [found[each] for each in wanted]
@@ -112,7 +114,7 @@ class TableParts:
         return reader
 
     def _from_digest(self, wanted: Wanted, digest: Digest) -> Reader:
-        cells = digest.cells(self.top.cells(wanted.name), self.where)
-        column = wanted.read(cells)
+        cells = digest.cells(self.top.cells(*wanted), self.where)
+        column = read_column(cells)
         reading = Reading.of(digest, cells, column)
-        return Reader(column.type, column.notes, lambda table: reading(table.cells(wanted.name, wanted.may_be_numeric)))
+        return Reader(column.type, column.notes, lambda table: reading(table.cells(*wanted)))

@@ -9,6 +9,7 @@ import polars as pl
 from surefit import progress
 from surefit.core.sources.connection import cluster_source, partitions
 from surefit.core.sources.memory import is_held, streamed_from
+from surefit.core.sources.source import Source
 from surefit.core.sources.spill import SpilledSource
 from surefit.errors import DataError, OptionError
 from surefit.tables import streaming
@@ -65,5 +66,5 @@ def read_parts(
     check_sheets(sheets, hint=bool(files))
     codebook = Codebook(sheets, request)
     sheets = [codebook.applied(sheet) for sheet in sheets if sheet.height]
-    sheets[0] = replace(sheets[0], notes=(*sheets[0].notes, *codebook.notes))
-    return TableParts.whole(Table(sheets, options))
+    table = Table(sheets, options)
+    return TableParts(Source.of([table]), [table.height], table, table.rows_read, (*table.notes, *codebook.notes))

@@ -20,6 +20,7 @@ from surefit.tables.forks import refuse_after_fork
 
 _REASON = "why it is unreadable"
 _NOT_SINGLE = "holds lists, records or other objects, not single values. Flatten it"
+_OF_NUMPY: dict[str, type[pl.DataType]] = {"i": pl.Int64, "u": pl.UInt64, "f": pl.Float64}
 
 
 def is_of(value: Any, library: str, *classes: str) -> bool:
@@ -32,10 +33,10 @@ def series_of(values: Any) -> pl.Series:
     """The column as a series. A single value is a column of one row."""
     if isinstance(values, pl.Series):
         return values
-    if is_of(values, "pandas", "Series", "Index"):
-        return _from_pandas(values.array)
-    if is_of(values, "pandas.api.extensions", "ExtensionArray"):
-        return _from_pandas(values)
+    if isinstance(values, np.ndarray):
+        return _from_numpy(np.atleast_1d(values))
+    if is_of(values, "pandas", "Series", "Index", "api.extensions.ExtensionArray"):
+        return _from_pandas(getattr(values, "array", values))
     if is_of(values, "pyarrow", "Array", "ChunkedArray"):
         return from_arrow(values)
     if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):
@@ -46,23 +47,32 @@ def series_of(values: Any) -> pl.Series:
     return from_objects([values] if single else list(values))
 
 
-def labelled(array: Any) -> tuple[list[str], np.ndarray] | None:
-    """The distinct labels of a pandas array of categories, text or booleans, and each row's place among them.
+def pandas_type(array: Any) -> type[pl.DataType] | None:
+    """Return the type that a pandas array of plain numbers, text or categories would have as a series."""
+    pandas = sys.modules["pandas"]
+    if isinstance(array, pandas.Categorical):
+        return pl.Enum if _has_order(_labels(array.categories.tolist()), array.ordered) else pl.Categorical
+    if isinstance(array, np.ndarray) and array.dtype.kind != "O":
+        return _OF_NUMPY.get(array.dtype.kind)
+    return (
+        pl.String if array.dtype.type in (str, np.object_) and pandas.api.types.infer_dtype(array) == "string" else None
+    )
 
-    A missing value has the place −1. Any other array gives None.
+
+def pandas_labels(array: Any) -> tuple[list[str], np.ndarray] | None:
+    """Return the distinct labels of a pandas array of text or categories, and each row's place among them.
+
+    A missing value has the place −1. Text that is not sound Unicode gives None.
     """
-    if isinstance(array, sys.modules["pandas"].Categorical):
+    pandas = sys.modules["pandas"]
+    if isinstance(array, pandas.Categorical):
         return _labels(array.categories.tolist()), array.codes
     try:
-        if array.dtype.type not in (str, bool, np.bool_, np.object_):
-            return None
-        places, distinct = array.factorize()
-        labels = distinct.tolist()
-        if array.dtype.kind != "b":
-            "".join(labels).encode()  # This fails unless all are sound text.
-    except (TypeError, UnicodeError, NotImplementedError):
+        places, distinct = pandas.factorize(array)
+        "".join(labels := distinct.tolist()).encode()
+    except (UnicodeError, NotImplementedError):
         return None
-    return _labels(labels), places
+    return labels, places
 
 
 def _from_numpy(values: np.ndarray) -> pl.Series:
@@ -165,7 +175,8 @@ def held_values(series: pl.Series) -> pl.Series:
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         raise DataError(series[0][_REASON] if dtype == pl.Struct({_REASON: pl.String}) else _NOT_SINGLE)
     if dtype == pl.Decimal:
-        return series.cast(pl.String).cast(pl.Float64)
+        # As floats, long identifiers would lose digits.
+        return series.cast(pl.String).cast(pl.Float64 if dtype.scale else pl.Int128)
     return series.cast(pl.String) if dtype == pl.Null else series
 
 
@@ -173,10 +184,13 @@ def _labels(levels: Iterable[Any]) -> list[str]:
     return [level if type(level) is str else as_written(level) for level in levels]
 
 
-def _in_order(labels: list[str], meant: bool) -> pl.DataType:
+def _has_order(labels: list[str], meant: bool) -> bool:
     """pandas lists words by the alphabet by default, so that order is no one's unless it is `meant`."""
-    alphabetical = labels == sorted(labels) and all(label[:1].isalpha() for label in labels[:1])
-    return pl.Categorical() if alphabetical and not meant else pl.Enum(list(dict.fromkeys(labels)))
+    return meant or labels != sorted(labels) or not all(label[:1].isalpha() for label in labels[:1])
+
+
+def _in_order(labels: list[str], meant: bool) -> pl.DataType:
+    return pl.Enum(list(dict.fromkeys(labels))) if _has_order(labels, meant) else pl.Categorical()
 
 
 def from_objects(values: list[Any]) -> pl.Series:

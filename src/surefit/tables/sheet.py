@@ -75,6 +75,10 @@ class Sheet:
             self.columns.load(places)
         return [self.columns[place] for place in places]
 
+    def held(self, place: int) -> Any:
+        """Return a column as pandas holds it, or else as a series."""
+        return (getattr(self.columns, "held", None) or self.columns.__getitem__)(place)
+
     def dtypes(self) -> Sequence[Any]:
         return getattr(self.columns, "dtypes", None) or [column.dtype for column in self.columns]
 

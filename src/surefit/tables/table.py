@@ -4,23 +4,20 @@ import difflib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
 
-from surefit.core.sources.parts import spread_rows
 from surefit.errors import DataError
 from surefit.notes import listed
 from surefit.tables.columns import SECONDS_IN, Column, ColumnType
-from surefit.tables.held import without_polars
 from surefit.tables.meaning.cells import Cells, Role, in_one_type
-from surefit.tables.meaning.identifiers import ROW_NAMES, SAMPLE_ROWS, Census, is_identifier
+from surefit.tables.meaning.identifiers import ROW_NAMES, Census, is_identifier
 from surefit.tables.meaning.missing import blanked, declared
 from surefit.tables.meaning.numbers import Locale
 from surefit.tables.meaning.rules import read_column, read_values
-from surefit.tables.options import DETECTED, ReadOptions
-from surefit.tables.series import series_of
+from surefit.tables.options import ReadOptions
 from surefit.tables.sheet import Sheet
 from surefit.tables.words import PADDING, folded, printable, quoted, trimmed
 
@@ -28,14 +25,15 @@ from surefit.tables.words import PADDING, folded, printable, quoted, trimmed
 class _Names:
     """Finds names, minding letter case and outer spaces only between two that differ in nothing else."""
 
-    def __init__(self) -> None:
-        self.places: dict[str, list[int]] = {}
-        self._alike: dict[str, list[str]] = defaultdict(list)
+    def __init__(self, places: dict[str, list[int]]) -> None:
+        self.places = places
 
-    def add(self, name: str, place: int) -> None:
-        if name not in self.places:
-            self._alike[folded(name)].append(name)
-        self.places.setdefault(name, []).append(place)
+    @cached_property
+    def _alike(self) -> dict[str, list[str]]:
+        alike = defaultdict(list)
+        for name in self.places:
+            alike[folded(name)].append(name)
+        return alike
 
     def find(self, name: str) -> str | None:
         if name in self.places:
@@ -48,19 +46,20 @@ class _Names:
 
 def _names_of(sheet: Sheet) -> _Names:
     """A column without a name gets one, or is left out if it is empty too."""
-    names, taken = _Names(), set(map(folded, sheet.names))
+    places: dict[str, list[int]] = {}
+    taken: set[str] = set()
     for place, name in enumerate(sheet.names):
-        if not trimmed(name):
-            column = sheet.columns[place]
+        if not name.strip(PADDING):
+            column, taken = sheet.columns[place], taken or set(map(folded, sheet.names))
             if column.dtype == pl.String:
                 column = column.str.strip_chars(PADDING).replace("", None)
             if column.null_count() == len(column) and not (sheet.headerless and place + 1 < len(sheet.names)):
                 continue
-            name = f"c{place + 1}" if sheet.headerless or names.places else ROW_NAMES
+            name = f"c{place + 1}" if sheet.headerless or places else ROW_NAMES
             while name in taken:
                 name += "_"
-        names.add(name, place)
-    return names
+        places.setdefault(name, []).append(place)
+    return _Names(places)
 
 
 @dataclass(frozen=True)
@@ -80,11 +79,11 @@ class Table:
         """`files` tells of the whole table, if these sheets are only a part of it."""
         self.sheets, self.options, self._files = sheets, options, files or Files.of(sheets)
         self._parts = [(sheet, _names_of(sheet)) for sheet in sheets]
-        self._names = _Names()
-        for index, (_, names) in enumerate(self._parts):
-            for name in names.places:
-                if index == 0 or self._names.find(name) is None:
-                    self._names.add(name, index)
+        self._names = self._parts[0][1]
+        for _, names in self._parts[1:]:
+            if new := {name: own for name, own in names.places.items() if self._names.find(name) is None}:
+                self._names = _Names(self._names.places | new)
+        self._typed = not any("header" in sheet.obeys for sheet in sheets)  # Only text and workbooks have one to find.
         self.names = tuple(self._names.places)
         self.height = sum(sheet.height for sheet in sheets)
         self.rows_read = self.height + sum(sheet.left_out for sheet in sheets)
@@ -139,18 +138,8 @@ class Table:
 
     def raw(self, name: str) -> pl.Series:
         """The cells as given. A number keeps its spelling under an id-like name or one in `as_text`."""
-        pieces = self._pieces(name)
-        return _joined([piece.series for piece in pieces]).alias(pieces[0].name)
-
-    def first(self, name: str, rows: int) -> pl.Series:
-        """The first of the `raw` cells."""
-        return self.raw(name).head(rows) if (held := self._held(name)) is None else series_of(held.iloc[:rows])
-
-    def head(self, name: str, rows: int) -> Column:
-        """The first cells, with the type that they alone show. Numbers are taken as they are held."""
-        if (series := self.first(name, rows)).dtype.is_integer() or series.dtype.is_float():
-            return Column(ColumnType(name, "number"), series.to_numpy().astype(float))
-        return read_column(Cells(name, series, self.options, self.sheets[0].locale, self.where))
+        pieces = [sheet.columns[place] for sheet, place in zip(self.sheets, self._places(name), strict=True)]
+        return (pieces[0] if len(pieces) == 1 else pl.concat(in_one_type(pieces))).alias(self.resolve(name))
 
     def only(self, names: Iterable[str]) -> "Table":
         """With just these columns, read now if they were not."""
@@ -163,42 +152,44 @@ class Table:
 
     def is_identifier(self, name: str, census: Callable[[str], Census] | None = None) -> bool:
         """If these rows are only a sample, `census` tells of a whole column."""
-        sheet, names = self._parts[0]
-        places = names.places.get(self.resolve(name), [])
-        if len(places) != 1:
+        (sheet, names), name = self._parts[0], self.resolve(name)
+        if len(places := names.places.get(name, [])) != 1:
             return False
         if (written := sheet.names[places[0]]) in sheet.index and written.startswith("__index_level_"):
             return True
-        if sheet.headerless or trimmed(written):
+        if sheet.headerless or written.strip(PADDING):
             # An index with a name identifies rows only if it seldom repeats, like a column that is called #.
-            called = "#" if written in sheet.index else self.resolve(name)
-            if census is None and (held := self._held(name)) is not None and self.height > 2 * SAMPLE_ROWS:
-                # Converting all of a long pandas column would take longer than most fits.
-                some = series_of(held.iloc[spread_rows(self.height, SAMPLE_ROWS)])
-                cells = Cells(self.resolve(name), some, self.options, sheet.locale, self.where)
-                return is_identifier(cells, called, lambda: Census.of(self.raw(name)))
+            called = "#" if written in sheet.index else name
             return is_identifier(self.cells(name), called, census and partial(census, name))
         # Row names start again in each file.
-        return is_identifier(self._pieces(name)[0], "#" if any(sheet.names[: places[0]]) else "")
+        first = Cells(name, sheet.held(places[0]), self.options, sheet.locale, self.where)
+        return is_identifier(first, "#" if any(sheet.names[: places[0]]) else "")
 
-    def column(self, name: str, *, categorical: bool = False, role: Role = "feature") -> Column:
-        """The column, with the type that all of its cells show."""
-        held = self._held(name) if self.options == DETECTED and not categorical and role != "key" else None
-        if held is not None and held.dtype == object and (column := without_polars(self.resolve(name), held, None)):
-            return column
-        return read_column(replace(self.cells(name, numeric=not categorical), categorical=categorical, role=role))
+    def column(
+        self, name: str, categorical: bool = False, trained: ColumnType | None = None, role: Role = "feature"
+    ) -> Column:
+        """The column, with the type that all of its cells show, or read by a model's type."""
+        return read_column(self.cells(name, categorical, trained, role))
 
-    def column_as(self, type: ColumnType) -> Column:
-        """The column of that name, read by a model's type."""
-        held = self._held(type.name) if self.options == DETECTED and not type.missing else None
-        if held is not None and (column := without_polars(type.name, held, type)):
-            return column
-        return read_column(replace(self.cells(type.name, numeric=type.kind == "number"), trained=type))
+    def cells(
+        self, name: str, categorical: bool = False, trained: ColumnType | None = None, role: Role = "feature"
+    ) -> Cells:
+        """If they may be numbers, the cells of files with different decimal marks are each read in their own."""
+        name, locale = self.resolve(name), self._files.locale
+        held = self.sheets[0].held(self._places(name)[0]) if len(self.sheets) == 1 else self.raw(name)
+        cells = Cells(name, held, self.options, locale or Locale(), self.where, self._typed, categorical, trained, role)
+        return cells if locale or not cells.may_be_numeric else replace(cells, held=self._in_own_locales(name))
 
-    def _held(self, name: str) -> Any:
-        """The column as a pandas frame holds it, or None if this table is anything else."""
-        held = getattr(self.sheets[0].columns, "held", None) if len(self.sheets) == 1 else None
-        return held and held(self._places(name)[0])
+    def _in_own_locales(self, name: str) -> pl.Series:
+        pieces, start = [], 0
+        for sheet, place in zip(self.sheets, self._places(name), strict=True):
+            piece = sheet.columns[place]
+            cells = Cells(name, piece, self.options, sheet.locale, lambda row, start=start: self.where(start + row))  # type: ignore[misc]
+            column = read_values(blanked(cells, declared(cells))) if piece.dtype == pl.String else None
+            is_amount = column and column.type.kind == "number" and column.type.unit not in SECONDS_IN
+            pieces.append(pl.Series(column.values, nan_to_null=True) if column and is_amount else piece)
+            start += sheet.height
+        return pl.concat(in_one_type(pieces))
 
     def _places(self, name: str) -> list[int]:
         """The column's place in each sheet."""
@@ -216,32 +207,3 @@ class Table:
                 )
             found += places
         return found
-
-    def _pieces(self, name: str) -> list[Cells]:
-        """The column's cells in each sheet."""
-        name, pieces, start = self.resolve(name), [], 0
-        for sheet, place in zip(self.sheets, self._places(name), strict=True):
-
-            def where(row: int, start: int = start) -> str:
-                return self.where(start + row)
-
-            pieces.append(Cells(name, sheet.columns[place], self.options, sheet.locale, where))
-            start += sheet.height
-        return pieces
-
-    def cells(self, name: str, numeric: bool = False) -> Cells:
-        """If they may be `numeric`, the cells of files with different decimal marks are each read in their own."""
-        pieces, locale = self._pieces(name), self._files.locale
-        series = [_as_numbers(piece) if numeric and not locale else piece.series for piece in pieces]
-        typed = not any("header" in sheet.obeys for sheet in self.sheets)  # Only text and workbooks have one to find.
-        return replace(pieces[0], series=_joined(series), locale=locale or Locale(), typed=typed)
-
-
-def _as_numbers(cells: Cells) -> pl.Series:
-    column = read_values(blanked(cells, declared(cells))) if cells.series.dtype == pl.String else None
-    is_amount = column and column.type.kind == "number" and column.type.unit not in SECONDS_IN
-    return pl.Series(column.values, nan_to_null=True) if column and is_amount else cells.series
-
-
-def _joined(pieces: list[pl.Series]) -> pl.Series:
-    return pieces[0] if len(pieces) == 1 else pl.concat(in_one_type(pieces))

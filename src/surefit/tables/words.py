@@ -19,6 +19,13 @@ MARKERS = frozenset(
 PADDING = " \t\r\n\v\f\0\x1a\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 UNPRINTABLE = "[\\x00-\\x1f\\x7f-\\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"
+_ADDRESS = re.compile(r"\w@[\w.-]+\.([a-z]{2,}|[A-Z]{2,})\b|(?i:\b[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b)")
+_UUID_DIGITS = 32
+
+
+def is_address(text: str) -> bool:
+    """Whether the text holds an e-mail address or a UUID."""
+    return ("@" in text or len(text) >= _UUID_DIGITS) and bool(_ADDRESS.search(text))
 
 
 def truth(level: str) -> bool | None:
@@ -32,8 +39,7 @@ def trimmed(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    text = trimmed(text)
-    return (text if text.isascii() else text.translate(_FULL_WIDTH)).casefold()
+    return (text.strip(PADDING) if text.isascii() else trimmed(text).translate(_FULL_WIDTH)).casefold()
 
 
 def printable(text: str) -> str:

@@ -1,6 +1,5 @@
 """Which levels a model keeps: none that only left-out rows have, and none so rare that it would name a person."""
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
@@ -11,7 +10,7 @@ from surefit.core.sources.source import Source
 from surefit.fitting.setup.rows import TypedPart
 from surefit.notes import Note
 from surefit.tables import MISSING, Column, ColumnType, Reader
-from surefit.tables.meaning.spellings import EMAIL_OR_UUID
+from surefit.tables.words import is_address
 from surefit.terms.inputs import with_levels
 
 FEWEST_ROWS = 5  # a level's mean over fewer rows all but gives their targets away
@@ -19,7 +18,6 @@ _MANY_LEVELS = 50  # up to so many, such as states, a category's thin levels are
 # A smaller table cannot have that many. There, text is taken for names once three rows in four have their own.
 _FEWEST_NAMES, _OWN_SHARE = 20, 0.75
 _POOL = "other"
-_ADDRESS, _UUID_DIGITS = re.compile(EMAIL_OR_UUID), 32
 
 
 def level_counts(parts: Source[TypedPart], names: Collection[str], counted: bool) -> dict[str, Array]:
@@ -47,8 +45,7 @@ def _private(type: ColumnType, counts: Array) -> Mask:
     """The levels that could name a person: any address, and the rare ones among many."""
     levels = np.count_nonzero(counts)
     many = levels > _MANY_LEVELS or (levels > _FEWEST_NAMES and levels >= _OWN_SHARE * counts.sum())
-    addresses = [("@" in each or len(each) >= _UUID_DIGITS) and bool(_ADDRESS.search(each)) for each in type.levels]
-    return np.array(addresses, bool) | (many & (counts < FEWEST_ROWS))
+    return np.array(list(map(is_address, type.levels)), bool) | (many & (counts < FEWEST_ROWS))
 
 
 @dataclass(frozen=True)

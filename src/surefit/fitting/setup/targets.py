@@ -53,7 +53,7 @@ def read_target(table: TableParts, parts: Source[TypedPart], roles: Roles, optio
         if not (target.transform or options.trials) and family_for(model or "logistic", 2) and _is_binary(parts):
             labels = ("False", "True") if target.outcome.is_logical else ("0", "1")
             stored: pl.DataType = pl.Boolean() if target.outcome.is_logical else pl.Int64()
-            reader = replace(reader, type=replace(reader.type, kind="category", levels=labels))
+            reader = reader._replace(type=replace(reader.type, kind="category", levels=labels))
             return _of_classes(parts, target, reader, lambda part: (part.target == 1).view(np.uint8), stored, options)
     elif reader.type.kind == "category":
         stored, coded = table.top.raw(target.name).dtype, table.top.sheets[0].labels.get(reader.type.name, {})
@@ -63,7 +63,7 @@ def read_target(table: TableParts, parts: Source[TypedPart], roles: Roles, optio
         return _of_classes(
             parts,
             target,
-            replace(levels, notes=reader.notes),
+            levels._replace(notes=reader.notes),
             lambda part: levels.read(part.table).values,
             stored,
             options,

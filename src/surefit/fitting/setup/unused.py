@@ -13,6 +13,7 @@ from surefit.fitting.setup.rows import TypedPart
 from surefit.fitting.setup.series import GLANCE, are_whole, are_years, could_order, distinct
 from surefit.tables import Column, Reader, TableParts, Wanted
 from surefit.tables.meaning.identifiers import is_row_names
+from surefit.tables.meaning.rules import read_column
 
 _MOST_COLUMNS = 50  # that are looked at. Dates and identifiers stand among the first, and each costs a small fit 2%.
 
@@ -25,7 +26,7 @@ def first_rows(table: TableParts, names: Sequence[str]) -> dict[str, Column]:
     found, rows = {}, min(GLANCE, table.top.sheets[0].height) if table.tables.streamed else GLANCE
     for name in names[:_MOST_COLUMNS]:
         with suppress(DataError):  # Only a column that is used may stop a fit.
-            column = table.top.head(name, rows)
+            column = read_column(table.top.cells(name).head(rows))
             if column.type.kind != "number":
                 found[name] = column
             elif are_whole(values := distinct(column.values)) or could_order(column):

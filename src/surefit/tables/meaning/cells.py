@@ -4,57 +4,80 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
+from surefit.arrays import frozen
+from surefit.core.sources.parts import spread_rows
 from surefit.errors import DataError
-from surefit.tables.columns import ColumnType
+from surefit.tables.columns import MISSING, ColumnType, level_counts
 from surefit.tables.forks import refuse_after_fork
 from surefit.tables.meaning.calendar import as_days
 from surefit.tables.meaning.numbers import Locale, may_be_thousands
 from surefit.tables.options import ReadOptions
-from surefit.tables.series import held_values
+from surefit.tables.series import held_values, pandas_labels, pandas_type, series_of
 from surefit.tables.words import MARKERS, PADDING, quoted
 
 # What a column is to a model. No row is left out on a guess about its target, and a key tells clusters or absorbed
 # levels apart, so its spellings are never merged.
 Role = Literal["feature", "target", "key"]
-_SHORT = 2000  # Up to so many cells, Python finds the distinct ones sooner than polars does.
+TEXT = (pl.String, pl.Categorical, pl.Enum)
+SHORT = 2000  # Up to so many cells, Python finds the distinct ones sooner than polars does.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cells:
+    """A pandas column is converted to polars only if a rule asks for its `series`, as none does of numbers or words."""
+
     name: str
-    series: pl.Series
+    held: Any  # a polars series, or the array in which pandas holds the column
     options: ReadOptions
     locale: Locale
     where: Callable[[int], str]
+    typed: bool = False  # whether they come from a frame or a format that has nulls, and so needs no word for them
+    categorical: bool = False  # whether the user made them a category
+    trained: ColumnType | None = None  # a model's type, by which the cells are to be read
+    role: Role = "feature"
     repeats: np.ndarray | None = None  # how many rows each cell stands for
     threaded: bool = True  # whether polars' threads may tell many cells apart
-    trained: ColumnType | None = None  # a model's type, by which the cells are to be read
-    categorical: bool = False  # whether the user made them a category
-    role: Role = "feature"
-    typed: bool = False  # whether they come from a frame or a format that has nulls, and so needs no word for them
 
-    def usable(self) -> "Cells":
+    @cached_property
+    def series(self) -> pl.Series:
         """The cells in a type that the rules know. Only now, when it is used, can a column raise its error."""
         try:
-            series = held_values(self.series)
+            return held_values(series_of(self.held))
         except DataError as error:
             raise self.error(f"{error.message}, or give it to --exclude.") from None
-        return self if series is self.series else replace(self, series=series)
+
+    @cached_property
+    def dtype(self) -> type[pl.DataType]:
+        of_pandas = None if isinstance(self.held, pl.Series) else pandas_type(self.held)
+        return of_pandas or type(self.series.dtype)
+
+    @property
+    def may_be_numeric(self) -> bool:
+        return self.trained.kind == "number" if self.trained else not self.categorical
+
+    def head(self, rows: int) -> "Cells":
+        return self if len(self.held) <= rows else replace(self, held=self.held[:rows])
+
+    def sample(self, rows: int) -> "Cells":
+        """Return all cells, or about so many from all over."""
+        return self if len(self.held) <= rows else replace(self, held=self.held[spread_rows(len(self.held), rows)])
 
     def as_text(self) -> "Cells":
         self.need_threads()
-        return replace(self, series=as_text(self.series)) if self.series.dtype.is_numeric() else self
+        return replace(self, held=as_text(self.series)) if self.dtype.is_numeric() else self
 
     @cached_property
     def numbers(self) -> np.ndarray | None:
         """The common case, without a pattern: each cell is a marker, or a number as a program holds or writes it."""
+        if isinstance(self.held, np.ndarray) and self.held.dtype.kind in "biuf":
+            return frozen(np.ascontiguousarray(self.held, np.float64))
         series = self.series
-        if series.dtype.is_numeric() or series.dtype == pl.Boolean:
+        if self.dtype.is_numeric() or self.dtype is pl.Boolean:
             return series.cast(pl.Float64).to_numpy()
         if series.dtype != pl.String or series.null_count() == len(series):
             return np.full(len(series), np.nan) if series.dtype == pl.String else None
@@ -73,16 +96,16 @@ class Cells:
         return None if may_be_thousands(texts.filter(values.is_not_nan())) else values.to_numpy()
 
     @cached_property
-    def _factorised(self) -> tuple[pl.Series, np.ndarray]:
-        series = self.series
-        if series.dtype == pl.Duration:
-            series = as_days(series)
-        if len(series) <= _SHORT or not self.threaded:
-            texts = series.cast(pl.String).to_list()
+    def _factorised(self) -> tuple[list[str] | pl.Series, np.ndarray]:
+        if self.dtype in TEXT and not isinstance(self.held, pl.Series) and (found := pandas_labels(self.held)):
+            return found
+        series = as_days(self.series) if self.dtype is pl.Duration else self.series
+        if len(series) <= SHORT or not self.threaded:
+            texts = (series if self.dtype is pl.String else series.cast(pl.String)).to_list()
             order = series.dtype.categories.to_list() if isinstance(series.dtype, pl.Enum) else dict.fromkeys(texts)
-            found = [text for text in order if text is not None]
-            places = dict(zip([*found, None], count()))
-            return pl.Series(found, dtype=pl.String), np.fromiter(map(places.get, texts), np.int32, len(texts))
+            labels = [text for text in order if text is not None]
+            places = dict(zip([None, *labels], count(MISSING)))
+            return labels, np.fromiter(map(places.get, texts), np.int32, len(texts))
         self.need_threads()
         if isinstance(series.dtype, pl.Enum):
             distinct, codes = series.dtype.categories, series.to_physical()
@@ -96,36 +119,41 @@ class Cells:
             series = series.cast(pl.String)
             distinct = series.drop_nulls().unique(maintain_order=True)
             codes = series.cast(pl.Enum(distinct)).to_physical()
-        return distinct, codes.cast(pl.Int32).fill_null(len(distinct)).to_numpy()
+        return distinct, codes.cast(pl.Int32).fill_null(MISSING).to_numpy()
 
-    @property
-    def distinct(self) -> pl.Series:
-        return self._factorised[0]
+    @cached_property
+    def labels(self) -> list[str]:
+        """The distinct values as text, through which a float32 0.1 is not spelt 0.10000000149."""
+        distinct = self._factorised[0]
+        labels = distinct if isinstance(distinct, list) else distinct.cast(pl.String).to_list()
+        return list(map(str.title, labels)) if self.dtype is pl.Boolean else labels
 
     @property
     def codes(self) -> np.ndarray:
-        """Each row's place in `distinct`; one past its end for a null."""
+        """Each row's place among the `labels`, or MISSING for a null."""
         return self._factorised[1]
 
     @property
     def are_rising_integers(self) -> bool:
-        """Whether the `distinct` values are whole numbers in order, each of which some row has."""
-        return self.distinct.dtype.is_integer() and not self.series.has_nulls() and self.repeats is None
+        """Whether the `labels` are whole numbers in order, each of which some row has."""
+        distinct = self._factorised[0]
+        return isinstance(distinct, pl.Series) and distinct.dtype.is_integer() and self.repeats is None
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.bincount(self.codes, self.repeats, len(self.distinct) + 1)[:-1].astype(np.int64)
+        """The rows of each of the `labels`."""
+        return level_counts(self.codes, len(self._factorised[0]), self.repeats)
 
     @cached_property
     def present(self) -> np.ndarray:
-        """The places in `distinct` of the values that occur and are no marker of a missing number."""
+        """The places among the `labels` of the values that occur and are no marker of a missing number."""
         markers = self._trimmed.str.to_lowercase().is_in(list(MARKERS)).to_numpy()
         return np.flatnonzero(~markers & (self.counts > 0))
 
     @cached_property
     def _trimmed(self) -> pl.Series:
         self.need_threads()
-        return self.distinct.cast(pl.String).str.strip_chars(PADDING)
+        return pl.Series(self._factorised[0]).cast(pl.String).str.strip_chars(PADDING)
 
     @cached_property
     def texts(self) -> pl.Series:
@@ -138,7 +166,7 @@ class Cells:
 
     def spread(self, values: pl.Series) -> np.ndarray:
         """One value for each of `texts`, as one for each row."""
-        by_code = np.full(len(self.distinct) + 1, np.nan)
+        by_code = np.full(len(self.counts) + 1, np.nan)
         by_code[self.present] = values.to_numpy()
         return by_code[self.codes]
 

@@ -22,7 +22,7 @@ _ORDER_NAMES = {"dmy": " (day first)", "mdy": " (month first)"}
 
 
 def typed_dates(cells: Cells) -> Column | None:
-    return _column(cells, calendar.days_of(cells.series)) if cells.series.dtype in (pl.Date, pl.Datetime) else None
+    return _column(cells, calendar.days_of(cells.series)) if cells.dtype in (pl.Date, pl.Datetime) else None
 
 
 def compact_dates(cells: Cells) -> Column | None:
@@ -30,7 +30,7 @@ def compact_dates(cells: Cells) -> Column | None:
     given, trained = cells.options.date_format or "", cells.trained
     if (numbers := cells.numbers) is None:
         return None
-    if re.fullmatch(_DIGITS_ONLY, given):
+    if given and re.fullmatch(_DIGITS_ONLY, given):
         days = calendar.parse_dates(cells.as_text().texts, given)
         return None if days.has_nulls() or not len(days) else written_dates(cells)
     form = calendar.compact_form(numbers)

@@ -11,7 +11,7 @@ import polars as pl
 
 from surefit.tables.columns import MISSING, Column, ColumnType
 from surefit.tables.meaning.calendar import compact_form
-from surefit.tables.meaning.cells import Cells, Role, in_one_type
+from surefit.tables.meaning.cells import Cells, in_one_type
 from surefit.tables.meaning.missing import blanked, declared, outermost
 from surefit.tables.meaning.rules import read_column
 
@@ -19,23 +19,6 @@ MOST_VALUES = 250_000  # past these, a digest is a sample of them
 _FEW_ROWS = 100  # An incomplete digest may repeat so few cells, which is quicker than finding the distinct ones.
 # What may stand for a missing value: a word, a sign or a short negative number.
 _POSSIBLE_MARKER = r"^\D*$|^-\d{1,5}([.,]\d\d?)?$"
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """A column, to be read by what it holds, as a category, or by a model's type."""
-
-    name: str
-    categorical: bool = False
-    trained: ColumnType | None = None
-    role: Role = "feature"
-
-    @property
-    def may_be_numeric(self) -> bool:
-        return self.trained.kind == "number" if self.trained else not self.categorical
-
-    def read(self, cells: Cells) -> Column:
-        return read_column(replace(cells, trained=self.trained, categorical=self.categorical, role=self.role))
 
 
 @dataclass(frozen=True)
@@ -47,15 +30,15 @@ class Digest:
     most: float
 
     @staticmethod
-    def of(cells: Cells, start: int, wanted: Wanted, hasty: bool) -> "Digest":
+    def of(cells: Cells, start: int, hasty: bool) -> "Digest":
         """Of cells that can be read without knowing the others, a `hasty` one has only the lowest and the highest."""
-        cells = blanked(cells, declared(replace(cells, trained=wanted.trained))).usable()
-        values = _sure_values(cells, wanted) if hasty else None
+        cells = blanked(cells, declared(cells))
+        values = _sure_values(cells) if hasty else None
         rows = np.arange(len(cells.series)) if values is None else outermost(values)
         held = cells.series if values is None else cells.series.gather(rows)
         frame = pl.DataFrame({"value": held, "rows": np.ones(len(rows), np.int64), "first": rows + start})
         frame = _distinct(frame.drop_nulls()) if values is None or len(rows) > _FEW_ROWS else frame
-        return Digest(frame, values is None, np.inf if wanted.categorical else MOST_VALUES)
+        return Digest(frame, values is None, np.inf if cells.categorical else MOST_VALUES)
 
     def __add__(self, other: "Digest") -> "Digest":
         frames = [self.frame, other.frame]
@@ -71,7 +54,7 @@ class Digest:
     def cells(self, like: Cells, where: Callable[[int], str]) -> Cells:
         frame = self.frame.sort("first")
         return replace(
-            like, series=frame["value"], where=lambda row: where(frame["first"][row]), repeats=frame["rows"].to_numpy()
+            like, held=frame["value"], where=lambda row: where(frame["first"][row]), repeats=frame["rows"].to_numpy()
         )
 
 
@@ -87,12 +70,12 @@ def _sample(frame: pl.DataFrame, count: float) -> pl.DataFrame:
     return frame.bottom_k(int(count), by=[ordinary, pl.col("value").hash()])
 
 
-def _sure_values(cells: Cells, wanted: Wanted) -> np.ndarray | None:
+def _sure_values(cells: Cells) -> np.ndarray | None:
     """The cells as numbers in their order, if no other part can change what they mean."""
-    kind = wanted.trained.kind if wanted.trained else None
-    if cells.series.dtype.is_temporal() and not wanted.categorical and kind != "category":
+    kind = cells.trained.kind if cells.trained else None
+    if cells.dtype.is_temporal() and not cells.categorical and kind != "category":
         return cells.series.to_physical().cast(pl.Float64).to_numpy()
-    if not wanted.may_be_numeric or cells.series.dtype == pl.Boolean or cells.numbers is None:
+    if not cells.may_be_numeric or cells.dtype is pl.Boolean or cells.numbers is None:
         return None
     return None if not kind and (cells.options.date_format or compact_form(cells.numbers)) else cells.numbers
 
@@ -118,6 +101,6 @@ class Reading:
             order = self.type.date_format if self.type.date_format in ("dmy", "mdy") else cells.options.date_format
             options = replace(cells.options, decimal=self.type.decimal, date_format=order)
             return Column(self.type, read_column(replace(cells, options=options, trained=self.type)).values)
-        known, own = in_one_type([self.known, cells.usable().series])
+        known, own = in_one_type([self.known, cells.series])
         places = pl.int_range(len(known), eager=True)
         return Column(self.type, self.values[own.replace_strict(known, places, default=len(known)).to_numpy()])

@@ -19,7 +19,7 @@ _EARLIEST_HOUR = 5  # A timetable has some time after it, and a race or a film s
 
 def typed_durations(cells: Cells) -> Column | None:
     """A frame's durations are days, and its times of day are hours, unless the model has another unit."""
-    if (dtype := cells.series.dtype) not in (pl.Duration, pl.Time):
+    if (dtype := cells.dtype) not in (pl.Duration, pl.Time):
         return None
     seconds = cells.series.cast(pl.Duration("us")).cast(pl.Int64).to_numpy() / 1e6
     return _column(cells, seconds, "hours" if dtype == pl.Time else "days")
@@ -56,7 +56,7 @@ def written_durations(cells: Cells) -> Column | None:
 
 def worded_durations(cells: Cells) -> Column | None:
     """Text such as 2h 50m is hours. Some cell must have two parts, since 5m may be metres or months, and 30S a size."""
-    if cells.series.dtype != pl.String or not cells.texts.head(_GLANCE).str.contains(WORDED_DURATION).any():
+    if cells.dtype is not pl.String or not cells.texts.head(_GLANCE).str.contains(WORDED_DURATION).any():
         return None
     parts = cells.texts.str.extract_groups(WORDED_DURATION).struct.unnest().cast(pl.Float64)
     counts = parts.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()

@@ -1,6 +1,7 @@
 """Whether a column names its rows instead of describing them."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -9,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from surefit.errors import DataError
-from surefit.tables.meaning.cells import Cells, as_text
+from surefit.tables.meaning.cells import TEXT, Cells, as_text
 from surefit.tables.meaning.missing import extent
 from surefit.tables.meaning.rules import read_values
-from surefit.tables.meaning.spellings import EMAIL_OR_UUID
-from surefit.tables.words import MARKERS, PADDING
+from surefit.tables.meaning.strays import holds_words
+from surefit.tables.words import MARKERS, PADDING, is_address
 
 ROW_NAMES = "row"  # for a first column that has no name
 SAMPLE_ROWS = 2000
@@ -31,13 +32,18 @@ _ID_NAME = re.compile(
 _INDEX_NAME = re.compile(r"unnamed \d+|row ?names?|index level \d+")
 # These also name measurements, such as a price index or nitric oxide, so the values must count up.
 _COUNTER_NAME = re.compile(r"no|nr|index|idx|row|obs")
+_WORD, _HUMP = re.compile(r"[^\W_]+"), re.compile(r"(?<=[a-z])(?=[A-Z])")
+_WHOLE, _PADDED, _FRACTION = map(re.compile, (r"\d+(\.0)?", r"0\d\d", r"-?\d*[.,](\d\d?|\d{4,})"))
 
 
 def _name_kind(name: str) -> re.Pattern[str] | None:
     if name.strip() in ("", "#", "№"):
         return _ID_NAME if name.strip() else _INDEX_NAME
-    words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
-    return next((kind for kind in (_ID_NAME, _INDEX_NAME, _COUNTER_NAME) if kind.fullmatch(words)), None)
+    words = name if name.isalnum() and name.islower() else " ".join(_WORD.findall(_HUMP.sub(" ", name))).lower()
+    for kind in (_ID_NAME, _INDEX_NAME, _COUNTER_NAME):
+        if kind.fullmatch(words):
+            return kind
+    return None
 
 
 def is_row_names(name: str) -> bool:
@@ -61,7 +67,7 @@ class Census:
 
     @staticmethod
     def of(series: pl.Series) -> "Census":
-        series = _present(series)
+        series = (series.fill_nan(None) if series.dtype.is_float() else series).drop_nulls()
         texts = series if series.dtype.is_integer() else as_text(series).str.strip_chars(PADDING)
         # A number counts as one value, whether a file holds it as a number or as text.
         numbers, whole = texts.cast(pl.Float64, strict=False).to_numpy(), texts.cast(pl.Int64, strict=False)
@@ -82,48 +88,41 @@ class Census:
         return self.high - self.low + 1 == self.rows and (self.distinct == self.rows or self.rows >= _HASHES)
 
 
-def _present(series: pl.Series) -> pl.Series:
-    series = series.fill_nan(None) if series.dtype.is_float() else series
-    return series.drop_nulls() if series.has_nulls() else series
-
-
-def _are_addresses(texts: pl.Series) -> bool:
-    """Whether nearly all are e-mail addresses or UUIDs, which name someone even if they recur."""
-    found = int(texts.str.contains(EMAIL_OR_UUID).sum())
-    return found > 0 and found > _NEARLY_ALL * int((~texts.str.to_lowercase().is_in(list(MARKERS))).sum())
-
-
 def is_identifier(cells: Cells, written_name: str, of_whole: Callable[[], Census] | None = None) -> bool:
-    dtype, kind = cells.series.dtype, _name_kind(written_name)
-    if not (dtype in (pl.String, pl.Categorical, pl.Enum) or (kind and dtype.is_numeric())):
+    """Say whether the column names its rows. If the cells are only some of it, `of_whole` tells of them all."""
+    kind = _name_kind(written_name)
+    if not (cells.dtype in TEXT or (kind and cells.dtype.is_numeric())):
         return False
-    series = _present(cells.series)
-    sample = series if len(series) < SAMPLE_ROWS else series.gather_every(len(series) // SAMPLE_ROWS + 1)
-    if not dtype.is_numeric() and _are_addresses(sample.cast(pl.String)):
-        return True
-    if not kind and sample.n_unique() <= _NEARLY_ALL * _FEWEST_TEXTS:
+    sample = cells.sample(SAMPLE_ROWS)
+    if not kind and len(sample.labels) < _FEWEST_TEXTS and not any(map(is_address, sample.labels)):
         return False
-    sample = sample.cast(pl.String).str.strip_chars(PADDING)
-    sample = sample.filter(~sample.str.to_lowercase().is_in(list(MARKERS)))
-    counts = len(sample) > 0 and sample.str.contains(r"^\d+(\.0)?$").all()
-    if counts and kind is _INDEX_NAME:
+    rows = Counter[str]()
+    for place in np.flatnonzero(sample.counts).tolist():
+        if (text := sample.labels[place].strip(PADDING)).lower() not in MARKERS:
+            rows[text] += int(sample.counts[place])
+    if sum(rows[text] for text in filter(is_address, rows)) > _NEARLY_ALL * rows.total():
+        return True  # They name someone even if they recur.
+    whole_numbers = bool(rows) and all(map(_WHOLE.fullmatch, rows))
+    if whole_numbers and kind is _INDEX_NAME:
         return True  # Frames that were joined or resampled repeat their index.
-    if len(sample) < (2 if kind else _FEWEST_TEXTS) or sample.n_unique() <= _NEARLY_ALL * len(sample):
+    if rows.total() < (2 if kind else _FEWEST_TEXTS) or len(rows) <= _NEARLY_ALL * rows.total():
         return False
-    census = cache(of_whole or (lambda: Census.of(series)))
-    if counts:
-        padded = sample.str.contains(r"^0\d\d").any() and sample.str.len_bytes().n_unique() == 1
+    census = cache(of_whole or (lambda: Census.of(cells.series)))
+    if whole_numbers:
+        padded = any(map(_PADDED.match, rows)) and len(set(map(len, rows))) == 1
         plausible = padded or kind is _ID_NAME or (kind is not None and census().counts_up)
     elif kind is _ID_NAME:
-        plausible = not sample.str.contains(r"^-?\d*[.,](\d\d?|\d{4,})$").any()
+        plausible = not any(map(_FRACTION.fullmatch, rows))
     else:
-        plausible = not _holds_quantities(replace(cells, series=sample))
-    return plausible and (census().rows < SAMPLE_ROWS or census().distinct > _NEARLY_ALL * census().rows)
+        plausible = not _holds_quantities(replace(cells, held=pl.Series(list(rows))))
+    if not plausible or (sample is cells and not of_whole):
+        return plausible
+    return census().rows < SAMPLE_ROWS or census().distinct > _NEARLY_ALL * census().rows
 
 
 def _holds_quantities(sample: Cells) -> bool:
     try:
-        return read_values(sample).type.kind != "category"
+        return not holds_words(sample) and read_values(sample).type.kind != "category"
     except DataError:
         # Faulty or ambiguous values must be reported when the column is read, not left out.
         return True

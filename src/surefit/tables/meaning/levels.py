@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from decimal import Decimal
 from itertools import compress, filterfalse, product
 
@@ -24,66 +23,53 @@ _NUMERAL = re.compile(NUMERAL)
 _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?$")
 
 
-@dataclass(frozen=True)
-class Labels:
-    """A column as its distinct texts and each row's place among them, which is all that the rules for levels need.
-
-    A missing value has the place −1, or one past the last text.
-    """
-
-    texts: list[str]
-    places: np.ndarray
-    ordered: bool = False  # whether the levels keep the order of the texts
-
-    @staticmethod
-    def of(cells: Cells) -> "Labels":
-        return Labels(_spellings(cells), cells.codes, isinstance(cells.series.dtype, pl.Enum))
-
-    def as_category(self, name: str, counts: np.ndarray, typed: bool, exact: bool = False) -> Column:
-        """`counts` has each text's rows. Among `typed` ones no word is a null, and `exact` ones are never merged."""
-        words = list(map(_word, self.texts))
-        rows: dict[str, float] = {}
-        for word, count in zip(words, counts.tolist(), strict=True):
-            if count:
-                rows[word] = rows.get(word, 0) + count
-        present = list(filterfalse(_marker_test(rows, typed), rows))
-        # As keys, 12e3 and 120e2 are two codes.
-        numeric = all(map(_NUMERAL.fullmatch, present)) and not (exact and "e" in "".join(present).lower())
-        level_of = (
-            _numeral_levels(present)
-            if numeric
-            else {word: word for word in present}
-            if exact
-            else _word_levels(present, rows)
-        )
-        levels = list(dict.fromkeys(level_of.values()))
-        if not self.ordered:
-            levels.sort(key=(lambda level: (Decimal(level), level)) if numeric else None)
-        code_of = {level: code for code, level in enumerate(levels)}
-        codes = [code_of[level_of[word]] if word in level_of else MISSING for word in words]
-        notes: tuple[Note, ...] = ()
-        if not numeric and len(levels) < len(words):
-            notes = _spelling_notes(name, list(compress(self.texts, counts)), level_of)
-        if not numeric and (markers := [quoted(word) for word in rows if word and word not in level_of]):
+def as_category(cells: Cells) -> Column:
+    """Return the column with the levels that its cells show, or with those of the model."""
+    name, texts, exact = cells.name, _spellings(cells), cells.role == "key"
+    if cells.trained:
+        return Column(cells.trained, _spread(cells, _known_codes(texts, cells.trained.levels)))
+    if cells.are_rising_integers:  # Each has one spelling, so no rule has anything to decide.
+        return Column(ColumnType(name, "category", tuple(texts)), cells.codes)
+    words, counts = list(map(_word, texts)), cells.counts.tolist()
+    rows: dict[str, float] = {}
+    for word, count in zip(words, counts, strict=True):
+        if count:
+            rows[word] = rows.get(word, 0) + count
+    present = list(filterfalse(_marker_test(rows, cells.typed), rows))
+    # As keys, 12e3 and 120e2 are two codes.
+    if numeric := all(map(_NUMERAL.fullmatch, present)) and not (exact and "e" in "".join(present).lower()):
+        level_of = _numeral_levels(present)
+    else:
+        level_of = {word: word for word in present} if exact else _word_levels(present, rows)
+    levels = list(dict.fromkeys(level_of.values()))
+    if cells.dtype is not pl.Enum:
+        levels.sort(key=(lambda level: (Decimal(level), level)) if numeric else None)
+    code_of = {level: code for code, level in enumerate(levels)}
+    codes = [code_of[level_of[word]] if word in level_of else MISSING for word in words]
+    notes: tuple[Note, ...] = ()
+    if not numeric and len(levels) < len(words):
+        notes = _spelling_notes(name, list(compress(texts, counts)), level_of)
+        if markers := [quoted(word) for word in rows if word and word not in level_of]:
             notes += (Note("marker", (name,), f"In {name}, {listed(markers, 4)} was taken as missing."),)
-        if "NA" in code_of and not typed:
-            message = f"NA in {name} was taken as a level, since most of its other levels are such codes too."
-            notes += (Note("level", (name,), message),)
-        return Column(ColumnType(name, "category", tuple(levels)), self._spread(codes), notes)
+    if "NA" in code_of and not cells.typed:
+        message = f"NA in {name} was taken as a level, since most of its other levels are such codes too."
+        notes += (Note("level", (name,), message),)
+    return Column(ColumnType(name, "category", tuple(levels)), _spread(cells, codes), notes)
 
-    def as_known_category(self, trained: ColumnType) -> Column:
-        """Each value's level: the same text, or else the same word, number or answer."""
-        exact = dict(zip(trained.levels, range(len(trained.levels)), strict=True))
-        codes = [exact.get(text, UNSEEN) for text in self.texts]
-        if UNSEEN in codes:
-            match = _matching(trained.levels)
-            codes = [
-                match(_word(text)) if code == UNSEEN else code for text, code in zip(self.texts, codes, strict=True)
-            ]
-        return Column(trained, self._spread(codes))
 
-    def _spread(self, codes: list[int]) -> np.ndarray:
-        return np.array([*codes, MISSING], np.int32).take(self.places)
+def _known_codes(texts: list[str], levels: tuple[str, ...]) -> list[int]:
+    """Return each text's place among a model's levels: the same text, or else the same word, number or answer."""
+    exact = dict(zip(levels, range(len(levels)), strict=True))
+    codes = [exact.get(text, UNSEEN) for text in texts]
+    if UNSEEN not in codes:
+        return codes
+    match = _matching(levels)
+    return [match(_word(text)) if code == UNSEEN else code for text, code in zip(texts, codes, strict=True)]
+
+
+def _spread(cells: Cells, codes: list[int]) -> np.ndarray:
+    """Return a code for each row, from one for each label."""
+    return np.array([*codes, MISSING], np.int32).take(cells.codes)
 
 
 def _word(text: str) -> str:
@@ -120,13 +106,8 @@ def _number(text: str) -> Decimal | None:
 
 
 def _spellings(cells: Cells) -> list[str]:
-    distinct, dtype = cells.distinct, cells.series.dtype
-    if dtype == pl.Boolean:
-        return [text.title() for text in distinct]
-    if distinct.dtype.is_numeric():
-        # Through text, so that a float32 0.1 is not spelt 0.10000000149.
-        return distinct.cast(pl.String).to_list()
-    texts: list[str] = distinct.to_list()
+    """Return the labels, with a point for the decimal comma if all of them are numbers."""
+    texts = cells.labels
     if (cells.options.decimal or cells.locale.decimal) == ",":
         numerals = [text for text in map(trimmed, texts) if text.lower() not in MARKERS]
         if all(re.fullmatch(r"-?\d+(,\d+)?", text) for text in numerals):
@@ -178,13 +159,13 @@ def _word_levels(words: list[str], rows: dict[str, float]) -> dict[str, str]:
 
     Codes with digits keep their letter case, which tells accounts apart in some systems.
     """
+    if len({folded(word).rstrip(".") for word in words}) == len(words):
+        return dict(zip(words, words, strict=True))
     folding = _folding(words)
     key_of = {word: (folding(word), *(code.rstrip(".") for code in _CODE.findall(word))) for word in words}
     for word in words:
         if word.endswith(".") and word[:-1] in key_of and 2 * rows[word] <= rows[word[:-1]]:
             key_of[word] = key_of[word[:-1]]
-    if len(set(key_of.values())) == len(words):
-        return dict(zip(words, words, strict=True))
     chosen: dict[tuple[str, ...], str] = {}
     for word in sorted(words, key=lambda word: (-rows[word], not word.istitle(), word)):
         chosen.setdefault(key_of[word], word)

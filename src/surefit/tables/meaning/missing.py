@@ -29,18 +29,21 @@ Finding = tuple[tuple[str, ...], tuple[Note, ...]]  # markers, and the notes tha
 
 def declared(cells: Cells) -> tuple[str, ...]:
     """The markers that the model stores for this column, and those of `--na`, where `age=999` is for age alone."""
+    stored = cells.trained.missing if cells.trained else ()
+    if not cells.options.na:
+        return stored
     given = (
         marker.rpartition("=") if "=" in marker[1:-1] else ("", "", marker)
         for marker in cells.options.na
         if marker != "none"
     )
     own = (value for column, _, value in given if folded(column) in ("", folded(cells.name)))
-    return tuple(dict.fromkeys([*(cells.trained.missing if cells.trained else ()), *own]))
+    return tuple(dict.fromkeys([*stored, *own]))
 
 
 def blanked(cells: Cells, markers: tuple[str, ...]) -> Cells:
     """The cells, with those that spell a marker made empty."""
-    series = cells.usable().series if markers else None
+    series = cells.series if markers else None
     if series is None or series.dtype in (pl.Boolean, pl.Duration):
         return cells
     texts = series if series.dtype.is_numeric() else series.cast(pl.String).str.strip_chars(PADDING)
@@ -49,7 +52,7 @@ def blanked(cells: Cells, markers: tuple[str, ...]) -> Cells:
     )
     if texts.dtype == pl.String:
         marked |= texts.str.to_lowercase().is_in([marker.lower() for marker in markers])
-    return replace(cells, series=pl.select(pl.when(~marked.fill_null(False)).then(series)).to_series())
+    return replace(cells, held=pl.select(pl.when(~marked.fill_null(False)).then(series)).to_series())
 
 
 def numeric_codes(markers: tuple[str, ...]) -> list[float]:
@@ -65,7 +68,7 @@ def _as_marker(value: float) -> str:
 
 def without_codes(column: Column) -> Column:
     """A column of numbers without its codes, which may have been written in another way, such as -200,0."""
-    codes = numeric_codes(column.type.missing)
+    codes = numeric_codes(column.type.missing) if column.type.kind == "number" else []
     return replace(column, values=np.where(np.isin(column.values, codes), np.nan, column.values)) if codes else column
 
 
@@ -121,7 +124,8 @@ def far_codes(cells: Cells, values: np.ndarray, low: float, high: float) -> Find
 
 
 def _is_suspect(value: float) -> bool:
-    return any(pattern.fullmatch(_as_marker(value)) for pattern in (_NINES, _SUSPECT))
+    marker = _as_marker(value)
+    return bool(_NINES.fullmatch(marker) or _SUSPECT.fullmatch(marker))
 
 
 def _suspects(distinct: np.ndarray, rows: np.ndarray) -> np.ndarray:

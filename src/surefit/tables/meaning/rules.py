@@ -7,28 +7,19 @@ import numpy as np
 import polars as pl
 
 from surefit.notes import Note
-from surefit.tables.columns import Column, ColumnType
+from surefit.tables.columns import Column
 from surefit.tables.meaning import amounts, dates, durations, missing
 from surefit.tables.meaning.cells import Cells
-from surefit.tables.meaning.levels import Labels
+from surefit.tables.meaning.levels import as_category
 from surefit.tables.meaning.spellings import FOOTNOTED, SIZES
 from surefit.tables.meaning.strays import are_varied, holds_words
 from surefit.tables.words import PADDING
 
 
-def _levels(cells: Cells) -> Column:
-    labels = Labels.of(cells)
-    if cells.are_rising_integers and not cells.trained:  # Each has one spelling, so no rule has anything to decide.
-        return Column(ColumnType(cells.name, "category", tuple(labels.texts)), labels.places)
-    if cells.trained:
-        return labels.as_known_category(cells.trained)
-    return labels.as_category(cells.name, cells.counts, cells.typed, exact=cells.role == "key")
-
-
 def _plain_categories(cells: Cells) -> Column | None:
     """What the user or the frame declares a category, and text that is plainly words."""
-    declared = cells.categorical or cells.series.dtype in (pl.Boolean, pl.Enum, pl.Categorical)
-    return _levels(cells) if cells.trained or declared or holds_words(cells) else None
+    declared = cells.categorical or cells.dtype in (pl.Boolean, pl.Enum, pl.Categorical)
+    return as_category(cells) if cells.trained or declared or holds_words(cells) else None
 
 
 def _values_and_a_word(cells: Cells) -> Column | None:
@@ -41,14 +32,14 @@ def _values_and_a_word(cells: Cells) -> Column | None:
 
 def _footnoted_numbers(cells: Cells) -> Column | None:
     """Figures of which some have a statistical office's flags, such as p for provisional."""
-    if cells.series.dtype != pl.String or not (flagged := cells.texts.str.contains(FOOTNOTED)).any():
+    if cells.dtype is not pl.String or not (flagged := cells.texts.str.contains(FOOTNOTED)).any():
         return None
     # Letters after every number are units, as is bn, and a few recurring values are levels.
     bare = not cells.trained.unit if cells.trained else cells.texts.str.contains(r"\d$").any()
     sized = cells.texts.str.extract(FOOTNOTED, 2).is_in(list(SIZES)).any()
     if sized or not bare or not (cells.trained or are_varied(cells.counts[cells.present])):
         return None
-    column = read_column(replace(cells, series=cells.series.str.strip_chars(PADDING).str.replace(FOOTNOTED, "$1")))
+    column = read_column(replace(cells, held=cells.series.str.strip_chars(PADDING).str.replace(FOOTNOTED, "$1")))
     message = f"{cells.name} was read as numbers, without footnote letters such as that of {cells.first(flagged)}."
     note = Note("number", (cells.name,), message)
     return (
@@ -71,18 +62,19 @@ RULES: tuple[tuple[str | None, Callable[[Cells], Column | None]], ...] = (
     ("number", durations.written_durations),  # 6:45, 3:41:07
     ("number", durations.worded_durations),  # 2h 50m
     ("number", amounts.written_numbers),  # 1.234,5 €, $12.5M
-    ("category", _levels),
+    ("category", as_category),
 )
 
 
 def read_column(cells: Cells) -> Column:
     """The column with its type: the one that all of its cells show, or that of the model in `cells.trained`."""
-    markers = missing.declared(cells)
-    column = read_values(missing.blanked(cells, markers))
-    column = replace(column, type=replace(column.type, missing=markers)) if markers else column
+    if markers := missing.declared(cells):
+        column = read_values(missing.blanked(cells, markers))
+        column = missing.without_codes(replace(column, type=replace(column.type, missing=markers)))
+    else:
+        column = read_values(cells)
     if column.type.kind != "number":
         return column
-    column = missing.without_codes(column)
     low, high = missing.extent(column.values)
     if low == -np.inf or high == np.inf:
         raise cells.infinity(cells.at(int(np.isinf(column.values).argmax())))
@@ -90,16 +82,15 @@ def read_column(cells: Cells) -> Column:
         return column
     found = missing.placeholders(cells, column.values, low, high)
     codes, notes = found or missing.far_codes(cells, column.values, low, high)
-    return _read_without(cells, codes, notes) if codes else replace(column, notes=column.notes + notes)
+    return _read_without(cells, codes, notes) if codes else Column(column.type, column.values, column.notes + notes)
 
 
 def read_values(cells: Cells) -> Column:
     """The column by the first rule that applies. With a model's type, cells that do not fit it raise an error."""
-    cells, wanted = cells.usable(), cells.trained and cells.trained.kind
+    wanted = cells.trained and cells.trained.kind
     return next(filter(None, (rule(cells) for kind, rule in RULES if wanted in (None, kind))))
 
 
 def _read_without(cells: Cells, markers: tuple[str, ...], notes: tuple[Note, ...]) -> Column:
-    cells = replace(cells, options=replace(cells.options, na=(*cells.options.na, *markers)))
-    column = read_column(cells)
+    column = read_column(replace(cells, options=replace(cells.options, na=(*cells.options.na, *markers))))
     return replace(column, notes=(*notes, *column.notes))

@@ -43,7 +43,6 @@ WORDED_DURATION = rf"(?i:^p?{_PARTS_OF_TIME[0]}t?{''.join(_PARTS_OF_TIME[1:])}$)
 TWO_NUMBERS = r"\d[^\d.]+\d"
 # Eurostat's flags after a figure or its colon for none, such as b for a break in the series and e for an estimate.
 FOOTNOTED = r"^(:|[-\d., ]*\d) +([bcdefinprsuz]{1,3})$"
-EMAIL_OR_UUID = r"\w@[\w.-]+\.([a-z]{2,}|[A-Z]{2,})\b|(?i:\b[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b)"
 
 _MONTH_NAMES = (
     "january jan januar janvier janv enero ene",

@@ -8,7 +8,7 @@ import polars as pl
 
 from surefit.notes import counted
 from surefit.tables.meaning import spellings
-from surefit.tables.meaning.cells import Cells
+from surefit.tables.meaning.cells import SHORT, Cells
 from surefit.tables.words import MARKERS, PADDING
 
 MANY_VALUES = 10  # Rating scales have fewer.
@@ -27,28 +27,16 @@ def are_varied(rows: np.ndarray) -> bool:
 
 
 def holds_words(cells: Cells) -> bool:
-    """Whether the cells are text that is plainly neither numbers nor dates, so that none of it need be parsed."""
-    if cells.series.dtype != pl.String or cells.options.date_format or _seem_quantities(cells.series):
+    """Whether the cells are text of which too little has the form of a number or a date for any to need parsing."""
+    if cells.dtype is not pl.String or cells.options.date_format:
         return False
-    return are_words(cells.distinct.to_list(), cells.counts)
-
-
-def are_words(texts: list[str], rows: np.ndarray) -> bool:
-    """Whether too few of these distinct texts have the form of a number or a date for their column to hold those."""
-    if _seem_quantities(texts):
+    if len(cells.held) > SHORT and set(map(_is_quantity, cells.sample(_GLANCE).labels)) - {None} == {True}:
         return False
-    found = list(map(_is_quantity, texts))
+    found = list(map(_is_quantity, cells.labels))
     if True not in found:
         return False in found
-    values, words = (rows[[each is side for each in found]] for side in (True, False))
+    values, words = (cells.counts[[each is side for each in found]] for side in (True, False))
     return not _outweigh(values, words) and not (len(words) <= _FEWEST_CODES and are_varied(values))
-
-
-def _seem_quantities(texts: pl.Series | list[str]) -> bool:
-    """Whether there are many texts, and a glance at a few shows numbers or dates alone."""
-    step = len(texts) // _GLANCE
-    found = {_is_quantity(texts[row] or "") for row in range(0, len(texts), step)} if step > _GLANCE else set()
-    return found - {None} == {True}
 
 
 def _is_quantity(text: str) -> bool | None:
@@ -56,6 +44,8 @@ def _is_quantity(text: str) -> bool | None:
     text = text.strip(PADDING)
     if text.lower() in MARKERS:
         return None
+    if text.isalpha():  # The pattern is slow to fail.
+        return text.lower() in ("inf", "infinity")
     return bool(_any_quantity().match(text if text.isascii() else text.translate(_PLAIN_MARKS)))
 
 
