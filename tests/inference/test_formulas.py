@@ -10,7 +10,8 @@ from inference.reference import by_term, column, fit, summary
 from numpy.testing import assert_allclose
 
 import surefit
-from surefit.terms.formula import MOST_LENGTH, parse_formula
+from surefit.terms.formula import Expansion
+from surefit.terms.grammar import MOST_LENGTH, Syntax
 from surefit.terms.tokens import MOST_NESTING
 
 
@@ -160,7 +161,7 @@ def test_random_formulas_expand_as_sets_of_products():
     random = np.random.default_rng(0)
     for _ in range(500):
         text, _, expected = random_expression(random, 3)
-        effects = parse_formula(f"y ~ {text}", str, lambda target: (), lambda name: False).effects
+        effects = Expansion(Syntax(f"y ~ {text}"), str, lambda taken: (), lambda name: False).formula.effects
         found = [tuple(sorted(v.name for v, power in each.factors for _ in range(power))) for each in effects]
         assert sorted(found) == sorted(expected), text
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import surefit
 from surefit.tables import Column, ColumnType
 from surefit.terms import date_parts
-from surefit.terms.formula import parse_formula
+from surefit.terms.grammar import Syntax
 from surefit.terms.level_names import natural_order
 
 
@@ -167,7 +167,7 @@ def random_arithmetic(random, columns, depth):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_random_arithmetic_has_its_value_and_its_name_reads_back(data):
     def parsed(text):
-        return parse_formula(f"I({text}) ~ 1", str, lambda target: (), lambda name: False).target
+        return Syntax(f"I({text}) ~ 1").target
 
     random, columns = np.random.default_rng(0), {name: data[name].to_numpy() for name in "abc"}
     typed = {name: Column(ColumnType(name, "number"), values) for name, values in columns.items()}

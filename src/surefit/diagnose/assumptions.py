@@ -15,6 +15,7 @@ from surefit.core.sources.parts import Parts
 from surefit.families.quantity import LogLinear
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.covariance import FitCovariance
+from surefit.fitting.setup.unused import FEWEST_GROUPS
 from surefit.model.assessment import Scored
 from surefit.notes import Note, counted, listed, number
 from surefit.response import Response
@@ -25,7 +26,6 @@ from surefit.terms.encoding import Chunk
 
 CHANCE = 0.01  # of a false alarm, shared among the columns that a check tries
 _UNDERSTATED = 1.3  # A variance that is less short leaves a test at 5% under 8.6%.
-_FEWEST_GROUPS = 8  # Fewer are a feature that the model lacks, and too few to cluster by.
 _EXCESS_ZEROS, _SHARE_OF_ROWS = 1.25, 0.05  # They are far too many at this ratio, if the excess is this share of rows.
 _ROWS, _MOST_SCORES = 5000, 300  # for the test of proportional odds, which then takes some milliseconds
 _LEAST_DEPARTURE = 0.005  # of χ² a row. Odds ratios for one sd then differ between the cuts by about a fifth.
@@ -173,7 +173,7 @@ def _dependence(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
 def _groups_of(column: Column) -> Integers | None:
     """Return each row's group, in the order of the values, if there are enough groups and rows share them."""
     values, groups = np.unique(column.values, return_inverse=True)
-    return groups if _FEWEST_GROUPS <= len(values) <= 0.9 * len(groups) else None
+    return groups if FEWEST_GROUPS <= len(values) <= 0.9 * len(groups) else None
 
 
 def _clear_ratio(residuals: Floats, groups: Integers, ordered: bool, tried: int) -> float:
@@ -202,7 +202,7 @@ def _within_levels(fitted: Fit, covariance: FitCovariance) -> dict[str, float]:
     slopes, shown = covariance.classical_root[measurable], np.square(covariance.root[measurable])
     for at, (slots, weights) in enumerate(zip(fitted.absorbed.slots, fitted.absorbed.absorption.weights, strict=True)):
         name, *others = slots.effect.columns
-        if (count := int(np.count_nonzero(weights))) >= _FEWEST_GROUPS and not others and name not in clustered_by:
+        if (count := int(np.count_nonzero(weights))) >= FEWEST_GROUPS and not others and name not in clustered_by:
             clustered = np.square(slopes @ cr1(Groups(influence, len(weights), -1 - at), check=False).root)
             ratio = float((clustered.sum(axis=1) / shown.sum(axis=1)).max())
             found[name] = ratio * (chdtrc(count - 1, count * ratio) < CHANCE / len(slopes))

@@ -67,4 +67,5 @@ def read_parts(
     codebook = Codebook(sheets, request)
     sheets = [codebook.applied(sheet) for sheet in sheets if sheet.height]
     table = Table(sheets, options)
-    return TableParts(Source.of([table]), [table.height], table, table.rows_read, (*table.notes, *codebook.notes))
+    table.notes += tuple(codebook.notes)
+    return TableParts(Source.of([table]), [table.height], table, table.rows_read, table.notes)

@@ -5,9 +5,10 @@ Nothing here decides what the values mean. The rules for that are in `meaning`, 
 
 import json
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import count, repeat
 from operator import attrgetter
 from typing import Any
 
@@ -15,12 +16,15 @@ import numpy as np
 import polars as pl
 
 from surefit.errors import DataError
-from surefit.tables.columns import spelt
+from surefit.tables.columns import MISSING, spelt
 from surefit.tables.forks import refuse_after_fork
 
 _REASON = "why it is unreadable"
 _NOT_SINGLE = "holds lists, records or other objects, not single values. Flatten it"
 _OF_NUMPY: dict[str, type[pl.DataType]] = {"i": pl.Int64, "u": pl.UInt64, "f": pl.Float64}
+
+# A column's distinct values, and what finds each row's place among them, or MISSING. Often the first are enough.
+Factorised = tuple[list[str] | pl.Series, Callable[[], np.ndarray]]
 
 
 def is_of(value: Any, library: str, *classes: str) -> bool:
@@ -50,29 +54,37 @@ def series_of(values: Any) -> pl.Series:
 def pandas_type(array: Any) -> type[pl.DataType] | None:
     """Return the type that a pandas array of plain numbers, text or categories would have as a series."""
     pandas = sys.modules["pandas"]
+    if isinstance(array, np.ndarray):
+        is_text = array.dtype.kind == "O" and pandas.api.types.infer_dtype(array) == "string"
+        return pl.String if is_text else _OF_NUMPY.get(array.dtype.kind)
     if isinstance(array, pandas.Categorical):
         return pl.Enum if _has_order(_labels(array.categories.tolist()), array.ordered) else pl.Categorical
-    if isinstance(array, np.ndarray) and array.dtype.kind != "O":
-        return _OF_NUMPY.get(array.dtype.kind)
-    return (
-        pl.String if array.dtype.type in (str, np.object_) and pandas.api.types.infer_dtype(array) == "string" else None
-    )
+    return pl.String if isinstance(array.dtype, pandas.StringDtype) else None
 
 
-def pandas_labels(array: Any) -> tuple[list[str], np.ndarray] | None:
-    """Return the distinct labels of a pandas array of text or categories, and each row's place among them.
+def factorise_pandas(array: Any) -> Factorised:
+    """Return the distinct labels of a pandas array of text or categories."""
+    if hasattr(array, "categories"):
+        return _labels(array.categories.tolist()), lambda: array.codes
+    if getattr(array.dtype, "storage", None) != "pyarrow":
+        return factorise(np.asarray(array).tolist())
+    places, distinct = array.factorize()
+    return distinct.tolist(), lambda: places
 
-    A missing value has the place −1. Text that is not sound Unicode gives None.
-    """
-    pandas = sys.modules["pandas"]
-    if isinstance(array, pandas.Categorical):
-        return _labels(array.categories.tolist()), array.codes
-    try:
-        places, distinct = pandas.factorize(array)
-        "".join(labels := distinct.tolist()).encode()
-    except (UnicodeError, NotImplementedError):
-        return None
-    return labels, places
+
+def factorise(texts: list[Any], order: Iterable[str] | None = None) -> Factorised:
+    """Return the distinct texts, in this order or else as they come. Whatever is not text is missing."""
+    labels = [text for text in dict.fromkeys(texts if order is None else order) if isinstance(text, str)]
+
+    def codes() -> np.ndarray:
+        return np.fromiter(map(dict(zip(labels, count())).get, texts, repeat(MISSING)), np.int32, len(texts))
+
+    return list(map(_sound, labels)), codes
+
+
+def _sound(text: str) -> str:
+    """Return plain text that UTF-8 can hold, as half of a surrogate pair is not."""
+    return str(text).encode(errors="replace").decode()
 
 
 def _from_numpy(values: np.ndarray) -> pl.Series:
@@ -205,7 +217,7 @@ def from_objects(values: list[Any]) -> pl.Series:
         try:
             return pl.Series(values, dtype=pl.String)
         except UnicodeError:
-            return pl.Series([value and value.encode(errors="replace").decode() for value in values])
+            return pl.Series([value and _sound(value) for value in values])
     if kinds <= {int, float} or kinds in ({bool}, {time}):
         try:
             return pl.Series(values, dtype=pl.Float64 if float in kinds else None)

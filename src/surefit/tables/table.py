@@ -13,7 +13,7 @@ from surefit.errors import DataError
 from surefit.notes import listed
 from surefit.tables.columns import SECONDS_IN, Column, ColumnType
 from surefit.tables.meaning.cells import Cells, Role, in_one_type
-from surefit.tables.meaning.identifiers import ROW_NAMES, Census, is_identifier
+from surefit.tables.meaning.identifiers import ROW_NAMES, SAMPLE_ROWS, Census, is_identifier
 from surefit.tables.meaning.missing import blanked, declared
 from surefit.tables.meaning.numbers import Locale
 from surefit.tables.meaning.rules import read_column, read_values
@@ -73,6 +73,14 @@ class Files:
         unlike = any(locale.decimal == "," or locale.doubtful for locale in (first, *others))
         return Files(len({sheet.label for sheet in sheets}) > 1, first if not others else None if unlike else Locale())
 
+    def where(self, sheets: Sequence[Sheet], row: int) -> str:
+        """Return words such as 'row 17' or 'row 17 of b.csv', for a row of these sheets that is counted from 0."""
+        for sheet in sheets:
+            if row < sheet.height:
+                return f"row {sheet.row_number(row)}" + (f" of {sheet.label}" if self.several else "")
+            row -= sheet.height
+        raise IndexError(row)
+
 
 class Table:
     def __init__(self, sheets: Sequence[Sheet], options: ReadOptions, files: Files | None = None) -> None:
@@ -84,6 +92,8 @@ class Table:
             if new := {name: own for name, own in names.places.items() if self._names.find(name) is None}:
                 self._names = _Names(self._names.places | new)
         self._typed = not any("header" in sheet.obeys for sheet in sheets)  # Only text and workbooks have one to find.
+        self.where = partial(self._files.where, sheets)
+        self._cells: dict[tuple[str, bool, Role], Cells] = {}
         self.names = tuple(self._names.places)
         self.height = sum(sheet.height for sheet in sheets)
         self.rows_read = self.height + sum(sheet.left_out for sheet in sheets)
@@ -128,14 +138,6 @@ class Table:
             message += " If the names look garbled, give --encoding."
         return DataError(message)
 
-    def where(self, row: int) -> str:
-        """Such as 'row 17' or 'row 17 of b.csv', for a row counted from 0."""
-        for sheet, _ in self._parts:
-            if row < sheet.height:
-                return f"row {sheet.row_number(row)}" + (f" of {sheet.label}" if self._files.several else "")
-            row -= sheet.height
-        raise IndexError(row)
-
     def raw(self, name: str) -> pl.Series:
         """The cells as given. A number keeps its spelling under an id-like name or one in `as_text`."""
         pieces = [sheet.columns[place] for sheet, place in zip(self.sheets, self._places(name), strict=True)]
@@ -175,10 +177,17 @@ class Table:
         self, name: str, categorical: bool = False, trained: ColumnType | None = None, role: Role = "feature"
     ) -> Cells:
         """If they may be numbers, the cells of files with different decimal marks are each read in their own."""
+        if not trained and (cells := self._cells.get((name, categorical, role))):
+            return cells
         name, locale = self.resolve(name), self._files.locale
         held = self.sheets[0].held(self._places(name)[0]) if len(self.sheets) == 1 else self.raw(name)
         cells = Cells(name, held, self.options, locale or Locale(), self.where, self._typed, categorical, trained, role)
-        return cells if locale or not cells.may_be_numeric else replace(cells, held=self._in_own_locales(name))
+        if not locale and cells.may_be_numeric:
+            cells.held = self._in_own_locales(name)
+        # Of a longer column only a sample is looked at before it is read, and what its cells remember would be large.
+        if not trained and self.height <= SAMPLE_ROWS:
+            self._cells[name, categorical, role] = cells
+        return cells
 
     def _in_own_locales(self, name: str) -> pl.Series:
         pieces, start = [], 0

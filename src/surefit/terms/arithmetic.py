@@ -1,24 +1,23 @@
 """Parses the arithmetic inside I() and functions, with R's precedence."""
 
 import re
-from collections.abc import Callable
 from math import isfinite
 
-from surefit.errors import SurefitError
 from surefit.terms import equivalents
 from surefit.terms.expressions import Expression
 from surefit.terms.operators import FUNCTIONS, NEGATIVE, SIGNS
 from surefit.terms.tokens import NUMBER, Tokens, unquoted
 
 MOST_OPERATIONS = 40  # in one term, which keeps its export within the depth that SQLite allows
+PI = ("pi", "np.pi")  # They are parsed as names, since a table may have such a column.
+_NAME = re.compile(r"(?![\d.]+$)[\w.]+")
 _ANSWERS = ("TRUE", "FALSE", "True", "False")
 
 
 class Arithmetic:
-    def __init__(self, tokens: Tokens, resolve: Callable[[str], str]) -> None:
-        """`resolve` gives the table's spelling of a name."""
-        self.tokens, self.resolve = tokens, resolve
-        self.target: str | None = None  # a column that may not be used
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+        self.mentions: dict[int, str] = {}  # every name of a column, by its place among the tokens
         self._operations = 0
 
     def term(self, bracketed: bool) -> Expression:
@@ -26,8 +25,7 @@ class Arithmetic:
         self._operations, start = 0, self.tokens.at
         found = self._binary(1) if bracketed else self._call() or Expression.column(self.name())
         if not found.columns:
-            self.tokens.at = start
-            self.tokens.fail("Expected a column's name.")
+            self.tokens.fail("Expected a column's name.", start)
         return found
 
     def _operation(self, operator: str, *operands: Expression) -> Expression:
@@ -75,20 +73,11 @@ class Arithmetic:
         if (text := unquoted(tokens.peek())) is not None:
             tokens.next()
             return Expression("text", text=text)
-        if NUMBER.fullmatch(tokens.peek()) or (
-            tokens.peek() in ("pi", "np.pi") and not self._has_column(tokens.peek())
-        ):
-            if NUMBER.fullmatch(tokens.peek()) and not isfinite(float(tokens.peek())):
+        if NUMBER.fullmatch(tokens.peek()):
+            if not isfinite(float(tokens.peek())):
                 tokens.fail("That number is too large.")
-            return Expression("number", text=tokens.next().removeprefix("np."))
+            return Expression("number", text=tokens.next())
         return self._call() or Expression.column(self.name())
-
-    def _has_column(self, name: str) -> bool:
-        try:
-            self.resolve(name)
-        except SurefitError:
-            return False
-        return True
 
     def _closed(self, inner: Expression, function: str = "") -> Expression:
         advice = " For another base, write log10(x), log2(x) or I(log(x) / log(5))." * (function == "log")
@@ -109,18 +98,13 @@ class Arithmetic:
         tokens, token = self.tokens, self.tokens.peek()
         if len(token) > 2 and token[0] == "`":
             name = token[1:-1].replace("``", "`")
-        elif re.fullmatch(r"[\w.]+", token) and not re.fullmatch(r"[\d.]+", token):
+        elif _NAME.fullmatch(token):
             name = token
         else:
             advice = " Put a name with spaces or signs in `backticks`, not in quotation marks." * bool(unquoted(token))
             tokens.fail(equivalents.SIGNS["!"] if token == "!" else f"Expected a column's name.{advice}")
         if tokens.peek(1) in ("$", "["):
             tokens.fail(equivalents.SIGNS[tokens.peek(1)])
-        try:
-            name = self.resolve(name)
-        except SurefitError as error:
-            tokens.fail(error.message)
-        if name == self.target:
-            tokens.fail("The target cannot also be a feature.")
+        self.mentions[tokens.at] = name
         tokens.next()
         return name

@@ -50,7 +50,9 @@ class Expression:
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(each.text for each in self.walk() if each.operator == "column"))
+        if self.operator == "column":
+            return (self.text,)
+        return tuple(dict.fromkeys(column for operand in self.operands for column in operand.columns))
 
     @property
     def steps(self) -> bool:

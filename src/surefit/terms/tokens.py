@@ -17,18 +17,18 @@ _TOKEN = re.compile(
 class Tokens:
     def __init__(self, text: str) -> None:
         self.text, self.at, self.depth = text, 0, 0
-        self._tokens = [(found[1], found.start(1)) for found in _TOKEN.finditer(text.rstrip())]
-        self._tokens.append(("", len(text.rstrip())))
+        # Empty tokens follow the last, so that the parser may look past the end.
+        self._tokens = [*_TOKEN.findall(text.rstrip()), *[""] * 4]
 
     def peek(self, ahead: int = 0) -> str:
-        return self._tokens[min(self.at + ahead, len(self._tokens) - 1)][0]
+        return self._tokens[self.at + ahead]
 
     def next(self) -> str:
         self.at += 1
         return self.peek(-1)
 
     def take(self, *tokens: str) -> bool:
-        found = self.peek() in tokens
+        found = self._tokens[self.at] in tokens
         self.at += found
         return found
 
@@ -63,8 +63,10 @@ class Tokens:
             self.fail(f"Expected a whole number from 1 to {MOST_DEGREE} as {role}.")
         return int(self.next())
 
-    def fail(self, reason: str) -> NoReturn:
-        place = self._tokens[min(self.at, len(self._tokens) - 1)][1]
+    def fail(self, reason: str, at: int | None = None) -> NoReturn:
+        """Raise an error that points at the token with this place, or else at the next one."""
+        starts = [*(found.start(1) for found in _TOKEN.finditer(self.text.rstrip())), len(self.text.rstrip())]
+        place = starts[min(self.at if at is None else at, len(starts) - 1)]
         before, after = printable(self.text[max(place - 40, 0) : place]), printable(self.text[place : place + 30])
         raise OptionError(
             f"The formula has a fault at character {place + 1}. {reason}\n  {before}{after}\n  {' ' * len(before)}^"

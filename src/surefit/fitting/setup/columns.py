@@ -16,7 +16,8 @@ from surefit.tables import Column, ColumnType, Reader, Table, TableParts, Wanted
 from surefit.tables.meaning.cells import Role
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.expressions import Expression
-from surefit.terms.formula import Formula, names_in, outline_of, parse_formula
+from surefit.terms.formula import Expansion, Formula, columns_apart
+from surefit.terms.grammar import Syntax
 from surefit.terms.offsets import Offset
 from surefit.terms.roles import in_their_roles, typed
 
@@ -26,7 +27,6 @@ MOST_LEVELS = 200_000  # The model file lists every level, and with more it take
 @dataclass(frozen=True)
 class Choice:
     formula: Formula  # the model, however it was given
-    named: frozenset[str]  # the features that the user asked for by name
     identifiers: tuple[str, ...]  # the columns that only identify rows
     spare: tuple[str, ...]  # those that are neither used nor excluded
     passed_over: tuple[str, ...]  # the identifiers that would otherwise have been features
@@ -117,47 +117,45 @@ def _resolved(table: Table, names: Iterable[str]) -> Iterator[str]:
         yield from map(table.resolve, pieces)
 
 
-def choose_columns(parts: TableParts, options: Options) -> Choice:
+def choose_columns(parts: TableParts, syntax: Syntax | None, options: Options) -> Choice:
     table = parts.top
     excluded, categorical = set(_resolved(table, options.exclude)), set(_resolved(table, options.categorical))
     offsets = [Expression("log", (Expression.column(table.resolve(options.exposure)),))] if options.exposure else []
     offsets += [Expression.column(table.resolve(options.offset))] if options.offset else []
     named_absorbed = () if options.absorb == ("none",) and not table.find("none") else options.absorb or ()
     absorbed = [Effect.of(Variable(name, "category")) for name in _resolved(table, named_absorbed)]
-    if options.formula:
-        outline = outline_of(options.formula, table.resolve)
-        offsets, absorbed = [*offsets, *outline.offsets], [*absorbed, *outline.absorbed]
     roles = [table.resolve(name) for name in (options.weights, options.counts, options.trials) if name]
-    roles += [*_clusters(table, options), *(column for each in offsets for column in each.columns)]
-    roles += [variable.column for each in absorbed for variable in each.categories if not variable.expression]
-
+    roles += [*_clusters(table, options), *columns_apart(offsets, absorbed)]
     offered: set[str] = set()
 
-    def others(targets: Sequence[str]) -> list[str]:
-        taken = {*targets, *roles, *excluded}
+    def others(of_formula: Sequence[str]) -> list[str]:
+        taken = {*of_formula, *roles, *excluded}
         offered.update(spare := [name for name in table.names if name not in taken])
         return [name for name in spare if name in categorical or not parts.is_identifier(name)]
 
-    @cache
     def is_text(name: str) -> bool:
         return parts.readers([Wanted(name, name in categorical)])[0].type.kind == "category"
 
-    if options.formula:
-        formula = parse_formula(options.formula, table.resolve, others, is_text)
-        named = set(map(table.resolve, names_in(options.formula)))
+    if syntax:
+        formula = Expansion(syntax, table.resolve, others, cache(is_text)).formula
+        roles += columns_apart(formula.offsets, formula.absorbed)
     else:
         target = table.resolve(options.target or "")
         names = others([target]) if options.features is None else dict.fromkeys(_resolved(table, options.features))
         if target in names:
             raise OptionError(f"{target} is the target, so it cannot also be in --features.")
-        formula = Formula(Expression.column(target), tuple(Effect.of(Variable(name)) for name in names), True)
-        named = set() if options.features is None else set(names)
+        effects, named = tuple(Effect.of(Variable(name)) for name in names), () if options.features is None else names
+        formula = Formula(Expression.column(target), effects, True, named=frozenset(named))
     references = {table.find(name) or name: level for name, level in (options.reference or {}).items()}
     formula = replace(
-        formula, offsets=tuple(offsets), absorbed=tuple(absorbed), references={**formula.references, **references}
+        formula,
+        offsets=(*offsets, *formula.offsets),
+        absorbed=(*absorbed, *formula.absorbed),
+        references={**formula.references, **references},
+        named=formula.named.union(categorical, references, *(each.columns for each in absorbed)),
     )
     targets = formula.target.columns
-    used = {column for each in (*formula.effects, *absorbed) for column in each.columns}
+    used = {column for each in (*formula.effects, *formula.absorbed) for column in each.columns}
     if len(targets) == 1 and (target := targets[0]) in (*roles, *excluded):
         raise OptionError(
             f"{target} is the target, so it cannot be excluded or serve as weights, clusters, trials or an offset."
@@ -170,13 +168,7 @@ def choose_columns(parts: TableParts, options: Options) -> Choice:
         raise OptionError("The model has neither a feature nor an intercept. Give it one of them.")
     unused = list(filterfalse({*targets, *used, *roles}.__contains__, table.names))
     identifiers, spare = tuple(filter(parts.is_identifier, unused)), (name for name in unused if name not in excluded)
-    return Choice(
-        formula,
-        frozenset(named | categorical | references.keys() | {c for each in absorbed for c in each.columns}),
-        identifiers,
-        tuple(spare),
-        tuple(filter(offered.__contains__, identifiers)),
-    )
+    return Choice(formula, identifiers, tuple(spare), tuple(filter(offered.__contains__, identifiers)))
 
 
 def check_levels(types: Iterable[ColumnType]) -> None:

@@ -34,7 +34,8 @@ from surefit.response import Response
 from surefit.tables import Column, ColumnType, ReadOptions, TableParts, input_paths, read_parts
 from surefit.terms.dataset import Dataset
 from surefit.terms.features import TableFeatures
-from surefit.terms.formula import Formula, categories_in, names_in
+from surefit.terms.formula import Formula
+from surefit.terms.grammar import Syntax
 from surefit.terms.inputs import codes_of
 from surefit.terms.offsets import Offset
 
@@ -55,12 +56,13 @@ class TypedTable:
 
     @staticmethod
     def read(data: Any, options: Options, reading: ReadOptions) -> "TypedTable":
-        table = _read(data, options, reading)
-        choice = choose_columns(table, options)
+        syntax = Syntax(options.formula) if options.formula else None
+        table = _read(data, syntax, options, reading)
+        choice = choose_columns(table, syntax, options)
         unused = first_rows(table, choice.spare) if wants_series(options) else {}
         roles, formula = roles_of(table, choice, options, unused)
-        parts = table.only(roles.names).map(roles.read).keep()
-        unnamed = {name: reader for name, reader in roles.features.items() if name not in choice.named}
+        parts = table.only(roles.names).map(partial(roles.read, streamed=table.tables.streamed)).keep()
+        unnamed = {name: reader for name, reader in roles.features.items() if name not in formula.named}
         if identifiers := wholly_private(parts, unnamed, bool(options.counts)):
             formula = replace(
                 formula, effects=tuple(e for e in formula.effects if not set(e.columns) & set(identifiers))
@@ -156,7 +158,7 @@ class TypedTable:
         return Provenance(
             rows=RowCounts(self.table.rows_read, rows),
             named=tuple(
-                effect.name() for effect in self.formula.effects if self.choice.named.issuperset(effect.columns)
+                effect.name() for effect in self.formula.effects if self.formula.named.issuperset(effect.columns)
             ),
             weights=weighing if options.weights else None,
             counts=weighing if options.counts else None,
@@ -200,10 +202,10 @@ def split_options(given: Mapping[str, Any]) -> tuple[Options, ReadOptions]:
     return own, ReadOptions(**{name: value for name, value in given.items() if name in known})
 
 
-def _read(data: Any, options: Options, reading: ReadOptions) -> TableParts:
+def _read(data: Any, syntax: Syntax | None, options: Options, reading: ReadOptions) -> TableParts:
     if options.formula is None and options.target is None:
         raise OptionError("Say what to predict, with --target COLUMN or --formula.")
-    named = names_in(options.formula) if options.formula else [options.target or ""]
+    named = syntax.names if syntax else [options.target or ""]
     if sum(path.stat().st_size for path in input_paths(data) if path.is_file()) > _LARGE_BYTES:
         load_kernels_meanwhile()
     # Codes keep their spelling: as numbers, 1.1 and 1.10 would be one.
@@ -212,7 +214,7 @@ def _read(data: Any, options: Options, reading: ReadOptions) -> TableParts:
         for name in (*options.categorical, *options.clusters, *(options.absorb or ()), *(options.reference or ()))
         for piece in (name, *name.split(","))
     ]
-    codes += categories_in(options.formula) if options.formula else []
+    codes += [each.text for each in syntax.categories if each.operator == "column"] if syntax else []
     codes += named[:1] if options.model and family_for(options.model, 2) else []
     return read_parts(data, reading, expected=named, as_text=codes)
 

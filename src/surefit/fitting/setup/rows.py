@@ -28,7 +28,7 @@ _FEW_ROWS = 5  # a class with fewer may lose them all to gaps by chance
 class TypedPart:
     """Every row of one part of the table."""
 
-    table: Table  # with only the target's cells
+    table: Table  # If it is streamed, only the target's cells are kept.
     target: Array
     columns: dict[str, Column]  # the features, and any other column that may order a series
     weighing: Column | None
@@ -75,14 +75,14 @@ class Roles:
         readers = (*self.features.values(), self.weights, *self.clusters, *self.times.values(), *self.amounts.values())
         return list(dict.fromkeys(type.name for type in (*self.form.columns, *(r.type for r in readers if r))))
 
-    def read(self, table: Table) -> TypedPart:
+    def read(self, table: Table, streamed: bool) -> TypedPart:
         """Type the columns, and leave out the rows that no goal could use."""
         target, weights = self.target.read(table), self.weights.read(table) if self.weights else None
         columns = {name: reader.read(table) for name, reader in (self.times | self.features).items()}
         clusters = [each.read(table) for each in self.clusters]
         amounts = {n: r.read(table) for n, r in self.amounts.items()}
         part = TypedPart(
-            table.only([self.form.columns[0].name]),
+            table.only([self.form.columns[0].name]) if streamed else table,
             target.values,
             columns,
             weights,

@@ -13,8 +13,9 @@ from surefit.fitting.setup.rows import TypedPart
 from surefit.fitting.setup.series import GLANCE, are_whole, are_years, could_order, distinct
 from surefit.tables import Column, Reader, TableParts, Wanted
 from surefit.tables.meaning.identifiers import is_row_names
-from surefit.tables.meaning.rules import read_column
+from surefit.tables.meaning.rules import is_plainly_category, read_column
 
+FEWEST_GROUPS = 8  # Fewer are a feature that the model lacks, and too few to cluster by.
 _MOST_COLUMNS = 50  # that are looked at. Dates and identifiers stand among the first, and each costs a small fit 2%.
 
 
@@ -26,7 +27,10 @@ def first_rows(table: TableParts, names: Sequence[str]) -> dict[str, Column]:
     found, rows = {}, min(GLANCE, table.top.sheets[0].height) if table.tables.streamed else GLANCE
     for name in names[:_MOST_COLUMNS]:
         with suppress(DataError):  # Only a column that is used may stop a fit.
-            column = read_column(table.top.cells(name).head(rows))
+            cells = table.top.cells(name).head(rows)
+            if is_plainly_category(cells) and len(cells.labels) < FEWEST_GROUPS and not PART_OF_YEAR.search(name):
+                continue
+            column = read_column(cells)
             if column.type.kind != "number":
                 found[name] = column
             elif are_whole(values := distinct(column.values)) or could_order(column):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
 from typing import Any, Literal
 
 import numpy as np
@@ -17,7 +16,7 @@ from surefit.tables.forks import refuse_after_fork
 from surefit.tables.meaning.calendar import as_days
 from surefit.tables.meaning.numbers import Locale, may_be_thousands
 from surefit.tables.options import ReadOptions
-from surefit.tables.series import held_values, pandas_labels, pandas_type, series_of
+from surefit.tables.series import Factorised, factorise, factorise_pandas, held_values, pandas_type, series_of
 from surefit.tables.words import MARKERS, PADDING, quoted
 
 # What a column is to a model. No row is left out on a guess about its target, and a key tells clusters or absorbed
@@ -52,9 +51,12 @@ class Cells:
             raise self.error(f"{error.message}, or give it to --exclude.") from None
 
     @cached_property
+    def _pandas_type(self) -> type[pl.DataType] | None:
+        return None if isinstance(self.held, pl.Series) else pandas_type(self.held)
+
+    @cached_property
     def dtype(self) -> type[pl.DataType]:
-        of_pandas = None if isinstance(self.held, pl.Series) else pandas_type(self.held)
-        return of_pandas or type(self.series.dtype)
+        return self._pandas_type or type(self.series.dtype)
 
     @property
     def may_be_numeric(self) -> bool:
@@ -96,16 +98,13 @@ class Cells:
         return None if may_be_thousands(texts.filter(values.is_not_nan())) else values.to_numpy()
 
     @cached_property
-    def _factorised(self) -> tuple[list[str] | pl.Series, np.ndarray]:
-        if self.dtype in TEXT and not isinstance(self.held, pl.Series) and (found := pandas_labels(self.held)):
-            return found
+    def _factorised(self) -> Factorised:
+        if self._pandas_type in TEXT:
+            return factorise_pandas(self.held)
         series = as_days(self.series) if self.dtype is pl.Duration else self.series
         if len(series) <= SHORT or not self.threaded:
             texts = (series if self.dtype is pl.String else series.cast(pl.String)).to_list()
-            order = series.dtype.categories.to_list() if isinstance(series.dtype, pl.Enum) else dict.fromkeys(texts)
-            labels = [text for text in order if text is not None]
-            places = dict(zip([None, *labels], count(MISSING)))
-            return labels, np.fromiter(map(places.get, texts), np.int32, len(texts))
+            return factorise(texts, series.dtype.categories.to_list() if isinstance(series.dtype, pl.Enum) else None)
         self.need_threads()
         if isinstance(series.dtype, pl.Enum):
             distinct, codes = series.dtype.categories, series.to_physical()
@@ -119,7 +118,7 @@ class Cells:
             series = series.cast(pl.String)
             distinct = series.drop_nulls().unique(maintain_order=True)
             codes = series.cast(pl.Enum(distinct)).to_physical()
-        return distinct, codes.cast(pl.Int32).fill_null(MISSING).to_numpy()
+        return distinct, codes.cast(pl.Int32).fill_null(MISSING).to_numpy
 
     @cached_property
     def labels(self) -> list[str]:
@@ -128,10 +127,10 @@ class Cells:
         labels = distinct if isinstance(distinct, list) else distinct.cast(pl.String).to_list()
         return list(map(str.title, labels)) if self.dtype is pl.Boolean else labels
 
-    @property
+    @cached_property
     def codes(self) -> np.ndarray:
         """Each row's place among the `labels`, or MISSING for a null."""
-        return self._factorised[1]
+        return self._factorised[1]()
 
     @property
     def are_rising_integers(self) -> bool:
@@ -188,7 +187,7 @@ class Cells:
         return DataError(f"Column {quoted(self.name)} {complaint}")
 
 
-def _by_counting(series: pl.Series) -> tuple[pl.Series, np.ndarray] | None:
+def _by_counting(series: pl.Series) -> Factorised | None:
     """Tell whole numbers apart without sorting, if they span little more than their count."""
     if not series.dtype.is_integer() or series.dtype in (pl.Int128, pl.UInt64) or series.has_nulls():
         return None
@@ -200,7 +199,7 @@ def _by_counting(series: pl.Series) -> tuple[pl.Series, np.ndarray] | None:
     seen = np.zeros(high - low + 1, bool)
     seen[values] = True
     codes = values.astype(np.int32) if seen.all() else (np.cumsum(seen, dtype=np.int32) - 1).take(values)
-    return pl.Series(np.flatnonzero(seen) + low, dtype=series.dtype), codes
+    return pl.Series(np.flatnonzero(seen) + low, dtype=series.dtype), lambda: codes
 
 
 def in_one_type(pieces: Sequence[pl.Series]) -> list[pl.Series]:

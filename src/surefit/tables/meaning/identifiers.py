@@ -91,7 +91,10 @@ class Census:
 def is_identifier(cells: Cells, written_name: str, of_whole: Callable[[], Census] | None = None) -> bool:
     """Say whether the column names its rows. If the cells are only some of it, `of_whole` tells of them all."""
     kind = _name_kind(written_name)
-    if not (cells.dtype in TEXT or (kind and cells.dtype.is_numeric())):
+    try:
+        if not (cells.dtype in TEXT or (kind and cells.dtype.is_numeric())):
+            return False
+    except DataError:  # Only a column that is used may stop a fit.
         return False
     sample = cells.sample(SAMPLE_ROWS)
     if not kind and len(sample.labels) < _FEWEST_TEXTS and not any(map(is_address, sample.labels)):

@@ -16,10 +16,13 @@ from surefit.tables.meaning.strays import are_varied, holds_words
 from surefit.tables.words import PADDING
 
 
+def is_plainly_category(cells: Cells) -> bool:
+    """Say whether the user or the frame declares the column a category, or it is text that is plainly words."""
+    return cells.categorical or cells.dtype in (pl.Boolean, pl.Enum, pl.Categorical) or holds_words(cells)
+
+
 def _plain_categories(cells: Cells) -> Column | None:
-    """What the user or the frame declares a category, and text that is plainly words."""
-    declared = cells.categorical or cells.dtype in (pl.Boolean, pl.Enum, pl.Categorical)
-    return as_category(cells) if cells.trained or declared or holds_words(cells) else None
+    return as_category(cells) if cells.trained or is_plainly_category(cells) else None
 
 
 def _values_and_a_word(cells: Cells) -> Column | None:
