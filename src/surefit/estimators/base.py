@@ -37,7 +37,6 @@ from surefit.fitting.setup.options import Options, make_options
 from surefit.fitting.setup.series import with_periods
 from surefit.fitting.setup.task import Task
 from surefit.glm.not_finite import MissingValue
-from surefit.model.checks import implausible_offsets
 from surefit.model.file import from_document, to_document
 from surefit.model.records import Provenance, RowCounts
 from surefit.model.result import Result
@@ -50,7 +49,7 @@ from surefit.tables import ColumnType
 from surefit.tables.frames import to_pandas
 from surefit.terms.dataset import Dataset
 from surefit.terms.features import Features, MatrixFeatures, matrix_block
-from surefit.terms.offsets import Offset
+from surefit.terms.offsets import Offset, implausible_offsets
 
 _FEW_CELLS = 2000  # BLAS works on so few with one thread, and so needs no holding back.
 

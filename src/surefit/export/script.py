@@ -23,8 +23,8 @@ def to_script(
     terms = RowTerms(encoding, offsets, lambda category: read_number(category.type))
     scored = scoring(target, encoding, predictor, terms)
     columns = list(dict.fromkeys([*encoding.inputs, *(offset.type.name for offset in offsets)]))
-    shares, flags = (scored.shares, list(terms.marks())) if explained else ([], [])
-    more = [*(node for each in shares for node in each), *(holds for *_, holds in flags)]
+    shares, flags = (scored.shares, terms.marks()) if explained else ([], {})
+    more = [*(node for each in shares for node in each), *flags.values()]
     steps = in_order([scored.prediction, *scored.means, *scored.eta, *more])
     place = {node: at for at, node in enumerate(steps)}
 
@@ -41,5 +41,5 @@ def to_script(
         "means": [place[node] for node in scored.means],
         "eta": [place[node] for node in scored.eta],
         "shares": [[place[node] for node in each] for each in shares],
-        "flags": [[kind, columns.index(name), place[holds]] for kind, name, holds in flags],
+        "flags": [[kind, columns.index(name), place[holds]] for (kind, name), holds in flags.items()],
     }

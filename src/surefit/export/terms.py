@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial, reduce
+from itertools import chain
 from math import nan
 from operator import and_, or_
 
@@ -20,6 +21,8 @@ from surefit.terms.expressions import Expression
 from surefit.terms.inputs import Category, Number, level_values
 from surefit.terms.layout import Slots
 from surefit.terms.offsets import Offset
+
+_Mark = tuple[str, str, Node]  # a flag's kind and column, and whether the row has it
 
 
 def _number(type: ColumnType) -> Node:
@@ -78,7 +81,7 @@ class RowTerms:
         return nodes.lookup(nodes.total(parts), places, len(places))
 
     def flags(self) -> Node:
-        return nodes.listing((holds, f"{kind}: {name}") for kind, name, holds in self.marks())
+        return nodes.listing((holds, f"{kind}: {name}") for (kind, name), holds in self.marks().items())
 
     def _apply(self, variable: Variable) -> Node:
         if variable.role == "missing":
@@ -116,8 +119,14 @@ class RowTerms:
             return choose((is_undefined(cell), gap), otherwise=known)
         return cell if category.missing else choose((cell.equals(ABSENT), len(category.levels)), otherwise=cell)
 
-    def marks(self) -> Iterator[tuple[str, str, Node]]:
-        """Yield each flag's kind and column, and whether the row has it."""
+    def marks(self) -> dict[tuple[str, str], Node]:
+        """Return, by each flag's kind and column, whether the row has it."""
+        marks: dict[tuple[str, str], Node] = {}
+        for kind, name, holds in chain(self._of_cells(), self._undetermined(), self._undefined()):
+            marks[kind, name] = marks[kind, name] | holds if (kind, name) in marks else holds
+        return marks
+
+    def _of_cells(self) -> Iterator[_Mark]:
         for name, known in self._encoding.inputs.items():
             cell = self._cells[name]
             if isinstance(known, Category):
@@ -126,32 +135,23 @@ class RowTerms:
                     yield "missing", name, cell.equals(ABSENT)
             else:
                 yield from self._number_marks(name, known)
-        undetermined: dict[str, Node] = {}
-        for name, holds in self._undetermined():
-            undetermined[name] = undetermined[name] | holds if name in undetermined else holds
-        yield from (("undetermined", name, holds) for name, holds in undetermined.items())
-        undefined = self._undefined()
-        for name, offset in self.offsets:
-            undefined[name] = undefined[name] | is_undefined(offset) if name in undefined else is_undefined(offset)
-        yield from (("undefined", name, holds) for name, holds in undefined.items())
 
-    def _undetermined(self) -> Iterator[tuple[str, Node]]:
+    def _undetermined(self) -> Iterator[_Mark]:
         """The counterpart of `Chunk.undetermined`."""
         absorbed = self._encoding.absorbed_slots
         for slots in (each for each in absorbed if each.cells):
             known = (
                 self._place(v) < len(levels) for v, levels in zip(slots.effect.categories, slots.levels, strict=True)
             )
-            yield slots.effect.columns[-1], reduce(and_, known, self.place(slots.effect).equals(slots.terms.size))
+            never_together = self.place(slots.effect).equals(slots.terms.size)
+            yield "undetermined", slots.effect.columns[-1], reduce(and_, known, never_together)
         for link in self._encoding.links:
             sides = (absorbed[link.first], link.of_first), (absorbed[link.second], link.of_second)
             first, second = (nodes.pick([*map(float, sets), -1.0], self.place(slots.effect)) for slots, sets in sides)
-            yield (
-                absorbed[link.second].effect.columns[-1],
-                (abs(first - second) > 0.0) & (first >= 0.0) & (second >= 0.0),
-            )
+            apart = (abs(first - second) > 0.0) & (first >= 0.0) & (second >= 0.0)
+            yield "undetermined", absorbed[link.second].effect.columns[-1], apart
 
-    def _number_marks(self, name: str, number: Number) -> Iterator[tuple[str, str, Node]]:
+    def _number_marks(self, name: str, number: Number) -> Iterator[_Mark]:
         cell = self._cells[name]
         yield "unreadable", name, abs(cell) > LARGEST
         if variables := self._encoding.categories_of(name, number):
@@ -164,12 +164,11 @@ class RowTerms:
             outside = (cell < float(number.low - slack)) | (cell > float(number.high + slack))
             yield "extrapolated", name, outside & (abs(cell) <= LARGEST)
 
-    def _undefined(self) -> dict[str, Node]:
-        """Return by column whether a variable is undefined, though its cells are readable."""
-        marks: dict[str, Node] = {}
+    def _undefined(self) -> Iterator[_Mark]:
+        """A variable may be undefined though its cells are readable, and so may an offset."""
         for variable, power in self._encoding.may_be_undefined:
-            value, name = self._applied(variable), variable.column
+            value = self._applied(variable)
             readable = (abs(self._filled[each]) <= LARGEST for each in variable.columns if each in self._filled)
-            holds = reduce(and_, readable, is_undefined(value) | (abs(value) > LARGEST ** (1 / power)))
-            marks[name] = marks[name] | holds if name in marks else holds
-        return marks
+            undefined = is_undefined(value) | (abs(value) > LARGEST ** (1 / power))
+            yield "undefined", variable.column, reduce(and_, readable, undefined)
+        yield from (("undefined", name, is_undefined(offset)) for name, offset in self.offsets)

@@ -10,7 +10,6 @@ from surefit.arrays import Floats, Integers
 from surefit.core.block import Block
 from surefit.core.sources.source import Source, add
 from surefit.families import Family
-from surefit.measures.ranking import EXACT_ROWS
 from surefit.measures.records import Measures, Tally, Yardstick
 from surefit.model.predictor import Predictor
 from surefit.model.target import Baseline, Target
@@ -68,6 +67,8 @@ class Assessor:
     rows: int
 
     def tally(self, scores: Scores) -> Tally:
+        from surefit.measures.ranking import EXACT_ROWS
+
         family, summary = self.predictor.family, self.baseline.summary
         null = self.baseline.null or tuple(family.null_eta(np.array(summary)))
         threshold, binned = self.predictor.threshold, self.rows > EXACT_ROWS

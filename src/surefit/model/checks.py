@@ -14,11 +14,7 @@ from surefit.model.target import Target
 from surefit.notes import listed
 from surefit.tables import Column, ColumnType, Reader, Table
 from surefit.terms.expressions import Expression
-from surefit.terms.offsets import Offset, total_offset
-
-# Under a link, an offset that is larger than the first, or that varies by more than the second, is a factor beyond any
-# in nature. It is most likely an exposure that lacks its log.
-_LARGEST_OFFSET, _WIDEST_OFFSET = 100.0, 30.0
+from surefit.terms.offsets import Offset, implausible_offsets, total_offset
 
 
 def refuse(table: Table, wrong: Mask, name: str, values: Floats, rule: str) -> None:
@@ -103,11 +99,6 @@ def checked_offset(
             )
             refuse(table, implausible_offsets(np.where(used, values, np.nan)), name, values, rule)
     return total_offset(offsets, columns)
-
-
-def implausible_offsets(offsets: Floats) -> Mask:
-    """Return the rows whose offset cannot be meant under a link. A missing one is not marked."""
-    return (np.abs(offsets) > _LARGEST_OFFSET) | (offsets > np.fmin.reduce(offsets, initial=np.inf) + _WIDEST_OFFSET)
 
 
 def carries_nothing(target: Column, amount: Column) -> Mask:

@@ -52,9 +52,9 @@ def hypothesis(result: Result, texts: Sequence[str]) -> Hypothesis:
         )
     contrasts, root = contrasts[bearing], covariance.of_estimates
     values = contrasts @ (estimates.estimate * estimates.shown).ravel() + constants[bearing]
-    pulls, count = contrasts @ root.reshape(contrasts.shape[1], -1), int(np.linalg.matrix_rank(contrasts))
+    roots, count = contrasts @ root.reshape(contrasts.shape[1], -1), int(np.linalg.matrix_rank(contrasts))
     if np.linalg.matrix_rank(np.column_stack([contrasts, constants[bearing]])) > count:
         raise OptionError(f"{listed(map(quoted, texts))} contradict one another.")
-    single = covariance.estimate(float(values[0]), pulls[0], involved) if len(values) == 1 else Estimate()
-    test, reason = covariance.test(values, pulls, count, involved)
+    single = covariance.estimate(float(values[0]), roots[0], involved) if len(values) == 1 else Estimate()
+    test, reason = covariance.test(values, roots, count, involved)
     return Hypothesis(**vars(single) | vars(test), hypotheses=tuple(texts), reason=reason)

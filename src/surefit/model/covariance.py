@@ -83,11 +83,11 @@ class Covariance:
         own = estimates.figure(figure)[involved & estimates.shown]
         return bool(self.root.size and len(own) and not np.isnan(own).any())
 
-    def estimate(self, value: float, pull: Floats, involved: Mask, variance: float = 0.0) -> Estimate:
-        """Return a value with its error, from its gradient times the root, and any further `variance`."""
+    def estimate(self, value: float, gradient: Floats, involved: Mask, variance: float = 0.0) -> Estimate:
+        """Return a value with its error, from its `gradient` times the root, and any further `variance`."""
         if not self.has("std_error", involved):
             return Estimate(estimate=value)
-        error, df = np.hypot(standard_errors(pull, self.negative), np.sqrt(variance)), self.df(involved)
+        error, df = np.hypot(standard_errors(gradient, self.negative), np.sqrt(variance)), self.df(involved)
         half = critical_value(self.result.facts.level, df) * error if self.has("low", involved) else np.nan
         p_value = two_sided(value / error, df) if self.has("p_value", involved) else np.nan
         low, high = float(value - half), float(value + half)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit.arrays import Array, Floats, Mask
+from surefit.arrays import Array, Mask
 from surefit.core.sources.parts import Parts
 from surefit.errors import DataError
 from surefit.measures.records import NAMES, Measures
@@ -19,12 +19,12 @@ from surefit.model.checks import (
     outcome_reader,
     refuse,
 )
-from surefit.model.drift import drift_notes, drift_sums
-from surefit.model.flags import Flag, flags_of, marks_of
-from surefit.model.new_rows import InputReaders, read_for
+from surefit.model.drift import drift_sums
+from surefit.model.flags import flags_of, marks_of
+from surefit.model.new_rows import Findings, InputReaders, read_for
 from surefit.model.records import Evaluation, RowCounts
 from surefit.model.result import Result
-from surefit.model.scoring import eta_of, merge_findings
+from surefit.model.scoring import eta_of
 from surefit.model.target import Target
 from surefit.notes import Note, counted, listed, number
 from surefit.response import Response, class_type
@@ -52,8 +52,7 @@ class Labelled:
 class _LabelledPart:
     data: Dataset
     scores: Scored
-    flags: list[Flag]
-    drift: tuple[Floats, ...]
+    findings: Findings
     unlabelled: int
 
 
@@ -118,22 +117,15 @@ def labelled_rows(result: Result, table: TableParts, with_columns: bool, by: Rea
         response = Response(truth, weights, offset, by.read(part).values if by else None, places=places)
         response = response.of_trials(trials.values if trials else None)
         rows = Dataset(features.columns if with_columns else {}, response).take(kept := np.flatnonzero(used))
-        scored = Scored(eta[:, kept], rows.response)
-        return _LabelledPart(
-            rows,
-            scored,
-            flags_of(marks, part, start, result.encoding.private),
-            drift_sums(result, features),
-            int(np.count_nonzero(~known)),
-        )
+        findings = Findings(flags_of(marks, part, start, result.encoding.private), drift_sums(result, features))
+        return _LabelledPart(rows, Scored(eta[:, kept], rows.response), findings, int(np.count_nonzero(~known)))
 
     needed = [*inputs.readers, *(each.name for each in (*sources, *amounts)), *([by.type.name] if by else [])]
     parts = table.only(needed).map_with(label, table.starts).keep()
-    heights, unlabelled = parts.reduce(lambda part: ([part.data.rows], part.unlabelled))
+    heights, unlabelled, findings = parts.reduce(lambda part: ([part.data.rows], part.unlabelled, part.findings))
     if not any(heights):
         raise DataError(f"There are no rows to evaluate: none has both a value of {name} and a prediction.")
-    flags, sums = parts.reduce(attrgetter("flags", "drift"), merge_findings)
-    notes = [*inputs.notes(table, flags), *drift_notes(result, sums)]
+    notes = inputs.notes(result, table, findings)
     if unlabelled:
         notes.append(Note("dropped_rows", (name,), f"Left out {counted(unlabelled, 'row')} with no {name}."))
     rows, scores = (Parts.of(parts.map(attrgetter(field)), heights) for field in ("data", "scores"))

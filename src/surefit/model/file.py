@@ -14,10 +14,9 @@ from surefit.arrays import Floats
 from surefit.errors import ModelFileError
 from surefit.families import family_of_kind
 from surefit.model.as_json import Json, plain
-from surefit.model.intervals import MOST_STORED
 from surefit.model.migration import from_version_1, from_version_2
 from surefit.model.predictor import Predictor
-from surefit.model.records import FIGURES, Estimates, Facts, Uncertainty
+from surefit.model.records import FIGURES, MOST_STORED, Estimates, Facts, Uncertainty
 from surefit.model.result import Result
 from surefit.model.target import Baseline, Target
 from surefit.notes import Note

@@ -1,5 +1,6 @@
 """What is unusual about new rows: unseen levels, new missing values, and values out of range."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
@@ -40,7 +41,7 @@ def margin(encoding: Encoding, name: str) -> float:
 def marks_of(result: Result, data: Dataset) -> Marks:
     """Return the rows that have each kind of flag in each column."""
     encoding = result.encoding
-    marks: Marks = {}
+    marks: Marks = defaultdict(lambda: np.zeros(data.rows, bool))
     for name, known in encoding.inputs.items():
         values = data.columns[name].values
         if isinstance(known, Category):
@@ -49,15 +50,15 @@ def marks_of(result: Result, data: Dataset) -> Marks:
         else:
             for variable in encoding.categories_of(name, known):
                 unknown = encoding.places(variable, data.columns) == len(encoding.category(variable).levels)
-                marks["unseen", name] = marks.get(("unseen", name), False) | (unknown & ~np.isnan(values))
+                marks["unseen", name] |= unknown & ~np.isnan(values)
             marks["missing", name] = np.isnan(values) & (not known.missing)
             marks["extrapolated", name] = known.outside(values, margin(encoding, name))
     for name, rows in Chunk(encoding, data, scoring=True).undetermined():
-        marks["undetermined", name] = marks.get(("undetermined", name), False) | rows
+        marks["undetermined", name] |= rows
     computed = [(v.column, encoding.values(v, data) ** power) for v, power in encoding.may_be_undefined]
     computed += [(offset.type.name, offset.of(data.columns[offset.type.name].values)) for offset in result.offsets]
     for name, values in computed:
-        marks["undefined", name] = marks.get(("undefined", name), False) | ~np.isfinite(values)
+        marks["undefined", name] |= ~np.isfinite(values)
     return marks
 
 
@@ -85,6 +86,9 @@ class Flag:
     where: str = ""
     cell: str = ""
 
+    def __add__(self, later: "Flag") -> "Flag":
+        return replace(self if self.count else later, count=self.count + later.count)
+
     @property
     def finding(self) -> str:
         place = self.where if self.count == 1 else f"{counted(self.count, 'row')}, the first being {self.where}"
@@ -94,7 +98,7 @@ class Flag:
         return Note(self.kind, (self.column,), f"{self.finding}. {MEANING[self.kind][1]}.")
 
 
-def flags_of(marks: Marks, table: Table, start: int, private: Collection[str]) -> list[Flag]:
+def flags_of(marks: Marks, table: Table, start: int, private: Collection[str]) -> tuple[Flag, ...]:
     """One for each mark, even if no row of this part has it. The cells of `private` columns are not quoted."""
 
     def flag(kind: str, column: str, rows: Mask) -> Flag:
@@ -108,11 +112,7 @@ def flags_of(marks: Marks, table: Table, start: int, private: Collection[str]) -
         )
         return Flag(kind, column, int(rows.sum()), start + first, table.where(first), cell)
 
-    return [flag(*key, rows) for key, rows in marks.items()]
-
-
-def merge_flags(earlier: list[Flag], later: list[Flag]) -> list[Flag]:
-    return [replace(a if a.count else b, count=a.count + b.count) for a, b in zip(earlier, later, strict=True)]
+    return tuple(flag(*key, rows) for key, rows in marks.items())
 
 
 def refuse_flags(flags: Iterable[Flag]) -> None:

@@ -14,8 +14,6 @@ from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Variable
 from surefit.terms.encoding import Chunk
 
-MOST_STORED = 4_000_000  # numbers in a covariance root: 2,000 coefficients
-
 
 def check_level(result: Result, level: float, flag: str) -> None:
     if isinstance(level, bool) or not isinstance(level, int | float) or not 0 < level < 1:

@@ -1,7 +1,8 @@
 """Average marginal effects: how far a change to every row moves the target's mean, with delta-method errors.
 
 An effect is the average of μ(η₁) − μ(η₀) over the rows, or of dμ/dx for a number. Its gradient in the coefficients is
-that of μ′(η₁)·x₁ − μ′(η₀)·x₀, in which only the terms of the changed column differ from the rows' own.
+that of μ′(η₁)·x₁ − μ′(η₀)·x₀, in which only the terms of the changed column differ from the rows' own. A
+gradient is whitened by multiplying it by the root of the covariance, so that its length is the standard error.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,14 +14,14 @@ import numpy as np
 
 from surefit.arrays import Array, Floats
 from surefit.core.block import Block, Shape
-from surefit.core.matrix import Matrix, Units
+from surefit.core.matrix import Matrix
 from surefit.core.sources.parts import Parts
 from surefit.model.certainty import certain_rows
 from surefit.model.changes import Change
 from surefit.model.covariance import Covariance
 from surefit.model.records import MarginalEffect
 from surefit.model.result import Result
-from surefit.model.scoring import eta_of
+from surefit.model.scoring import eta_of, explicit_matrix
 from surefit.tables import Column
 from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect, Variable
@@ -32,7 +33,7 @@ _CELLS = 1_000_000  # at a time, of the derivatives of each mean in each output
 
 # For each effect of a change, its rows' places among the widened coefficients, and their values.
 _Entries = list[tuple[Array, Any]]
-# By mean: the weighted sum of the rows' effects, that of their squares, and the first one's gradient times the root.
+# By mean: the weighted sum of the rows' effects, that of their squares, and the first one's whitened gradient.
 _Sums = tuple[Floats, Floats, Floats]
 
 
@@ -58,10 +59,11 @@ def marginal_effects(
     weight, *sums = pieces.source.reduce(partial(_summary, result, coefficients, widened, changes, on_link))
     labels, effects = classes if len(classes) > 2 and not on_link else (None,), []
     named = ((change, at, term) for change in changes for at, term in enumerate(change.terms))
-    for (change, at, term), (totals, squares, pulls) in zip(named, sums, strict=True):
+    for (change, at, term), own in zip(named, sums, strict=True):
         involved = np.broadcast_to(change.involved(at, explicit.layout.terms) & bool(root.size), root.shape[:2])
-        for label, mean, square, pull in zip(labels, totals / weight, squares / weight, pulls / weight, strict=True):
-            found = covariance.estimate(float(mean), pull, involved, max(square - mean**2, 0) * (1 - share) / data.rows)
+        for label, mean, square, gradient in zip(labels, *(each / weight for each in own), strict=True):
+            of_sampling = max(square - mean**2, 0) * (1 - share) / data.rows
+            found = covariance.estimate(float(mean), gradient, involved, of_sampling)
             effects.append(MarginalEffect(term=term, column=change.column, label=label, **vars(found)))
     return effects
 
@@ -99,10 +101,7 @@ class _Rows:
 
     @cached_property
     def _matrix(self) -> Matrix:
-        block, explicit = self.part, self.result.encoding.explicit
-        if isinstance(block, Dataset):
-            block = Chunk(explicit, block, scoring=True).block(explicit.sparse_width(scoring=True), exactly=False)
-        return Matrix(block, Units(self.result.predictor.shift[: block.dense.width], np.ones(block.dense.width)))
+        return explicit_matrix(self.result, self.part)
 
     @cached_property
     def _eta(self) -> Floats:
@@ -116,25 +115,26 @@ class _Rows:
 
     def effects(self, change: Change) -> Iterator[_Sums]:
         if (term := change.straight) is not None:
-            means, products, bends = self._by_output
+            means, products, gradients = self._by_output
             own = self.coefficients[:, term]
-            yield means @ own, products @ own @ own, own @ bends + (means @ self.root[:, term] if self.root.size else 0)
+            direct = means @ self.root[:, term] if self.root.size else 0
+            yield means @ own, products @ own @ own, own @ gradients + direct
         elif not change.values:
             yield self._slope(change)
         else:
             own_entries = self._entries(change)
             others = self._eta - self._share(own_entries)
             first, *rest = (partial(self._as_if, change, value, others, own_entries) for value in change.values)
-            base, base_pull = first()
-            for means, pull in (each() for each in rest):
-                yield *self._moments(means - base), pull - base_pull
+            base, base_gradient = first()
+            for means, gradient in (each() for each in rest):
+                yield *self._moments(means - base), gradient - base_gradient
 
     @cached_property
     def _by_output(self) -> tuple[Floats, Floats, Floats]:
-        """What straight slopes share: the sums of dμ/dη and of its products, and the pull of each output's unit."""
+        """What straight slopes share: the sums of dμ/dη and of its products, and the gradient of the first sum."""
         heavy = self._matrix.weighted(self._slopes)
-        bends = [self._pull(self._bend(unit[:, None]), []) for unit in np.eye(len(self._eta))]
-        return heavy.sum(axis=2), heavy @ self._slopes.transpose(0, 2, 1), np.stack(bends, axis=1)
+        gradients = [self._gradient(self._curvature(unit[:, None]), []) for unit in np.eye(len(self._eta))]
+        return heavy.sum(axis=2), heavy @ self._slopes.transpose(0, 2, 1), np.stack(gradients, axis=1)
 
     def _slope(self, change: Change) -> _Sums:
         encoding, number = self.result.encoding, self.result.encoding.inputs[change.column]
@@ -152,13 +152,14 @@ class _Rows:
             # A root has no finite slope at 0, which shows as one that a shorter step makes steeper.
             nearer = self._share(self._entries(change, values + step / 100, True)) - self._share(self._entries(change))
             moves[:, ((np.abs(nearer) > np.abs(moves) * step / 50 + 1e-12) & (values == 0)).any(axis=0)] = np.nan
-        return *self._moments((self._slopes * moves).sum(axis=1)), self._pull(self._bend(moves), entries, self._slopes)
+        gradient = self._gradient(self._curvature(moves), entries, self._slopes)
+        return *self._moments((self._slopes * moves).sum(axis=1)), gradient
 
     def _as_if(self, change: Change, value: float, others: Floats, own: _Entries) -> tuple[Floats, Floats]:
-        """Return the rows' means, and their total's pull, if every row had this value."""
+        """Return the rows' means, and their total's whitened gradient, if every row had this value."""
         entries = self._entries(change, np.full(self.part.rows, value))
         means, slopes = self._mean_and_slopes(others + self._share(entries))
-        return means, self._pull(slopes, [*entries, *((places, -values) for places, values in own)], slopes)
+        return means, self._gradient(slopes, [*entries, *((places, -values) for places, values in own)], slopes)
 
     def _moments(self, effects: Floats) -> tuple[Floats, Floats]:
         heavy = self._matrix.weighted(effects)
@@ -193,7 +194,7 @@ class _Rows:
     def _share(self, entries: _Entries) -> Floats:
         return sum((self.coefficients.take(at, axis=1) * values for at, values in entries), np.zeros(self._eta.shape))
 
-    def _bend(self, moves: Floats) -> Floats:
+    def _curvature(self, moves: Floats) -> Floats:
         """Return the derivative of dμ/dη along these (outputs, rows) moves of η."""
         if not self.root.size:
             return self._slopes
@@ -201,8 +202,8 @@ class _Rows:
         above, below = (self._mean_and_slopes(self._eta + sign * step * moves)[1] for sign in (1, -1))
         return (above - below) / (2 * step)
 
-    def _pull(self, of_rows: Floats, entries: _Entries, of_entries: Floats | None = None) -> Floats:
-        """Return (means, rank): a gradient times the root.
+    def _gradient(self, of_rows: Floats, entries: _Entries, of_entries: Floats | None = None) -> Floats:
+        """Return a whitened gradient, as (means, rank).
 
         It is the weighted sum of the rows' own terms times `of_rows`, and of the entries times `of_entries`.
         """

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import add
 from typing import Any
 
+from surefit.arrays import Floats
+from surefit.model.drift import drift_notes
 from surefit.model.flags import Flag
 from surefit.model.result import Result
 from surefit.model.target import Target
@@ -34,6 +37,17 @@ def read_for(
 
 
 @dataclass(frozen=True)
+class Findings:
+    """What is unusual about some of a table's rows. Those of its parts add up."""
+
+    flags: tuple[Flag, ...]
+    drift: tuple[Floats, ...]  # as `drift_sums` gives them
+
+    def __add__(self, later: "Findings") -> "Findings":
+        return Findings(tuple(map(add, self.flags, later.flags)), tuple(map(add, self.drift, later.drift)))
+
+
+@dataclass(frozen=True)
 class InputReaders:
     readers: dict[str, Reader]
     offsets: tuple[Offset, ...]
@@ -47,6 +61,7 @@ class InputReaders:
         columns = {name: reader.read(part) for name, reader in self.readers.items()}
         return Dataset(columns, Response.unknown(part.height, total_offset(self.offsets, columns)))
 
-    def notes(self, table: TableParts, flags: Sequence[Flag]) -> list[Note]:
+    def notes(self, result: Result, table: TableParts, found: Findings) -> list[Note]:
         of_columns = (note for reader in self.readers.values() for note in reader.notes)
-        return [*table.notes, *of_columns, *(flag.note() for flag in flags if flag.count)]
+        of_flags = (flag.note() for flag in found.flags if flag.count)
+        return [*table.notes, *of_columns, *of_flags, *drift_notes(result, found.drift)]

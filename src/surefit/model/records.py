@@ -13,6 +13,7 @@ from surefit.terms.effects import Term
 
 STATUSES = (None, "collinear", "separated")
 FIGURES = ("estimate", "std_error", "statistic", "df", "p_value", "low", "high", "vif", "standardised")
+MOST_STORED = 4_000_000  # numbers in a covariance root: 2,000 coefficients
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.arrays import Array, Floats
-from surefit.core.matrix import Matrix, Units
 from surefit.model.covariance import Covariance
 from surefit.model.result import Result
+from surefit.model.scoring import explicit_matrix
 from surefit.response import Response
 from surefit.tables import Column
 from surefit.terms.dataset import Dataset
-from surefit.terms.encoding import Chunk
 from surefit.terms.inputs import Category, Input, Number, level_values
 
 _ROWS_A_TERM, _MOST_TERMS = 50, 300  # Each level then has rows, and the decompositions take under a second.
@@ -67,8 +66,6 @@ def _terms(result: Result, cells: dict[str, Array]) -> Floats:
                 values = level_values(replace(known.type, levels=tuple(levels)))[places]
         columns[name] = Column(known.type, values)
     data = Dataset(columns, Response.unknown(len(next(iter(cells.values())))))
-    block = Chunk(encoding, data, scoring=True).block(encoding.sparse_width(scoring=True), exactly=False)
-    matrix = Matrix(block, Units(result.predictor.shift[: block.dense.width], np.ones(block.dense.width)))
     of_terms = np.eye(encoding.layout.terms)
     of_terms[0, 0] = encoding.layout.intercept
-    return matrix.times(encoding.widen(of_terms)).T
+    return explicit_matrix(result, data).times(encoding.widen(of_terms)).T

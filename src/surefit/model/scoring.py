@@ -2,28 +2,29 @@
 
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from surefit.arrays import Array, Floats
-from surefit.core.block import Rows
+from surefit.core.block import Block, Rows
+from surefit.core.matrix import Matrix, Units
 from surefit.core.sources.memory import streamed_from
 from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
 from surefit.core.sources.spill import SpilledSource
 from surefit.errors import OptionError
-from surefit.model.drift import drift_notes, drift_sums
-from surefit.model.flags import Flag, flag_texts, flags_of, marks_of, merge_flags, refuse_flags
+from surefit.model.drift import drift_sums
+from surefit.model.flags import flag_texts, flags_of, marks_of, refuse_flags
 from surefit.model.intervals import check_level, limits
-from surefit.model.new_rows import InputReaders
+from surefit.model.new_rows import Findings, InputReaders
 from surefit.model.result import Result
 from surefit.model.smearing import smearing_of
 from surefit.notes import Note
 from surefit.tables import Table, TableParts
 from surefit.tables.meaning.cells import in_type
 from surefit.terms.dataset import Dataset
+from surefit.terms.encoding import Chunk
 
 
 def eta_of(result: Result, data: Dataset) -> tuple[Floats, Rows]:
@@ -32,6 +33,14 @@ def eta_of(result: Result, data: Dataset) -> tuple[Floats, Rows]:
     eta = result.predictor.eta(rows, lambda _: result.widened.copy())
     eta[:, ~np.isfinite(eta).all(axis=0)] = np.nan
     return eta, rows
+
+
+def explicit_matrix(result: Result, rows: Dataset | Block) -> Matrix:
+    """Return the shifted design matrix of these rows, with a term for each unseen level and none for absorbed ones."""
+    if isinstance(rows, Dataset):
+        explicit = result.encoding.explicit
+        rows = Chunk(explicit, rows, scoring=True).block(explicit.sparse_width(scoring=True), exactly=False)
+    return Matrix(rows, Units(result.predictor.shift[: rows.dense.width], np.ones(rows.dense.width)))
 
 
 @dataclass(frozen=True)
@@ -69,7 +78,7 @@ class Scorer:
             confidence is not None,
         )
 
-    def __call__(self, part: Table, start: int = 0) -> tuple[pl.DataFrame, list[Flag], tuple[Floats, ...]]:
+    def __call__(self, part: Table, start: int = 0) -> tuple[pl.DataFrame, Findings]:
         result, data = self.result, self.inputs.read(part)
         eta, design = eta_of(result, data)
         bounds = None if self.level is None else limits(result, data, design, eta, self.level, self.of_mean)
@@ -85,7 +94,7 @@ class Scorer:
             for name, dtype in self.identifiers.items()
         ]
         flags = flags_of(marks, part, start, result.encoding.private)
-        return pl.DataFrame([*copies, *columns]), flags, drift_sums(result, data)
+        return pl.DataFrame([*copies, *columns]), Findings(flags, drift_sums(result, data))
 
     def predict(self, table: TableParts, strict: bool) -> tuple[Source[pl.DataFrame], list[Note]]:
         """Every row is scored before any is handed over, so that a fault leaves no partial result."""
@@ -93,15 +102,10 @@ class Scorer:
         size = 8 * sum(table.heights) * (3 * len(self.result.target.classes) + 5)
         held = isinstance(found, SpilledSource) and not self.identifiers and size <= streamed_from()
         found = Source.of(found.each(lambda scored: scored)) if held else found.keep()
-        flags, sums = found.reduce(itemgetter(1, 2), merge_findings)
+        findings = found.reduce(itemgetter(1))
         if strict:
-            refuse_flags(flags)
-        return found.map(itemgetter(0)), [*self.inputs.notes(table, flags), *drift_notes(self.result, sums)]
-
-
-def merge_findings(earlier: tuple[Any, Any], later: tuple[Any, Any]) -> tuple[list[Flag], tuple[Floats, ...]]:
-    """Merge two parts' flags, and their sums for drift."""
-    return merge_flags(earlier[0], later[0]), tuple(map(np.add, earlier[1], later[1]))
+            refuse_flags(findings.flags)
+        return found.map(itemgetter(0)), self.inputs.notes(self.result, table, findings)
 
 
 def _numbers(name: str, values: Array) -> pl.Series:

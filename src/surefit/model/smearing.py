@@ -12,7 +12,6 @@ import numpy as np
 
 from surefit.arrays import Floats
 from surefit.terms.expressions import Expression
-from surefit.terms.operators import OPERATORS
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,6 @@ def smearing_of(transform: Expression | None) -> Smearing | None:
     if not transform or not (rule := _SMEARINGS.get(transform.operator)):
         return None
     inner = transform.operands[0]
-    if any(each.operator in OPERATORS and OPERATORS[each.operator].inverse and each.columns for each in inner.walk()):
+    if any(each.operator in (*_SMEARINGS, "exp") and each.columns for each in inner.walk()):
         return None
     return Smearing(rule.of_residuals, lambda eta, average: inner.undo(rule.mean(eta, average)))

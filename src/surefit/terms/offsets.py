@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from surefit.arrays import Floats, frozen
+from surefit.arrays import Floats, Mask, frozen
 from surefit.tables import Column, ColumnType
 from surefit.terms.expressions import Expression
 
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from surefit.graph.nodes import Node
 
 _NO_EXPOSURE = -1e4  # stands for log 0. Its exponential is 0, whatever the terms add.
+# Under a link, an offset that is larger than the first, or that varies by more than the second, is a factor beyond any
+# in nature. It is most likely an exposure that lacks its log.
+_LARGEST_OFFSET, _WIDEST_OFFSET = 100.0, 30.0
 
 
 @dataclass(frozen=True)
@@ -47,3 +50,8 @@ class Offset:
 def total_offset(offsets: Sequence[Offset], columns: Mapping[str, Column]) -> Floats | None:
     parts = [offset.of(columns[offset.type.name].values) for offset in offsets]
     return frozen(np.sum(parts, axis=0)) if parts else None
+
+
+def implausible_offsets(offsets: Floats) -> Mask:
+    """Return the rows whose offset cannot be meant under a link. A missing one is not marked."""
+    return (np.abs(offsets) > _LARGEST_OFFSET) | (offsets > np.fmin.reduce(offsets, initial=np.inf) + _WIDEST_OFFSET)

@@ -9,8 +9,7 @@ from surefit.arrays import Floats
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.uncertainty import Inference
 from surefit.glm.dispersion import growing_dispersion
-from surefit.model.intervals import MOST_STORED
-from surefit.model.records import Training, Uncertainty, Validated
+from surefit.model.records import MOST_STORED, Training, Uncertainty, Validated
 from surefit.stats.sandwich import compact_root
 from surefit.tables import Column
 from surefit.terms.encoding import Encoding
