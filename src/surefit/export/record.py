@@ -59,7 +59,7 @@ _OPERATIONS: dict[str, Callable[..., Callable[..., Any]]] = {
 
 
 class RecordScorer:
-    """It takes only a record whose cells are numbers and known levels as they stand, and that raises no flag."""
+    """Predicts a record whose cells are numbers and known levels as they stand, and that raises no flag."""
 
     def __init__(self, result: Result) -> None:
         outputs = recipe(result, lambda category: read_number(category.type))

@@ -35,7 +35,7 @@ class Node:
     __or__, __and__ = _binary("OR"), _binary("AND")
 
     def __mul__(self, other: "Value") -> "Node":
-        """It is no plain `binary` operation, since PostgreSQL must be kept from overflowing."""
+        """A product is an operation of its own, since PostgreSQL must be kept from overflowing."""
         return _node("multiply", "number", self, other)
 
     def __neg__(self) -> "Node":

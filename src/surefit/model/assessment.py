@@ -33,7 +33,7 @@ class Scored:
         return self.response.rows
 
     def pearson_residuals(self, family: Family, counted: bool) -> Floats:
-        """Return those of a numeric target, which for least squares are the errors.
+        """Return the Pearson residuals of a numeric target, which for least squares are the errors.
 
         A `counted` weight adds no precision.
         """

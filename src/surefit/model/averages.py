@@ -68,7 +68,7 @@ def average_effects(
 
 
 def _changes(result: Result, of: Sequence[str]) -> list[Change]:
-    """Return those of the named columns or computed variables, or of all."""
+    """Return the changes of the named columns or computed variables, or of all."""
     every = [change for column in result.encoding.inputs for change in changes_of(result, column) if change.terms]
 
     def names(change: Change) -> set[str]:

@@ -14,7 +14,7 @@ from surefit.terms.inputs import Number
 
 
 def certain_rows(result: Result, data: Dataset) -> dict[tuple[str, ...], Mask]:
-    """Return them by the columns that decide them. Among three classes or more, a level rules out only some."""
+    """Return the rows by the columns that decide them. Among three classes or more, a level rules out only some."""
     encoding, separated = result.encoding, np.zeros(result.encoding.layout.terms, bool)
     status = result.estimates.status[0] * (not result.family.by_class)
     separated[: len(status)] = status == STATUSES.index("separated")

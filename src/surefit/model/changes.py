@@ -44,7 +44,7 @@ class Change:
 
 
 def changes_of(result: Result, column: str) -> Iterator[Change]:
-    """Yield that of a column itself, and those of what is computed from it in steps, which have no slope in it."""
+    """Yield the change of a column itself, and of each step function of it, which has no slope in the column."""
     encoding, known = result.encoding.explicit, result.encoding.inputs[column]
     slots = encoding.by_column.get(column, [])
     if _is_absorbed(result, slots):

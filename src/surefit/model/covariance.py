@@ -29,7 +29,7 @@ def wald_test(chi2: float, count: int, df: float | None, method: str) -> Test | 
 
 @dataclass(frozen=True)
 class Covariance:
-    """It is that from which the model's intervals are made, and so follows any robust or clustered errors."""
+    """The covariance from which a model's intervals are made, which follows any robust or clustered errors."""
 
     result: Result
 
@@ -60,12 +60,12 @@ class Covariance:
         return result.family.reported(root if result.reference_class is None else root - root[result.reference_class])
 
     def df(self, involved: Mask) -> float | None:
-        """Return that of Student's t for something that rests on these coefficients, or None for the normal."""
+        """Return the fewest degrees of freedom among these coefficients, or None for the normal distribution."""
         dfs = self.result.estimates.figure("df")[involved & self.result.estimates.shown]
         return None if np.isnan(dfs).all() else float(np.nanmin(dfs))
 
     def _joint_df(self, involved: Mask) -> float | None:
-        """Return that for a test of these together. An effect that is tested whole brings those of its own test."""
+        """Return the degrees of freedom of a joint test. An effect that is tested whole has those of its own test."""
         result, dfs = self.result, self.result.estimates.figure("df").copy()
         tests = {each.name: each.test for each in result.facts.categories if self.is_joint}
         for slots in result.encoding.explicit.layout.wholes if result.facts.intervals in ("hc2", "cr2") else ():

@@ -166,7 +166,7 @@ class _Rows:
         return heavy.sum(axis=1), (heavy * effects).sum(axis=1)
 
     def _entries(self, change: Change, values: Array | None = None, sloping: bool = False) -> _Entries:
-        """Return those of the change's effects, as they are or with these values. In a slope, no step is crossed."""
+        """Return the changed effects' entries, as they are or with these values. In a slope, no step is crossed."""
         data, forced = self.part, {}
         if values is not None and change.variable:
             forced[change.variable] = values

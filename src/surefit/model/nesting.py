@@ -16,7 +16,7 @@ from surefit.terms.effects import Effect, Variable
 
 @dataclass(frozen=True, kw_only=True)
 class NestedTest:
-    """That of two neighbours. Without a `method` there is none, for the `reason` given."""
+    """The test between two neighbouring models. Without a `method` there is none, for the `reason` given."""
 
     models: tuple[int, int]  # their numbers, from 1
     method: str | None = None  # F, likelihood ratio or Wald; for absorbed effects also classical F or Box's F

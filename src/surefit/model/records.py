@@ -159,7 +159,7 @@ class Evaluation(Measures):
 
 @dataclass(frozen=True)
 class AllMeasures:
-    """Those of the training rows, those out of sample, and those of a test file. A model may lack any of them."""
+    """The measures of the training rows, out of sample, and of a test file. A model may lack any of them."""
 
     training: Training | None
     validation: Validated | None

@@ -22,7 +22,7 @@ _ROUNDING = 1e-7  # of the largest singular value
 
 
 def restrictions(small: Result, large: Result) -> tuple[Floats, Floats] | None:
-    """Return their values in the larger, and a root of the covariance of those, unless the terms are too many."""
+    """Return the restrictions' values in the larger and a root of their covariance, unless it has too many terms."""
     terms, covariance = large.encoding.explicit.layout.terms, Covariance(large)
     if terms > _MOST_TERMS or not covariance.root.size:
         return None

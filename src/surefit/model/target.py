@@ -34,7 +34,7 @@ class Target:
 
     @property
     def name(self) -> str:
-        """That of what is fitted."""
+        """The name of what is fitted, with any function of it."""
         return self.transform.spelling if self.transform else self.type.name
 
     @property
@@ -44,7 +44,7 @@ class Target:
 
     @property
     def columns(self) -> tuple[ColumnType, ...]:
-        """Those that a table needs to have the target."""
+        """The columns that a table needs to have the target."""
         return self.sources or (self.type,)
 
     def undo(self, values: Floats) -> Floats:

@@ -33,13 +33,13 @@ class Hat:
 
     @cached_property
     def _components(self) -> Floats:
-        """(components, rank, units)."""
+        """The vectors f of all units, as (components, rank, units)."""
         return np.concatenate(list(self.project(np.eye(self.rank))), axis=2)
 
     def dfs(self, bases: Floats) -> Floats:
-        """Return those of each test, from (tests, constraints, rank) contrasts that are orthonormal within a test.
+        """Return each test's degrees of freedom, from its orthonormal contrasts in (tests, constraints, rank).
 
-        They are the degrees of freedom of the Wishart distribution whose entries vary as much, in total, as those of
+        They are those of the Wishart distribution whose entries vary as much, in total, as those of
         the estimated covariance. The part of that total which comes from pairs of units is exact where that is
         quick. Otherwise an upper bound serves, which is close wherever the leverages are small or alike.
         """

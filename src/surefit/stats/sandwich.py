@@ -118,17 +118,15 @@ def _influential(matrix: Matrix, leverage: Floats, absorbed: Any, least: float, 
     own, response, copies = leverage - absorbed, matrix.response, np.ones(len(leverage))
     if counted and response.weights is not None:
         copies = np.maximum(response.frequencies, 1)
-    high, figures = own > least, (leverage, absorbed + np.zeros(1), copies)
-    if not least and high.all():
-        return leverage @ copies, [0.0], [(matrix, np.array(np.broadcast_arrays(*figures)))]
-    rows, odds = np.flatnonzero(high), own / np.maximum(1 - leverage, PINNED)
+    rows, odds = np.flatnonzero(own > least), own / np.maximum(1 - leverage, PINNED)
     odds[rows] = 0
-    taken = Matrix(matrix.block.take(rows), matrix.units), np.array([e[rows] for e in np.broadcast_arrays(*figures)])
-    return leverage @ copies, [float(odds.max())], [taken] * bool(len(rows))
+    listed = Matrix(matrix.block.take(rows), matrix.units) if least or len(rows) < len(own) else matrix
+    figures = np.array([leverage[rows], leverage[rows] - own[rows], copies[rows]])
+    return leverage @ copies, [float(odds.max())], [(listed, figures)] * bool(len(rows))
 
 
 def _hat_of_rows(influence: Influence, listed: list[tuple[Matrix, Floats]], others: float) -> Hat:
-    """Return that of the rows which `_influential` listed. A row that has a count is as many units."""
+    """Return the hat values of the rows which `_influential` listed. A row that has a count is as many units."""
     leverage, absorbed, copies = np.hstack([np.zeros((3, 0)), *(figures for _, figures in listed)])
     components = np.ones((len(influence.objective.family.contrasts), 1))
 

@@ -110,6 +110,6 @@ class Coefficients:
         return by_output * self.part.design.factors[:, None]
 
     def raw(self, shifted: Floats) -> Floats:
-        """Those columns over `estimates`."""
+        """Turn a root for the predictor's coefficients into one for the `estimates`."""
         encoding = self.fitted.encoding
         return self._reported(raw_root(encoding.layout, encoding.centres, shift_of(self.fitted), shifted))

@@ -22,7 +22,7 @@ from surefit.stats.series import by_periods, most_df
 
 @dataclass(frozen=True)
 class FitCovariance:
-    """That of one part of a fit. A root R stands for the covariance R·Rᵀ."""
+    """The covariance of one part of a fit. A root R stands for the covariance R·Rᵀ."""
 
     fitted: Fit
     part: GLMFit
@@ -39,7 +39,7 @@ class FitCovariance:
 
     @cached_property
     def dispersion(self) -> float:
-        """That of the classical errors, for a row of weight 1.
+        """The dispersion behind the classical errors, for a row of weight 1.
 
         Only the ratios of relative weights count, so where it is fixed it is their mean.
         """
@@ -52,7 +52,7 @@ class FitCovariance:
 
     @cached_property
     def row_dispersion(self) -> float:
-        """That which the rows show, whichever errors were asked for."""
+        """The dispersion that the rows show, whichever errors were asked for."""
         kind, pearson = self.part.family.dispersion, self.pearson
         if pearson and (kind == "unknown" or (kind != "estimated" and pearson.overdispersed)):
             return pearson.dispersion if kind == "unknown" else max(pearson.dispersion, self.dispersion)
@@ -71,7 +71,7 @@ class FitCovariance:
 
     @cached_property
     def dfs(self) -> Floats:
-        """(outputs, terms): those of each coefficient, or NaN for the normal distribution."""
+        """The degrees of freedom of each coefficient, as (outputs, terms), or NaN for the normal distribution."""
         dfs = np.full(self.coefficients.estimable.shape, np.nan)
         dfs[self.coefficients.estimable] = np.minimum(self.sandwich.dfs, self.df or np.nan)
         return dfs
@@ -96,7 +96,7 @@ class FitCovariance:
 
     @cached_property
     def root(self) -> Floats:
-        """The root for the same coefficients. Its last `sandwich.negative` columns count against the others."""
+        """The root of their covariance. Its last `sandwich.negative` columns count against the others."""
         return self.classical_root @ self.sandwich.root
 
     def predictor_root(self, signed: bool = False) -> Floats:
