@@ -134,7 +134,7 @@ def test_a_diagnosis_that_is_interrupted_is_made_again(monkeypatch):
 
     model = surefit.fit(columns(), FORMULAS[0])
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("surefit.diagnose.judgement.validate", interrupt)
+        patch.setattr("surefit.diagnose.diagnosis.validate", interrupt)
         model.to_dict()
     assert model.to_dict() == surefit.fit(columns(), FORMULAS[0]).to_dict()
 

@@ -87,8 +87,8 @@ def augmenting(result: Result, data: Any, reading: ReadOptions) -> tuple[TablePa
         for block in labelled_rows(result, table, with_columns=True).scores.source:
             residuals[block.response.places] = _residuals(result, block)
         task = task_of(result, data, reading, placed=True) if result.facts.options else None
-        if task and (found := Refits(result, task).leverages()):
-            leverages[found[0]], distances[found[0]] = found[1:]
+        if task and (found := Refits(result, task).influence()):
+            leverages[found.places], distances[found.places] = found.leverage, found.cook
     figures = {"residual": residuals, "leverage": leverages, "cooks_distance": distances}
     return table, added.hstack([pl.Series(name, values, nan_to_null=True) for name, values in figures.items()])
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from surefit.core.sources.parts import Parts
 from surefit.core.sources.threads import computing
-from surefit.diagnose.judgement import with_diagnosis
+from surefit.diagnose.diagnosis import with_diagnosis
 from surefit.fitting.goals import pursue
 from surefit.fitting.pipeline import Inferred, infer, with_joint_tests
 from surefit.fitting.setup.options import Options

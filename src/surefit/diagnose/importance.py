@@ -6,14 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.diagnose.row_losses import RowLosses, row_losses
-from surefit.families import Family
 from surefit.fitting.setup.task import Task
 from surefit.glm.folds import SEED
 from surefit.model.assessment import Scored
 from surefit.model.records import Estimate
 from surefit.model.result import Result
 from surefit.model.scoring import eta_of
-from surefit.stats.hypotheses import critical_value
 from surefit.terms.dataset import Dataset
 from surefit.terms.encoding import Chunk
 
@@ -26,7 +24,7 @@ def when_left_out(task: Task, columns: Iterable[str]) -> dict[str, Estimate] | N
     features = task.features.as_table().to_degree(int(task.options.degree))
     task = replace(task, features=features).with_options(degree=1, firth=False, solver="auto").slightly_penalised()
     present = row_losses(task)
-    by_folds = present is None or np.isnan(present.values).mean() > _MOST_UNSOUND
+    by_folds = present is None or present.unknown_share > _MOST_UNSOUND
     if (present := row_losses(task, by_folds=True) if by_folds else present) is None:
         return None
     rises = {}
@@ -34,7 +32,7 @@ def when_left_out(task: Task, columns: Iterable[str]) -> dict[str, Estimate] | N
         others = replace(features, effects=[effect for effect in features.effects if name not in effect.columns])
         if (without := row_losses(replace(task, features=others), by_folds=by_folds)) is None:
             return None
-        rises[name] = _rise(task.family, present, without, task.counted and task.holdout == "rows")
+        rises[name] = _rise(present, without)
     return rises
 
 
@@ -42,7 +40,7 @@ def when_shuffled(result: Result, data: Dataset, columns: Iterable[str]) -> dict
     """Return the rise on these rows when the model as it stands is given each column's values in a random order."""
 
     def losses(rows: Dataset) -> RowLosses:
-        return RowLosses.of(result.family, Scored(eta_of(result, rows)[0], rows.response))
+        return RowLosses(result.family, Scored(eta_of(result, rows)[0], rows.response), bool(result.facts.counts))
 
     order = np.random.default_rng(SEED).permutation(data.rows)
     if absorbed := result.encoding.absorbed_by_size:
@@ -51,16 +49,14 @@ def when_shuffled(result: Result, data: Dataset, columns: Iterable[str]) -> dict
         order[np.argsort(levels, kind="stable")] = order[np.argsort(levels[order], kind="stable")]
     present, shuffled = losses(data), data.take(order)
     changed = ((name, replace(data, columns={**data.columns, name: shuffled.columns[name]})) for name in columns)
-    return {name: _rise(result.family, present, losses(rows), bool(result.facts.counts)) for name, rows in changed}
+    return {name: _rise(present, losses(rows)) for name, rows in changed}
 
 
-def _rise(family: Family, present: RowLosses, other: RowLosses, counted: bool) -> Estimate:
-    """Return it in the family's criterion, such as the RMSE. Each copy of a `counted` row is a unit by itself."""
-    rises, frequencies = -present.saved_by(other), present.frequencies[~np.isnan(present.values)]
-    copies, rows = frequencies if counted else np.ones(len(rises)), frequencies.sum()
-    df, deviations = max(copies.sum() - 1, 1), rises / copies - rises.sum() / copies.sum()
-    half = critical_value(0.95, df) * np.sqrt(copies @ deviations**2 * (df + 1) / df)
-    totals = np.maximum(present.known.sum() + np.array([0, rises.sum(), rises.sum() - half, rises.sum() + half]), 0)
-    before, *after = family.as_criterion(totals / rows)
+def _rise(present: RowLosses, other: RowLosses) -> Estimate:
+    """Return the rise from one model to the other in the family's criterion, such as the RMSE."""
+    saving, margin = present.saved_by(other, 0.95)
+    rows = present.scored.response.frequencies[~np.isnan(present.values)].sum()
+    totals = np.maximum(present.total - np.array([0, saving, saving + margin, saving - margin]), 0)
+    before, *after = present.family.as_criterion(totals / rows)
     estimate, low, high = (float(each - before) for each in after)
     return Estimate(estimate=estimate, low=low, high=high)

@@ -14,13 +14,13 @@ from surefit.terms.dataset import Dataset
 from surefit.terms.features import TableFeatures
 
 _MOST_TOGETHER = 5  # columns; the sum of more is a model, and no longer an accounting identity
-_GLANCE = 200  # rows
+_SCREENED_ROWS = 200  # which rule out most columns before all rows are ranked
 _EXACT = 1e-5  # of the target's variance: what rounding a total to three digits leaves
 _EXACT_ROWS, _EXACT_COLUMNS = 2000, 200  # bound the work of looking for such a sum
 
 
-def giveaways(fitted: Fit, validation: Measures) -> Note | None:
-    """Return a note on any. They are looked for only if the model is good, and has other features to fall back on."""
+def leakage(fitted: Fit, validation: Measures) -> Note | None:
+    """Return a note on any such columns. They are looked for only in a good model that has others to fall back on."""
     task, features = fitted.task, fitted.task.features
     if not isinstance(features, TableFeatures) or len(fitted.encoding.inputs) < 2 or task.rows < 20:
         return None
@@ -30,7 +30,7 @@ def giveaways(fitted: Fit, validation: Measures) -> Note | None:
     data = features.data.sample(20_000)
     if task.target.classes:  # Rows that tie must not stand in the order of their classes.
         data = data.take(np.random.default_rng(SEED).permutation(data.rows))
-    check = _foretells_class if task.target.classes else _foretells_number
+    check = _determines_class if task.target.classes else _determines_number
     names = tuple(
         name
         for name in fitted.encoding.inputs
@@ -39,14 +39,14 @@ def giveaways(fitted: Fit, validation: Measures) -> Note | None:
     target = task.target.type.name
     if names:
         message = f"By itself, {listed(names, conjunction='or')} all but gives {target} away. If it is"
-    elif not task.target.classes and (names := _add_up(data.take(spread_rows(data.rows, _EXACT_ROWS)), fitted)):
+    elif not task.target.classes and (names := _in_an_identity(data.take(spread_rows(data.rows, _EXACT_ROWS)), fitted)):
         message = f"Together, {listed(names)} give {target} exactly. If they are"
     else:
         return None
     return Note("leakage", names, f"{message} not known at the time of predicting, use --exclude.")
 
 
-def _add_up(data: Dataset, fitted: Fit) -> tuple[str, ...]:
+def _in_an_identity(data: Dataset, fitted: Fit) -> tuple[str, ...]:
     """The few columns of which the target is a weighted sum, or a product or ratio, if there are any."""
     names = [name for name in fitted.encoding.inputs if data.columns[name].type.kind != "category"]
     if not 2 <= len(names) <= _EXACT_COLUMNS:
@@ -73,7 +73,7 @@ def _summands(values: Floats, names: Sequence[str]) -> tuple[str, ...]:
     return needed if np.mean((target - design @ slopes) ** 2) < _EXACT and 1 < len(needed) <= _MOST_TOGETHER else ()
 
 
-def _foretells_number(values: Array, category: bool, target: Floats) -> bool:
+def _determines_number(values: Array, category: bool, target: Floats) -> bool:
     if category:
         places = np.subtract(values, values.min(), dtype=np.intp)
         counts = np.bincount(places)
@@ -85,8 +85,8 @@ def _foretells_number(values: Array, category: bool, target: Floats) -> bool:
         return False
     pair = np.array([values[known], target[known]])
     # By ranks too, since the log or the square of the target gives it away just as well. A few rows mostly rule it out.
-    glance = pair[:, :: max(len(pair[0]) // _GLANCE, 1)]
-    return _r2(pair) > 0.995 or (_r2(_ranks(glance)) > 0.99 and _r2(_ranks(pair)) > 0.9995)
+    few = pair[:, :: max(len(pair[0]) // _SCREENED_ROWS, 1)]
+    return _r2(pair) > 0.995 or (_r2(_ranks(few)) > 0.99 and _r2(_ranks(pair)) > 0.9995)
 
 
 def _r2(pair: Array) -> float:
@@ -99,7 +99,7 @@ def _ranks(rows: Floats) -> Array:
     return np.array([np.sort(each).searchsorted(each) for each in rows])
 
 
-def _foretells_class(values: Array, category: bool, target: Array) -> bool:
+def _determines_class(values: Array, category: bool, target: Array) -> bool:
     """Sorted by such a column, the class hardly ever changes."""
     order = np.argsort(values, kind="stable")
     changes = target[order][1:] != target[order][:-1]

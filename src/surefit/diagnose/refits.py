@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from surefit.arrays import Floats, Integers, Mask
+from surefit.arrays import Floats, Integers
 from surefit.core.matrix import Matrix
 from surefit.diagnose import curves
 from surefit.diagnose.validation import LEAVE_ONE_OUT, validate
@@ -18,10 +18,8 @@ from surefit.fitting.summary import summarise as summarise_fit
 from surefit.glm.dispersion import Pearson
 from surefit.glm.influence import PINNED
 from surefit.model.assessment import Scores
-from surefit.model.predictor import Predictor
 from surefit.model.result import Result
 from surefit.notes import counted
-from surefit.terms.encoding import Encoding
 from surefit.terms.features import TableFeatures
 
 MOST_COEFFICIENTS = 1000  # for the curves, which take dozens of fits
@@ -32,14 +30,13 @@ _TRIAL_WORK, _TRIAL_ROWS = 4e8, (1500, 10_000)  # the same for each fit of a cur
 _SURFACE_ROWS, _SURFACE_SIDE = 2000, 45  # enough for smooth contours
 
 
-@dataclass(frozen=True)
-class RowInfluence:
-    """Of least squares, by row. A pinned row has a coefficient to itself, and so has no residual to judge."""
+class RowInfluence(NamedTuple):
+    """As R's `hatvalues`, `cooks.distance` and `rstandard`. A row whose leverage is 1 has NaN for the last two."""
 
+    places: Integers  # in the user's table, if the task was read with them
     leverage: Floats
-    standardised: Floats  # the residual over its own standard error
-    cook: Floats  # Cook's distance
-    pinned: Mask
+    cook: Floats
+    standardised: Floats  # only for least squares
 
 
 @dataclass(frozen=True)
@@ -51,13 +48,6 @@ class CostSurface:
     excess: Floats
     best: Floats
     rows: int
-
-
-@dataclass(frozen=True)
-class PolynomialFit:
-    encoding: Encoding
-    predictor: Predictor
-    losses: Floats  # the family's criterion in training and out of sample
 
 
 def most_scored(result: Result) -> int:
@@ -87,7 +77,8 @@ class Refits:
         return int(self.result.predictor.coefficients.size)
 
     @property
-    def _cheap(self) -> bool:
+    def is_cheap(self) -> bool:
+        """Whether one more fit to all rows, with their leverages, takes about a second."""
         rows = self.task.rows
         return rows <= MOST_VALIDATED or (rows * self._size**2 <= _CHEAP and rows <= most_scored(self.result))
 
@@ -115,7 +106,7 @@ class Refits:
         if not facts.solver.converged or (task.options.inference and not method):
             return None
         try:
-            if task.rows > MOST_VALIDATED and not (self._cheap and method == LEAVE_ONE_OUT):
+            if task.rows > MOST_VALIDATED and not (self.is_cheap and method == LEAVE_ONE_OUT):
                 training, held = next(
                     self.settled.split(min(max(task.rows // MOST_VALIDATED, 5), task.cross_validation.units))
                 )
@@ -128,45 +119,23 @@ class Refits:
         return (validation.scores, validation.method) if validation.scores else None
 
     def influence(self) -> RowInfluence | None:
-        """Return None if the fit is too large for every row's leverage."""
-        if not self._cheap or not (part := self.whole.glm).problem.has_hessian:
+        """Return each fitted row's leverage and Cook's distance, unless the fit has too many terms or parts."""
+        if len((glm := self.whole.glm).parts) > 1 or not glm.problem.has_leverages:
             return None
-        influence = part.influence
+        influence, dispersion = glm.determined, 1.0
+        if glm.family.dispersion == "estimated" or "quasi" in (self.result.facts.intervals or ""):
+            dispersion = Pearson.of(glm, max(influence.rows - influence.df, 1e-9)).dispersion
 
-        def summarise(matrix: Matrix) -> list[Floats]:
-            step, weights = influence.without_each(matrix), matrix.response.one_copy(influence.counted)
-            return [np.array([(matrix.response.target - step.eta[0]) * np.sqrt(weights), step.leverage, step.unsound])]
-
-        errors, leverage, unsound = np.concatenate(part.design.reduce(summarise), axis=1)
-        variance = 2 * part.loss / max(influence.rows - influence.df, 1e-9)
-        pinned = (unsound > 0) | (not variance > 0)
-        standardised = np.where(pinned, 0, errors / np.sqrt(variance * (1 - leverage)))
-        cook = np.where(pinned, 0, standardised**2 * leverage / (1 - leverage) / influence.df)
-        return RowInfluence(leverage, standardised, cook, pinned)
-
-    def leverages(self) -> tuple[Integers, Floats, Floats] | None:
-        """Return the fitted rows' places in the table, their leverages and Cook's distances, as R's `glm` has them."""
-        fitted = self.whole
-        if len(fitted.glm.parts) > 1 or not (part := fitted.glm).problem.has_leverages:
-            return None
-        influence, dispersion = part.determined, 1.0
-        if part.family.dispersion == "estimated" or "quasi" in (self.result.facts.intervals or ""):
-            dispersion = Pearson.of(part, max(influence.rows - influence.df, 1e-9)).dispersion
-
-        def summarise(matrix: Matrix) -> list[Any]:
+        def summarise(matrix: Matrix) -> list[tuple[Any, ...]]:
             step, response = influence.without_each(matrix), matrix.response
-            moves = np.linalg.lstsq(part.family.basis, step.moved - step.eta, rcond=None)[0]
-            cook = (
-                response.one_copy(influence.counted)
-                * (step.derivatives * moves).sum(axis=0)
-                / (dispersion * influence.df)
-            )
-            return [(response.places, step.leverage, np.where(step.leverage > 1 - PINNED, np.nan, cook))]
+            weights = np.where(step.leverage > 1 - PINNED, np.nan, response.one_copy(influence.counted) / dispersion)
+            moves = np.linalg.lstsq(glm.family.basis, step.moved - step.eta, rcond=None)[0]
+            cook = weights * (step.derivatives * moves).sum(axis=0) / influence.df
+            standardised = -step.derivatives[0] * np.sqrt(weights * (1 - step.leverage))
+            places = np.zeros(0, int) if response.places is None else response.places
+            return [(places, step.leverage, cook, standardised)]
 
-        places, leverages, distances = map(
-            np.concatenate, zip(*influence.objective.design.reduce(summarise), strict=True)
-        )
-        return places, leverages, distances
+        return RowInfluence(*map(np.concatenate, zip(*influence.objective.design.reduce(summarise), strict=True)))
 
     @cached_property
     def _for_contours(self) -> Task:
@@ -202,15 +171,14 @@ class Refits:
 
     def polynomials(
         self, features: TableFeatures, rows: int, degrees: Sequence[int], penalties: Sequence[float]
-    ) -> tuple[Sequence[Sequence[PolynomialFit | None]], int]:
+    ) -> tuple[list[Sequence[tuple[Fit, Floats] | None]], int]:
         """Return a fit of these features for each degree and rising l2, on about so many `rows`, and their number."""
         task = replace(self.settled, features=features).sampled(rows)
 
-        def of_degree(degree: int) -> Sequence[PolynomialFit | None]:
+        def of_degree(degree: int) -> Sequence[tuple[Fit, Floats] | None]:
             try:
-                fits = curves.along_penalty(task.with_options(degree=degree, l1=0.0), "l2", penalties)
+                return curves.along_penalty(task.with_options(degree=degree, l1=0.0), "l2", penalties)
             except SurefitError:
                 return [None] * len(penalties)
-            return [PolynomialFit(each.encoding, each.predictor, losses) for each, losses in fits]
 
         return list(map(of_degree, degrees)), task.rows

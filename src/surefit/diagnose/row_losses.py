@@ -1,59 +1,85 @@
 """Each row's loss out of sample, by which two models of the same rows are compared pair by pair."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from surefit.arrays import Floats, Integers
 from surefit.errors import SurefitError
 from surefit.families import Family
+from surefit.fitting.estimation.degree import held_out_scores
 from surefit.fitting.estimation.fit import Fit, fit
 from surefit.fitting.setup.task import Task
 from surefit.glm.folds import SEARCH_FOLDS
 from surefit.model.assessment import Scored
+from surefit.stats.hypotheses import critical_value
 
-_STRETCHES = 20  # of a series, which are taken as independent when a difference is judged
+_BLOCKS = 20  # of consecutive dates in a series, which are taken as independent when a difference is judged
+_STEP = 1e-4  # of the way from one model's scores to another's, over which the loss is as good as straight
 
 
 @dataclass(frozen=True)
 class RowLosses:
-    values: Floats  # weighted; NaN where leaving the row out cannot be told from the one fit
-    frequencies: Floats
-    units: Integers  # rows of one unit are not independent
+    family: Family
+    scored: Scored  # η is NaN where leaving the row out cannot be told from the one fit
+    counted: bool  # whether a weight stands for repeated rows, each of which is independent of the others
+    clusters: Integers | None = None  # of rows that are not independent
 
-    @staticmethod
-    def of(family: Family, scored: Scored, units: Integers | None = None) -> "RowLosses":
-        response = scored.response
-        values = response.weighted(family.prediction_losses(scored.eta, response.target))
-        return RowLosses(values, response.frequencies, np.arange(scored.rows) if units is None else units)
+    @cached_property
+    def values(self) -> Floats:
+        """Weighted."""
+        response = self.scored.response
+        return response.weighted(self.family.prediction_losses(self.scored.eta, response.target))
 
     @property
-    def known(self) -> Floats:
-        return self.values[~np.isnan(self.values)]
+    def total(self) -> float:
+        return float(np.nansum(self.values))
 
-    def saved_by(self, other: "RowLosses") -> Floats:
-        """Return by unit how much less the other's loss is. A row that only the other lacks is as bad as any."""
+    @property
+    def unknown_share(self) -> float:
+        return float(np.isnan(self.values).mean())
+
+    def saved_by(self, other: "RowLosses", level: float) -> tuple[float, float]:
+        """Return how much less the other's total loss is, and the half-width of the paired t interval of this level.
+
+        A row that only the other cannot predict counts as badly as the worst of any.
+        """
         known = ~np.isnan(self.values)
         after = np.where(np.isnan(other.values), np.fmax.reduce(np.fmax(other.values, self.values)), other.values)
-        units = np.unique(self.units[known], return_inverse=True)[1]
-        return np.asarray(np.bincount(units, (self.values - after)[known]), np.float64)
+        savings = (self.values - after)[known]
+        if self.clusters is not None:
+            savings = np.bincount(np.unique(self.clusters[known], return_inverse=True)[1], savings).astype(np.float64)
+        repeated = self.counted and self.clusters is None
+        copies = self.scored.response.frequencies[known] if repeated else np.ones(len(savings))
+        df, deviations = max(copies.sum() - 1, 1), savings / copies - savings.sum() / copies.sum()
+        return savings.sum(), float(critical_value(level, df) * np.sqrt(copies @ deviations**2 * (df + 1) / df))
+
+    def is_improved_by(self, wider: "RowLosses", level: float) -> bool:
+        """Clark and West's test of a model within a wider one: whether a step towards its scores lowers the loss.
+
+        Unlike a test of the two losses, this is not hidden by the noise of the wider model's further coefficients.
+        """
+        eta = self.scored.eta
+        moved = replace(self.scored, eta=eta + _STEP * np.nan_to_num(wider.scored.eta - eta))
+        saving, margin = self.saved_by(replace(self, scored=moved), level)
+        return saving > margin
 
 
 def row_losses(task: Task, fitted: Fit | None = None, by_folds: bool = False) -> RowLosses | None:
     """Hold out what validation does, from the task's own fit if that is at hand. None if it cannot be fitted."""
     try:
         if task.holdout == "rows" and not by_folds:
-            steps = list((fitted or fit(task, final=False)).glm.left_out())
-            losses = RowLosses.of(task.family, Scored.join([Scored.of(m.block, step.moved) for m, step in steps]))
-            unsound = np.concatenate([step.unsound for _, step in steps])
-            return RowLosses(np.where(unsound, np.nan, losses.values), losses.frequencies, losses.units)
-        blocks = [each for own, held in task.split(SEARCH_FOLDS) for each in fit(own, final=False).scores(held)]
+            steps = (fitted or fit(task, final=False)).glm.left_out()
+            blocks = [Scored.of(matrix.block, np.where(step.unsound, np.nan, step.moved)) for matrix, step in steps]
+        else:
+            blocks = [block for fold in held_out_scores(task, SEARCH_FOLDS) for block in fold]
     except SurefitError:
         return None
     if not blocks:
         return None
     scored = Scored.join(blocks)
-    units = None if task.holdout == "rows" else np.asarray(scored.response.groups)
-    if units is not None and task.holdout == "forward":
-        units = units * _STRETCHES // task.features.groups
-    return RowLosses.of(task.family, scored, units)
+    clusters = None if task.holdout == "rows" else scored.response.grouping(0)
+    if clusters is not None and task.holdout == "forward":
+        clusters = clusters * _BLOCKS // task.features.groups
+    return RowLosses(task.family, scored, task.counted, clusters)

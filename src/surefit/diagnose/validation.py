@@ -1,18 +1,15 @@
 """Out-of-sample scores: leave-one-out where that is sound, and otherwise folds that redo every step."""
 
-from copy import deepcopy
 from dataclasses import dataclass
 from operator import attrgetter
 
 import numpy as np
 
-from surefit import progress
 from surefit.arrays import Floats
 from surefit.core.block import COSTLY_SIDE
-from surefit.core.sources.source import Source
 from surefit.diagnose.leave_one_out import leave_one_out
 from surefit.errors import OptionError, SurefitError
-from surefit.fitting.estimation.degree import fit_task
+from surefit.fitting.estimation.degree import held_out_scores
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.setup.task import Task
 from surefit.model.assessment import Scored, Scores
@@ -34,43 +31,49 @@ class Validation:
 
 
 def validate(task: Task, fitted: Fit) -> Validation:
-    """`task` is as the user gave it, with whatever is `auto` still open."""
-    cross_validation, name, grouped = task.cross_validation, task.target.type.name, task.holdout == "clusters"
-    # The fit has counted the classes. Unless rows are weighted or held out together, that spares two passes.
-    totals = fitted.glm.problem.totals
-    ample = not task.provenance.weighted and task.holdout == "rows" and len(fitted.glm.parts) == 1
-    ample = ample and not (task.target.classes and np.min(totals) < 2)  # type: ignore[arg-type]
-    rare = [] if ample else [task.target.numbered[k] for k in np.flatnonzero(cross_validation.too_rare())]
-    notes: tuple[Note, ...] = ()
-    if rare:
-        unit = "cluster" if grouped else "row"
-        message = f"Too rare to validate, with one {unit}: {listed(rare)}. The out-of-sample figures leave that out."
-        notes = (Note("rare_class", (name,), f"{message} Gather more, or merge it into another class."),)
-    reason = "a class is too rare to leave out" if rare else _why_folds(task, fitted)
-    most = task.rows if ample else cross_validation.units
-    if (task.options.folds or 0) > most:
+    """Score every row by a fit without it. `task` is as the user gave it, with whatever is `auto` still open."""
+    # Leaving a row out is worked out from the optimum, so a fit that stopped short of it has no such figures.
+    # A matched set fixes its number of events, so a row that is left out would always be predicted wrongly.
+    asked = task.options.folds or isinstance(task.options.threshold, str)
+    if not fitted.glm.converged or (fitted.glm.conditional and not asked):
+        return Validation([])
+    units, notes = _units_to_hold_out(task, fitted)
+    if (task.options.folds or 0) > units:
         kind = {"rows": "rows", "clusters": "clusters", "forward": "dates that are forecast"}[task.holdout]
-        raise OptionError(f"--folds {task.options.folds} is more than the {most:,} {kind}. Give fewer.")
-    folds = task.options.folds or min(_affordable_folds(task, fitted), most)
+        raise OptionError(f"--folds {task.options.folds} is more than the {units:,} {kind}. Give fewer.")
+    reason = "a class is too rare to leave out" if notes else _why_folds(task, fitted)
+    folds = task.options.folds or min(_affordable_folds(task, fitted), units)
+    if folds < 2:
+        return Validation([], notes=notes)
     try:
-        if (
-            reason is None
-            and most > 1
-            and (left_out := leave_one_out(task, fitted, _affordable_refits(task, fitted))) is not None
-        ):
-            if fitted.is_costly and (passed_over := task.rows - left_out.reduce(attrgetter("rows"))):
-                message = (
-                    f"The out-of-sample figures leave out {counted(passed_over, 'row')} that no other row predicts"
-                )
+        if reason is None and (left_out := leave_one_out(task, fitted, _affordable_refits(task, fitted))) is not None:
+            if fitted.is_costly and (skipped := task.rows - left_out.reduce(attrgetter("rows"))):
+                message = f"The out-of-sample figures leave out {counted(skipped, 'row')} that no other row predicts"
                 notes = (Note("validation", (), f"{message}, such as a level's only one. --folds 5 includes them."),)
             return Validation([left_out], LEAVE_ONE_OUT, notes=notes)
-        scores = _held_out(_for_folds(task, fitted), folds) if folds > 1 else []
+        scores = held_out_scores(_for_folds(task, fitted), folds)
     except SurefitError as error:
         message = f"There are no out-of-sample figures, because a fold could not be fitted. {error.message}"
         return Validation([], notes=(*notes, Note("validation", (), message)))
     reason = "too many rows sway the fit to leave each out" if reason is None else reason
     style = {"clusters": "grouped ", "forward": "forward "}.get(task.holdout, "stratified " * bool(task.target.classes))
     return Validation(scores, f"{style}{folds}-fold", reason or None, notes)
+
+
+def _units_to_hold_out(task: Task, fitted: Fit) -> tuple[int, tuple[Note, ...]]:
+    """Return the number of rows, clusters or dates, and a note on any class that has only one."""
+    # The fit has counted the classes. Unless rows are weighted or held out together, that spares two passes.
+    by_rows = not task.provenance.weighted and task.holdout == "rows" and len(fitted.glm.parts) == 1
+    if by_rows and not (task.target.classes and np.min(fitted.glm.problem.totals) < 2):  # type: ignore[arg-type]
+        return task.rows, ()
+    scheme, unit = task.cross_validation, "cluster" if task.holdout == "clusters" else "row"
+    if not (rare := [task.target.numbered[k] for k in np.flatnonzero(scheme.too_rare())]):
+        return scheme.units, ()
+    message = (
+        f"Too rare to validate, with one {unit}: {listed(rare)}. The out-of-sample figures leave that out. "
+        "Gather more, or merge it into another class."
+    )
+    return scheme.units, (Note("rare_class", (task.target.type.name,), message),)
 
 
 def _affordable_refits(task: Task, fitted: Fit) -> int:
@@ -125,15 +128,3 @@ def _for_folds(task: Task, fitted: Fit) -> Task:
     if fitted.is_costly and "l2" in fitted.task.chosen and fitted.glm.observations >= _MANY_ROWS:
         return task.with_options(l2=fitted.task.options.l2)
     return task
-
-
-def _held_out(task: Task, folds: int) -> Scores:
-    scores: list[Source[Scored]] = []
-    for training, held in task.split(folds):
-        with progress.step(f"validating, fold {len(scores) + 1} of {folds}"):
-            fitted = fit_task(training, final=False)
-            # A target that is a copy does not hold the fold's columns in their store.
-            scores.append(fitted.scores(held).map(deepcopy).keep())
-        # Or two folds' copies of the rows would be held at once.
-        del fitted, training, held
-    return scores

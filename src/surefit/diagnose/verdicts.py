@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit.core.block import MOST_HESSIAN_OUTPUTS
-from surefit.diagnose.flexibility import flexibility
+from surefit.diagnose.leakage import leakage
+from surefit.diagnose.underfitting import wider_model
 from surefit.fitting.estimation.fit import Fit
+from surefit.fitting.inference.uncertainty import has_residuals
+from surefit.fitting.pipeline import Inferred
 from surefit.measures.records import NAMES, Measures
 from surefit.notes import Note, number
 
 # A sound model of p terms and n rows has a ratio of losses of about 1/(1 − p/n)², so a small gap is no fault.
 _GAP = 1.5
 # The rest are shares of the loss with no features.
-_NOTHING = 1e-12  # what rounding leaves of a perfect fit
 _LARGE_GAP = 0.1  # One wild row makes the error as large as the gap, so a gap this large needs no other support.
 _SMALL_GAP, _CLEAR = 0.03, 1.5  # A smaller one must be so many standard errors, and one below this costs too little.
 _USELESS = 0.99  # Out of sample, a model that saves less than the rest of this predicts nothing.
@@ -28,17 +30,27 @@ class Verdict:
     lacking: str | None = None
 
 
-def verdict(fitted: Fit, training: Measures, validation: Measures) -> Verdict:
-    """Compare the loss out of sample with that in training, that of no features, and that of a more flexible model."""
-    key = fitted.task.family.criterion
+def verdict(inferred: Inferred, training: Measures, validation: Measures) -> Verdict:
+    """Compare the loss out of sample with that in training, that of no features, and that of a wider model."""
+    fitted, family, key = inferred.fit, inferred.task.family, inferred.task.family.criterion
+    if leak := leakage(fitted, validation):
+        return Verdict(None, leak)
+    # A table of totals with a coefficient for each cell is meant to be fitted exactly, and has no new rows to predict.
+    of_totals = family.dispersion != "estimated" and not family.class_count
+    if of_totals and inferred.inferences and not has_residuals(fitted.glm):
+        return Verdict(None)
     name, inside, outside, baseline = NAMES[key], training.loss, validation.loss, training.baseline.loss
-    has_gap = outside > _GAP * inside + _NOTHING * baseline > 0
-    if not fitted.encoding.effects or not baseline > 0 or outside <= _NOTHING * baseline:
+    pearson = inferred.inferences[0].covariance.pearson if inferred.inferences else None
+    # The ratio of two losses that are only rounding error means nothing.
+    if not baseline > 0 or (pearson and pearson.exact and outside <= _SMALL_GAP * baseline):
+        return Verdict("sound")
+    has_gap = outside > _GAP * inside
+    if not fitted.encoding.effects:
         return Verdict(None, lacking="gap") if has_gap else Verdict("sound")
     figures = f"{name} is {number(training[key])} on the training rows and {number(validation[key])} out of sample"
-    flexible = flexibility(fitted)
-    if flexible.advice:
-        return _fault("underfit", f"The model underfits: {figures}. {flexible.advice}")
+    wider = wider_model(fitted)
+    if wider.underfits:
+        return _fault("underfit", f"The model underfits: {figures}. {wider.advice}")
     if has_gap and fitted.absorbed and fitted.task.options.goal == "explain":
         return Verdict(None)  # Each level's effect is rough, which does the other estimates no harm.
     if has_gap and fitted.task.holdout == "forward":
@@ -46,7 +58,7 @@ def verdict(fitted: Fit, training: Measures, validation: Measures) -> Verdict:
         return Verdict(None, lacking="drift")
     gap, error = (outside - inside) / baseline if has_gap else 0.0, np.nan_to_num(validation.std_errors.loss)
     # A close fit to a short table of counts or trials leaves so little deviance that any row left out doubles it.
-    doubled = gap and outside > 2 * inside and fitted.task.family.dispersion in ("estimated", "unknown")
+    doubled = gap and outside > 2 * inside and family.dispersion in ("estimated", "unknown")
     if gap > _LARGE_GAP or (gap > _SMALL_GAP and outside - inside > _CLEAR * error) or doubled:
         return _overfit(fitted, figures)
     if outside >= _USELESS * baseline:
@@ -57,7 +69,7 @@ def verdict(fitted: Fit, training: Measures, validation: Measures) -> Verdict:
             return Verdict(None)  # An effect can be real, and yet say little about any one row.
         advice = "It needs features that say more about it, or more rows."
         return _fault("underfit", f"The model barely predicts the target: {figures}. {advice}")
-    if has_gap or not flexible.checked:
+    if has_gap or not wider.checked:
         return Verdict(None, lacking="gap" if has_gap else "unchecked")
     return Verdict("sound")
 

@@ -88,14 +88,12 @@ class Ranking:
             hull.append(at)
         return decisions[:, hull]
 
-    def best_threshold(self, rule: str, costs: tuple[float, float] = (1, 1)) -> float:
-        """Return the one that does best by 'f1', 'youden' or 'cost'; of several, the middle one."""
+    def best_threshold(self, rule: str, prices: tuple[float, float] | None) -> float:
+        """Return the one that does best by 'f1', 'youden' or the `prices` of mistakes; of several, the middle one."""
         thresholds, hits, alarms = self.decisions()
-        if rule == "f1":
-            merit = 2 * hits / (hits + alarms + hits[0])
-        elif rule == "youden":
-            merit = hits / hits[0] - alarms / alarms[0]
+        if prices:
+            merit = prices[1] * hits - prices[0] * alarms
         else:
-            merit = costs[1] * hits - costs[0] * alarms
+            merit = 2 * hits / (hits + alarms + hits[0]) if rule == "f1" else hits / hits[0] - alarms / alarms[0]
         best = np.flatnonzero(merit >= merit.max() - _TIED * abs(merit.max()))
         return float(thresholds[best[len(best) // 2]])

@@ -1,18 +1,14 @@
-"""Measures of a linear predictor against the truth, for training, validation and new data alike."""
+"""Rows with their linear predictor, from which measures and residuals are made."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
 from surefit.arrays import Floats, Integers
 from surefit.core.block import Block
-from surefit.core.sources.source import Source, add
+from surefit.core.sources.source import Source
 from surefit.families import Family
-from surefit.measures.records import Measures, Tally, Yardstick
-from surefit.model.predictor import Predictor
-from surefit.model.target import Baseline, Target
 from surefit.response import Response
 
 
@@ -56,28 +52,3 @@ class Scored:
 
 # Some scored rows, such as a source for each fold.
 Scores = Sequence[Source[Scored]]
-
-
-@dataclass(frozen=True)
-class Assessor:
-    target: Target
-    predictor: Predictor
-    baseline: Baseline
-    counted: bool  # whether weights stand for repeated rows
-    rows: int
-
-    def tally(self, scores: Scores) -> Tally:
-        from surefit.measures.ranking import EXACT_ROWS
-
-        family, summary = self.predictor.family, self.baseline.summary
-        null = self.baseline.null or tuple(family.null_eta(np.array(summary)))
-        threshold, binned = self.predictor.threshold, self.rows > EXACT_ROWS
-        yardstick = Yardstick(null, summary[-1] or 1.0, self.counted, threshold, binned, self.target.numbered)
-        tallies = (each.reduce(lambda block: family.tally(block.eta, block.response, yardstick)) for each in scores)
-        return reduce(add, tallies)
-
-    def measures(self, scores: Scores) -> Measures:
-        measures, classes = self.tally(scores).measures(), self.target.classes
-        if not (counts := measures.confusion):
-            return measures
-        return replace(measures, confusion={a: {b: counts[a][b] for b in classes} for a in classes})

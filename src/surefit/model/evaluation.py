@@ -1,6 +1,7 @@
 """A model's measures on a table that has the target."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from operator import attrgetter
 from typing import Any
 
@@ -8,9 +9,11 @@ import numpy as np
 
 from surefit.arrays import Array, Mask
 from surefit.core.sources.parts import Parts
+from surefit.core.sources.source import add
 from surefit.errors import DataError
-from surefit.measures.records import NAMES, Measures
-from surefit.model.assessment import Assessor, Scored
+from surefit.measures.ranking import EXACT_ROWS
+from surefit.measures.records import NAMES, Measures, Tally, Yardstick
+from surefit.model.assessment import Scored, Scores
 from surefit.model.checks import (
     carries_nothing,
     checked_offset,
@@ -56,10 +59,28 @@ class _LabelledPart:
     unlabelled: int
 
 
+def tally_of(result: Result, scores: Scores, counted: bool, rows: int) -> Tally:
+    """Return the sums from which the measures of so many `rows` follow. Weights that are `counted` repeat a row."""
+    family, summary = result.family, result.baseline.summary
+    null = result.baseline.null or tuple(family.null_eta(np.array(summary)))
+    threshold, binned = result.predictor.threshold, rows > EXACT_ROWS
+    yardstick = Yardstick(null, summary[-1] or 1.0, counted, threshold, binned, result.target.numbered)
+    tallies = (each.reduce(lambda block: family.tally(block.eta, block.response, yardstick)) for each in scores)
+    return reduce(add, tallies)
+
+
+def measures_of(result: Result, scores: Scores, counted: bool, rows: int) -> Measures:
+    """Return the measures of that tally, with the confusion matrix in the order in which the classes are shown."""
+    measures, classes = tally_of(result, scores, counted, rows).measures(), result.target.classes
+    if not (counts := measures.confusion):
+        return measures
+    return replace(measures, confusion={a: {b: counts[a][b] for b in classes} for a in classes})
+
+
 def evaluate(result: Result, rows: Labelled) -> Evaluation:
     counted_rows = bool(result.facts.counts or (result.target.trials and not result.facts.weights))
-    assessor = Assessor(result.target, result.predictor, result.baseline, counted_rows, rows.data.rows)
-    measures = assessor.measures([rows.scores.cut(rows.data.rows // _TALLY_ROWS).source])
+    blocks = rows.scores.cut(rows.data.rows // _TALLY_ROWS).source
+    measures = measures_of(result, [blocks], counted_rows, rows.data.rows)
     counts = RowCounts(rows.rows_read, rows.data.rows)
     found = Evaluation(**vars(measures), target=result.target.name, rows=counts, notes=rows.notes)
     return _with_verdict(result, found) if rows.data.rows >= _FEWEST_JUDGED else found

@@ -53,6 +53,13 @@ class Result:
         """The probability from which the positive class is predicted, if there is one."""
         return None if self.target.positive is None else self.predictor.threshold
 
+    @property
+    def prices(self) -> tuple[float, float] | None:
+        """The costs of a false alarm and of a miss, if the threshold was chosen by them."""
+        name, _, given = (self.facts.threshold_rule or "").partition(":")
+        alarm, _, miss = given.partition(",")
+        return (float(alarm), float(miss)) if name == "cost" else None
+
     @cached_property
     def reference_class(self) -> int | None:
         """The number of the class that the other classes' coefficients are measured against, if there is one."""
@@ -70,6 +77,10 @@ class Result:
         products = (effect for effect in self.encoding.explicit.effects if len(effect.factors) > 1)
         columns = {column for effect in products for column in effect.columns}
         return [name for name in self.encoding.inputs if name in columns] if columns else []
+
+    def note(self, kind: str) -> str | None:
+        """Return the message of the first note of this kind, if there is one."""
+        return next((each.message for each in self.notes if each.kind == kind), None)
 
     def has_inputs(self, inputs: Mapping[str, Input]) -> bool:
         """Say whether each column of this model has the same mean or counts among these."""

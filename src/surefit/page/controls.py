@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from surefit.arrays import Floats
 from surefit.export.script import to_script
 from surefit.export.spellings import ABSENT
 from surefit.measures.classes import ClassTally
@@ -14,7 +15,6 @@ from surefit.model.result import Result
 from surefit.page import figures, probes
 from surefit.page.charts import style, surface
 from surefit.page.study import Study, of_sample
-from surefit.report.costs import prices_of
 from surefit.tables import printable
 from surefit.tables.columns import SECONDS_IN
 from surefit.tables.meaning.durations import MINUTES_FIRST
@@ -50,7 +50,7 @@ def threshold(study: Study) -> Json | None:
         "steps": np.array([steps, hits, alarms]).T,
         "start": int(np.searchsorted(steps, predictor.threshold)),
         "frontier": study.tally.rankings[0].frontier().T,
-        "costs": prices_of(study.result) or (1.0, 1.0),
+        "costs": study.result.prices or (1.0, 1.0),
     }
 
 
@@ -144,17 +144,10 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
     weakest, own_l2 = 1e-5 if study.family.separable else 0.0, own_l2 if isinstance(own_l2, float) else 0.0
     penalties = sorted({weakest, *_PENALTIES, own_l2 or weakest})
     grid, rows = study.refits.polynomials(features, 1500 if len(study.classes) < 3 else 600, degrees, penalties)
-    fits = [
-        [
-            each
-            and {
-                "model": to_script(result.target, each.encoding, each.predictor, result.offsets, False),
-                "losses": each.losses,
-            }
-            for each in of_degree
-        ]
-        for of_degree in grid
-    ]
+
+    def scorer(fitted: Any, losses: Floats) -> Json:
+        model = to_script(result.target, fitted.encoding, fitted.predictor, result.offsets, explained=False)
+        return {"model": model, "losses": losses}
 
     def draw(ax: Axes) -> str:
         if len(names) == 1:
@@ -174,7 +167,7 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
     return {
         "degrees": degrees,
         "penalties": penalties,
-        "fits": fits,
+        "fits": [[each and scorer(*each) for each in of_degree] for of_degree in grid],
         "start": start,
         "isOwn": is_own,
         "threshold": result.threshold,

@@ -13,7 +13,8 @@ from surefit.diagnose.refits import MOST_COEFFICIENTS, Refits, most_scored
 from surefit.errors import OptionError
 from surefit.families import Family
 from surefit.measures.records import Measures, Tally
-from surefit.model.assessment import Assessor, Scored
+from surefit.model.assessment import Scored
+from surefit.model.evaluation import tally_of
 from surefit.model.records import Estimate, Evaluation, Facts
 from surefit.model.result import Result
 from surefit.model.scoring import eta_of
@@ -164,15 +165,9 @@ class Study:
         """What `scored` is, as the end of a sentence."""
         return self.judged + f", from a sample of {self.scored.rows:,}" * (self.scored.rows < self._judged_rows)
 
-    @property
-    def _assessor(self) -> Assessor:
-        return Assessor(
-            self.result.target, self.result.predictor, self.result.baseline, self.counted, self._judged_rows
-        )
-
     @cached_property
     def tally(self) -> Tally:
-        return self._assessor.tally([parts.source for parts in self._scores])
+        return tally_of(self.result, [parts.source for parts in self._scores], self.counted, self._judged_rows)
 
     @property
     def headline(self) -> Measures:

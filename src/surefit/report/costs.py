@@ -23,15 +23,9 @@ class MistakeCosts:
         )
 
 
-def prices_of(result: Result) -> tuple[float, float] | None:
-    name, _, given = (result.facts.threshold_rule or "").partition(":")
-    alarm, _, miss = given.partition(",")
-    return (float(alarm), float(miss)) if name == "cost" else None
-
-
 def mistake_costs(result: Result, measures: Measures) -> MistakeCosts | None:
     """Return None unless the threshold was chosen by cost."""
-    if not ((prices := prices_of(result)) and measures.confusion):
+    if not ((prices := result.prices) and measures.confusion):
         return None
     negative, positive = result.target.numbered
     negatives, positives = (measures.confusion[label] for label in (negative, positive))

@@ -1,5 +1,6 @@
 """Choosing the degree of the polynomial by the leave-one-out loss."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -7,11 +8,13 @@ import numpy as np
 from surefit import progress
 from surefit.choices import MOST_DEGREE
 from surefit.core.block import MOST_HESSIAN_SIDE
+from surefit.core.sources.source import Source
 from surefit.errors import OptionError
 from surefit.fitting.estimation.fit import Fit, fit
 from surefit.fitting.setup.task import Task
 from surefit.glm.folds import SEARCH_FOLDS
 from surefit.glm.judges import FEW_UNSOUND
+from surefit.model.assessment import Scored, Scores
 from surefit.terms.effects import count_products
 from surefit.terms.features import TableFeatures
 
@@ -61,15 +64,19 @@ def _out_of_sample(fitted: Fit) -> tuple[float, float]:
     """The loss, and for how many rows it is unsound. Clusters and periods are left out whole, in folds."""
     task = fitted.task
     if task.holdout != "rows":
-        return _held_out_loss(task), 0
+        return sum(fitted.loss(scores)[0] for scores in held_out_scores(task, SEARCH_FOLDS)), 0
     loss, unsound = np.sum([part.influence.loss_left_out() for part in fitted.glm.parts], axis=0)
     return loss, unsound
 
 
-def _held_out_loss(task: Task) -> float:
-    """Return the sum of the rows' losses when their fold is held out."""
-    total = 0.0
-    for training, held in task.split(SEARCH_FOLDS):
-        fitted = fit(training, final=False)
-        total += fitted.loss(fitted.scores(held))[0]
-    return total
+def held_out_scores(task: Task, folds: int) -> Scores:
+    """Return the scores of each fold's rows, from a fit to the other rows that redoes every step."""
+    scores: list[Source[Scored]] = []
+    for training, held in task.split(folds):
+        with progress.step(f"validating, fold {len(scores) + 1} of {folds}"):
+            fitted = fit_task(training, final=False)
+            # A target that is a copy does not hold the fold's columns in their store.
+            scores.append(fitted.scores(held).map(deepcopy).keep())
+        # Or two folds' copies of the rows would be held at once.
+        del fitted, training, held
+    return scores

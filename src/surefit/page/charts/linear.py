@@ -77,11 +77,11 @@ def quantiles(ax: Axes, study: Study) -> str:
 
 
 def influence(ax: Axes, study: Study) -> str:
-    if (influence := study.refitted().influence()) is None:
+    if not study.refitted().is_cheap or (influence := study.refitted().influence()) is None:
         raise NotApplicable("The fit is too large for every row's leverage. Use the 'residuals' chart.")
-    if influence.pinned.all():
+    if not np.isfinite(influence.cook).any():
         raise NotApplicable("The model passes through every row. Give it more rows, or a penalty.")
-    leverage, standardised, cook = influence.leverage, influence.standardised, influence.cook
+    leverage, standardised, cook = np.nan_to_num([influence.leverage, influence.standardised, influence.cook])
     rows, sampling = _with_extremes(cook)
     ax.plot(leverage[rows], standardised[rows], "o", color=style.BLUE, **style.dots(len(rows)))
     ax.axhline(0, **style.GUIDE)

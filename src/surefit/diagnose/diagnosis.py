@@ -1,0 +1,76 @@
+"""The diagnosis of a fit: its measures in and out of sample, its verdict, and the checks of its assumptions."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surefit.diagnose.assumptions import assumption_notes, below_zero
+from surefit.diagnose.validation import LEAVE_ONE_OUT, Validation, validate
+from surefit.diagnose.verdicts import Verdict, verdict
+from surefit.errors import FitError
+from surefit.fitting.inference.likelihood import with_likelihood
+from surefit.fitting.inference.marginal import averaged_rows, kept_effects
+from surefit.fitting.inference.new_rows import for_new_rows
+from surefit.fitting.pipeline import Inferred
+from surefit.fitting.setup.task import Task
+from surefit.measures.classes import ClassTally
+from surefit.measures.records import MEASURES, Figures
+from surefit.model.evaluation import measures_of, tally_of
+from surefit.model.records import Training, Validated
+from surefit.model.result import Result
+
+
+def with_diagnosis(inferred: Inferred, result: Result) -> Result:
+    """Add the diagnosis, any threshold that a rule chooses, the average effects, and what new rows' intervals need."""
+    _, task, fitted, inferences = inferred
+    # This is the largest sample, and so serves the later ones.
+    averaged = averaged_rows(task, result) if inferences else None
+    validation = validate(task, fitted)
+    if result.facts.threshold_rule:
+        threshold = _threshold_by_rule(task, result, validation)
+        result = replace(result, predictor=replace(result.predictor, threshold=threshold))
+    training = Training(**vars(measures_of(result, [fitted.training_scores()], task.counted, task.rows)))
+    training = with_likelihood(training, inferences[0]) if len(inferences) == 1 else training
+    validated = _out_of_sample(task, result, validation, training) if validation.scores else None
+    judged = verdict(inferred, training, validated) if validated else Verdict(None)
+    doubts = list(assumption_notes(fitted, inferences[0].covariance)) if inferences else []
+    doubted = judged.name == "sound" and any(note.kind == "assumption" for note in doubts)
+    facts = replace(
+        result.facts,
+        training=training,
+        validation=validated,
+        verdict=None if doubted else judged.name,
+        no_verdict=judged.lacking,
+        marginal_effects=kept_effects(task, result, averaged) if averaged else None,
+    )
+    notes = (*result.notes, *below_zero(fitted), *doubts, *validation.notes, *filter(None, [judged.note]))
+    found = result.uncertainty and for_new_rows(result.uncertainty, result.encoding, inferences[0], training, validated)
+    return replace(result, facts=facts, notes=notes, uncertainty=found)
+
+
+def _out_of_sample(task: Task, result: Result, validation: Validation, training: Training) -> Validated:
+    measures = measures_of(result, validation.scores, task.counted, task.rows)
+    if validation.method == LEAVE_ONE_OUT:
+        # Of two equal rows, each left out counts against its own class. Such a pair is a tie, not a miss.
+        measures = replace(measures, auc=measures.auc + max(training.tied_pairs - measures.tied_pairs, 0) / 2)
+    if task.holdout != "rows":
+        # Dependent rows have the standard errors of the folds' own figures, where those are larger.
+        folds = [measures_of(result, [scores], task.counted, task.rows) for scores in validation.scores]
+        errors = {name: np.std([fold[name] for fold in folds]) / np.sqrt(len(folds) - 1) for name in MEASURES}
+        larger = {name: np.fmax(error, measures.std_errors[name]) for name, error in errors.items()}
+        measures = replace(measures, std_errors=Figures(**larger))
+    return Validated(**vars(measures), method=validation.method, reason=validation.reason)
+
+
+def _threshold_by_rule(task: Task, result: Result, validation: Validation) -> float:
+    """Return the probability that does best out of sample by the user's rule."""
+    rule = str(result.facts.threshold_rule)
+    tally = tally_of(result, validation.scores, task.counted, task.rows) if validation.scores else None
+    if failures := [note.message for note in validation.notes if note.kind == "validation" and not tally]:
+        raise FitError(f"--threshold {rule} is chosen out of sample, so give a number instead. {failures[0]}")
+    if not isinstance(tally, ClassTally) or not tally.confusion.sum(axis=1).all():
+        raise FitError(
+            f"--threshold {rule} is chosen out of sample, which needs a converged fit and two rows of each "
+            "class in different folds. Give a number instead."
+        )
+    return tally.rankings[0].best_threshold(rule, result.prices)
