@@ -14,10 +14,6 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import surefit
-from surefit.api.fitting import fit_with_task
-from surefit.core.sources.threads import computing
-from surefit.diagnose.checks import checks
-from surefit.diagnose.refits import Refits
 from surefit.measures.ranking import Ranking
 from surefit.page.charts import labels
 
@@ -115,9 +111,8 @@ def generated(fault, seed, rows=300):
 
 
 def statuses(data, target, **options):
-    model, task = fit_with_task(data, {"formula": f"{target} ~ x + z + g", **options})
-    with computing():
-        return {check.fault: check.status for check in checks(Refits(model.result, task))}
+    checks = surefit.fit(data, f"{target} ~ x + z + g", **options).result.facts.checks
+    return {check.fault: check.status for check in checks}
 
 
 @pytest.mark.parametrize(
@@ -278,9 +273,8 @@ def test_a_logarithm_that_interacts_is_told_for_a_doubling(trial):
 
 def test_a_spline_that_is_too_stiff_underfits():
     data = generated(None, 0).with_columns(y=pl.col("y") + 4 * (3 * pl.col("x")).sin())
-    model, task = fit_with_task(data, {"formula": "y ~ ns(x, 2) + z"})
-    with computing():
-        assert "Try ns(x, 6)" in checks(Refits(model.result, task))[0].remedy
+    model = surefit.fit(data, "y ~ ns(x, 2) + z")
+    assert "Try ns(x, 6)" in model.result.facts.checks[0].remedy
     assert model.to_dict()["verdict"] == "underfit"
 
 

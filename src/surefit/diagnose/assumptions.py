@@ -12,6 +12,7 @@ from scipy.special import chdtrc, ndtr
 from surefit.arrays import Array, Floats, Integers
 from surefit.core.matrix import Matrix
 from surefit.core.sources.parts import Parts
+from surefit.diagnose.sample import CHANCE, Sample
 from surefit.families.quantity import LogLinear
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.covariance import FitCovariance
@@ -22,17 +23,18 @@ from surefit.response import Response
 from surefit.stats.clusters import cr1
 from surefit.stats.groups import Groups
 from surefit.tables import Column
+from surefit.terms.dataset import Dataset
 from surefit.terms.encoding import Chunk
 
-CHANCE = 0.01  # of a false alarm, shared among the columns that a check tries
 _UNDERSTATED = 1.3  # A variance that is less short leaves a test at 5% under 8.6%.
 _EXCESS_ZEROS, _SHARE_OF_ROWS = 1.25, 0.05  # They are far too many at this ratio, if the excess is this share of rows.
-_ROWS, _MOST_SCORES = 5000, 300  # for the test of proportional odds, which then takes some milliseconds
+_MOST_SCORES = 300  # for the test of proportional odds, which then takes some milliseconds
 _LEAST_DEPARTURE = 0.005  # of χ² a row. Odds ratios for one sd then differ between the cuts by about a fifth.
 _ROUNDING = 1e-9  # of the largest count: what an exact fit of 0 may be off by
 
 
-def assumption_notes(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
+def assumption_notes(sample: Sample, covariance: FitCovariance) -> Iterator[Note]:
+    fitted = sample.fitted
     family, name, pearson = fitted.task.family, fitted.task.target.type.name, covariance.pearson
     if pearson and pearson.exact:
         return
@@ -48,7 +50,7 @@ def assumption_notes(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
     if pearson and isinstance(family, LogLinear) and family.dispersion in ("fixed", "checked"):
         yield from _excess_zeros(fitted, family)
     if family.thresholds:
-        yield from _unequal_odds(fitted)
+        yield from _unequal_odds(fitted, sample.rows)
     if fitted.task.options.errors is None and not (fitted.task.options.cluster or fitted.glm.conditional):
         yield from _dependence(fitted, covariance)
 
@@ -98,13 +100,12 @@ def _excess_zeros(fitted: Fit, family: LogLinear) -> Iterator[Note]:
         yield Note("assumption", (name,), message)
 
 
-def _unequal_odds(fitted: Fit) -> Iterator[Note]:
+def _unequal_odds(fitted: Fit, sample: Dataset) -> Iterator[Note]:
     """Rao's score test, for each effect, of slopes that differ from cut to cut."""
     part, layout, cuts = fitted.glm, fitted.encoding.layout, fitted.task.family.thresholds
     terms = np.flatnonzero(part.terms.active & ~part.separated.any(axis=0))[1:]
     if not 0 < len(terms) * cuts <= _MOST_SCORES:
         return
-    sample = fitted.task.features.as_table().data.sample(_ROWS)
     block = Chunk(fitted.encoding, sample, scoring=False).block(fitted.encoding.sparse_width(False), exactly=False)
     matrix = Matrix(block, part.design.units)
     eta, columns = matrix.linear_predictor(part.influence.coefficients), matrix.all_dense()[np.append(0, terms)]

@@ -5,6 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.diagnose.assumptions import assumption_notes, below_zero
+from surefit.diagnose.checks import checks
+from surefit.diagnose.curvature import Curvature, curvature
+from surefit.diagnose.sample import Sample
 from surefit.diagnose.validation import LEAVE_ONE_OUT, Validation, validate
 from surefit.diagnose.verdicts import Verdict, verdict
 from surefit.errors import FitError
@@ -32,8 +35,16 @@ def with_diagnosis(inferred: Inferred, result: Result) -> Result:
     training = Training(**vars(measures_of(result, [fitted.training_scores()], task.counted, task.rows)))
     training = with_likelihood(training, inferences[0]) if len(inferences) == 1 else training
     validated = _out_of_sample(task, result, validation, training) if validation.scores else None
-    judged = verdict(inferred, training, validated) if validated else Verdict(None)
-    doubts = list(assumption_notes(fitted, inferences[0].covariance)) if inferences else []
+    sample, covariance = Sample(fitted), inferences[0].covariance if inferences else None
+    exact, explains = (
+        bool(covariance and covariance.pearson and covariance.pearson.exact),
+        task.options.goal == "explain",
+    )
+    bends = Curvature(exact)
+    if not exact and fitted.glm.converged and (validated or (explains and covariance)):
+        bends = curvature(fitted, sample, task.holdout != "rows" or bool(covariance and covariance.errors.is_grouped))
+    judged = verdict(sample, bends, exact, training, validated) if validated else Verdict(None)
+    doubts = list(assumption_notes(sample, covariance)) if covariance else []
     doubted = judged.name == "sound" and any(note.kind == "assumption" for note in doubts)
     facts = replace(
         result.facts,
@@ -45,7 +56,10 @@ def with_diagnosis(inferred: Inferred, result: Result) -> Result:
     )
     notes = (*result.notes, *below_zero(fitted), *doubts, *validation.notes, *filter(None, [judged.note]))
     found = result.uncertainty and for_new_rows(result.uncertainty, result.encoding, inferences[0], training, validated)
-    return replace(result, facts=facts, notes=notes, uncertainty=found)
+    result = replace(result, facts=facts, notes=notes, uncertainty=found)
+    if not (explains and covariance and fitted.encoding.effects):
+        return result
+    return replace(result, facts=replace(facts, checks=checks(result, sample, bends, exact)))
 
 
 def _out_of_sample(task: Task, result: Result, validation: Validation, training: Training) -> Validated:

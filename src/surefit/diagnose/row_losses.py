@@ -1,11 +1,12 @@
 """Each row's loss out of sample, by which two models of the same rows are compared pair by pair."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from surefit.arrays import Floats, Integers
+from surefit.diagnose.sample import independent_units
 from surefit.errors import SurefitError
 from surefit.families import Family
 from surefit.fitting.estimation.degree import held_out_scores
@@ -14,9 +15,6 @@ from surefit.fitting.setup.task import Task
 from surefit.glm.folds import SEARCH_FOLDS
 from surefit.model.assessment import Scored
 from surefit.stats.hypotheses import critical_value
-
-_BLOCKS = 20  # of consecutive dates in a series, which are taken as independent when a difference is judged
-_STEP = 1e-4  # of the way from one model's scores to another's, over which the loss is as good as straight
 
 
 @dataclass(frozen=True)
@@ -55,16 +53,6 @@ class RowLosses:
         df, deviations = max(copies.sum() - 1, 1), savings / copies - savings.sum() / copies.sum()
         return savings.sum(), float(critical_value(level, df) * np.sqrt(copies @ deviations**2 * (df + 1) / df))
 
-    def is_improved_by(self, wider: "RowLosses", level: float) -> bool:
-        """Clark and West's test of a model within a wider one: whether a step towards its scores lowers the loss.
-
-        Unlike a test of the two losses, this is not hidden by the noise of the wider model's further coefficients.
-        """
-        eta = self.scored.eta
-        moved = replace(self.scored, eta=eta + _STEP * np.nan_to_num(wider.scored.eta - eta))
-        saving, margin = self.saved_by(replace(self, scored=moved), level)
-        return saving > margin
-
 
 def row_losses(task: Task, fitted: Fit | None = None, by_folds: bool = False) -> RowLosses | None:
     """Hold out what validation does, from the task's own fit if that is at hand. None if it cannot be fitted."""
@@ -79,7 +67,5 @@ def row_losses(task: Task, fitted: Fit | None = None, by_folds: bool = False) ->
     if not blocks:
         return None
     scored = Scored.join(blocks)
-    clusters = None if task.holdout == "rows" else scored.response.grouping(0)
-    if clusters is not None and task.holdout == "forward":
-        clusters = clusters * _BLOCKS // task.features.groups
+    clusters = None if task.holdout == "rows" else independent_units(task, scored.response)
     return RowLosses(task.family, scored, task.counted, clusters)

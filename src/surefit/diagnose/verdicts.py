@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit.core.block import MOST_HESSIAN_OUTPUTS
+from surefit.diagnose.curvature import Curvature
 from surefit.diagnose.leakage import leakage
-from surefit.diagnose.underfitting import wider_model
+from surefit.diagnose.sample import Sample
+from surefit.diagnose.underfitting import underfitting
 from surefit.fitting.estimation.fit import Fit
-from surefit.fitting.inference.uncertainty import has_residuals
-from surefit.fitting.pipeline import Inferred
+from surefit.fitting.inference.uncertainty import can_infer, has_residuals
 from surefit.measures.records import NAMES, Measures
 from surefit.notes import Note, number
 
@@ -30,27 +31,27 @@ class Verdict:
     lacking: str | None = None
 
 
-def verdict(inferred: Inferred, training: Measures, validation: Measures) -> Verdict:
+def verdict(sample: Sample, curvature: Curvature, exact: bool, training: Measures, validation: Measures) -> Verdict:
     """Compare the loss out of sample with that in training, that of no features, and that of a wider model."""
-    fitted, family, key = inferred.fit, inferred.task.family, inferred.task.family.criterion
+    fitted, family = sample.fitted, sample.fitted.task.family
     if leak := leakage(fitted, validation):
         return Verdict(None, leak)
     # A table of totals with a coefficient for each cell is meant to be fitted exactly, and has no new rows to predict.
     of_totals = family.dispersion != "estimated" and not family.class_count
-    if of_totals and inferred.inferences and not has_residuals(fitted.glm):
+    if of_totals and can_infer(fitted.glm) and not has_residuals(fitted.glm):
         return Verdict(None)
-    name, inside, outside, baseline = NAMES[key], training.loss, validation.loss, training.baseline.loss
-    pearson = inferred.inferences[0].covariance.pearson if inferred.inferences else None
+    key, inside, outside, baseline = family.criterion, training.loss, validation.loss, training.baseline.loss
     # The ratio of two losses that are only rounding error means nothing.
-    if not baseline > 0 or (pearson and pearson.exact and outside <= _SMALL_GAP * baseline):
+    if not baseline > 0 or (exact and outside <= _SMALL_GAP * baseline):
         return Verdict("sound")
     has_gap = outside > _GAP * inside
     if not fitted.encoding.effects:
         return Verdict(None, lacking="gap") if has_gap else Verdict("sound")
-    figures = f"{name} is {number(training[key])} on the training rows and {number(validation[key])} out of sample"
-    wider = wider_model(fitted)
-    if wider.underfits:
-        return _fault("underfit", f"The model underfits: {figures}. {wider.advice}")
+    figures = (
+        f"{NAMES[key]} is {number(training[key])} on the training rows and {number(validation[key])} out of sample"
+    )
+    if gain := underfitting(sample, curvature):
+        return _fault("underfit", f"The model underfits: {figures}. {gain}")
     if has_gap and fitted.absorbed and fitted.task.options.goal == "explain":
         return Verdict(None)  # Each level's effect is rough, which does the other estimates no harm.
     if has_gap and fitted.task.holdout == "forward":
@@ -69,7 +70,7 @@ def verdict(inferred: Inferred, training: Measures, validation: Measures) -> Ver
             return Verdict(None)  # An effect can be real, and yet say little about any one row.
         advice = "It needs features that say more about it, or more rows."
         return _fault("underfit", f"The model barely predicts the target: {figures}. {advice}")
-    if has_gap or not wider.checked:
+    if has_gap or not (curvature.checked or "degree" in fitted.task.chosen):
         return Verdict(None, lacking="gap" if has_gap else "unchecked")
     return Verdict("sound")
 

@@ -213,6 +213,16 @@ class MarginalEffects:
     effects: tuple[MarginalEffect, ...]
 
 
+@dataclass(frozen=True)
+class Check:
+    """What the diagnosis found of one assumption of the intervals."""
+
+    fault: str  # what is looked for
+    status: Literal["no sign", "allowed for", "fails", "not checked"]
+    finding: str
+    remedy: str = ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Provenance:
     """Where the rows came from."""
@@ -261,6 +271,7 @@ class Facts(Provenance):
     test: Evaluation | None = None
     verdict: str | None = None
     no_verdict: str | None = None
+    checks: tuple[Check, ...] = ()  # only if the goal is to explain
     options: dict[str, Any] | None = None  # those that the user gave, unless an old file lacks them
     intervals: str | None = None
     categories: tuple[WholeEffect, ...] = ()

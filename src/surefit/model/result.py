@@ -78,10 +78,6 @@ class Result:
         columns = {column for effect in products for column in effect.columns}
         return [name for name in self.encoding.inputs if name in columns] if columns else []
 
-    def note(self, kind: str) -> str | None:
-        """Return the message of the first note of this kind, if there is one."""
-        return next((each.message for each in self.notes if each.kind == kind), None)
-
     def has_inputs(self, inputs: Mapping[str, Input]) -> bool:
         """Say whether each column of this model has the same mean or counts among these."""
         return all(are_alike(known, inputs.get(name)) for name, known in self.encoding.inputs.items())

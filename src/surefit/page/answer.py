@@ -1,12 +1,10 @@
 """The answer in plain words, and the few figures that carry it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isfinite
 
 import numpy as np
 
-from surefit.diagnose.checks import Check
 from surefit.measures.records import Measures
 from surefit.model.records import Facts
 from surefit.notes import counted, listed, number
@@ -49,7 +47,7 @@ class Answer:
     notes: list[tuple[str, str, bool]]  # each a kind, a message and whether it is a warning
 
 
-def answer(study: Study, checks: Sequence[Check]) -> Answer:
+def answer(study: Study) -> Answer:
     evaluation = study.evaluation
     quality, figures = (_of_classes if study.classes else _of_quantity)(study, study.headline)
     opening = (
@@ -64,18 +62,18 @@ def answer(study: Study, checks: Sequence[Check]) -> Answer:
         ]
     shown = [(kind.replace("_", " "), note.message, note.kind in _WARNINGS) for kind, note in notes]
     sentences = [f"{opening} {quality}", _drivers(study)]
-    return Answer(
-        _subject(study), sentences, _verdict(study, checks), figures, sorted(shown, key=lambda note: not note[2])
-    )
+    return Answer(_subject(study), sentences, _verdict(study), figures, sorted(shown, key=lambda note: not note[2]))
 
 
-def _verdict(study: Study, checks: Sequence[Check]) -> Verdict | None:
+def _verdict(study: Study) -> Verdict | None:
     """Return the page's one verdict, which is the gravest thing that is known."""
     if study.evaluation:
         return _EVALUATIONS.get(study.evaluation.verdict)
     kinds = {note.kind for note in study.result.notes}
     faults = [words for kind, words in _VERDICTS.items() if kind in kinds]
-    faults += [f"Check the assumptions: {check.fault.lower()}" for check in checks if check.status == "fails"]
+    faults += [
+        f"Check the assumptions: {check.fault.lower()}" for check in study.facts.checks if check.status == "fails"
+    ]
     if faults:
         return faults[0], False
     return ("No sign of over- or underfitting", True) if study.facts.verdict == "sound" else None

@@ -1,6 +1,5 @@
 """A model's page: what goes into each of its sections."""
 
-from surefit.diagnose.checks import checks
 from surefit.diagnose.refits import MOST_COEFFICIENTS
 from surefit.measures.records import NAMES
 from surefit.model.as_json import plain
@@ -44,7 +43,6 @@ def page(study: Study, commands: list[str]) -> bytes:
     if found and all(each.curved for each in found):  # The coefficients of a curve mean nothing one by one.
         lead = list(filter(None, [figures.chart(study, "fit", found[0].change.column)]))
         fitting = [each for each in fitting if each.kind != "fit"]
-    assumptions = checks(study.refits) if study.explains and study.refits else []
     curves_first = sorted(found, key=lambda each: bool(each.contrasts))
     drawn = list(dict.fromkeys([each.change.column for each in curves_first] or study.ranked))[:_MOST_EFFECTS]
     effects = (figures.chart(study, "effect", name) for name in drawn)
@@ -68,9 +66,9 @@ def page(study: Study, commands: list[str]) -> bytes:
         title=f"{'Explaining' if study.explains else 'Predicting'} {result.target.type.name}",
         study=study,
         facts=facts,
-        answer=answer(study, assumptions),
+        answer=answer(study),
         explanation=explanation(study, found) if found else None,
-        assumptions=assumptions,
+        assumptions=facts.checks if study.explains else (),
         solving=solving(facts),
         importance=charts("importance") if len(study.strengths) > 1 else [],
         coefficients=listings.coefficients(result),

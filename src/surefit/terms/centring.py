@@ -31,7 +31,7 @@ def choose_centres(effects: Sequence[Effect], inputs: Mapping[str, Input], inter
             if effect.categories or effect.with_power(variable, power - 1) not in present:
                 wanted.discard(variable)
     centres = {}
-    for variable in (variable for effect in effects for variable, _ in effect.numbers if variable in wanted):
+    for variable in dict.fromkeys(v for effect in effects for v, _ in effect.numbers if v in wanted):
         found = inputs[variable.column]
         plain = len(variable.columns) == 1 and not variable.is_flag
         if plain and isinstance(found, Number) and not found.flag and found.low != found.high:

@@ -1,0 +1,184 @@
+"""The test for curvature: an added-variable t test of each further power, product or spline column.
+
+As in `car::residualPlots`, the working residuals are regressed on each candidate once the model's own terms have been
+taken out of both. For least squares that is the candidate's t test in the wider model, and for another family it is the
+score test. So one decomposition of the design serves every candidate, and nothing is fitted again.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import stdtr
+
+from surefit.arrays import Floats, Integers
+from surefit.choices import MOST_DEGREE
+from surefit.core.block import Block
+from surefit.core.matrix import Matrix, Units
+from surefit.diagnose.sample import CHANCE, Sample, independent_units
+from surefit.errors import SurefitError
+from surefit.fitting.estimation.fit import Fit, fit
+from surefit.fitting.setup.task import Task
+from surefit.glm.influence import PINNED
+from surefit.model.assessment import Scored
+from surefit.terms.bases import Basis
+from surefit.terms.effects import Effect, count_products, polynomial
+from surefit.terms.encoding import Chunk
+from surefit.terms.features import TableFeatures
+from surefit.terms.inputs import Number
+from surefit.terms.layout import Layout
+
+# These keep the test to a small part of a second.
+_MOST_COEFFICIENTS, _MOST_PRODUCTS, _MOST_CELLS = 400, 120, 1_200_000
+_MOST_FOUND = 8  # terms of one output, which are more than a note can name
+_COLLINEAR = 1e-12  # A column that keeps less of its squared length beside the others is only rounding error.
+
+
+@dataclass(frozen=True)
+class Curvature:
+    checked: bool  # whether it was looked for, or there is no number that could have any
+    lacking: Sequence[Effect] = ()  # the terms that the model clearly lacks, the clearest first
+
+
+def curvature(fitted: Fit, sample: Sample, dependent: bool) -> Curvature:
+    """Find the terms that the fit lacks. If the rows are `dependent`, the tests are by cluster or by block of dates."""
+    terms = fitted.encoding.layout.terms
+    if terms * fitted.task.family.slopes > _MOST_COEFFICIENTS:
+        return Curvature(False)
+    # Selection may have dropped a column for the very reason that its effect is no straight line, so all are kept.
+    plain, options = sample.table, fitted.task.options
+    features = plain.to_degree(int(options.degree))
+    if not (candidates := _candidates(features)):
+        return Curvature(True)
+    if not options.formula and count_products(plain.numbers, int(options.degree) + 1) <= _MOST_PRODUCTS:
+        products = polynomial(plain.effects, int(options.degree) + 1)[len(features.effects) :]
+        candidates += [effect for effect in products if len(effect.factors) > 1]
+    wider, rows = replace(features, effects=[*features.effects, *candidates]), _MOST_CELLS // (terms + len(candidates))
+    # Beside absorbed effects, a sample would leave each level with a row or two.
+    if features.rows <= 2 * terms or (fitted.absorbed and fitted.task.rows > rows):
+        return Curvature(False)
+    try:
+        layout, columns, scored, slopes = _within(fitted, wider) if fitted.absorbed else _beside(sample, wider, rows)
+    except SurefitError:
+        return Curvature(False)
+    known = {effect.name() for effect in features.effects}
+    names = {effect.name(): effect for effect in candidates if effect.name() not in known}
+    added = {int(slots.terms): names[slots.effect.name()] for slots in layout.slots if slots.effect.name() in names}
+    held = np.delete(columns, [*added, *[0] * (not layout.intercept)], axis=0)
+    units = independent_units(fitted.task, scored.response) if dependent else None
+    copies = np.maximum(scored.response.frequencies, 1) if fitted.task.counted else np.ones(scored.rows)
+    level, found = CHANCE / len(added) / fitted.task.family.slopes, []
+    for root, residuals in _working_residuals(fitted, scored):
+        target = residuals if slopes is None else residuals + root * (slopes @ columns)
+        test = _AddedVariables(held * root, columns[list(added)] * root, target, copies, units)
+        found += [(p_value, list(added.values())[at]) for p_value, at in test.forward(level)]
+    return Curvature(True, list(dict.fromkeys(effect for _, effect in sorted(found, key=lambda each: each[0]))))
+
+
+def wider_effects(lacking: Effect) -> list[Effect]:
+    """Return the term with those that belong with it: a power's lower one, or the other columns of a spline."""
+    (variable, power), *others = lacking.factors
+    if basis := variable.basis:
+        return [Effect.of(replace(variable, basis=replace(basis, column=at + 1))) for at in range(basis.width)]
+    return [*lacking.parents(), lacking] if power > 1 and not others else [lacking]
+
+
+def _candidates(features: TableFeatures) -> list[Effect]:
+    """Return the next two powers of each number that has an effect by itself, or a spline with twice its bends.
+
+    Two, since a curve that is symmetric about its middle gains only from every other power.
+    """
+    alone = sorted((effect.factors[0] for effect in features.effects if len(effect.factors) == 1), key=lambda f: f[1])
+    found = []
+    for variable, power in {variable.whole: power for variable, power in alone}.items():
+        known = features.inputs[variable.column]
+        if variable.basis:
+            found += wider_effects(Effect.of(replace(variable, basis=Basis("ns", 2 * variable.basis.width + 2, 1))))
+        elif variable.role == "number" and not variable.is_flag and isinstance(known, Number):
+            higher = () if known.flag or known.low == known.high else range(power + 1, min(power + 2, MOST_DEGREE) + 1)
+            found += [Effect(((variable, each),)) for each in higher]
+    return found
+
+
+def _beside(sample: Sample, wider: TableFeatures, rows: int) -> tuple[Layout, Floats, Scored, None]:
+    """Return the wider model's (terms, rows) design on at most so many `rows`, with the fit's own scores there."""
+    encoding, data, scored = wider.encoding(centred=True), sample.rows, sample.scored
+    if data.rows > rows:
+        kept = np.linspace(0, data.rows - 1, rows).astype(np.intp)
+        data, scored = data.take(kept), scored.take(kept)
+    block = Chunk(encoding, data, scoring=False).block(encoding.sparse_width(False), exactly=False)
+    dense = block.dense.read()
+    units = Units(dense.mean(axis=0) * wider.intercept, 1 / np.maximum(np.abs(dense).max(axis=0), 1e-300))
+    return encoding.layout, Matrix(block, units).all_dense(), scored, None
+
+
+def _within(fitted: Fit, wider: TableFeatures) -> tuple[Layout, Floats, Scored, Floats]:
+    """Return the same within the absorbed levels. That takes a fit of the wider model, whose slopes come last."""
+    task: Task = fitted.task.with_options(degree=1)
+    refit = fit(replace(task, features=replace(task.features.as_table(), effects=wider.effects)), final=False)
+    influence = refit.glm.determined
+    design = influence.objective.design
+    matrix = Matrix(Block.join(list(design.rows.blocks)), design.units)
+    scored = Scored.of(matrix.block, matrix.linear_predictor(influence.coefficients))
+    return refit.encoding.layout, matrix.all_dense(), scored, refit.glm.working[0]
+
+
+def _working_residuals(fitted: Fit, scored: Scored) -> Iterator[tuple[Floats, Floats]]:
+    """Yield for each output with slopes the roots of the rows' IRLS weights, and the working residuals times those.
+
+    To take the outputs one by one can only overstate a standard error.
+    """
+    response = scored.response
+    for family, number in fitted.task.family.parts():
+        eta, target = (
+            (scored.eta, response.target) if number is None else (scored.eta[[number]], response.target == number)
+        )
+        derivatives = response.weighted(family.basis.T @ family.losses(eta, target * 1)[1])
+        weights = response.weighted(np.square(family.contrasts).T @ np.array(list(family.information(eta))))
+        for root, derivative in zip(np.sqrt(weights[: family.slopes]), derivatives, strict=False):
+            yield root, np.divide(-derivative, root, out=np.zeros(len(root)), where=root > 0)
+
+
+class _AddedVariables:
+    """The least-squares regression of a target on some `held` columns and, in turn, each one of the `added`."""
+
+    def __init__(self, held: Floats, added: Floats, target: Floats, copies: Floats, units: Integers | None) -> None:
+        """Columns are (terms, rows). A row stands for so many `copies`, and `units` numbers any clusters from 0."""
+        self.added, self.residuals, self.copies, self.units = added, target, copies, units
+        self.lengths, self.leverage = np.einsum("ij,ij->i", added, added), np.zeros(len(target))
+        gram = held @ held.T
+        scales = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf))
+        values, vectors = np.linalg.eigh(gram * scales * scales[:, None])
+        kept = values > _COLLINEAR * len(values)
+        self._take_out((vectors[:, kept].T * scales / np.sqrt(values[kept, None])) @ held)
+
+    def _take_out(self, basis: Floats) -> None:
+        self.added = self.added - (self.added @ basis.T) @ basis
+        self.residuals = self.residuals - (basis @ self.residuals) @ basis
+        self.leverage = self.leverage + np.einsum("ij,ij->j", basis, basis)
+
+    def forward(self, level: float) -> Iterator[tuple[float, int]]:
+        """Yield the p-value and the place of the significant column that fits best, hold it, and try the rest again."""
+        for _ in range(_MOST_FOUND):
+            lengths = np.einsum("ij,ij->i", self.added, self.added)
+            columns = self.added / np.sqrt(np.where(lengths > _COLLINEAR * self.lengths, lengths, np.inf))[:, None]
+            slopes = columns @ self.residuals
+            df = self.copies.sum() - self.leverage.sum() - 1
+            errors = np.sqrt(np.maximum(self.residuals @ self.residuals - slopes**2, 0) / df)
+            # A column must pass the classical test too, which rules out nearly all at no cost.
+            passed = np.flatnonzero(2 * stdtr(df, -np.abs(slopes) / errors) < level)
+            tests = ((self._robust_p_value(columns[at]), at) for at in passed[np.argsort(-np.abs(slopes[passed]))])
+            if not (found := next((test for test in tests if test[0] < level), None)):
+                return
+            yield found
+            self._take_out(columns[[found[1]]])
+
+    def _robust_p_value(self, column: Floats) -> float:
+        """That of a column of length 1, by HC2 or its sums over clusters, with Satterthwaite's degrees of freedom."""
+        slope, shares = column @ self.residuals, column**2
+        spare = np.maximum(1 - (self.leverage + shares) / self.copies, PINNED)
+        scores, copies = column * (self.residuals - slope * column) / np.sqrt(spare), self.copies
+        if self.units is not None:
+            shares, copies = np.bincount(self.units, shares).astype(np.float64), np.ones(1)
+            scores = np.bincount(self.units, scores) / np.sqrt(np.maximum(1 - shares, PINNED))
+        return float(2 * stdtr(1 / np.sum(shares**2 / copies), -abs(slope) / np.sqrt(np.sum(scores**2))))
