@@ -161,8 +161,7 @@ def test_a_fit_without_inference_loads_none_of_its_code():
     script = """
 import sys
 from surefit.fitting.goals import pursue
-from surefit.fitting.setup.options import split_options
-from surefit.fitting.setup.reading import TypedTable
+from surefit.fitting.setup.reading import TypedTable, split_options
 
 options, reading = split_options({"target": "y", "inference": False})
 pursue(TypedTable.read({"x": [1, 2, 3, 5], "y": [1.5, 2, 4, 4.5]}, options, reading).task, options, "explain")

@@ -17,6 +17,7 @@ from surefit.core.block import Block
 from surefit.core.matrix import Matrix, Units
 from surefit.diagnose.sample import CHANCE, Sample, independent_units
 from surefit.errors import SurefitError
+from surefit.families import Family
 from surefit.fitting.estimation.fit import Fit, fit
 from surefit.fitting.setup.task import Task
 from surefit.glm.influence import PINNED
@@ -40,6 +41,17 @@ class Curvature:
     lacking: Sequence[Effect] = ()  # the terms that the model clearly lacks, the clearest first
 
 
+@dataclass(frozen=True)
+class _Design:
+    """That of the model with every candidate, beside the scores at which its loss is taken to be quadratic."""
+
+    layout: Layout
+    columns: Floats  # (terms, rows)
+    scored: Scored
+    explained: Floats | float = 0.0  # the part of those scores that is from the columns, if the candidates have any
+    leverage: Floats | float = 0.0  # of absorbed effects
+
+
 def curvature(fitted: Fit, sample: Sample, dependent: bool) -> Curvature:
     """Find the terms that the fit lacks. If the rows are `dependent`, the tests are by cluster or by block of dates."""
     terms = fitted.encoding.layout.terms
@@ -58,21 +70,28 @@ def curvature(fitted: Fit, sample: Sample, dependent: bool) -> Curvature:
     if features.rows <= 2 * terms or (fitted.absorbed and fitted.task.rows > rows):
         return Curvature(False)
     try:
-        layout, columns, scored, slopes = _within(fitted, wider) if fitted.absorbed else _beside(sample, wider, rows)
+        design = _within(fitted, wider) if fitted.absorbed else _beside(sample, wider, rows)
     except SurefitError:
         return Curvature(False)
-    known = {effect.name() for effect in features.effects}
-    names = {effect.name(): effect for effect in candidates if effect.name() not in known}
-    added = {int(slots.terms): names[slots.effect.name()] for slots in layout.slots if slots.effect.name() in names}
-    held = np.delete(columns, [*added, *[0] * (not layout.intercept)], axis=0)
-    units = independent_units(fitted.task, scored.response) if dependent else None
-    copies = np.maximum(scored.response.frequencies, 1) if fitted.task.counted else np.ones(scored.rows)
-    level, found = CHANCE / len(added) / fitted.task.family.slopes, []
-    for root, residuals in _working_residuals(fitted, scored):
-        target = residuals if slopes is None else residuals + root * (slopes @ columns)
-        test = _AddedVariables(held * root, columns[list(added)] * root, target, copies, units)
+    return Curvature(True, _significant(fitted.task, design, candidates, dependent))
+
+
+def _significant(task: Task, design: _Design, candidates: Sequence[Effect], dependent: bool) -> list[Effect]:
+    """Return the candidates that improve any output, the clearest first, by Bonferroni's bound over the columns."""
+    names, response = {effect.name(): effect for effect in candidates}, design.scored.response
+    added = {int(each.terms): names[name] for each in design.layout.slots if (name := each.effect.name()) in names}
+    held = np.delete(design.columns, [*added, *[0] * (not design.layout.intercept)], axis=0)
+    units = independent_units(task, response) if dependent else None
+    copies = np.maximum(response.frequencies, 1) if task.counted else np.ones(response.rows)
+    # The variance of a class follows from its probability, unless the rows go together or have sampling weights.
+    robust = dependent or not (task.family.class_count and task.counted)
+    level, found = CHANCE / len({effect.columns for effect in candidates}) / task.family.slopes, []
+    for root, residuals in _working_residuals(task.family, design.scored):
+        target = residuals + root * design.explained
+        test = _AddedVariables(design.columns[list(added)] * root, target, design.leverage, copies, units, robust)
+        test.hold(_orthonormal(held * root))
         found += [(p_value, list(added.values())[at]) for p_value, at in test.forward(level)]
-    return Curvature(True, list(dict.fromkeys(effect for _, effect in sorted(found, key=lambda each: each[0]))))
+    return list(dict.fromkeys(effect for _, effect in sorted(found, key=lambda each: each[0])))
 
 
 def wider_effects(lacking: Effect) -> list[Effect]:
@@ -100,8 +119,8 @@ def _candidates(features: TableFeatures) -> list[Effect]:
     return found
 
 
-def _beside(sample: Sample, wider: TableFeatures, rows: int) -> tuple[Layout, Floats, Scored, None]:
-    """Return the wider model's (terms, rows) design on at most so many `rows`, with the fit's own scores there."""
+def _beside(sample: Sample, wider: TableFeatures, rows: int) -> _Design:
+    """Return the wider model's design on at most so many `rows`, with the fit's own scores there."""
     encoding, data, scored = wider.encoding(centred=True), sample.rows, sample.scored
     if data.rows > rows:
         kept = np.linspace(0, data.rows - 1, rows).astype(np.intp)
@@ -109,27 +128,30 @@ def _beside(sample: Sample, wider: TableFeatures, rows: int) -> tuple[Layout, Fl
     block = Chunk(encoding, data, scoring=False).block(encoding.sparse_width(False), exactly=False)
     dense = block.dense.read()
     units = Units(dense.mean(axis=0) * wider.intercept, 1 / np.maximum(np.abs(dense).max(axis=0), 1e-300))
-    return encoding.layout, Matrix(block, units).all_dense(), scored, None
+    return _Design(encoding.layout, Matrix(block, units).all_dense(), scored)
 
 
-def _within(fitted: Fit, wider: TableFeatures) -> tuple[Layout, Floats, Scored, Floats]:
-    """Return the same within the absorbed levels. That takes a fit of the wider model, whose slopes come last."""
-    task: Task = fitted.task.with_options(degree=1)
+def _within(fitted: Fit, wider: TableFeatures) -> _Design:
+    """Return the same within the absorbed levels. That takes a fit of the wider model."""
+    task = fitted.task.with_options(degree=1)
     refit = fit(replace(task, features=replace(task.features.as_table(), effects=wider.effects)), final=False)
     influence = refit.glm.determined
     design = influence.objective.design
     matrix = Matrix(Block.join(list(design.rows.blocks)), design.units)
     scored = Scored.of(matrix.block, matrix.linear_predictor(influence.coefficients))
-    return refit.encoding.layout, matrix.all_dense(), scored, refit.glm.working[0]
+    columns, leverage = matrix.all_dense(), np.zeros(scored.rows)
+    if matrix.block.absorbed is not None:
+        leverage = matrix.weighted(next(task.family.information(scored.eta))) * matrix.block.absorbed[:, 1]
+    return _Design(refit.encoding.layout, columns, scored, refit.glm.working[0] @ columns, leverage)
 
 
-def _working_residuals(fitted: Fit, scored: Scored) -> Iterator[tuple[Floats, Floats]]:
+def _working_residuals(whole: Family, scored: Scored) -> Iterator[tuple[Floats, Floats]]:
     """Yield for each output with slopes the roots of the rows' IRLS weights, and the working residuals times those.
 
     To take the outputs one by one can only overstate a standard error.
     """
     response = scored.response
-    for family, number in fitted.task.family.parts():
+    for family, number in whole.parts():
         eta, target = (
             (scored.eta, response.target) if number is None else (scored.eta[[number]], response.target == number)
         )
@@ -139,39 +161,52 @@ def _working_residuals(fitted: Fit, scored: Scored) -> Iterator[tuple[Floats, Fl
             yield root, np.divide(-derivative, root, out=np.zeros(len(root)), where=root > 0)
 
 
+def _orthonormal(columns: Floats) -> Floats:
+    """Return a (rank, rows) orthonormal basis of (terms, rows) columns, which may be collinear."""
+    gram = columns @ columns.T
+    scales = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf))
+    values, vectors = np.linalg.eigh(gram * scales * scales[:, None])
+    kept = values > _COLLINEAR * len(values)
+    return (vectors[:, kept].T * scales / np.sqrt(values[kept, None])) @ columns
+
+
+@dataclass
 class _AddedVariables:
-    """The least-squares regression of a target on some `held` columns and, in turn, each one of the `added`."""
+    """The least-squares regression of a target on the columns that are held and, in turn, each one of the `added`."""
 
-    def __init__(self, held: Floats, added: Floats, target: Floats, copies: Floats, units: Integers | None) -> None:
-        """Columns are (terms, rows). A row stands for so many `copies`, and `units` numbers any clusters from 0."""
-        self.added, self.residuals, self.copies, self.units = added, target, copies, units
-        self.lengths, self.leverage = np.einsum("ij,ij->i", added, added), np.zeros(len(target))
-        gram = held @ held.T
-        scales = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf))
-        values, vectors = np.linalg.eigh(gram * scales * scales[:, None])
-        kept = values > _COLLINEAR * len(values)
-        self._take_out((vectors[:, kept].T * scales / np.sqrt(values[kept, None])) @ held)
+    added: Floats  # (terms, rows). This and the next are what the held columns leave.
+    residuals: Floats
+    leverage: Floats | float
+    copies: Floats  # how many rows each stands for
+    units: Integers | None  # each row's cluster, if they are not independent
+    robust: bool  # whether the residuals' variance is unknown, or else is 1
 
-    def _take_out(self, basis: Floats) -> None:
-        self.added = self.added - (self.added @ basis.T) @ basis
+    def __post_init__(self) -> None:
+        self._least = _COLLINEAR * np.einsum("ij,ij->i", self.added, self.added)
+
+    def hold(self, basis: Floats) -> None:
+        self.added -= (self.added @ basis.T) @ basis
         self.residuals = self.residuals - (basis @ self.residuals) @ basis
         self.leverage = self.leverage + np.einsum("ij,ij->j", basis, basis)
 
     def forward(self, level: float) -> Iterator[tuple[float, int]]:
         """Yield the p-value and the place of the significant column that fits best, hold it, and try the rest again."""
         for _ in range(_MOST_FOUND):
-            lengths = np.einsum("ij,ij->i", self.added, self.added)
-            columns = self.added / np.sqrt(np.where(lengths > _COLLINEAR * self.lengths, lengths, np.inf))[:, None]
-            slopes = columns @ self.residuals
-            df = self.copies.sum() - self.leverage.sum() - 1
-            errors = np.sqrt(np.maximum(self.residuals @ self.residuals - slopes**2, 0) / df)
-            # A column must pass the classical test too, which rules out nearly all at no cost.
-            passed = np.flatnonzero(2 * stdtr(df, -np.abs(slopes) / errors) < level)
-            tests = ((self._robust_p_value(columns[at]), at) for at in passed[np.argsort(-np.abs(slopes[passed]))])
-            if not (found := next((test for test in tests if test[0] < level), None)):
+            squares = np.einsum("ij,ij->i", self.added, self.added)
+            lengths = np.sqrt(np.where(squares > self._least, squares, np.inf))
+            slopes = np.abs(self.added @ self.residuals) / lengths
+            df = self.copies.sum() - np.sum(self.leverage) - 1 if self.robust else np.inf
+            variances = np.maximum(self.residuals @ self.residuals - slopes**2, 0) / df if self.robust else 1.0
+            # A column must pass the classical test first, which rules out nearly all at no cost.
+            p_values = 2 * stdtr(df, -slopes / np.sqrt(variances))
+            for at in sorted(np.flatnonzero(p_values < level).tolist(), key=lambda at: -slopes[at]):
+                column = self.added[at] / lengths[at]
+                if (p_value := self._robust_p_value(column) if self.robust else p_values[at]) < level:
+                    yield p_value, at
+                    self.hold(column[None])
+                    break
+            else:
                 return
-            yield found
-            self._take_out(columns[[found[1]]])
 
     def _robust_p_value(self, column: Floats) -> float:
         """That of a column of length 1, by HC2 or its sums over clusters, with Satterthwaite's degrees of freedom."""

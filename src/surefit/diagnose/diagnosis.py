@@ -42,7 +42,7 @@ def with_diagnosis(inferred: Inferred, result: Result) -> Result:
     )
     bends = Curvature(exact)
     if not exact and fitted.glm.converged and (validated or (explains and covariance)):
-        bends = curvature(fitted, sample, task.holdout != "rows" or bool(covariance and covariance.errors.is_grouped))
+        bends = curvature(fitted, sample, covariance.errors.is_grouped if covariance else task.holdout != "rows")
     judged = verdict(sample, bends, exact, training, validated) if validated else Verdict(None)
     doubts = list(assumption_notes(sample, covariance)) if covariance else []
     doubted = judged.name == "sound" and any(note.kind == "assumption" for note in doubts)

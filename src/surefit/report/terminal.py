@@ -172,8 +172,18 @@ def _quality_in_brief(result: Result) -> list[str]:
     sentences = [
         " ".join(_likelihood(result, ("r2",))),
         " ".join([*measure_sentences(columns, result.family), *_cautions(result), *approximations(columns)]),
+        *_failed_checks(result),
     ]
     return [line for sentence in sentences for line in paragraph(sentence)] if columns else []
+
+
+def _failed_checks(result: Result) -> Iterator[str]:
+    """Yield the faults in the assumptions that no note tells of."""
+    told = {note.message for note in result.notes}
+    for check in result.facts.checks:
+        in_verdict = check.fault == "Curvature" and result.facts.verdict == "underfit"
+        if check.status == "fails" and check.finding not in told and not in_verdict:
+            yield f"{check.finding} {check.remedy}"
 
 
 def remarks(result: Result) -> list[str]:
