@@ -77,7 +77,7 @@ def curvature(fitted: Fit, sample: Sample, dependent: bool) -> Curvature:
 
 
 def _significant(task: Task, design: _Design, candidates: Sequence[Effect], dependent: bool) -> list[Effect]:
-    """Return the candidates that improve any output, the clearest first, by Bonferroni's bound over the columns."""
+    """Return the best significant candidate of each column, the clearest first. Bonferroni's bound is over columns."""
     names, response = {effect.name(): effect for effect in candidates}, design.scored.response
     added = {int(each.terms): names[name] for each in design.layout.slots if (name := each.effect.name()) in names}
     held = np.delete(design.columns, [*added, *[0] * (not design.layout.intercept)], axis=0)
@@ -85,13 +85,16 @@ def _significant(task: Task, design: _Design, candidates: Sequence[Effect], depe
     copies = np.maximum(response.frequencies, 1) if task.counted else np.ones(response.rows)
     # The variance of a class follows from its probability, unless the rows go together or have sampling weights.
     robust = dependent or not (task.family.class_count and task.counted)
-    level, found = CHANCE / len({effect.columns for effect in candidates}) / task.family.slopes, []
+    level, effects = CHANCE / len({effect.columns for effect in candidates}) / task.family.slopes, list(added.values())
+    found: dict[tuple[str, ...], tuple[float, Effect]] = {}
     for root, residuals in _working_residuals(task.family, design.scored):
         target = residuals + root * design.explained
         test = _AddedVariables(design.columns[list(added)] * root, target, design.leverage, copies, units, robust)
         test.hold(_orthonormal(held * root))
-        found += [(p_value, list(added.values())[at]) for p_value, at in test.forward(level)]
-    return list(dict.fromkeys(effect for _, effect in sorted(found, key=lambda each: each[0])))
+        for p_value, at in test.forward(level):
+            # Outside least squares one step falls short of a strong curve, and what it leaves looks like a higher power.
+            found.setdefault(effects[at].columns, (p_value, effects[at]))
+    return [effect for _, effect in sorted(found.values(), key=lambda each: each[0])]
 
 
 def wider_effects(lacking: Effect) -> list[Effect]:
@@ -139,7 +142,8 @@ def _within(fitted: Fit, wider: TableFeatures) -> _Design:
     design = influence.objective.design
     matrix = Matrix(Block.join(list(design.rows.blocks)), design.units)
     scored = Scored.of(matrix.block, matrix.linear_predictor(influence.coefficients))
-    columns, leverage = matrix.all_dense(), np.zeros(scored.rows)
+    columns, leverage = matrix.all_dense().copy(), np.zeros(scored.rows)
+    columns[0] *= not refit.glm.conditional  # A conditional likelihood has no intercept.
     if matrix.block.absorbed is not None:
         leverage = matrix.weighted(next(task.family.information(scored.eta))) * matrix.block.absorbed[:, 1]
     return _Design(refit.encoding.layout, columns, scored, refit.glm.working[0] @ columns, leverage)
