@@ -278,6 +278,20 @@ def test_a_spline_that_is_too_stiff_underfits():
     assert model.to_dict()["verdict"] == "underfit"
 
 
+@pytest.mark.parametrize(("fault", "options"), [("Curvature", {}), ("Unequal variance", {"errors": "classical"})])
+def test_the_page_and_the_summary_tell_of_the_same_faults(fault, options, tmp_path):
+    data = generated(fault, 0).drop("day")
+    model = surefit.fit(data, "y ~ x + z + g", **options)
+    model.save(tmp_path / "model.json")
+    surefit.load(tmp_path / "model.json").report(data, tmp_path / "page.html")
+    page, summary = words(tmp_path / "page.html"), " ".join(model.summary().split())
+    for check in model.result.facts.checks:
+        assert check.finding in page
+        assert (check.finding in summary or ("underfits" in summary and check.fault == fault)) == (
+            check.status == "fails"
+        )
+
+
 def test_a_spread_that_is_widest_at_both_ends_is_found():
     data = generated(None, 0).with_columns(y=(pl.col("y") - pl.col("x") - pl.col("z")) * (0.2 + pl.col("x").abs()))
     assert statuses(data, "y", errors="classical")["Unequal variance"] == "fails"

@@ -120,6 +120,29 @@ def test_curvature_is_found_under_every_kind_of_fit(options):
     assert summary(data.assign(y=data.y > 1) if "firth" in options else data, **options)["verdict"] == "underfit"
 
 
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ a + b", {}),
+        ("y ~ a + b | pair", {}),
+        ("y ~ a + b", {"cluster": "pair"}),
+        ("won ~ a + b", {}),
+        ("won ~ a + b | pair", {}),
+        ("rank ~ a + b", {"model": "ordinal"}),
+        ("rank ~ a + b", {"model": "logistic"}),
+    ],
+    ids=str,
+)
+def test_the_column_that_bends_is_named_before_one_that_goes_with_it(formula, options):
+    random, rows = np.random.default_rng(0), 2000
+    a = random.normal(size=rows)
+    b = 0.7 * a + 0.7 * random.normal(size=rows)
+    y = a + b + 0.5 * b**2 + random.gumbel(size=rows)
+    won = (y == y.reshape(-1, 2).max(axis=1).repeat(2)) * 1
+    data = {"a": a, "b": b, "y": y, "won": won, "rank": np.digitize(y, [0, 2]), "pair": np.arange(rows) // 2}
+    assert surefit.fit(data, formula, **options).result.facts.checks[0].remedy.startswith("Try ns(b, 3)")
+
+
 def test_curvature_is_found_in_an_array():
     x = np.random.default_rng(0).normal(size=(200, 2))
     assert (

@@ -65,7 +65,7 @@ def curvature(fitted: Fit, sample: Sample, dependent: bool) -> Curvature:
     if not options.formula and count_products(plain.numbers, int(options.degree) + 1) <= _MOST_PRODUCTS:
         products = polynomial(plain.effects, int(options.degree) + 1)[len(features.effects) :]
         candidates += [effect for effect in products if len(effect.factors) > 1]
-    wider, rows = replace(features, effects=[*features.effects, *candidates]), _MOST_CELLS // (terms + len(candidates))
+    wider, rows = features.with_effects([*features.effects, *candidates]), _MOST_CELLS // (terms + len(candidates))
     # Beside absorbed effects, a sample would leave each level with a row or two.
     if features.rows <= 2 * terms or (fitted.absorbed and fitted.task.rows > rows):
         return Curvature(False)
@@ -92,7 +92,7 @@ def _significant(task: Task, design: _Design, candidates: Sequence[Effect], depe
         test = _AddedVariables(design.columns[list(added)] * root, target, design.leverage, copies, units, robust)
         test.hold(_orthonormal(held * root))
         for p_value, at in test.forward(level):
-            # Outside least squares one step falls short of a strong curve, and what it leaves looks like a higher power.
+            # Outside least squares one step falls short of a strong curve, and the rest looks like a higher power.
             found.setdefault(effects[at].columns, (p_value, effects[at]))
     return [effect for _, effect in sorted(found.values(), key=lambda each: each[0])]
 
@@ -137,7 +137,7 @@ def _beside(sample: Sample, wider: TableFeatures, rows: int) -> _Design:
 def _within(fitted: Fit, wider: TableFeatures) -> _Design:
     """Return the same within the absorbed levels. That takes a fit of the wider model."""
     task = fitted.task.with_options(degree=1)
-    refit = fit(replace(task, features=replace(task.features.as_table(), effects=wider.effects)), final=False)
+    refit = fit(replace(task, features=task.features.as_table().with_effects(wider.effects)), final=False)
     influence = refit.glm.determined
     design = influence.objective.design
     matrix = Matrix(Block.join(list(design.rows.blocks)), design.units)

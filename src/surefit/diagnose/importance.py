@@ -29,7 +29,7 @@ def when_left_out(task: Task, columns: Iterable[str]) -> dict[str, Estimate] | N
         return None
     rises = {}
     for name in columns:
-        others = replace(features, effects=[effect for effect in features.effects if name not in effect.columns])
+        others = features.with_effects([effect for effect in features.effects if name not in effect.columns])
         if (without := row_losses(replace(task, features=others), by_folds=by_folds)) is None:
             return None
         rises[name] = _rise(present, without)

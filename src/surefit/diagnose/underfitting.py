@@ -32,7 +32,7 @@ def underfitting(sample: Sample, curvature: Curvature) -> str | None:
         effects = dict.fromkeys([*features.effects, *(each for effect in lacking for each in wider_effects(effect))])
         degree, names = max(effect.degree for effect in lacking), dict.fromkeys(each.whole.name() for each in lacking)
         remedy = "try such terms in the formula" if options.formula else f"try --degree {degree} or --degree auto"
-        trials[f"{listed(names, 4)}; {remedy}"] = replace(task, features=replace(features, effects=list(effects)))
+        trials[f"{listed(names, 4)}; {remedy}"] = replace(task, features=features.with_effects(list(effects)))
     for change, trial in trials.items():
         # Beside absorbed effects the further terms may separate some rows, and then the two cannot be compared.
         if (wider := row_losses(trial)) is not None and wider.scored.rows == present.scored.rows:

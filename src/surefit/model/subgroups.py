@@ -8,7 +8,8 @@ from surefit.terms.level_names import natural_order
 
 
 def thirds(name: str, values: Floats) -> dict[str, Mask]:
-    low, high = np.quantile(values, [1 / 3, 2 / 3])
+    ordered, step = np.sort(values), (len(values) - 1) // 3
+    low, high = ordered[step], ordered[-1 - step]
     lowest, highest = values <= low, (values >= high) & (values > low)
     return {f"{name} is low": lowest, f"{name} is middling": ~(lowest | highest), f"{name} is high": highest}
 

@@ -116,7 +116,13 @@ class TableFeatures(_Features[Dataset]):
         return self
 
     def to_degree(self, degree: int) -> "TableFeatures":
-        return self if degree == 1 else replace(self, effects=polynomial(self.effects, degree))
+        return self if degree == 1 else self.with_effects(polynomial(self.effects, degree))
+
+    def with_effects(self, effects: Sequence[Effect]) -> "TableFeatures":
+        """Return the same columns with other effects, which need no second pass for the `inputs`."""
+        features = replace(self, effects=effects)
+        vars(features)["inputs"] = self.inputs
+        return features
 
     def only(self, effects: Sequence[Effect]) -> "TableFeatures":
         used = {column for effect in effects for column in effect.columns}
