@@ -20,7 +20,7 @@ from surefit.tables.files.columnar import Columnar, Cursor
 from surefit.tables.files.content import Content, load, peek
 from surefit.tables.files.footer import Sums
 from surefit.tables.files.labels import Codebook
-from surefit.tables.files.readers import binary_reader, check_sheets, read_file, text_reader
+from surefit.tables.files.readers import beyond_ascii, binary_reader, check_sheets, read_file, text_reader
 from surefit.tables.frames import read_frame, readable_frame
 from surefit.tables.meaning.identifiers import SAMPLE_ROWS
 from surefit.tables.meaning.numbers import loose_numbers
@@ -109,7 +109,15 @@ def stream_files(files: Sequence[Content], kind: type[Source[Any]], request: Req
     plan = _Plan(kind, request)
     for file in files:
         plan.add(file)
-    return _table(plan.sheets(), request, plan.notes)
+    parts = plan.sheets()
+    notes = [_with_its_columns(note, parts) if note.kind == "encoding" else note for note in plan.notes]
+    return _table(parts, request, notes)
+
+
+def _with_its_columns(note: Note, parts: Source[list[Sheet]]) -> Note:
+    """Name in a note on a guessed encoding the columns that have a character beyond ASCII in any part."""
+    found = parts.reduce(lambda sheets: [column for sheet in sheets for column in beyond_ascii(sheet).items()])
+    return replace(note, columns=tuple(dict.fromkeys(name for _, name in sorted(found))))
 
 
 def stream_lazy_frame(frame: pl.LazyFrame, request: Request) -> TableParts | pl.DataFrame:

@@ -45,17 +45,17 @@ def _read(content: Content, request: Request) -> Sheet:
     content = replace(content, data=content.data[:])
     limits.check_lines(content.data[:], 1, content.label)
     sheet = (text_reader(content, request) or read_delimited)(content, request)
-    notes = tuple(replace(note, columns=_beyond_ascii(sheet)) for note in notes)
+    notes = tuple(replace(note, columns=tuple(beyond_ascii(sheet).values())) for note in notes)
     return replace(sheet, notes=(*notes, *sheet.notes), obeys=(*sheet.obeys, "encoding", "lines"))
 
 
-def _beyond_ascii(sheet: Sheet) -> tuple[str, ...]:
-    """Return the names of the columns that another encoding would change."""
-    return tuple(
-        name or f"c{place}"
+def beyond_ascii(sheet: Sheet) -> dict[int, str]:
+    """Return the names of the columns that another encoding would change, by their places."""
+    return {
+        place: name or f"c{place}"
         for place, (name, column) in enumerate(zip(sheet.names, sheet.columns, strict=False), 1)
         if not name.isascii() or (column.dtype == pl.String and column.str.contains(r"[^\x00-\x7f]").any())
-    )
+    }
 
 
 def binary_reader(content: Content) -> _Reader | None:
