@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from engine.reference import KINDS, LARGE, SMALL, fit, make, theta_of
 from numpy.testing import assert_array_equal
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 FORKING = """
 import multiprocessing, sys
@@ -93,7 +93,9 @@ print(sorted({{"numba", "sklearn"}} & set(sys.modules)))
 
 
 def last_line(script, *arguments):
-    done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, timeout=300)
+    # As in a user's process, BLAS has started threads, which a fork does not copy.
+    command, variables = [sys.executable, "-c", script, *arguments], os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, env=variables)
     assert done.returncode == 0, done.stderr
     return done.stdout.splitlines()[-1]
 
@@ -104,11 +106,12 @@ def test_fits_in_threads_equal_fits_in_turn_and_leave_blas_as_it_was():
         return theta_of(fit(case[0], *make(*case), threads=3))
 
     cases = [(kind, rows) for kind in KINDS for rows in (LARGE, SMALL)]
-    expected, before = list(map(work, cases)), threadpool_info()
-    with ThreadPoolExecutor(4) as pool:
+    expected = list(map(work, cases))
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as pool:
+        before = threadpool_info()
         for got, wanted in zip(pool.map(work, cases * 2), expected * 2, strict=True):
             assert_array_equal(got, wanted)
-    assert threadpool_info() == before
+        assert threadpool_info() == before
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")

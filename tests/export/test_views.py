@@ -36,20 +36,20 @@ from types import SimpleNamespace
 import polars as pl
 from conftest import Engine
 
-engine, path, view, query = json.load(sys.stdin)
-model = SimpleNamespace(to_sql=lambda *_, **__: view)
-print(json.dumps(Engine(engine).run(model, pl.read_parquet(path), query=query)))
+engine, path, views, query = json.load(sys.stdin)
+for view in views:
+    model = SimpleNamespace(to_sql=lambda *_, **__: view)
+    print(json.dumps(Engine(engine).run(model, pl.read_parquet(path), query=query)), flush=True)
 """
 
 
-@pytest.mark.parametrize("terms", DEEP)
-def test_aggregates_filters_and_joins_return(database, homes, terms, tmp_path):
-    model = surefit.fit(homes, f"price ~ {terms}")
+def test_aggregates_filters_and_joins_return(database, homes, tmp_path):
+    models = [surefit.fit(homes, f"price ~ {terms}") for terms in DEEP]
     homes.write_parquet(path := tmp_path / "homes.parquet")
     together = "SELECT " + ", ".join(f'({query}) AS "{at}"' for at, query in enumerate(QUERIES))
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT],
-        input=json.dumps([database.name, str(path), model.to_sql(database.name), together]),
+        input=json.dumps([database.name, str(path), [model.to_sql(database.name) for model in models], together]),
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         cwd=Path(__file__).parent,
         capture_output=True,
@@ -57,8 +57,9 @@ def test_aggregates_filters_and_joins_return(database, homes, terms, tmp_path):
         timeout=120,
     )
     assert done.stderr == ""
-    with duckdb.connect() as plain:
-        plain.register("data", homes.to_arrow())
-        plain.register("scored", model.predict(homes).to_arrow())
-        expected = plain.execute(together).fetchone()
-    assert [value for (value,) in json.loads(done.stdout).values()] == pytest.approx(expected, rel=1e-9)
+    for terms, model, printed in zip(DEEP, models, done.stdout.splitlines(), strict=True):
+        with duckdb.connect() as plain:
+            plain.register("data", homes.to_arrow())
+            plain.register("scored", model.predict(homes).to_arrow())
+            expected = plain.execute(together).fetchone()
+        assert [value for (value,) in json.loads(printed).values()] == pytest.approx(expected, rel=1e-9), terms

@@ -1,7 +1,5 @@
 """Columns, cells and rows of very different sizes, against closed forms in 120 digits."""
 
-from functools import cache
-
 import mpmath
 import numpy as np
 import pytest
@@ -41,16 +39,37 @@ def sample(kind, columns, rows=ROWS):
     return X, Y
 
 
-@cache
-def exact(kind, columns, alpha, intercept=True):
-    """Return a ridge's slopes and its leave-one-out errors, from the dual form."""
+def products(left, right):
+    """Return left·rightᵀ of two arrays of mpmath's numbers, on which its own matrices are several times as slow."""
+    return np.array([[mpmath.fdot(row, other) for other in right] for row in left])
+
+
+def inverse_root(gram):
+    """Return L⁻¹, where L·Lᵀ is a positive definite array of mpmath's numbers, by Cholesky's method."""
+    upper = np.hstack([gram, np.eye(len(gram), dtype=int)])
+    for row in range(len(gram)):
+        used = slice(row, len(gram) + row + 1)
+        upper[row, used] -= products([upper[:row, row]], upper[:row, used].T)[0]
+        upper[row, used] /= mpmath.sqrt(upper[row, row])
+    return upper[:, len(gram) :]
+
+
+def exact(X, Y, intercept):
+    """Return a ridge's slopes and its leave-one-out errors, from the dual form, for no penalty and each of ALPHAS."""
+
+    def centred(values):
+        return values - values.sum(axis=0) / ROWS if intercept else values
+
     with mpmath.workdps(120):
-        X, Y = (mpmath.matrix(each.tolist()) for each in sample(kind, columns))
-        centring = mpmath.eye(ROWS) - mpmath.ones(ROWS) * intercept / ROWS
-        Z = centring * X
-        inverse = centring * (Z * Z.T + mpmath.eye(ROWS) * (alpha or 1e-30)) ** -1 * centring
-        slopes, dual, inverse = (np.array(each.tolist(), float) for each in (Z.T * inverse * Y, inverse * Y, inverse))
-    return slopes.T, dual / inverse.diagonal()[:, None]
+        Z, Y = (centred(np.frompyfunc(mpmath.mpf, 1, 1)(each)) for each in (X, Y))
+        gram, found = products(Z, Z), {}
+        for alpha in (0, *ALPHAS):
+            # The dual coefficients are H·Y, where H is root·rootᵀ.
+            root = centred(inverse_root(gram + np.eye(ROWS) * (alpha or 1e-30)).T * mpmath.mpf(1))
+            dual = products(root, products(Y.T, root.T))
+            errors = dual / (root**2).sum(axis=1, keepdims=True)
+            found[alpha] = products(dual.T, Z.T).astype(float), errors.astype(float)
+    return found
 
 
 def assert_same_effects(X, found, expected):
@@ -58,21 +77,22 @@ def assert_same_effects(X, found, expected):
     assert_allclose(found * spread, expected * spread, 1e-5, 1e-5)
 
 
-@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("columns", [14, 30, 250])
 @pytest.mark.parametrize("kind", KINDS)
-def test_least_squares_is_exact(kind, columns, intercept, form):
+def test_least_squares_is_exact(kind, columns, intercept):
     X, Y = sample(kind, columns)
-    for alpha, model in ((0, ours.LinearRegression()), (10.0, ours.Ridge(10.0))):
-        slopes = exact(kind, columns, alpha, intercept)[0]
-        model.set_params(fit_intercept=intercept)
-        assert_same_effects(X, model.fit(form(X), Y).coef_, slopes)
-        assert_same_effects(X, model.fit(form(X), Y[:, 0]).coef_, slopes[0])
-    model = ours.RidgeCV(ALPHAS, fit_intercept=intercept, store_cv_results=True).fit(form(X), Y)
-    errors = np.stack([exact(kind, columns, alpha, intercept)[1] for alpha in ALPHAS], axis=-1)
-    assert_allclose(np.sqrt(model.cv_results_), np.abs(errors), 1e-4, 1e-4)
-    assert_same_effects(X, model.coef_, exact(kind, columns, model.alpha_, intercept)[0])
+    expected = exact(X, Y, intercept)
+    for stored in (X.copy(), sparse.csr_array(X)):
+        for alpha, model in ((0, ours.LinearRegression()), (10.0, ours.Ridge(10.0))):
+            slopes = expected[alpha][0]
+            model.set_params(fit_intercept=intercept)
+            assert_same_effects(X, model.fit(stored, Y).coef_, slopes)
+            assert_same_effects(X, model.fit(stored, Y[:, 0]).coef_, slopes[0])
+        model = ours.RidgeCV(ALPHAS, fit_intercept=intercept, store_cv_results=True).fit(stored, Y)
+        errors = np.stack([expected[alpha][1] for alpha in ALPHAS], axis=-1)
+        assert_allclose(np.sqrt(model.cv_results_), np.abs(errors), 1e-4, 1e-4)
+        assert_same_effects(X, model.coef_, expected[model.alpha_][0])
 
 
 @pytest.mark.parametrize("columns", [14, 30, 250])

@@ -4,6 +4,7 @@ import gzip
 import os
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -144,4 +145,5 @@ def test_no_input_is_ever_mapped(tmp_path, kind, limit):
         while process.poll() is None:
             with suppress(ProcessLookupError):
                 mapped |= str(path) in Path(f"/proc/{process.pid}/maps").read_text()
+            time.sleep(0.001)  # Reading so large a file takes several times as long.
     assert (mapped, process.returncode) == (False, 0)

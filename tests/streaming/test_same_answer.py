@@ -21,8 +21,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::surefit.FitWarning")
 def test_a_fit_is_the_same(tmp_path, streaming, name, suffix):
     getattr(table_for(name), f"write_{suffix}")(path := tmp_path / f"sales.{suffix}")
     whole = surefit.fit(path, **FITS[name])
-    with streaming():
-        assert len(read_parts(path).tables) > 8
+    with streaming(80_000):
+        assert len(read_parts(path).tables) > 4
         streamed = surefit.fit(path, **FITS[name])
         measures, predictions = whole.evaluate(path), whole.predict(path)
     assert_same(streamed.to_dict(), whole.to_dict(), 1e-6 if name in ("lasso", "firth", "l2 auto") else 1e-9)
@@ -206,11 +206,17 @@ def test_a_key_that_repeats_only_far_apart_is_no_identifier(tmp_path, streaming)
         assert surefit.fit(path, "y").result.identifiers == surefit.fit(table, "y").result.identifiers == ("row_id",)
 
 
+@pytest.fixture(scope="module")
+def many_sales(tmp_path_factory):
+    (table := sales(570_000)).write_parquet(path := tmp_path_factory.mktemp("many") / "sales.parquet")
+    return table, path
+
+
 @pytest.mark.parametrize("options", [{}, {"l2": "auto"}, {"inference": False}])
 @pytest.mark.parametrize("target", ["price", "sold"])
-def test_a_fit_on_the_compiled_kernels_is_the_same(tmp_path, streaming, target, options):
+def test_a_fit_on_the_compiled_kernels_is_the_same(many_sales, streaming, target, options):
     options = options and options | {"missing": "fill"}
-    (table := sales(570_000)).write_parquet(path := tmp_path / "sales.parquet")
+    table, path = many_sales
     with streaming(8e6):
         streamed = surefit.fit(path, target, features=FEATURES, **options)
     whole = surefit.fit(table, target, features=FEATURES, **options)
@@ -227,7 +233,8 @@ def test_the_report_says_the_same(tmp_path, streaming, name):
     sales().write_csv(path := tmp_path / "sales.csv")
     model = surefit.fit(path, **FITS[name])
     model.report(path, tmp_path / "whole.html")
-    with streaming():
+    with streaming(80_000):
+        assert len(read_parts(path).tables) > 4
         model.report(path, tmp_path / "streamed.html")
 
     def words(name):

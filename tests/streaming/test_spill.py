@@ -114,14 +114,14 @@ def test_data_larger_than_a_memory_cap_is_fitted(tmp_path, folder):
     X = random.integers(0, 4, (500_000, 20)).astype(np.float64)
     table = pl.DataFrame(X).with_columns(y=X.sum(axis=1) + random.integers(0, 2, len(X)))
     table.write_parquet(path := tmp_path / "part.parquet")
-    assert 32 * X.nbytes > 2 * cap
+    assert 16 * X.nbytes > cap
     # Each thread has buffers of its own.
     variables = os.environ | {"POLARS_MAX_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
     options = ["--target", "y", "--threads", 2, "--no-inference", "--out", tmp_path / "model.json"]
-    process = start("fit", *[path] * 32, *options, limit=(resource.RLIMIT_DATA, cap), env=variables)
+    process = start("fit", *[path] * 16, *options, limit=(resource.RLIMIT_DATA, cap), env=variables)
     assert process.communicate()[1] == b""
     found, expected = surefit.load(tmp_path / "model.json").result, surefit.fit(table, "y", inference=False).result
-    assert found.facts.rows.used == 16_000_000
+    assert found.facts.rows.used == 8_000_000
     np.testing.assert_allclose(found.estimates.estimate, expected.estimates.estimate, rtol=1e-9)
 
 
