@@ -77,6 +77,17 @@ class Design:
         """XᵀWX with the rows' own weights."""
         return self.reduce(lambda matrix: matrix.gram(matrix.response.weights))
 
+    @cached_property
+    def columns(self) -> Any:
+        """All rows in this process's memory, as compressed columns."""
+        from scipy.sparse import csr_array, hstack, vstack
+
+        def compressed(matrix: Matrix) -> list[Any]:
+            dense = csr_array(matrix.dense().T)
+            return [hstack([dense, matrix.sparse()], "csr") if matrix.block.sparse else dense]
+
+        return vstack(self.reduce(compressed), "csr").tocsc()
+
 
 def _matrix(block: Block, units: Units, tuned: bool) -> Matrix:
     """A cluster's worker may be without the kernels that the process which leads the fit has."""

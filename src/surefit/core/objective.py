@@ -1,7 +1,7 @@
 """The objective m·J(θ) as reductions over the blocks. The penalty is added once, after merging."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,10 +9,9 @@ import numpy as np
 
 from surefit.arrays import EPSILON, Array, Floats, Integers, Mask
 from surefit.core.block import BLAS_COLUMNS
-from surefit.core.design import Design
 from surefit.core.factor import Factor, factorise
 from surefit.core.matrix import Matrix
-from surefit.core.summary import Moments, Summary
+from surefit.core.summary import Summary
 from surefit.families import Family
 
 # A block to the weights of its rows, once for each of the family's contrasts.
@@ -20,6 +19,7 @@ Weighing = Callable[[Matrix], Iterable[Floats]]
 Grams = Callable[[Matrix, Iterable[Any]], Floats]
 
 
+NEARLY_PERFECT = 1e-5  # of the target's sum of squares. A cost that is a smaller difference has under eleven digits.
 _SAME_HESSIAN = 1e-5  # Linear predictors that differ by less give a large fit the same Hessian for every purpose.
 _SINGLE_WORK = 100_000  # cells times outputs, from which single precision saves more than its copy takes
 _SINGLE_ROW_WORK = 500  # and those in one row, from which BLAS on that copy outruns the kernels
@@ -37,16 +37,16 @@ def _exact_grams(matrix: Matrix, weights: Iterable[Floats | None]) -> Floats:
     return matrix.grams(weights)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Point:
     theta: Floats
     cost: float
     gradient: Floats
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Objective:
-    """The sum of the rows' weighted losses plus ½·Σ penalty·θ².
+    """The sum of the rows' weighted losses plus the quadratic penalty ½·θᵀ·P·θ. It is never changed once it is made.
 
     θ is flat: the free terms in order, within each term the family's slopes, and at the end its thresholds.
     """
@@ -54,56 +54,33 @@ class Objective:
     summary: Summary
     family: Family
     terms: Integers  # the free terms, in the order that decides which of two collinear ones stays
-    penalty: Floats  # l2 of every term, in working units
+    penalty: Floats  # the ridge of every term, in working units
     precise: bool  # whether to end at rounding error, with a factor good enough for standard errors
+    blocks: Floats | None = None  # (terms, terms): the sum of any other matrices of the penalty, in working units
     held: Mask | None = None  # entries of θ that stay at zero, and that the factor leaves out
     stands_in: bool = False  # whether it only steers the descent of another, as a sample or in single precision
     expected: bool = False  # whether its Hessian is the Fisher information, as R's standard errors take it
-    _latest: list[tuple[Floats, Factor]] = field(default_factory=list, init=False, repr=False)
 
-    @property
-    def design(self) -> Design:
-        return self.summary.design
-
-    @property
-    def moments(self) -> Moments:
-        return self.summary.moments
-
-    @cached_property
-    def outputs(self) -> int:
-        """The number of entries of θ that each term has."""
-        return self.family.slopes
-
-    @cached_property
-    def size(self) -> int:
-        return len(self.terms) * self.outputs + self.family.thresholds
-
-    @cached_property
-    def owners(self) -> Integers:
-        """The term of each run of `outputs` entries. A threshold belongs to the intercept."""
-        return np.append(self.terms, [0] * self.family.thresholds) if self.family.thresholds else self.terms
+    def __post_init__(self) -> None:
+        terms, thresholds = self.terms, self.family.thresholds
+        self.design, self.moments = self.summary.design, self.summary.moments
+        self.outputs = self.family.slopes  # the number of entries of θ that each term has
+        self.size = len(terms) * self.outputs + thresholds
+        # The term of each run of `outputs` entries. A threshold belongs to the intercept.
+        self.owners = np.append(terms, [0] * thresholds) if thresholds else terms
+        self.has_intercept = len(terms) > 0 and not terms[0]
+        self.has_hessian = self.design.shape.has_hessian(self.outputs)
+        self.ridge = self.each(self.penalty)
+        slopes = self.penalty[terms[self.has_intercept :]]
+        self.all_penalised = np.count_nonzero(slopes) == len(slopes)  # whether each but the intercept has a ridge
+        self._in_order = len(terms) == self.design.shape.terms and not np.count_nonzero(terms[1:] < terms[:-1])
+        self._is_whole = self._in_order and len(self.family.basis) == 1  # whether θ is simply the coefficients
+        self._latest: tuple[Floats, Factor] | None = None
 
     @property
     def origin(self) -> Floats:
         """The θ with no slopes and no intercept. Thresholds may not coincide, so there they are 1 apart."""
         return np.append(np.zeros(len(self.terms) * self.outputs), np.ones(self.family.thresholds))
-
-    @cached_property
-    def has_intercept(self) -> bool:
-        return bool(len(self.terms) and self.terms[0] == 0)
-
-    @property
-    def has_hessian(self) -> bool:
-        return self.design.shape.has_hessian(self.outputs)
-
-    @cached_property
-    def ridge(self) -> Floats:
-        return self.each(self.penalty)
-
-    @cached_property
-    def all_penalised(self) -> bool:
-        """Whether every term but the intercept is."""
-        return bool(self.penalty[self.terms[self.has_intercept :]].all())
 
     @cached_property
     def sampled(self) -> "Objective | None":
@@ -138,19 +115,9 @@ class Objective:
         summary = replace(self.summary, design=self.design.in_single_precision(copied))
         return replace(self, summary=summary, precise=False, stands_in=True)
 
-    @cached_property
-    def _has_all_terms(self) -> bool:
-        """Whether it has every term of the design, in the design's order."""
-        return len(self.terms) == self.design.shape.terms and bool((self.terms[1:] > self.terms[:-1]).all())
-
-    @cached_property
-    def _is_whole(self) -> bool:
-        """Whether θ is simply the coefficients."""
-        return len(self.family.basis) == 1 and self._has_all_terms
-
     def each(self, by_term: Array) -> Array:
         """Return a value for every term as one for every entry of θ."""
-        return by_term[self.owners].repeat(self.outputs)
+        return by_term[self.owners] if self.outputs == 1 else by_term[self.owners].repeat(self.outputs)
 
     def by_term(self, entries: Floats) -> Floats:
         """Return (θ, …) values as (free outputs, all terms, …), with 0 for the other terms."""
@@ -162,6 +129,8 @@ class Objective:
 
     def flat(self, by_term: Floats) -> Floats:
         """Return the entries of θ from (free outputs, all terms, …) values. This undoes `by_term`."""
+        if self._is_whole:
+            return by_term[0].copy()
         shape = len(self.terms) * self.outputs, *by_term.shape[2:]
         slopes = by_term[: self.outputs, self.terms].swapaxes(0, 1).reshape(shape)
         return np.concatenate([slopes, by_term[self.outputs :, 0]]) if self.family.thresholds else slopes
@@ -174,7 +143,7 @@ class Objective:
             return self.family.basis @ self.by_term(theta)
         # A term's outputs stay side by side, as they are in θ and as a sparse product wants them.
         of_terms = theta.reshape(-1, self.outputs) @ self.family.basis.T
-        if self._has_all_terms:
+        if self._in_order:
             return of_terms.T
         full = np.zeros((self.design.shape.terms, of_terms.shape[1]))
         full[self.terms] = of_terms
@@ -186,7 +155,7 @@ class Objective:
             return gradient[0]
         if self.family.thresholds:
             return self.flat(self.family.basis.T @ gradient)
-        return ((gradient.T if self._has_all_terms else gradient.T.take(self.terms, 0)) @ self.family.basis).ravel()
+        return ((gradient.T if self._in_order else gradient.T.take(self.terms, 0)) @ self.family.basis).ravel()
 
     def evaluate(self, theta: Floats, exactly: bool = False) -> Point:
         """Return the cost and its gradient, in one pass. `exactly` is for least squares, in double-double."""
@@ -195,27 +164,51 @@ class Objective:
             loss, gradient = self.design.reduce(lambda matrix: matrix.exact_least_squares_gradient(coefficients))
         else:
             loss, gradient = self.design.reduce(lambda matrix: matrix.gradient(coefficients, family))
-        pull = self.ridge * theta
-        cost = loss + 0.5 * float(pull @ theta)
-        pull += self._in_theta(gradient)
-        return Point(theta, cost, pull)
+        slope = self.penalised(theta)
+        cost = loss + 0.5 * float(slope @ theta)
+        slope += self._in_theta(gradient)
+        return Point(theta, cost, slope)
+
+    def by_normal_equation(self, theta: Floats) -> Point | None:
+        """Return what `evaluate` does with no pass, unless the fit is so close that the cost would lose its digits."""
+        if (equation := self.summary.normal) is None:
+            return None
+        moved, cross = theta.copy(), equation.cross[self.terms]
+        moved[: self.has_intercept] -= equation.level
+        gradient = self._constant_hessian @ moved - cross
+        twice = equation.square + float(moved @ (gradient - cross))
+        return Point(theta, twice / 2, gradient) if twice > NEARLY_PERFECT * equation.square else None
+
+    def penalised(self, vectors: Floats) -> Floats:
+        """Return the penalty's matrix P times θ, or times each of the (θ, count) vectors."""
+        product = self.ridge * vectors if vectors.ndim == 1 else self.ridge[:, None] * vectors
+        return product if self.blocks is None else product + self._blocks_in_theta @ vectors
+
+    @cached_property
+    def _blocks_in_theta(self) -> Floats:
+        assert self.blocks is not None
+        return np.kron(self.blocks[np.ix_(self.owners, self.owners)], np.eye(self.outputs))
+
+    def dispersion(self, point: Point) -> float:
+        """Return the Newton decrement that amounts to one squared standard error.
+
+        For a numeric target the mean deviance stands for the dispersion, so that units do not matter.
+        """
+        weight, rows = self.moments.weight, self.design.shape.rows
+        observations = max(min(weight, _MOST_OBSERVATIONS), rows)
+        if self.family.class_count:
+            return weight / observations
+        least = 0.0 if self.family.quadratic else _LEAST_DISPERSION * self.typical_curvature * weight / rows
+        return max(2 * point.cost / observations, least, 1e-300)
 
     def distance(self, point: Point, decrement: float) -> float:
-        """Return a Newton decrement gᵀH⁻¹g as a squared number of standard errors.
-
-        For a numeric target that takes the dispersion, which the mean deviance stands for, so that units do not matter.
-        """
-        moments, rows = self.moments, self.design.shape.rows
-        observations = max(min(moments.weight, _MOST_OBSERVATIONS), rows)
-        if self.family.class_count:
-            return decrement * observations / moments.weight
-        dispersion = max(2 * point.cost / observations, 1e-300)
-        if not self.family.quadratic:
-            return decrement / max(dispersion, _LEAST_DISPERSION * self.typical_curvature * moments.weight / rows)
-        # Rounding θ to float64 leaves this much, even of a perfect fit.
-        rounding = 8 * EPSILON if self.has_hessian else 1e-12
-        resolution = rounding**2 * moments.weight * point.theta**2 @ self.each(moments.variance + moments.mean**2)
-        return 0.0 if decrement <= resolution else decrement / dispersion
+        """Return a Newton decrement gᵀH⁻¹g as a squared number of standard errors."""
+        if self.family.quadratic:
+            # Rounding θ to float64 leaves this much, even of a perfect fit.
+            rounding = 8 * EPSILON if self.has_hessian else 1e-12
+            if decrement <= rounding**2 * self.moments.weight * point.theta**2 @ self.each(self.moments.square):
+                return 0.0
+        return decrement / self.dispersion(point)
 
     @cached_property
     def typical_curvature(self) -> float:
@@ -224,32 +217,33 @@ class Objective:
 
     def curvature(self, theta: Floats) -> Factor:
         """Return the factorised Hessian. The latest one is kept."""
-        reach = _SAME_HESSIAN if self.design.shape.large or self.stands_in else 0.0
-        if not self._latest or not self._is_near(theta, self._latest[0][0], reach):
-            self._latest.clear()
-            self._latest.append((theta, self._factorised(theta)))
-        return self._latest[0][1]
+        if self._latest is None or not self._is_near(theta, self._latest[0]):
+            self._latest = None  # Two may not fit in memory.
+            self._latest = theta, self._factorised(theta)
+        return self._latest[1]
 
-    def _is_near(self, theta: Floats, other: Floats, reach: float) -> bool:
+    def _is_near(self, theta: Floats, other: Floats) -> bool:
         if self.family.quadratic or theta is other:
             return True
-        return self.reach(theta - other) <= reach if reach else bool((theta == other).all())
+        if self.design.shape.large or self.stands_in:
+            return self.reach(theta - other) <= _SAME_HESSIAN
+        return theta.tobytes() == other.tobytes()
 
     def _factorised(self, theta: Floats) -> Factor:
         if not self.stands_in:
-            return self.factor_of(self.weighing(theta), self._grams(theta))
+            return self.factor_of(weighing := self.weighing(theta), self._grams(theta, weighing))
         # A stand-in only steers, so a column that it leaves in doubt is dropped, for all the rows to settle.
         if self.design.single:
-            return self.factor_of(None, self._grams(theta), _IN_SINGLE_PRECISION)
+            return self.factor_of(None, self._grams(theta, self.weighing(theta)), _IN_SINGLE_PRECISION)
         if self.design.shape.dense >= BLAS_COLUMNS and not self.design.shape.sparse:
             factor = self._in_single_precision(False)._factorised(theta)
             if not self.is_singular(factor):
                 return factor
-        return self.factor_of(None, self._grams(theta), _FOR_STEERING)
+        return self.factor_of(None, self._grams(theta, self.weighing(theta)), _FOR_STEERING)
 
     def is_singular(self, factor: Factor) -> bool:
         """Whether the factor dropped an entry of θ that is not held anyway."""
-        return bool((factor.dropped if self.held is None else factor.dropped & ~self.held).any())
+        return np.count_nonzero(factor.dropped if self.held is None else factor.dropped & ~self.held) > 0
 
     def dropped_terms(self, factor: Factor) -> Mask:
         """The terms of which the factor dropped any entry."""
@@ -261,14 +255,21 @@ class Objective:
         """Without the terms that the latest factor dropped. What is left of that factor serves on."""
         smaller = replace(self, terms=self.terms[~terms[self.terms]])
         kept = ~self.each(terms)
-        for theta, factor in self._latest:
-            if np.array_equal(kept, ~factor.dropped):
-                root = np.asfortranarray(factor.root[np.ix_(kept, kept)])
-                smaller._latest.append((theta[kept], Factor(root, ~kept[kept], root[:, :0], factor.amplification)))
+        if self._latest and np.array_equal(kept, ~self._latest[1].dropped):
+            theta, factor = self._latest
+            root = np.asfortranarray(factor.root[np.ix_(kept, kept)])
+            smaller._latest = theta[kept], Factor(root, ~kept[kept], root[:, :0], factor.amplification)
         return smaller
 
     def hessian(self, theta: Floats) -> Floats:
-        return self._with_ridge(self.assemble(self._grams(theta)))
+        """Return the penalised Hessian, which is not to be written to."""
+        if self.family.quadratic:
+            return self._constant_hessian
+        return self._with_penalty(self.assemble(self._grams(theta, self.weighing(theta))))
+
+    @cached_property
+    def _constant_hessian(self) -> Floats:
+        return self._with_penalty(self.assemble(self.design.gram[None].copy()))
 
     def weighing(self, theta: Floats) -> Weighing:
         coefficients, family, expected = self.coefficients(theta), self.family, self.expected
@@ -279,15 +280,15 @@ class Objective:
 
         return weights
 
-    def _grams(self, theta: Floats) -> Floats:
+    def _grams(self, theta: Floats, weighing: Weighing) -> Floats:
         if self.family.quadratic:
             return self.design.gram[None].copy()
-        sloped = self.design.rows.has_offset or theta[self.outputs * self.has_intercept :].any()
+        sloped = self.design.rows.has_offset or np.count_nonzero(theta[self.outputs * self.has_intercept :])
         if self.family.canonical and not sloped:
             # Every row has the same curvature, so one Gram matrix serves all contrasts.
             weights = np.array(list(self.family.information(self.coefficients(theta)[:, :1])))
             return weights[:, :, None] * self.design.gram
-        return self.grams(self.weighing(theta))
+        return self.grams(weighing)
 
     def grams(self, weighing: Callable[[Matrix], Iterable[Any]], grams: Grams = _exact_grams) -> Floats:
         """Return XᵀUX for each contrast, as (contrasts, terms, terms)."""
@@ -306,7 +307,7 @@ class Objective:
 
     def assemble(self, grams: Floats) -> Floats:
         """Return Σ XᵀUX ⊗ c·cᵀ over the contrasts c, on the entries of θ."""
-        if self.family.thresholds or not self._has_all_terms:
+        if self.family.thresholds or not self._in_order:
             places = np.append(self.terms, np.arange(self.design.shape.terms, grams.shape[1]))
             grams = grams.take(places, axis=1).take(places, axis=2)
         if self.outputs == 1:
@@ -318,30 +319,30 @@ class Objective:
         """Each entry's grain and squared offset. A penalty makes an estimate unique, however coarse its term."""
         return self.each(self.summary.pilot.grain * (self.penalty == 0)), self.each(self.design.offsets**2)
 
-    def _with_ridge(self, hessian: Floats) -> Floats:
-        np.einsum("ii->i", hessian)[:] += self.ridge
-        return hessian
+    def _with_penalty(self, hessian: Floats) -> Floats:
+        hessian.flat[:: self.size + 1] += self.ridge
+        return hessian if self.blocks is None else hessian + self._blocks_in_theta
 
     def factor_of(self, weighing: Weighing | None, grams: Floats, most_amplification: float = 0) -> Factor:
         """Factorise the penalised Hessian of these `grams`. With their `weighing`, the rows settle doubtful columns."""
-        weight, noise = sum(grams[:, 0, 0].tolist()), None
-        hessian = self._with_ridge(self.assemble(grams))
+        weight, noise, empty = sum(grams[:, 0, 0].tolist()), None, self.held
+        hessian = self._with_penalty(self.assemble(grams))
         if not self.all_penalised:
             grain, offsets = self._rounding
             noise = grain * np.sqrt(offsets * weight + hessian.diagonal())
-        empty = np.zeros(self.size, bool) if self.held is None else self.held
         if self.outputs > 1:
             # A class that a term never meets has no curvature there, but for the rounding of the other classes'.
             by_term = hessian.diagonal().reshape(-1, self.outputs)
-            empty = empty | (by_term <= 64 * EPSILON * by_term.max(axis=1, keepdims=True)).ravel()
-        if (self.held is not None or self.outputs > 1) and empty.any():
+            unmet = (by_term <= 64 * EPSILON * by_term.max(axis=1, keepdims=True)).ravel()
+            empty = unmet if empty is None else empty | unmet
+        if empty is not None and np.count_nonzero(empty):
             hessian[empty] = hessian[:, empty] = 0
         probe = weighing and partial(self._probe, weighing, empty)
         return factorise(
             hessian, noise, probe, most_amplification or (_FOR_INFERENCE if self.precise else _FOR_STEERING)
         )
 
-    def _probe(self, weighing: Weighing, empty: Mask, directions: Floats) -> tuple[Floats, Floats]:
+    def _probe(self, weighing: Weighing, empty: Mask | None, directions: Floats) -> tuple[Floats, Floats]:
         """Return H·V and Vᵀ·H·V for the (θ, count) directions V, from the rows rather than from H."""
         count, by_term = directions.shape[1], self.by_term(directions)
 
@@ -355,9 +356,10 @@ class Objective:
             return self.flat(cross), own
 
         cross, own = self.design.reduce(summarise)
-        pull = self.ridge[:, None] * directions
-        cross[empty] = 0
-        return cross + pull, own + directions.T @ pull
+        of_penalty = self.penalised(directions)
+        if empty is not None:
+            cross[empty] = 0
+        return cross + of_penalty, own + directions.T @ of_penalty
 
     def reach(self, step: Floats) -> float:
         """Bound, from the terms' extremes alone, how far a step moves any η in a way that changes the Hessian."""

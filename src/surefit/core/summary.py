@@ -35,6 +35,11 @@ class Moments:
     high: Floats | None = None
 
     @cached_property
+    def square(self) -> Floats:
+        """The mean square."""
+        return self.variance + self.mean**2
+
+    @cached_property
     def magnitude(self) -> Floats:
         assert self.low is not None and self.high is not None
         return np.maximum(self.high, -self.low)

@@ -147,6 +147,11 @@ class Family(ABC):
         """Yield the second derivative of the rows' losses along each contrast."""
         return self.information(eta)
 
+    def curvature_by_output(self, eta: Floats, target: Array) -> tuple[Floats, Floats]:
+        """Return the (free outputs, rows) d and u for which a row's Hessian is about diag(d) − u·uᵀ. u may be empty."""
+        diagonal = self.contrasts.T**2 @ np.array(list(self.curvature(eta, target)))
+        return diagonal, diagonal[:0]
+
     def typical_information(self, eta: Floats) -> Floats:
         """Return the (free outputs, free outputs) information of one row, whose η is (outputs, 1)."""
         return self.combined(np.concatenate(list(self.information(eta))))

@@ -79,6 +79,9 @@ class Multinomial(Classifier):
         p = self.mean(eta)
         return (p[a] * p[b] for a, b in self._pairs())
 
+    def curvature_by_output(self, eta: Floats, target: Array) -> tuple[Floats, Floats]:
+        return (p := self.mean(eta), p) if self.separate else super().curvature_by_output(eta, target)
+
     def typical_information(self, eta: Floats) -> Floats:
         p = self.mean(eta)
         rooted = (self.basis - p.T @ self.basis) * np.sqrt(p)

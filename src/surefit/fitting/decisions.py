@@ -13,7 +13,7 @@ from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.estimation.support import few_events
 from surefit.glm.fit import GLMFit
 from surefit.notes import Note, counted, listed
-from surefit.solvers.choice import Settings
+from surefit.solvers.descent import Settings
 from surefit.terms.inputs import Category
 
 # The kinds that change the estimate, and so are also warnings in Python.

@@ -9,7 +9,7 @@ from surefit.arrays import Floats, Integers, Mask
 from surefit.core.factor import Factor
 from surefit.core.objective import Objective
 from surefit.glm.problem import Problem
-from surefit.solvers.choice import shuns_hessian
+from surefit.solvers.prices import shuns_hessian
 from surefit.terms.layout import Layout
 
 _NO_PART = 1e-6  # A smaller share of a null vector is rounding error.

@@ -7,18 +7,26 @@ import numpy as np
 
 from surefit import progress
 from surefit.arrays import Floats
+from surefit.core.factor import Factor
 from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective, Point
 from surefit.glm.influence import Influence
-from surefit.solvers.line_search import NEWTON_FLATNESS, search_line
+from surefit.solvers.descent import Limits, Solution
+from surefit.solvers.newton import Convex, goal_of, newton
 
-_MOST_STEPS = 200  # of either search, each of which needs about ten
+_MOST_STEPS = 200  # of the search for a limit, which needs about five
+_ON_A_PLANE = 1e-11  # a Newton decrement that leaves a profile's deviance ten digits
+_LINEARLY = 1e-6  # of the squared distance, which takes a few more steps
 _FARTHEST = 10.0  # A step moves no log-odds further, since far out the information vanishes and the penalty with it.
 
 
-@dataclass(frozen=True)
+@dataclass
+class _Point(Point):
+    augmented: Floats  # XᵀW·(1 + h)·X, for the leverages h
+
+
 class FirthObjective(Objective):
-    """Its `curvature` is the Fisher information, which is close enough to the Hessian to steer by."""
+    """Its `curvature` is the Fisher information."""
 
     @cached_property
     def _least(self) -> float:
@@ -36,14 +44,45 @@ class FirthObjective(Objective):
             return Point(theta, np.inf, plain.gradient)
         influence = Influence(self, theta, factor, counted=True)
 
-        def pull(matrix: Matrix) -> Floats:
-            # The penalty's gradient is Σ h·(p − ½)·x, with h the leverage.
+        def of_penalty(matrix: Matrix) -> tuple[Floats, Floats]:
+            # Its gradient is Σ h·(p − ½)·x.
             eta = matrix.linear_predictor(influence.coefficients)
-            leverage = matrix.weighted(next(self.family.information(eta))) * influence.spread.of(matrix)[:, 0, 0]
-            return matrix.transposed(leverage * (self.family.link.inverse(eta) - 0.5))[0, self.terms]
+            weights = matrix.weighted(next(self.family.information(eta)))
+            leverage = weights * influence.spread.of(matrix)[:, 0, 0]
+            gradient = matrix.transposed(leverage * (self.family.link.inverse(eta) - 0.5))[0, self.terms]
+            return gradient, matrix.grams([weights * (1 + leverage / matrix.response.prior_weights)])
 
+        gradient, augmented = self.design.reduce(of_penalty)
         penalty = float(np.log(np.diag(factor.root)).sum()) - least
-        return Point(theta, plain.cost + penalty, plain.gradient + self.design.reduce(pull))
+        return _Point(theta, plain.cost + penalty, plain.gradient + gradient, augmented)
+
+
+@dataclass
+class _Scoring(Convex):
+    """Fisher scoring as if each row had h/2 more successes and failures, which gives the same score (Firth, 1993).
+
+    With `contrasts` in its rows, the steps leave those as they are.
+    """
+
+    objective: Objective
+    contrasts: Floats | None = None
+
+    def evaluate(self, theta: Floats) -> Point:
+        return self.objective.evaluate(theta)
+
+    def step(self, point: Point) -> Floats:
+        assert isinstance(point, _Point)
+        factor = self.objective.factor_of(None, point.augmented.copy(), np.inf)
+        step = -factor.solve(point.gradient)
+        return step if self.contrasts is None else step - _least_change(factor, self.contrasts, self.contrasts @ step)
+
+    def longest(self, step: Floats) -> float:
+        return _FARTHEST / self.objective.reach(step)
+
+
+def solve_firth(objective: Objective, start: Floats, limits: Limits) -> Solution:
+    """Scoring converges linearly, so its goal is nearer than that of Newton's method."""
+    return newton(_Scoring(objective), start, goal_of(objective) * _LINEARLY, limits)
 
 
 @progress.step("profiling an interval")
@@ -75,21 +114,11 @@ def deviance_of_zeros(objective: FirthObjective, best: Point, contrasts: Floats)
 
 
 def _constrained(objective: FirthObjective, point: Point, contrasts: Floats, value: float) -> Point:
-    """The lowest point with contrasts·θ = value, by scoring steps within that plane."""
+    """Return the lowest point with contrasts·θ = value."""
+    start = point.theta - _least_change(objective.curvature(point.theta), contrasts, contrasts @ point.theta - value)
+    return objective.evaluate(newton(_Scoring(objective, contrasts), start, _ON_A_PLANE).theta)
 
-    def correction(theta: Floats, excess: Floats) -> Floats:
-        """The least costly change of θ that takes `excess` off the contrasts."""
-        root = objective.curvature(theta).root
-        return root @ np.linalg.lstsq(contrasts @ root, excess, rcond=None)[0]
 
-    point = objective.evaluate(point.theta - correction(point.theta, contrasts @ point.theta - value))
-    for _ in range(_MOST_STEPS):
-        step = -objective.curvature(point.theta).solve(point.gradient)
-        step -= correction(point.theta, contrasts @ step)
-        if not -point.gradient @ step > 1e-11:
-            break
-        following = search_line(objective.evaluate, point, step, NEWTON_FLATNESS, _FARTHEST / objective.reach(step))
-        if following is None:
-            break
-        point = following
-    return point
+def _least_change(factor: Factor, contrasts: Floats, amounts: Floats) -> Floats:
+    """Return the least costly change of θ that adds these amounts to the contrasts."""
+    return factor.root @ np.linalg.lstsq(contrasts @ factor.root, amounts, rcond=None)[0]

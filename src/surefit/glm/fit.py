@@ -1,7 +1,7 @@
 """`fit_glm`: settle which terms can be estimated, solve for them, and under separation go to the limit."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -17,16 +17,17 @@ from surefit.core.sources.source import Source
 from surefit.core.summary import Moments
 from surefit.families import Family
 from surefit.glm.aliasing import TermStatus, candidates, is_underdetermined, settle
+from surefit.glm.firth import solve_firth
 from surefit.glm.influence import Conditional, Influence, LeftOut
 from surefit.glm.limit import Limit, Support, deviations_from_average, set_aside
 from surefit.glm.problem import Penalty, Problem
 from surefit.glm.row_space import RowSpace
 from surefit.glm.separation import Separated, check_one_sided, solve_watched
 from surefit.response import Response
-from surefit.solvers.choice import Settings, automatic, limits_for, shuns_hessian, solve, solve_roughly
-from surefit.solvers.lasso import solve_lasso, solve_positive
-from surefit.solvers.quadratic_lasso import Pull
-from surefit.solvers.solution import Solution
+from surefit.solvers.choice import automatic, limits_for, solve, solve_roughly
+from surefit.solvers.descent import AUTOMATIC, Settings, Solution
+from surefit.solvers.lasso import solve_lasso
+from surefit.solvers.prices import shuns_hessian
 
 # The l2 of terms that need some penalty where none is searched for: in a trial fit, or beside a penalty for each term.
 _RESCUE = 1.0
@@ -40,7 +41,7 @@ class Control:
     # What the fit is for. For "inference" it ends at rounding error, as does a small "final" one. A "trial" is a step
     # of a search, and leaves the family's own parameters as they are. One that is "rough" only scores left-out rows.
     accuracy: Literal["inference", "final", "trial", "rough"] = "final"
-    settings: Settings = field(default_factory=Settings)
+    settings: Settings = AUTOMATIC
     allowed: Mask | None = None  # the terms that may be used, if not all
     # How far separated rows may be set aside. Beyond that, `Separated` is raised.
     separable: Literal["never", "partly", "wholly"] = "wholly"
@@ -127,9 +128,9 @@ class GLMFit:
     def loss(self) -> float:
         """The sum of the rows' losses, which is half the deviance: the cost without its L1 and L2 penalties."""
         theta = self.solution.theta
-        penalty = self.objective.ridge @ theta**2 / 2
+        penalty = self.objective.penalised(theta) @ theta / 2
         if self.l1:
-            penalty += _pull(self.problem, self.objective, self.l1) @ np.abs(theta)
+            penalty += _l1(self.problem, self.objective, self.l1) @ np.abs(theta)
         return max(self.solution.costs[-1] - float(penalty), 0.0)
 
     @cached_property
@@ -151,7 +152,7 @@ class GLMFit:
     def _influence(self, expected: bool) -> Influence:
         objective, theta = self._optimum
         if self.l1:
-            objective = replace(objective, held=(theta == 0) & (_pull(self.problem, objective, self.l1) > 0))
+            objective = replace(objective, held=(theta == 0) & (_l1(self.problem, objective, self.l1) > 0))
         objective = replace(objective, expected=True) if expected else objective
         near = self.solution.before if self.rough and self.solution.name == "newton" else None
         return Influence(objective, theta, objective.curvature(theta if near is None else near), self.problem.counted)
@@ -187,7 +188,7 @@ def fit_glm(
     """
     penalty, control = penalty or Penalty(), control or Control()
     if control.final and problem.family.has_own_parameter:
-        trial, near = replace(control, accuracy="trial", settings=Settings()), start
+        trial, near = replace(control, accuracy="trial", settings=AUTOMATIC), start
         for _ in range(_MOST_ROUNDS):
             fit = _fit(problem, penalty, near, trial)
             if (family := fit.family.reestimated(fit.total)) is fit.family:
@@ -206,20 +207,19 @@ def _fit(problem: Problem, penalty: Penalty, start: Floats | None, control: Cont
 
     plain_ridge = not isinstance(penalty.l2, np.ndarray) and penalty.l2 and control.allowed is None
     sparing = penalty.l1 or penalty.positive
-    if plain_ridge and not sparing and start is None and settings == Settings() and (space := RowSpace.of(problem)):
+    if plain_ridge and not sparing and start is None and settings == AUTOMATIC and (space := RowSpace.of(problem)):
         reduced = _fit(space.problem, penalty, None, replace(control, accuracy="inference"))
         fit = _fit(problem, penalty, space.lifted(reduced.start), control)
         return replace(fit, solution=replace(fit.solution, costs=reduced.solution.costs[:-1] + fit.solution.costs))
     if sparing:
         objective = problem.objective(l2, terms.active, precise)
-        pull, limits = _pull(problem, objective, penalty.l1), limits_for(objective, "lasso", settings)
-        solve_for = solve_positive if penalty.positive else solve_lasso
-        solution = solve_for(objective, Pull(pull), start_of(objective), limits, control.accuracy == "rough")
+        l1, limits = _l1(problem, objective, penalty.l1), limits_for(objective, "newton", settings)
+        solution = solve_lasso(
+            objective, l1, penalty.positive, start_of(objective), limits, control.accuracy == "rough"
+        )
         return GLMFit(problem, terms, penalty.l1, objective, solution)
     if control.rescue and not penalty.firth and is_underdetermined(problem, terms):
         terms = _rescued(terms)
-    if penalty.firth and settings.solver == "auto":
-        settings = replace(settings, solver="lbfgs")
     watched = bool(problem.family.separable and not penalty.firth and terms.free[1:].any())
     try:
         if watched and not terms.l2.any():
@@ -234,7 +234,10 @@ def _fit(problem: Problem, penalty: Penalty, start: Floats | None, control: Cont
         rough = control.accuracy == "rough" or (not control.final and objective.size > COSTLY_SIDE)
         if rough and (shuns_hessian(objective) or (objective.all_penalised and automatic(objective) == "newton")):
             return GLMFit(problem, settled, 0.0, objective, solve_roughly(objective, start_of(objective)), rough=True)
-        solution = _solve(problem, objective, start_of(objective), settings, watched)
+        if penalty.firth and settings.solver in ("auto", "newton"):
+            solution = solve_firth(objective, start_of(objective), limits_for(objective, "newton", settings))
+        else:
+            solution = _solve(problem, objective, start_of(objective), settings, watched)
         return GLMFit(problem, settled, 0.0, objective, solution)
     except Separated as separation:
         if control.separable == "never":
@@ -254,9 +257,9 @@ def _solve(problem: Problem, objective: Objective, start: Floats, settings: Sett
     """Only the quickest solver is `watched` for separation, so it goes before one that was asked for by name."""
     if watched:
         solution = solve_watched(objective, start)
-        if settings == Settings():
+        if settings == AUTOMATIC:
             return solution
-    return solve(objective, start, settings, problem.units(objective) if settings.solver == "gd" else None)
+    return solve(objective, start, settings, problem.units)
 
 
 def _in_the_limit(
@@ -293,5 +296,5 @@ def _level(problem: Problem, objective: Objective) -> Floats:
     return objective.origin if problem.family.from_zero else problem.start(objective)
 
 
-def _pull(problem: Problem, objective: Objective, l1: float) -> Floats:
+def _l1(problem: Problem, objective: Objective, l1: float) -> Floats:
     return objective.each(l1 * problem.scales * (np.arange(problem.layout.terms) > 0))

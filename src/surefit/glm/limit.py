@@ -22,14 +22,14 @@ from surefit.core.objective import Objective, Point
 from surefit.families import Family
 from surefit.families.gaussian import Gaussian
 from surefit.glm.separation import Separated
-from surefit.solvers.line_search import NEWTON_FLATNESS, search_line
+from surefit.solvers.newton import Convex, newton
 
 _NO_PART = 1e-7  # a smaller share of a null vector is rounding error
 _SEPARATED_WEIGHT = 1e-6  # of a separated level in the average: enough to break a tie, and too little to move it
 _PARENT_WEIGHT = 1e-4  # of an effect beside its interactions, so that it takes over all that they have in common
 _DAMPING = 1e-9  # an intercept has no penalty, and at a start far out no curvature either
 _ROUNDING_OF_CURVATURE = 1e-13  # of its trace. Beside a huge mean, rounding can outweigh the penalty.
-_MOST_STEPS = 100  # of Newton's method, which needs about ten
+_SHRUNK = 1e-12  # a Newton decrement from which the last step ends at rounding error
 
 # Columns over θ to the distances from the average level that are penalised, as columns too.
 Deviations = Callable[[Floats], Floats]
@@ -100,8 +100,11 @@ def deviations_from_average(
 
 
 @dataclass(frozen=True)
-class Limit:
-    """A separated fit. `objective` is the limiting model, whose optimum is `theta`."""
+class Limit(Convex):
+    """A separated fit. `objective` is the limiting model, whose optimum is `theta`.
+
+    As a function of a, it is the loss at θ + Z·a plus half the squared deviations, for the directions Z in `null`.
+    """
 
     objective: Objective
     theta: Floats
@@ -153,24 +156,24 @@ class Limit:
         return across, square + self._penalty + _ROUNDING_OF_CURVATURE * np.trace(square) * np.eye(len(square))
 
     @cached_property
+    def _own_deviations(self) -> Floats:
+        return self.deviations(self.theta[:, None])[:, 0]
+
+    def evaluate(self, theta: Floats) -> Point:
+        point = self._on_separated_rows.evaluate(self.theta + self.null @ theta)
+        deviations = self._own_deviations + self._null_deviations @ theta
+        cost = point.cost + float(deviations @ deviations) / 2
+        return Point(theta, cost, point.gradient @ self.null + deviations @ self._null_deviations)
+
+    def step(self, point: Point) -> Floats:
+        return -cho_solve(cho_factor(self._hessian(self.theta + self.null @ point.theta)[1]), point.gradient)
+
+    @cached_property
     def shrunk(self) -> Floats:
-        """The θ + Z·a that minimises the loss plus half the squared deviations, by Newton's method in a."""
-        start, slopes = self.deviations(self.theta[:, None])[:, 0], self._null_deviations
-
-        def evaluate(moves: Floats) -> Point:
-            point, deviations = self._on_separated_rows.evaluate(self.theta + self.null @ moves), start + slopes @ moves
-            cost = point.cost + float(deviations @ deviations) / 2
-            return Point(moves, cost, point.gradient @ self.null + deviations @ slopes)
-
-        point = evaluate(-lstsq(slopes, start)[0])
-        if not np.isfinite(point.cost):  # Thresholds have crossed.
-            point = evaluate(0 * point.theta)
-        for _ in range(_MOST_STEPS):
-            step = -cho_solve(cho_factor(self._hessian(self.theta + self.null @ point.theta)[1]), point.gradient)
-            if -point.gradient @ step < 1e-12 or not (following := search_line(evaluate, point, step, NEWTON_FLATNESS)):
-                break
-            point = following
-        return self.theta + self.null @ (point.theta + step)
+        """The θ + Z·a at the minimum."""
+        start = -lstsq(self._null_deviations, self._own_deviations)[0]
+        crossed = not np.isfinite(self.evaluate(start).cost)  # as thresholds may have
+        return self.theta + self.null @ newton(self, 0 * start if crossed else start, _SHRUNK).theta
 
     def widened(self, root: Floats) -> Floats:
         """From a root of the covariance of `theta`, return one for `shrunk`.

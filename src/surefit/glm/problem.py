@@ -18,7 +18,8 @@ from surefit.glm.firth import FirthObjective
 from surefit.glm.magnitudes import sparse_magnitudes
 from surefit.glm.not_finite import not_finite
 from surefit.response import Response
-from surefit.solvers.choice import Settings, solve
+from surefit.solvers.choice import solve
+from surefit.solvers.descent import Settings
 from surefit.solvers.directions import Scaling
 from surefit.terms.features import MatrixFeatures, matrix_block
 from surefit.terms.layout import Layout, PlainLayout

@@ -1,18 +1,14 @@
 """Least squares from sums of products alone, so that a ladder of lassos on any fold reads no row."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.core.sources.source import Source
 from surefit.glm.problem import Problem
-from surefit.solvers.quadratic_lasso import Pull, quadratic_lasso
-from surefit.solvers.splitting import FINEST, splitting
+from surefit.solvers.lasso import quadratic_lassos
 
 _CANCELLED = 1e-12  # A column that keeps less of its square in a fold is constant there.
-_THREADED = 64  # terms, from which each fold is worth a thread of its own
 
 
 @dataclass(frozen=True)
@@ -54,38 +50,12 @@ class Scatter:
         return np.maximum(spread, 0) + (coefficients[:, 0] + less_target @ self.means) ** 2
 
 
-def lasso_paths(
-    folds: Sequence[Scatter], l1: Floats, l2: Floats, intercept: bool, positive: bool, tolerance: float
-) -> Floats:
-    """Return (folds, penalties, terms) coefficients. The penalties fall, and are for a weight of 1 in all.
+def lasso_path(fold: Scatter, l1: Floats, l2: Floats, intercept: bool, positive: bool, tolerance: float) -> Floats:
+    """Return (penalties, terms) coefficients. The penalties fall, and are for a weight of 1 in all.
 
     The `tolerance` is for slopes of standardised terms on a standardised target.
     """
-    products = np.array([fold.products(intercept) for fold in folds])
-    lengths = np.sqrt(products.diagonal(axis1=1, axis2=2))
-    lengths[lengths == 0] = 1
-    products /= lengths[:, None] * lengths[:, :, None]
-    hessians, cross, target, terms = products[:, :-1, :-1], products[:, -1, :-1], lengths[:, -1:], lengths[:, :-1]
-    np.einsum("fii->fi", hessians)[:] = 1
-    weights = np.array([[fold.weight] for fold in folds])
-    pulls = np.maximum(l1[:, None] * (weights / terms / target)[:, None], 1e-15)
-    ridges = l2[:, None] * (weights / terms**2)[:, None]
-    damping = float(np.linalg.inv(hessians[0] + 0.003 * np.eye(len(cross[0]))).diagonal().max() ** -0.5)
-
-    def solve(some: slice) -> Floats:
-        thetas, settled = np.zeros(pulls[some].shape), np.zeros(pulls[some].shape[:2], bool)
-        if tolerance >= FINEST:
-            pull = Pull(pulls[some], positive)
-            thetas, settled = splitting(hessians[some], cross[some], pull, ridges[some], damping, tolerance)
-        for at, rung in zip(*np.nonzero(~settled), strict=True):
-            fold, start = some.start + at, thetas[at, max(rung - 1, 0)]
-            hessian = hessians[fold] + np.diag(ridges[fold, rung]) if l2[rung] else hessians[fold]
-            pull = Pull(pulls[fold, rung], positive)
-            thetas[at, rung] = quadratic_lasso(hessian, hessian @ start - cross[fold], pull, start)
-        return thetas
-
-    step = 1 if terms.shape[1] >= _THREADED else len(folds)
-    shares = Source.of(slice(first, first + step) for first in range(0, len(folds), step))
-    slopes = np.concatenate(shares.each(solve)) * (target / terms)[:, None]
-    means = np.array([fold.means for fold in folds])[:, :, None] * intercept
-    return np.concatenate([means[:, -1:] - slopes @ means[:, :-1], slopes], axis=2)
+    products, each = fold.products(intercept) / fold.weight, np.ones(len(fold.means) - 1)
+    l1, l2, goal = np.outer(np.maximum(l1, 1e-300), each), np.outer(l2, each), tolerance**2 * products[-1, -1]
+    slopes = quadratic_lassos(products[:-1, :-1], products[-1, :-1], l1, l2, positive, 0 * each, goal)
+    return np.column_stack([(fold.means[-1] - slopes @ fold.means[:-1]) * intercept, slopes])

@@ -18,7 +18,7 @@ from surefit.glm.problem import Penalty, Problem
 from surefit.glm.ridge_path import RidgePath
 from surefit.glm.row_space import RowSpace
 from surefit.glm.spectral_ridge import SpectralRidge
-from surefit.solvers.choice import shuns_hessian
+from surefit.solvers.prices import shuns_hessian
 
 _RIDGE_SHARES = (1.0, 0.25, 0.04, 0.001)  # from all but a ridge to all but a lasso
 _RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten

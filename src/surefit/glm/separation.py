@@ -16,8 +16,8 @@ from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective
 from surefit.core.subset import narrowed
 from surefit.families.base import INFINITE
-from surefit.solvers.choice import Settings, solve
-from surefit.solvers.solution import CLOSE, Solution
+from surefit.solvers.choice import solve
+from surefit.solvers.descent import CLOSE, Settings, Solution
 
 _GAINING = 0.1  # A Newton step adds about 1 to the margin of a separated row, and next to nothing to any other's.
 _MOST_PROPOSALS = 8  # rounds of proposing a direction. Each holds the rows that refuted the last, and few are needed.

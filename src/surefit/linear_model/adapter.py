@@ -24,7 +24,7 @@ from surefit.glm.least_squares import shortest
 from surefit.glm.separation import Separated
 from surefit.linear_model.parameters import warn_of_parameters
 from surefit.response import Response
-from surefit.solvers.choice import Settings
+from surefit.solvers.descent import Settings
 
 USUAL_TOL = 1e-4  # scikit-learn's default. With a smaller one, even a large fit goes on to rounding error.
 _SLIGHT_RIDGE = 1e-8  # on standardised terms, where separation leaves no finite estimate without one

@@ -15,7 +15,7 @@ from surefit.core.sources.source import Source
 from surefit.errors import OptionError
 from surefit.families.gaussian import Gaussian
 from surefit.glm import Control, GLMFit, Penalty, Problem, fit_path
-from surefit.glm.scatter import Scatter, lasso_paths
+from surefit.glm.scatter import Scatter, lasso_path
 from surefit.glm.wide_path import wide_path
 from surefit.linear_model.adapter import USUAL_TOL, RegressorAdapter, Training, iterations
 from surefit.linear_model.validation import Routed, checked_penalties
@@ -62,7 +62,14 @@ def _along(training: Training, alphas: Floats, ratio: float, intercept: bool, po
     if not issparse(training.X) and len(training.y) <= _MOST_COLUMNS and ratio >= _SPARING and alphas.all():
         weights = np.ones(len(training.y)) if training.weights is None else training.weights
         return wide_path(
-            training.X, training.targets[0], weights, alphas * ratio, alphas * (1 - ratio), intercept, positive
+            training.X,
+            training.targets[0],
+            weights,
+            alphas * ratio,
+            alphas * (1 - ratio),
+            intercept,
+            positive,
+            tol / 10,
         )
     problem = _problem(training, intercept, direct=False)
     penalties = (_penalty(alpha, ratio, training.total, positive) for alpha in alphas)
@@ -198,11 +205,13 @@ class _ElasticNetCV(_ElasticNet):
 
         total, held = Scatter.of(whole), [scatter(rows) for _, rows in folds]
         trained = list(map(rest, folds, held))
-        fits = (
-            lasso_paths(trained, alphas * ratio, alphas * (1 - ratio), self.fit_intercept, self.positive, self.tol / 10)
-            for alphas, ratio in paths
-        )
-        return np.array([list(map(Scatter.mean_squared_errors, held, each)) for each in fits]).transpose(0, 2, 1)
+
+        def errors(fold: tuple[Scatter, Scatter]) -> list[Floats]:
+            how = self.fit_intercept, self.positive, self.tol / 10
+            fits = (lasso_path(fold[0], alphas * ratio, alphas * (1 - ratio), *how) for alphas, ratio in paths)
+            return list(map(fold[1].mean_squared_errors, fits))
+
+        return np.array(Source.of(zip(trained, held, strict=True)).each(errors)).transpose(1, 2, 0)
 
     def _by_rows(
         self, given: Training, whole: Problem, folds: list[tuple[Integers, Integers]], paths: list[tuple[Floats, float]]

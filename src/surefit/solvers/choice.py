@@ -1,66 +1,47 @@
-"""From a solver's name to a solution, and what `auto` means."""
+"""From a solver's name to a solution, and what `auto` means. The solvers of large fits are loaded when one is made."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from surefit.arrays import Floats
 from surefit.core.block import COSTLY_SIDE, MOST_HESSIAN_SIDE
 from surefit.core.objective import Objective, Point
 from surefit.errors import OptionError
-from surefit.solvers.convergence import ConvergenceTest, Watch
-from surefit.solvers.descent import Limits, LineSearchMethod, descend
-from surefit.solvers.directions import BFGS, ConjugateGradient, LimitedBFGS, Metric, Onward, Steepest
-from surefit.solvers.gradient_descent import gradient_descent
+from surefit.solvers.descent import Limits, Settings, Solution
+from surefit.solvers.movement import Watch, is_steady
+from surefit.solvers.newton import AMPLE, Convex, goal_of, newton
 from surefit.solvers.normal import solve_normal
-from surefit.solvers.preconditioner import Preconditioner
-from surefit.solvers.prices import gradient_price, hessian_in_iterations, hessian_price
-from surefit.solvers.solution import Solution
+from surefit.solvers.prices import shuns_hessian
 
-DIRECTIONS = {"newton": Steepest, "cg": ConjugateGradient, "bfgs": BFGS, "lbfgs": LimitedBFGS}
+if TYPE_CHECKING:
+    from surefit.solvers.directions import Metric
+
 _NEWTON_CELLS = 100_000  # from here on, a Hessian is worth using for several iterations
-_DESCENT = 50  # iterations, about what a penalised fit takes with no Hessian
-_ROUGH = 2e-4  # of the cost: what a fit may still have to gain when only its held-out loss is wanted
 # Within this share of the cost, and so many squared standard errors, a Hessian gives leverages to about 1%.
-_ROUGH_NEWTON, _MOST_ROUGH_DISTANCE = 3e-5, 0.01
-_SINGLE_ROUNDING = 1e-9  # squared standard errors for each row: far enough above what float32 can resolve
-_MOST_HEAD_START = 30  # iterations on a stand-in, which is ample unless the classes are separated
-_MOST_ROUGH = 300  # iterations; a search goes no lower than a penalty that needs more
-_MOST_ITERATIONS = {"newton": 300, "lbfgs": 5000, "gd": 200_000}  # On large data gd gets a twentieth, or minutes.
-_PATIENCE = 300  # iterations before a solver that was asked for by name is helped with a Hessian
-
-
-@dataclass(frozen=True)
-class Settings:
-    solver: str = "auto"
-    learning_rate: float | None = None
-    max_iter: int | None = None
-    tol: float | None = None
-
-
-def shuns_hessian(objective: Objective) -> bool:
-    """Whether a penalty on every term makes a costly Hessian needless."""
-    if not objective.all_penalised or objective.summary.normal:
-        return False
-    return not objective.has_hessian or hessian_in_iterations(objective) > _DESCENT
+_ROUGH_SHARE, _MOST_ROUGH_DISTANCE = 3e-5, 0.01
+_MOST_ITERATIONS = {"newton": AMPLE.iterations, "gd": 200_000}  # On large data gd gets a twentieth, or minutes.
+_MOST_DESCENT = 5000  # iterations of any other
+_ONWARD = 0.15  # Newton's step goes on until the slope is this share, which saves Hessians where classes lie far apart.
 
 
 def automatic(objective: Objective) -> str:
     """Return the name of the quickest solver."""
-    if not objective.has_hessian or shuns_hessian(objective):
+    if objective.summary.normal:
+        return "normal"
+    small = objective.design.shape.cells < _NEWTON_CELLS and objective.size <= COSTLY_SIDE and objective.has_hessian
+    if objective.family.quadratic or not small or shuns_hessian(objective) or objective.single:
         return "lbfgs"
-    if objective.family.quadratic:
-        return "normal" if objective.summary.normal else "lbfgs"
-    small = objective.design.shape.cells < _NEWTON_CELLS and objective.size <= COSTLY_SIDE
-    return "newton" if small and not objective.single else "lbfgs"
+    return "newton"
 
 
 def solve(
     objective: Objective,
     start: Floats,
     settings: Settings,
-    units: Metric | None = None,
+    units: "Callable[[Objective], Metric] | None" = None,
     watch: Watch | None = None,
 ) -> Solution:
-    """Minimise the objective from `start`. `units` is the scaling in which gradient descent acts."""
+    """Minimise the objective from `start`. `units` gives the scaling in which gradient descent acts."""
     name = automatic(objective) if settings.solver == "auto" else settings.solver
     if name in ("normal", "newton", "bfgs") and not objective.has_hessian:
         raise OptionError(
@@ -73,70 +54,32 @@ def solve(
         # Refinement can run away, and a descent cannot.
         name = "lbfgs"
     limits = limits_for(objective, name, settings)
+    if name == "newton":
+        function = Likelihood(objective, watch)
+        function.flatness = _ONWARD if settings.solver == "auto" else function.flatness
+        return newton(function, start, goal_of(objective), limits)
     if name == "gd":
+        from surefit.solvers.gradient_descent import gradient_descent
+
         assert units is not None
-        return gradient_descent(objective, start, units, settings.learning_rate, limits)
-    hurried = name == "lbfgs" and (settings.solver == "auto" or objective.design.shape.large)
-    preconditioner = Preconditioner(objective, start, _patience(objective) if hurried else _PATIENCE)
-    direction = Onward if name == "newton" and settings.solver == "auto" else DIRECTIONS[name]
-    method = LineSearchMethod(name, direction, ConvergenceTest(preconditioner, watch))
-    if hurried and objective.single and settings == Settings():
-        return _after_single_precision(method, start, limits)
-    if not objective.has_hessian or (hurried and shuns_hessian(objective)):
-        preconditioner.approximate(start)
-    first = _head_start(objective, start, preconditioner) if hurried else objective.evaluate(start)
-    return descend(method, first, limits)
+        return gradient_descent(objective, start, units(objective), settings.learning_rate, limits)
+    from surefit.solvers.quasi_newton import quasi_newton
+
+    return quasi_newton(name, objective, start, settings, limits, watch)
 
 
 def solve_roughly(objective: Objective, start: Floats) -> Solution:
-    """Descend until little of the cost is left to gain, with no proof of convergence."""
+    """Descend until little of the cost is left to gain."""
     if automatic(objective) == "newton":
-        first = objective.evaluate(start)
-        goal = min(objective.distance(first, _ROUGH_NEWTON * first.cost), _MOST_ROUGH_DISTANCE)
-        test = ConvergenceTest(Preconditioner(objective, start), goal=goal, vouch=False)
-        return descend(LineSearchMethod("newton", Onward, test), first, Limits(_MOST_ROUGH))
-    objective = objective.single or objective
-    first = objective.evaluate(start)
-    goal = objective.distance(first, _ROUGH * first.cost)
-    return descend(_steering(objective, start, goal), first, Limits(_MOST_ROUGH))
+        return newton(_Roughly(objective), start, _MOST_ROUGH_DISTANCE)
+    from surefit.solvers.quasi_newton import roughly
 
-
-def _steering(objective: Objective, start: Floats, goal: float) -> LineSearchMethod:
-    """Return L-BFGS that stops at the distance `goal` in whatever metric it has."""
-    preconditioner = Preconditioner(objective, start, _patience(objective))
-    if objective.has_hessian and not shuns_hessian(objective):
-        preconditioner.adopt(objective, start)
-    else:
-        preconditioner.approximate(start)
-    return LineSearchMethod("lbfgs", LimitedBFGS, ConvergenceTest(preconditioner, goal=goal, vouch=False))
-
-
-def _after_single_precision(method: LineSearchMethod, start: Floats, limits: Limits) -> Solution:
-    """Go as far as single precision reaches, and from there on with the same metric and memory."""
-    objective = method.test.objective
-    single, rows = objective.single, max(objective.moments.weight, objective.design.shape.rows)
-    assert single is not None
-    steering = _steering(single, start, _SINGLE_ROUNDING * rows)
-    # Without a penalty the classes may be separated, which only the exact descent looks out for.
-    early = descend(
-        steering, single.evaluate(start), Limits(_MOST_ROUGH if objective.all_penalised else _MOST_HEAD_START)
-    )
-    theta = early.theta if early.costs[-1] <= early.costs[0] else start
-    method.preconditioner.take_over(steering.preconditioner)
-    method.direction = steering.direction
-    solution = descend(method, objective.evaluate(theta), limits)
-    objective.design.passes, single.design.passes = objective.design.passes + single.design.passes, 0
-    return replace(solution, costs=[cost for cost in early.costs[:-1] if cost > solution.costs[0]] + solution.costs)
-
-
-def _patience(objective: Objective) -> float:
-    """A shunned Hessian is bought only once the iterations have cost as much, which at worst doubles the time."""
-    return hessian_in_iterations(objective) if shuns_hessian(objective) else 0
+    return roughly(objective, start)
 
 
 def limits_for(objective: Objective, name: str, settings: Settings) -> Limits:
     """Return when to stop short of the optimum. The usual limits are far beyond what a sound problem needs."""
-    usual = _MOST_ITERATIONS.get(name, _MOST_ITERATIONS["lbfgs"])
+    usual = _MOST_ITERATIONS.get(name, _MOST_DESCENT)
     if name == "gd" and objective.design.shape.large:
         usual //= 20
     if settings.tol is None or (settings.tol == 0 and settings.max_iter is None):
@@ -144,26 +87,34 @@ def limits_for(objective: Objective, name: str, settings: Settings) -> Limits:
     return Limits(settings.max_iter or usual, settings.tol * objective.moments.weight)
 
 
-def _head_start(objective: Objective, start: Floats, preconditioner: Preconditioner) -> Point:
-    """Begin at the optimum of the sample, in the metric of its Hessian."""
-    sampled = objective.sampled
-    if sampled is None or shuns_hessian(objective):
-        if objective.has_hessian and not shuns_hessian(objective):
-            preconditioner.adopt(objective, start)
-        return objective.evaluate(start)
-    # The sample's optimum is itself this far from the true one, so it is not worth reaching exactly.
-    error = objective.size * objective.design.shape.rows / sampled.design.shape.rows
-    steering, first = _steering(sampled, start, error / 30), sampled.evaluate(start)
-    decrement = float(first.gradient @ steering.preconditioner.metric.solve(first.gradient))
-    if sampled.distance(first, decrement) < 2 * error:  # A warm start is then nearer than the sample's optimum.
-        preconditioner.adopt(sampled, start)
-        return objective.evaluate(start)
-    theta, rough = descend(steering, first, Limits(_MOST_HEAD_START)).theta, steering.preconditioner
-    point = objective.evaluate(theta)
-    if not point.cost < 1.05 * first.cost:
-        point = objective.evaluate(start)
-    # A Hessian from nearer the optimum saves a few passes.
-    preconditioner.adopt(
-        sampled, point.theta if hessian_price(sampled) < 4 * gradient_price(objective) else rough.taken_at
-    )
-    return point
+class Likelihood(Convex):
+    """A penalised likelihood, whose Newton step comes from Cholesky's factorisation of its Hessian."""
+
+    def __init__(self, objective: Objective, watch: Watch | None = None) -> None:
+        self.objective, self.watch = objective, watch
+
+    def evaluate(self, theta: Floats) -> Point:
+        return self.objective.evaluate(theta)
+
+    def distance(self, point: Point, decrement: float) -> float:
+        return self.objective.distance(point, decrement)
+
+    def step(self, point: Point) -> Floats:
+        self.factor = self.objective.curvature(point.theta)
+        step = -self.factor.solve(point.gradient)
+        if self.watch and self.objective.is_singular(self.factor):
+            self.watch(point.theta, step)
+        return step
+
+    def confirms(self, point: Point, step: Floats) -> bool:
+        return not self.objective.is_singular(self.factor) and is_steady(self.objective, point, step, self.watch)
+
+
+class _Roughly(Likelihood):
+    flatness = _ONWARD
+
+    def distance(self, point: Point, decrement: float) -> float:
+        return max(super().distance(point, decrement), _MOST_ROUGH_DISTANCE * decrement / (_ROUGH_SHARE * point.cost))
+
+    def confirms(self, point: Point, step: Floats) -> bool:
+        return True

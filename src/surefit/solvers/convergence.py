@@ -1,30 +1,26 @@
 """The convergence test of a descent: whether the Newton decrement shows that the optimum has been reached."""
 
-from collections.abc import Callable
 from math import exp, inf
 
 from surefit.arrays import Floats
-from surefit.core.block import MOST_HESSIAN_OUTPUTS
 from surefit.core.factor import Factor
 from surefit.core.objective import Point
+from surefit.solvers.descent import CLOSE
 from surefit.solvers.directions import Scaling
-from surefit.solvers.movement import STEADY, farthest, unsteady_curvature
+from surefit.solvers.movement import STEADY, Watch, is_steady
+from surefit.solvers.newton import STALLED, goal_of
 from surefit.solvers.preconditioner import Preconditioner
 from surefit.solvers.prices import hessian_in_iterations
-from surefit.solvers.solution import CLOSE, EXACT
 
-# Told of θ and a Newton step when the cost has all but settled and the scores have not. It may raise.
-Watch = Callable[[Floats, Floats], None]
-
-_ROUNDING_A_ROW = 1e-16  # An exact Newton step is still to come, and squares the distance over the number of rows.
-_WITHOUT_NEWTON, _FEW_ITERATIONS = 1e-6, 5  # Without that step the goal is so much nearer, which takes so many more.
+_WITHOUT_NEWTON, _FEW_ITERATIONS = (
+    1e-6,
+    5,
+)  # With no exact last step the goal is so much nearer, which takes so many more.
 _DIAGONAL_MARGIN = 1e-4  # A diagonal may overstate the curvature, and so understate the distance, by this factor.
 _MOST_DRIFT = 15.0  # A Hessian from scores further away than this vouches for nothing.
 _DRIFT_CHECK = 3  # The drift is measured at this iteration, so that a stale metric goes while there is much to gain.
 _FASTEST_PACE = 0.002  # However fast the last steps were, the next is trusted to shrink the distance no further.
-_STALLED = 0.9  # Newton's method converges quadratically, so a distance that shrinks by less is rounding error.
 _WATCHED_ITERATIONS = (20, 100, 500)  # Without a Hessian, separation is looked for at these, since each look is a fit.
-_UNSTEADY_SHARE = 1e-6  # of the decrement, that may rest on rows whose curvature the step would change
 _THINNEST = 4  # A row of a weighted sample stands for at most so many times the average.
 
 
@@ -40,7 +36,7 @@ class ConvergenceTest:
         """`goal` is the distance to reach. Without `vouch`, any metric's word is taken: that is for finding a start."""
         self.preconditioner, self.watch, self.vouch = preconditioner, watch, vouch
         self.objective = objective = preconditioner.objective
-        self.goal = goal or (max(EXACT, _ROUNDING_A_ROW * objective.design.shape.rows) if objective.precise else CLOSE)
+        self.goal = goal or goal_of(objective)
         self._last_exact = inf
 
     def arrived(self, point: Point, step: Floats | None, stuck: bool = False, newton: Floats | None = None) -> bool:
@@ -75,7 +71,7 @@ class ConvergenceTest:
             settled = distance <= goal or (stuck and distance <= CLOSE * _DIAGONAL_MARGIN)
             if self.watch and (settled or stuck or len(preconditioner.distances) in _WATCHED_ITERATIONS):
                 self.watch(point.theta, newton)
-            return settled and self._steady(point, newton)
+            return settled and is_steady(self.objective, point, newton, self.watch)
         left = inf if stuck or distance <= goal else preconditioner.iterations_left(distance / goal)
         preconditioner.improve(point, left, distance / self.goal)
         return preconditioner.is_exact_at(point) and self.arrived(point, None)
@@ -116,7 +112,7 @@ class ConvergenceTest:
 
     def _exactly_arrived(self, point: Point, newton: Floats, distance: float, stuck: bool) -> bool:
         """The test under the exact Hessian, which also accepts a close point that rounding keeps from the goal."""
-        at_rounding = distance <= CLOSE and (stuck or distance > _STALLED * self._last_exact)
+        at_rounding = distance <= CLOSE and (stuck or distance > STALLED * self._last_exact)
         self._last_exact, factor = distance, self.preconditioner.metric
         assert isinstance(factor, Factor)
         singular = self.objective.is_singular(factor)
@@ -124,18 +120,7 @@ class ConvergenceTest:
             self.watch(point.theta, newton)
         if distance > max(self.goal, CLOSE) or singular:
             return False
-        return self._steady(point, newton) and (distance <= self.goal or at_rounding)
-
-    def _steady(self, point: Point, newton: Floats) -> bool:
-        """A small decrement proves nothing if the rows that hold the curvature are about to lose it."""
-        if self.objective.reach(newton) <= STEADY or farthest(self.objective, newton) <= STEADY:
-            return True
-        if self.watch:
-            self.watch(point.theta, newton)
-        if self.objective.outputs > MOST_HESSIAN_OUTPUTS:
-            return False  # Weighing every pair of classes would take longer than more iterations.
-        unsteady = unsteady_curvature(self.objective, point.theta, newton)
-        return unsteady <= -_UNSTEADY_SHARE * float(point.gradient @ newton)
+        return is_steady(self.objective, point, newton, self.watch) and (distance <= self.goal or at_rounding)
 
     def _bounded(self, point: Point, distance: float) -> bool:
         """With every term penalised the Hessian is at least the penalty P, so gᵀP⁻¹g bounds the decrement."""

@@ -1,19 +1,34 @@
-"""The one descent loop: a direction, a way to choose the step's length, and a convergence test."""
+"""The one loop of every iterative solver: test for convergence, take a step, and keep the record."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from math import isfinite
 from typing import Protocol
 
 import numpy as np
 
 from surefit.arrays import Floats
 from surefit.core.doubled import exact_sum
-from surefit.core.factor import Factor
 from surefit.core.objective import Point
-from surefit.solvers.convergence import ConvergenceTest
-from surefit.solvers.directions import Steepest
-from surefit.solvers.line_search import search_line
-from surefit.solvers.solution import Solution
+
+# Squared distances from the optimum, in standard errors: one that changes no printed figure, and one from which
+# Newton's next step ends at rounding error.
+CLOSE, EXACT = 1e-6, 1e-14
+NEWTON_FLATNESS = 0.9  # A step that is scaled by curvature is taken as it is, if it helps at all.
+_MOST_TRIALS = 40  # of a line search. Each shrinks the bracket at least by half, and so many leave nothing of it.
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the user asks of the solver."""
+
+    solver: str = "auto"
+    learning_rate: float | None = None
+    max_iter: int | None = None
+    tol: float | None = None
+
+
+AUTOMATIC = Settings()
 
 
 @dataclass(frozen=True)
@@ -22,18 +37,38 @@ class Limits:
     least_gain: float | None = None  # stop once an iteration lowers m·J by less; 0 runs every iteration
 
 
+@dataclass
+class Solution:
+    name: str
+    theta: Floats
+    remainder: Floats  # what float64 cannot hold of θ
+    costs: list[float]  # m·J at the start and after each iteration
+    converged: bool
+    learning_rate: float | None = None
+    trials: tuple[tuple[float, list[float]], ...] = ()  # the learning rates tried, with their costs
+    path: tuple[Floats, ...] = ()  # θ at each of `costs`, if it has two entries and so can be drawn
+    before: Floats | None = None  # θ before the last step of a descent, where Newton's method took its last Hessian
+
+    @property
+    def iterations(self) -> int:
+        return len(self.costs) - 1
+
+
 class Method(Protocol):
     name: str
-    test: ConvergenceTest
 
     def last_step(self, point: Point) -> Floats | None:
-        """If the optimum has been reached, what is still to be added to θ."""
+        """Return what is still to be added to θ if the optimum has been reached, and otherwise None."""
 
     def advance(self, point: Point) -> Point | None:
-        """The next point, or None if there is no way on."""
+        """Return the next point, or None if there is no way on."""
+
+    def is_close(self, point: Point) -> bool:
+        """Say whether a descent that was stopped from outside is within CLOSE of the optimum all the same."""
 
 
 def descend(method: Method, point: Point, limits: Limits) -> Solution:
+    """Iterate from the point until the method has converged, is stuck, or meets a limit."""
     costs, path = [point.cost], [point.theta]
     drawable, step = len(point.theta) == 2, None
     while len(costs) <= limits.iterations:
@@ -48,7 +83,7 @@ def descend(method: Method, point: Point, limits: Limits) -> Solution:
         path += [point.theta] * drawable
         if limits.least_gain and costs[-2] - costs[-1] < limits.least_gain:
             break
-    converged = step is not None or method.test.is_close(point)
+    converged = step is not None or method.is_close(point)
     step = np.zeros_like(point.theta) if step is None else step
     theta, remainder = exact_sum(point.theta, step)
     if step.any():
@@ -59,46 +94,46 @@ def descend(method: Method, point: Point, limits: Limits) -> Solution:
     )
 
 
-class LineSearchMethod:
-    """Newton, conjugate gradient, BFGS and L-BFGS. Newton takes the exact Hessian at every point."""
+def search_line(
+    evaluate: Callable[[Floats], Point],
+    start: Point,
+    step: Floats,
+    flatness: float,
+    longest: float = np.inf,
+    rounding: float = 1e-12,
+) -> Point | None:
+    """Return a lower point whose slope is at most `flatness` of the first, or None if rounding hides any descent.
 
-    def __init__(self, name: str, direction: type[Steepest], test: ConvergenceTest) -> None:
-        self.name, self.test, self.preconditioner = name, test, test.preconditioner
-        self._kind = direction
-        self.rounding = 1e-7 if test.objective.design.single else 1e-12  # of the cost
-        self.step = np.empty(0)
-        self.stuck = False
+    It goes no further than `longest` times the step. Costs that differ by the share `rounding` are equal.
 
-    @cached_property
-    def direction(self) -> Steepest:
-        return self._kind(self.preconditioner.metric)
-
-    def last_step(self, point: Point) -> Floats | None:
-        preconditioner = self.preconditioner
-        if self.name == "newton":
-            preconditioner.adopt(preconditioner.objective, point.theta)
-        preconditioner.renew_elimination(point)
-        self._aim(point)
-        arrived = self.test.arrived(point, self.step, self.stuck, self.direction.downhill(point.gradient))
-        if preconditioner.metric is not self.direction.metric:
-            self._aim(point)
-        if not arrived:
-            return None
-        return self.step if isinstance(preconditioner.metric, Factor) else np.zeros_like(self.step)
-
-    def advance(self, point: Point) -> Point | None:
-        evaluate = self.preconditioner.objective.evaluate
-        following = search_line(evaluate, point, self.step, self.direction.flatness, rounding=self.rounding)
-        if following is None:
-            # The test gets one more look, with a fresh direction, before the descent gives up.
-            was_stuck, self.stuck = self.stuck, True
-            self.direction = self._kind(self.preconditioner.metric)
-            return None if was_stuck else point
-        self.stuck = False
-        self.direction.learn(point, following)
-        return following
-
-    def _aim(self, point: Point) -> None:
-        if self.direction.metric is not self.preconditioner.metric:
-            self.direction = self._kind(self.preconditioner.metric)
-        self.step = self.direction.step(point.gradient)
+    J is convex, so a point where the slope is still negative is lower. Deciding by slopes keeps the search
+    sound near the optimum, where two costs agree in every digit.
+    """
+    first_slope = float(start.gradient @ step)
+    if not first_slope < 0:
+        return None
+    low, low_slope, high, high_slope = 0.0, first_slope, np.inf, np.inf
+    length, best = min(1.0, longest), None
+    for trial in range(_MOST_TRIALS):
+        theta = start.theta + (step if length == 1 else length * step)
+        if trial and np.array_equal(theta, start.theta):
+            break
+        point = evaluate(theta)
+        slope = float(point.gradient @ step) if isfinite(point.cost) else np.inf
+        if abs(slope) <= -flatness * first_slope and (slope <= 0 or point.cost <= start.cost * (1 + rounding)):
+            return point
+        if slope < 0 and length >= longest:
+            return point
+        if slope < 0:
+            low, low_slope, best = length, slope, point
+        else:
+            high, high_slope = length, slope
+        if high == np.inf:
+            length *= min(first_slope / (first_slope - slope), 100) if slope > first_slope else 10
+            length = min(length, longest)
+        else:
+            # The secant is exact for a quadratic. The margins make it shrink the bracket for any other.
+            margin = 1e-3 if trial == 0 else 0.1
+            secant = low_slope / (low_slope - high_slope) if np.isfinite(high_slope) else 0.0
+            length = low + (high - low) * min(max(secant, margin), 1 - margin if trial < 2 else 0.5)
+    return best

@@ -8,7 +8,7 @@ from scipy.linalg import blas
 
 from surefit.arrays import Floats
 from surefit.core.objective import Objective, Point
-from surefit.solvers.line_search import NEWTON_FLATNESS
+from surefit.solvers.descent import NEWTON_FLATNESS
 
 # L-BFGS remembers about so many numbers, within these counts of iterations. More would take longer than they save.
 _REMEMBERED, _PAIRS = 4_000_000, (5, 20)
@@ -62,7 +62,7 @@ class Scaling:
 
 
 class Steepest:
-    """Straight downhill in the metric. In the metric of the Hessian, this is Newton's step."""
+    """Straight downhill in the metric."""
 
     flatness = NEWTON_FLATNESS  # the line search goes on until the slope has shrunk to this share
 
@@ -82,12 +82,6 @@ class Steepest:
 
     def learn(self, earlier: Point, later: Point) -> None:
         """Take note of the last iteration."""
-
-
-class Onward(Steepest):
-    """Newton's step, taken further while the cost still falls steeply, as it does where classes lie far apart."""
-
-    flatness = 0.15
 
 
 class ConjugateGradient(Steepest):

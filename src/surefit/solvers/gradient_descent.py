@@ -11,10 +11,9 @@ from surefit.arrays import Floats
 from surefit.core.objective import Objective, Point
 from surefit.errors import DivergenceError
 from surefit.solvers.convergence import ConvergenceTest
-from surefit.solvers.descent import Limits, descend
+from surefit.solvers.descent import Limits, Solution, descend
 from surefit.solvers.directions import Metric
 from surefit.solvers.preconditioner import Preconditioner
-from surefit.solvers.solution import Solution
 
 LADDER = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # the course's rates, each about three times the last
 TRIAL_STEPS = 30  # enough for a rate that is too high to show it
@@ -45,6 +44,9 @@ class _FixedSteps:
         self.steps += 1
         asks = self.steps % (1 + self.steps // 1000) == 0
         return np.zeros_like(point.theta) if asks and self.test.arrived(point, None) else None
+
+    def is_close(self, point: Point) -> bool:
+        return self.test.is_close(point)
 
     def advance(self, point: Point) -> Point:
         following = self.objective.evaluate(point.theta - self.length * self.units.solve(point.gradient))

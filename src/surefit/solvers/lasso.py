@@ -1,169 +1,153 @@
-"""The lasso and the elastic net: the objective plus Σ pull·|θ|, with exact zeros."""
+"""The lasso and the elastic net, by the proximal Newton method on a working set of the coefficients."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from math import sqrt
+from typing import Any
 
 import numpy as np
 
-from surefit.arrays import Floats
-from surefit.core.block import COSTLY_SIDE
+from surefit.arrays import Floats, Integers, Mask
+from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective, Point
 from surefit.core.subset import narrowed
-from surefit.solvers.descent import Limits
-from surefit.solvers.directions import Scaling
-from surefit.solvers.line_search import NEWTON_FLATNESS, search_line
-from surefit.solvers.prices import iterations_a_hessian
-from surefit.solvers.quadratic_lasso import Pull, quadratic_lasso
-from surefit.solvers.solution import CLOSE, EXACT, Solution
+from surefit.solvers.descent import Limits, Solution
+from surefit.solvers.newton import Convex, goal_of, newton
 
-_NARROW = 100  # coefficients for which a Hessian is cheap
-_MOST_WORKING = 2000  # and for which it is still worth having
-_FEWEST_ADDED = 100  # terms that join the working set in a round, which otherwise doubles it
-_NEAR = 0.8  # of its penalty. A term that is pulled less is unlikely to enter, and is not added.
-_ITERATIONS_A_HESSIAN = 10  # On sparse terms, a costlier one is slower than steps without it: each round takes several.
-_ROUNDING = 1e-14  # of a gradient's size: what rounding may leave of one that is 0
+_FEWEST_ADDED = 100  # terms that may join the working set in an iteration, which otherwise doubles it
+_NEAR = 0.8  # of its penalty. A term with a smaller gradient is unlikely to enter, and is not added.
+_ROUNDING = 1e-14  # what rounding may leave of a gradient or of a step that is 0, as a share of its terms
 _ROUGH = 1.0  # A Newton step of so many squared standard errors leaves nothing that a held-out loss would show.
+_DIAGONAL_MARGIN = 1e-4  # Coordinate descent measures in the diagonal, which may understate a distance by this factor.
+# How far one step's quadratic is solved, as a share of the squared distance. A sweep of a matrix costs next to nothing,
+# and one of the rows as much as a gradient.
+_OF_A_MATRIX, _OF_THE_ROWS = 1e-16, 1e-4
+_INDEXED = 4  # An entry of the rows is found by its index, which takes as long as so many of a matrix.
+_NO_MATRIX = np.empty((0, 0))
+_NO_COLUMNS = np.empty(0, np.int64), np.empty(0, np.uint32), np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64)
 
 
-def solve_lasso(objective: Objective, pull: Pull, start: Floats, limits: Limits, roughly: bool = False) -> Solution:
-    """Minimise the objective plus Σ pull·|θ|: by proximal Newton steps, on all terms or on a growing working set."""
-    if objective.size <= _NARROW or (objective.summary.normal and objective.size <= objective.design.shape.rows):
-        return _proximal_newton(objective, pull, start, limits, roughly)
-    return _by_working_sets(objective, pull, start, limits, roughly)
+def solve_lasso(
+    objective: Objective, l1: Floats, positive: bool, start: Floats, limits: Limits, roughly: bool = False
+) -> Solution:
+    """Minimise the objective plus Σ l1·|θ|. If the slopes must be `positive`, none is below 0."""
+    if positive:  # Each slope gets at least a penalty as slight as its gradient's rounding, which marks it as bounded.
+        moments, slopes = objective.moments, objective.each(np.arange(objective.design.shape.terms) > 0)
+        lengths = np.sqrt(objective.each(moments.weight * (moments.square)))
+        least = np.maximum(_ROUNDING * lengths * sqrt(objective.evaluate(start * ~slopes).cost), 1e-300)
+        l1, start = np.maximum(l1, slopes * least), np.where(slopes, np.maximum(start, 0), start)
+    goal = _ROUGH if roughly and not objective.family.quadratic else goal_of(objective)
+    return newton(_Lasso(objective, l1, positive, goal), start, goal, limits)
 
 
-def solve_positive(objective: Objective, pull: Pull, start: Floats, limits: Limits, roughly: bool) -> Solution:
-    """As `solve_lasso`, with no slope below 0. Each gets at least a pull as slight as its gradient's rounding."""
-    moments, slopes = objective.moments, objective.each(np.arange(objective.design.shape.terms) > 0)
-    start = np.where(slopes, np.maximum(start, 0), start)
-    lengths = np.sqrt(objective.each(moments.weight * (moments.variance + moments.mean**2)))
-    least = slopes * np.maximum(_ROUNDING * lengths * sqrt(objective.evaluate(start * ~slopes).cost), 1e-300)
-    return solve_lasso(objective, Pull(np.maximum(pull.amounts, least), True), start, limits, roughly)
+def quadratic_lassos(
+    hessian: Floats, cross: Floats, l1: Floats, l2: Floats, positive: bool, start: Floats, goal: float
+) -> Floats:
+    """Return the θ that minimise ½·θᵀ·H·θ − cross·θ + ½·Σ l2·θ² + Σ l1·|θ|, for each row of the falling penalties.
+
+    Each is within about the `goal` of its optimum, as a squared distance in the metric of H's diagonal.
+    """
+    from surefit.core.kernels.lasso import solve
+
+    thetas, quadratic = np.tile(start, (len(l1), 1)), (-cross, np.zeros(len(cross)), hessian.diagonal().copy())
+    solve(_as_matrix(hessian), quadratic, l2, l1, positive, (goal, 0.0), thetas)
+    return thetas
 
 
-def _by_working_sets(objective: Objective, pull: Pull, theta: Floats, limits: Limits, roughly: bool) -> Solution:
-    """Solve for the terms in use and those that pull hardest, until no other one would leave zero."""
-    costs: list[float] = []
-    working, descended = np.zeros(0, bool), False
-    outputs, converged, shape = objective.outputs, False, objective.design.shape
-    while True:
-        point = objective.evaluate(theta)
-        costs = costs or [_total(point, pull)]
-        used = ((theta != 0) | (pull.amounts == 0)).reshape(-1, outputs).any(axis=1)
-        strain = pull.against(point.gradient) / np.where(pull.amounts > 0, pull.amounts, np.inf)
-        strain = strain.reshape(-1, outputs).max(axis=1)
-        if converged and not (strain[~working] > 1 + 1e-9).any():
-            return Solution("newton", theta, 0 * theta, costs, True)
-        near = np.flatnonzero((strain > _NEAR) & ~used)
-        working = used
-        working[near[np.argsort(-strain[near])[: max(used.sum(), _FEWEST_ADDED)]]] = True
-        left = replace(limits, iterations=limits.iterations + 1 - len(costs))
-        own, few = working.repeat(outputs), narrowed(objective, objective.terms[working[: len(objective.terms)]])
-        too_many = few.size > _MOST_WORKING and not (objective.has_hessian and shape.rows > 2 * objective.size)
-        if too_many or (
-            shape.sparse and not descended and iterations_a_hessian(few, objective) > _ITERATIONS_A_HESSIAN
-        ):
-            descent = _proximal_gradient(objective, pull, theta, left, roughly)
-            if (
-                too_many
-                or np.count_nonzero(descent.theta) > COSTLY_SIDE
-                or not (objective.precise and descent.converged)
-            ):
-                return replace(descent, costs=costs + descent.costs[1:])
-            # Newton's method now takes it to rounding error, in a step or two.
-            theta, costs, descended, converged = descent.theta, costs + descent.costs[1:], True, False
-            continue
-        inner = _proximal_newton(few, Pull(pull.amounts[own], pull.positive), theta[own], left, roughly)
-        theta, converged = np.zeros(objective.size), inner.converged
-        theta[own] = inner.theta
-        costs += inner.costs[1:]
-        if not converged:
-            return Solution("newton", theta, 0 * theta, costs, False)
+@dataclass
+class _Point(Point):
+    """Its gradient is the shortest subgradient, which is 0 at the optimum."""
+
+    smooth: Floats  # the gradient without the L1 penalty
 
 
-def _total(point: Point, pull: Pull) -> float:
-    return point.cost + pull.of(point.theta)
+class _Lasso(Convex):
+    def __init__(self, objective: Objective, l1: Floats, positive: bool, goal: float) -> None:
+        self.objective, self.l1, self.positive, self.goal = objective, l1, positive, goal
+        self.lowest = np.where(l1 > 0, -np.inf, 0) if positive else -l1
+        # With few terms, or with their Gram matrix at hand, the working set is all of them.
+        self.whole = len(objective.terms) <= _FEWEST_ADDED or bool(objective.summary.normal)
+        self.working: Mask | slice = slice(None)  # its entries of θ
+        self.narrow: Objective | None = objective if self.whole else None  # the objective of those alone
+        self.quadratic: tuple[Any, Floats, Floats] | None = None  # their Hessian, its diagonal, and a ridge beside it
+
+    def evaluate(self, theta: Floats) -> _Point:
+        smooth = self.objective.by_normal_equation(theta) or self.objective.evaluate(theta)
+        at_zero = np.minimum(np.maximum(-smooth.gradient, self.lowest), self.l1)
+        of_penalty = np.where(theta, np.copysign(self.l1, theta), at_zero)
+        return _Point(theta, smooth.cost + float(of_penalty @ theta), smooth.gradient + of_penalty, smooth.gradient)
+
+    def distance(self, point: Point, decrement: float) -> float:
+        return self.objective.distance(point, decrement)
+
+    def longest(self, step: Floats) -> float:
+        return 1.0
+
+    def step(self, point: Point) -> Floats:
+        """Return the step to the lasso of the quadratic model, within the working set."""
+        from surefit.core.kernels.lasso import solve
+
+        assert isinstance(point, _Point)
+        if not self.whole:
+            self._choose_working_set(point)
+        assert self.narrow
+        own, theta = self.working, point.theta[self.working]
+        if self.quadratic is None or not self.objective.family.quadratic:
+            self.quadratic = _hessian(self.narrow, theta)
+        hessian, diagonal, ridge = self.quadratic
+        goal = _DIAGONAL_MARGIN * self.goal * self.objective.dispersion(point) + _ROUNDING**2 * diagonal @ theta**2
+        goals, target = (goal, _OF_A_MATRIX if len(hessian[0]) else _OF_THE_ROWS), theta[None].copy()
+        solve(
+            hessian, (point.smooth[own], theta, diagonal), ridge[None], self.l1[None, own], self.positive, goals, target
+        )
+        step = np.zeros(len(point.theta))
+        step[own] = target[0] - theta
+        return step
+
+    def _choose_working_set(self, point: _Point) -> None:
+        """Take the terms in use and those with the steepest gradients, once any outside it would leave 0."""
+        objective = self.objective
+        if self.narrow and not point.gradient[~self.working].any():  # type: ignore[operator]
+            return
+        chosen = ((point.theta != 0) | (self.l1 == 0)).reshape(-1, objective.outputs).any(axis=1)
+        steepness = (-point.smooth if self.positive else np.abs(point.smooth)) / self.l1
+        steepness = steepness.reshape(-1, objective.outputs).max(axis=1)
+        near = np.flatnonzero((steepness > _NEAR) & ~chosen)
+        chosen[near[np.argsort(-steepness[near])[: max(np.count_nonzero(chosen), _FEWEST_ADDED)]]] = True
+        self.working, self.quadratic = chosen.repeat(objective.outputs), None
+        self.narrow = narrowed(objective, objective.terms[chosen[: len(objective.terms)]])
 
 
-def _proximal_newton(objective: Objective, pull: Pull, start: Floats, limits: Limits, roughly: bool) -> Solution:
-    """Each iteration solves the lasso of the quadratic model exactly, and searches along the step."""
-    normal, quadratic = objective.summary.normal, objective.family.quadratic
-    hessian = objective.hessian(start)
-    point = _by_normal_equation(objective, hessian, start) if normal and roughly else objective.evaluate(start)
-    costs, previous = [_total(point, pull)], np.inf
-    goal = (np.inf if quadratic else _ROUGH) if roughly else EXACT if objective.precise else CLOSE
-    while True:
-        target = quadratic_lasso(hessian, point.gradient, pull, point.theta)
-        step = target - point.theta
-        distance = objective.distance(point, square := float(step @ hessian @ step))
-        arrived = distance <= goal or previous / 2 < distance <= CLOSE
-        stopped = len(costs) > 1 and limits.least_gain and costs[-2] - costs[-1] < limits.least_gain
-        if len(costs) > limits.iterations or stopped:
-            return Solution("newton", point.theta, 0 * step, costs, distance <= CLOSE)
-        gain = float(point.gradient @ step + pull.amounts @ (np.abs(target) - np.abs(point.theta)) + square / 2)
-        if arrived and limits.least_gain != 0:
-            return Solution("newton", target, 0 * step, [*costs, max(costs[-1] + gain, 0.0)], True)
-        following = _towards(objective, pull, point, target)
-        if following is None and limits.least_gain != 0:
-            return Solution("newton", point.theta, 0 * step, costs, distance <= CLOSE)
-        point, previous = following or point, distance
-        costs.append(_total(point, pull))
-        hessian = hessian if quadratic else objective.hessian(point.theta)
+def _hessian(objective: Objective, theta: Floats) -> tuple[Any, Floats, Floats]:
+    """Return it as the kernel takes it, with its diagonal and any ridge that it lacks.
 
-
-def _by_normal_equation(objective: Objective, hessian: Floats, theta: Floats) -> Point:
-    """Return the point of least squares with no pass over the rows. A nearly perfect fit loses digits of its cost."""
-    equation = objective.summary.normal
-    assert equation is not None
-    moved, cross = theta.copy(), equation.cross[objective.terms]
-    moved[: objective.has_intercept] -= equation.level
-    gradient = hessian @ moved - cross
-    return Point(theta, max(equation.square + float(moved @ (gradient - cross)), 0.0) / 2, gradient)
-
-
-def _towards(objective: Objective, pull: Pull, start: Point, target: Floats) -> Point | None:
-    """Search the line from `start` to `target`. The cost with its L1 term is convex along it, but has kinks."""
-    step, visited = target - start.theta, {}
-
-    def with_lasso(point: Point, at_zero: Floats) -> Point:
-        visited[id(point.theta)] = point
-        signs = np.where(point.theta == 0, at_zero, np.sign(point.theta))
-        return Point(point.theta, _total(point, pull), point.gradient + pull.amounts * signs)
-
-    # At a kink, the slope is the one on leaving the start, and the one on arriving anywhere else.
-    first = with_lasso(start, np.sign(step))
-    best = search_line(
-        lambda theta: with_lasso(objective.evaluate(theta), -np.sign(step)), first, step, NEWTON_FLATNESS, 1.0
+    It is a matrix if there is room for one, unless the rows are in memory and are quicker to go through.
+    """
+    shape, outputs, size = objective.design.shape, objective.outputs, objective.size
+    as_matrix = (
+        size**2 <= _INDEXED * shape.cells * outputs or objective.family.thresholds or not objective.design.rows.kept
     )
-    return best and visited[id(best.theta)]
+    if objective.summary.normal or (as_matrix and objective.has_hessian):
+        hessian = objective.hessian(theta)
+        return _as_matrix(hessian), hessian.diagonal().copy(), np.zeros(size)
+    coefficients, family, columns = objective.coefficients(theta), objective.family, objective.design.columns
+
+    def curvatures(matrix: Matrix) -> list[list[Floats]]:
+        eta, target = matrix.linear_predictor(coefficients), matrix.response.target
+        weights, shared = family.curvature_by_output(eta, target)
+        return [[matrix.weighted(weights), shared * np.sqrt(matrix.response.prior_weights)]]
+
+    weights, shared = (np.hstack(each) for each in zip(*objective.design.reduce(curvatures), strict=True))
+    terms = objective.owners.repeat(outputs).astype(np.int64)
+    of_output = np.append(np.tile(np.arange(outputs), len(objective.terms)), outputs + np.arange(family.thresholds))
+    diagonal = (columns.power(2).T @ (weights - shared**2 if len(shared) else weights).T)[terms, of_output]
+    stored = columns.indptr.astype(np.int64), _unsigned(columns.indices), columns.data, terms, of_output
+    return (_NO_MATRIX, *stored, weights, shared), diagonal, objective.ridge
 
 
-def _proximal_gradient(objective: Objective, pull: Pull, start: Floats, limits: Limits, roughly: bool) -> Solution:
-    """Accelerated steps in the diagonal metric (FISTA with restarts), for more terms in use than a Hessian allows."""
-    metric = Scaling.diagonal(objective, start)
-    outputs, centres = objective.outputs, metric.centres[:, 0]
-    ease = np.repeat(metric.inverse_squares, outputs)
-    point = ahead = objective.evaluate(start)
-    theta, costs, length, momentum = start, [_total(point, pull)], 1.0, 1.0
-    converged = False
-    while len(costs) <= limits.iterations and not (converged and limits.least_gain != 0):
-        by_term = ahead.gradient.reshape(-1, outputs)
-        slope = (by_term - metric.centres * by_term[0]).ravel()
-        moved = ahead.theta - length * ease * slope
-        step = pull.shrunk(moved, length * ease) - ahead.theta
-        size = float(step**2 @ np.divide(1, ease, out=np.zeros_like(ease), where=ease > 0))
-        onward = float(step @ (np.where(ease > 0, ahead.theta + step - theta, 0) / np.maximum(ease, 1e-300)))
-        step[:outputs] -= centres @ step.reshape(-1, outputs)
-        point = objective.evaluate(ahead.theta + step)
-        if not step @ (point.gradient - ahead.gradient) <= size / length * (1 + 1e-9) and length > 1e-12:
-            length /= 2
-            continue
-        costs.append(_total(point, pull))
-        converged = objective.distance(point, size / length**2) <= (_ROUGH / 10 if roughly else CLOSE * 1e-4)
-        following = 1.0 if onward < 0 else (1 + sqrt(1 + 4 * momentum**2)) / 2
-        carry = 0.0 if onward < 0 else (momentum - 1) / following
-        ahead = objective.evaluate(point.theta + carry * (point.theta - theta)) if carry else point
-        theta, momentum, length = point.theta, following, length * 1.05
-        if limits.least_gain and 0 <= costs[-2] - costs[-1] < limits.least_gain:
-            break
-    return Solution("fista", theta, 0 * theta, costs, converged)
+def _as_matrix(hessian: Floats) -> Any:
+    return hessian, *_NO_COLUMNS, _NO_MATRIX, _NO_MATRIX
+
+
+def _unsigned(rows: Integers) -> Integers:
+    """Compiled code checks a signed index for being negative."""
+    return rows.astype(np.int32, copy=False).view(np.uint32)

@@ -4,8 +4,8 @@ import numpy as np
 
 from surefit.core.block import DOUBLED_CELLS
 from surefit.core.doubled import exact_sum
-from surefit.core.objective import Objective, Point
-from surefit.solvers.solution import CLOSE, Solution
+from surefit.core.objective import NEARLY_PERFECT, Objective, Point
+from surefit.solvers.descent import CLOSE, Solution
 
 
 def solve_normal(objective: Objective) -> Solution:
@@ -18,7 +18,7 @@ def solve_normal(objective: Objective) -> Solution:
     step = -factor.solve(point.gradient)
     cost = start + float(point.gradient @ step) / 2
     # The cost is a difference, which loses digits when the fit is nearly perfect.
-    nearly_perfect = cost < 1e-5 * start
+    nearly_perfect = cost < NEARLY_PERFECT * start
     rough = nearly_perfect or factor.amplification > (1e3 if objective.precise else 1e6)
     # Double-double takes ten times as long as the fit, so only tiny fits get it unless they need it.
     most_cells = DOUBLED_CELLS if nearly_perfect or factor.amplification > 1e4 else DOUBLED_CELLS // 20

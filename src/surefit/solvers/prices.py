@@ -6,6 +6,14 @@ from surefit.core.objective import Objective
 _ITERATION = 300_000  # what Python spends on one iteration of a descent, however small the data
 _SCIPY_ROW = 250  # what SciPy adds to each row of a sparse Gram matrix, in making and transposing its copies
 _EIGENVECTORS = 0.5  # for each cube of a symmetric matrix's side
+_DESCENT = 50  # iterations, about what a penalised fit takes with no Hessian
+
+
+def shuns_hessian(objective: Objective) -> bool:
+    """Say whether a penalty on every term makes a costly Hessian needless."""
+    if not objective.all_penalised or objective.summary.normal:
+        return False
+    return not objective.has_hessian or hessian_in_iterations(objective) > _DESCENT
 
 
 def gradient_price(objective: Objective) -> float:

@@ -12,7 +12,7 @@ from surefit.families import Family
 from surefit.fitting.setup.options import Options
 from surefit.notes import Note, listed
 from surefit.response import Response
-from surefit.solvers.choice import Settings
+from surefit.solvers.descent import Settings
 from surefit.tables import ColumnType
 from surefit.terms.effects import Effect
 from surefit.terms.formula import Formula

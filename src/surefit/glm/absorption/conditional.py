@@ -25,7 +25,7 @@ from surefit.errors import FitError
 from surefit.families.base import LARGEST_EXPONENT
 from surefit.glm.fit import GLMFit
 from surefit.glm.influence import Conditional
-from surefit.solvers.solution import EXACT
+from surefit.solvers.descent import EXACT
 
 _CACHED_CELLS = 500_000  # of the recursion at a time, so that it stays in the processor's cache
 _MOST_STEPS, _LONGEST_STEP = 100, 2.0  # of Newton's method. It takes about five, and moves no effect further at once.

@@ -1,0 +1,181 @@
+"""The lasso of a quadratic, by coordinate descent.
+
+It minimises g·d + ½·dᵀ·H·d + Σ ½·ridge·d² + Σ l1·|θ|, where d = θ − origin. A sweep of coordinate descent settles which
+entries are 0. Sweeps alone crawl on correlated columns, so conjugate gradients then minimise over the other entries
+with their signs fixed, as in Moré and Toraldo's method for bounds (1991).
+
+H is given as a matrix, or else by the rows as Xᵀ·M·X, where a row's M is diag(weights) − shared·sharedᵀ over its
+outputs. A `state` is H·d in the first case, and in the second the weights times X·d, followed by `shared` times it.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from surefit.arrays import Floats
+from surefit.core.block import has_kernels
+
+_DAMPING = (
+    1e-12  # of the diagonal, which makes a singular H solvable. It is centred on the origin, and so biases nothing.
+)
+_MOST_SWEEPS = 1000  # A sound problem takes about five. The caller goes on from wherever they end.
+
+
+def _interpreted(function: Callable[..., Any]) -> Any:
+    return function
+
+
+if has_kernels():
+    from surefit.core.kernels.compiler import kernel, part, routine
+else:
+    kernel = part = routine = _interpreted
+
+
+@part
+def _add(hessian: Any, state: Floats, entry: int, change: float) -> None:
+    """Bring the state up to date with a change of one entry of d."""
+    matrix, starts, rows, values, terms, outputs, weights, shared = hessian
+    if len(matrix):
+        for other in range(len(state)):
+            state[other] += change * matrix[entry, other]
+        return
+    term, output, count = terms[entry], outputs[entry], weights.shape[1]
+    own, pooled = state[output * count :], state[weights.size :]
+    for at in range(starts[term], starts[term + 1]):
+        own[rows[at]] += change * values[at] * weights[output, rows[at]]
+    for at in range(starts[term], starts[term + 1] if len(shared) else 0):
+        pooled[rows[at]] += change * values[at] * shared[output, rows[at]]
+
+
+@part
+def _product(hessian: Any, state: Floats, entry: int) -> float:
+    """Return one entry of H·d."""
+    matrix, starts, rows, values, terms, outputs, weights, shared = hessian
+    if len(matrix):
+        return state[entry]
+    term, output, count, total = terms[entry], outputs[entry], weights.shape[1], 0.0
+    own, pooled = state[output * count :], state[weights.size :]
+    for at in range(starts[term], starts[term + 1]):
+        total += values[at] * own[rows[at]]
+    for at in range(starts[term], starts[term + 1] if len(shared) else 0):
+        total -= values[at] * shared[output, rows[at]] * pooled[rows[at]]
+    return total
+
+
+@routine
+def _sweep(hessian: Any, state: Floats, terms: Any, positive: bool, theta: Floats) -> float:
+    """Minimise along each entry in turn, and return the squared length of the moves in the metric of the diagonal."""
+    gradient, origin, ridge, diagonal, l1 = terms
+    moved = 0.0
+    for j in range(len(theta)):
+        force = diagonal[j] * theta[j] - gradient[j] - _product(hessian, state, j) - ridge[j] * (theta[j] - origin[j])
+        size = max((force if positive and l1[j] else abs(force)) - l1[j], 0.0) / diagonal[j]
+        if change := (size if force > 0 else -size) - theta[j]:
+            _add(hessian, state, j, change)
+            theta[j] += change
+            moved += diagonal[j] * change**2
+    return moved
+
+
+@routine
+def _multiply(hessian: Any, state: Floats, ridge: Floats, support: Any, vector: Floats, product: Floats) -> float:
+    """Set the state and the product to those of a vector that is 0 outside the support, and return its curvature."""
+    state[:] = 0.0
+    for j in support:
+        _add(hessian, state, j, vector[j])
+    curvature = 0.0
+    for j in support:
+        product[j] = _product(hessian, state, j) + ridge[j] * vector[j]
+        curvature += vector[j] * product[j]
+    return curvature
+
+
+@routine
+def _on_support(
+    hessian: Any, states: Floats, terms: Any, theta: Floats, support: Any, work: Floats, goal: float, patience: int
+) -> bool:
+    """Step towards the minimum with the signs fixed. Return whether the step was cut short by an entry that became 0.
+
+    Once an entry has crossed 0, conjugate gradients go on only for as long again, and for `patience` more iterations.
+    """
+    gradient, origin, ridge, diagonal, l1 = terms
+    state, trial = states[0], states[1]
+    force, residual, direction, product, step = work[0], work[1], work[2], work[3], work[4]
+    for j in support:
+        slope = gradient[j] + _product(hessian, state, j) + ridge[j] * (theta[j] - origin[j])
+        force[j] = residual[j] = -slope - (l1[j] if theta[j] > 0 else -l1[j])
+        direction[j] = step[j] = 0.0
+    # In exact arithmetic they would end within as many iterations as there are entries.
+    iteration, last, previous, first = 0, 4 * len(support) + 10, 1.0, 1.0
+    while iteration < last:
+        left = 0.0
+        for j in support:
+            left += residual[j] ** 2 / diagonal[j]
+        if not left > goal:
+            break
+        for j in support:
+            direction[j] = residual[j] / diagonal[j] + left / previous * direction[j]
+        if not (curvature := _multiply(hessian, trial, ridge, support, direction, product)) > 0:
+            break
+        iteration, previous, first = iteration + 1, left, 1.0
+        for j in support:
+            step[j] += left / curvature * direction[j]
+            residual[j] -= left / curvature * product[j]
+            if l1[j] and step[j] / theta[j] < -1:
+                first, last = min(first, -theta[j] / step[j]), min(last, 2 * iteration + patience)
+    # Entries that cross 0 stop there. If that does not lower the cost, a shorter step does: at worst, to the first.
+    length = 1.0
+    while iteration:
+        gain = 0.0
+        for j in support:
+            direction[j] = -theta[j] if l1[j] and 0 < -theta[j] / step[j] <= length else length * step[j]
+            gain += force[j] * direction[j]
+        if 2 * gain > _multiply(hessian, trial, ridge, support, direction, product) or length <= first:
+            for j in support:
+                theta[j] += direction[j]
+            for at in range(len(state)):
+                state[at] += trial[at]
+            break
+        length = max(length / 4, first)
+    return length < 1
+
+
+@kernel
+def solve(
+    hessian: Any, quadratic: Any, ridges: Floats, l1s: Floats, positive: bool, goals: Any, thetas: Floats
+) -> None:
+    """Write the solution under each row of `ridges` and `l1s` to that row of `thetas`, whose first holds a start.
+
+    `quadratic` is g, the origin and the diagonal of H. An entry whose l1 is 0 is free, and the others may have to be
+    `positive`. A solution is reached when a sweep moves it less than the first of the `goals`, or by under the second
+    as a share of the first sweep.
+    """
+    gradient, origin, squares = quadratic
+    size, weights = len(gradient), hessian[6]
+    states = np.zeros((2, size if len(hessian[0]) else weights.size + weights.shape[1]))
+    work, places = np.zeros((8, size)), np.zeros(size, np.uint32)
+    theta, ridge, diagonal = work[5], work[6], work[7]
+    for j in range(size):
+        theta[j] = thetas[0, j]
+        if theta[j] != origin[j]:
+            _add(hessian, states[0], j, theta[j] - origin[j])
+    for rung in range(len(thetas)):
+        for j in range(size):
+            ridge[j] = ridges[rung, j] + _DAMPING * squares[j]
+            diagonal[j] = max(squares[j] + ridge[j], 1e-300)
+        terms, goal = (gradient, origin, ridge, diagonal, l1s[rung]), goals[0]
+        for sweep in range(_MOST_SWEEPS):
+            moved = _sweep(hessian, states[0], terms, positive, theta)
+            goal = goal if sweep else max(goal, goals[1] * moved)
+            cut_short = unsettled = moved > goal
+            while cut_short:
+                count = 0
+                for j in range(size):
+                    places[count] = j
+                    count += theta[j] != 0 or not l1s[rung, j]
+                cut_short = _on_support(hessian, states, terms, theta, places[:count], work, goal, sweep)
+            if not unsettled:
+                break
+        for j in range(size):
+            thetas[rung, j] = theta[j]
