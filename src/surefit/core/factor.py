@@ -35,6 +35,10 @@ class Factor:
     def solve(self, gradient: Floats) -> Floats:
         return blas.dtrmv(self.root, blas.dtrmv(self.root, gradient, trans=1)) if len(gradient) else gradient.copy()
 
+    def log_determinant(self) -> float:
+        """Return that of H on the columns that were kept."""
+        return -2 * float(np.log(self.root.diagonal()[~self.dropped]).sum())
+
 
 def factorise(hessian: Floats, noise: Floats | None, probe: Probe | None, most_amplification: float) -> Factor:
     """`noise` is the length that rounding of the stored values could give each column, if that matters.

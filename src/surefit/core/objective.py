@@ -184,6 +184,11 @@ class Objective:
         product = self.ridge * vectors if vectors.ndim == 1 else self.ridge[:, None] * vectors
         return product if self.blocks is None else product + self._blocks_in_theta @ vectors
 
+    def penalty_matrix(self, entries: Mask) -> Floats:
+        """Return the part of P that belongs to these entries of θ."""
+        ridge = np.diag(self.ridge[entries])
+        return ridge if self.blocks is None else ridge + self._blocks_in_theta[np.ix_(entries, entries)]
+
     @cached_property
     def _blocks_in_theta(self) -> Floats:
         assert self.blocks is not None
@@ -243,7 +248,7 @@ class Objective:
 
     def is_singular(self, factor: Factor) -> bool:
         """Whether the factor dropped an entry of θ that is not held anyway."""
-        return np.count_nonzero(factor.dropped if self.held is None else factor.dropped & ~self.held) > 0
+        return bool(np.count_nonzero(factor.dropped if self.held is None else factor.dropped & ~self.held))
 
     def dropped_terms(self, factor: Factor) -> Mask:
         """The terms of which the factor dropped any entry."""

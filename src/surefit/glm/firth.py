@@ -29,17 +29,17 @@ class FirthObjective(Objective):
     """Its `curvature` is the Fisher information."""
 
     @cached_property
-    def _least(self) -> float:
+    def _greatest(self) -> float:
         """The information is greatest where every η is 0. Counting from there keeps the cost positive and unit-free."""
         factor = self.factor_of(None, self.design.gram[None] / 4) if self.design.rows.has_offset else None
-        return float(np.log(np.diag((factor or self.curvature(self.origin)).root)).sum())
+        return (factor or self.curvature(self.origin)).log_determinant()
 
     @property
     def sampled(self) -> None:
         return None
 
     def evaluate(self, theta: Floats, exactly: bool = False) -> Point:
-        least, plain, factor = self._least, super().evaluate(theta), self.curvature(theta)
+        greatest, plain, factor = self._greatest, super().evaluate(theta), self.curvature(theta)
         if factor.dropped.any():
             return Point(theta, np.inf, plain.gradient)
         influence = Influence(self, theta, factor, counted=True)
@@ -53,7 +53,7 @@ class FirthObjective(Objective):
             return gradient, matrix.grams([weights * (1 + leverage / matrix.response.prior_weights)])
 
         gradient, augmented = self.design.reduce(of_penalty)
-        penalty = float(np.log(np.diag(factor.root)).sum()) - least
+        penalty = (greatest - factor.log_determinant()) / 2
         return _Point(theta, plain.cost + penalty, plain.gradient + gradient, augmented)
 
 

@@ -34,8 +34,8 @@ def wide_path(
         border, gram = columns[added] @ chosen.T, np.pad(gram, (0, len(added)))
         gram[len(working) - len(added) :], gram[:, len(working) - len(added) :] = border, border.T
         start = slopes[done if slopes[done].any() else max(done - 1, 0), working]
-        penalties = (np.outer(each[rungs], np.ones(len(working))) for each in (l1, l2))
-        slopes[rungs, working] = quadratic_lassos(gram, cross[working], *penalties, positive, start, goal)
+        lassos, ridges = (np.outer(each[rungs], np.ones(len(working))) for each in (l1, l2))
+        slopes[rungs, working] = quadratic_lassos(gram, cross[working], lassos, ridges, positive, start, goal)
         gradients = (target - slopes[rungs, working] @ chosen) @ columns.T
         gradients[:, working] = 0
         steepest = (gradients if positive else np.abs(gradients)).max(axis=1)

@@ -51,6 +51,21 @@ class Crossings:
         tables = {pair: table + other.tables[pair] for pair, table in self.tables.items()}
         return Crossings(tuple(map(np.add, self.weights, other.weights)), tables)
 
+    def with_ridge(self, ridges: Sequence[Floats | float]) -> "Crossings":
+        """Return it with a ridge on the levels of each category, which makes their effects random."""
+        return Crossings(tuple(map(np.add, self.weights, ridges)), self.tables)
+
+    def log_determinant(self) -> float:
+        """Return that of the matrix, which for several categories has one only with a ridge on all but one."""
+        first = float(np.log(self.weights[0][self.weights[0] > 0]).sum())
+        if len(self.weights) == 1:
+            return first
+        from scipy.sparse.linalg import splu
+
+        if self._reduced is None:
+            raise FitError("The categories cross in too many pairs of levels to be factorised.")
+        return first + float(np.log(np.abs(splu(self._reduced.tocsc(), "MMD_AT_PLUS_A", 0).U.diagonal())).sum())
+
     @cached_property
     def _inverses(self) -> list[Floats]:
         return [np.divide(1, each, out=np.zeros(len(each)), where=each > 0)[:, None] for each in self.weights]

@@ -23,7 +23,7 @@ def farthest(objective: Objective, step: Floats) -> float:
 
 
 def is_steady(objective: Objective, point: Point, step: Floats, watch: Watch | None) -> bool:
-    """Say whether the rows that hold the curvature keep it along Newton's step. If not, its decrement proves nothing."""
+    """Say whether the rows that hold the curvature keep it along Newton's step, as a proof of convergence needs."""
     if objective.reach(step) <= STEADY or farthest(objective, step) <= STEADY:
         return True
     if watch:

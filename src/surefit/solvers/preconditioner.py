@@ -5,8 +5,8 @@ from math import inf, log
 
 from surefit.arrays import Floats
 from surefit.core.objective import Objective, Point
-from surefit.core.schur import SchurFactor, has_schur, schur_factor
 from surefit.solvers.directions import Metric, Scaling
+from surefit.solvers.elimination import LargestCategory
 from surefit.solvers.kronecker import has_kronecker, kronecker_factor
 from surefit.solvers.movement import STEADY, farthest
 from surefit.solvers.prices import gradient_price, hessian_price
@@ -59,8 +59,8 @@ class Preconditioner:
 
     def eliminate(self, theta: Floats) -> None:
         """Take the Hessian at θ through its Schur complement, if it has one. It steers, but proves no convergence."""
-        if has_schur(self.objective):
-            self.metric = schur_factor(self.objective, theta)
+        if LargestCategory.dominates(self.objective):
+            self.metric = LargestCategory.at(self.objective, theta)
 
     def approximate(self, theta: Floats) -> None:
         """Take what the design's structure offers in place of a Hessian that is too large or too costly."""
@@ -73,7 +73,7 @@ class Preconditioner:
     def renew_elimination(self, point: Point) -> None:
         """Take it anew at ever longer intervals, unless the Hessian is constant."""
         due = len(self.distances) in _RENEWALS and not self.objective.family.quadratic
-        if due and isinstance(self.metric, SchurFactor):
+        if due and isinstance(self.metric, LargestCategory):
             self.eliminate(point.theta)
 
     def is_exact_at(self, point: Point) -> bool:

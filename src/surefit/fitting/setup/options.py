@@ -31,7 +31,7 @@ from surefit.option import (
 
 if TYPE_CHECKING:
     from surefit.families import Family
-    from surefit.solvers.choice import Settings
+    from surefit.solvers.descent import Settings
 
 # The options that only some families take, and what each is for.
 _PARTICULAR = {
@@ -179,7 +179,7 @@ class Options(OptionSet):
 
     @property
     def settings(self) -> "Settings":
-        from surefit.solvers.choice import Settings
+        from surefit.solvers.descent import Settings
 
         return Settings(self.solver, self.learning_rate, self.max_iter, self.tol)
 

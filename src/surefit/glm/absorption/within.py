@@ -13,6 +13,7 @@ from surefit.core.block import KEPT_CELLS, Block, Rows, Shape
 from surefit.core.design import Design
 from surefit.core.factor import ABSORBED, COLLINEAR, factorise
 from surefit.core.matrix import Matrix, Units, weighted_square
+from surefit.core.objective import Point
 from surefit.core.sources.source import Source
 from surefit.core.storage import Dense
 from surefit.core.summary import Pilot
@@ -20,10 +21,11 @@ from surefit.errors import DataError, FitError
 from surefit.families import Family
 from surefit.families.gaussian import Gaussian
 from surefit.glm.absorption.decided import Decided, added
-from surefit.glm.absorption.projection import Crossings
 from surefit.response import Response
+from surefit.solvers.crossings import Crossings
+from surefit.solvers.elimination import Elimination
+from surefit.solvers.newton import Convex, newton
 
-_MOST_STEPS, _MOST_HALVINGS = 100, 30  # A sound problem takes under ten steps, and halves one or two.
 # In squared standard errors: the step before the optimum is taken as reached, and one at which a row that still moves
 # by the third has no finite η.
 _ARRIVED, _NEAR, _ESCAPING = 1e-12, 1e-4, 0.5
@@ -44,7 +46,7 @@ class Absorption:
     _family: Family
     of_target: list[Floats]  # each category's part in η beside the terms within the levels
     sets: dict[tuple[int, int], tuple[Integers, Integers]]  # as `Crossings.separate_sets`, for all rows
-    escape: "_Point | None" = None  # in the user's units: it makes the separated rows certain, and moves no other
+    escape: "_Predictor | None" = None  # in the user's units: it makes the separated rows certain, and moves no other
 
     def effects(self, slopes: Floats, eta_of: Callable[[Block], Floats]) -> list[Floats]:
         """Return each category's effects beside these slopes, with any `escape`. `eta_of` gives the rest of η."""
@@ -58,7 +60,7 @@ class Absorption:
 
 
 @dataclass(frozen=True)
-class _Point:
+class _Predictor:
     """η in the working units of the terms. Any intercept is among the effects."""
 
     slopes: Floats
@@ -67,9 +69,13 @@ class _Point:
     def of(self, matrix: Matrix) -> Floats:
         return matrix.times(np.append(0, self.slopes)[None])[0] + added(self.effects, matrix.response)
 
-    def after(self, step: "_Point", length: float = 1.0) -> "_Point":
+    def after(self, step: "_Predictor", length: float = 1.0) -> "_Predictor":
         effects = [own + length * more for own, more in zip(self.effects, step.effects, strict=True)]
-        return _Point(self.slopes + length * step.slopes, effects)
+        return _Predictor(self.slopes + length * step.slopes, effects)
+
+    @property
+    def theta(self) -> Floats:
+        return np.concatenate([self.slopes, *self.effects])
 
 
 class _Working(NamedTuple):
@@ -86,7 +92,7 @@ class _Quadratic:
     """The loss near a point, as weighted least squares of the working residual z."""
 
     family: Family
-    point: _Point
+    point: _Predictor
     mean: float | None  # of the target, at the first step. That is taken from halfway to it, as R's `glm` has it.
 
     def at(self, matrix: Matrix) -> _Working:
@@ -110,7 +116,7 @@ def absorb(given: Rows, sizes: Sequence[int], family: Family, counted: bool, can
 
     `candidates` are the terms that may get a slope, in the order in which the later of two collinear ones gives way.
     """
-    rows, separated, steps = given, 0, list[_Point]()
+    rows, separated, steps = given, 0, list[_Predictor]()
     while True:
         decided = Decided.of(rows.responses, sizes, family, counted)
         kept = _taking(rows, partial(_is_undecided, decided)) if any(map(np.any, decided.levels)) else rows
@@ -119,11 +125,15 @@ def absorb(given: Rows, sizes: Sequence[int], family: Family, counted: bool, can
                 "Every row is alone in its level of an absorbed effect, or in one whose target never varies, so "
                 "nothing is left to learn from. Absorb a column that has several rows a level."
             )
-        newton = _Newton(kept, sizes, family, candidates)
-        if (step := newton.run()) is None:
-            return replace(newton.absorption(given, decided, separated), escape=newton.escape(steps) if steps else None)
-        escaping = partial(_is_escaping, step, newton.design)
-        steps.append(newton.in_users_units(step))
+        likelihood = _Likelihood(kept, sizes, family, candidates)
+        try:
+            likelihood.maximise()
+        except _Escaping as found:
+            escaping = partial(_is_escaping, found.step, likelihood.design)
+            steps.append(likelihood.in_users_units(found.step))
+        else:
+            absorption = likelihood.absorption(given, decided, separated)
+            return replace(absorption, escape=likelihood.escape(steps) if steps else None)
         rows = _taking(rows, lambda block: ~escaping(block) | decided.rows(block.response))  # noqa: B023
         separated = given.shape.rows - rows.shape.rows
         if not rows.shape.rows:
@@ -141,45 +151,80 @@ def _taking(rows: Rows, chosen: Callable[[Block], Mask]) -> Rows:
     return rows.only(rows.blocks.map(lambda block: block.take(np.flatnonzero(chosen(block)))))
 
 
-class _Newton:
+@dataclass
+class _Escaping(Exception):
+    """Some rows are on their way to certainty, and this step takes them there."""
+
+    step: _Predictor
+
+
+@dataclass
+class _Point(Point):
+    """It holds the sums of the pass that gave its cost, from which Newton's step follows."""
+
+    model: _Quadratic
+    working: Source[_Working]
+    crossings: Crossings
+    sums: tuple[Floats, ...]  # Vᵀ·W·D of the working columns V, by category
+    squares: Floats  # the diagonal of Vᵀ·W·V
+
+
+class _Likelihood(Convex):
+    """The likelihood of the slopes and the effects, whose Newton step comes from eliminating the effects."""
+
     def __init__(self, rows: Rows, sizes: Sequence[int], family: Family, candidates: Integers) -> None:
         self.rows, self.sizes, self.family, self.slopes = rows, sizes, family, candidates
         self.design = Design(rows, Pilot.of(rows).units, tuned=False)
-        total, weight = rows.responses.reduce(lambda each: (each.total(each.target), each.total()))
-        origin = _Point(np.zeros(rows.shape.terms - 1), [np.zeros(size) for size in sizes])
-        self.model = _Quadratic(family, origin, total / weight)
+        self.long_steps = 0
 
-    def run(self) -> _Point | None:
-        """Go to the optimum. If some rows are on their way to certainty, return instead the step that takes them there.
+    def maximise(self) -> None:
+        """Go to the optimum, whose `model`, `crossings` and projection are kept."""
+        total, weight = self.rows.responses.reduce(lambda each: (each.total(each.target), each.total()))
+        origin = self._predictor(np.zeros(self.rows.shape.terms - 1 + sum(self.sizes)))
+        self._solve(self._summarised(_Quadratic(self.family, origin, total / weight)))
+        if not self.family.quadratic and not newton(self, self.last.theta, _ARRIVED).converged:
+            raise FitError("The fit with absorbed effects does not converge. Look for rows with extreme values.")
 
-        One such step is no proof, since any step moves a row with an extreme value far. Only theirs stay as long.
-        """
-        least, step, long_steps = np.inf, self.model.point, 0
-        for _ in range(_MOST_STEPS):
-            for halvings in range(1, _MOST_HALVINGS):
-                working = self.design.map(self.model.at)
-                if self.rows.kept and self.rows.shape.rows * self.rows.shape.terms <= KEPT_CELLS:
-                    working = working.keep()
-                loss, crossings, sums, squares = working.reduce(partial(_summary, self.sizes, self.rows.shape.rows))
-                if loss <= least * (1 + 1e-10) and np.isfinite(loss):
-                    break
-                self.model = replace(self.model, point=self.model.point.after(step, -(0.5**halvings)))
-            step, decrement = self._step(working, crossings, sums, squares)
-            self.step = step
-            first, unit = self.model.mean is not None, max(2 * loss / self.rows.shape.rows, 1e-10)
-            if self.family.quadratic or (not first and decrement < _ARRIVED * unit):
-                return None
-            if not first and decrement < _NEAR * min(unit, 1):
-                long_steps += self.design.reduce(lambda matrix: bool((np.abs(step.of(matrix)) > _ESCAPING).any()), max)  # noqa: B023
-                if long_steps > 2:
-                    return step
-            self.model, least = _Quadratic(self.family, self.model.point.after(step), None), np.inf if first else loss
-        raise FitError("The fit with absorbed effects does not converge. Look for rows with extreme values.")
+    def _predictor(self, theta: Floats) -> _Predictor:
+        slopes, *effects = np.split(theta, np.cumsum([self.rows.shape.terms - 1, *self.sizes[:-1]]))
+        return _Predictor(slopes, effects)
 
-    def _step(
-        self, working: Source[_Working], crossings: Crossings, sums: tuple[Floats, ...], squares: Floats
-    ) -> tuple[_Point, float]:
-        """Return Newton's step and its decrement. The projection is kept."""
+    def evaluate(self, theta: Floats) -> Point:
+        return self._summarised(_Quadratic(self.family, self._predictor(theta), None))
+
+    def _summarised(self, model: _Quadratic) -> _Point:
+        working, shape = self.design.map(model.at), self.rows.shape
+        if self.rows.kept and shape.rows * shape.terms <= KEPT_CELLS:
+            working = working.keep()
+        loss, crossings, sums, squares, scores = working.reduce(partial(_summary, self.sizes, shape.rows))
+        gradient = -np.concatenate([scores, *(own[0] for own in sums)])
+        return _Point(model.point.theta, loss, gradient, model, working, crossings, sums, squares)
+
+    def distance(self, point: Point, decrement: float) -> float:
+        """The mean deviance stands for the dispersion. A perfect fit has none, and must still be able to converge."""
+        return decrement / max(2 * point.cost / self.rows.shape.rows, 1e-10)
+
+    def step(self, point: Point) -> Floats:
+        """One long step is no proof of separation, since any step moves a row with an extreme value far. Three are."""
+        assert isinstance(point, _Point)
+        if point.model is not self.model:
+            self._solve(point)
+        step, decrement = self.last, -float(point.gradient @ self.last.theta)
+        if _ARRIVED < (distance := self.distance(point, decrement)) and max(decrement, distance) < _NEAR:
+            self.long_steps += self.design.reduce(lambda matrix: bool((np.abs(step.of(matrix)) > _ESCAPING).any()), max)
+            if self.long_steps > 2:
+                raise _Escaping(step)
+        return step.theta
+
+    def _solve(self, point: _Point) -> None:
+        """Project the levels out of the working columns, which overwrites those, and keep Newton's step as `last`."""
+        self.model, working, crossings, sums, squares = (
+            point.model,
+            point.working,
+            point.crossings,
+            point.sums,
+            point.squares,
+        )
         weight, total, slopes = crossings.weights[0].sum(), sums[0].sum(axis=1), self.slopes
         means = total / weight
         centred = [own - np.outer(means, weights) for own, weights in zip(sums, crossings.weights, strict=True)]
@@ -196,12 +241,11 @@ class _Newton:
             gram = working.map(partial(_within_levels, more)).reduce(_gram)
             means, self.taken = means + _centre(more, crossings), list(map(np.add, self.taken, more))
         factor = factorise(gram[np.ix_(slopes, slopes)], noise, None, np.inf)
-        self.dropped, left = np.zeros(len(gram), bool), np.eye(len(gram))[0]  # z less the slopes' part in it
-        self.dropped[slopes], left[slopes] = factor.dropped, -factor.solve(gram[slopes, 0])
-        effects = [left @ own for own in self.taken]
-        effects[0] += left @ means
-        gain = sum(float(own[0] @ fitted[0]) for own, fitted in zip(centred, self.taken, strict=True))
-        return _Point(-left[1:], effects), gain + total[0] * means[0] - float(left[1:] @ gram[1:, 0])
+        self.dropped, moves = np.zeros(len(gram), bool), np.zeros(len(gram))
+        taken = [self.taken[0] + means[:, None], *self.taken[1:]]
+        elimination = Elimination(crossings, [own[slopes] for own in taken], factor)
+        effects, moves[slopes] = elimination.substitute([own[0] for own in taken], gram[slopes, 0])
+        self.dropped[slopes], self.last = factor.dropped, _Predictor(moves[1:], effects)
 
     def absorption(self, given: Rows, decided: Decided, separated: int) -> Absorption:
         point, weights, factors = self.model.point, self.crossings.weights, self.design.factors[1:, None]
@@ -223,17 +267,17 @@ class _Newton:
         found = rows, self.dropped, decided, separated, dfs, weights, of_terms
         return Absorption(*found, given, self.family, of_target, crossings.separate_sets)
 
-    def in_users_units(self, step: _Point) -> _Point:
+    def in_users_units(self, step: _Predictor) -> _Predictor:
         """Return the same η for the terms as they are stored."""
         shift = self.design.offsets[1:] @ step.slopes
-        return _Point(step.slopes * self.design.factors[1:], [step.effects[0] - shift, *step.effects[1:]])
+        return _Predictor(step.slopes * self.design.factors[1:], [step.effects[0] - shift, *step.effects[1:]])
 
-    def escape(self, steps: Sequence[_Point]) -> _Point:
+    def escape(self, steps: Sequence[_Predictor]) -> _Predictor:
         """Return what takes the rows that these steps separated to certainty.
 
         The steps still move the other rows a little, so the least squares fit of that is taken off.
         """
-        total = _Point(0 * steps[0].slopes, [0 * own for own in steps[0].effects])
+        total = _Predictor(0 * steps[0].slopes, [0 * own for own in steps[0].effects])
         for step in steps:
             total = step.after(total, _CERTAIN)  # An earlier step must outweigh what a later one does to its rows.
         raw = Units(0 * self.design.units.shift, np.ones(self.rows.shape.dense))
@@ -241,9 +285,11 @@ class _Newton:
         def moved(block: Block) -> Block:
             return replace(block, response=Response(total.of(Matrix(block, raw)), levels=block.response.levels))
 
-        others = _Newton(replace(self.rows, blocks=self.rows.blocks.map(moved)), self.sizes, Gaussian(), self.slopes)
-        others.run()
-        return total.after(total, _CERTAIN - 1).after(others.in_users_units(others.step), -_CERTAIN)
+        others = _Likelihood(
+            replace(self.rows, blocks=self.rows.blocks.map(moved)), self.sizes, Gaussian(), self.slopes
+        )
+        others.maximise()
+        return total.after(total, _CERTAIN - 1).after(others.in_users_units(others.last), -_CERTAIN)
 
 
 def _levels(response: Response) -> Integers:
@@ -251,11 +297,12 @@ def _levels(response: Response) -> Integers:
     return response.levels
 
 
-def _summary(sizes: Sequence[int], rows: int, block: _Working) -> tuple[float, Crossings, tuple[Floats, ...], Floats]:
-    """Return the loss, Dᵀ·W·D, Dᵀ·W·V and the weighted squares of the columns V."""
+def _summary(sizes: Sequence[int], rows: int, block: _Working) -> tuple[Any, ...]:
+    """Return the loss, Dᵀ·W·D, Dᵀ·W·V, the weighted squares of the columns V, and the terms' scores."""
     (response, loss, weights, columns) = block
     squares = np.einsum("ij,ij->i", columns, columns) if weights is None else np.square(columns) @ weights
-    return loss, Crossings.of(_levels(response), weights, sizes, rows), _level_sums(sizes, block), squares
+    scores = columns[1:] @ (columns[0] if weights is None else columns[0] * weights)
+    return loss, Crossings.of(_levels(response), weights, sizes, rows), _level_sums(sizes, block), squares, scores
 
 
 def _level_sums(sizes: Sequence[int], block: _Working) -> tuple[Any, ...]:
@@ -288,7 +335,7 @@ def _take_off(columns: Floats, effects: list[Floats], response: Response) -> Non
         column -= added([own[at] for own in effects], response)
 
 
-def _is_escaping(step: _Point, design: Design, block: Block) -> Mask:
+def _is_escaping(step: _Predictor, design: Design, block: Block) -> Mask:
     return np.abs(step.of(Matrix(block, design.units))) > _ESCAPING
 
 
