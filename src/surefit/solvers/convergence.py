@@ -12,10 +12,8 @@ from surefit.solvers.newton import STALLED, goal_of
 from surefit.solvers.preconditioner import Preconditioner
 from surefit.solvers.prices import hessian_in_iterations
 
-_WITHOUT_NEWTON, _FEW_ITERATIONS = (
-    1e-6,
-    5,
-)  # With no exact last step the goal is so much nearer, which takes so many more.
+# With no exact last step the goal is so much nearer, which takes so many more iterations.
+_WITHOUT_NEWTON, _FEW_ITERATIONS = 1e-6, 5
 _DIAGONAL_MARGIN = 1e-4  # A diagonal may overstate the curvature, and so understate the distance, by this factor.
 _MOST_DRIFT = 15.0  # A Hessian from scores further away than this vouches for nothing.
 _DRIFT_CHECK = 3  # The drift is measured at this iteration, so that a stale metric goes while there is much to gain.

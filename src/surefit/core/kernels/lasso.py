@@ -16,9 +16,8 @@ import numpy as np
 from surefit.arrays import Floats
 from surefit.core.block import has_kernels
 
-_DAMPING = (
-    1e-12  # of the diagonal, which makes a singular H solvable. It is centred on the origin, and so biases nothing.
-)
+# This share of the diagonal makes a singular H solvable. It is centred on the origin, and so biases nothing.
+_DAMPING = 1e-12
 _MOST_SWEEPS = 1000  # A sound problem takes about five. The caller goes on from wherever they end.
 
 
@@ -71,7 +70,8 @@ def _sweep(hessian: Any, state: Floats, terms: Any, positive: bool, theta: Float
     for j in range(len(theta)):
         force = diagonal[j] * theta[j] - gradient[j] - _product(hessian, state, j) - ridge[j] * (theta[j] - origin[j])
         size = max((force if positive and l1[j] else abs(force)) - l1[j], 0.0) / diagonal[j]
-        if change := (size if force > 0 else -size) - theta[j]:
+        change = np.copysign(size, force) - theta[j]
+        if change:
             _add(hessian, state, j, change)
             theta[j] += change
             moved += diagonal[j] * change**2
@@ -116,7 +116,8 @@ def _on_support(
             break
         for j in support:
             direction[j] = residual[j] / diagonal[j] + left / previous * direction[j]
-        if not (curvature := _multiply(hessian, trial, ridge, support, direction, product)) > 0:
+        curvature = _multiply(hessian, trial, ridge, support, direction, product)
+        if not curvature > 0:
             break
         iteration, previous, first = iteration + 1, left, 1.0
         for j in support:
