@@ -1,11 +1,12 @@
 """The response: all that travels with the rows of the design matrix."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from surefit.arrays import Array, Floats, Integers, frozen
+from surefit.records import record
 
 
 def class_type(classes: int) -> type[np.unsignedinteger]:
@@ -18,7 +19,7 @@ def _taken(values: Array, rows: Integers | slice) -> Array:
     return values[rows] if values.ndim == 1 or isinstance(rows, slice) else values.T.take(rows, axis=1).T
 
 
-@dataclass(frozen=True)
+@record
 class Response:
     """Each field has one entry a row."""
 

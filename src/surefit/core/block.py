@@ -1,10 +1,11 @@
 """A block of rows of the design matrix, and how a data set is cut into blocks."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from math import ceil
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from surefit.arrays import Array, Floats, Integers, frozen
 from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
 from surefit.core.storage import Dense, Sparse
+from surefit.records import cached_property, record
 from surefit.response import Response
 
 LARGE_CELLS = 500_000  # From here on a fit is spread over threads, and is steered by a sample.
@@ -55,7 +57,7 @@ def gather(dense: Dense, rows: Integers) -> Array:
     return tuned.gather(dense, rows)
 
 
-@dataclass(frozen=True)
+@record
 class Shape:
     """The size of a design matrix. Its terms are the intercept, the dense columns, then the sparse ones."""
 
@@ -64,15 +66,15 @@ class Shape:
     sparse: int = 0
     entries: int = 0  # stored in the sparse columns
 
-    @property
+    @cached_property
     def terms(self) -> int:
         return 1 + self.dense + self.sparse
 
-    @property
+    @cached_property
     def cells(self) -> int:
         return self.rows * (1 + self.dense) + self.entries
 
-    @property
+    @cached_property
     def large(self) -> bool:
         return self.cells >= LARGE_CELLS or self.tuned
 
@@ -104,7 +106,7 @@ class Shape:
         return count + count % 2 * (count > 1)
 
 
-@dataclass(frozen=True)
+@record
 class Block:
     dense: Dense
     sparse: Sparse | None
@@ -115,9 +117,18 @@ class Block:
     # (rows, 2): what absorbed effects add to η, and to its variance for a dispersion of 1
     absorbed: Floats | None = None
 
+    @staticmethod
+    def of_matrix(matrix: Any, response: Response) -> "Block":
+        """Return that of a 2-D array, a list of columns, or a CSR matrix that stores no cell twice."""
+        if isinstance(matrix, np.ndarray):
+            return Block(Dense.of_array(matrix), None, response)
+        if isinstance(matrix, list):
+            return Block(Dense.of_columns(matrix, response.rows), None, response)
+        return Block(Dense.of_columns([], response.rows), Sparse.of_csr(matrix), response)
+
     @property
     def rows(self) -> int:
-        return self.dense.rows
+        return self.dense.stop - self.dense.start
 
     @property
     def shape(self) -> Shape:
@@ -179,10 +190,11 @@ class Block:
         )
 
     def split(self) -> "Rows":
-        return Rows(Parts.whole(self).cut(self.shape.blocks).source, self.shape, has_offset=self.offset is not None)
+        shape = self.shape
+        return Rows(Parts.whole(self).cut(shape.blocks).source, shape, has_offset=self.offset is not None)
 
 
-@dataclass(frozen=True)
+@record
 class Rows:
     """A whole design matrix. The response travels in its blocks, since both may be too large for memory."""
 

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from functools import cached_property
 from operator import methodcaller
 from typing import Any, TypeVar
 
@@ -13,6 +12,7 @@ from surefit.arrays import Floats
 from surefit.core.block import KEPT_CELLS, Block, Rows, has_kernels
 from surefit.core.matrix import Matrix, Units
 from surefit.core.sources.source import Source, add
+from surefit.records import cached_property
 
 S = TypeVar("S")
 

@@ -7,13 +7,13 @@ accurate as QR without ever making sparse or coded columns dense.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from surefit.arrays import Floats, Mask
 from surefit.core.block import COSTLY_SIDE
+from surefit.records import record
 
 COLLINEAR = 1e-10  # a column with less than this share of its length left is a combination of others
 ABSORBED = 1e-6  # A term with a smaller share of its length left within a category's levels is a combination of them.
@@ -25,7 +25,7 @@ _Basis = tuple[Floats, Floats, Mask]  # as `_orthogonalise` returns it
 Probe = Callable[[Floats], tuple[Floats, Floats]]
 
 
-@dataclass(frozen=True)
+@record
 class Factor:
     root: Floats  # upper triangular, with root · rootᵀ the inverse of H on the columns that were kept
     dropped: Mask

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import islice
 from typing import Any
 
@@ -13,6 +13,7 @@ from surefit.core import doubled
 from surefit.core.block import Block
 from surefit.core.sources.source import add
 from surefit.families import Family
+from surefit.records import cached_property, record
 from surefit.response import Response
 
 _SLIGHT_WORK = 4e6  # rows × terms² that dense arithmetic gets through while SciPy sets up one sparse product
@@ -25,7 +26,7 @@ _MANY_WEIGHTS = 10  # With fewer, a Gram matrix for each is as quick.
 _HELD_WEIGHTS, _CACHED_CELLS = 8_000_000, 50_000  # numbers at a time: 64 MB, and what stays in the processor's cache
 
 
-@dataclass(frozen=True)
+@record
 class Units:
     """A dense column x is worked with as (x − shift) · factor, so that offsets and units cost no digits.
 

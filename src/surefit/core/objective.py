@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from surefit.core.factor import Factor, factorise
 from surefit.core.matrix import Matrix
 from surefit.core.summary import Summary
 from surefit.families import Family
+from surefit.records import cached_property
 
 # A block to the weights of its rows, once for each of the family's contrasts.
 Weighing = Callable[[Matrix], Iterable[Floats]]

@@ -1,12 +1,13 @@
 """Columns of the design matrix, left where and how the user stores them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from surefit.arrays import Array, Floats, Integers, frozen
+from surefit.records import record
 
 # The kernels read these element types in place, and know them by their position here.
 KINDS = tuple(np.dtype(code) for code in ("f8", "f4", "i8", "i4", "i2", "i1", "u1", "u2", "u4"))
@@ -19,30 +20,38 @@ def _readable(array: Array) -> Array:
     return array if array.dtype in KINDS and array.flags.aligned else array.astype(np.float64)
 
 
-@dataclass(frozen=True)
+@record
 class Dense:
     """Rows `start` to `stop` of a 2-D array in any layout, or of separate columns."""
 
     values: Array | tuple[Array, ...]
-    table: Integers  # (3, width): each column's address, bytes from row to row, and kind
     start: int
     stop: int
+    width: int
+    described: list[Integers]  # holds the `table` once it is made, for all spans of these values
 
     @staticmethod
     def of_array(array: Array) -> "Dense":
-        array = _readable(array)
-        table = np.empty((3, array.shape[1]), np.int64)
-        table[ADDRESS] = array.ctypes.data + array.strides[1] * np.arange(array.shape[1])
-        table[STRIDE], table[KIND] = array.strides[0], KINDS.index(array.dtype)
-        return Dense(array, table, 0, len(array))
+        return Dense(_readable(array), 0, len(array), array.shape[1], [])
 
     @staticmethod
     def of_columns(columns: Sequence[Array], rows: int) -> "Dense":
         if not columns:
             return Dense.of_array(np.empty((rows, 0)))
-        kept = tuple(map(_readable, columns))
-        table = np.array([(c.ctypes.data, c.strides[0], KINDS.index(c.dtype)) for c in kept], np.int64)
-        return Dense(kept, np.ascontiguousarray(table.T), 0, rows)
+        return Dense(tuple(map(_readable, columns)), 0, rows, len(columns), [])
+
+    @property
+    def table(self) -> Integers:
+        """(3, width): each column's address, its bytes from row to row, and its kind. A kernel reads by these."""
+        if not self.described:
+            table, values = np.empty((3, self.width), np.int64), self.values
+            if isinstance(values, tuple):
+                table.T[:] = [(each.ctypes.data, each.strides[0], KINDS.index(each.dtype)) for each in values]
+            else:
+                table[ADDRESS] = values.ctypes.data + values.strides[1] * np.arange(self.width)
+                table[STRIDE], table[KIND] = values.strides[0], KINDS.index(values.dtype)
+            self.described.append(table)
+        return self.described[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Addresses mean nothing in another process.
@@ -54,12 +63,8 @@ class Dense:
     def rows(self) -> int:
         return self.stop - self.start
 
-    @property
-    def width(self) -> int:
-        return self.table.shape[1]
-
     def between(self, start: int, stop: int) -> "Dense":
-        return Dense(self.values, self.table, self.start + start, self.start + stop)
+        return Dense(self.values, self.start + start, self.start + stop, self.width, self.described)
 
     def select(self, columns: Integers) -> "Dense":
         """Return some of the columns. Those of one array are copied, since each would be read from far apart."""
@@ -74,7 +79,7 @@ class Dense:
         return self.values[self.start : self.stop][rows]
 
 
-@dataclass(frozen=True)
+@record
 class Sparse:
     """Compressed rows. Category codes are the case with no `values`: every entry is 1."""
 
@@ -116,6 +121,25 @@ class Sparse:
         columns = frozen(np.concatenate([part.columns for part in parts]))
         values = [part.values for part in parts if part.values is not None]
         return Sparse(starts, columns, frozen(np.concatenate(values)) if values else None, parts[0].width)
+
+    def without_offsets(self) -> tuple["Sparse", Floats | None]:
+        """Return it with each column that lies far from zero shifted to there, and the shifts if there are any.
+
+        Such a column, like a timestamp, is stored in every row, so shifting it fills nothing in.
+        """
+        rows = len(self.starts) - 1
+        first = self.between(0, min(rows, 32))
+        columns, values = (each[: first.starts[-1]] for each in (first.columns, np.asarray(first.values)))
+        origin, spread = np.zeros((2, self.width))
+        origin[columns] = values
+        np.maximum.at(spread, columns, np.abs(values - origin[columns]))
+        far = (np.abs(origin) > 100 * spread) & (np.bincount(columns, minlength=self.width) == min(rows, 32))
+        if far.any():
+            far &= np.bincount(self.columns, minlength=self.width) == rows
+        if not far.any():
+            return self, None
+        origin[~far] = 0
+        return replace(self, values=frozen(np.asarray(self.values) - origin[self.columns])), origin
 
     def write_out(self, zeros: Array) -> None:
         """Put the entries in their places in a (width, rows) array."""

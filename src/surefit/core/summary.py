@@ -1,7 +1,6 @@
 """The first read of the rows: working units, moments, and either the normal equation or a sample."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from surefit.core.design import Design
 from surefit.core.matrix import ColumnSums, Matrix, Units
 from surefit.core.sources.parts import spread_rows
 from surefit.core.storage import Dense
+from surefit.records import cached_property, record
 
 PILOT_ROWS = 2048  # enough for a typical value and a spread, and too few to take any time
 _USUAL_PILOT_ROWS, _FEWEST_PILOT_ROWS, _PILOT_CELLS = 512, 16, 100_000  # fewer rows of a wide design, to the same end
@@ -24,7 +24,7 @@ class NotFinite(Exception):
     """A sum over the rows was not finite. The caller knows the names with which to say why."""
 
 
-@dataclass(frozen=True)
+@record
 class Moments:
     """By term, in working units. The extremes are None where a Gram matrix stood in for the summary."""
 
@@ -54,7 +54,7 @@ class Moments:
         return Moments(float(first[0]), mean, np.where(variance > 64 * EPSILON * square, variance, 0.0), *extremes)
 
 
-@dataclass(frozen=True)
+@record
 class Summary:
     """What one read of the rows tells, before any coefficient is tried."""
 
@@ -68,7 +68,7 @@ class Summary:
     trials: float = 1.0  # the weight of an observation, on average
 
 
-@dataclass(frozen=True)
+@record
 class NormalEquation:
     """Xᵀ(y − level) and Σ(y − level)², beside the design's Gram matrix."""
 
@@ -77,7 +77,7 @@ class NormalEquation:
     square: float
 
 
-@dataclass(frozen=True)
+@record
 class Pilot:
     """A glance at rows from all over the source, which fixes the working units."""
 

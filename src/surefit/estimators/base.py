@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from surefit.api.frames import path_frame
 from surefit.api.model import Model, warn_of
 from surefit.arrays import Array, Floats, frozen
+from surefit.core.block import Block
 from surefit.core.sources.source import Source
 from surefit.core.sources.threads import computing
 from surefit.errors import DataError, FitWarning, OptionError
@@ -48,7 +49,7 @@ from surefit.response import Response
 from surefit.tables import ColumnType
 from surefit.tables.frames import to_pandas
 from surefit.terms.dataset import Dataset
-from surefit.terms.features import Features, MatrixFeatures, matrix_block
+from surefit.terms.features import Features, MatrixFeatures
 from surefit.terms.offsets import Offset, implausible_offsets
 
 _FEW_CELLS = 2000  # BLAS works on so few with one thread, and so needs no holding back.
@@ -310,7 +311,7 @@ class Regression(BaseEstimator):
         result, X = self._result, sample.X
         matrix = numeric_columns(X) if is_frame(X) else X
         if matrix is not None and result.encoding.plain:
-            eta = result.predictor.eta(matrix_block(matrix, sample.response).split())
+            eta = result.predictor.eta(Block.of_matrix(matrix, sample.response).split())
             if np.isfinite(eta).all():
                 return eta
             if not is_frame(X):

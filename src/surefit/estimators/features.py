@@ -19,7 +19,7 @@ from surefit.fitting.setup.rows import check_classes_kept, gap_shares, left_out_
 from surefit.notes import Note
 from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect, Variable
-from surefit.terms.features import MatrixFeatures, TableFeatures, matrix_block
+from surefit.terms.features import MatrixFeatures, TableFeatures
 from surefit.terms.roles import in_their_roles
 
 
@@ -29,13 +29,13 @@ def matrix_features(
     """None for a frame that holds more than numbers."""
     weighty = samples.all_weights(np.all)
     if samples.parts.streamed:
-        each = samples.parts.map(lambda sample: matrix_block(sample.X, sample.response))
+        each = samples.parts.map(lambda sample: Block.of_matrix(sample.X, sample.response))
         blocks = Parts.of(each, samples.heights)
         return MatrixFeatures(blocks if weighty else _weighty(blocks, 1), width, 0, names, options.intercept)
     (sample,) = samples.parts
     if (matrix := numeric_columns(sample.X) if is_frame(sample.X) else sample.X) is None:
         return None
-    block = matrix_block(matrix, sample.response)
+    block = Block.of_matrix(matrix, sample.response)
     if not weighty and (block.sparse or not block.shape.tuned):
         block, weighty = block.take(_rows_with_weight(block)), True
     if block.sparse:

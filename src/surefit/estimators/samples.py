@@ -3,7 +3,7 @@
 import mmap
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from math import ceil
 from operator import attrgetter
@@ -27,10 +27,11 @@ from surefit.estimators.arguments import (
     check_target,
     check_weights,
 )
+from surefit.records import record
 from surefit.response import Response
 
 
-@dataclass(frozen=True)
+@record
 class Sample:
     X: Any
     y: Array
@@ -48,7 +49,7 @@ class Sample:
         return Sample(self.X[rows], taken.target, taken.weights, taken.offset, self.classes, taken.trials)
 
 
-@dataclass(frozen=True)
+@record
 class Samples:
     parts: Source[Sample]  # none is empty
     heights: list[int]

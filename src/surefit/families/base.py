@@ -11,13 +11,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from surefit.arrays import Array, Floats, Mask
 from surefit.families.links import IDENTITY, Link
+from surefit.records import cached_property
 from surefit.response import Response
 
 if TYPE_CHECKING:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Self
 
@@ -15,6 +14,7 @@ from surefit.families.base import INFINITE, SOFTMAX, Family, Wording
 from surefit.families.binary import Binary
 from surefit.families.classifier import Classifier
 from surefit.families.links import LOGIT
+from surefit.records import cached_property
 
 if TYPE_CHECKING:
     from surefit.graph.nodes import Node

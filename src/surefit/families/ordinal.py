@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -19,6 +18,7 @@ from surefit.arrays import Array, Floats
 from surefit.families.base import INFINITE, Family, Wording
 from surefit.families.classifier import Classifier
 from surefit.families.links import LOGIT
+from surefit.records import cached_property
 
 if TYPE_CHECKING:
     from surefit.graph.nodes import Node

@@ -1,21 +1,21 @@
 """Which terms can be estimated: not a reference level, a constant, or a combination of earlier terms (an alias)."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
 from surefit.arrays import Floats, Integers, Mask
+from surefit.core.columns import Columns
 from surefit.core.factor import Factor
 from surefit.core.objective import Objective
 from surefit.glm.problem import Problem
+from surefit.records import cached_property, record
 from surefit.solvers.prices import shuns_hessian
-from surefit.terms.layout import Layout
 
 _NO_PART = 1e-6  # A smaller share of a null vector is rounding error.
 
 
-@dataclass(frozen=True)
+@record
 class TermStatus:
     """What has been decided for each term."""
 
@@ -48,9 +48,9 @@ def candidates(problem: Problem, l2: Floats, allowed: Mask | None) -> TermStatus
     return TermStatus(l2, allowed, none, constant & allowed, none, none)
 
 
-def with_references(layout: Layout, terms: TermStatus, lost: Integers | None = None) -> TermStatus:
+def with_references(layout: Columns, terms: TermStatus, lost: Integers | None = None) -> TermStatus:
     """Return the terms with a reference level for each unpenalised category."""
-    if not layout.categorical:
+    if not layout.has_categories:
         return terms
     hidden = layout.references((terms.l2 == 0) & terms.allowed, terms.allowed, lost)
     return replace(terms, reference=hidden & ~terms.collinear)
@@ -79,8 +79,10 @@ def settle(
     if (factor := _singular_factor(problem, ranked)) is None:
         return terms, objective
     dropped = ranked.dropped_terms(factor)
-    terms = replace(terms, collinear=terms.collinear | dropped, entangled=_entangled(problem.layout, ranked, factor))
-    return terms, objective.without(dropped)
+    shares = ranked.by_term(np.abs(factor.null)).max(axis=0)
+    aliases = ranked.each(np.arange(len(dropped)))[factor.dropped]
+    entangled = problem.layout.entangled(aliases, shares > _NO_PART * shares.max(axis=0))
+    return replace(terms, collinear=terms.collinear | dropped, entangled=entangled), objective.without(dropped)
 
 
 def _singular_factor(problem: Problem, objective: Objective) -> Factor | None:
@@ -92,16 +94,3 @@ def _singular_factor(problem: Problem, objective: Objective) -> Factor | None:
         return None
     factor = objective.curvature(start)
     return factor if factor.dropped.any() else None
-
-
-def _entangled(layout: Layout, objective: Objective, factor: Factor) -> Mask:
-    """An effect's own interactions do not count: its test is made without them."""
-    entangled = np.zeros(layout.terms, bool)
-    for slots in layout.categorical:
-        own = objective.each(layout.mask([slots]))
-        related = objective.each(
-            layout.mask(other for other in layout.categorical if other.effect.contains(slots.effect))
-        )
-        foreign = factor.null[:, ~related[factor.dropped]]
-        entangled[slots.terms] = (np.abs(foreign[own]) > _NO_PART * np.abs(foreign).max(axis=0, initial=0)).any()
-    return entangled

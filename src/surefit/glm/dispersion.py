@@ -1,12 +1,12 @@
 """The dispersion φ in Var(y) = φ·V(μ), by Pearson's statistic, and whether that form of the variance holds."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from surefit.arrays import Floats
 from surefit.glm.fit import GLMFit
+from surefit.records import record
 from surefit.response import Response
 
 _CLEAR = 2.0  # standard errors above 1, which a dispersion of 1 exceeds in about 3% of samples
@@ -17,7 +17,7 @@ _NO_VARIANCE = 1e-290  # what a separated row has
 _EXACT = 1e-20  # Squared residuals under this share of the target's variance, or of its squared mean, are rounding.
 
 
-@dataclass(frozen=True)
+@record
 class Pearson:
     """Both estimates are for a row of weight 1."""
 

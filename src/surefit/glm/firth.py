@@ -1,7 +1,6 @@
 """Firth's bias-reduced logistic fit: the log loss minus ½·log det of the Fisher information."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from surefit.core.factor import Factor
 from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective, Point
 from surefit.glm.influence import Influence
+from surefit.records import cached_property
 from surefit.solvers.descent import Limits, Solution
 from surefit.solvers.newton import Convex, goal_of, newton
 

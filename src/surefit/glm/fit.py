@@ -1,8 +1,7 @@
 """`fit_glm`: settle which terms can be estimated, solve for them, and under separation go to the limit."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -23,6 +22,7 @@ from surefit.glm.limit import Limit, Support, deviations_from_average, set_aside
 from surefit.glm.problem import Penalty, Problem
 from surefit.glm.row_space import RowSpace
 from surefit.glm.separation import Separated, check_one_sided, solve_watched
+from surefit.records import cached_property, record
 from surefit.response import Response
 from surefit.solvers.choice import automatic, limits_for, solve, solve_roughly
 from surefit.solvers.descent import AUTOMATIC, Settings, Solution
@@ -34,7 +34,7 @@ _RESCUE = 1.0
 _MOST_ROUNDS = 50  # of alternating between the coefficients and a family's own parameter, which takes about five
 
 
-@dataclass(frozen=True)
+@record
 class Control:
     """How to fit, as opposed to what."""
 
@@ -52,7 +52,7 @@ class Control:
         return self.accuracy in ("inference", "final")
 
 
-@dataclass(frozen=True)
+@record
 class GLMFit:
     problem: Problem
     terms: TermStatus

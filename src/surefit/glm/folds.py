@@ -5,8 +5,7 @@ and how the rows are stored changes nothing.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from math import ceil
 from typing import Any, Literal
@@ -15,6 +14,7 @@ import numpy as np
 
 from surefit.arrays import GOLDEN, Floats, Integers, Mask
 from surefit.core.sources.source import Source
+from surefit.records import cached_property, record
 from surefit.response import Response
 
 SEED = 20_111_010  # any fixed number, so that a fit is the same in every run
@@ -25,7 +25,7 @@ _FIRST_TRAINED = 1 / 3  # of a series, before the first forecast; a fit on less 
 Holdout = Literal["rows", "clusters", "forward"]
 
 
-@dataclass(frozen=True)
+@record
 class Fold:
     """Each function takes a part's response and its entry in `places`, and gives the rows' frequencies on its side."""
 
@@ -34,7 +34,7 @@ class Fold:
     places: Sequence[Any]
 
 
-@dataclass(frozen=True)
+@record
 class CrossValidation:
     responses: Source[Response]
     classes: int  # 0 for a numeric target
@@ -130,7 +130,7 @@ def _strata(response: Response, classes: int) -> Integers:
     return response.target if classes else np.zeros(response.rows, np.uint8)
 
 
-@dataclass(frozen=True)
+@record
 class _Assignment:
     """One fold's rows. Each run of `folds` copies in a class gives one to every fold, starting at a random one."""
 

@@ -1,8 +1,6 @@
 """A fit's covariance, as a root R with covariance R·Rᵀ; each row's leverage (hat value); and leaving one out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations, combinations_with_replacement
 
 import numpy as np
@@ -11,6 +9,7 @@ from surefit.arrays import Floats, Mask
 from surefit.core.factor import Factor
 from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective
+from surefit.records import cached_property, record
 
 _ROOT_COLUMNS = 128  # at a time, which bounds the memory of X·R
 _CELLS = 4_000_000  # at a time, of the rows' own matrices of outputs × outputs
@@ -21,7 +20,7 @@ _BY_SERIES = 0.005  # Below this leverage, three terms of a binomial series leav
 PINNED = 1e-7  # a row whose leverage is within this of 1 has a coefficient to itself
 
 
-@dataclass(frozen=True)
+@record
 class Spread:
     """The covariance of the scores of any row, from the root of the coefficients' covariance."""
 
@@ -51,7 +50,7 @@ class Spread:
         return result
 
 
-@dataclass(frozen=True)
+@record
 class LeftOut:
     """What one Newton step without a row does to that row. For least squares the step is exact."""
 
@@ -72,7 +71,7 @@ class LeftOut:
         return LeftOut(eta, moved, derivatives, leverage.max(axis=0), losses.sum(axis=0), slopes, unsound.max(axis=0))
 
 
-@dataclass(frozen=True)
+@record
 class Influence:
     """A fit's inverse Hessian, and what leaving a row out would do to that row."""
 
@@ -167,7 +166,7 @@ def _by_inverse_root(hats: Floats, vectors: Floats) -> Floats:
     return found
 
 
-@dataclass(frozen=True)
+@record
 class Conditional(Influence):
     """That of a conditional likelihood, on rows that have its scores, with its own deviances."""
 

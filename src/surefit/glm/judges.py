@@ -1,7 +1,7 @@
 """Judges of a penalty: ways to find its out-of-sample loss, by leaving out rows, folds or clusters."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from math import inf
 from typing import Any
@@ -11,17 +11,18 @@ import numpy as np
 from surefit.arrays import Mask
 from surefit.core.block import Block
 from surefit.core.design import Design
+from surefit.core.sources.parts import with_frequencies
 from surefit.glm.fit import Control, GLMFit
 from surefit.glm.folds import SEARCH_FOLDS, CrossValidation, Fold
 from surefit.glm.path import Path
 from surefit.glm.problem import Penalty, Problem
 from surefit.glm.spectral_ridge import SpectralRidge
-from surefit.terms.features import with_frequencies
+from surefit.records import record
 
 FEW_UNSOUND = 0.01  # of the rows. A few of high leverage, such as a level's only one, barely move the total.
 
 
-@dataclass(frozen=True)
+@record
 class Trial:
     loss: float
     df: float  # the share of the coefficients that the penalty leaves free; NaN if it is not known

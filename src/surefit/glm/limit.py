@@ -7,8 +7,7 @@ the coefficients are then shrunk towards the average level, so that nothing whic
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from surefit.core.objective import Objective, Point
 from surefit.families import Family
 from surefit.families.gaussian import Gaussian
 from surefit.glm.separation import Separated
+from surefit.records import cached_property, record
 from surefit.solvers.newton import Convex, newton
 
 _NO_PART = 1e-7  # a smaller share of a null vector is rounding error
@@ -48,7 +48,7 @@ def set_aside(design: Design, family: Family, separation: Separated) -> Rows:
     return replace(design.rows, blocks=blocks.keep() if design.rows.kept else blocks, has_offset=True)
 
 
-@dataclass(frozen=True)
+@record
 class Support:
     """What is left of each term in the rows whose class is still in doubt."""
 
@@ -99,7 +99,7 @@ def deviations_from_average(
     return deviations
 
 
-@dataclass(frozen=True)
+@record
 class Limit(Convex):
     """A separated fit. `objective` is the limiting model, whose optimum is `theta`.
 

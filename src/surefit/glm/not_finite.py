@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from surefit.core.block import Block, Rows
+from surefit.core.columns import Columns
 from surefit.errors import DataError
-from surefit.terms.layout import Layout
 
 
 class MissingValue(DataError):
     """A NaN reached the engine."""
 
 
-def not_finite(rows: Rows, layout: Layout) -> DataError:
+def not_finite(rows: Rows, layout: Columns) -> DataError:
     """Why a sum over the rows was not finite: the first cell that is not, or else the largest one."""
 
     def worst(block: Block) -> list[tuple[float, int, int, float]]:

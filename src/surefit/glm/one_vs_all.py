@@ -1,8 +1,7 @@
 """One-vs-all: a binary fit for each class, held as one fit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import fields
 
 import numpy as np
 
@@ -13,9 +12,10 @@ from surefit.core.matrix import Matrix
 from surefit.core.sources.source import Source
 from surefit.glm.fit import GLMFit
 from surefit.glm.influence import LeftOut
+from surefit.records import cached_property, record
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class OneVsAllFit(GLMFit):
     """What the classes' fits share, such as their moments and size, is that of the first."""
 

@@ -1,14 +1,14 @@
 """A problem: one design matrix, response and family, summarised once, for which any penalty or subset can be solved."""
 
 from copy import copy
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from surefit.arrays import Floats, Mask
-from surefit.core.block import Rows
+from surefit.core.block import Block, Rows
+from surefit.core.columns import Columns
 from surefit.core.objective import Objective
 from surefit.core.subset import narrowed
 from surefit.core.summary import NotFinite, Summary, summarise_rows
@@ -17,12 +17,11 @@ from surefit.families import Family
 from surefit.glm.firth import FirthObjective
 from surefit.glm.magnitudes import sparse_magnitudes
 from surefit.glm.not_finite import not_finite
+from surefit.records import cached_property, record
 from surefit.response import Response
 from surefit.solvers.choice import solve
 from surefit.solvers.descent import Settings
 from surefit.solvers.directions import Scaling
-from surefit.terms.features import MatrixFeatures, matrix_block
-from surefit.terms.layout import Layout, PlainLayout
 
 _MOST_OUTPUTS_FOR_LEVERAGES = 30  # Each row's leverage takes the cube of them.
 # Factorising takes terms³ operations. Up to so many are not felt, and beyond these a cell, a descent is quicker.
@@ -30,7 +29,7 @@ _SLIGHT_WORK, _DESCENT_WORK = 1e8, 3000
 _FEW_TERMS = 200  # With more, and under half as many rows, the space of the rows is quicker to work in.
 
 
-@dataclass(frozen=True)
+@record
 class Penalty:
     """It is ½·Σ l2·βⱼ² + l1·Σ|βⱼ| over the scaled slopes β, or with `firth` it is −½·log det of the information."""
 
@@ -48,7 +47,13 @@ class Penalty:
 
 class Problem:
     def __init__(
-        self, rows: Rows, layout: Layout, family: Family, scale: str = "auto", counted: bool = True, direct: bool = True
+        self,
+        rows: Rows,
+        layout: Columns,
+        family: Family,
+        scale: str = "auto",
+        counted: bool = True,
+        direct: bool = True,
     ) -> None:
         """Read the rows once. Penalties act on terms that are divided by their `scale`.
 
@@ -69,10 +74,12 @@ class Problem:
     @staticmethod
     def of(matrix: Any, response: Response, family: Family, intercept: bool = True, **how: Any) -> "Problem":
         """Return the problem of a (rows, columns) array or CSR matrix, which is read in place."""
-        block = matrix_block(matrix, response)
-        rows = MatrixFeatures.of_sparse(block, None, intercept).encode(False)[1] if block.sparse else block.split()
-        rows = replace(rows, has_offset=block.offset is not None)
-        return Problem(rows, PlainLayout(rows.shape.terms - 1, None, intercept), family, **how)
+        block, origin = Block.of_matrix(matrix, response), None
+        if block.sparse and intercept:
+            sparse, origin = block.sparse.without_offsets()
+            block = replace(block, sparse=sparse)
+        rows = block.split() if origin is None else replace(block.split(), origin=origin)
+        return Problem(rows, Columns(rows.shape.terms - 1, intercept), family, **how)
 
     def on(self, rows: Rows) -> "Problem":
         """Return the same problem on other rows, for penalised trial fits."""

@@ -9,7 +9,6 @@ Unix time, and L then comes from Householder's factorisation of Z itself, which 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -19,6 +18,7 @@ from surefit.arrays import EPSILON, Array, Floats
 from surefit.core.factor import COLLINEAR
 from surefit.core.sources.source import Source, add
 from surefit.glm.problem import Problem
+from surefit.records import record
 from surefit.response import Response
 
 _TERMS_A_ROW = 2  # With fewer, a Hessian of the terms is about as small.
@@ -33,7 +33,7 @@ _PROBES = 4  # random combinations of the rows, which are unlikely all to miss w
 _Factors = tuple[Floats, Callable[[Floats], Floats]]  # L, and the product with Qᵀ
 
 
-@dataclass(frozen=True)
+@record
 class _Scaled:
     """Z, which is made a few columns at a time from the user's own storage."""
 
@@ -72,7 +72,7 @@ class _Scaled:
         return (raw - by_row.sum(axis=1, keepdims=True) * self.centres) * self.factors
 
 
-@dataclass(frozen=True)
+@record
 class RowSpace:
     whole: Problem
     problem: Problem  # on the columns of L, which are not to be scaled

@@ -1,17 +1,16 @@
 """Least squares from sums of products alone, so that a ladder of lassos on any fold reads no row."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from surefit.arrays import Floats
 from surefit.glm.problem import Problem
+from surefit.records import record
 from surefit.solvers.lasso import quadratic_lassos
 
 _CANCELLED = 1e-12  # A column that keeps less of its square in a fold is constant there.
 
 
-@dataclass(frozen=True)
+@record
 class Scatter:
     """Of some rows' columns and, as the last one, their target, in the units in which they were given."""
 

@@ -3,8 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
 from math import isfinite
 from typing import Any, ClassVar
 
@@ -23,6 +21,7 @@ from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm
 from surefit.glm.least_squares import shortest
 from surefit.glm.separation import Separated
 from surefit.linear_model.parameters import warn_of_parameters
+from surefit.records import cached_property, record
 from surefit.response import Response
 from surefit.solvers.descent import Settings
 
@@ -31,7 +30,7 @@ _SLIGHT_RIDGE = 1e-8  # on standardised terms, where separation leaves no finite
 _CHECKED_CELLS = 100_000  # With fewer, looking for NaN in X takes no time, and gives scikit-learn's own message.
 
 
-@dataclass(frozen=True)
+@record
 class Training:
     """The arguments of `fit`."""
 

@@ -1,7 +1,7 @@
 """Logistic regression. scikit-learn's objective is C times the sum of the log losses, plus the penalty."""
 
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import cycle
 from numbers import Integral
 from typing import Any, Self
@@ -21,6 +21,7 @@ from surefit.glm import Penalty, Problem
 from surefit.glm.path import Path
 from surefit.linear_model.adapter import Adapter, Training, iterations
 from surefit.linear_model.validation import Routed, checked_penalties, parameters_of
+from surefit.records import record
 from surefit.response import class_type
 
 _ABSENT = -50.0  # the score of a class with no weight, whose probability is then 0 to every digit
@@ -30,7 +31,7 @@ def _penalty(C: float, ratio: float) -> Penalty:
     return Penalty(float((1 - ratio) / C), float(ratio / C))
 
 
-@dataclass(frozen=True)
+@record
 class _Classes:
     """A problem of the classes that have weight, and the way back to all of them."""
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from inspect import signature
 from typing import Any
 
@@ -15,9 +15,10 @@ from sklearn.utils.metadata_routing import process_routing
 from surefit.arrays import Integers
 from surefit.errors import DataError, OptionError
 from surefit.linear_model.adapter import Training
+from surefit.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Routed:
     """What `fit` passes on to the splitter and the scorer."""
 

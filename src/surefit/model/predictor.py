@@ -1,7 +1,6 @@
 """From rows of the design matrix to the linear predictor η."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,9 +9,10 @@ from surefit.core.block import Rows
 from surefit.core.design import Design
 from surefit.core.matrix import Matrix, Units
 from surefit.families import Classifier, Family
+from surefit.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Predictor:
     """η is Σ coefficient · (term − shift) plus any offset. The shift keeps a term far from 0 from cancelling digits."""
 

@@ -9,6 +9,7 @@ import numpy as np
 from surefit.arrays import Floats, Integers, Mask
 from surefit.measures.records import Measures
 from surefit.notes import Note
+from surefit.records import record
 from surefit.terms.effects import Term
 
 STATUSES = (None, "collinear", "separated")
@@ -16,7 +17,7 @@ FIGURES = ("estimate", "std_error", "statistic", "df", "p_value", "low", "high",
 MOST_STORED = 4_000_000  # numbers in a covariance root: 2,000 coefficients
 
 
-@dataclass(frozen=True)
+@record
 class Estimates:
     """The coefficients that users read, and what is known of them. Each array is (outputs, terms)."""
 
@@ -103,7 +104,7 @@ class Test:
         return Test(statistic="F", value=value, df=(count, df), p_value=float(fdtrc(count, df, max(value, 0))))
 
 
-@dataclass(frozen=True)
+@record
 class RowCounts:
     read: int
     used: int
@@ -115,7 +116,7 @@ class RateTrial:
     costs: tuple[float, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class SolverRun:
     name: str
     converged: bool
@@ -223,7 +224,7 @@ class Check:
     remedy: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Provenance:
     """Where the rows came from."""
 
@@ -246,7 +247,7 @@ class Provenance:
         return list(filter(None, (self.cluster, self.second_cluster)))
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Facts(Provenance):
     """All else that a fit found. docs/model-file.md describes each field."""
 

@@ -1,8 +1,7 @@
 """The result of a fit. It holds no training row."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from surefit.model.predictor import Predictor
 from surefit.model.records import FIGURES, STATUSES, Coefficient, Estimates, Facts, Uncertainty
 from surefit.model.target import Baseline, Target
 from surefit.notes import Note
+from surefit.records import cached_property, record
 from surefit.tables import ColumnType
 from surefit.terms.effects import Term
 from surefit.terms.encoding import Encoding
@@ -19,7 +19,7 @@ from surefit.terms.inputs import Input, are_alike
 from surefit.terms.offsets import Offset
 
 
-@dataclass(frozen=True)
+@record
 class Result:
     target: Target
     encoding: Encoding

@@ -1,17 +1,17 @@
 """What a model predicts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from surefit.arrays import Floats
+from surefit.records import record
 from surefit.tables import ColumnType
 from surefit.terms.expressions import Expression
 
 
-@dataclass(frozen=True)
+@record
 class Baseline:
     """The training rows' target, and the model with no features that every measure is compared with."""
 
@@ -19,7 +19,7 @@ class Baseline:
     null: tuple[float, ...] | None = None  # that model's intercepts, if an offset keeps them from following from those
 
 
-@dataclass(frozen=True)
+@record
 class Target:
     type: ColumnType
     transform: Expression | None = None  # what a formula fits in its place, which predictions undo

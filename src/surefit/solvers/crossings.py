@@ -5,8 +5,6 @@ conjugate gradients solve for the others' levels, with no further pass however p
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -16,6 +14,7 @@ from scipy import sparse
 from surefit.arrays import Floats, Integers
 from surefit.core.sources.source import Source
 from surefit.errors import FitError
+from surefit.records import cached_property, record
 
 _TOLERANCE = 1e-10  # of a column's length. Slopes are off by the square of what is left.
 _SLOW = 25  # iterations. A well connected panel takes ten, and after more the reduced matrix is worth forming.
@@ -25,7 +24,7 @@ _THREADED = 200_000  # entries of the tables, from which the columns are solved 
 _REACH = 4  # steps from level to level, within which a well connected panel has reached them all
 
 
-@dataclass(frozen=True)
+@record
 class Crossings:
     """Dᵀ·W·D, in blocks that add up over the rows. The first category has the most levels."""
 

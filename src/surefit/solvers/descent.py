@@ -10,6 +10,7 @@ import numpy as np
 from surefit.arrays import Floats
 from surefit.core.doubled import exact_sum
 from surefit.core.objective import Point
+from surefit.records import record
 
 # Squared distances from the optimum, in standard errors: one that changes no printed figure, and one from which
 # Newton's next step ends at rounding error.
@@ -18,7 +19,7 @@ NEWTON_FLATNESS = 0.9  # A step that is scaled by curvature is taken as it is, i
 _MOST_TRIALS = 40  # of a line search. Each shrinks the bracket at least by half, and so many leave nothing of it.
 
 
-@dataclass(frozen=True)
+@record
 class Settings:
     """What the user asks of the solver."""
 
@@ -31,7 +32,7 @@ class Settings:
 AUTOMATIC = Settings()
 
 
-@dataclass(frozen=True)
+@record
 class Limits:
     iterations: int
     least_gain: float | None = None  # stop once an iteration lowers m·J by less; 0 runs every iteration

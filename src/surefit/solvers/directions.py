@@ -1,6 +1,5 @@
 """Search directions. Each works in a metric: an approximate inverse Hessian that is handed to it."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -8,6 +7,7 @@ from scipy.linalg import blas
 
 from surefit.arrays import Floats
 from surefit.core.objective import Objective, Point
+from surefit.records import record
 from surefit.solvers.descent import NEWTON_FLATNESS
 
 # L-BFGS remembers about so many numbers, within these counts of iterations. More would take longer than they save.
@@ -19,7 +19,7 @@ class Metric(Protocol):
         """Return M⁻¹·g, as a new array."""
 
 
-@dataclass(frozen=True)
+@record
 class Scaling:
     """The metric of terms that are centred and divided by a scale, with no term ever rewritten."""
 

@@ -5,7 +5,7 @@ S = A − Cᵀ·L⁻¹·C has to be factorised. That is the Hessian of the other
 they are few, however many the levels are. `Crossings` holds L, with any ridge on the levels.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,13 +14,14 @@ from surefit.core.factor import ABSORBED, Factor, factorise
 from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective
 from surefit.core.storage import Sparse
+from surefit.records import record
 from surefit.solvers.crossings import Crossings
 
 _MOST_OTHERS = 300  # terms. With more, forming S takes longer than the iterations that it saves.
 _MOST_CELLS = 20_000_000  # of C, which every block hands over: 160 MB
 
 
-@dataclass(frozen=True)
+@record
 class Elimination:
     crossings: Crossings
     taken: list[Floats]  # Cᵀ·L⁻¹ by category, as (others, levels): each other term's regression on the levels
@@ -39,7 +40,7 @@ class Elimination:
         return self.crossings.log_determinant() + self.within.log_determinant()
 
 
-@dataclass(frozen=True)
+@record
 class LargestCategory:
     """The penalised Hessian of a design whose terms are mostly the levels of one category."""
 

@@ -5,14 +5,13 @@ The eigenvectors of G against P, and those of C, make that diagonal. So it costs
 takes one for each pair of classes, and it removes all that correlated columns and unequal classes do to a descent.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.linalg import eigh
 
 from surefit.arrays import Floats, Integers
 from surefit.core.design import Design
 from surefit.core.objective import Objective
+from surefit.records import record
 from surefit.solvers.prices import gradient_price, kronecker_price
 
 _SAVED_ITERATIONS = 50  # about what it saves on correlated columns, and so what it may cost
@@ -20,7 +19,7 @@ _RESOLVED = 1e-5  # A Gram matrix in single precision does not resolve a smaller
 _TINY = 1e-300  # stands for the largest of no numbers
 
 
-@dataclass(frozen=True)
+@record
 class KroneckerFactor:
     by_term: Floats  # (terms, terms): the directions of θ for each class
     by_class: Floats  # (outputs, outputs)

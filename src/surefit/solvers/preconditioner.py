@@ -1,10 +1,10 @@
 """The preconditioner of a descent: an approximation M to the Hessian, which is replaced when a better one pays."""
 
-from functools import cached_property
 from math import inf, log
 
 from surefit.arrays import Floats
 from surefit.core.objective import Objective, Point
+from surefit.records import cached_property
 from surefit.solvers.directions import Metric, Scaling
 from surefit.solvers.elimination import LargestCategory
 from surefit.solvers.kronecker import has_kronecker, kronecker_factor

@@ -1,13 +1,13 @@
 """Descents that need no Hessian at each step: a direction, a line search, a preconditioner and a convergence test."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from surefit.arrays import Floats
 from surefit.core.factor import Factor
 from surefit.core.objective import Objective, Point
+from surefit.records import cached_property
 from surefit.solvers.convergence import ConvergenceTest
 from surefit.solvers.descent import AUTOMATIC, Limits, Settings, Solution, descend, search_line
 from surefit.solvers.directions import BFGS, ConjugateGradient, LimitedBFGS, Steepest

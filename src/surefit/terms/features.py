@@ -1,18 +1,17 @@
 """The two forms in which features arrive: named columns with effects, or a ready matrix."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import field, replace
 from operator import attrgetter
-from typing import Any, Generic, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
-from surefit.arrays import Floats, Integers, frozen
+from surefit.arrays import Floats, Integers
 from surefit.core.block import Block, Rows, Shape
-from surefit.core.sources.parts import Parts
+from surefit.core.sources.parts import Parts, with_frequencies
 from surefit.core.sources.source import Source
-from surefit.core.storage import Dense, Sparse
+from surefit.records import cached_property, record
 from surefit.response import Response
 from surefit.tables import Column, ColumnType
 from surefit.terms.bases import Basis
@@ -28,14 +27,7 @@ V = TypeVar("V")
 _BASIS_ROWS = 1_000_000  # Past so many, knots are the quantiles of a sample, which are within 0.1% of the rows.
 
 
-def with_frequencies(part: P, frequencies: Floats) -> P:
-    """Return a copy of the rows whose new frequency is above 0. If the part has no weights, that must be 1."""
-    part = part.take(rows := np.flatnonzero(frequencies))
-    weighted = part.response.weights is not None
-    return replace(part, response=part.response.with_frequencies(frequencies[rows])) if weighted else part
-
-
-@dataclass(frozen=True)
+@record
 class _Features(Generic[P]):
     data: Parts[P]
 
@@ -90,7 +82,7 @@ class _Features(Generic[P]):
         return replace(self, data=Parts.of(chosen.keep()))
 
 
-@dataclass(frozen=True)
+@record
 class TableFeatures(_Features[Dataset]):
     types: Sequence[ColumnType]
     effects: Sequence[Effect]
@@ -174,7 +166,7 @@ class TableFeatures(_Features[Dataset]):
         return encoding.rows(self.data, scoring=True)
 
 
-@dataclass(frozen=True)
+@record
 class MatrixFeatures(_Features[Block]):
     dense: int  # columns; a matrix has only one kind
     sparse: int
@@ -185,7 +177,7 @@ class MatrixFeatures(_Features[Block]):
     @staticmethod
     def of_sparse(block: Block, names: Sequence[str] | None, intercept: bool) -> "MatrixFeatures":
         assert block.sparse
-        sparse, origin = _without_offsets(block.sparse) if intercept else (block.sparse, None)
+        sparse, origin = block.sparse.without_offsets() if intercept else (block.sparse, None)
         return MatrixFeatures(Parts.whole(replace(block, sparse=sparse)), 0, sparse.width, names, intercept, origin)
 
     def as_table(self) -> TableFeatures:
@@ -210,30 +202,3 @@ class MatrixFeatures(_Features[Block]):
 
 
 Features = TableFeatures | MatrixFeatures
-
-
-def matrix_block(matrix: Any, response: Response) -> Block:
-    """Of a 2-D array, a list of columns, or a CSR matrix that stores no cell twice."""
-    rows = response.rows
-    if isinstance(matrix, np.ndarray):
-        return Block(Dense.of_array(matrix), None, response)
-    if isinstance(matrix, list):
-        return Block(Dense.of_columns(matrix, rows), None, response)
-    return Block(Dense.of_columns([], rows), Sparse.of_csr(matrix), response)
-
-
-def _without_offsets(sparse: Sparse) -> tuple[Sparse, Floats | None]:
-    """A column far from zero, such as a timestamp, is stored in every row, so shifting it fills nothing in."""
-    rows = len(sparse.starts) - 1
-    first = sparse.between(0, min(rows, 32))
-    columns, values = (each[: first.starts[-1]] for each in (first.columns, np.asarray(first.values)))
-    origin, spread = np.zeros((2, sparse.width))
-    origin[columns] = values
-    np.maximum.at(spread, columns, np.abs(values - origin[columns]))
-    far = (np.abs(origin) > 100 * spread) & (np.bincount(columns, minlength=sparse.width) == min(rows, 32))
-    if far.any():
-        far &= np.bincount(sparse.columns, minlength=sparse.width) == rows
-    if not far.any():
-        return sparse, None
-    origin[~far] = 0
-    return replace(sparse, values=frozen(np.asarray(sparse.values) - origin[sparse.columns])), origin

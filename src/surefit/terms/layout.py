@@ -1,8 +1,6 @@
 """Where each effect's terms stand in the design matrix, and what they are called."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from math import prod
 from typing import TYPE_CHECKING
@@ -10,7 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from surefit.arrays import Integers, Mask
+from surefit.core.columns import Columns
 from surefit.errors import OptionError
+from surefit.records import cached_property, record
 from surefit.terms.effects import Effect, Term, Variable
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MOST_TERMS = 1_000_000  # Their names alone then take seconds to list.
 
 
-@dataclass(frozen=True)
+@record
 class Slots:
     effect: Effect
     terms: Integers  # with an axis for each category
@@ -33,8 +33,8 @@ class Slots:
         return prod(size + scoring for size in self.terms.shape)
 
 
-class Layout:
-    """The intercept is term 0, even if the model has none. Numeric terms follow, and then those of categories."""
+class Layout(Columns):
+    """After the intercept come the numeric terms, and then those of categories."""
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class Layout:
         """`asked` has the reference levels that the user chose, by their categories' names."""
         self._effects, self._levels_of, self.intercept, self._asked = effects, levels, intercept, asked
         self.dense = sum(not effect.categories for effect in effects)
-        self._cells = cells or {}
+        self._cells, self.has_categories = cells or {}, self.dense < len(effects)
         sizes = {effect: prod(self._shape(effect)) for effect in effects}
         self.terms = 1 + sum(sizes.values())
         if self.terms > most_terms:
@@ -192,6 +192,14 @@ class Layout:
             # With no intercept, the first category's levels add up to one.
             has_constant |= slots.effect.degree == 1 and bool(unpenalised[slots.terms].all())
         return hidden & unpenalised
+
+    def entangled(self, aliases: Integers, made_of: Mask) -> Mask:
+        """An effect's own interactions do not count: its test is made without them."""
+        entangled = np.zeros(self.terms, bool)
+        for slots in self.categorical:
+            related = self.mask(other for other in self.categorical if other.effect.contains(slots.effect))
+            entangled[slots.terms] = made_of[slots.terms.ravel()][:, ~related[aliases]].any()
+        return entangled
 
 
 class PlainLayout(Layout):

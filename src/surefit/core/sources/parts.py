@@ -1,15 +1,16 @@
 """Rows in parts of known size: one part in memory, and many on disk or on a cluster."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from dataclasses import replace
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from surefit.arrays import Integers, frozen, spread
+from surefit.arrays import Floats, Integers, frozen, spread
 from surefit.core.sources.source import Source
+from surefit.records import cached_property, record
 
 
 class Part(Protocol):
@@ -36,7 +37,7 @@ Q = TypeVar("Q", bound=Part)
 _FEWEST_KEPT, _MOST_KEPT = 5000, 250_000
 
 
-@dataclass(frozen=True)
+@record
 class Parts(Generic[P]):
     source: Source[P]  # none is empty, and each knows its start
     heights: Sequence[int]
@@ -111,6 +112,13 @@ class Parts(Generic[P]):
     @cached_property
     def _largest(self) -> list[tuple[Integers, P]]:
         return []
+
+
+def with_frequencies(part: Any, frequencies: Floats) -> Any:
+    """Return a copy of the rows whose new frequency is above 0. If the part has no weights, that must be 1."""
+    part = part.take(rows := np.flatnonzero(frequencies))
+    weighted = part.response.weights is not None
+    return replace(part, response=part.response.with_frequencies(frequencies[rows])) if weighted else part
 
 
 def starts_of(heights: Sequence[int]) -> list[int]:

@@ -1,10 +1,11 @@
 """Sources: the one seam between where rows live and what is computed from them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar, Generic, TypeVar
 
 from surefit.core.sources.threads import ordered_reduce
+from surefit.records import record
 
 T = TypeVar("T", covariant=True)
 U = TypeVar("U")
@@ -19,7 +20,7 @@ def add(total: Any, more: Any) -> Any:
     return total
 
 
-@dataclass(frozen=True)
+@record
 class Source(Generic[T]):
     """Blocks of rows in a fixed order, held in memory and summarised on threads.
 

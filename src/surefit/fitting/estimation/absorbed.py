@@ -1,7 +1,7 @@
 """A fit with absorbed effects: from the features to the terms within the levels, and back to a whole model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from surefit.fitting.setup.task import Task
 from surefit.glm import GLMFit
 from surefit.glm.absorption import Absorption, absorb
 from surefit.model.predictor import Predictor
+from surefit.records import record
 from surefit.response import Response
 from surefit.terms.dataset import Dataset
 from surefit.terms.encoding import Chunk, Encoding, Link
@@ -23,7 +24,7 @@ _ROWS_A_LEVEL = 16  # in a block at least, so that it is worth the sums by level
 _LARGEST_SET = 500  # rows. The conditional likelihood of a level takes time and memory as the square of them.
 
 
-@dataclass(frozen=True)
+@record
 class Absorbed:
     encoding: Encoding  # with the absorbed effects as its last terms
     slots: Sequence[Slots]  # theirs, the largest first

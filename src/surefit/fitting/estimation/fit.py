@@ -1,8 +1,7 @@
 """A fit: every step that the data decides, from features to coefficients. Validation repeats just this."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from operator import methodcaller
 
 import numpy as np
@@ -19,10 +18,10 @@ from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm, fit_path
 from surefit.glm.absorption.conditional import conditioned
 from surefit.glm.one_vs_all import as_one
 from surefit.glm.search import choose_both, choose_l1, choose_l2
-from surefit.glm.selection import select
 from surefit.model.assessment import Scored
 from surefit.model.predictor import Predictor
 from surefit.notes import Note, listed
+from surefit.records import cached_property, record
 from surefit.response import Response
 from surefit.terms.centring import uncentre
 from surefit.terms.encoding import Encoding
@@ -30,7 +29,7 @@ from surefit.terms.features import Features, TableFeatures
 from surefit.terms.layout import Layout
 
 
-@dataclass(frozen=True)
+@record
 class Fit:
     task: Task  # with the degree, penalties, features and family's parameters that were chosen
     encoding: Encoding
@@ -166,7 +165,9 @@ def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> 
     problems, allowed = _problems(task, encoding, rows), None
     dropped: tuple[str, ...] = ()
     if options.select:
-        allowed = select(problems, backward=options.select == "backward")
+        from surefit.fitting.estimation.selection import select
+
+        allowed = select(problems, encoding.layout, backward=options.select == "backward")
         kept = [slots.effect for slots in encoding.layout.slots if allowed[slots.terms].any()]
         dropped = tuple(slots.effect.name() for slots in encoding.layout.wholes if not allowed[slots.terms].any())
         if isinstance(features, TableFeatures):
@@ -183,9 +184,9 @@ def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> 
     if final:
         control = Control("inference" if options.inference else "final", options.settings, allowed)
     if options.may_be_penalised:
-        parts = unpenalised(problems, control, predicting=options.goal == "predict")
+        parts = unpenalised(problems, encoding.layout, control, predicting=options.goal == "predict")
     else:
-        parts = penalised(problems, Penalty(ridge, l1, options.firth), control, forbidden=l2 == 0)
+        parts = penalised(problems, encoding.layout, Penalty(ridge, l1, options.firth), control, forbidden=l2 == 0)
     family = parts[0].family if task.family.has_own_parameter else task.family
     return Fit(
         replace(task, family=family, options=options.changed(l2=l2, l1=l1)),

@@ -17,6 +17,7 @@ from surefit.glm.aliasing import TermStatus, candidates, is_underdetermined, wit
 from surefit.glm.separation import Separated, open_recessions, responsible
 from surefit.notes import Note, counted, listed
 from surefit.terms.effects import Effect
+from surefit.terms.layout import Layout
 
 # With fewer rows of the rarest class for each term, logistic estimates are biased away from 0 and predict poorly.
 EVENTS_A_TERM = 5
@@ -31,20 +32,24 @@ class NeedsPenalty(Exception):
         self.reason = reason
 
 
-def penalised(problems: Sequence[Problem], penalty: Penalty, control: Control, forbidden: bool) -> list[GLMFit]:
+def penalised(
+    problems: Sequence[Problem], layout: Layout, penalty: Penalty, control: Control, forbidden: bool
+) -> list[GLMFit]:
     """Fit each problem under the user's penalty. If any other is `forbidden`, separation is an error."""
     control, parts = replace(control, separable="never", rescue=False) if forbidden else control, []
     for problem in problems:
         try:
             parts.append(fit_glm(problem, penalty, control=control))
         except Separated as separation:
-            finding = _separation(problem, separation, problem.family.words.separable.capitalize(), True).message
+            finding = _separation(
+                problem, layout, separation, problem.family.words.separable.capitalize(), True
+            ).message
             remedy = " or use --firth" * ("firth" in problem.family.options)
             raise FitError(f"{finding}, so no finite unpenalised estimate exists. Leave out --l2 0{remedy}.") from None
     return parts
 
 
-def unpenalised(problems: Sequence[Problem], control: Control, predicting: bool) -> list[GLMFit]:
+def unpenalised(problems: Sequence[Problem], layout: Layout, control: Control, predicting: bool) -> list[GLMFit]:
     """Fit each problem with no penalty, or raise `NeedsPenalty` if that cannot serve the goal.
 
     A trial fit names no terms, and to explain it may have more of them than rows.
@@ -75,15 +80,15 @@ def unpenalised(problems: Sequence[Problem], control: Control, predicting: bool)
         except Separated as some:
             opening = f"In some rows {subject}" if separable == "never" else completely
             whole = some if separable == "never" else replace(some, margins=first.design.shape.rows)
-            raise NeedsPenalty(_separation(problem, whole, opening, final)) from None
+            raise NeedsPenalty(_separation(problem, layout, whole, opening, final)) from None
     if all(part.limit and part.limit.complete for part in parts):
-        if final and (pure := _pure_categories(first)):
+        if final and (pure := _pure_categories(first, layout)):
             columns = tuple(column for effect in pure for column in effect.columns)
             names = listed(effect.name() for effect in pure)
             raise NeedsPenalty(Note("separation", columns, f"{completely} separated by {names}"))
         objective, rows = parts[0].objective, first.design.shape.rows
         whole = Separated(objective.coefficients(parts[0].solution.theta), 0.0, rows * max(objective.outputs, 1))
-        raise NeedsPenalty(_separation(first, whole, completely, final))
+        raise NeedsPenalty(_separation(first, layout, whole, completely, final))
     if predicting and classes and any(map(_nearly_separated, parts)):
         raise NeedsPenalty(Note("separation", (), f"{subject.capitalize()} all but separated"))
     return parts
@@ -113,19 +118,19 @@ def _nearly_separated(part: GLMFit) -> bool:
     return part.solution.converged and slopes >= _FEWEST_COEFFICIENTS and loss < _LOSS_A_COEFFICIENT * slopes
 
 
-def _pure_categories(problem: Problem) -> list[Effect]:
+def _pure_categories(problem: Problem, layout: Layout) -> list[Effect]:
     """The categories that have only one class in each level. They may have too many terms to be named by those."""
     everything = problem.objective(np.zeros(problem.layout.terms), np.ones(problem.layout.terms, bool), precise=False)
     absent = open_recessions(everything)
     pure = absent.sum(axis=0) >= len(absent) - 1
-    return [slots.effect for slots in problem.layout.categorical if pure[slots.terms].all()]
+    return [slots.effect for slots in layout.categorical if pure[slots.terms].all()]
 
 
-def _separation(problem: Problem, separation: Separated, opening: str, named: bool) -> Note:
+def _separation(problem: Problem, layout: Layout, separation: Separated, opening: str, named: bool) -> Note:
     """Return the finding, with the terms that are responsible if they are to be `named`."""
     if not named:
         return Note("separation", (), f"{opening} separated by some terms")
     everything = _candidates(problem, None)
     terms, enough = responsible(problem.objective(everything.l2, everything.active, precise=False), separation)
-    names = listed([*problem.layout.named(terms), *["other terms"] * (not enough)])
-    return Note("separation", problem.layout.columns(terms), f"{opening} separated by {names}")
+    names = listed([*layout.named(terms), *["other terms"] * (not enough)])
+    return Note("separation", layout.columns(terms), f"{opening} separated by {names}")

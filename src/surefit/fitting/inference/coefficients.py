@@ -1,8 +1,5 @@
 """From the engine's working coefficients to those that the user reads."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
 from surefit.arrays import Floats, Integers, Mask
@@ -10,6 +7,7 @@ from surefit.core import doubled
 from surefit.fitting.estimation.fit import Fit
 from surefit.glm.fit import GLMFit
 from surefit.model.records import STATUSES
+from surefit.records import cached_property, record
 from surefit.terms.centring import raw_root, uncentre
 from surefit.terms.features import MatrixFeatures
 
@@ -22,7 +20,7 @@ def shift_of(fitted: Fit) -> Floats:
     return shift
 
 
-@dataclass(frozen=True)
+@record
 class Coefficients:
     """One part's coefficients: of raw terms, in the user's units, against a reference class if it has one."""
 

@@ -1,7 +1,7 @@
 """A task: everything that a fit needs, whichever way it came in."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from surefit.glm.folds import CrossValidation, Holdout
 from surefit.model.records import Provenance
 from surefit.model.target import Target
 from surefit.notes import Note
+from surefit.records import record
 from surefit.response import Response
 from surefit.tables import Column
 from surefit.terms.features import Features, TableFeatures
@@ -32,7 +33,7 @@ class CannotExplain(Exception):
         self.reason, self.remedy, self.changes = reason, remedy, changes
 
 
-@dataclass(frozen=True)
+@record
 class Series:
     """The column that orders the rows. Each row's group is its period: its date's rank, or a run of very many dates."""
 
@@ -43,7 +44,7 @@ class Series:
     timed: bool = True  # whether it is known for a time, by its values or its name, so that forecasts are of interest
 
 
-@dataclass(frozen=True)
+@record
 class Task:
     features: Features
     target: Target

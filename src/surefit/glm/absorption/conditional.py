@@ -7,7 +7,7 @@ Hessian is the sum of those rows' information over every number of events that c
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -25,13 +25,14 @@ from surefit.errors import FitError
 from surefit.families.base import LARGEST_EXPONENT
 from surefit.glm.fit import GLMFit
 from surefit.glm.influence import Conditional
+from surefit.records import record
 from surefit.solvers.descent import EXACT
 
 _CACHED_CELLS = 500_000  # of the recursion at a time, so that it stays in the processor's cache
 _MOST_STEPS, _LONGEST_STEP = 100, 2.0  # of Newton's method. It takes about five, and moves no effect further at once.
 
 
-@dataclass(frozen=True)
+@record
 class _Sets:
     """Levels of one size. Where most rows of a level are events, its other rows are counted, with the signs turned."""
 

@@ -4,7 +4,6 @@ Such rows say nothing of any other term, and are left out of the fit. Their leve
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from surefit.arrays import Array, Floats, Integers, Mask
 from surefit.core.sources.source import Source
 from surefit.families import Family
+from surefit.records import record
 from surefit.response import Response
 
 # An effect that would be infinite has the penalty ½·log cosh. Its level then expects under half an event, and so fewer
@@ -29,7 +29,7 @@ def added(effects: Sequence[Array], response: Response) -> Floats:
     return first
 
 
-@dataclass(frozen=True)
+@record
 class Decided:
     """Leaving out one level's rows may leave another with a single row, so levels are found in rounds."""
 

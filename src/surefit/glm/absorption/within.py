@@ -21,6 +21,7 @@ from surefit.errors import DataError, FitError
 from surefit.families import Family
 from surefit.families.gaussian import Gaussian
 from surefit.glm.absorption.decided import Decided, added
+from surefit.records import record
 from surefit.response import Response
 from surefit.solvers.crossings import Crossings
 from surefit.solvers.elimination import Elimination
@@ -33,7 +34,7 @@ _MARGIN = 100  # times the noise of one projection, from which what is left of a
 _CERTAIN = 40.0  # such steps, each of about 1 in η, after which a mean is below the rounding error of the others
 
 
-@dataclass(frozen=True)
+@record
 class Absorption:
     rows: Rows  # of the terms within the levels, all dense, and without the rows that are decided
     absorbed_terms: Mask  # those of which nothing is left
@@ -59,7 +60,7 @@ class Absorption:
         return self.decided.completed(effects, rows, self._family) if len(rows) else effects
 
 
-@dataclass(frozen=True)
+@record
 class _Predictor:
     """η in the working units of the terms. Any intercept is among the effects."""
 
@@ -87,7 +88,7 @@ class _Working(NamedTuple):
     columns: Floats  # (terms, rows), with the working residual z in the intercept's place
 
 
-@dataclass(frozen=True)
+@record
 class _Quadratic:
     """The loss near a point, as weighted least squares of the working residual z."""
 
@@ -210,7 +211,7 @@ class _Likelihood(Convex):
         if point.model is not self.model:
             self._solve(point)
         step, decrement = self.last, -float(point.gradient @ self.last.theta)
-        if _ARRIVED < (distance := self.distance(point, decrement)) and max(decrement, distance) < _NEAR:
+        if (distance := self.distance(point, decrement)) > _ARRIVED and max(decrement, distance) < _NEAR:
             self.long_steps += self.design.reduce(lambda matrix: bool((np.abs(step.of(matrix)) > _ESCAPING).any()), max)
             if self.long_steps > 2:
                 raise _Escaping(step)

@@ -18,16 +18,15 @@ from surefit.glm.dispersion import quasi_dispersion
 from surefit.glm.fit import Control, GLMFit, fit_glm
 from surefit.glm.problem import Problem
 from surefit.glm.wald import wald
-from surefit.terms.layout import Slots
+from surefit.terms.layout import Layout
 
 _PERFECT = 1e-13  # A smaller share of the target's sum of squares is rounding error, in which no model is better.
 Change = tuple[float, int]  # in twice the loss, and in the number of coefficients
 
 
 @progress.step("selecting features")
-def select(problems: Sequence[Problem], backward: bool) -> Mask:
+def select(problems: Sequence[Problem], layout: Layout, backward: bool) -> Mask:
     """Return the terms that are kept."""
-    layout = problems[0].layout
     if not problems[0].has_hessian:
         raise OptionError(f"--select takes up to {MOST_HESSIAN_SIDE:,} coefficients. Use --l1 auto.")
     effects = {slots.effect for slots in layout.wholes}
@@ -49,7 +48,9 @@ def select(problems: Sequence[Problem], backward: bool) -> Mask:
             moves = [s for s in spare if all(p in chosen or p not in effects for p in s.effect.parents())]
         if backward and len(chosen) == 1 and not layout.intercept:
             return allowed
-        changes = [(_dropping if backward else _adding)(part, moves) for part in parts]
+        changes = [
+            (_dropping if backward else _adding)(part, [layout.mask([each]) for each in moves]) for part in parts
+        ]
         aic = partial(_aic, quasi_dispersion(parts[0]))
         predicted = [sum(map(aic, parts, each)) for each in zip(*changes, strict=True)]
         present = sum(map(aic, parts))
@@ -83,7 +84,7 @@ def _aic(dispersion: float, part: GLMFit, change: Change = (0.0, 0)) -> float:
     return (deviance / dispersion if np.isnan(exact) else exact) + 2 * size
 
 
-def _dropping(part: GLMFit, moves: Sequence[Slots]) -> list[Change]:
+def _dropping(part: GLMFit, moves: Sequence[Mask]) -> list[Change]:
     """By Wald's statistic. A collinear term may take a dropped one's place, which the null vectors allow for."""
     objective, terms = part.objective, part.terms
     whole = part.problem.objective(terms.l2, terms.active | terms.collinear, precise=False)
@@ -91,8 +92,7 @@ def _dropping(part: GLMFit, moves: Sequence[Slots]) -> list[Change]:
     factor = (whole if terms.collinear.any() else objective).curvature(theta)
     lengths = whole.each(np.sqrt(whole.moments.variance + whole.moments.mean**2))
     changes = []
-    for slots in moves:
-        own = whole.each(part.problem.layout.mask([slots]))
+    for own in map(whole.each, moves):
         scale = lengths[own, None]
         statistic, count = wald(
             theta[own] * lengths[own], factor.root[own] * scale, _unit(factor.null * lengths[:, None])[own]
@@ -105,16 +105,15 @@ def _unit(columns: Floats) -> Floats:
     return columns / np.maximum(np.abs(columns).max(axis=0, initial=0), 1e-300)
 
 
-def _adding(part: GLMFit, moves: Sequence[Slots]) -> list[Change]:
+def _adding(part: GLMFit, moves: Sequence[Mask]) -> list[Change]:
     """By Rao's score statistic."""
-    layout, terms = part.problem.layout, part.terms
-    whole = part.problem.objective(terms.l2, terms.active | layout.mask(moves), precise=False)
+    terms = part.terms
+    whole = part.problem.objective(terms.l2, np.any([terms.active, *moves], axis=0), precise=False)
     theta, inside = whole.flat(part.start), whole.each(terms.active)
     hessian, gradient = whole.hessian(theta), whole.evaluate(theta).gradient
     shared = hessian[:, inside] @ part.objective.curvature(part.solution.theta).root
     changes = []
-    for slots in moves:
-        own = whole.each(layout.mask([slots]))
+    for own in map(whole.each, moves):
         square = hessian[np.ix_(own, own)]
         rest = factorise(square - shared[own] @ shared[own].T, 1e-5 * np.sqrt(np.diag(square)), None, 1e10)
         changes.append((-float(gradient[own] @ rest.solve(gradient[own])), int((~rest.dropped).sum())))
