@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ContextDecorator, contextmanager
 from contextvars import ContextVar
 from typing import TextIO
 
@@ -33,9 +33,13 @@ class _Line(threading.Thread):
 _line: ContextVar[_Line | None] = ContextVar("progress", default=None)
 
 
+def is_watched() -> bool:
+    return bool(sys.stderr and sys.stderr.isatty())
+
+
 @contextmanager
 def shown() -> Iterator[None]:
-    if _line.get() or not (sys.stderr and sys.stderr.isatty()):
+    if _line.get() or not is_watched():
         yield
         return
     line = _Line(sys.stderr)
@@ -49,15 +53,19 @@ def shown() -> Iterator[None]:
         line.join()
 
 
-@contextmanager
-def step(doing: str) -> Iterator[None]:
+class step(ContextDecorator):
     """Steps nest, and the innermost two are shown. `doing` must hold none of the user's text."""
-    steps = line.steps if (line := _line.get()) else []
-    steps.append(doing)
-    try:
-        yield
-    finally:
-        steps.pop()
+
+    def __init__(self, doing: str) -> None:
+        self.doing = doing
+
+    def __enter__(self) -> None:
+        if line := _line.get():
+            line.steps.append(self.doing)
+
+    def __exit__(self, *_: object) -> None:
+        if line := _line.get():
+            line.steps.pop()
 
 
 def count_pass() -> None:
@@ -67,5 +75,5 @@ def count_pass() -> None:
 
 def announce(message: str) -> None:
     """A line of its own, which stays."""
-    if sys.stderr and sys.stderr.isatty():
+    if is_watched():
         print(f"{_CLEAR}surefit: {message}", file=sys.stderr)

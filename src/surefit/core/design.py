@@ -23,11 +23,14 @@ class Design:
         self.passes, self.single = 0, False
         self._singles: dict[bool, Design] = {}
         self.spectra: dict[bytes, Any] = {}  # where the Kronecker preconditioner keeps the Gram matrix's eigenvectors
-        self._matrices = self._held(rows.blocks.map(lambda block: _matrix(block, units, tuned)))
+        self._hold(rows.blocks, lambda block: _matrix(block, units, tuned))
 
-    def _held(self, matrices: Source[Matrix]) -> Source[Matrix]:
-        """Keep them between passes, unless NumPy's working copies would take too much memory."""
-        return matrices.keep() if self.rows.kept and (self.tuned or self.shape.cells <= KEPT_CELLS) else matrices
+    def _hold(self, blocks: Source[S], convert: Callable[[S], Matrix]) -> None:
+        """Keep the matrices between passes, unless NumPy's working copies would take too much memory."""
+        kept = self.rows.kept and (self.tuned or self.shape.cells <= KEPT_CELLS)
+        self._matrices = blocks.kept(convert) if kept else blocks.map(convert)
+        # Most data are one block, and a pass over so little is quicker than the way to it.
+        self._only = self._matrices.first if kept and len(blocks.places) == 1 and not self.shape.large else None
 
     def __getstate__(self) -> dict[str, Any]:
         # What goes to a cluster's workers with an objective holds no rows.
@@ -40,6 +43,8 @@ class Design:
 
     def reduce(self, summarise: Callable[[Matrix], S], merge: Callable[[S, S], S] = add) -> S:
         self.passes += 1
+        if self._only:
+            return summarise(self._only)
         progress.count_pass()
         return self._matrices.reduce(summarise, merge)
 
@@ -51,12 +56,12 @@ class Design:
         vars(single).update(
             self.__getstate__(), rows=self.rows, offsets=self.offsets, passes=0, single=True, spectra=self.spectra
         )
-        single._matrices = self._held(self._matrices.map(methodcaller("in_single_precision", copied)))
+        single._hold(self._matrices, methodcaller("in_single_precision", copied))
         return single
 
     def by_term(self, dense: Floats, others: float) -> Floats:
-        values = np.full(self.shape.terms, others)
-        values[1 : 1 + len(dense)] = dense
+        values = np.empty(self.shape.terms)
+        values[:], values[1 : 1 + len(dense)] = others, dense
         return values
 
     @cached_property

@@ -40,27 +40,33 @@ class Factor:
         return -2 * float(np.log(self.root.diagonal()[~self.dropped]).sum())
 
 
-def factorise(hessian: Floats, noise: Floats | None, probe: Probe | None, most_amplification: float) -> Factor:
+def cholesky(hessian: Floats) -> Factor | None:
+    """Return the factor of a positive definite Hessian, with no doubt cast on any column."""
+    if (inverse := _inverse_root(hessian)) is None:
+        return None
+    squares, size = hessian.diagonal(), len(inverse)
+    by_column = squares @ (inverse * inverse) if size <= _WHOLE else np.einsum("i,ij,ij->j", squares, inverse, inverse)
+    return Factor(inverse, np.zeros(size, bool), inverse[:, :0], float(by_column[by_column.argmax()]))
+
+
+def factorise(
+    hessian: Floats, noise: Floats | None, probe: Probe | None, most_amplification: float, plain: Factor | None = None
+) -> Factor:
     """`noise` is the length that rounding of the stored values could give each column, if that matters.
 
     A column is looked at again if it amplifies errors by more than `most_amplification`. With no `probe`
-    it is dropped instead. The Hessian is overwritten.
+    it is dropped instead. The Hessian is overwritten. `plain` is its `cholesky`, if that is at hand.
     """
     squares = hessian.diagonal().copy()
     empty = ~(squares > 0)
-    if any_empty := empty.any():
+    if empty.any():
         # A unit diagonal lets Cholesky pass over the empty columns, whose rows are zero.
         squares[empty] = hessian[empty, empty] = 1
         noise = None if noise is None else np.where(empty, 0.0, noise)
-    if (inverse := _inverse_root(hessian)) is not None:
-        small = len(squares) <= _WHOLE
-        by_column = squares @ np.square(inverse) if small else np.einsum("i,ij,ij->j", squares, inverse, inverse)
-        amplification = float(by_column.max())
-        if amplification < most_amplification and (noise is None or amplification * (noise @ (noise / squares)) < 1):
-            if not any_empty:
-                return Factor(inverse, empty, np.empty((len(empty), 0)), amplification)
-            null, inverse[:, empty] = inverse[:, empty], 0
-            return Factor(inverse, empty, null, amplification)
+    if (plain := plain or cholesky(hessian)) and plain.amplification < most_amplification:  # noqa: SIM102
+        if noise is None or plain.amplification * (noise @ (noise / squares)) < 1:
+            null, plain.root[:, empty] = plain.root[:, empty], 0
+            return Factor(plain.root, empty, null, plain.amplification)
     lengths = np.sqrt(squares)
     hessian /= lengths
     hessian /= lengths[:, None]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import islice
 from typing import Any
 
@@ -11,7 +10,6 @@ import numpy as np
 from surefit.arrays import GOLDEN, Array, Floats
 from surefit.core import doubled
 from surefit.core.block import Block
-from surefit.core.sources.source import add
 from surefit.families import Family
 from surefit.records import cached_property, record
 from surefit.response import Response
@@ -21,7 +19,6 @@ _LONG_ROW = 100  # terms, from which the working copy is held row after row
 # Up to so many multiplications, OpenBLAS copies nothing, which for thin matrices is far quicker.
 _UNPACKED_WORK = 900_000
 _NARROW = 32  # terms, up to which that gains more than the symmetry of a Gram matrix does
-_SHORT_RUN = 128  # rows, under which it gains nothing
 _MANY_WEIGHTS = 10  # With fewer, a Gram matrix for each is as quick.
 _HELD_WEIGHTS, _CACHED_CELLS = 8_000_000, 50_000  # numbers at a time: 64 MB, and what stays in the processor's cache
 
@@ -64,6 +61,7 @@ class Matrix:
 
     def __init__(self, block: Block, units: Units, precision: type = np.float64) -> None:
         self.block, self.response, self.units, self.precision = block, block.response, units, precision
+        self.offset = block.offset
         self.split = 1 + block.dense.width  # the first sparse term
         self.terms = self.split + (block.sparse.width if block.sparse else 0)
 
@@ -98,15 +96,16 @@ class Matrix:
         # Element by element, NumPy is quick only along a long run of memory.
         columns = np.empty((self.split, self.block.rows), order="F" if self.split > _LONG_ROW else "C")
         columns[0] = 1
-        stored, (shift, factor) = self.block.dense.read().T, vars(self.units).values()
-        if stored.flags.f_contiguous and self.split <= _NARROW and (spans := self._spans(self.split)):
+        stored, shift, factor = self.block.dense.read().T, self.units.shift, self.units.factor
+        if stored.flags.f_contiguous and self.split <= _NARROW and stored.size > _CACHED_CELLS:
             # A product with a diagonal of powers of two is exact, and BLAS transposes thrice as fast as NumPy.
-            for span in spans:
-                np.matmul(np.diag(factor), stored[:, span], out=columns[1:, span])
-            columns[1:] -= (shift * factor)[:, None]
+            scaling, moved, step = np.diag(factor), (shift * factor)[:, None], _UNPACKED_WORK // self.split**2
+            for start in range(0, self.block.rows, step):
+                some = np.matmul(scaling, stored[:, start : start + step], out=columns[1:, start : start + step])
+                some -= moved
         else:
-            np.subtract(stored, shift[:, None], out=columns[1:])
-            columns[1:] *= factor[:, None]
+            some = np.subtract(stored, shift[:, None], out=columns[1:])
+            some *= factor[:, None]
         return columns
 
     @cached_property
@@ -125,8 +124,13 @@ class Matrix:
 
     @cached_property
     def is_slight(self) -> bool:
-        """Whether dense arithmetic would be done before SciPy has begun."""
+        """Whether the block is so small that its sparse terms are quicker to work with when they are written out."""
         return self.block.rows * self.terms**2 <= _SLIGHT_WORK
+
+    @cached_property
+    def _as_dense(self) -> Floats | None:
+        """All terms, unless some are left to SciPy."""
+        return self.all_dense() if not self.block.sparse or self.is_slight else None
 
     @cached_property
     def _written_out(self) -> Floats:
@@ -142,49 +146,34 @@ class Matrix:
     def times(self, coefficients: Floats) -> Floats:
         """Return X·θ for each output, as (outputs, rows)."""
         coefficients = coefficients.astype(self.precision, copy=False)
-        if not self.block.sparse or self.is_slight:
-            columns = self.all_dense()
-            if not (spans := self._spans(len(coefficients))):
-                return coefficients @ columns
-            product = np.empty((len(coefficients), self.block.rows), columns.dtype)
-            for span in spans:
-                np.matmul(coefficients, columns[:, span], out=product[:, span])
-            return product
+        if (columns := self._as_dense) is not None:
+            return coefficients @ columns
         product = self.sparse() @ coefficients[:, self.split :].T
         product += self.dense().T @ coefficients[:, : self.split].T if self.split > 1 else coefficients[:, 0]
         return product.T
 
     def linear_predictor(self, coefficients: Floats) -> Floats:
         """Return η = X·θ + offset, as (outputs, rows)."""
-        product, offset = self.times(coefficients), self.block.offset
-        return product if offset is None else product + offset.T
+        return self.times(coefficients) if self.offset is None else self.times(coefficients) + self.offset.T
 
     def transposed(self, values: Floats) -> Floats:
         """(outputs, terms): Xᵀ·v for each row v of `values`."""
         values = values.astype(self.precision, copy=False)
-        as_dense = not self.block.sparse or self.is_slight
-        columns, spans = self.all_dense() if as_dense else self.dense(), self._spans(len(values))
-        dense = reduce(add, (columns[:, span] @ values[:, span].T for span in spans)) if spans else columns @ values.T
-        if as_dense:
-            return dense.astype(np.float64, copy=False).T
-        return np.concatenate([dense, self._sparse_transposed @ values.T], dtype=np.float64).T
-
-    def _spans(self, outputs: int) -> list[slice]:
-        """Return the runs of rows in which a product with so many outputs is quickest, unless that is all at once."""
-        step = _UNPACKED_WORK // (self.split * max(outputs, 1))
-        if outputs < 2 or not _SHORT_RUN <= step < self.block.rows:
-            return []
-        return [slice(start, start + step) for start in range(0, self.block.rows, step)]
+        if (columns := self._as_dense) is not None:
+            return (columns @ values.T).astype(np.float64, copy=False).T
+        return np.concatenate([self.dense() @ values.T, self._sparse_transposed @ values.T], dtype=np.float64).T
 
     def gradient(self, coefficients: Floats, family: Family) -> tuple[float, Floats]:
         """The weighted sum of the rows' losses, and its gradient."""
         losses, derivatives = family.losses(self.linear_predictor(coefficients), self.response.target)
-        return float(self.weighted(losses).sum(dtype=np.float64)), self.transposed(self.weighted(derivatives))
+        if (weights := self.response.weights) is not None:
+            losses, derivatives = losses * weights, derivatives * weights
+        return float(np.add.reduce(losses, dtype=np.float64)), self.transposed(derivatives)
 
     def gram(self, weights: Floats | None, last: Floats | None = None) -> Floats:
         """XᵀWX, with `last` as one more column of X."""
-        as_dense = not self.block.sparse or self.is_slight
-        columns = self.all_dense() if as_dense else self.dense()
+        columns = self._as_dense
+        as_dense, columns = columns is not None, self.dense() if columns is None else columns
         dense = weighted_square(columns, weights)
         if last is not None:
             weighted = last if weights is None else last * weights
@@ -245,7 +234,7 @@ class Matrix:
         columns = self.all_dense() if self.is_slight else self.dense()
         heavy = self.weighted(columns)
         first, second = columns @ heavy[0], np.einsum("ij,ij->i", heavy, columns)
-        sums = ColumnSums(first, second, columns.min(axis=1), columns.max(axis=1))
+        sums = ColumnSums(first, second, np.minimum.reduce(columns, 1), np.maximum.reduce(columns, 1))
         if len(columns) < self.terms:
             sparse, weights = self.sparse(), self.response.prior_weights
             low, high = (extreme(axis=0).toarray().ravel() for extreme in (sparse.min, sparse.max))
@@ -300,9 +289,11 @@ def weighted_square(columns: Floats, weights: Floats | None) -> Floats:
         return (columns @ columns.T).astype(np.float64, copy=False)
     step = _UNPACKED_WORK // terms**2 if narrow else max(_CACHED_CELLS // terms, 16 * terms)
     factors = None if weights is None else (weights if narrow else np.sqrt(weights)).astype(columns.dtype, copy=False)
-    square = np.zeros((terms, terms))
-    for start in range(0, rows, step):
+    square = None
+    for start in range(0, max(rows, 1), step):
         some = columns[:, start : start + step]
         heavy = some.copy() if factors is None else some * factors[start : start + step]
-        square += heavy @ (some if narrow else heavy).T
+        product = heavy @ (some if narrow else heavy).T
+        square = product.astype(np.float64, copy=False) if square is None else np.add(square, product, out=square)
+    assert square is not None
     return square

@@ -9,9 +9,9 @@ import numpy as np
 
 from surefit.arrays import EPSILON, Array, Floats, Integers, Mask
 from surefit.core.block import BLAS_COLUMNS
-from surefit.core.factor import Factor, factorise
+from surefit.core.factor import Factor, cholesky, factorise
 from surefit.core.matrix import Matrix
-from surefit.core.summary import Summary
+from surefit.core.summary import SINGLE_ROUNDING, Summary
 from surefit.families import Family
 from surefit.records import cached_property
 
@@ -63,19 +63,25 @@ class Objective:
     expected: bool = False  # whether its Hessian is the Fisher information, as R's standard errors take it
 
     def __post_init__(self) -> None:
-        terms, thresholds = self.terms, self.family.thresholds
-        self.design, self.moments = self.summary.design, self.summary.moments
-        self.outputs = self.family.slopes  # the number of entries of θ that each term has
+        terms, family, summary = self.terms, self.family, self.summary
+        self.design, self.moments, shape, thresholds = (
+            summary.design,
+            summary.moments,
+            summary.design.shape,
+            family.thresholds,
+        )
+        self.outputs = family.slopes  # the number of entries of θ that each term has
         self.size = len(terms) * self.outputs + thresholds
         # The term of each run of `outputs` entries. A threshold belongs to the intercept.
         self.owners = np.append(terms, [0] * thresholds) if thresholds else terms
         self.has_intercept = len(terms) > 0 and not terms[0]
-        self.has_hessian = self.design.shape.has_hessian(self.outputs)
+        self.has_hessian = shape.has_hessian(self.outputs)
         self.ridge = self.each(self.penalty)
-        slopes = self.penalty[terms[self.has_intercept :]]
-        self.all_penalised = np.count_nonzero(slopes) == len(slopes)  # whether each but the intercept has a ridge
-        self._in_order = len(terms) == self.design.shape.terms and not np.count_nonzero(terms[1:] < terms[:-1])
-        self._is_whole = self._in_order and len(self.family.basis) == 1  # whether θ is simply the coefficients
+        # Whether each term but the intercept has a ridge, which makes every estimate unique.
+        unpenalised = self.size - np.count_nonzero(self.ridge)
+        self.all_penalised = unpenalised <= self.outputs * self.has_intercept + thresholds
+        self._in_order = len(terms) == shape.terms and not np.count_nonzero(terms[1:] < terms[:-1])
+        self._is_whole = self._in_order and len(family.basis) == 1  # whether θ is simply the coefficients
         self._latest: tuple[Floats, Factor] | None = None
 
     @property
@@ -152,22 +158,20 @@ class Objective:
 
     def _in_theta(self, gradient: Floats) -> Floats:
         """Return a gradient in the `coefficients` as one in θ."""
-        if self._is_whole:
-            return gradient[0]
         if self.family.thresholds:
             return self.flat(self.family.basis.T @ gradient)
         return ((gradient.T if self._in_order else gradient.T.take(self.terms, 0)) @ self.family.basis).ravel()
 
     def evaluate(self, theta: Floats, exactly: bool = False) -> Point:
         """Return the cost and its gradient, in one pass. `exactly` is for least squares, in double-double."""
-        coefficients, family = self.coefficients(theta), self.family
+        coefficients, family = theta[None] if self._is_whole else self.coefficients(theta), self.family
         if exactly:
             loss, gradient = self.design.reduce(lambda matrix: matrix.exact_least_squares_gradient(coefficients))
         else:
             loss, gradient = self.design.reduce(lambda matrix: matrix.gradient(coefficients, family))
-        slope = self.penalised(theta)
-        cost = loss + 0.5 * float(slope @ theta)
-        slope += self._in_theta(gradient)
+        slope = self.ridge * theta if self.blocks is None else self.penalised(theta)
+        cost = loss + 0.5 * float(slope.dot(theta))
+        slope += gradient[0] if self._is_whole else self._in_theta(gradient)
         return Point(theta, cost, slope)
 
     def by_normal_equation(self, theta: Floats) -> Point | None:
@@ -223,16 +227,14 @@ class Objective:
 
     def curvature(self, theta: Floats) -> Factor:
         """Return the factorised Hessian. The latest one is kept."""
-        if self._latest is None or not self._is_near(theta, self._latest[0]):
+        if self._latest is None or not (self.family.quadratic or self._is_near(theta, self._latest[0])):
             self._latest = None  # Two may not fit in memory.
             self._latest = theta, self._factorised(theta)
         return self._latest[1]
 
     def _is_near(self, theta: Floats, other: Floats) -> bool:
-        if self.family.quadratic or theta is other:
-            return True
         if self.design.shape.large or self.stands_in:
-            return self.reach(theta - other) <= _SAME_HESSIAN
+            return theta is other or self.reach(theta - other) <= _SAME_HESSIAN
         return theta.tobytes() == other.tobytes()
 
     def _factorised(self, theta: Floats) -> Factor:
@@ -282,18 +284,21 @@ class Objective:
 
         def weights(matrix: Matrix) -> Iterable[Floats]:
             eta, target = matrix.linear_predictor(coefficients), matrix.response.target
-            return map(matrix.weighted, family.information(eta) if expected else family.curvature(eta, target))
+            each = family.information(eta) if expected else family.curvature(eta, target)
+            return each if matrix.response.weights is None else map(matrix.weighted, each)
 
         return weights
 
     def _grams(self, theta: Floats, weighing: Weighing) -> Floats:
         if self.family.quadratic:
             return self.design.gram[None].copy()
-        sloped = self.design.rows.has_offset or np.count_nonzero(theta[self.outputs * self.has_intercept :])
-        if self.family.canonical and not sloped:
+        slopes = theta[self.outputs * self.has_intercept :]
+        if self.family.canonical and not (self.design.rows.has_offset or np.count_nonzero(slopes)):
             # Every row has the same curvature, so one Gram matrix serves all contrasts.
             weights = np.array(list(self.family.information(self.coefficients(theta)[:, :1])))
             return weights[:, :, None] * self.design.gram
+        if len(self.family.basis) == 1:
+            return self.design.reduce(lambda matrix: matrix.gram(*weighing(matrix)))[None]
         return self.grams(weighing)
 
     def grams(self, weighing: Callable[[Matrix], Iterable[Any]], grams: Grams = _exact_grams) -> Floats:
@@ -321,32 +326,34 @@ class Objective:
         return self.family.combined(grams).transpose(0, 2, 1, 3).reshape(self.size, self.size)
 
     @cached_property
-    def _rounding(self) -> tuple[Floats, Floats]:
-        """Each entry's grain and squared offset. A penalty makes an estimate unique, however coarse its term."""
-        return self.each(self.summary.pilot.grain * (self.penalty == 0)), self.each(self.design.offsets**2)
+    def _squared_offsets(self) -> Floats:
+        return self.each(np.square(self.design.offsets))
 
     def _with_penalty(self, hessian: Floats) -> Floats:
-        hessian.flat[:: self.size + 1] += self.ridge
+        hessian.flat[:: self.size + 1] = hessian.diagonal() + self.ridge
         return hessian if self.blocks is None else hessian + self._blocks_in_theta
 
     def factor_of(self, weighing: Weighing | None, grams: Floats, most_amplification: float = 0) -> Factor:
         """Factorise the penalised Hessian of these `grams`. With their `weighing`, the rows settle doubtful columns."""
+        most_amplification = most_amplification or (_FOR_INFERENCE if self.precise else _FOR_STEERING)
         weight, noise, empty = sum(grams[:, 0, 0].tolist()), None, self.held
-        hessian = self._with_penalty(self.assemble(grams))
-        if not self.all_penalised:
-            grain, offsets = self._rounding
-            noise = grain * np.sqrt(offsets * weight + hessian.diagonal())
-        if self.outputs > 1:
+        hessian = self._with_penalty(grams[0] if self._is_whole else self.assemble(grams))
+        if self.outputs > 1 and not self.all_penalised:
             # A class that a term never meets has no curvature there, but for the rounding of the other classes'.
             by_term = hessian.diagonal().reshape(-1, self.outputs)
             unmet = (by_term <= 64 * EPSILON * by_term.max(axis=1, keepdims=True)).ravel()
             empty = unmet if empty is None else empty | unmet
         if empty is not None and np.count_nonzero(empty):
             hessian[empty] = hessian[:, empty] = 0
-        probe = weighing and partial(self._probe, weighing, empty)
-        return factorise(
-            hessian, noise, probe, most_amplification or (_FOR_INFERENCE if self.precise else _FOR_STEERING)
-        )
+        if (plain := cholesky(hessian)) and plain.amplification < most_amplification:
+            # A penalty makes an estimate unique, however coarse its term. Most others are so even in single precision.
+            sizes = 0 if self.all_penalised else self.size + weight * self._squared_offsets.dot(1 / hessian.diagonal())
+            if plain.amplification * sizes * SINGLE_ROUNDING**2 < 1:
+                return plain
+        if not self.all_penalised:
+            grain = self.each(self.summary.pilot.grain * (self.penalty == 0))
+            noise = grain * np.sqrt(self._squared_offsets * weight + hessian.diagonal())
+        return factorise(hessian, noise, weighing and partial(self._probe, weighing, empty), most_amplification, plain)
 
     def _probe(self, weighing: Weighing, empty: Mask | None, directions: Floats) -> tuple[Floats, Floats]:
         """Return H·V and Vᵀ·H·V for the (θ, count) directions V, from the rows rather than from H."""
@@ -371,5 +378,5 @@ class Objective:
         """Bound, from the terms' extremes alone, how far a step moves any η in a way that changes the Hessian."""
         if self.family.quadratic:
             return 0.0
-        moves = np.abs(self.coefficients(step)) @ self.moments.magnitude
-        return float(moves.max()) * min(len(moves), 2)
+        moves = (np.abs(self.coefficients(step)) @ self.moments.magnitude).tolist()
+        return max(moves) * min(len(moves), 2)

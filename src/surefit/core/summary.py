@@ -1,6 +1,7 @@
 """The first read of the rows: working units, moments, and either the normal equation or a sample."""
 
 from dataclasses import replace
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ from surefit.core.storage import Dense
 from surefit.records import cached_property, record
 
 PILOT_ROWS = 2048  # enough for a typical value and a spread, and too few to take any time
-_USUAL_PILOT_ROWS, _FEWEST_PILOT_ROWS, _PILOT_CELLS = 512, 16, 100_000  # fewer rows of a wide design, to the same end
+_USUAL_PILOT_ROWS, _FEWEST_PILOT_ROWS, _PILOT_CELLS = 128, 16, 100_000  # fewer rows of a wide design, to the same end
 SAMPLE_ROWS = 60_000  # a Hessian of so many is within a few percent for a hundred terms
 _SAMPLE_CELLS = 10_000_000  # 40 MB, which bounds the sample of a wide design
+_LARGEST_EXPONENT = 1000  # of a power of two that float64 holds with room to spare
+_NO_ENTRIES = np.empty(0)
 ROUNDING, SINGLE_ROUNDING = 4 * EPSILON, 2.0**-24  # what a few operations in float64, or storage in float32, may cost
 
 
@@ -48,10 +51,11 @@ class Moments:
     def of_sums(first: Floats, second: Floats, *extremes: Floats) -> "Moments":
         # Shifts lie within a standard deviation of the mean, so the subtraction loses nothing.
         mean, square = first / first[0], second / first[0]
-        if not np.isfinite(square).all():
+        if not isfinite(np.add.reduce(square)):
             raise NotFinite
-        variance = square - mean**2
-        return Moments(float(first[0]), mean, np.where(variance > 64 * EPSILON * square, variance, 0.0), *extremes)
+        variance = square - mean * mean
+        variance[variance <= 64 * EPSILON * square] = 0
+        return Moments(float(first[0]), mean, variance, *extremes)
 
 
 @record
@@ -97,7 +101,7 @@ class Pilot:
     def grain(self) -> Floats:
         """By term, what a stored value may be off by, relative to its size."""
         sparse = np.full(self.sparse, _grain(self.entries) if len(self.entries) else 0.0)
-        return np.concatenate([[0], _grain(_few(self.values)), sparse])
+        return np.concatenate([[0], _grain(self.values[:, :_USUAL_PILOT_ROWS]), sparse])
 
     def only(self, dense: Integers, sparse: int) -> "Pilot":
         """Return that of these dense columns, and of so many sparse ones."""
@@ -116,36 +120,32 @@ class Pilot:
         seen = spread_rows(shape.rows, min(PILOT_ROWS, max(shape.rows // 64, min(affordable, _USUAL_PILOT_ROWS))))
         read = gather if shape.tuned else Dense.read
 
-        def glance(block: Block) -> tuple[list[Array], ...]:
-            stored = np.empty(0)
+        def glance(block: Block) -> list[tuple[Array, Array]]:
+            """Return the block's share of those rows, as (dense columns and the target, rows), and some entries."""
+            chosen, stored = seen, _NO_ENTRIES
+            if block.rows < shape.rows:
+                chosen = seen[slice(*seen.searchsorted([block.start, block.start + block.rows]))] - block.start
             if block.sparse and block.sparse.values is not None:
-                stored = block.sparse.values[block.sparse.starts[0] : block.sparse.starts[-1]][:256].copy()
-            if len(seen) == shape.rows:
-                return [block.dense.read().T], [block.less_offset], [stored]
-            chosen = seen[slice(*seen.searchsorted([block.start, block.start + block.rows]))] - block.start
-            offsets = 0.0 if (offset := block.offset) is None else offset[chosen, 0]
-            return [read(block.dense, chosen).T], [block.response.target[chosen] - offsets], [stored]
+                stored = block.sparse.values[block.sparse.starts[0] : block.sparse.starts[-1]][:256].astype(np.float64)
+            # Element by element, NumPy is quick only along a long run of memory.
+            values = np.empty((shape.dense + 1, len(chosen)), order="F" if shape.dense > len(seen) else "C")
+            values[:-1], values[-1] = read(block.dense, chosen).T, block.response.target[chosen]
+            if (offset := block.offset) is not None:
+                values[-1] -= offset[chosen, 0]
+            return [(values, stored)]
 
-        columns, targets, stored = rows.blocks.reduce(glance)
-        # Element by element, NumPy is quick only along a long run of memory.
-        values = np.empty((shape.dense, len(seen)), order="F" if shape.dense > len(seen) else "C")
-        np.concatenate(columns, axis=1, out=values)
-        shift, level = _middle(values), _middle(np.concatenate(targets, dtype=np.float64))
-        extent = np.maximum(values.max(axis=1) - shift, shift - values.min(axis=1))
-        exponents = np.frexp(np.where(extent > 0, extent, shift))[1]
-        factor = np.ldexp(1.0, -np.minimum(np.maximum(exponents, -1000), 1000))
-        return Pilot(Units(shift, factor), values, np.concatenate(stored, dtype=np.float64), shape.sparse, float(level))
-
-
-def _few(values: Floats) -> Floats:
-    return values[..., :: values.shape[-1] // 128 + 1]
-
-
-def _middle(values: Floats) -> Floats:
-    """Nearly the median along the last axis. It is one of the values, so flags and whole numbers stay exact."""
-    few = np.array(_few(values), order="C")
-    few.sort()
-    return few[..., (few.shape[-1] - 1) // 2].copy()
+        (values, stored), *others = glances = rows.blocks.reduce(glance)
+        if others:
+            values, stored = map(np.hstack, zip(*glances, strict=True))
+        # The median is one of the values, so flags and whole numbers stay exact.
+        ordered = values.copy()
+        ordered.sort()
+        middle = ordered[:, (len(seen) - 1) // 2].copy()
+        extent = ordered[:, -1] - ordered[:, 0]
+        if np.count_nonzero(extent) < len(extent):
+            extent = np.where(extent > 0, extent, middle)
+        factor = np.ldexp(1.0, np.minimum(-np.frexp(extent[:-1])[1], _LARGEST_EXPONENT))
+        return Pilot(Units(middle[:-1], factor), values[:-1], stored, shape.sparse, float(middle[-1]))
 
 
 def _grain(values: Floats) -> Floats:
@@ -187,7 +187,7 @@ def summarise_rows(
         equation = _normal_equation(design, pilot.level if intercept else 0.0)
         moments = moments or Moments.of_sums(design.gram[0], design.gram.diagonal())
     assert moments is not None
-    constant = moments.variance <= (ROUNDING * offsets) ** 2
+    constant = moments.variance <= np.square(ROUNDING * offsets)
     sample = _as_design(drawn, pilot.units, design) if drawn else None
     return Summary(design, moments, constant, pilot, sample, equation)
 
@@ -202,7 +202,7 @@ def _as_design(sample: Rows, drawn_in: Units, whole: Design) -> Design:
 
 def _normal_equation(design: Design, level: float) -> NormalEquation:
     whole = design.reduce(lambda matrix: matrix.gram(matrix.response.weights, matrix.block.less_offset - level))
-    if not np.isfinite(whole.diagonal()).all():
+    if not isfinite(whole.trace()):
         raise NotFinite
     design.gram = whole[:-1, :-1]
     return NormalEquation(level, whole[-1, :-1], float(whole[-1, -1]))

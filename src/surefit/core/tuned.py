@@ -29,6 +29,10 @@ class TunedMatrix(Matrix):
     def dense(self) -> Floats:
         return self._unpacked(None, None)[:, : self.block.rows]
 
+    @property
+    def _as_dense(self) -> Floats | None:
+        return self.all_dense() if not self.block.sparse or self.is_slight else None
+
     def in_single_precision(self, copied: bool) -> Matrix:
         """Unless it is `copied`, only what BLAS or SciPy multiplies is in float32, and the kernels stay as they are."""
         single = TunedMatrix(self.block, self.units, np.float32)

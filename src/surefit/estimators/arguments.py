@@ -1,7 +1,5 @@
 """X, y and sample_weight as scikit-learn's users pass them, without copying X."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from operator import is_
 from typing import Any
 
@@ -17,18 +15,19 @@ from surefit.errors import DataError, SurefitError
 from surefit.tables import frame_of, is_compact_dates
 
 
-@contextmanager
-def as_our_errors() -> Iterator[None]:
-    try:
-        yield
-    except SurefitError:
-        raise
-    except ValueError as error:
-        raise DataError(str(error)) from error
+class as_our_errors:
+    """Within this, a ValueError of scikit-learn's or NumPy's becomes a `DataError`."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, ValueError) and not isinstance(error, SurefitError):
+            raise DataError(str(error)) from error
 
 
 def is_frame(X: Any) -> bool:
-    return (hasattr(X, "columns") or isinstance(X, dict)) and not (isinstance(X, np.ndarray) or issparse(X))
+    return not isinstance(X, np.ndarray) and (hasattr(X, "columns") or isinstance(X, dict)) and not issparse(X)
 
 
 def check_features(estimator: Any, X: Any, reset: bool) -> Any:
@@ -130,7 +129,7 @@ def number_classes(y: Array) -> tuple[Array, Array]:
     """The sorted classes, and each row's number among them."""
     if y.dtype.kind in "biuf":
         # Most targets are a few small whole numbers, which need no sorting.
-        low, high = y.min().item(), y.max().item()
+        low, high = y.item(y.argmin()), y.item(y.argmax())
         if 0 <= high - low < 256 and low % 1 == 0:
             offsets = (y - y.dtype.type(low) if low else y).astype(np.uint8)
             if y.dtype.kind != "f" or np.array_equal(offsets + float(low), y):

@@ -32,7 +32,7 @@ def matrix_features(
         each = samples.parts.map(lambda sample: Block.of_matrix(sample.X, sample.response))
         blocks = Parts.of(each, samples.heights)
         return MatrixFeatures(blocks if weighty else _weighty(blocks, 1), width, 0, names, options.intercept)
-    (sample,) = samples.parts
+    sample = samples.parts.first
     if (matrix := numeric_columns(sample.X) if is_frame(sample.X) else sample.X) is None:
         return None
     block = Block.of_matrix(matrix, sample.response)

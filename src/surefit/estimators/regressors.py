@@ -33,7 +33,9 @@ class _Regressor(RegressorMixin, Regression):
     def _target(self, samples: Samples, name: str, options: Options) -> tuple[Target, Family, Samples]:
         def as_floats(sample: Sample) -> Sample:
             with as_our_errors():
-                return replace(sample, y=frozen(np.ascontiguousarray(sample.y, np.float64)))
+                return Sample(
+                    sample.X, frozen(np.ascontiguousarray(sample.y, np.float64)), sample.weights, sample.offset
+                )
 
         model, target, samples = options.model or "linear", Target(ColumnType(name, "number")), samples.map(as_floats)
         if (family := family_for(model, 0, power=options.power)) is None:

@@ -56,7 +56,7 @@ class Samples:
     weighted: bool
 
     def map(self, convert: Callable[[Sample], Sample]) -> "Samples":
-        return replace(self, parts=self.parts.map(convert).keep())
+        return Samples(self.parts.kept(convert), self.heights, self.weighted)
 
     def with_mean_weight_one(self) -> "Samples":
         weights = self.parts.map(attrgetter("weights"))
@@ -70,7 +70,7 @@ class Samples:
 
 
 def is_dask(X: Any) -> bool:
-    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(X)
+    return type(X) is not np.ndarray and "dask" in sys.modules and sys.modules["dask"].is_dask_collection(X)
 
 
 def samples_of(estimator: Any, X: Any, y: Any, weights: Any, offset: Any) -> Samples:
@@ -143,7 +143,7 @@ def _beside(X: Any, values: Any, name: str) -> Any:
 
 def streamed_if_mapped(samples: Samples) -> Samples:
     """Whatever is derived from a large memory-mapped array is then kept on disk too."""
-    whole = None if samples.parts.streamed else next(iter(samples.parts))
+    whole = None if samples.parts.streamed else samples.parts.first
     if whole is None or not _is_mapped(whole.X) or whole.X.nbytes <= streamed_from():
         return samples
     step = ceil(len(whole.X) * part_bytes() / (8 * whole.X.size))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -18,6 +19,7 @@ def families_of(model: str) -> Iterator[type[Family]]:
         yield getattr(import_module(f"{__name__}.{module}"), name)
 
 
+@lru_cache(maxsize=64)
 def family_for(model: str, classes: int, one_vs_all: bool = False, **known: Any) -> Family | None:
     """Return the family that fits this model to so many classes, or with 0 to numbers, if there is one.
 

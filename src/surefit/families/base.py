@@ -116,7 +116,7 @@ class Family(ABC):
         """The number of free outputs, at the end, that have an intercept but no slopes."""
         return 0
 
-    @property
+    @cached_property
     def slopes(self) -> int:
         """The number of coefficients that each term has."""
         return self.basis.shape[1] - self.thresholds
@@ -207,7 +207,7 @@ class Family(ABC):
         """(recessions, outputs): directions of recession, along which only a row with `events` loses more."""
         return np.empty((0, 1))
 
-    @property
+    @cached_property
     def separable(self) -> bool:
         """Whether some data have no finite estimate."""
         return len(self.recessions) > 0

@@ -15,6 +15,8 @@ from surefit.families.classifier import Classifier
 if TYPE_CHECKING:
     from surefit.graph.nodes import Node
 
+_EITHER_WAY = np.array([[1.0], [-1.0]])
+
 
 @dataclass(frozen=True)
 class Binary(Classifier):
@@ -33,9 +35,10 @@ class Binary(Classifier):
         return LOGISTIC, 0.0
 
     def losses(self, eta: Floats, target: Array) -> tuple[Floats, Floats]:
-        against = 1 - 2 * target.astype(eta.dtype)
-        losses, pull = self.link.tail(-against * eta[0])
-        return losses, (against * pull)[None]
+        against = np.multiply(target, -2, dtype=eta.dtype)
+        against += 1
+        losses, hazard = self.link.hazard(against * eta[0])
+        return losses, np.multiply(against, hazard, out=against)[None]
 
     def information(self, eta: Floats) -> Iterator[Floats]:
         yield self.link.information(eta[0])
@@ -48,7 +51,7 @@ class Binary(Classifier):
 
     @property
     def recessions(self) -> Floats:
-        return np.array([[1.0], [-1.0]])
+        return _EITHER_WAY
 
     def events(self, target: Array) -> Floats:
         return np.array([1.0 - target, target])

@@ -12,6 +12,8 @@ from surefit.arrays import Floats
 if TYPE_CHECKING:
     from surefit.graph.nodes import Node
 
+_CERTAIN = 80.0  # Past these log-odds the probability is 1 to every digit, and float32 still holds the odds.
+
 
 class Link(ABC):
     scale: ClassVar[str]  # what η is called, with {} for the target
@@ -70,8 +72,12 @@ class ProbabilityLink(Link):
     """A link whose inverse F is the distribution function of a symmetric variable, so that 1 − F(η) = F(−η)."""
 
     @abstractmethod
+    def hazard(self, eta: Floats) -> tuple[Floats, Floats]:
+        """Return −log(1 − F(η)) and its derivative, the hazard. Both keep their digits in either tail."""
+
     def tail(self, eta: Floats) -> tuple[Floats, Floats]:
-        """Return −log F(η) and minus its derivative, F′(η)/F(η). Both keep their digits in either tail."""
+        """Return −log F(η) and minus its derivative."""
+        return self.hazard(-eta)
 
     @abstractmethod
     def tail_curvature(self, eta: Floats) -> Floats:
@@ -106,15 +112,15 @@ class Logit(ProbabilityLink):
 
         return functions.sigmoid(eta)
 
-    def tail(self, eta: Floats) -> tuple[Floats, Floats]:
-        # Choosing between two arrays by the sign of η would take longer than the second exponential.
-        below, above = np.minimum(eta, 0), np.minimum(-eta, 0)
-        small = np.exp(below + above)
-        return np.log1p(small) - below, np.exp(above, out=above) / (1 + small)
+    def hazard(self, eta: Floats) -> tuple[Floats, Floats]:
+        odds = np.minimum(eta, _CERTAIN)
+        cumulative = np.log1p(np.exp(odds, out=odds))
+        return np.maximum(cumulative, eta, out=cumulative), np.divide(odds, odds + 1, out=odds)
 
     def tail_curvature(self, eta: Floats) -> Floats:
-        small = np.exp(-np.abs(eta))
-        return small / (1 + small) ** 2
+        odds = np.exp(np.copysign(eta, -1))
+        total = odds + 1
+        return np.divide(odds, np.square(total, out=total), out=odds)
 
     def log_both(self, eta: Floats) -> Floats:
         return np.minimum(np.concatenate([-eta, eta]), 0) - np.log1p(np.exp(-np.abs(eta)))

@@ -31,8 +31,8 @@ class Probit(ProbabilityLink):
     def inverse(self, eta: Floats) -> Floats:
         return ndtr(eta)
 
-    def tail(self, eta: Floats) -> tuple[Floats, Floats]:
-        return -log_ndtr(eta), _inverse_mills(eta)
+    def hazard(self, eta: Floats) -> tuple[Floats, Floats]:
+        return -log_ndtr(-eta), _inverse_mills(-eta)
 
     def tail_curvature(self, eta: Floats) -> Floats:
         ratio = _inverse_mills(eta)

@@ -48,21 +48,22 @@ def decisions(fitted: Fit) -> Iterator[Note]:
         if np.count_nonzero(terms := reduce(or_, by_part)):
             yield Note(kind, layout.columns(terms), message.replace("{}", listed(layout.named(terms))))
 
-    absorbed = fitted.absorbed.absorption.absorbed_terms if fitted.absorbed else np.False_
     if not fitted.encoding.plain:
         yield from _missing(fitted)
         yield from _thin_categories(fitted)
-    yield from note(
-        "underdetermined",
-        (part.terms.rescued for part in parts),
-        "Without a penalty these terms have no single finite estimate, so they got l2=1: {}.",
-    )
-    yield from note(
-        "collinear",
-        (part.terms.collinear & ~_shrunk_constants(part) & ~absorbed for part in parts),
-        "Constant, or a combination of earlier terms, and so set to 0: {}. That does not change the fit.",
-    )
-    if any(part.limit for part in parts):
+    if any([np.count_nonzero(part.terms.rescued | part.terms.collinear) for part in parts]):
+        absorbed = fitted.absorbed.absorption.absorbed_terms if fitted.absorbed else np.False_
+        yield from note(
+            "underdetermined",
+            (part.terms.rescued for part in parts),
+            "Without a penalty these terms have no single finite estimate, so they got l2=1: {}.",
+        )
+        yield from note(
+            "collinear",
+            (part.terms.collinear & ~_shrunk_constants(part) & ~absorbed for part in parts),
+            "Constant, or a combination of earlier terms, and so set to 0: {}. That does not change the fit.",
+        )
+    if family.separable and any(part.limit for part in parts):
         separated = reduce(or_, (part.separated.any(axis=0) & part.terms.active for part in parts))
         separated[0] &= not separated[1:].any()
         remedy = " --firth gives" if firth else " For two classes, --firth gives" * family.by_class
@@ -73,7 +74,7 @@ def decisions(fitted: Fit) -> Iterator[Note]:
             "towards the average and have no p-value; the other terms are as the other rows determine them."
             + (remedy and f"{remedy} every term an estimate."),
         )
-    unpenalised = not options.penalised and not options.firth
+    unpenalised = family.separable and not options.penalised and not options.firth
     if unpenalised and (scarce := few_events([part.problem for part in parts], parts[0].terms.allowed)):
         advice = "Use fewer terms" + (", or --firth." if firth else ".")
         yield replace(scarce, message=f"{scarce.message}, so the estimates tend to be too far from 0. {advice}")

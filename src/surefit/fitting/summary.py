@@ -1,6 +1,7 @@
 """What any fit has, with no inference: its estimates, its baseline, and how it was solved."""
 
 from dataclasses import replace
+from math import sqrt
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients, shift_of
 from surefit.fitting.setup.options import Options
 from surefit.model.assessment import Scored
-from surefit.model.records import Estimates, Facts, RateTrial, SolverRun, WholeEffect
+from surefit.model.predictor import Predictor
+from surefit.model.records import Estimates, Facts, RateTrial, RowCounts, SolverRun, WholeEffect
 from surefit.model.result import Result
 from surefit.model.smearing import smearing_of
 from surefit.model.target import Baseline
@@ -24,11 +26,10 @@ _PATH_POINTS = 200  # as many as a chart can show
 
 def summarise(fitted: Fit, given: Options) -> Result:
     """Return the result of a fit whose options were `given` so by the user."""
-    coefficients = [Coefficients(fitted, part) for part in fitted.glm.parts]
     task, options, first = fitted.task, fitted.task.options, fitted.glm
     l2 = options.l2 or float(first.terms.l2[first.terms.rescued].max(initial=0))
     facts = Facts(
-        **vars(replace(task.provenance, rows=replace(task.provenance.rows, used=fitted.rows.shape.rows))),
+        **vars(task.provenance) | {"rows": RowCounts(task.provenance.rows.read, fitted.rows.shape.rows)},
         level=options.level,
         observations=first.observations if task.provenance.counts else None,
         absorbed=absorbed_effects(fitted),
@@ -41,7 +42,7 @@ def summarise(fitted: Fit, given: Options) -> Result:
         firth=options.firth,
         chosen=tuple(sorted(task.chosen)),
         solver=_solver(fitted),
-        clusters=min(fitted.clusters, default=None),
+        clusters=min(fitted.clusters) if task.provenance.cluster_columns else None,
         threshold_rule=options.threshold if isinstance(options.threshold, str) else None,
         options=given.given(),
         smearing=_smearing(fitted) if task.target.transform else None,
@@ -51,22 +52,18 @@ def summarise(fitted: Fit, given: Options) -> Result:
             for slots in fitted.encoding.layout.categorical
         ),
     )
-    fields = ("shown", "statuses", "estimates", "standardised")
-    estimates = Estimates(*(np.concatenate([getattr(each, name) for each in coefficients]) for name in fields))
     threshold = options.threshold if isinstance(options.threshold, float) else 0.5
-    costs = ([cost / part.weight for cost in part.solution.costs] for part in fitted.glm.parts)
+    predictor, shift = fitted.predictor, shift_of(fitted)
     return Result(
         task.target,
-        _encoding(fitted),
+        _encoding(fitted, shift),
         task.offsets,
-        replace(
-            fitted.predictor, shift=fitted.predictor.shift if fitted.absorbed else shift_of(fitted), threshold=threshold
-        ),
-        estimates,
+        Predictor(predictor.family, predictor.shift if fitted.absorbed else shift, predictor.coefficients, threshold),
+        _estimates(fitted),
         _baseline(fitted),
         facts,
         (*task.notes, *decisions(fitted), *absorption_notes(fitted)),
-        tuple(map(tuple, costs)),
+        tuple([tuple(np.divide(part.solution.costs, part.weight).tolist()) for part in first.parts]),
         identifiers=task.identifiers,
     )
 
@@ -83,25 +80,30 @@ def whole_effect(fitted: Fit, part: int, group: list[Slots]) -> WholeEffect:
     return WholeEffect(name=effect.name(), reference=reference, counts=counts, label=label)
 
 
-def _encoding(fitted: Fit) -> Encoding:
+def _estimates(fitted: Fit) -> Estimates:
+    parts = [Coefficients(fitted, part) for part in fitted.glm.parts]
+    arrays = [(each.shown, each.statuses, each.estimates, each.standardised) for each in parts]
+    return Estimates(*(arrays[0] if len(parts) == 1 else map(np.concatenate, zip(*arrays, strict=True))))
+
+
+def _encoding(fitted: Fit, shift: Floats) -> Encoding:
     """The means of a matrix's columns are known only once the fit has read the rows."""
     if not isinstance(fitted.encoding, PlainEncoding):
         return fitted.whole_encoding
-    summary = fitted.glm.problem.summary
-    means, sds = (
-        each[1:] / summary.design.factors[1:] for each in (summary.moments.mean, summary.moments.variance**0.5)
-    )
-    return PlainEncoding(fitted.encoding.layout, means + shift_of(fitted), sds)
+    problem = fitted.glm.problem
+    means = (problem.moments.mean / problem.design.factors)[1:]
+    return PlainEncoding(fitted.encoding.layout, means + shift, problem.spreads[1:])
 
 
 def _baseline(fitted: Fit) -> Baseline:
     task, problem = fitted.task, fitted.glm.problem
-    sums, totals = problem.summary, [part.problem.totals for part in fitted.glm.parts]
+    sums = problem.summary
     if task.target.classes:
-        summary = task.family.baseline(np.array(totals)[0] if len(totals) == 1 else np.array(totals)[:, 1]).tolist()
+        totals = np.array([part.problem.totals for part in fitted.glm.parts])
+        summary = task.family.baseline(totals[0] if len(totals) == 1 else totals[:, 1]).tolist()
     elif sums.normal and fitted.encoding.layout.intercept and not (task.offsets or fitted.absorbed):
-        excess, square = sums.normal.cross[0] / sums.moments.weight, sums.normal.square / sums.moments.weight
-        summary = [float(sums.normal.level + excess), float(np.sqrt(max(square - excess**2, 0.0)))]
+        excess, square = sums.normal.cross.item(0) / sums.moments.weight, sums.normal.square / sums.moments.weight
+        summary = [sums.normal.level + excess, sqrt(max(square - excess * excess, 0.0))]
     else:
         weight, total, _ = fitted.rows.responses.reduce(Response.moments)
         square = fitted.rows.responses.reduce(lambda each: each.moments(total / weight))[2]
@@ -117,14 +119,18 @@ def _baseline(fitted: Fit) -> Baseline:
 
 
 def _solver(fitted: Fit) -> SolverRun:
-    parts, first = fitted.glm.parts, fitted.glm.solution
-    weight = parts[0].problem.moments.weight
+    first, weight = fitted.glm.solution, fitted.glm.weight
+    runs = [
+        (each.solution.converged, each.solution.iterations, each.design.passes, each.solution.costs[-1])
+        for each in fitted.glm.parts
+    ]
+    converged, iterations, passes, costs = zip(*runs, strict=True)
     return SolverRun(
         name=first.name,
-        converged=all(part.solution.converged for part in parts),
-        iterations=max(part.solution.iterations for part in parts),
-        passes=sum(part.design.passes for part in parts),
-        cost=sum(part.solution.costs[-1] for part in parts) / weight,
+        converged=all(converged),
+        iterations=max(iterations),
+        passes=sum(passes),
+        cost=sum(costs) / weight,
         learning_rate=first.learning_rate,
         trials=tuple(RateTrial(rate, tuple(np.divide(costs, weight).tolist())) for rate, costs in first.trials),
         path=None if (path := _path(fitted)) is None else path.tolist(),

@@ -28,7 +28,7 @@ class TermStatus:
 
     @cached_property
     def active(self) -> Mask:
-        return self.allowed & ~self.reference & ~self.collinear
+        return self.allowed & ~(self.reference | self.collinear)
 
     @cached_property
     def free(self) -> Mask:
@@ -39,13 +39,14 @@ class TermStatus:
 def candidates(problem: Problem, l2: Floats, allowed: Mask | None) -> TermStatus:
     """Return the terms before any is made a reference or found to depend on others."""
     layout = problem.layout
-    allowed = np.ones(layout.terms, bool) if allowed is None else allowed.copy()
+    allowed = ~np.zeros(layout.terms, bool) if allowed is None else allowed.copy()
     allowed[0] = layout.intercept
-    none = np.zeros(layout.terms, bool)
     # Beside an intercept a constant column can only be 0, under any penalty.
-    constant = problem.summary.constant & (layout.intercept | (problem.moments.mean == 0))
+    none, constant = np.zeros(layout.terms, bool), problem.summary.constant & allowed
     constant[0] = False
-    return TermStatus(l2, allowed, none, constant & allowed, none, none)
+    return TermStatus(
+        l2, allowed, none, constant if layout.intercept else constant & (problem.moments.mean == 0), none, none
+    )
 
 
 def with_references(layout: Columns, terms: TermStatus, lost: Integers | None = None) -> TermStatus:
@@ -58,8 +59,8 @@ def with_references(layout: Columns, terms: TermStatus, lost: Integers | None = 
 
 def is_underdetermined(problem: Problem, terms: TermStatus) -> bool:
     """Whether there are more unpenalised terms than rows."""
-    return bool(
-        np.count_nonzero(terms.free) > problem.rows and with_references(problem.layout, terms).free.sum() > problem.rows
+    return problem.layout.terms > problem.rows and bool(
+        with_references(problem.layout, terms).free.sum() > problem.rows
     )
 
 
@@ -88,9 +89,10 @@ def settle(
 def _singular_factor(problem: Problem, objective: Objective) -> Factor | None:
     if not objective.has_hessian or shuns_hessian(objective):
         return None
-    start, sampled = problem.start(objective), objective.sampled or objective.single
+    start = problem.start(objective)
+    sampled = None if objective.summary.normal else objective.sampled or objective.single
     # Columns that are independent in a sample, or in single precision, are so in all rows.
     if sampled is not None and not sampled.curvature(start).dropped.any():
         return None
     factor = objective.curvature(start)
-    return factor if factor.dropped.any() else None
+    return factor if factor.null.size else None

@@ -220,9 +220,9 @@ def _fit(problem: Problem, penalty: Penalty, start: Floats | None, control: Cont
         return GLMFit(problem, terms, penalty.l1, objective, solution)
     if control.rescue and not penalty.firth and is_underdetermined(problem, terms):
         terms = _rescued(terms)
-    watched = bool(problem.family.separable and not penalty.firth and terms.free[1:].any())
+    watched = bool(problem.family.separable and not penalty.firth and np.count_nonzero(terms.free[1:]))
     try:
-        if watched and not terms.l2.any():
+        if watched and not np.count_nonzero(terms.l2):
             check_one_sided(problem.objective(l2, terms.active, precise))
         # A warm start comes from a fit that had the same terms, and a ridge makes each of them estimable.
         known = start is not None and not control.final and not terms.free[1:].any()
@@ -278,7 +278,7 @@ def _in_the_limit(
         if factor.dropped.all() and not wholly:
             raise separation
         if factor.dropped.all():
-            solution = Solution("newton", start, start, [0.0], True)
+            solution = Solution("newton", start, [0.0], True)
             break
         try:
             solution = _solve(problem, limiting, start, settings, watched=True)
@@ -287,7 +287,7 @@ def _in_the_limit(
             separation = again
     deviations = deviations_from_average(everything, objective.terms, support, problem.scales, problem.layout.degrees)
     limit = Limit(limiting, solution.theta, factor.null, objective, deviations)
-    solution = replace(solution, theta=limit.shrunk, remainder=np.zeros(objective.size), path=())
+    solution = replace(solution, theta=limit.shrunk, path=())
     return GLMFit(problem, settled, 0.0, objective, solution, limit)
 
 

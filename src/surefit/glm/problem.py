@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import replace
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -40,8 +41,8 @@ class Penalty:
 
     def ridge(self, terms: int) -> Floats:
         """Return the l2 of each term. The intercept has none."""
-        amounts = np.full(terms, self.l2, np.float64)
-        amounts[0] = 0
+        amounts = np.empty(terms)
+        amounts[:], amounts[0] = self.l2, 0
         return amounts
 
 
@@ -66,7 +67,7 @@ class Problem:
         self._typical_offset, self._trials = 0.0, 1.0
         if not family.quadratic:
             self.totals, (weight, frequency, offsets, count) = rows.responses.reduce(lambda each: _sums(family, each))
-            rows, self._trials = replace(rows, has_offset=bool(count) or rows.has_offset), weight / frequency
+            rows, self._trials = replace(rows, has_offset=True) if count else rows, weight / frequency
             self._typical_offset = float(family.offset_scale(offsets / weight)) if count else 0.0
         self.summary = self.summary_of(rows)
         self.design, self.moments = self.summary.design, self.summary.moments
@@ -108,17 +109,17 @@ class Problem:
         if totals is None:
             return summarised
         typical = family.null_eta(family.baseline(totals))
-        if not np.isfinite(typical).all():
+        if not isfinite(np.add.reduce(typical)):
             raise DataError(f"The target is {family.baseline(totals)[0]:g} in every row, so there is nothing to learn.")
-        return replace(summarised, typical=typical[:, None], trials=self._trials)
+        return Summary(**vars(summarised) | {"typical": typical[:, None], "trials": self._trials})
 
-    @property
+    @cached_property
     def rows(self) -> float:
         """The number of observations: with counts, the rows that they stand for."""
         stored = self.design.shape.rows
         return max(self.moments.weight / self.summary.trials, stored) if self.counted else stored
 
-    @property
+    @cached_property
     def events(self) -> float:
         """The rows of the rarest class, or whatever else keeps estimates finite. Relative weights add none."""
         family, counted = self.family, self.counted
@@ -128,7 +129,7 @@ class Problem:
             return family.events(response.target) @ (response.prior_weights if counted else unweighted)
 
         if counted and self.totals is not None and len(family.recessions) == family.class_count > 0:
-            return float(self.totals.min())
+            return min(self.totals.tolist())
         return float(self.design.rows.responses.reduce(count).min()) if family.separable else np.inf
 
     @property
@@ -159,6 +160,11 @@ class Problem:
         spread = np.where(self.largest > 0, self.largest, spread)
         return np.where(self.layout.indicators | self.summary.constant, factors, spread)
 
+    @cached_property
+    def spreads(self) -> Floats:
+        """By term, the standard deviation in the user's units."""
+        return np.sqrt(self.moments.variance) / self.design.factors
+
     def units(self, objective: Objective) -> Scaling:
         """Return the metric in which gradient descent acts."""
         centres = -self.design.offsets if self.scale == "none" else self.moments.mean
@@ -167,7 +173,8 @@ class Problem:
     def objective(self, l2: Floats, active: Mask, precise: bool, firth: bool = False) -> Objective:
         """Return the objective of the `active` terms, with an l2 for each term."""
         kind, order = FirthObjective if firth else Objective, self.layout.order
-        return kind(self.summary, self.family, order[active[order]], l2 * self.scales**2 if l2.any() else l2, precise)
+        penalty = l2 * np.square(self.scales) if np.count_nonzero(l2) else l2
+        return kind(self.summary, self.family, order[active[order]], penalty, precise)
 
     def start(self, objective: Objective) -> Floats:
         """Return the θ of the fit with no features, or beside an offset one near it."""
@@ -202,9 +209,9 @@ class Problem:
         return null.by_term(self.start(null))
 
 
-def _sums(family: Family, response: Response) -> tuple[Floats, Floats]:
+def _sums(family: Family, response: Response) -> tuple[Floats, tuple[Any, ...]]:
     """Return the family's totals, and the sums of the weights, the frequencies, the offsets and the rows with one."""
     weight, offset = response.total(), response.offset
     frequency = weight if response.trials is None else response.frequencies.sum()
     offsets = (0.0, 0) if offset is None else (response.total(family.offset_scale.inverse(offset)), len(offset))
-    return family.totals(response), np.array([weight, frequency, *offsets])
+    return family.totals(response), (weight, frequency, *offsets)

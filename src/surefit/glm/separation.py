@@ -17,7 +17,7 @@ from surefit.core.objective import Objective
 from surefit.core.subset import narrowed
 from surefit.families.base import INFINITE
 from surefit.solvers.choice import solve
-from surefit.solvers.descent import CLOSE, Settings, Solution
+from surefit.solvers.descent import AUTOMATIC, CLOSE, Solution
 
 _GAINING = 0.1  # A Newton step adds about 1 to the margin of a separated row, and next to nothing to any other's.
 _MOST_PROPOSALS = 8  # rounds of proposing a direction. Each holds the rows that refuted the last, and few are needed.
@@ -43,17 +43,18 @@ def open_recessions(objective: Objective) -> Mask:
     moments, family = objective.moments, objective.family
     assert moments.low is not None and moments.high is not None
     unblocked = np.zeros((len(family.recessions), objective.design.shape.terms), bool)
-    unblocked[:, objective.terms] = True
-    unblocked &= (objective.penalty == 0) & ((moments.low == 0) != (moments.high == 0))
+    unblocked[:, objective.terms] = ((objective.penalty == 0) & ((moments.low == 0) != (moments.high == 0)))[
+        objective.terms
+    ]
     for design in filter(None, (objective.summary.sample, objective.design)):
-        if unblocked.any():
+        if np.count_nonzero(unblocked):
             unblocked &= design.reduce(lambda matrix: matrix.transposed(family.events(matrix.response.target))) == 0
     return unblocked
 
 
 def check_one_sided(objective: Objective) -> None:
     """Raise `Separated` for the terms that have an open direction of recession. Each separates by itself."""
-    if (unblocked := open_recessions(objective)).any():
+    if np.count_nonzero(unblocked := open_recessions(objective)):
         signs = np.where(objective.moments.low == 0, 1.0, -1.0)
         raise Separated(objective.family.recessions.T @ (signs * unblocked), 0.0, None)
 
@@ -128,7 +129,7 @@ def _check_among(objective: Objective, terms: Integers) -> None:
 
 def solve_watched(objective: Objective, start: Floats) -> Solution:
     """Return the optimum, by the quickest solver, or raise `Separated`."""
-    return solve(objective, start, Settings(), watch=partial(check_separation, objective))
+    return solve(objective, start, AUTOMATIC, watch=partial(check_separation, objective))
 
 
 def responsible(objective: Objective, separation: Separated) -> tuple[Mask, bool]:

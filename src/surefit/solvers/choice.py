@@ -101,8 +101,8 @@ class Likelihood(Convex):
 
     def step(self, point: Point) -> Floats:
         self.factor = self.objective.curvature(point.theta)
-        step = -self.factor.solve(point.gradient)
-        if self.watch and self.objective.is_singular(self.factor):
+        step = self.factor.solve(-point.gradient)
+        if self.watch and self.factor.null.size and self.objective.is_singular(self.factor):
             self.watch(point.theta, step)
         return step
 

@@ -8,7 +8,6 @@ from typing import Protocol
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.core.doubled import exact_sum
 from surefit.core.objective import Point
 from surefit.records import record
 
@@ -42,9 +41,9 @@ class Limits:
 class Solution:
     name: str
     theta: Floats
-    remainder: Floats  # what float64 cannot hold of θ
     costs: list[float]  # m·J at the start and after each iteration
     converged: bool
+    remainder: Floats | None = None  # what float64 cannot hold of θ, if it was solved for more exactly than that
     learning_rate: float | None = None
     trials: tuple[tuple[float, list[float]], ...] = ()  # the learning rates tried, with their costs
     path: tuple[Floats, ...] = ()  # θ at each of `costs`, if it has two entries and so can be drawn
@@ -85,14 +84,11 @@ def descend(method: Method, point: Point, limits: Limits) -> Solution:
         if limits.least_gain and costs[-2] - costs[-1] < limits.least_gain:
             break
     converged = step is not None or method.is_close(point)
-    step = np.zeros_like(point.theta) if step is None else step
-    theta, remainder = exact_sum(point.theta, step)
-    if step.any():
-        costs.append(max(point.cost + float(point.gradient @ step) / 2, 0.0))
-        path.append(theta)
-    return Solution(
-        method.name, theta, remainder, costs, converged, path=tuple(path) if drawable else (), before=point.theta
-    )
+    theta = point.theta
+    if step is not None and np.count_nonzero(step):
+        costs.append(max(point.cost + float(point.gradient.dot(step)) / 2, 0.0))
+        path.append(theta := theta + step)
+    return Solution(method.name, theta, costs, converged, path=tuple(path) if drawable else (), before=point.theta)
 
 
 def search_line(
@@ -110,17 +106,17 @@ def search_line(
     J is convex, so a point where the slope is still negative is lower. Deciding by slopes keeps the search
     sound near the optimum, where two costs agree in every digit.
     """
-    first_slope = float(start.gradient @ step)
+    first_slope = float(start.gradient.dot(step))
     if not first_slope < 0:
         return None
     low, low_slope, high, high_slope = 0.0, first_slope, np.inf, np.inf
     length, best = min(1.0, longest), None
     for trial in range(_MOST_TRIALS):
         theta = start.theta + (step if length == 1 else length * step)
-        if trial and np.array_equal(theta, start.theta):
+        if trial and not np.count_nonzero(theta != start.theta):
             break
         point = evaluate(theta)
-        slope = float(point.gradient @ step) if isfinite(point.cost) else np.inf
+        slope = float(point.gradient.dot(step)) if isfinite(point.cost) else np.inf
         if abs(slope) <= -flatness * first_slope and (slope <= 0 or point.cost <= start.cost * (1 + rounding)):
             return point
         if slope < 0 and length >= longest:
@@ -135,6 +131,6 @@ def search_line(
         else:
             # The secant is exact for a quadratic. The margins make it shrink the bracket for any other.
             margin = 1e-3 if trial == 0 else 0.1
-            secant = low_slope / (low_slope - high_slope) if np.isfinite(high_slope) else 0.0
+            secant = low_slope / (low_slope - high_slope) if isfinite(high_slope) else 0.0
             length = low + (high - low) * min(max(secant, margin), 1 - margin if trial < 2 else 0.5)
     return best

@@ -61,7 +61,7 @@ class _Newton:
     def last_step(self, point: Point) -> Floats | None:
         function, earlier = self.function, self.distance
         self.step = step = function.step(point)
-        self.distance = distance = function.distance(point, abs(float(point.gradient @ step)))
+        self.distance = distance = function.distance(point, abs(float(point.gradient.dot(step))))
         if distance > self.goal and distance > CLOSE:
             return None
         arrived = function.confirms(point, step) and (distance <= self.goal or distance > STALLED * earlier)

@@ -4,8 +4,13 @@ import numpy as np
 
 from surefit.core.block import DOUBLED_CELLS
 from surefit.core.doubled import exact_sum
-from surefit.core.objective import NEARLY_PERFECT, Objective, Point
+from surefit.core.objective import NEARLY_PERFECT, Objective
 from surefit.solvers.descent import CLOSE, Solution
+
+# How much a factor may amplify rounding before its solution is refined: it leaves thirteen digits, or else ten.
+_PRECISE, _ENOUGH = 1e3, 1e6
+_DOUBTFUL = 1e4  # Past this, small data are refined in double-double, which takes ten times as long as the fit.
+_MOST_REFINEMENTS, _SETTLED = 10, 1e-11  # After a step of that share of θ, the next would be lost in rounding.
 
 
 def solve_normal(objective: Objective) -> Solution:
@@ -13,27 +18,22 @@ def solve_normal(objective: Objective) -> Solution:
     assert equation is not None
     theta = np.zeros(objective.size)
     theta[: objective.has_intercept] = equation.level
-    point = Point(theta, equation.square / 2, -equation.cross[objective.terms])
-    start, factor = point.cost, objective.curvature(theta)
-    step = -factor.solve(point.gradient)
-    cost = start + float(point.gradient @ step) / 2
+    start, factor, cross = equation.square / 2, objective.curvature(theta), equation.cross[objective.terms]
+    step = factor.solve(cross)
+    cost = start - float(cross.dot(step)) / 2
     # The cost is a difference, which loses digits when the fit is nearly perfect.
     nearly_perfect = cost < NEARLY_PERFECT * start
-    rough = nearly_perfect or factor.amplification > (1e3 if objective.precise else 1e6)
-    # Double-double takes ten times as long as the fit, so only tiny fits get it unless they need it.
-    most_cells = DOUBLED_CELLS if nearly_perfect or factor.amplification > 1e4 else DOUBLED_CELLS // 20
-    most_cells *= rough or not objective.penalty.any()  # No certified value has a penalty, and 13 digits are left.
-    exactly = objective.precise and shape.rows * shape.terms <= most_cells
-    converged = not (exactly or rough)
-    previous = np.inf
-    for _ in range(0 if converged else 10):
-        point = objective.evaluate(point.theta + step, exactly)
+    if not nearly_perfect and factor.amplification <= (_PRECISE if objective.precise else _ENOUGH):
+        return Solution("normal", theta + step, [start, cost], converged=True)
+    doubtful = nearly_perfect or factor.amplification > _DOUBTFUL
+    exactly, previous = objective.precise and doubtful and shape.rows * shape.terms <= DOUBLED_CELLS, np.inf
+    for _ in range(_MOST_REFINEMENTS):
+        point = objective.evaluate(theta := theta + step, exactly)
         step = -factor.solve(point.gradient)
         decrement = -float(point.gradient @ step)
-        cost = max(point.cost - decrement / 2, 0.0)
-        settled = np.abs(step).max(initial=0) <= 1e-11 * np.abs(point.theta).max(initial=0)
-        converged = bool(settled) or objective.distance(point, decrement) <= CLOSE
+        settled = bool(np.abs(step).max(initial=0) <= _SETTLED * np.abs(theta).max(initial=0))
         if settled or decrement >= previous / 4:
             break
         previous = decrement
-    return Solution("normal", *exact_sum(point.theta, step), [start, cost], converged)
+    converged, (theta, remainder) = settled or objective.distance(point, decrement) <= CLOSE, exact_sum(theta, step)
+    return Solution("normal", theta, [start, max(point.cost - decrement / 2, 0.0)], converged, remainder)

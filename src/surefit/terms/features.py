@@ -192,7 +192,7 @@ class MatrixFeatures(_Features[Block]):
 
     def encode(self, centred: bool) -> tuple[Encoding, Rows]:
         layout = PlainLayout(self.dense + self.sparse, self.names, self.intercept)
-        encoding = PlainEncoding(layout, *np.zeros((2, layout.dense)))
+        encoding = PlainEncoding(layout, unknown := np.zeros(layout.dense), unknown)
         return encoding, self.scored(encoding)
 
     def scored(self, encoding: Encoding) -> Rows:

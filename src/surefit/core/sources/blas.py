@@ -5,8 +5,7 @@ A threaded BLAS would compete with our own threads, and its order of summation v
 
 import os
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import cache
 
 from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
@@ -69,21 +68,21 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
+class one_blas_thread:
     """Every thread that computes must be within this."""
-    holders, (shared, own) = _holders, _libraries()
-    with holders.lock:
-        own_before = _lower(own)
-        if not holders.count:
-            holders.before |= _lower(shared)
-        holders.count += 1
-    try:
-        yield
-    finally:
+
+    def __enter__(self) -> None:
+        self.holders, (shared, own) = (holders := _holders), _libraries()
         with holders.lock:
+            self.own_before = _lower(own) if own else {}
+            if not holders.count:
+                holders.before |= _lower(shared)
+            holders.count += 1
+
+    def __exit__(self, *_: object) -> None:
+        with (holders := self.holders).lock:
             holders.count -= 1
-            _set(own_before)
+            _set(self.own_before)
             if not holders.count:
                 _set(holders.before)
                 holders.before = {}

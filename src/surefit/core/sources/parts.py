@@ -54,7 +54,7 @@ class Parts(Generic[P]):
         heights = list(filter(None, heights))
         return Parts(source.map_with(_starting_at, starts_of(heights)), heights, kept)
 
-    @cached_property
+    @property
     def rows(self) -> int:
         return sum(self.heights)
 

@@ -20,6 +20,10 @@ def add(total: Any, more: Any) -> Any:
     return total
 
 
+def _as_held(_: None, block: Any) -> Any:
+    return block
+
+
 @record
 class Source(Generic[T]):
     """Blocks of rows in a fixed order, held in memory and summarised on threads.
@@ -35,7 +39,7 @@ class Source(Generic[T]):
 
     @classmethod
     def of(cls, blocks: Iterable[U]) -> "Source[U]":
-        return cls([(None, block) for block in blocks], lambda _, block: block)  # type: ignore[return-value]
+        return cls([(None, block) for block in blocks], _as_held)  # type: ignore[return-value]
 
     def __len__(self) -> int:
         return len(self.places)
@@ -44,11 +48,17 @@ class Source(Generic[T]):
         """The blocks themselves, one at a time."""
         return (self.fetch(*place) for place in self.places)
 
+    @property
+    def first(self) -> T:
+        return self.fetch(*self.places[0])
+
     def reduce(self, summarise: Callable[[T], S], merge: Callable[[S, S], S] = add) -> S:
         """Summarise every block and merge in block order. `merge` may overwrite its first argument.
 
         If several blocks fail, the first one's error is raised.
         """
+        if len(self.places) == 1:
+            return summarise(self.fetch(*self.places[0]))
         return ordered_reduce(len(self.places), lambda index: summarise(self.fetch(*self.places[index])), merge)
 
     def each(self, summarise: Callable[[T], S]) -> list[S]:
@@ -58,6 +68,12 @@ class Source(Generic[T]):
     def keep(self) -> "Source[T]":
         """The same blocks, made once."""
         return Source.of(self.each(lambda block: block))
+
+    def kept(self, convert: Callable[[T], U]) -> "Source[U]":
+        """The converted blocks, made once."""
+        if len(self.places) == 1 and not self.streamed:
+            return Source([(None, convert(self.first))], _as_held)
+        return self.map(convert).keep()
 
     def map(self, convert: Callable[[T], U]) -> "Source[U]":
         """The converted blocks, made anew on each pass."""

@@ -3,12 +3,11 @@
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -46,19 +45,32 @@ def _keep_freed_memory() -> None:
     np.empty(30_000_000, np.uint8)
 
 
-@contextmanager
-def computing(threads: int | None = None, silently: bool = False) -> Iterator[None]:
+class computing:
     """Spread blocks over `threads`, or over the default number, and hold BLAS to one thread meanwhile.
 
     Overflow is silent here because the engine tests its results for it.
     """
-    _keep_freed_memory()
-    token = _requested.set(threads or _requested.get())
-    try:
-        with one_blas_thread(), np.errstate(all="ignore"), nullcontext() if silently else progress.shown():
-            yield
-    finally:
-        _requested.reset(token)
+
+    def __init__(self, threads: int | None = None, silently: bool = False) -> None:
+        self.threads, self.blas, self.quiet = threads, one_blas_thread(), np.errstate(all="ignore")
+        self.line = None if silently or not progress.is_watched() else progress.shown()
+
+    def __enter__(self) -> None:
+        _keep_freed_memory()
+        self.blas.__enter__()
+        self.quiet.__enter__()
+        self.token = _requested.set(self.threads or _requested.get())
+        if self.line:
+            self.line.__enter__()
+
+    def __exit__(self, *raised: Any) -> None:
+        try:
+            if self.line:
+                self.line.__exit__(*raised)
+        finally:
+            _requested.reset(self.token)
+            self.quiet.__exit__(*raised)
+            self.blas.__exit__(*raised)
 
 
 def thread_count() -> int:
@@ -127,8 +139,6 @@ class _Reduction(Generic[S]):
 
 def ordered_reduce(count: int, summarise: Callable[[int], S], merge: Callable[[S, S], S]) -> S:
     """merge(… merge(summarise(0), summarise(1)) …), with the calling thread as one of the workers."""
-    if count == 1:
-        return summarise(0)
     threads = min(thread_count(), count)
     reduction = _Reduction(count, summarise, merge, lead=2 * threads + 2)
     helpers = [_pool().submit(copy_context().run, reduction.help) for _ in range(threads - 1)]

@@ -25,7 +25,7 @@ _PATIENCE = 3  # degrees without a gain; a symmetric curve gains only at every o
 def fit_task(task: Task, final: bool = True) -> Fit:
     """Fit, choosing whatever is `auto`. A choice is made again once the family's own parameter is known."""
     fitted = _at_best_degree(task, final)
-    if fitted.task.family != task.family and (fitted.task.chosen or task.options.select):
+    if (fitted.task.chosen or task.options.select) and fitted.task.family != task.family:
         return _at_best_degree(replace(task, family=fitted.task.family), final)
     return fitted
 

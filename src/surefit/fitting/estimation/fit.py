@@ -180,21 +180,18 @@ def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> 
     l2 = choose_l2(problems, float(l1), allowed, grouped) if l2 == "auto" else l2
     ridge = _l2_by_term(encoding.layout, l2)
     l1 = choose_l1(problems, ridge, grouped)[0] if l1 == "auto" else float(l1)
-    control = Control("trial", allowed=allowed)
     if final:
         control = Control("inference" if options.inference else "final", options.settings, allowed)
+    else:
+        control = Control("trial", allowed=allowed)
     if options.may_be_penalised:
         parts = unpenalised(problems, encoding.layout, control, predicting=options.goal == "predict")
     else:
         parts = penalised(problems, encoding.layout, Penalty(ridge, l1, options.firth), control, forbidden=l2 == 0)
     family = parts[0].family if task.family.has_own_parameter else task.family
-    return Fit(
-        replace(task, family=family, options=options.changed(l2=l2, l1=l1)),
-        encoding,
-        rows,
-        as_one(parts, rows),
-        dropped,
-    )
+    if family is not task.family or (l1, l2) != (options.l1, options.l2):
+        task = replace(task, family=family, options=options.changed(l2=l2, l1=l1))
+    return Fit(task, encoding, rows, as_one(parts, rows), dropped)
 
 
 def _problems(task: Task, encoding: Encoding, rows: Rows) -> list[Problem]:
@@ -221,7 +218,7 @@ def _needs_hessian(options: Options, rows: Rows) -> bool:
 
 def _l2_by_term(layout: Layout, l2: float | str | Mapping[str, float] | None) -> Floats | float:
     """Return the user's penalty as one amount, or one for each term. A column's name stands for all of its levels."""
-    if not isinstance(l2, Mapping):
+    if not isinstance(l2, dict):
         return float(l2 or 0.0)
     known = {slots.effect.name(): slots.terms.ravel() for slots in layout.wholes}
     known |= {name: np.array([term]) for term, name in enumerate(layout.names) if term}

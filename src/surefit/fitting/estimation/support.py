@@ -58,10 +58,13 @@ def unpenalised(problems: Sequence[Problem], layout: Layout, control: Control, p
     subject, classes = first.family.words.separable, first.family.class_count
     if first.family.slopes > MOST_HESSIAN_OUTPUTS:
         raise NeedsPenalty(Note("separation", (), f"{classes:,} classes are too many to look for separation among"))
-    if (final or predicting) and is_underdetermined(first, _candidates(first, allowed)):
+    # A category's references are costly to find, and can only lessen the terms.
+    crowded = layout.terms * _ROWS_A_TERM > first.rows
+    if crowded and (final or predicting) and is_underdetermined(first, _candidates(first, allowed)):
         raise NeedsPenalty(Note("underdetermined", (), "There are more terms than rows"))
     if (
-        predicting
+        crowded
+        and predicting
         and not classes
         and _FEWEST_COEFFICIENTS <= (terms := _slopes(first, allowed)) > first.rows / _ROWS_A_TERM
     ):
@@ -76,7 +79,7 @@ def unpenalised(problems: Sequence[Problem], layout: Layout, control: Control, p
     parts, completely = [], f"{subject.capitalize()} completely"
     for problem in problems:
         try:
-            parts.append(fit_glm(problem, control=replace(control, separable=separable)))
+            parts.append(fit_glm(problem, control=Control(control.accuracy, control.settings, allowed, separable)))
         except Separated as some:
             opening = f"In some rows {subject}" if separable == "never" else completely
             whole = some if separable == "never" else replace(some, margins=first.design.shape.rows)
@@ -97,7 +100,9 @@ def unpenalised(problems: Sequence[Problem], layout: Layout, control: Control, p
 def few_events(problems: Sequence[Problem], allowed: Mask | None) -> Note | None:
     """Return the finding that the rarest class has too few rows for the terms, or the counts too few events, if so."""
     events, words = min(problem.events for problem in problems), problems[0].family.words
-    if events == np.inf or events >= EVENTS_A_TERM * (terms := _slopes(problems[0], allowed)):
+    if events >= EVENTS_A_TERM * problems[0].layout.terms or events >= EVENTS_A_TERM * (
+        terms := _slopes(problems[0], allowed)
+    ):
         return None
     finding = f"{words.events.format(counted(round(events, 1), words.event))} for {counted(terms, 'term')}"
     return Note("few_events", (), f"{finding}, under {EVENTS_A_TERM} for each")

@@ -30,9 +30,10 @@ class Coefficients:
     @cached_property
     def has_reference(self) -> bool:
         """Only a penalty on the whole model gives each class coefficients of its own."""
+        if not self.part.family.relative or self.part.l1:
+            return False
         terms = self.part.terms
-        penalised = self.part.l1 or (terms.l2[terms.active].any() and not terms.free[1:].any())
-        return self.part.family.relative and not penalised
+        return not np.count_nonzero(terms.l2[terms.active]) or bool(np.count_nonzero(terms.free[1:]))
 
     @property
     def reference(self) -> int:
@@ -50,7 +51,8 @@ class Coefficients:
             shown[self.reference] = False
         if self.part.family.thresholds:
             shown[1:, 1:] = False
-        shown[:, 0] &= not self.fitted.absorbed  # The effects take the intercept's place.
+        if self.fitted.absorbed:
+            shown[:, 0] = False  # The effects take the intercept's place.
         return shown
 
     @cached_property
@@ -60,14 +62,11 @@ class Coefficients:
 
     @cached_property
     def estimates(self) -> Floats:
-        """(outputs, terms). The intercept may be a small difference of large numbers, so it is summed exactly."""
+        """(outputs, terms). The intercept may be a small difference of large numbers, so it keeps any extra digits."""
         objective, solution, shift = self.part.objective, self.part.solution, shift_of(self.fitted)
         high, low = objective.coefficients(solution.theta) * objective.design.factors, None
-        slopes = high[:, 1 : 1 + len(shift)]
-        intercepts = high[:, 0] - slopes @ shift
-        # No certified value has a penalty, so there the plain sum serves unless it loses over three digits.
-        if objective.penalty.any() and (np.abs(slopes) @ np.abs(shift) <= 1e3 * np.abs(intercepts)).all():
-            high[:, 0] = intercepts
+        if solution.remainder is None:
+            high[:, 0] -= high[:, 1 : 1 + len(shift)] @ shift
         else:
             low = objective.coefficients(solution.remainder) * objective.design.factors
             moved = np.flatnonzero(np.append(1, shift))
@@ -85,8 +84,9 @@ class Coefficients:
     @property
     def statuses(self) -> Integers:
         """(outputs, terms) places in STATUSES."""
-        places = np.zeros(self.part.separated.shape, np.int8)
-        places[:, self.part.terms.collinear] = STATUSES.index("collinear")
+        places = np.zeros(self.shown.shape, np.int8)
+        if np.count_nonzero(self.part.terms.collinear):
+            places[:, self.part.terms.collinear] = STATUSES.index("collinear")
         if self.part.limit:
             places[self.part.separated & self.part.terms.active] = STATUSES.index("separated")
         return places
@@ -94,8 +94,7 @@ class Coefficients:
     @property
     def standardised(self) -> Floats:
         """The estimates for one standard deviation of each term. That of a raw power is not known if it was centred."""
-        summary = self.part.problem.summary
-        spread = np.sqrt(summary.moments.variance) / summary.design.factors
+        spread = self.part.problem.spreads.copy()
         spread[0] = np.nan
         if (encoding := self.fitted.encoding).centres:
             spread[encoding.layout.degrees > 1] = np.nan

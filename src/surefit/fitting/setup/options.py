@@ -196,7 +196,7 @@ class Options(OptionSet):
 
     @property
     def penalised(self) -> bool:
-        return bool(self.l1) or (any(self.l2.values()) if isinstance(self.l2, Mapping) else bool(self.l2))
+        return bool(self.l1) or (any(self.l2.values()) if isinstance(self.l2, dict) else bool(self.l2))
 
     @property
     def may_be_penalised(self) -> bool:
@@ -211,7 +211,7 @@ class Options(OptionSet):
     def given(self) -> dict[str, Any]:
         """What differs from the defaults and shapes the model: enough to fit it again."""
         own = vars(self)
-        return {name: own[name] for name, default in _DEFAULTS.items() if name in own and own[name] != default}
+        return {name: own[name] for name in sorted(own) if own[name] != _DEFAULTS.get(name, own[name])}
 
     def changed(self, **changes: Any) -> "Options":
         """Return a copy with these values, which are not checked."""
@@ -227,9 +227,9 @@ class Options(OptionSet):
             model = f"{'an' if family.model[0] in 'aeiou' else 'a'} {family.model} model{classes}"
             return OptionError(f"{option} {purpose}, and {target} gets {model}. {remedy}")
 
-        for name, purpose in _PARTICULAR.items():
-            if getattr(self, name) is not None and getattr(self, name) is not False and name not in family.options:
-                raise refusal(flag(name), f"is for {purpose}", "Leave it out, or give another --model.")
+        for name, value in vars(self).items():
+            if name in _PARTICULAR and value is not None and value is not False and name not in family.options:
+                raise refusal(flag(name), f"is for {_PARTICULAR[name]}", "Leave it out, or give another --model.")
         if self.errors == "quasi" and family.class_count:
             raise refusal("--errors quasi", "is for counts and trials", "Use --errors hc2.")
         if self.solver == "normal" and not family.quadratic:

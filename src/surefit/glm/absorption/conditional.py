@@ -110,7 +110,7 @@ def conditioned(part: GLMFit, levels: int) -> tuple[GLMFit, Floats]:
     of_slopes = Factor(root, factor.dropped, root[:, :0], factor.amplification)
     in_turn = on(_in_turn(whole, sets, theta[1:], objective.terms[1:]).split())
     conditional = Conditional(in_turn, 0 * theta, of_slopes, True, 2 * loss, 2 * costs[0])
-    solution = replace(part.solution, name="newton", theta=theta, remainder=0 * theta, costs=costs, path=())
+    solution = replace(part.solution, name="newton", theta=theta, costs=costs, path=())
     rows = replace(design.rows, blocks=design.rows.blocks.map(moved).keep())
     return replace(part, objective=on(rows), solution=solution, conditional=conditional), moves
 
