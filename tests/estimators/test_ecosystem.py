@@ -24,19 +24,22 @@ def rows():
 
 @pytest.mark.parametrize("unit", [1, 1e7])
 def test_a_selector_keeps_all_that_a_lasso_does(rows, unit):
-    selector = SelectFromModel(surefit.LinearRegression(l1=60)).fit(rows[0] * unit, rows[1])
+    getter = "auto" if unit == 1 else "feature_importances_"
+    selector = SelectFromModel(surefit.LinearRegression(l1=60), importance_getter=getter).fit(rows[0] * unit, rows[1])
     assert list(selector.get_support(indices=True)) == list(range(7))
 
 
 def test_a_selector_ranks_columns_that_have_several_terms(rows):
     frame = with_noise(sample("linear", 600), 2)
     frame.loc[::9, "a"] = np.nan
-    selector = SelectFromModel(surefit.LinearRegression(l1=50)).fit(frame.drop(columns="y"), frame.y)
+    selector = SelectFromModel(surefit.LinearRegression(l1=50), importance_getter="feature_importances_").fit(
+        frame.drop(columns="y"), frame.y
+    )
     assert list(selector.get_feature_names_out()) == ["a", "b", "g"]
     X = rows[0][:, :5]
-    eliminator = RFE(surefit.LinearRegression(degree=2), n_features_to_select=2).fit(
-        X, X[:, 1] * X[:, 3] + rows[0][:, 9]
-    )
+    eliminator = RFE(
+        surefit.LinearRegression(degree=2), n_features_to_select=2, importance_getter="feature_importances_"
+    ).fit(X, X[:, 1] * X[:, 3] + rows[0][:, 9])
     assert list(eliminator.get_support(indices=True)) == [1, 3]
 
 

@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 import polars as pl
 
-from surefit.api.model import Model, warn_of
+from surefit.api.model import Model
 from surefit.core.sources.connection import connected
 from surefit.core.sources.threads import computing
 from surefit.diagnose.deferral import fit_in_stages
 from surefit.fitting.setup.reading import TypedTable, split_options
 from surefit.fitting.setup.task import Task
+from surefit.fitting.warning import warn_of
 from surefit.model.evaluation import evaluate, read_labelled
 from surefit.model.stages import StagedResult
 from surefit.tables import input_paths

@@ -1,7 +1,6 @@
 """What can be done with a fitted model."""
 
 import sys
-import warnings
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from os import PathLike
@@ -12,8 +11,8 @@ from surefit.api.frames import augmenting, covariance_frame, effects_frame, pand
 from surefit.core.sources.connection import connected
 from surefit.core.sources.threads import computing
 from surefit.diagnose.recognition import task_of
-from surefit.errors import DataError, FitWarning, as_keywords
-from surefit.fitting.decisions import WARNED
+from surefit.errors import DataError
+from surefit.fitting.warning import warn_of
 from surefit.model import file
 from surefit.model.as_json import evaluation_json, result_json
 from surefit.model.averages import average_effects
@@ -31,7 +30,6 @@ from surefit.tables import (
     ReadOptions,
     input_paths,
     like_input,
-    printable,
 )
 from surefit.tables.frames import as_record, by_partition, is_dask_frame, like_record, to_pandas, with_columns
 from surefit.tables.series import is_of
@@ -282,9 +280,3 @@ def load(path: str | PathLike[str]) -> Model:
     model = Model(StagedResult(file.load(Path(path))))
     model._files.append(Path(path).absolute())
     return model
-
-
-def warn_of(notes: Iterable[Note], category: type[Warning] = FitWarning) -> None:
-    for note in notes:
-        if note.kind in WARNED:
-            warnings.warn(printable(as_keywords(note.message)), category, stacklevel=3)

@@ -78,7 +78,7 @@ class Objective:
         self.has_hessian = shape.has_hessian(self.outputs)
         self.ridge = self.each(self.penalty)
         # Whether each term but the intercept has a ridge, which makes every estimate unique.
-        unpenalised = self.size - np.count_nonzero(self.ridge)
+        unpenalised = self.size - int(np.count_nonzero(self.ridge))
         self.all_penalised = unpenalised <= self.outputs * self.has_intercept + thresholds
         self._in_order = len(terms) == shape.terms and not np.count_nonzero(terms[1:] < terms[:-1])
         self._is_whole = self._in_order and len(family.basis) == 1  # whether θ is simply the coefficients

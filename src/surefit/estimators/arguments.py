@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d, validate_data
 
+from surefit import tables
 from surefit.arrays import Array, Floats, Integers, frozen, packed
 from surefit.core.block import Shape
 from surefit.core.storage import Sparse
 from surefit.errors import DataError, SurefitError
-from surefit.tables import frame_of, is_compact_dates
 
 
 class as_our_errors:
@@ -49,7 +50,7 @@ def check_matrix(X: Any, estimator: Any = None) -> Any:
     Values that are not finite are left for the engine, which finds them in a pass that it makes anyway.
     """
     if isinstance(X, dict) and is_frame(X):
-        return frame_of(X)
+        return tables.frame_of(X)
     if not (is_plain(X) or is_frame(X)):
         if np.ma.is_masked(X):
             raise DataError("X has masked values. Fill or drop them, or pass a data frame to have them filled.")
@@ -110,7 +111,11 @@ def numeric_columns(frame: Any) -> list[Array] | None:
         named = [(column.name, column.to_numpy()) for column in frame.get_columns()]
     else:
         return None
-    return None if any(is_compact_dates(str(name), values) for name, values in named) else [each for _, each in named]
+    return (
+        None
+        if any(tables.is_compact_dates(str(name), values) for name, values in named)
+        else [each for _, each in named]
+    )
 
 
 def check_target(y: Any, X: Any, estimator: str) -> Array:
@@ -144,6 +149,13 @@ def number_classes(y: Array) -> tuple[Array, Array]:
     y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
     check_classification_targets(y)
     return np.unique(y, return_inverse=True)
+
+
+def class_weights(given: Any, classes: Array, totals: Array) -> Floats:
+    """Return each class's weight under `class_weight`. Those that are "balanced" even out the classes' `totals`."""
+    if given == "balanced":
+        return np.divide(totals.mean(), totals, out=np.zeros(len(totals)), where=totals > 0)
+    return compute_class_weight(given, classes=classes, y=classes)
 
 
 def _is_missing(label: Any) -> bool:

@@ -1,20 +1,19 @@
-"""What the estimators share."""
+"""What the estimators share. Whatever a fit of a matrix does not need is imported where it is used."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from math import isfinite
 from operator import attrgetter
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from surefit.api.frames import path_frame
-from surefit.api.model import Model, warn_of
 from surefit.arrays import Array, Floats, frozen
 from surefit.core.block import Block
 from surefit.core.sources.source import Source
@@ -28,29 +27,26 @@ from surefit.estimators.arguments import (
     is_plain,
     numeric_columns,
 )
-from surefit.estimators.columns import refuse_not_finite, typed_columns
-from surefit.estimators.features import matrix_features, table_features, without_gaps
-from surefit.estimators.importance import NEGLIGIBLE, asked_by_a_selector, column_importances
+from surefit.estimators.features import matrix_features
 from surefit.estimators.samples import Sample, Samples, by_block, is_dask, samples_of, streamed_if_mapped
 from surefit.families import Family
 from surefit.fitting.goals import pursue
 from surefit.fitting.setup.options import Options, make_options
-from surefit.fitting.setup.series import with_periods
 from surefit.fitting.setup.task import Task
+from surefit.fitting.warning import warn_of
 from surefit.glm.not_finite import MissingValue
-from surefit.model.file import from_document, to_document
 from surefit.model.records import Provenance, RowCounts
 from surefit.model.result import Result
-from surefit.model.scoring import eta_of
 from surefit.model.stages import StagedResult
 from surefit.model.target import Target
 from surefit.notes import Note
 from surefit.response import Response
 from surefit.tables import ColumnType
-from surefit.tables.frames import to_pandas
-from surefit.terms.dataset import Dataset
 from surefit.terms.features import Features, MatrixFeatures
-from surefit.terms.offsets import Offset, implausible_offsets
+
+if TYPE_CHECKING:
+    from surefit.api.model import Model
+    from surefit.terms.offsets import Offset
 
 _FEW_CELLS = 2000  # BLAS works on so few with one thread, and so needs no holding back.
 
@@ -101,8 +97,9 @@ class Regression(BaseEstimator):
 
     def _options(self) -> dict[str, Any]:
         """Return the parameters that are options of a fit, under their names there."""
-        given = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {"intercept": given.pop("fit_intercept")} | given
+        given = {name: value for name, value in vars(self).items() if name in self.__dataclass_fields__}
+        given["intercept"] = given.pop("fit_intercept")
+        return given
 
     def _options_for(self, y: Any) -> dict[str, Any]:
         """Return the options, with any that the target itself declares."""
@@ -115,8 +112,8 @@ class Regression(BaseEstimator):
         """
         stages = self._fitted(X, y, sample_weight, offset)[0]
         result = stages.so_far
-        warn_of(note for note in result.notes if note.kind != "not_converged")
-        warn_of((note for note in result.notes if note.kind == "not_converged"), NotConverged)
+        for note in result.notes:
+            warn_of([note], NotConverged if note.kind == "not_converged" else FitWarning)
         self._result, self._stages = result, stages
         return self
 
@@ -125,6 +122,9 @@ class Regression(BaseEstimator):
 
         The estimator itself is not fitted.
         """
+        from surefit.api.frames import path_frame
+        from surefit.tables.frames import to_pandas
+
         stages, task = clone(self)._fitted(X, y, sample_weight, offset)
         with computing(self.threads):
             frame = path_frame(stages.so_far, task)
@@ -151,7 +151,9 @@ class Regression(BaseEstimator):
     def _task(self, samples: Samples, name: str, has_offset: bool, as_table: bool, options: Options) -> Task:
         rows, notes, gaps = sum(samples.heights), list[Note](), dict[str, float]()
         kind = self._weight_kind(samples, options)
-        if options.drops_gaps and not samples.parts.streamed and is_frame(next(iter(samples.parts)).X):
+        if options.drops_gaps and not samples.parts.streamed and is_frame(samples.parts.first.X):
+            from surefit.estimators.columns import without_gaps
+
             samples, notes, gaps = without_gaps(samples, self._names(), options, is_classifier(self))
         with as_our_errors():
             target, family, samples = self._target(samples, name, options)
@@ -164,6 +166,8 @@ class Regression(BaseEstimator):
         names = self._names() if hasattr(self, "feature_names_in_") else None
         features: Features | None = None if as_table else matrix_features(samples, self.n_features_in_, names, options)
         if features is None:
+            from surefit.estimators.columns import table_features
+
             features, of_columns = table_features(samples, self._names(), options, kind != "relative")
             notes += of_columns
         unnamed = names is None and (
@@ -174,10 +178,16 @@ class Regression(BaseEstimator):
             rows=RowCounts(rows, features.rows), weight_kind=kind, gaps=gaps or None, array_width=width
         )
         task = Task(features, target, family, options, provenance, offsets, kind != "relative", notes=tuple(notes))
+        if not options.inference:
+            return task
+        from surefit.fitting.setup.series import with_periods
+
         return with_periods(task)
 
     def _offset(self, samples: Samples, family: Family) -> Offset:
         """Return the column from which `model_` reads the offset."""
+        from surefit.terms.offsets import Offset, implausible_offsets
+
         offsets, name = samples.parts.map(lambda sample: np.asarray(sample.offset)), "offset"
         if not family.quadratic and offsets.reduce(lambda each: bool(implausible_offsets(each).any()), max):
             size = offsets.reduce(lambda each: np.abs(each).max(), max)
@@ -215,10 +225,6 @@ class Regression(BaseEstimator):
         """The slopes, in the units of X."""
         result, values = self._result, self._estimates
         slopes = values[: len(values) - result.family.thresholds, 1:]
-        if asked_by_a_selector():
-            lost = result.facts.l1 and ((slopes != 0) & (np.abs(slopes) < NEGLIGIBLE)).any()
-            if lost or list(self.term_names_) != self._names():
-                raise AttributeError("coef_ does not rank the columns of X, but feature_importances_ does.")
         return slopes if result.target.classes else slopes[0]
 
     @coef_.setter
@@ -236,6 +242,8 @@ class Regression(BaseEstimator):
     @property
     def feature_importances_(self) -> Floats:
         """For each column of X, the length of the standardised coefficients of its terms."""
+        from surefit.estimators.importance import column_importances
+
         return column_importances(self._result, self._names())
 
     @property
@@ -255,6 +263,8 @@ class Regression(BaseEstimator):
     @property
     def model_(self) -> Model:
         """The fit as a model to print or save. Its table of coefficients is made only when it is asked for."""
+        from surefit.api.model import Model
+
         return Model(self._stages)
 
     @property
@@ -265,10 +275,14 @@ class Regression(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the model file's format, so that it opens in later releases."""
+        from surefit.model.file import to_document
+
         state = dict(vars(self))
         return state | {"_result": to_document(stages.complete())} if (stages := state.pop("_stages", None)) else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        from surefit.model.file import from_document
+
         self.__dict__.update(state)
         if "_result" in state:
             self._result = from_document(state["_result"])
@@ -314,10 +328,9 @@ class Regression(BaseEstimator):
             eta = result.predictor.eta(Block.of_matrix(matrix, sample.response).split())
             if np.isfinite(eta).all():
                 return eta
-            if not is_frame(X):
-                refuse_not_finite(X.data if issparse(X) else X)
-        columns = typed_columns(X, self._names(), [each.type for each in result.encoding.inputs.values()])
-        return eta_of(result, Dataset(columns, sample.response))[0]
+        from surefit.estimators.columns import eta_of_columns
+
+        return eta_of_columns(result, sample, self._names())
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_result")

@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.utils.class_weight import compute_class_weight
 
 from surefit.arrays import Array, Floats, frozen
 from surefit.errors import DataError
-from surefit.estimators.arguments import as_our_errors, number_classes
+from surefit.estimators.arguments import as_our_errors, class_weights, number_classes
 from surefit.estimators.base import Regression
 from surefit.estimators.documentation import documented
 from surefit.estimators.samples import Sample, Samples
@@ -22,7 +20,6 @@ from surefit.fitting.setup.options import Options
 from surefit.model.target import Target
 from surefit.response import class_type
 from surefit.tables import ColumnType
-from surefit.tables.series import series_of
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -51,10 +48,14 @@ class LogisticRegression(ClassifierMixin, Regression):
     firth: bool = False
 
     def _options(self) -> dict[str, Any]:
-        unsaid = {("model", "logistic"), ("multiclass", "multinomial")}
-        by_rule = str(self.threshold).startswith(("f1", "youden", "cost"))
-        given = (super()._options() | ({"inference": True} if by_rule else {})).items()
-        return {name: value for name, value in given if name != "class_weight" and (name, str(value)) not in unsaid}
+        given = super()._options()
+        del given["class_weight"]
+        for name, usual in (("model", "logistic"), ("multiclass", "multinomial")):
+            if str(given[name]) == usual:
+                del given[name]
+        if isinstance(self.threshold, str) and self.threshold.startswith(("f1", "youden", "cost")):
+            given["inference"] = True
+        return given
 
     @property
     def threshold_(self) -> float | None:
@@ -64,6 +65,10 @@ class LogisticRegression(ClassifierMixin, Regression):
     def _options_for(self, y: Any) -> dict[str, Any]:
         if self.model != "ordinal" or self.order is not None or not hasattr(getattr(y, "dtype", None), "categories"):
             return self._options()
+        import polars as pl
+
+        from surefit.tables.series import series_of
+
         held = series_of(y).dtype
         return self._options() | ({"order": held.categories.to_list()} if isinstance(held, pl.Enum) else {})
 
@@ -78,39 +83,38 @@ class LogisticRegression(ClassifierMixin, Regression):
             totals = np.bincount(places, np.concatenate([own for _, own in found]))
         by_class = None if self.class_weight is None else self._class_weights(classes, totals)
         # A class of no weight is not fitted, and has probability 0.
-        fitted = np.flatnonzero(totals if by_class is None else totals * by_class)
+        (fitted,) = (totals if by_class is None else totals * by_class).nonzero()
         labels = tuple(f"{label:.0f}" if isinstance(label, float) else str(label) for label in classes[fitted].tolist())
         check_classes(name, labels)
-        target = Target(ColumnType(name, "category", labels), classes=labels)
+        held_as: Any = "boolean" if classes.dtype.kind == "b" else "number" if classes.dtype.kind in "iuf" else "text"
+        positive = labels[1] if len(labels) == 2 else None
+        target = Target(ColumnType(name, "category", labels), classes=labels, positive=positive, labels=held_as)
         family = choose_family(self.model, target, options)
         if "order" in family.options:
-            target = replace(target, classes=in_order(name, labels, options.order, declared=False))
+            target = replace(target, classes=in_order(name, labels, options.order, declared=False), positive=None)
             fitted = fitted[list(map(labels.index, target.classes))]
-        elif len(labels) == 2:
-            target = replace(target, positive=labels[1])
         self.classes_, self._fitted_classes = classes, fitted
-        if classes.dtype.kind in "biuf":
-            target = replace(target, labels="boolean" if classes.dtype.kind == "b" else "number")
-
         held = class_type(len(fitted))
 
         def numbered(sample: Sample) -> Sample:
             assert sample.classes is not None
-            places, weights, numbers = np.searchsorted(classes, sample.classes), sample.weights, sample.y
+            places, weights, numbers = classes.searchsorted(sample.classes), sample.weights, sample.y
             if by_class is not None:
                 weights = by_class[places][numbers] * (1.0 if weights is None else weights)
-            if not np.array_equal(places, fitted) or len(fitted) < len(classes):
+            if places.tolist() != fitted.tolist() or len(fitted) < len(classes):
                 renumbered = np.zeros(len(classes), held)
                 renumbered[fitted] = np.arange(len(fitted))
                 numbers = renumbered[places][numbers]
             return Sample(sample.X, frozen(numbers.astype(held, copy=False)), weights, sample.offset)
 
-        return target, family, replace(samples.map(numbered), weighted=samples.weighted or by_class is not None)
+        return (
+            target,
+            family,
+            Samples(samples.parts.kept(numbered), samples.heights, samples.weighted or by_class is not None),
+        )
 
     def _class_weights(self, classes: Array, totals: Array) -> Floats:
-        found = compute_class_weight(self.class_weight, classes=classes, y=classes)
-        if self.class_weight == "balanced":
-            found = np.divide(totals.mean(), totals, out=np.zeros(len(totals)), where=totals > 0)
+        found = class_weights(self.class_weight, classes, totals)
         if not found.min() >= 0 or not (found * totals).any():
             raise DataError("class_weight must be 0 or more for every class, and above 0 for some.")
         return found
@@ -158,7 +162,7 @@ class LogisticRegression(ClassifierMixin, Regression):
 def _with_classes(sample: Sample) -> Sample:
     with as_our_errors():
         classes, numbers = number_classes(sample.y)
-    return replace(sample, y=numbers, classes=classes)
+    return Sample(sample.X, numbers, sample.weights, sample.offset, classes)
 
 
 def _class_totals(sample: Sample) -> tuple[Array, Floats]:

@@ -1,13 +1,9 @@
 """One figure for each column of X, by which scikit-learn's selectors can rank them."""
 
-import sys
-
 import numpy as np
 
 from surefit.arrays import Floats
 from surefit.model.result import Result
-
-NEGLIGIBLE = 1e-5  # `SelectFromModel` takes a lasso's smaller coefficient for 0, whatever its column's unit.
 
 
 def column_importances(result: Result, names: list[str]) -> Floats:
@@ -19,11 +15,3 @@ def column_importances(result: Result, names: list[str]) -> Floats:
         return np.sqrt(squares[1:])
     own = (result.encoding.by_column.get(name, ()) for name in names)
     return np.sqrt([sum(squares[slots.terms].sum() for slots in each) for each in own])
-
-
-def asked_by_a_selector() -> bool:
-    """Say whether the caller's caller is `SelectFromModel` or `RFE`, looking for `coef_` before `feature_importances_`.
-
-    They take `coef_` to have an entry for each column, and offer no other way to be told that it has not.
-    """
-    return sys._getframe(2).f_code.co_name == "_get_feature_importances"

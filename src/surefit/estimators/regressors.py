@@ -21,7 +21,6 @@ from surefit.estimators.samples import Sample, Samples
 from surefit.families import Family, family_for
 from surefit.fitting.setup.classes import choose_family
 from surefit.fitting.setup.options import Options
-from surefit.model.checks import valid_target
 from surefit.model.target import Target
 from surefit.response import Response
 from surefit.tables import ColumnType
@@ -108,5 +107,7 @@ def _check_range(family: Family, name: str, responses: Source[Response], starts:
         return [(start + int(row), response.target[row]) for row in np.flatnonzero(wrong)[:1]]
 
     for row, value in responses.map_with(first_wrong, starts).reduce(list)[:1]:
+        from surefit.model.checks import valid_target
+
         shown = "NaN" if np.isnan(value) else f"{value:.15g}".replace("inf", "infinity")
         raise DataError(f"In row {row + 1:,}, {name} is {shown}, but {valid_target(family)}")

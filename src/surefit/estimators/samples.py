@@ -14,10 +14,7 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
 from surefit.arrays import Array, Floats
-from surefit.core.sources.connection import partitions
-from surefit.core.sources.memory import part_bytes, streamed_from
 from surefit.core.sources.source import Source
-from surefit.core.sources.spill import SpilledSource
 from surefit.errors import DataError
 from surefit.estimators.arguments import (
     as_our_errors,
@@ -82,6 +79,8 @@ def samples_of(estimator: Any, X: Any, y: Any, weights: Any, offset: Any) -> Sam
         return Samples(Source.of([whole]), [len(y)], weights is not None)
     from dask import delayed
 
+    from surefit.core.sources.connection import partitions
+
     X, name = by_rows(estimator, X, reset=True), type(estimator).__name__
     if y is None:
         check_target(y, X, name)
@@ -144,7 +143,12 @@ def _beside(X: Any, values: Any, name: str) -> Any:
 def streamed_if_mapped(samples: Samples) -> Samples:
     """Whatever is derived from a large memory-mapped array is then kept on disk too."""
     whole = None if samples.parts.streamed else samples.parts.first
-    if whole is None or not _is_mapped(whole.X) or whole.X.nbytes <= streamed_from():
+    if whole is None or not _is_mapped(whole.X):
+        return samples
+    from surefit.core.sources.memory import part_bytes, streamed_from
+    from surefit.core.sources.spill import SpilledSource
+
+    if whole.X.nbytes <= streamed_from():
         return samples
     step = ceil(len(whole.X) * part_bytes() / (8 * whole.X.size))
     parts = [whole.take(slice(start, start + step)) for start in range(0, len(whole.X), step)]

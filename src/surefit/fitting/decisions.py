@@ -16,28 +16,6 @@ from surefit.notes import Note, counted, listed
 from surefit.solvers.descent import Settings
 from surefit.terms.inputs import Category
 
-# The kinds that change the estimate, and so are also warnings in Python.
-WARNED = frozenset(
-    {
-        "separation",
-        "underdetermined",
-        "few_events",
-        "collinear",
-        "absorbed",
-        "decided",
-        "incidental_bias",
-        "not_converged",
-        "dropped_rows",
-        "missing",
-        "identifier",
-        "spelling",
-        "rare_levels",
-        "text",
-        "drift",
-        "worse",
-    }
-)
-
 
 def decisions(fitted: Fit) -> Iterator[Note]:
     """Yield a note on each thing that the fit decided, or could not do."""
@@ -51,7 +29,7 @@ def decisions(fitted: Fit) -> Iterator[Note]:
     if not fitted.encoding.plain:
         yield from _missing(fitted)
         yield from _thin_categories(fitted)
-    if any([np.count_nonzero(part.terms.rescued | part.terms.collinear) for part in parts]):
+    if any(np.count_nonzero(part.terms.rescued | part.terms.collinear) for part in parts):
         absorbed = fitted.absorbed.absorption.absorbed_terms if fitted.absorbed else np.False_
         yield from note(
             "underdetermined",

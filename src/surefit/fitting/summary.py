@@ -1,7 +1,10 @@
 """What any fit has, with no inference: its estimates, its baseline, and how it was solved."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from math import sqrt
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,15 +14,16 @@ from surefit.fitting.decisions import decisions
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients, shift_of
 from surefit.fitting.setup.options import Options
-from surefit.model.assessment import Scored
 from surefit.model.predictor import Predictor
-from surefit.model.records import Estimates, Facts, RateTrial, RowCounts, SolverRun, WholeEffect
+from surefit.model.records import Estimates, Facts, RateTrial, SolverRun, WholeEffect
 from surefit.model.result import Result
-from surefit.model.smearing import smearing_of
 from surefit.model.target import Baseline
 from surefit.response import Response
 from surefit.terms.encoding import Encoding, PlainEncoding
 from surefit.terms.layout import Slots
+
+if TYPE_CHECKING:
+    from surefit.model.assessment import Scored
 
 _PATH_POINTS = 200  # as many as a chart can show
 
@@ -28,8 +32,11 @@ def summarise(fitted: Fit, given: Options) -> Result:
     """Return the result of a fit whose options were `given` so by the user."""
     task, options, first = fitted.task, fitted.task.options, fitted.glm
     l2 = options.l2 or float(first.terms.l2[first.terms.rescued].max(initial=0))
+    provenance, used = task.provenance, fitted.rows.shape.rows
+    if used != provenance.rows.used:
+        provenance = replace(provenance, rows=replace(provenance.rows, used=used))
     facts = Facts(
-        **vars(task.provenance) | {"rows": RowCounts(task.provenance.rows.read, fitted.rows.shape.rows)},
+        **vars(provenance),
         level=options.level,
         observations=first.observations if task.provenance.counts else None,
         absorbed=absorbed_effects(fitted),
@@ -150,6 +157,8 @@ def _path(fitted: Fit) -> Floats | None:
 
 def _smearing(fitted: Fit) -> float | None:
     """The mean over the residuals that turns a transformed target's prediction into its mean, if it has one."""
+    from surefit.model.smearing import smearing_of
+
     if (rule := smearing_of(fitted.task.target.transform)) is None:
         return None
 

@@ -17,6 +17,7 @@ _SURPRISE = 10.0  # a loss this far above its quadratic model shows that the mod
 _MOST_LEVERAGE = 0.9  # Past it, one Newton step no longer stands for a refit, unless the loss is quadratic.
 _DELICATE = 1e7  # Past this condition number, squaring the root leaves under nine digits.
 _BY_SERIES = 0.005  # Below this leverage, three terms of a binomial series leave seven digits.
+FEW_UNSOUND = 0.01  # of the rows. A few of high leverage, such as a level's only one, barely move the total.
 PINNED = 1e-7  # a row whose leverage is within this of 1 has a coefficient to itself
 
 

@@ -14,12 +14,11 @@ from surefit.core.design import Design
 from surefit.core.sources.parts import with_frequencies
 from surefit.glm.fit import Control, GLMFit
 from surefit.glm.folds import SEARCH_FOLDS, CrossValidation, Fold
+from surefit.glm.influence import FEW_UNSOUND
 from surefit.glm.path import Path
 from surefit.glm.problem import Penalty, Problem
 from surefit.glm.spectral_ridge import SpectralRidge
 from surefit.records import record
-
-FEW_UNSOUND = 0.01  # of the rows. A few of high leverage, such as a level's only one, barely move the total.
 
 
 @record

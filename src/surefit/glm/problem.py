@@ -111,7 +111,7 @@ class Problem:
         typical = family.null_eta(family.baseline(totals))
         if not isfinite(np.add.reduce(typical)):
             raise DataError(f"The target is {family.baseline(totals)[0]:g} in every row, so there is nothing to learn.")
-        return Summary(**vars(summarised) | {"typical": typical[:, None], "trials": self._trials})
+        return replace(summarised, typical=typical[:, None], trials=self._trials)
 
     @cached_property
     def rows(self) -> float:

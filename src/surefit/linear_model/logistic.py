@@ -11,11 +11,10 @@ from scipy.sparse import hstack, issparse
 from scipy.special import expit, log_softmax
 from sklearn import linear_model
 from sklearn.metrics import get_scorer
-from sklearn.utils.class_weight import compute_class_weight
 
 from surefit.arrays import EPSILON, Array, Floats, Integers
 from surefit.errors import DataError, OptionError
-from surefit.estimators.arguments import number_classes
+from surefit.estimators.arguments import class_weights, number_classes
 from surefit.families import family_for
 from surefit.glm import Penalty, Problem
 from surefit.glm.path import Path
@@ -103,11 +102,7 @@ class _Logistic(Adapter):
             )
         if self.class_weight is None:
             return replace(given, y=numbers)
-        if self.class_weight == "balanced":
-            totals = np.bincount(numbers, given.weights)
-            by_class = np.divide(totals.mean(), totals, out=np.zeros(len(totals)), where=totals > 0)
-        else:
-            by_class = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_)
+        by_class = class_weights(self.class_weight, self.classes_, np.bincount(numbers, given.weights))
         return Training(given.X, numbers, by_class[numbers] * (1.0 if given.weights is None else given.weights))
 
     def _classes(self, numbered: Training, ratio: float) -> _Classes:

@@ -13,7 +13,7 @@ from surefit.errors import OptionError
 from surefit.fitting.estimation.fit import Fit, fit
 from surefit.fitting.setup.task import Task
 from surefit.glm.folds import SEARCH_FOLDS
-from surefit.glm.judges import FEW_UNSOUND
+from surefit.glm.influence import FEW_UNSOUND
 from surefit.model.assessment import Scored, Scores
 from surefit.terms.effects import count_products
 from surefit.terms.features import TableFeatures

@@ -1,8 +1,11 @@
 """A fit: every step that the data decides, from features to coefficients. Validation repeats just this."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from operator import methodcaller
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,14 +13,11 @@ from surefit.arrays import Floats, Integers
 from surefit.core.block import COSTLY_SIDE, MOST_HESSIAN_OUTPUTS, Rows
 from surefit.core.sources.source import Source
 from surefit.errors import OptionError
-from surefit.fitting.estimation.absorbed import Absorbed
 from surefit.fitting.estimation.support import NeedsPenalty, penalised, unpenalised
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import CannotExplain, Task
 from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm, fit_path
-from surefit.glm.absorption.conditional import conditioned
 from surefit.glm.one_vs_all import as_one
-from surefit.glm.search import choose_both, choose_l1, choose_l2
 from surefit.model.assessment import Scored
 from surefit.model.predictor import Predictor
 from surefit.notes import Note, listed
@@ -27,6 +27,9 @@ from surefit.terms.centring import uncentre
 from surefit.terms.encoding import Encoding
 from surefit.terms.features import Features, TableFeatures
 from surefit.terms.layout import Layout
+
+if TYPE_CHECKING:
+    from surefit.fitting.estimation.absorbed import Absorbed
 
 
 @record
@@ -147,6 +150,9 @@ def _needs_raw_powers(fitted: Fit) -> bool:
 
 def _fit_within(task: Task, features: TableFeatures, centred: bool, final: bool) -> Fit:
     """No penalty is chosen, since the effects would escape it. Separated rows are gone before the usual fit."""
+    from surefit.fitting.estimation.absorbed import Absorbed
+    from surefit.glm.absorption.conditional import conditioned
+
     encoding = features.encoding(centred)
     absorbed = Absorbed.of(task, features, encoding)
     rows = absorbed.absorption.rows
@@ -175,11 +181,14 @@ def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> 
             encoding, rows = features.only(kept).encode(centred)
             problems, allowed = _problems(task, encoding, rows), None
     l1, l2 = options.l1, options.l2
-    if l1 == l2 == "auto":
-        l1, l2 = choose_both(problems, grouped)
-    l2 = choose_l2(problems, float(l1), allowed, grouped) if l2 == "auto" else l2
-    ridge = _l2_by_term(encoding.layout, l2)
-    l1 = choose_l1(problems, ridge, grouped)[0] if l1 == "auto" else float(l1)
+    if "auto" in (l1, l2):
+        from surefit.glm.search import choose_both, choose_l1, choose_l2
+
+        if l1 == l2:
+            l1, l2 = choose_both(problems, grouped)
+        l2 = choose_l2(problems, float(l1), allowed, grouped) if l2 == "auto" else l2
+        l1 = choose_l1(problems, _l2_by_term(encoding.layout, l2), grouped)[0] if l1 == "auto" else l1
+    ridge, l1 = _l2_by_term(encoding.layout, l2), float(l1)
     if final:
         control = Control("inference" if options.inference else "final", options.settings, allowed)
     else:
@@ -218,7 +227,7 @@ def _needs_hessian(options: Options, rows: Rows) -> bool:
 
 def _l2_by_term(layout: Layout, l2: float | str | Mapping[str, float] | None) -> Floats | float:
     """Return the user's penalty as one amount, or one for each term. A column's name stands for all of its levels."""
-    if not isinstance(l2, dict):
+    if l2 is None or isinstance(l2, float | int | str):
         return float(l2 or 0.0)
     known = {slots.effect.name(): slots.terms.ravel() for slots in layout.wholes}
     known |= {name: np.array([term]) for term, name in enumerate(layout.names) if term}
