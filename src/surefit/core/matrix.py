@@ -196,7 +196,10 @@ class Matrix:
         """
         weights, grams = iter(weights), []
         while several := list(islice(weights, max(_HELD_WEIGHTS // self.block.rows, 1))):
-            if self._gains_by_products(len(several)):
+            if len(several) > 1 and len(several) * self.terms * self.block.rows <= _CACHED_CELLS:
+                columns = self.all_dense()
+                grams.append((np.array(several)[:, None] * columns) @ columns.T)
+            elif self._gains_by_products(len(several)):
                 grams.append(self._grams_of_products(np.array(several)))
             else:
                 grams += [self.gram(each)[None] for each in several]

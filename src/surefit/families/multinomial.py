@@ -63,15 +63,18 @@ class Multinomial(Classifier):
         return SOFTMAX, 0.0
 
     def losses(self, eta: Floats, target: Array) -> tuple[Floats, Floats]:
-        powers = np.subtract(eta, eta.max(axis=0), order="C")
-        cells, actual = powers.ravel(), target.astype(np.intp) * len(target) + np.arange(len(target))
+        powers = np.subtract(eta, np.maximum.reduce(eta), order="C")
+        cells, actual = (
+            powers.ravel(),
+            np.multiply(target, len(target), dtype=np.intp, casting="unsafe") + np.arange(len(target)),
+        )
         lowered = cells.take(actual)
         own = np.exp(cells, out=cells).take(actual)
         # p − 1 as minus the other classes' sum, which keeps its digits when p is near 1.
         cells[actual] = 0
-        others = powers.sum(axis=0)
+        others = np.add.reduce(powers)
         cells[actual], total = -others, own + others
-        powers *= 1 / total
+        powers *= np.reciprocal(total)
         return np.log(total) - lowered, powers
 
     def information(self, eta: Floats) -> Iterator[Floats]:
@@ -107,7 +110,8 @@ class Multinomial(Classifier):
         return self.basis.T @ square @ self.basis
 
     def null_eta(self, baseline: Floats) -> Floats:
-        return np.log(baseline) - np.log(baseline).mean()
+        logs = np.log(baseline)
+        return logs - logs.sum() / len(logs)
 
     @property
     def recessions(self) -> Floats:
@@ -127,8 +131,8 @@ class Multinomial(Classifier):
         return possible & (possible.sum(axis=0) > 1)
 
     def mean(self, eta: Floats) -> Floats:
-        powers = np.exp(eta - eta.max(axis=0))
-        return powers / powers.sum(axis=0)
+        powers = np.exp(eta - np.maximum.reduce(eta))
+        return np.divide(powers, np.add.reduce(powers), out=powers)
 
     def mean_and_slopes(self, eta: Floats) -> tuple[Floats, Floats]:
         p = self.mean(eta)

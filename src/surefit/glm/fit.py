@@ -297,4 +297,6 @@ def _level(problem: Problem, objective: Objective) -> Floats:
 
 
 def _l1(problem: Problem, objective: Objective, l1: float) -> Floats:
-    return objective.each(l1 * problem.scales * (np.arange(problem.layout.terms) > 0))
+    by_term = l1 * problem.scales
+    by_term[0] = 0
+    return objective.each(by_term)

@@ -51,7 +51,7 @@ def solve_targets(problem: Problem, l2: float, targets: Floats, control: Control
     if not problem.summary.normal:
         return None
     fit = fit_glm(problem, Penalty(l2), control=control)
-    theta = fit.start if len(targets) == 1 else np.vstack([fit.start, _others(fit, targets[1:])])
+    theta = fit.working if len(targets) == 1 else np.vstack([fit.working, _others(fit, targets[1:])])
     return shortest(fit, theta)
 
 
@@ -72,7 +72,7 @@ def shortest(fit: GLMFit, theta: Floats) -> Floats:
 
     An unpenalised fit leaves out each collinear term. This shares its effect among those that it is made of.
     """
-    if not fit.terms.collinear.any():
+    if not np.count_nonzero(fit.terms.collinear):
         return theta
     problem = fit.problem
     varying = candidates(problem, fit.terms.l2, None).active

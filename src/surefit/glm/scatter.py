@@ -24,11 +24,17 @@ class Scatter:
         """The problem must have its normal equation."""
         design, normal = problem.design, problem.summary.normal
         assert normal is not None
-        sums = np.block([[design.gram, normal.cross[:, None]], [normal.cross, normal.square]])
-        factors, means = np.append(design.factors[1:], 1), sums[0, 1:] / sums[0, 0]
-        centred = (sums[1:, 1:] - np.outer(sums[0, 1:], means)) / np.outer(factors, factors)
-        noise = _CANCELLED * sums.diagonal()[1:] / factors**2
-        return Scatter(sums[0, 0], (means + np.append(design.offsets[1:], normal.level)) / factors, centred, noise)
+        sums = np.empty((design.shape.terms + 1,) * 2)
+        sums[:-1, :-1], sums[-1, :-1], sums[:-1, -1], sums[-1, -1] = (
+            design.gram,
+            normal.cross,
+            normal.cross,
+            normal.square,
+        )
+        factors, offsets = np.concatenate([[design.factors[1:], design.offsets[1:]], [[1], [normal.level]]], axis=1)
+        means = sums[0, 1:] / sums[0, 0]
+        centred = (sums[1:, 1:] - sums[1:, :1] * means) / factors / factors[:, None]
+        return Scatter(sums[0, 0], (means + offsets) / factors, centred, _CANCELLED * sums.diagonal()[1:] / factors**2)
 
     def __sub__(self, part: "Scatter") -> "Scatter":
         weight = self.weight - part.weight

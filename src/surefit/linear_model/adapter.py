@@ -20,14 +20,13 @@ from surefit.families import Family
 from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm
 from surefit.glm.least_squares import shortest
 from surefit.glm.separation import Separated
-from surefit.linear_model.parameters import warn_of_parameters
+from surefit.linear_model.parameters import check_parameters
 from surefit.records import cached_property, record
 from surefit.response import Response
-from surefit.solvers.descent import Settings
+from surefit.solvers.descent import AUTOMATIC, Settings
 
 USUAL_TOL = 1e-4  # scikit-learn's default. With a smaller one, even a large fit goes on to rounding error.
 _SLIGHT_RIDGE = 1e-8  # on standardised terms, where separation leaves no finite estimate without one
-_CHECKED_CELLS = 100_000  # With fewer, looking for NaN in X takes no time, and gives scikit-learn's own message.
 
 
 @record
@@ -45,7 +44,7 @@ class Training:
     @cached_property
     def targets(self) -> Floats:
         """(targets, rows)."""
-        return np.asarray(np.atleast_2d(self.y.T), np.float64)
+        return np.asarray(self.y[None] if self.y.ndim == 1 else self.y.T, np.float64)
 
     def take(self, rows: Integers) -> "Training":
         """A run of rows is not copied."""
@@ -79,29 +78,39 @@ class Adapter:
     def _fitting(self, X: Any, y: Any, weights: Any, several: bool = False) -> Iterator[Training]:
         """Yield the checked arguments. `y` may have `several` columns."""
         if not get_config()["skip_parameter_validation"]:
-            self._validate_params()  # type: ignore[attr-defined]
-            warn_of_parameters(self)
+            check_parameters(self)
         if is_frame(X):
             X = check_matrix(validate_data(self, X, accept_sparse="csr", ensure_all_finite=False))
         else:
             X = check_features(self, X, reset=True)
-        X = X if issparse(X) or X.dtype.kind in "fiub" else X.astype(np.float64)
-        if X.shape[0] * X.shape[1] < _CHECKED_CELLS and not np.isfinite(X.data if issparse(X) else X).all():
-            check_array(X, accept_sparse=True, input_name="X", estimator=self)
+        X = X if X.dtype.kind in "fiub" else X.astype(np.float64)
         if several and y is not None and not issparse(y) and (y := np.asarray(y)).ndim == 2:
             check_consistent_length(X, y := check_array(y, input_name="y"))
         else:
             y = check_target(y, X, type(self).__name__)
         training = Training(X, y, check_weights(weights, len(y)))
+        if weights is not None:  # The engine never sees a row of no weight.
+            check_array(
+                X[np.flatnonzero(training.weights == 0)],
+                accept_sparse=True,
+                ensure_min_samples=0,
+                input_name="X",
+                estimator=self,
+            )
         if not training.total:
             raise DataError("Every sample weight is zero, so there are no rows to fit.")
-        with computing():
-            yield training
+        try:
+            with computing():
+                yield training
+        except DataError:
+            # The engine finds a cell that is not finite. Programs expect scikit-learn's own message for it.
+            check_array(X, accept_sparse=True, input_name="X", estimator=self)
+            raise
 
     def _control(self, trial: bool = False, roughly: bool = False) -> Control:
         """`max_iter` counts other solvers' iterations, so it binds only if it was lowered to stop the fit early."""
         most, tight = getattr(self, "max_iter", None), getattr(self, "tol", USUAL_TOL) < USUAL_TOL
-        settings = Settings(max_iter=max(most, 1)) if most is not None and most < self._usual_iterations else Settings()
+        settings = Settings(max_iter=max(most, 1)) if most is not None and most < self._usual_iterations else AUTOMATIC
         accuracy = ("rough" if roughly and not tight else "trial") if trial else "inference" if tight else "final"
         return Control(accuracy, settings, separable="never", rescue=False)  # type: ignore[arg-type]
 
@@ -123,13 +132,13 @@ class Adapter:
         except Separated:
             self._warn("has no finite unpenalised estimate, since some rows are separated, and got a slight penalty")
         # A penalty that is lost in rounding is none.
-        lost = not penalty.l1 and penalty.l2 < _SLIGHT_RIDGE and control.settings == Settings()
+        lost = not penalty.l1 and penalty.l2 < _SLIGHT_RIDGE and control.settings is AUTOMATIC
         if fit is None or (lost and problem.family.separable and not fit.solution.converged):
             slight = _SLIGHT_RIDGE * problem.moments.variance / problem.scales**2
             fit = fit_glm(problem, Penalty(np.maximum(slight, 1e-300)), start, control)
         if not fit.solution.converged:
             self._warn(f"did not converge in {fit.solution.iterations} iterations. Increase max_iter")
-        return problem.as_given(shortest(fit, problem.family.basis @ fit.start)), fit
+        return problem.as_given(shortest(fit, fit.working)), fit
 
     def _warn(self, finding: str) -> None:
         warnings.warn(f"{type(self).__name__} {finding}.", ConvergenceWarning, stacklevel=4)

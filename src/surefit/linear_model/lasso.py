@@ -11,6 +11,7 @@ from scipy.sparse import issparse
 from sklearn import linear_model
 
 from surefit.arrays import Floats, Integers
+from surefit.core.objective import Objective
 from surefit.core.sources.source import Source
 from surefit.errors import OptionError
 from surefit.families.gaussian import Gaussian
@@ -24,7 +25,7 @@ from surefit.linear_model.validation import Routed, checked_penalties
 _FEW_COLUMNS, _MOST_COLUMNS = 500, 2500
 _SPARING = 0.05  # With a smaller share of lasso, the terms in use may be too many for a Gram matrix.
 _LEAST_LEFT = 1e-6  # A difference that is a smaller share of a sum of squares has under ten digits.
-_LEAST_ALPHA = 1e-15  # as in scikit-learn, whose ladder stays at float64's resolution if no slope is pulled from 0
+_LEAST_ALPHA = 1e-15  # as in scikit-learn, whose ladder stays at float64's resolution if no slope would leave 0
 
 
 def _penalty(alpha: float, ratio: float, total: float, positive: bool) -> Penalty:
@@ -40,20 +41,20 @@ def _problem(training: Training, intercept: bool, direct: bool) -> Problem:
     return training.problem(training.targets[0], Gaussian(), intercept, direct)
 
 
-def _slopes_at(problem: Problem, start: Floats) -> tuple[float, Floats]:
-    """Return half the sum of squared residuals r, and Xᵀr, at a start that has the best intercept."""
-    everything = (np.arange(problem.layout.terms) > 0) | problem.layout.intercept
-    objective = problem.objective(np.zeros(len(everything)), everything, precise=False)
-    point = objective.evaluate(objective.flat(start))
-    return point.cost, -objective.by_term(point.gradient)[0, 1:] / problem.design.factors[1:]
+def _at(objective: Objective, theta: Floats) -> tuple[float, Floats]:
+    """Return the cost without its L1 penalty, and how fast it falls with each slope, at a θ with the best intercept."""
+    point = objective.by_normal_equation(theta) or objective.evaluate(theta)
+    return point.cost, (objective.coefficients(point.gradient)[0] / -objective.design.factors)[1:]
 
 
 def _ladder(problem: Problem, ratio: float, count: int, eps: float, positive: bool) -> Floats:
     """Return penalties that fall from the least at which every slope is 0."""
     if not ratio:
         raise OptionError("Automatic alpha grid generation is not supported for l1_ratio=0. Give the alphas.")
-    pulls = _slopes_at(problem, problem.null)[1]
-    top = (pulls if positive else np.abs(pulls)).max() / (problem.moments.weight * ratio)
+    everything = (np.arange(problem.layout.terms) > 0) | problem.layout.intercept
+    objective = problem.objective(np.zeros(len(everything)), everything, precise=False)
+    scores = _at(objective, objective.flat(problem.null))[1]
+    top = (scores if positive else np.abs(scores)).max() / (problem.moments.weight * ratio)
     return np.geomspace(top, top * eps, count) if top > _LEAST_ALPHA else np.full(count, _LEAST_ALPHA)
 
 
@@ -79,14 +80,13 @@ def _along(training: Training, alphas: Floats, ratio: float, intercept: bool, po
 
 def _dual_gap(fit: GLMFit, slopes: Floats, penalty: Penalty) -> float:
     """Return the bound on how far the mean objective is above its least."""
-    loss, pulls = _slopes_at(fit.problem, fit.start)
-    left, ridge = pulls - penalty.l2 * slopes, float(penalty.l2) * slopes @ slopes
-    largest = (left if penalty.positive else np.abs(left)).max()
+    cost, left = _at(fit.objective, fit.solution.theta)
+    largest = float(np.maximum.reduce(left if penalty.positive else np.abs(left)))
     if not penalty.l1:
         left = np.where(slopes > 0, left, np.maximum(left, 0)) if penalty.positive else left
         return float(left @ left / (2 * penalty.l2 or 1) / fit.problem.moments.weight)
     scale = min(penalty.l1 / largest, 1) if largest > 0 else 1
-    gap = (1 - scale) ** 2 * (loss + ridge / 2) + penalty.l1 * np.abs(slopes).sum() - scale * slopes @ left
+    gap = (1 - scale) ** 2 * cost + float((np.copysign(penalty.l1, slopes) - scale * left).dot(slopes))
     return float(max(gap, 0) / fit.problem.moments.weight)
 
 

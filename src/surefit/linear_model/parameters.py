@@ -1,4 +1,4 @@
-"""Warnings of parameters that contradict one another, or that the installed scikit-learn is about to change.
+"""Checks of parameters, and warnings of those that contradict one another, or that scikit-learn is about to change.
 
 The classes take their parameters from it, so its next release changes them too. Each warning opens with the words by
 which programs filter scikit-learn's.
@@ -6,15 +6,27 @@ which programs filter scikit-learn's.
 
 import warnings
 from collections.abc import Iterator
+from functools import cache
+from inspect import signature
 from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
+from sklearn.utils._param_validation import validate_parameter_constraints
 
 _IN_TRANSITION = getattr(LogisticRegression(), "penalty", "deprecated") == "deprecated"
 
 
-def warn_of_parameters(estimator: Any) -> None:
+@cache
+def _defaults(kind: Any) -> dict[str, Any]:
+    return {name: parameter.default for name, parameter in signature(kind).parameters.items()}
+
+
+def check_parameters(estimator: Any) -> None:
+    """Check those that are not at their defaults. Checking them all would take a third of a small fit's time."""
+    given = ((name, getattr(estimator, name), usual) for name, usual in _defaults(estimator.__class__).items())
+    if changed := {name: value for name, value, usual in given if value is not usual}:
+        validate_parameter_constraints(estimator._parameter_constraints, changed, type(estimator).__name__)
     if isinstance(estimator, LogisticRegression):
         for message in _contradictions(vars(estimator)):
             warnings.warn(message, UserWarning, stacklevel=5)

@@ -2,10 +2,10 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.sparse import issparse
 from sklearn import linear_model
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -28,6 +28,7 @@ from surefit.linear_model.validation import Routed, checked_penalties
 _MOST_ERRORS = 20_000_000  # held at once, which is 160 MB
 _WIDEST_SPAN = 1e8  # of the penalties that one fit serves, which leaves their errors twelve digits
 _RESOLVED = 1e-10  # An eigenvalue with a smaller share of the largest has under six digits.
+_FINAL = Control(separable="never", rescue=False)
 
 
 class _LeastSquares(RegressorAdapter):
@@ -40,16 +41,16 @@ class _LeastSquares(RegressorAdapter):
         """
         rows, columns = training.X.shape
         wide = columns >= 2 * rows and not issparse(training.X)
-        direct = not wide and (training.y.ndim > 1 or not alphas.all())
+        direct = not wide and (training.y.ndim > 1 or 0 in alphas.tolist())
         return training.problem(training.targets[0], Gaussian(), self.fit_intercept, direct)
 
     def _coefficients(self, training: Training, problem: Problem, alphas: Floats) -> Floats:
         """Return the (targets, terms) intercepts and slopes, under one penalty or one for each target."""
         targets, positive = training.targets, getattr(self, "positive", False)
-        alphas, found = np.broadcast_to(alphas, len(targets)), np.empty((len(targets), problem.layout.terms))
-        control = replace(self._control(), accuracy="final") if isinstance(self, LinearRegression) else self._control()
+        alphas, found = alphas * np.ones(len(targets)), np.empty((len(targets), problem.layout.terms))
+        control = _FINAL if isinstance(self, LinearRegression) else self._control()
         for alpha in dict.fromkeys(alphas.tolist()):
-            chosen = np.flatnonzero(alphas == alpha)
+            (chosen,) = (alphas == alpha).nonzero()
             both = slice(None) if len(chosen) == len(targets) else np.union1d(0, chosen)
             together = len(targets) > 1 or not alpha
             theta = solve_targets(problem, alpha, targets[both], control) if together and not positive else None
@@ -86,13 +87,14 @@ class LinearRegression(_LeastSquares, linear_model.LinearRegression):
     def _describe(self, given: Training, problem: Problem) -> None:
         """The rank is the engine's, which no column's unit can change."""
         products = Scatter.of(problem).products(self.fit_intercept)[:-1, :-1]
-        squares, self.rank_ = np.linalg.eigvalsh(products)[::-1], len(products)
+        squares, self.rank_ = lapack.dsyevd(products, compute_v=False)[0][::-1], len(products)
         if squares[-1] > _RESOLVED * squares[0]:
             values = np.sqrt(squares)
         else:
             self.rank_ = int(fit_glm(problem, control=Control("trial", rescue=False)).terms.active[1:].sum())
             values = np.linalg.svd(root(products), compute_uv=False)[: self.rank_]
-        self.singular_ = given.typed(np.pad(values, (0, min(given.X.shape) - len(values))))
+        self.singular_ = given.typed(np.zeros(min(given.X.shape)))
+        self.singular_[: len(values)] = values
 
 
 class Ridge(_LeastSquares, linear_model.Ridge):

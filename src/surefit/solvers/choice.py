@@ -21,7 +21,6 @@ _NEWTON_CELLS = 100_000  # from here on, a Hessian is worth using for several it
 _ROUGH_SHARE, _MOST_ROUGH_DISTANCE = 3e-5, 0.01
 _MOST_ITERATIONS = {"newton": AMPLE.iterations, "gd": 200_000}  # On large data gd gets a twentieth, or minutes.
 _MOST_DESCENT = 5000  # iterations of any other
-_ONWARD = 0.15  # Newton's step goes on until the slope is this share, which saves Hessians where classes lie far apart.
 
 
 def automatic(objective: Objective) -> str:
@@ -55,9 +54,7 @@ def solve(
         name = "lbfgs"
     limits = limits_for(objective, name, settings)
     if name == "newton":
-        function = Likelihood(objective, watch)
-        function.flatness = _ONWARD if settings.solver == "auto" else function.flatness
-        return newton(function, start, goal_of(objective), limits)
+        return newton(Likelihood(objective, watch), start, goal_of(objective), limits)
     if name == "gd":
         from surefit.solvers.gradient_descent import gradient_descent
 
@@ -111,8 +108,6 @@ class Likelihood(Convex):
 
 
 class _Roughly(Likelihood):
-    flatness = _ONWARD
-
     def distance(self, point: Point, decrement: float) -> float:
         return max(super().distance(point, decrement), _MOST_ROUGH_DISTANCE * decrement / (_ROUGH_SHARE * point.cost))
 

@@ -19,8 +19,6 @@ _ROUNDING_A_ROW = 1e-16  # An exact Newton step squares the distance over the nu
 class Convex(ABC):
     """A function that Newton's method can minimise."""
 
-    flatness = NEWTON_FLATNESS  # The line search goes on until the slope has shrunk to this share.
-
     @abstractmethod
     def evaluate(self, theta: Floats) -> Point:
         """Return the cost and its gradient."""
@@ -69,7 +67,7 @@ class _Newton:
 
     def advance(self, point: Point) -> Point | None:
         function = self.function
-        return search_line(function.evaluate, point, self.step, function.flatness, function.longest(self.step))
+        return search_line(function.evaluate, point, self.step, NEWTON_FLATNESS, function.longest(self.step))
 
     def is_close(self, point: Point) -> bool:
         return _Newton(self.function, max(self.goal, CLOSE)).last_step(point) is not None
