@@ -9,7 +9,6 @@ from surefit.solvers.descent import CLOSE, Solution
 
 # How much a factor may amplify rounding before its solution is refined: it leaves thirteen digits, or else ten.
 _PRECISE, _ENOUGH = 1e3, 1e6
-_DOUBTFUL = 1e4  # Past this, small data are refined in double-double, which takes ten times as long as the fit.
 _MOST_REFINEMENTS, _SETTLED = 10, 1e-11  # After a step of that share of θ, the next would be lost in rounding.
 
 
@@ -25,8 +24,9 @@ def solve_normal(objective: Objective) -> Solution:
     nearly_perfect = cost < NEARLY_PERFECT * start
     if not nearly_perfect and factor.amplification <= (_PRECISE if objective.precise else _ENOUGH):
         return Solution("normal", theta + step, [start, cost], converged=True)
-    doubtful = nearly_perfect or factor.amplification > _DOUBTFUL
-    exactly, previous = objective.precise and doubtful and shape.rows * shape.terms <= DOUBLED_CELLS, np.inf
+    # Double-double takes ten times as long as the fit, so a problem that is only mildly ill-conditioned must be tiny.
+    most_cells = DOUBLED_CELLS if nearly_perfect or factor.amplification > 10 * _PRECISE else DOUBLED_CELLS // 20
+    exactly, previous = objective.precise and shape.rows * shape.terms <= most_cells, np.inf
     for _ in range(_MOST_REFINEMENTS):
         point = objective.evaluate(theta := theta + step, exactly)
         step = -factor.solve(point.gradient)

@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ContextDecorator
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -45,7 +46,7 @@ def _keep_freed_memory() -> None:
     np.empty(30_000_000, np.uint8)
 
 
-class computing:
+class computing(ContextDecorator):
     """Spread blocks over `threads`, or over the default number, and hold BLAS to one thread meanwhile.
 
     Overflow is silent here because the engine tests its results for it.
@@ -54,6 +55,9 @@ class computing:
     def __init__(self, threads: int | None = None, silently: bool = False) -> None:
         self.threads, self.blas, self.quiet = threads, one_blas_thread(), np.errstate(all="ignore")
         self.line = None if silently or not progress.is_watched() else progress.shown()
+
+    def _recreate_cm(self) -> "computing":
+        return computing(self.threads, self.line is None)
 
     def __enter__(self) -> None:
         _keep_freed_memory()

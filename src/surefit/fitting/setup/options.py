@@ -211,7 +211,7 @@ class Options(OptionSet):
     def given(self) -> dict[str, Any]:
         """What differs from the defaults and shapes the model: enough to fit it again."""
         own = vars(self)
-        return {name: own[name] for name in sorted(own) if own[name] != _DEFAULTS.get(name, own[name])}
+        return {name: own[name] for name in sorted(own) if name in _DEFAULTS and own[name] != _DEFAULTS[name]}
 
     def changed(self, **changes: Any) -> "Options":
         """Return a copy with these values, which are not checked."""
