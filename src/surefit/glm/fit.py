@@ -237,7 +237,9 @@ def _fit(problem: Problem, penalty: Penalty, start: Floats | None, control: Cont
         if penalty.firth and settings.solver in ("auto", "newton"):
             solution = solve_firth(objective, start_of(objective), limits_for(objective, "newton", settings))
         else:
-            solution = _solve(problem, objective, start_of(objective), settings, watched)
+            solution = _solve(
+                problem, objective, start_of(objective), settings, watched, control.accuracy == "inference"
+            )
         return GLMFit(problem, settled, 0.0, objective, solution)
     except Separated as separation:
         if control.separable == "never":
@@ -253,13 +255,20 @@ def _rescued(terms: TermStatus) -> TermStatus:
     return replace(terms, l2=np.where(rescued, _RESCUE, terms.l2), rescued=rescued)
 
 
-def _solve(problem: Problem, objective: Objective, start: Floats, settings: Settings, watched: bool) -> Solution:
+def _solve(
+    problem: Problem,
+    objective: Objective,
+    start: Floats,
+    settings: Settings,
+    watched: bool,
+    to_last_digit: bool = False,
+) -> Solution:
     """Only the quickest solver is `watched` for separation, so it goes before one that was asked for by name."""
     if watched:
         solution = solve_watched(objective, start)
         if settings == AUTOMATIC:
             return solution
-    return solve(objective, start, settings, problem.units)
+    return solve(objective, start, settings, problem.units, None, to_last_digit)
 
 
 def _in_the_limit(

@@ -39,6 +39,7 @@ def solve(
     settings: Settings,
     units: "Callable[[Objective], Metric] | None" = None,
     watch: Watch | None = None,
+    to_last_digit: bool = False,
 ) -> Solution:
     """Minimise the objective from `start`. `units` gives the scaling in which gradient descent acts."""
     name = automatic(objective) if settings.solver == "auto" else settings.solver
@@ -48,7 +49,7 @@ def solve(
             f"{MOST_HESSIAN_SIDE:,}. Use --solver auto."
         )
     if name == "normal":
-        if (solution := solve_normal(objective)).converged:
+        if (solution := solve_normal(objective, to_last_digit)).converged:
             return solution
         # Refinement can run away, and a descent cannot.
         name = "lbfgs"

@@ -9,10 +9,12 @@ from surefit.solvers.descent import CLOSE, Solution
 
 # How much a factor may amplify rounding before its solution is refined: it leaves thirteen digits, or else ten.
 _PRECISE, _ENOUGH = 1e3, 1e6
+_TINY = DOUBLED_CELLS // 20  # cells, which are refined in a fraction of a millisecond
 _MOST_REFINEMENTS, _SETTLED = 10, 1e-11  # After a step of that share of θ, the next would be lost in rounding.
 
 
-def solve_normal(objective: Objective) -> Solution:
+def solve_normal(objective: Objective, to_last_digit: bool) -> Solution:
+    """Return the solution, refined if the problem is ill-conditioned, or if it is tiny and wanted `to_last_digit`."""
     equation, shape = objective.summary.normal, objective.design.shape
     assert equation is not None
     theta = np.zeros(objective.size)
@@ -22,11 +24,13 @@ def solve_normal(objective: Objective) -> Solution:
     cost = start - float(cross.dot(step)) / 2
     # The cost is a difference, which loses digits when the fit is nearly perfect.
     nearly_perfect = cost < NEARLY_PERFECT * start
-    if not nearly_perfect and factor.amplification <= (_PRECISE if objective.precise else _ENOUGH):
+    cells = shape.rows * shape.terms
+    polished = nearly_perfect or (to_last_digit and cells <= _TINY)
+    if not polished and factor.amplification <= (_PRECISE if objective.precise else _ENOUGH):
         return Solution("normal", theta + step, [start, cost], converged=True)
     # Double-double takes ten times as long as the fit, so a problem that is only mildly ill-conditioned must be tiny.
-    most_cells = DOUBLED_CELLS if nearly_perfect or factor.amplification > 10 * _PRECISE else DOUBLED_CELLS // 20
-    exactly, previous = objective.precise and shape.rows * shape.terms <= most_cells, np.inf
+    most_cells = DOUBLED_CELLS if nearly_perfect or factor.amplification > 10 * _PRECISE else _TINY
+    exactly, previous = objective.precise and cells <= most_cells, np.inf
     for _ in range(_MOST_REFINEMENTS):
         point = objective.evaluate(theta := theta + step, exactly)
         step = -factor.solve(point.gradient)
