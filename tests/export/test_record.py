@@ -53,6 +53,7 @@ def test_a_record_gets_its_row_of_the_table(name):
     assert model.predict(pl.from_pandas(new[6:7])).schema == model.predict(pl.from_pandas(new[6:8])).schema
 
 
+@pytest.mark.filterwarnings("ignore:Left out of the fit as identifying:surefit.FitWarning")
 def test_a_record_keeps_its_identifier_and_its_errors():
     data = table().assign(id=np.arange(400))
     model = surefit.fit(data[["id", "b", "amount"]], "amount")

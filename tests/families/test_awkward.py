@@ -12,6 +12,7 @@ import surefit
 
 @pytest.mark.parametrize("level", ["p", "r"])
 @pytest.mark.parametrize("name", [name for name in OPTIONS if name != "gamma"])
+@pytest.mark.filterwarnings("ignore:These rows are unlike:surefit.FitWarning")
 def test_a_level_of_zeros_is_separated_and_leaves_the_rest_as_it_was(name, level):
     data = sample(name, offset=True)
     data.loc[data.g == level, "y"] = 0

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from families.samples import FORMULA, OPTIONS, POSITIVE, sample
-from inference.reference import by_term, fit, kinds_of_notes, summary
+from inference.reference import fit, kinds_of_notes, summary
 from scipy.special import expit
 
 TRIALS = 150
@@ -12,8 +12,10 @@ TRIALS = 150
 
 def false_findings(draw, runs=TRIALS, **options):
     """The share of samples in which a column of noise gets p < 0.05. One in eight has a chance of 1 in 5,000."""
-    results = (summary(draw(np.random.default_rng(seed)), formula="y ~ a + noise", **options) for seed in range(runs))
-    return np.mean([by_term(result, "p_value")["noise"] < 0.05 for result in results])
+    models = (fit(draw(np.random.default_rng(seed)), formula="y ~ a + noise", **options) for seed in range(runs))
+    p_values = np.array([model.coefficients.p_value["noise"] for model in models])
+    assert np.isfinite(p_values).all()
+    return np.mean(p_values < 0.05)
 
 
 def rows(random, count=200):

@@ -171,6 +171,7 @@ def test_marginal_effects_of_numbers(kind):
 
 
 @pytest.mark.parametrize("kind", ["binary", "multinomial", "ovr"])
+@pytest.mark.filterwarnings("ignore:These rows are unlike:surefit.FitWarning")
 def test_marginal_effects_follow_a_column_through_all_its_terms(kind):
     data = sample(kind, 400).assign(flag=np.arange(400) % 2, b=lambda data: data.b + 50)
     model = fit(data, kind=kind, formula="y ~ a*g + a^2 + log(b) + flag*a")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from inference.reference import CLASSES, TRUTH, codes, column, design, draw, fit, sample, summary, table, with_noise
+from inference.reference import CLASSES, TRUTH, codes, design, draw, fit, sample, table, with_noise
 from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 
@@ -22,19 +22,19 @@ def test_coefficients(kind, rows):
     truth, hits = TRUTH[1 : 3 if kind == "multinomial" else 2].ravel(), []
     for data in (sample(kind, rows, seed) for seed in range(50 if kind == "multinomial" else 100)):
         if data.g.nunique() == 3:
-            result = summary(data, formula="y ~ .")
-            hits.append(within(truth, column(result, "low"), column(result, "high")))
+            found = fit(data, formula="y ~ .").coefficients
+            hits.append(within(truth, found.low, found.high))
     assert_covers(hits)
 
 
-@pytest.mark.parametrize("options", [{"errors": "hc3", "exclude": "site"}, {"cluster": "site", "folds": 2}], ids=str)
+@pytest.mark.parametrize("options", [{"errors": "hc3", "exclude": "site"}, {"cluster": "site"}], ids=str)
 def test_robust_coefficients(options):
     random, hits, size = np.random.default_rng(0), [], 4 if "cluster" in options else 1
     for _ in range(100):
         X = random.normal(size=(50, 3)).repeat(size, axis=0) + random.normal(size=(50 * size, 3))
         y = X.sum(axis=1) + random.normal(size=50).repeat(size) * (0.5 + abs(X[:, 0]))
-        result = summary(table(X, y).assign(site=np.arange(50).repeat(size)), **options)
-        hits.append(within(np.array([0, 1, 1, 1]), column(result, "low"), column(result, "high")))
+        found = fit(table(X, y).assign(site=np.arange(50).repeat(size)), **options).coefficients
+        hits.append(within(np.array([0, 1, 1, 1]), found.low, found.high))
     assert_covers(hits, least=0.915)
 
 

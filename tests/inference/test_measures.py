@@ -56,6 +56,7 @@ def test_measures_and_baselines_are_scikit_learns(kind, weighted):
 
 
 @pytest.mark.parametrize("kind", ["linear", "binary", "multinomial"])
+@pytest.mark.filterwarnings("ignore::surefit.FitWarning")
 def test_the_errors_of_measures_are_their_spread_over_samples(kind):
     model = fit(sample(kind))
     found = [model.evaluate(sample(kind, 250, seed)) for seed in range(1, 121)]

@@ -107,6 +107,7 @@ def clustered(clusters, seed):
 
 
 @pytest.mark.parametrize("options", [{"l2": "auto"}, {"degree": "auto", "features": ["x0"]}], ids=str)
+@pytest.mark.filterwarnings("ignore:These rows are unlike:surefit.FitWarning")
 def test_a_choice_among_clustered_rows_serves_new_clusters(options):
     new = clustered(200, 99)
     for seed in range(3):
@@ -115,6 +116,7 @@ def test_a_choice_among_clustered_rows_serves_new_clusters(options):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.filterwarnings("ignore::surefit.FitWarning")
 def test_rows_with_a_level_of_their_own_do_not_draw_the_penalty_to_zero(seed):
     random = np.random.default_rng(seed)
     x, levels = random.normal(size=1000), random.integers(0, 100, 1000)

@@ -115,6 +115,7 @@ def test_it_is_their_fit(name, target, parameters, form):
     [getattr(ours, name)() for name in ours.__all__ if "CV" not in name]
     + [ours.RidgeCV(), ours.LassoCV(cv=3), ours.ElasticNetCV(cv=3), ours.LogisticRegressionCV(cv=3, Cs=3)]
 )
+@pytest.mark.filterwarnings("ignore:The least populated class")
 def test_the_protocol(estimator, check):
     check(estimator)
 

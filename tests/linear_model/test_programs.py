@@ -86,6 +86,7 @@ def test_a_scorer_that_takes_no_weights_gets_none(scoring):
     assert (found.alpha_, found.best_score_) == pytest.approx((expected.alpha_, expected.best_score_))
 
 
+@pytest.mark.filterwarnings("ignore:One or more of the test scores are non-finite")
 def test_a_penalty_that_cannot_be_scored_is_passed_over():
     with pytest.warns(UserWarning, match="Scoring failed"):
         found, expected = both("RidgeCV", X, np.exp(Y), alphas=ALPHAS, cv=3, scoring="neg_mean_poisson_deviance")

@@ -77,7 +77,8 @@ def test_a_column_that_interacts_has_its_average_effect_and_a_line_for_each_leve
     assert model.plot("forest", trial).lines[0].get_xdata() == pytest.approx(average)
     assert "The effect of treat differs with age (p < 0.001)" in page_of(trial, tmp_path, "y ~ treat * age")
     for treat, line in enumerate(model.plot("interaction", trial).lines):
-        assert line.get_ydata() == pytest.approx(theirs.predict({"treat": [treat] * 120, "age": line.get_xdata()}))
+        along = pl.DataFrame({"treat": [treat] * 120, "age": line.get_xdata()}).to_pandas()
+        assert line.get_ydata() == pytest.approx(theirs.predict(along))
 
 
 def test_an_interacting_ratio_is_the_average_on_the_link_scale(trial):

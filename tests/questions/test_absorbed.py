@@ -73,6 +73,7 @@ def test_within_r2():
     assert fit(data, formula="y ~ x | person").measures.training.within_r2 == pytest.approx(1 - whole / without)
 
 
+@pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
 def test_firms_in_a_chain_and_in_sets_that_nobody_connects():
     data = panel(300, 4)
     moved = (data.person % 2 == 0) & (data.year > 1) & (data.person % 100 < 98)
@@ -125,6 +126,7 @@ def test_a_term_that_separates_has_no_p_value():
     assert model.coefficients.estimate["x"] == pytest.approx(expected.coefficients.estimate["x"])
 
 
+@pytest.mark.filterwarnings("ignore:Dropped .* no within-group variance")
 def test_a_short_logistic_panel_is_conditional_and_has_p_values():
     data = panel(500, 4)
     model, reference = (

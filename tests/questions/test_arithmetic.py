@@ -52,7 +52,7 @@ def test_a_term_is_the_column_that_it_describes(data, term, values, tmp_path):
     assert_allclose(surefit.load(tmp_path / "model.json").predict(data).prediction, model.predict(data).prediction)
 
 
-@pytest.mark.parametrize(("part", "own"), [("month", "month"), ("weekday", "dayofweek"), ("hour", "hour")])
+@pytest.mark.parametrize(("part", "own"), [("month", "month"), ("weekday", "day_of_week"), ("hour", "hour")])
 def test_a_part_of_a_date_is_a_category(data, part, own):
     reference = smf.ols("y ~ C(z)", data.assign(z=getattr(data.day.dt, own))).fit()
     assert_allclose(fit(data, formula=f"y ~ {part}(day)").coefficients.estimate, reference.params, atol=1e-12)
@@ -63,7 +63,7 @@ def test_the_parts_of_every_day_and_of_the_edges_of_hours():
     hours = pd.date_range("1969-12-01", periods=20_000, freq="h")
     for moments in (days, days - pd.Timedelta(seconds=1), hours, hours - pd.Timedelta(milliseconds=2)):
         since = moments.to_numpy("datetime64[us]").astype(np.int64) / 86_400e6
-        expected = [moments.year, moments.month, moments.dayofweek + 1, moments.hour]
+        expected = [moments.year, moments.month, moments.day_of_week + 1, moments.hour]
         assert np.array_equal([part(since, np.floor) for part in date_parts.PARTS.values()], expected)
 
 

@@ -1,6 +1,7 @@
 """Average effects: against statsmodels, against differences of predictions, and by the coverage of their intervals."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,11 @@ def true_eta(data):
 @pytest.fixture(scope="module")
 def data():
     return trial()
+
+
+@pytest.fixture(scope="module")
+def trials():
+    return [trial(400, seed) for seed in range(150)]
 
 
 @pytest.mark.parametrize(("model", "target"), [("logit", "event"), ("poisson", "visits")])
@@ -78,6 +84,7 @@ def means(model, rows):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.filterwarnings("ignore:These rows are unlike:surefit.FitWarning")
 def test_an_effect_is_a_difference_of_average_predictions(data, name):
     model = fit(data, **MODELS[name])
     found = model.effects(data, by="site")
@@ -115,17 +122,18 @@ def test_the_error_is_the_delta_method_on_the_covariance(data):
     ],
     ids=range(5),
 )
-def test_intervals_cover_95_percent(options, mean):
+def test_intervals_cover_95_percent(trials, options, mean):
     covered = []
-    for seed in range(150):
-        rows = trial(400, seed)
+    for rows in trials:
+        columns = {name: rows[name].to_numpy() for name in ("treat", "age", "site")}
 
-        def change(after, before, rows=rows):
-            return (mean(true_eta(rows.assign(**after))) - mean(true_eta(rows.assign(**before)))).mean()
+        def change(after, before, columns=columns):
+            first, second = (mean(true_eta(SimpleNamespace(**columns | each))) for each in (after, before))
+            return (first - second).mean()
 
         truth = [
             change({"treat": 1}, {"treat": 0}),
-            change({"age": rows.age + 1e-4}, {}) / 1e-4,
+            change({"age": columns["age"] + 1e-4}, {}) / 1e-4,
             *(change({"site": site}, {"site": "p"}) for site in "qr"),
         ]
         found = fit(rows, **options).effects(rows, ["treat", "age", "site"])
@@ -173,6 +181,7 @@ def test_a_question_that_has_no_answer(data, asked, reason):
         fit(data, **MODELS["linear"]).effects(data, **asked)
 
 
+@pytest.mark.filterwarnings("ignore:These rows are unlike:surefit.FitWarning")
 def test_a_level_of_a_column_that_is_a_number_too(data):
     rows = data.assign(dose=1 + data.ward % 3)
     model = fit(rows, formula="amount ~ C(dose) + dose:age")

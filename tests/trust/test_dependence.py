@@ -103,9 +103,9 @@ def test_an_event_is_found_only_if_it_had_an_effect(months, effect, shares):
     event, found = 1 * np.isin(np.arange(120), months), []
     for seed in range(50):
         data = series(120, 0.7, seed).assign(event=event)
-        result = summary(data.assign(y=data.y + effect * event), formula="y ~ x + event")
-        found.append(by_term(result, "p_value")["event"] < 0.05)
-    assert shares[0] <= np.mean(found) <= shares[1]
+        model = fit(data.assign(y=data.y + effect * event), formula="y ~ x + event")
+        found.append(model.coefficients.p_value["event"])
+    assert np.isfinite(found).all() and shares[0] <= np.mean(np.less(found, 0.05)) <= shares[1]
 
 
 def shops(shared):
@@ -159,6 +159,7 @@ def test_forward_validation_forecasts_each_stretch_from_the_rows_before_it():
     assert (predicted.high - predicted.prediction > 1.96 * model.to_dict()["validation"]["rmse"]).all()
 
 
+@pytest.mark.filterwarnings("ignore:These rows are unlike:surefit.FitWarning")
 def test_intervals_cover_later_rows_of_a_series():
     covered = []
     for seed in range(40):

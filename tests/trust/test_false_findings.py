@@ -121,7 +121,7 @@ DESIGNS = {
 
 
 def is_found(columns, formula, options):
-    rows = surefit.fit(pl.DataFrame(columns, nan_to_null=True), formula, **options).to_dict()["coefficients"]
+    rows = surefit.fit(pl.DataFrame(columns, nan_to_null=True), formula, **options).coefficients.to_dicts()
     row = next(row for row in rows if row["term"] == "x")
     if row["p_value"] is None:
         return False
@@ -153,8 +153,8 @@ def test_levels_with_no_events_leave_the_others_valid():
     for seed in range(RUNS):
         chance = np.select([group == "b", np.isin(group, ["a", "c"])], [0.05, 0.2])
         data = pl.DataFrame({"g": group, "y": 1 * (np.random.default_rng(seed).random(len(group)) < chance)})
-        model = surefit.fit(data.group_by("g", "y", maintain_order=True).len(), "y ~ g", counts="len", folds=2)
-        found += [row["p_value"] < 0.05 for row in model.to_dict()["coefficients"] if row["term"] == "g[c]"]
+        model = surefit.fit(data.group_by("g", "y", maintain_order=True).len(), "y ~ g", counts="len")
+        found += [row["p_value"] < 0.05 for row in model.coefficients.to_dicts() if row["term"] == "g[c]"]
     assert len(found) == RUNS and 0.01 <= np.mean(found) <= 0.09
 
 

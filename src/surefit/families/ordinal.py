@@ -70,8 +70,9 @@ class Ordinal(Classifier):
     def losses(self, eta: Floats, target: Array) -> tuple[Floats, Floats]:
         below, above = self._around(eta, target)
         (lower, up), (upper, down), gaps = LOGIT.tail(below), LOGIT.tail(-above), np.maximum(below - above, 0)
-        widening = 1 / np.expm1(gaps)
-        return lower + upper - np.log(-np.expm1(-gaps)), self._by_cut(target, -up - widening, down + widening)
+        between = -np.expm1(-gaps)
+        widening = np.exp(-gaps) / between
+        return lower + upper - np.log(between), self._by_cut(target, -up - widening, down + widening)
 
     def curvature(self, eta: Floats, target: Array) -> Iterator[Floats]:
         below, above = self._around(eta, target)

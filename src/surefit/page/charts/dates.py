@@ -44,8 +44,13 @@ class DateTicks(Locator):
 
 
 class DateLabels(Formatter):
+    ticks: Sequence[float] = ()
+
+    def set_locs(self, locs: Sequence[float]) -> None:
+        self.ticks = locs
+
     def __call__(self, value: float, _: int | None = None) -> str:
         """Write a tick only as finely as the axis's ticks need."""
-        ticks = _moments([*self.locs, value])
+        ticks = _moments([*self.ticks, value])
         unit = next(unit for unit in ("Y", "M", "D", "m") if (ticks.astype(f"M8[{unit}]") == ticks).all())
         return str(ticks[-1].astype(f"M8[{unit}]")).replace("T", "\n")
