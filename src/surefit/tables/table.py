@@ -107,7 +107,7 @@ class Table:
         return self._names.find(name)
 
     def resolve(self, name: str) -> str:
-        if (found := self.find(name)) is None:
+        if (found := name if name in self._names.places else self.find(name)) is None:
             raise self._lacks([name])
         return found
 

@@ -22,10 +22,12 @@ Centres = Mapping[Variable, float]
 
 def choose_centres(effects: Sequence[Effect], inputs: Mapping[str, Input], intercept: bool) -> Centres:
     """For each variable that has products, and all of whose lower terms are in the model."""
-    present = {*effects, Effect()} if intercept else set(effects)
     wanted = {
         variable for effect in effects if effect.degree > 1 for variable, _ in effect.numbers if not variable.basis
     }
+    if not wanted:
+        return {}
+    present = {*effects, Effect()} if intercept else set(effects)
     for effect in effects:
         for variable, power in effect.numbers:
             if effect.categories or effect.with_power(variable, power - 1) not in present:

@@ -78,7 +78,7 @@ class Effect:
 
     @staticmethod
     def of(*variables: Variable) -> "Effect":
-        return Effect(tuple(Counter(variables).items()))
+        return Effect(tuple((each, variables.count(each)) for each in dict.fromkeys(variables)))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Effect) and self._unordered == other._unordered

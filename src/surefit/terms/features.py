@@ -64,15 +64,21 @@ class _Features(Generic[P]):
 
     def first(self, count: int) -> P:
         """At most so many of the first rows, in memory."""
-        if self.data.heights[0] < min(count, self.rows):
-            return self.data.take(np.arange(min(count, self.rows)))
-        return self.data.source.pick([0]).each(lambda part: part.between(0, min(count, part.rows)))[0]
+        if self.rows <= count:
+            return self.data.sample(count)
+        if self.data.heights[0] < count:
+            return self.data.take(np.arange(count))
+        return self.data.source.pick([0]).each(lambda part: part.between(0, count))[0]
 
     def sample(self, count: int) -> Self:
         """All rows, or about `count` from all over, in memory."""
         if self.rows <= count and self.data.in_memory:
             return self
         return replace(self, data=Parts.whole(self.data.sample(count)))
+
+    def converted(self, convert: Callable[[P], P]) -> Self:
+        """Return the same rows with each part converted, once."""
+        return replace(self, data=replace(self.data, source=self.data.source.map(convert).keep()))
 
     def subset(self, frequencies: Callable[[Response, V], Floats], values: Iterable[V]) -> Self:
         """Return a copy of the rows that are given a frequency, where the parts live. `values` has one entry a part."""

@@ -49,15 +49,11 @@ class Category:
     missing: int = 0
     names: tuple[str, ...] = ()  # what the type's levels are called here, if they are the numbers of months or weekdays
 
-    @property
-    def _keeps_codes(self) -> bool:
-        return self.levels == self.type.levels and not (self.names or self.missing or self.type.pool)
-
     @cached_property
     def _places(self) -> Integers:
         # The codes UNSEEN and MISSING are negative, so they index the last two entries.
-        if self._keeps_codes:
-            return np.arange(len(self.levels) + 2, dtype=np.int32).clip(max=len(self.levels))
+        if self.levels == self.type.levels and not (self.names or self.missing or self.type.pool):
+            return np.minimum(np.arange(len(self.levels) + 2, dtype=np.int32), len(self.levels))
         places = {level: place for place, level in enumerate(self.levels)}
         lookup = [places.get(level, len(self.levels)) for level in (*(self.names or self.type.levels), None, None)]  # type: ignore[arg-type]
         if self.missing:

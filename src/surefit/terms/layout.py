@@ -49,12 +49,12 @@ class Layout(Columns):
         self._effects, self._levels_of, self.intercept, self._asked = effects, levels, intercept, asked
         self.dense = sum(not effect.categories for effect in effects)
         self._cells, self.has_categories = cells or {}, self.dense < len(effects)
-        sizes = {effect: prod(self._shape(effect)) for effect in effects}
-        self.terms = 1 + sum(sizes.values())
+        sizes = [prod(self._shape(effect)) for effect in effects]
+        self.terms = 1 + sum(sizes)
         if self.terms > most_terms:
-            largest = max(sizes, key=sizes.__getitem__)
+            largest = effects[sizes.index(max(sizes))]
             raise OptionError(
-                f"The model would have {self.terms:,} terms, {sizes[largest]:,} of them from {largest.name()}, "
+                f"The model would have {self.terms:,} terms, {max(sizes):,} of them from {largest.name()}, "
                 f"and the limit is {most_terms:,}. Leave that out with --exclude, or merge its rare levels."
             )
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import reduce
+from operator import mul
 
 from surefit.errors import OptionError
 from surefit.notes import listed
@@ -18,21 +20,19 @@ def in_their_roles(effects: Sequence[Effect], types: Sequence[ColumnType]) -> li
     """Return the effects, with each variable in the role that C() or its column's type gives it."""
     by_name = {type.name: type for type in types}
 
-    def in_role(variable: Variable, power: int) -> Effect:
+    def in_role(variable: Variable, power: int) -> Variable:
         if variable.expression:
-            return Effect(((replace(variable, expression=typed(variable.expression, by_name)), power),))
+            return replace(variable, expression=typed(variable.expression, by_name))
         if by_name[variable.column].kind != "category":
-            return Effect(((variable, power),))
+            return variable
         if variable.basis or power > 1:
             raise _not_a_number(Effect(((variable.whole, power),)).name(), by_name[variable.column])
-        return Effect.of(replace(variable, role="category"))
+        return Variable(variable.column, "category")
 
-    settled = []
-    for effect in effects:
-        product = in_role(*effect.factors[0])
-        for factor in effect.factors[1:]:
-            product *= in_role(*factor)
-        settled.append(product)
+    settled = (
+        reduce(mul, [Effect(((in_role(variable, power), power),)) for variable, power in effect.factors])
+        for effect in effects
+    )
     return list(dict.fromkeys(settled))
 
 

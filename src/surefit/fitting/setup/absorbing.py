@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from math import inf
+from typing import TYPE_CHECKING
 
 from surefit.core.block import COSTLY_SIDE
 from surefit.core.sources.source import Source
@@ -15,7 +16,9 @@ from surefit.response import Response
 from surefit.solvers.descent import Settings
 from surefit.tables import ColumnType
 from surefit.terms.effects import Effect
-from surefit.terms.formula import Formula
+
+if TYPE_CHECKING:
+    from surefit.terms.formula import Formula
 
 _UNREADABLE = 50  # levels. Beside a category that must be absorbed, one with more is too, since nobody reads them.
 
@@ -38,12 +41,14 @@ def are_small_sets(levels: int, rows: float) -> bool:
 
 
 def with_absorbed(
-    formula: Formula, types: Mapping[str, ColumnType], family: Family, options: Options, responses: Source[Response]
-) -> tuple[Formula, list[Note]]:
+    formula: "Formula", types: Mapping[str, ColumnType], family: Family, options: Options, responses: Source[Response]
+) -> tuple["Formula", list[Note]]:
     """Return the formula with all that is absorbed, and a note on any that the user did not ask for."""
     if obstacle := _obstacle(formula, family, options):
         if formula.absorbed:
             raise OptionError(obstacle)
+        return formula, []
+    if not formula.absorbed and all(len(type.levels) < _FEWEST_SETS for type in types.values()):
         return formula, []
     uses = Counter(variable for effect in (*formula.effects, *formula.absorbed) for variable in effect.categories)
     chooses = options.absorb is None and (options.goal == "explain" or formula.absorbed)
@@ -70,7 +75,7 @@ def with_absorbed(
     return replace(formula, effects=kept, absorbed=(*formula.absorbed, *large)), [note]
 
 
-def _as_matched(formula: Formula, sizes: Mapping[Effect, int], responses: Source[Response]) -> Formula | None:
+def _as_matched(formula: "Formula", sizes: Mapping[Effect, int], responses: Source[Response]) -> "Formula | None":
     """Return the formula with a category of small levels as its one absorbed effect, if it has one.
 
     The likelihood can be conditioned on one category only, so any other that is absorbed becomes terms.
@@ -83,7 +88,7 @@ def _as_matched(formula: Formula, sizes: Mapping[Effect, int], responses: Source
     return replace(formula, effects=(*(each for each in formula.effects if each != sets), *others), absorbed=(sets,))
 
 
-def _obstacle(formula: Formula, family: Family, options: Options) -> str | None:
+def _obstacle(formula: "Formula", family: Family, options: Options) -> str | None:
     if not family.absorbs:
         return (
             "Effects are absorbed in linear and Poisson models, and logistic ones of two classes or of trials. Use C()."

@@ -38,8 +38,7 @@ def with_calendar(task: Task, others: Sequence[ColumnType]) -> tuple[Task, list[
         values = _numbers(rows.columns[year.name]) + (_numbers(rows.columns[part.name]) - 1) / count
         return replace(rows, columns={**rows.columns, both.name: Column(both, values)})
 
-    data = features.data.map(with_time)
-    return replace(task, features=replace(features, data=replace(data, source=data.source.keep()))), [*others, both]
+    return replace(task, features=features.converted(with_time)), [*others, both]
 
 
 def _numbers(column: Column) -> Floats:

@@ -10,6 +10,7 @@ from surefit.core.sources.source import Source
 from surefit.fitting.setup.rows import TypedPart
 from surefit.notes import Note
 from surefit.tables import MISSING, Column, ColumnType, Reader
+from surefit.tables.columns import level_counts
 from surefit.tables.words import is_address
 from surefit.terms.inputs import with_levels
 
@@ -20,16 +21,13 @@ _FEWEST_NAMES, _OWN_SHARE = 20, 0.75
 _POOL = "other"
 
 
-def level_counts(parts: Source[TypedPart], names: Collection[str], counted: bool) -> dict[str, Array]:
+def rows_by_level(parts: Source[TypedPart], names: Collection[str], counted: bool) -> dict[str, Array]:
     """The used rows of each level of these categories, which weights multiply only if they are `counted`."""
 
     def count(part: TypedPart) -> tuple[Array, ...]:
         weights = part.weights[part.used] if counted and part.weights is not None else None
         columns = (part.columns[name] for name in names)
-        return tuple(
-            np.bincount(np.add(part.of_used(c.values), 1, dtype=np.intp), weights, len(c.type.levels) + 1)[1:]
-            for c in columns
-        )
+        return tuple(level_counts(part.of_used(each.values), len(each.type.levels), weights) for each in columns)
 
     return dict(zip(names, parts.reduce(count), strict=True)) if names else {}
 
@@ -37,7 +35,7 @@ def level_counts(parts: Source[TypedPart], names: Collection[str], counted: bool
 def wholly_private(parts: Source[TypedPart], readers: Mapping[str, Reader], counted: bool) -> list[str]:
     """The categories of which no level may be stored."""
     many = [name for name, reader in readers.items() if len(reader.type.levels) > _FEWEST_NAMES]
-    counts = level_counts(parts, many, counted)
+    counts = rows_by_level(parts, many, counted)
     return [name for name, own in counts.items() if not own[~_private(readers[name].type, own)].any()]
 
 
@@ -64,7 +62,7 @@ class Recoding:
         reader: Reader | Column, counts: Array, pooling: bool, remedy: str = "name the column among the features"
     ) -> "Recoding":
         """Keep the levels with rows. If `pooling`, those that could name a person become one."""
-        type, kept = reader.type, (counts > 0) & ~(_private(reader.type, counts) if pooling else np.False_)
+        type, kept = reader.type, (counts > 0) & ~_private(reader.type, counts) if pooling else counts > 0
         if kept.all():
             return Recoding(type, reader.notes)
         levels = [level for level, keep in zip(type.levels, kept, strict=True) if keep]
@@ -94,7 +92,7 @@ def with_storable_levels(column: Column, frequencies: Floats | None) -> Column:
     """An estimator's column, without the levels that no row has or that could name a person."""
     if (type := column.type).kind != "category":
         return column
-    counts = np.bincount(column.values + 1, frequencies, len(type.levels) + 1)[1:]
+    counts = level_counts(column.values, len(type.levels), frequencies)
     return Recoding.of_category(column, counts, True, "encode the column yourself")(column)
 
 

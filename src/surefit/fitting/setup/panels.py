@@ -6,7 +6,7 @@ The rows of a unit then go together, even beside an effect of its own, so the er
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from itertools import product
 from math import prod
 
@@ -74,9 +74,14 @@ def as_panel(task: Task, others: Sequence[ColumnType]) -> Task | None:
     if not isinstance(features, TableFeatures) or not any(type.levels for type in features.types):
         return None
     indices = sorted(_indices(features, others), key=lambda each: (not each.is_used, not each.is_period, each.size))
-    rows_of = cache(partial(_some_units, features, [type.name for each in indices for type in each.types]))
-    for other, unit in product(indices, indices):
-        if (by := _clustering(features, unit, other)) and _names_each_row(rows_of(unit), unit, other):
+    units = [each for each in indices if each.is_category and each.is_used and not each.is_period and each.size > 1]
+    names = [type.name for each in indices for type in each.types]
+    rows_of: dict[_Index, Dataset] = {}
+    for other, unit in product(indices, units):
+        if not (by := _clustering(features, unit, other)):
+            continue
+        rows_of[unit] = rows_of.get(unit) or _some_units(features, names, unit)
+        if _names_each_row(rows_of[unit], unit, other):
             # Rows may also go together within the other column, which the residuals are then checked for.
             first = {} if other in by or other.is_category else {other.name: features.first(GLANCE).columns[other.name]}
             return replace(_clustered(task, features, by), unused=first)
@@ -114,9 +119,7 @@ def _values(name: str, part: Dataset) -> Floats:
 
 def _clustering(features: TableFeatures, unit: _Index, other: _Index) -> list[_Index]:
     """Return what to cluster by, if these two turn out to name each row."""
-    if not unit.is_category or {*unit.types} & {*other.types} or unit.size * other.size < NEARLY_ALL * features.rows:
-        return []
-    if unit.is_period or not unit.is_used or unit.size < 2:
+    if unit.size * other.size < NEARLY_ALL * features.rows or {*unit.types} & {*other.types}:
         return []
     if not other.is_used:
         if other.is_period:
@@ -162,8 +165,5 @@ def _clustered(task: Task, features: TableFeatures, by: Sequence[_Index]) -> Tas
         crossed = np.array([*second, part.start + np.arange(part.rows)]).T if second else None
         return replace(part, response=replace(part.response, groups=first, crossed=crossed))
 
-    data = features.data.map(grouped)
     provenance = replace(task.provenance, cluster=by[0].name, second_cluster=by[1].name if by[1:] else None)
-    return replace(
-        task, features=replace(features, data=replace(data, source=data.source.keep())), provenance=provenance
-    )
+    return replace(task, features=features.converted(grouped), provenance=provenance)

@@ -18,7 +18,7 @@ from surefit.fitting.setup.absorbing import with_absorbed
 from surefit.fitting.setup.calendar import with_calendar
 from surefit.fitting.setup.clusters import Clusters, are_nested
 from surefit.fitting.setup.columns import Choice, check_levels, choose_columns, roles_of
-from surefit.fitting.setup.levels import Recoding, level_counts, wholly_private, without_examples
+from surefit.fitting.setup.levels import Recoding, rows_by_level, wholly_private, without_examples
 from surefit.fitting.setup.options import Options, make_options
 from surefit.fitting.setup.panels import as_panel
 from surefit.fitting.setup.references import with_references
@@ -131,32 +131,41 @@ class TypedTable:
         others = filter(None, (roles.weights, *roles.clusters, *roles.amounts.values()))
         of_others = (n for each in others if each.type.name not in recodings for n in without_examples(each.notes))
         notes = (*of_table, *of_others, *target.notes, *of_columns, *used.notes, *self._identifier_notes, *of_absorbing)
-        provenance = replace(self._provenance(rows.rows, options, counts_are_trials), gaps=used.gaps or None)
-        identifiers, counted = self.choice.identifiers, not options.weights
-        task = Task(
-            features, target.target, target.family, options, provenance, offsets, counted, unit, identifiers, notes
-        )
+        provenance = self._provenance(used, options, counts_are_trials)
         categories = {name: type for name, type in types.items() if type.levels}
-        if roles.clusters and not (
+        by_cluster = roles.clusters and not (
             provenance.cluster in categories or _tells_clusters_apart(rows, [*categories.values()])
-        ):
-            task = replace(task, holdout="clusters")
-        matched = bool(formula.absorbed) and not (self.formula.absorbed or of_absorbing)
-        task = replace(task, unused=of_used_rows(self.unused, parts), matched=matched)
+        )
+        task = Task(
+            features,
+            target.target,
+            target.family,
+            options,
+            provenance,
+            offsets,
+            counted=not options.weights,
+            weight_unit=unit,
+            identifiers=self.choice.identifiers,
+            notes=notes,
+            holdout="clusters" if by_cluster else "rows",
+            matched=bool(formula.absorbed) and not (self.formula.absorbed or of_absorbing),
+            unused=of_used_rows(self.unused, parts),
+        )
         task, times = with_calendar(task, times)
         return with_references(as_panel(task, times) or with_periods(task, times, roles.time), formula.references)
 
     @property
     def _identifier_notes(self) -> list[Note]:
-        names = self.choice.passed_over
+        if not (names := self.choice.passed_over):
+            return []
         message = f"Left out of the fit as identifying rows, and copied into predictions: {listed(names)}."
-        return [Note("identifier", names, f"{message} To use such a column, name it among the features.")] * bool(names)
+        return [Note("identifier", names, f"{message} To use such a column, name it among the features.")]
 
-    def _provenance(self, rows: int, options: Options, counts_are_trials: bool) -> Provenance:
+    def _provenance(self, used: UsedRows, options: Options, counts_are_trials: bool) -> Provenance:
         weighing = self.roles.weights.type.name if self.roles.weights and not counts_are_trials else None
         first, second, *_ = (*(reader.type.name for reader in self.roles.clusters), None, None)
         return Provenance(
-            rows=RowCounts(self.table.rows_read, rows),
+            rows=RowCounts(self.table.rows_read, sum(used.by_part)),
             named=tuple(
                 effect.name() for effect in self.formula.effects if self.formula.named.issuperset(effect.columns)
             ),
@@ -164,6 +173,7 @@ class TypedTable:
             counts=weighing if options.counts else None,
             cluster=first,
             second_cluster=second,
+            gaps=used.gaps or None,
         )
 
     def _check_classes_kept(self, complete: Source[TypedPart], options: Options, notes: Sequence[Note]) -> None:
@@ -188,7 +198,7 @@ class TypedTable:
         readers = self.roles.features
         categories = [name for name, reader in readers.items() if reader.type.kind == "category"]
         found = {name: Recoding(reader.type, reader.notes) for name, reader in readers.items()}
-        for name, counts in level_counts(parts, categories, bool(options.counts)).items():
+        for name, counts in rows_by_level(parts, categories, bool(options.counts)).items():
             found[name] = Recoding.of_category(readers[name], counts, name in self.pooled)
         return found | {name: Recoding.of_number_and_category(readers[name], parts) for name in self._dual}
 

@@ -46,11 +46,12 @@ class TypedPart:
 
     def without(self, reason: str, masks: Mapping[str, Mask]) -> "TypedPart":
         """With the rows that any column's mask marks left out too."""
+        if not any(map(np.count_nonzero, masks.values())):
+            return self
         used, left_out = self.used.copy(), self.left_out.copy()
         for name, mask in masks.items():
-            left_out[reason, name] = rows = int(np.count_nonzero(mask) and np.count_nonzero(mask & self.used))
-            if rows:
-                used &= ~mask
+            left_out[reason, name] = int(np.count_nonzero(mask & self.used))
+            used &= ~mask
         left_out[reason, None] = int(np.count_nonzero(self.used) - np.count_nonzero(used))
         return replace(self, used=used, left_out=left_out)
 
@@ -96,7 +97,7 @@ class Roles:
         sizes = filter(None, [self.trials, *(offset.type.name for offset in self.offsets if offset.logged)])
         empty = {name: carries_nothing(target, amounts[name]) for name in sizes}
         empty |= {weights.type.name: weights.values == 0} if weights and weights.type.kind == "number" else {}
-        return part.without("weights", empty) if empty else part
+        return part.without("weights", empty)
 
 
 def completed(part: TypedPart, needed: Sequence[str], expressions: Sequence[Expression]) -> TypedPart:
@@ -113,9 +114,9 @@ def left_out_notes(left_out: Mapping[tuple[str, str | None], int], kept: int, op
     """Say which rows were left out. Raise `CannotExplain` if gaps cost more than half of them unasked."""
     notes = []
     for reason, wording in _REASONS.items():
-        if not (names := tuple(name for (own, name), rows in left_out.items() if own == reason and name and rows)):
+        if not (rows := left_out.get((reason, None))):
             continue
-        rows = left_out[reason, None]
+        names = tuple(name for (own, name), count in left_out.items() if own == reason and name and count)
         if reason == "features" and options.missing is None and rows > kept:
             names = tuple(sorted(names, key=lambda name: -left_out[reason, name]))
             finding = f"{rows:,} of the {rows + kept:,} rows have a missing value in {listed(names)}"

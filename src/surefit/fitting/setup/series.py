@@ -44,8 +44,9 @@ def could_order(first: Column) -> bool:
 
 def distinct(values: Floats) -> Floats:
     """Return those that are not missing, each once and rising."""
-    rising = np.sort(values)
-    return rising[np.diff(rising, prepend=-np.inf) > 0]
+    rising = np.concatenate([[-np.inf], values])
+    rising.sort()
+    return rising[1:][rising[1:] > rising[:-1]]
 
 
 def are_whole(values: Floats) -> bool:
@@ -79,8 +80,7 @@ def with_periods(task: Task, others: Sequence[ColumnType] = (), named: str | Non
         periods = np.searchsorted(starts[1:], part.columns[series.time].values, side="right")
         return replace(part, response=replace(part.response, groups=periods))
 
-    data = features.data.map(numbered)
-    return replace(task, features=replace(features, data=replace(data, source=data.source.keep())), series=series)
+    return replace(task, features=features.converted(numbered), series=series)
 
 
 def _clock(

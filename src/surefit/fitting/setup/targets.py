@@ -74,7 +74,7 @@ def read_target(table: TableParts, parts: Source[TypedPart], roles: Roles, optio
         target, whole = replace(target, trials=trials, successes=successes), bool(trials)
     elif not family.quadratic:
         whole = not _fractions(parts)[0]
-    family = choose_family(family.model, target, options, whole)
+    family = family if whole else choose_family(family.model, target, options, whole=False)
 
     def read(part: TypedPart) -> Floats:
         return checked_target(part.table, target, family, part.target, trials_of(target, part), part.used)

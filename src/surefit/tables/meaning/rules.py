@@ -91,7 +91,7 @@ def read_column(cells: Cells) -> Column:
 def read_values(cells: Cells) -> Column:
     """The column by the first rule that applies. With a model's type, cells that do not fit it raise an error."""
     wanted = cells.trained and cells.trained.kind
-    return next(filter(None, (rule(cells) for kind, rule in RULES if wanted in (None, kind))))
+    return next(column for kind, rule in RULES if wanted in (None, kind) and (column := rule(cells)))
 
 
 def _read_without(cells: Cells, markers: tuple[str, ...], notes: tuple[Note, ...]) -> Column:
