@@ -12,22 +12,13 @@ import click
 from surefit import __version__
 from surefit.cli import flags
 from surefit.cli.printing import print_document, print_json, print_model, print_table
-from surefit.cli.process import defer_unused_imports
 from surefit.errors import DivergenceError, OptionError, OutputError
 from surefit.streams import write_whole
 
 _report = flags.output("--report", "PAGE.html", "Write a page of charts that opens offline.")
 
 
-class _Command(click.Command):
-    def invoke(self, ctx: click.Context) -> Any:
-        defer_unused_imports()
-        return super().invoke(ctx)
-
-
 class _Group(click.Group):
-    command_class = _Command
-
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -1,7 +1,7 @@
 """Files and frames that are too large for memory, or that a cluster reads, as sheets of a bounded size."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -20,7 +20,7 @@ from surefit.tables.files.columnar import Columnar, Cursor
 from surefit.tables.files.content import Content, load, peek
 from surefit.tables.files.footer import Sums
 from surefit.tables.files.labels import Codebook
-from surefit.tables.files.readers import beyond_ascii, binary_reader, check_sheets, read_file, text_reader
+from surefit.tables.files.readers import binary_reader, check_sheets, read_file, text_reader
 from surefit.tables.frames import read_frame, readable_frame
 from surefit.tables.meaning.identifiers import SAMPLE_ROWS
 from surefit.tables.meaning.numbers import loose_numbers
@@ -54,7 +54,6 @@ class _Plan:
     request: Request
     pieces: list[Columnar | Callable[[], Sheet]] = field(default_factory=list)
     tails: list[tuple[range, stretches.Stretch]] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
     cursor: Cursor = field(default_factory=Cursor)
 
     def add(self, content: Content) -> None:
@@ -83,10 +82,9 @@ class _Plan:
             return False
         if len(found := stretches.cut(content, encoding, size, self.kind, request)) < 2:
             return False
-        tail = found.pop()
+        *found, tail = (replace(stretch, notes=notes) for stretch in found)
         self.tails.append((range(len(self.pieces), len(self.pieces) + len(found)), tail))
         self.pieces += [partial(stretch.read, request) for stretch in found]
-        self.notes += (*notes, *tail.dialect.head.notes)
         return True
 
     def sheets(self) -> Source[list[Sheet]]:
@@ -109,15 +107,7 @@ def stream_files(files: Sequence[Content], kind: type[Source[Any]], request: Req
     plan = _Plan(kind, request)
     for file in files:
         plan.add(file)
-    parts = plan.sheets()
-    notes = [_with_its_columns(note, parts) if note.kind == "encoding" else note for note in plan.notes]
-    return _table(parts, request, notes)
-
-
-def _with_its_columns(note: Note, parts: Source[list[Sheet]]) -> Note:
-    """Name in a note on a guessed encoding the columns that have a character beyond ASCII in any part."""
-    found = parts.reduce(lambda sheets: [column for sheet in sheets for column in beyond_ascii(sheet).items()])
-    return replace(note, columns=tuple(dict.fromkeys(name for _, name in sorted(found))))
+    return _table(plan.sheets(), request)
 
 
 def stream_lazy_frame(frame: pl.LazyFrame, request: Request) -> TableParts | pl.DataFrame:
@@ -145,7 +135,7 @@ def stream_frames(sheets: Source[Sheet], request: Request) -> TableParts:
     return _table(sheets.map_with(lambda sheet, start: [replace(sheet, rows_before=start)], starts), request)
 
 
-def _table(parts: Source[list[Sheet]], request: Request, notes: Iterable[Note] = ()) -> TableParts:
+def _table(parts: Source[list[Sheet]], request: Request) -> TableParts:
     def outline(sheet: Sheet) -> tuple[Sheet, Any]:
         """The sheet without its cells, and whatever sets it apart from other parts."""
         return replace(sheet, columns=(), row_numbers=None), (*sheet.names, *map(str, sheet.dtypes()), sheet.locale)
@@ -154,7 +144,7 @@ def _table(parts: Source[list[Sheet]], request: Request, notes: Iterable[Note] =
     sheets = [sheet for own in outlines for sheet, _ in own]
     check_sheets(sheets, hint=False)
     codebook = Codebook(sheets, request)
-    parts, notes = parts.map(lambda own: list(map(codebook.applied, own))), (*notes, *codebook.notes)
+    parts = parts.map(lambda own: list(map(codebook.applied, own)))
     heights = [sum(sheet.height for sheet, _ in own) for own in outlines]
     filled = [index for index, height in enumerate(heights) if height]
     kinds = {kind: index for index in reversed(filled) for sheet, kind in outlines[index] if sheet.height}
@@ -163,13 +153,16 @@ def _table(parts: Source[list[Sheet]], request: Request, notes: Iterable[Note] =
     files = Files.of([sheet for sheet in sheets if sheet.height])
     tops = parts.pick(shown).reduce(lambda own: [sheet.head(rows) for sheet in own if sheet.height])
     tables = parts.pick(filled).map(lambda own: Table([sheet for sheet in own if sheet.height], options, files))
-    # The parts of a file may each make the same remark.
-    remarks: dict[tuple[str, str], Note] = {}
+    read, notes = sum(sheet.height + sheet.left_out for sheet in sheets), (*_once_each(sheets), *codebook.notes)
+    return TableParts(tables, [heights[at] for at in filled], Table(tops, options, files), read, notes)
+
+
+def _once_each(sheets: Sequence[Sheet]) -> list[Note]:
+    """Return the notes of the sheets. One that several parts of a file make is given once, with all of its columns."""
+    notes: dict[tuple[str, str], Note] = {}
     for sheet in sheets:
         for note in sheet.notes:
             gist = re.sub(r"[\d,]+( rows?)?", "", note.message) if note.kind == "layout" else note.message
-            remarks.setdefault((sheet.label, gist), note)
-    read = sum(sheet.height + sheet.left_out for sheet in sheets)
-    return TableParts(
-        tables, [heights[at] for at in filled], Table(tops, options, files), read, (*notes, *remarks.values())
-    )
+            first = notes.get((sheet.label, gist), note)
+            notes[sheet.label, gist] = replace(first, columns=tuple(dict.fromkeys((*first.columns, *note.columns))))
+    return list(notes.values())

@@ -45,7 +45,7 @@ class Dialect:
 
     def after(self, lines: int) -> "Dialect":
         """For a stretch of data that starts after so many lines."""
-        head = replace(self.head, start=lines - self.skipped_lines + self.skipped_rows, notes=())
+        head = replace(self.head, start=lines - self.skipped_lines + self.skipped_rows)
         return replace(self, head=head, skipped_lines=0, skipped_rows=0)
 
 

@@ -112,8 +112,9 @@ def find_head(raw_rows: list[Row], request: Request, label: str) -> Head:
     names[0] = names[0].removeprefix("# ") if not re.match(r"# of\b", names[0]) else names[0]
     notes, start = _title_notes(rows[:at], above, label), at + 1
     labels = _labels(list(takewhile(rows[at].__ne__, rows[start:])), profile)
-    for number in range(above + start, above + start + len(labels)):
-        notes += (Note("layout", (), f"Row {number + 1:,} of {label} was skipped as labels or units."),)
+    if labels:
+        skipped = f"Skipped {counted(len(labels), 'row')} of labels or units in {label}"
+        notes += (Note("layout", (), f"{skipped}, from row {above + start + 1:,}."),)
     return Head(names, above + start + len(labels), profile, False, notes, tuple(labels))
 
 

@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-import polars as pl
-
 from surefit.errors import DataError
 from surefit.notes import listed
 from surefit.tables.files import arff, formats, limits, packages, text
@@ -45,17 +43,7 @@ def _read(content: Content, request: Request) -> Sheet:
     content = replace(content, data=content.data[:])
     limits.check_lines(content.data[:], 1, content.label)
     sheet = (text_reader(content, request) or read_delimited)(content, request)
-    notes = tuple(replace(note, columns=tuple(beyond_ascii(sheet).values())) for note in notes)
-    return replace(sheet, notes=(*notes, *sheet.notes), obeys=(*sheet.obeys, "encoding", "lines"))
-
-
-def beyond_ascii(sheet: Sheet) -> dict[int, str]:
-    """Return the names of the columns that another encoding would change, by their places."""
-    return {
-        place: name or f"c{place}"
-        for place, (name, column) in enumerate(zip(sheet.names, sheet.columns, strict=False), 1)
-        if not name.isascii() or (column.dtype == pl.String and column.str.contains(r"[^\x00-\x7f]").any())
-    }
+    return replace(text.with_encoding_notes(sheet, notes), obeys=(*sheet.obeys, "encoding", "lines"))
 
 
 def binary_reader(content: Content) -> _Reader | None:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from surefit.core.sources.source import Source
+from surefit.notes import Note
 from surefit.tables.files import limits, text
 from surefit.tables.files.content import Bytes, Content
 from surefit.tables.files.delimited import Dialect, find_dialect, read_rows
@@ -33,12 +34,14 @@ class Stretch:
     lines_before: int
     encoding: str
     dialect: Dialect
+    notes: tuple[Note, ...] = ()  # on the encoding
 
     def read(self, request: Request, above: Above | None = None) -> Sheet:
         content = text.as_utf8(self.content.between(self.start, self.stop, self.lines_before), self.encoding)
         if self.dialect.aligned:
             content = text.aligned_to_tabs(content, self.dialect.aligned)
-        return read_rows(content, self.dialect.after(self.lines_before), request, above).with_keys(content.keys)
+        sheet = read_rows(content, self.dialect.after(self.lines_before), request, above)
+        return text.with_encoding_notes(sheet, self.notes).with_keys(content.keys)
 
 
 def top_of(content: Content, encoding: str) -> Content:

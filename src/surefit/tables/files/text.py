@@ -9,12 +9,13 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
+import polars as pl
 
 from surefit.core.sources.source import Source
 from surefit.errors import DataError
 from surefit.notes import Note, listed
 from surefit.tables.files.content import Content, spooled
-from surefit.tables.sheet import Request
+from surefit.tables.sheet import Request, Sheet
 from surefit.tables.words import folded, quoted
 
 SAMPLE_BYTES = 2**16
@@ -72,6 +73,16 @@ def encoding_of(content: Content, given: str | None, kind: type[Source[int]] = S
     shown = sorted(quoted(letter) for letter, _ in letters.most_common(_SHOWN_LETTERS if encoding == "cp1252" else 1))
     message = f"{content.label} was read as {encoding} text, with characters such as {listed(shown)}."
     return encoding, (Note("encoding", (), f"{message} If that is wrong, give --encoding."),)
+
+
+def with_encoding_notes(sheet: Sheet, notes: tuple[Note, ...]) -> Sheet:
+    """Add the notes of `encoding_of`, which concern only the columns that another encoding would change."""
+    changed = tuple(
+        name or f"c{place}"
+        for place, (name, column) in enumerate(zip(sheet.names, sheet.columns, strict=False) if notes else (), 1)
+        if not name.isascii() or (column.dtype == pl.String and column.str.contains(r"[^\x00-\x7f]").any())
+    )
+    return replace(sheet, notes=(*(replace(note, columns=changed) for note in notes), *sheet.notes))
 
 
 def has_plain_lines(content: Content, encoding: str) -> bool:

@@ -32,9 +32,7 @@ def written_durations(cells: Cells) -> Column | None:
         return None
     if not trained and cells.texts.str.contains(_DILUTION).all():
         return None
-    if not parsed.all():
-        if trained or (cells.rows_with(~parsed) < _MOST_SLIPS * cells.rows_with(parsed)):
-            raise strays.fault(cells, ~parsed, "time")
+    if not _are_all(cells, parsed, "time"):
         return None
     parts = cells.texts.str.to_lowercase().str.extract_groups(CLOCK).struct.unnest()
     numbers = parts.drop("minus", "half").cast(pl.Float64).fill_null(0)
@@ -62,13 +60,18 @@ def worded_durations(cells: Cells) -> Column | None:
     counts = parts.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
     if cells.trained.unit not in SECONDS_IN if cells.trained else not (counts > 1).any():
         return None
-    if not (parsed := counts > 0).all():
-        if cells.trained or cells.rows_with(~parsed) < _MOST_SLIPS * cells.rows_with(parsed):
-            raise strays.fault(cells, ~parsed, "duration")
+    if not _are_all(cells, counts > 0, "duration"):
         return None
     seconds = parts.fill_null(0).to_numpy() @ [SECONDS_IN.get(unit, 1.0) for unit in parts.columns]
     example = f": {quoted(cells.texts[0])} is {seconds[0] / SECONDS_IN['hours']:.6g}"
     return _column(cells, cells.spread(pl.Series(seconds)), "hours", example=example)
+
+
+def _are_all(cells: Cells, parsed: pl.Series, noun: str) -> bool:
+    """Say whether every text was parsed. A few that were not are faults, as are any in a model's column."""
+    if not parsed.all() and (cells.trained or cells.rows_with(~parsed) < _MOST_SLIPS * cells.rows_with(parsed)):
+        raise strays.fault(cells, ~parsed, noun)
+    return parsed.all()
 
 
 def _column(cells: Cells, seconds: np.ndarray, unit: str, form: str = "", example: str = "") -> Column:
