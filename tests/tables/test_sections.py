@@ -62,7 +62,7 @@ forms = pytest.mark.parametrize("form", [str, padded, as_workbook])
 def test_labels_under_the_header_are_left_out(read, contents, form, labels, count, expected):
     table = read(form("x,y\n" + labels + NUMBERS), expected)
     assert contents(table) == {"x": X, "y": Y}
-    assert [note.kind for note in table.notes] == ["layout"] * count
+    assert [note.kind for note in table.notes] == ["layout"] * bool(count)
     assert table.where(0) == f"row {count + 2}"
 
 
