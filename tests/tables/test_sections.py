@@ -218,7 +218,7 @@ def test_notes_give_rows_and_no_cells(saved):
     with pytest.warns(surefit.FitWarning, match="footnotes"):
         found = json.dumps(surefit.fit(saved(text), "y", exclude="g").to_dict())
     assert not re.search(r"zq\d", found)
-    assert all(place in found for place in ("from row 1.", "Row 4 of", "Row 35 of", "from row 37."))
+    assert all(place in found for place in ("from row 1.", "from row 4.", "Row 35 of", "from row 37."))
 
 
 @pytest.mark.parametrize(("encoding", "name"), [("cp1252", "Müller"), ("gbk", "欧阳小明")])
