@@ -163,6 +163,6 @@ def _once_each(sheets: Sequence[Sheet]) -> list[Note]:
     for sheet in sheets:
         for note in sheet.notes:
             gist = re.sub(r"[\d,]+( rows?)?", "", note.message) if note.kind == "layout" else note.message
-            first = notes.get((sheet.label, gist), note)
-            notes[sheet.label, gist] = replace(first, columns=tuple(dict.fromkeys((*first.columns, *note.columns))))
+            if (first := notes.setdefault((sheet.label, gist), note)).columns != note.columns:
+                notes[sheet.label, gist] = replace(first, columns=tuple(sorted({*first.columns, *note.columns})))
     return list(notes.values())

@@ -16,7 +16,7 @@ from surefit.tables.meaning.identifiers import is_row_names
 from surefit.tables.meaning.rules import is_plainly_category, read_column
 
 FEWEST_GROUPS = 8  # Fewer are a feature that the model lacks, and too few to cluster by.
-_MOST_COLUMNS = 50  # that are looked at. Dates and identifiers stand among the first, and each costs a small fit 2%.
+_MOST_COLUMNS = 50  # that are looked at. Dates and identifiers stand among the first, and each slows a small fit.
 
 
 def first_rows(table: TableParts, names: Sequence[str]) -> dict[str, Column]:

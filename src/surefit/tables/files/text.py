@@ -77,12 +77,12 @@ def encoding_of(content: Content, given: str | None, kind: type[Source[int]] = S
 
 def with_encoding_notes(sheet: Sheet, notes: tuple[Note, ...]) -> Sheet:
     """Add the notes of `encoding_of`, which concern only the columns that another encoding would change."""
-    changed = tuple(
+    changed = sorted(
         name or f"c{place}"
         for place, (name, column) in enumerate(zip(sheet.names, sheet.columns, strict=False) if notes else (), 1)
         if not name.isascii() or (column.dtype == pl.String and column.str.contains(r"[^\x00-\x7f]").any())
     )
-    return replace(sheet, notes=(*(replace(note, columns=changed) for note in notes), *sheet.notes))
+    return replace(sheet, notes=(*(replace(note, columns=tuple(changed)) for note in notes), *sheet.notes))
 
 
 def has_plain_lines(content: Content, encoding: str) -> bool:
