@@ -215,11 +215,13 @@ class Model:
 
         On the rows that it was fitted to, the model is judged out of sample. On any others, by its own scores.
         """
-        from surefit.page.reports import on_any_rows
+        from surefit.page.reading import of_any_rows
+        from surefit.page.reports import on_rows
 
         check_output(Path(path), [*self._sources, *self._files, *input_paths(data)])
-        with connected(scheduler):
-            page = on_any_rows(self.result, data, ReadOptions(**reading))
+        options = ReadOptions(**reading)
+        with computing(), connected(scheduler):
+            page = on_rows(of_any_rows(self.result, data, options), data, options)
         with atomic_output(Path(path)) as output:
             output.write(page)
 

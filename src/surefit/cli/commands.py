@@ -184,9 +184,10 @@ def evaluate(
         rows = evaluation.read_labelled(result, list(data), options, with_columns=bool(report))
         measures = evaluation.evaluate(result, rows)
         if report:
-            from surefit.page.reports import on_new_rows
+            from surefit.page.reports import on_rows
+            from surefit.page.study import Study
 
-            page = on_new_rows(result, rows, list(data), options, model_path)
+            page = on_rows(Study(result, rows.data, evaluation=measures), list(data), options, model_path)
     if report:
         with atomic_output(report) as output:
             output.write(page)

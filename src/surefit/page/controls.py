@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy.special import expit
 
 from surefit.arrays import Floats
 from surefit.export.script import to_script
 from surefit.export.spellings import ABSENT
-from surefit.measures.classes import ClassTally
 from surefit.model.flags import MEANING
 from surefit.model.result import Result
 from surefit.page import figures, probes
@@ -30,26 +30,16 @@ _MOST_SLID_DEGREE = 12
 
 
 def threshold(study: Study) -> Json | None:
-    """Return the slider's thresholds and those that some costs make the cheapest, each with its hits and false
-    alarms.
-    """
-    predictor = study.result.predictor
-    if study.result.threshold is None:
+    """Return the slider's thresholds and those that some costs make cheapest, each with its hits and false alarms."""
+    if (own := study.result.threshold) is None:
         return None
-    scored = study.scored
-    steps = np.unique([*np.arange(10) / 1000, *np.arange(101) / 100, predictor.threshold])
-    reached = np.searchsorted(steps, study.family.mean(scored.eta)[1], side="right") - 1
-    alarms, hits = (
-        np.bincount(reached, scored.response.prior_weights * (scored.response.target == at), len(steps))[::-1].cumsum()[
-            ::-1
-        ]
-        for at in (0, 1)
-    )
-    assert isinstance(study.tally, ClassTally)
+    steps, ranking = np.unique([*np.arange(10) / 1000, *np.arange(101) / 100, own]), study.ranking(1)
+    _, hits, alarms = ranking.decisions()
+    first_above = np.searchsorted(expit(ranking.ordered()[0]), steps)
     return {
-        "steps": np.array([steps, hits, alarms]).T,
-        "start": int(np.searchsorted(steps, predictor.threshold)),
-        "frontier": study.tally.rankings[0].frontier().T,
+        "steps": np.array([steps, hits[first_above], alarms[first_above]]).T,
+        "start": int(np.searchsorted(steps, own)),
+        "frontier": ranking.frontier().T,
         "costs": study.result.prices or (1.0, 1.0),
     }
 

@@ -7,7 +7,7 @@ from surefit.diagnose.recognition import task_of, was_fitted_to
 from surefit.diagnose.refits import Refits
 from surefit.fitting.setup.options import make_options
 from surefit.fitting.setup.task import Task
-from surefit.model.evaluation import Labelled, evaluate, read_labelled
+from surefit.model.evaluation import evaluate, read_labelled
 from surefit.model.result import Result
 from surefit.page.study import Study
 from surefit.tables import ReadOptions
@@ -25,20 +25,18 @@ def of_task(result: Result, task: Task) -> Study:
 
 def of_any_rows(result: Result, data: Any, reading: ReadOptions) -> Study:
     options = make_options((result.facts.options or {}) | {"goal": result.facts.goal})
-    if options.target or options.formula:
-        if task := task_of(result, data, reading):
-            return of_task(result, task)
-        return of_new_rows(result, read_labelled(result, data, reading, with_columns=True))
+    named = options.target or options.formula
+    if named and (task := task_of(result, data, reading)):
+        return of_task(result, task)
+    rows, encoding = read_labelled(result, data, reading, with_columns=True), result.encoding
+    study = Study(result, rows.data, evaluation=evaluate(result, rows))
+    if named or result.facts.options is None:
+        return study
     # An estimator's options name no columns.
-    study, encoding = of_new_rows(result, read_labelled(result, data, reading, with_columns=True)), result.encoding
     roles = (
         Variable(name, "category" if isinstance(found, Category) else "number")
         for name, found in encoding.inputs.items()
     )
     features = TableFeatures(study.data, study.types, list(map(Effect.of, roles)), encoding.layout.intercept)
     task = Task(features, result.target, result.family, options, result.facts, result.offsets)
-    return of_task(result, task) if result.facts.options is not None and was_fitted_to(result, task) else study
-
-
-def of_new_rows(result: Result, rows: Labelled) -> Study:
-    return Study(result, rows.data, evaluation=evaluate(result, rows))
+    return of_task(result, task) if was_fitted_to(result, task) else study

@@ -12,6 +12,8 @@ from surefit.diagnose.importance import when_left_out, when_shuffled
 from surefit.diagnose.refits import MOST_COEFFICIENTS, Refits, most_scored
 from surefit.errors import OptionError
 from surefit.families import Family
+from surefit.measures.classes import ClassTally
+from surefit.measures.ranking import Ranking
 from surefit.measures.records import Measures, Tally
 from surefit.model.assessment import Scored
 from surefit.model.evaluation import tally_of
@@ -168,6 +170,11 @@ class Study:
     @cached_property
     def tally(self) -> Tally:
         return tally_of(self.result, [parts.source for parts in self._scores], self.counted, self._judged_rows)
+
+    def ranking(self, number: int) -> Ranking:
+        """Return how one class ranks against the rest, as the AUC has it. Of two classes only the second has one."""
+        assert isinstance(self.tally, ClassTally)
+        return self.tally.rankings[number if len(self.classes) > 2 else 0]
 
     @property
     def headline(self) -> Measures:

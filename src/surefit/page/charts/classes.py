@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
 from surefit.arrays import Floats
-from surefit.measures.ranking import Ranking
 from surefit.page.answer import auc_text
 from surefit.page.charts import labels, style
 from surefit.page.study import NotApplicable, Study
@@ -18,13 +17,9 @@ _MOST_STEPS, _MOST_CLASSES = 1000, 12
 
 def _counts(study: Study) -> Iterator[tuple[str, str, Floats, Floats]]:
     """For each class shown: its name, its colour, and the hits and false alarms as the threshold falls."""
-    scored = study.scored
-    logs, drawn = study.result.predictor.classifier.log_probabilities(scored.eta), False
+    drawn = False
     for at, label, colour in style.shown_classes(study):
-        odds = logs[at] - np.logaddexp.reduce(np.delete(logs, at, axis=0), axis=0)
-        _, positive, negative = Ranking.of(
-            odds, scored.response.target == at, scored.response.prior_weights, None
-        ).ordered()
+        _, positive, negative = study.ranking(at).ordered()
         if positive.any() and negative.any():
             steps = np.unique(np.linspace(0, len(positive) - 1, _MOST_STEPS).round().astype(int))
             drawn = True
@@ -48,7 +43,7 @@ def roc(ax: Axes, study: Study) -> str:
     _square(ax, "False alarms, as a share of other rows", "Rows of the class found")
     style.legend(ax, entries)
     area = auc_text(study.headline.auc)
-    return f"Every threshold, {study.where}. The area under it (AUC) is {area}; guessing, the dashed line, gives 0.5."
+    return f"Every threshold, {study.judged}. The area under it (AUC) is {area}; guessing, the dashed line, gives 0.5."
 
 
 def precision_recall(ax: Axes, study: Study) -> str:
@@ -60,7 +55,7 @@ def precision_recall(ax: Axes, study: Study) -> str:
         ax.axhline(precision[-1], **style.GUIDE).set_color(colour)
     _square(ax, "Recall: rows of the class found", "Precision: alarms that are right")
     style.legend(ax, entries)
-    return f"What finding more of a class costs in precision, {study.where}. Dashes mark guessing."
+    return f"What finding more of a class costs in precision, {study.judged}. Dashes mark guessing."
 
 
 def calibration(ax: Axes, study: Study) -> str:
