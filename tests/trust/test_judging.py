@@ -143,6 +143,13 @@ def test_the_column_that_bends_is_named_before_one_that_goes_with_it(formula, op
     assert surefit.fit(data, formula, **options).result.facts.checks[0].remedy.startswith("Try ns(b, 3)")
 
 
+def test_a_curve_that_inflates_its_own_robust_error_is_found_by_a_refit():
+    random = np.random.default_rng(0)
+    a, b, noise = random.normal(size=(3, 300))
+    data = {"a": a, "b": b, "y": a + b**2 + noise > 1, "g": random.choice(3, 300), "w": random.uniform(0.5, 2, 300)}
+    assert surefit.fit(data, "y ~ a + b", weights="w").to_dict()["verdict"] == "underfit"
+
+
 def test_curvature_is_found_in_an_array():
     x = np.random.default_rng(0).normal(size=(200, 2))
     assert (

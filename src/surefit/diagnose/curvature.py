@@ -39,6 +39,7 @@ _COLLINEAR = 1e-12  # A column that keeps less of its squared length beside the 
 class Curvature:
     checked: bool  # whether it was looked for, or there is no number that could have any
     lacking: Sequence[Effect] = ()  # the terms that the model clearly lacks, the clearest first
+    suspected: Sequence[Effect] = ()  # those that pass only the classical test, so that a refit must decide
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,13 @@ def curvature(fitted: Fit, sample: Sample, dependent: bool) -> Curvature:
         design = _within(fitted, wider) if fitted.absorbed else _beside(sample, wider, rows)
     except SurefitError:
         return Curvature(False)
-    return Curvature(True, _significant(fitted.task, design, candidates, dependent))
+    if not np.isfinite(design.columns).all():  # A power has overflowed.
+        return Curvature(False)
+    return _tested(fitted.task, design, candidates, dependent)
 
 
-def _significant(task: Task, design: _Design, candidates: Sequence[Effect], dependent: bool) -> list[Effect]:
-    """Return the best significant candidate of each column, the clearest first. Bonferroni's bound is over columns."""
+def _tested(task: Task, design: _Design, candidates: Sequence[Effect], dependent: bool) -> Curvature:
+    """Find the best significant candidate of each column, over all outputs."""
     names, response = {effect.name(): effect for effect in candidates}, design.scored.response
     added = {int(each.terms): names[name] for each in design.layout.slots if (name := each.effect.name()) in names}
     held = np.delete(design.columns, [*added, *[0] * (not design.layout.intercept)], axis=0)
@@ -85,7 +88,9 @@ def _significant(task: Task, design: _Design, candidates: Sequence[Effect], depe
     copies = np.maximum(response.frequencies, 1) if task.counted else np.ones(response.rows)
     # The variance of a class follows from its probability, unless the rows go together or have sampling weights.
     robust = dependent or not (task.family.class_count and task.counted)
-    level, effects = CHANCE / len({effect.columns for effect in candidates}) / task.family.slopes, list(added.values())
+    # Bonferroni's bound counts two candidates as one. A number's two powers go together, and the tests err on the safe
+    # side, so in simulations about 1% of straight lines are still found to bend.
+    level, effects = 2 * CHANCE / len(added) / task.family.slopes, list(added.values())
     found: dict[tuple[str, ...], tuple[float, Effect]] = {}
     for root, residuals in _working_residuals(task.family, design.scored):
         target = residuals + root * design.explained
@@ -93,8 +98,10 @@ def _significant(task: Task, design: _Design, candidates: Sequence[Effect], depe
         test.hold(_orthonormal(held * root))
         for p_value, at in test.forward(level):
             # Outside least squares one step falls short of a strong curve, and the rest looks like a higher power.
-            found.setdefault(effects[at].columns, (p_value, effects[at]))
-    return [effect for _, effect in sorted(found.values(), key=lambda each: each[0])]
+            if found.get(effects[at].columns, (1.0,))[0] >= level:
+                found[effects[at].columns] = p_value, effects[at]
+    ranked = sorted(found.values(), key=lambda each: each[0])
+    return Curvature(True, [each for p, each in ranked if p < level], [each for p, each in ranked if p >= level])
 
 
 def wider_effects(lacking: Effect) -> list[Effect]:
@@ -119,7 +126,8 @@ def _candidates(features: TableFeatures) -> list[Effect]:
         elif variable.role == "number" and not variable.is_flag and isinstance(known, Number):
             higher = () if known.flag or known.low == known.high else range(power + 1, min(power + 2, MOST_DEGREE) + 1)
             found += [Effect(((variable, each),)) for each in higher]
-    return found
+    present = {effect.name() for effect in features.effects}
+    return [effect for effect in found if effect.name() not in present]
 
 
 def _beside(sample: Sample, wider: TableFeatures, rows: int) -> _Design:
@@ -194,7 +202,10 @@ class _AddedVariables:
         self.leverage = self.leverage + np.einsum("ij,ij->j", basis, basis)
 
     def forward(self, level: float) -> Iterator[tuple[float, int]]:
-        """Yield the p-value and the place of the significant column that fits best, hold it, and try the rest again."""
+        """Yield the p-value and the place of the significant column that fits best, hold it, and try the rest again.
+
+        The last may be one that is significant only by the classical test.
+        """
         for _ in range(_MOST_FOUND):
             squares = np.einsum("ij,ij->i", self.added, self.added)
             lengths = np.sqrt(np.where(squares > self._least, squares, np.inf))
@@ -203,14 +214,17 @@ class _AddedVariables:
             variances = np.maximum(self.residuals @ self.residuals - slopes**2, 0) / df if self.robust else 1.0
             # A column must pass the classical test first, which rules out nearly all at no cost.
             p_values = 2 * stdtr(df, -slopes / np.sqrt(variances))
-            for at in sorted(np.flatnonzero(p_values < level).tolist(), key=lambda at: -slopes[at]):
-                column = self.added[at] / lengths[at]
-                if (p_value := self._robust_p_value(column) if self.robust else p_values[at]) < level:
-                    yield p_value, at
-                    self.hold(column[None])
-                    break
-            else:
+            if not (passed := sorted(np.flatnonzero(p_values < level).tolist(), key=lambda at: -slopes[at])):
                 return
+            tests = (
+                (self._robust_p_value(self.added[at] / lengths[at]) if self.robust else p_values[at], at)
+                for at in passed
+            )
+            p_value, at = next((test for test in tests if test[0] < level), (1.0, passed[0]))
+            yield p_value, at
+            if p_value >= level:
+                return
+            self.hold(self.added[[at]] / lengths[at])
 
     def _robust_p_value(self, column: Floats) -> float:
         """That of a column of length 1, by HC2 or its sums over clusters, with Satterthwaite's degrees of freedom."""

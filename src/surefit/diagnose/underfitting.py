@@ -17,7 +17,8 @@ def underfitting(sample: Sample, curvature: Curvature) -> str | None:
     fitted, options = sample.fitted, sample.fitted.task.options
     shrunk = isinstance(options.l2, float) and options.l2 > 0 and "l2" not in fitted.task.chosen
     size = fitted.encoding.layout.terms * fitted.task.family.slopes
-    if not (shrunk or curvature.lacking) or "degree" in fitted.task.chosen or size > _MOST_COEFFICIENTS:
+    lacking = curvature.lacking or curvature.suspected
+    if not (shrunk or lacking) or "degree" in fitted.task.chosen or size > _MOST_COEFFICIENTS:
         return None
     task = fitted.task if fitted.absorbed else sample.task
     features = task.features.as_table().to_degree(int(options.degree))
@@ -28,7 +29,7 @@ def underfitting(sample: Sample, curvature: Curvature) -> str | None:
     if (present := row_losses(task, fitted if as_fitted else None)) is None or present.unknown_share > 0.5:
         return None
     trials = {"a weaker penalty; try --l2 auto": task.with_options(l2=options.l2 / 100)} if shrunk else {}  # type: ignore[operator]
-    if lacking := curvature.lacking:
+    if lacking:
         effects = dict.fromkeys([*features.effects, *(each for effect in lacking for each in wider_effects(effect))])
         degree, names = max(effect.degree for effect in lacking), dict.fromkeys(each.whole.name() for each in lacking)
         remedy = "try such terms in the formula" if options.formula else f"try --degree {degree} or --degree auto"
@@ -37,7 +38,7 @@ def underfitting(sample: Sample, curvature: Curvature) -> str | None:
         # Beside absorbed effects the further terms may separate some rows, and then the two cannot be compared.
         if (wider := row_losses(trial)) is not None and wider.scored.rows == present.scored.rows:
             saving, margin = present.saved_by(wider, 0.95)
-            share, tested = saving / present.total, trial.options.l2 == task.options.l2
+            share, tested = saving / present.total, curvature.lacking and trial.options.l2 == task.options.l2
             if share > _MATERIAL and (tested or saving > margin or share > _OBVIOUS):
                 return f"Its out-of-sample loss falls by {min(share, 0.99):.0%} with {change}."
     return None
