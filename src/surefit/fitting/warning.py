@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 from surefit.errors import FitWarning, as_keywords
 from surefit.notes import Note
-from surefit.tables.words import printable
 
 # The kinds that change the estimate.
 WARNED = frozenset(
@@ -33,4 +32,6 @@ WARNED = frozenset(
 def warn_of(notes: Iterable[Note], category: type[Warning] = FitWarning) -> None:
     for note in notes:
         if note.kind in WARNED:
+            from surefit.tables.words import printable
+
             warnings.warn(printable(as_keywords(note.message)), category, stacklevel=3)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,14 +17,16 @@ from surefit.tables import ColumnType
 from surefit.terms.effects import Term
 from surefit.terms.encoding import Encoding
 from surefit.terms.inputs import Input, are_alike
-from surefit.terms.offsets import Offset
+
+if TYPE_CHECKING:
+    from surefit.terms.offsets import Offset
 
 
 @record
 class Result:
     target: Target
     encoding: Encoding
-    offsets: tuple[Offset, ...]
+    offsets: tuple["Offset", ...]
     predictor: Predictor
     estimates: Estimates
     baseline: Baseline

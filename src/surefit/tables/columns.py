@@ -1,18 +1,18 @@
 """A typed column, and the description of it that a model keeps."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from surefit.notes import Note
+from surefit.records import record
 
 MISSING = -1
 UNSEEN = -2
 SECONDS_IN = {"days": 86_400.0, "hours": 3600.0, "minutes": 60.0}  # the units of times and durations
 
 
-@dataclass(frozen=True)
+@record
 class ColumnType:
     """`decimal` and `date_format` settle only what a later file leaves open, such as 1,234 or 01/02/2024.
 
@@ -30,7 +30,7 @@ class ColumnType:
     first_year: int = 1969  # of the hundred in which a two-digit year lies
 
 
-@dataclass(frozen=True)
+@record
 class Column:
     """Numbers and dates (days since 1970) are float64 with NaN for missing; categories are int32 codes."""
 

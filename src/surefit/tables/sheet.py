@@ -3,19 +3,20 @@
 import pickle
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from surefit.notes import Note
+from surefit.records import record
 from surefit.tables.columns import ColumnType
 from surefit.tables.meaning.numbers import Locale
 from surefit.tables.options import ReadOptions
 
 
-@dataclass(frozen=True)
+@record
 class Request:
     options: ReadOptions
     expected: Sequence[str]
@@ -24,7 +25,7 @@ class Request:
     trained: Mapping[str, ColumnType] = field(default_factory=dict)  # a model's types, by folded name
 
 
-@dataclass(frozen=True)
+@record
 class Sheet:
     """The cells of one file or frame. Names may still be blank or repeated."""
 

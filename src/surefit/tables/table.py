@@ -3,14 +3,15 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from surefit.errors import DataError
 from surefit.notes import listed
+from surefit.records import cached_property, record
 from surefit.tables.columns import SECONDS_IN, Column, ColumnType
 from surefit.tables.meaning.cells import Cells, Role, in_one_type
 from surefit.tables.meaning.identifiers import ROW_NAMES, SAMPLE_ROWS, Census, is_identifier
@@ -62,7 +63,7 @@ def _names_of(sheet: Sheet) -> _Names:
     return _Names(places)
 
 
-@dataclass(frozen=True)
+@record
 class Files:
     several: bool  # whether a row's place must name its file
     locale: Locale | None  # None if 1.200 can mean one thing in each file

@@ -4,7 +4,7 @@ Each is written once, in arithmetic that arrays and an export's nodes both have,
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from math import inf
 from typing import Any, Literal
@@ -12,12 +12,13 @@ from typing import Any, Literal
 import numpy as np
 
 from surefit.arrays import Floats
+from surefit.records import record
 
 # From a value and two limits to the value within them.
 Clip = Callable[[Any, float, float], Any]
 
 
-@dataclass(frozen=True)
+@record
 class Basis:
     """One column of a natural cubic spline as R's `splines::ns` has it, or of R's orthogonal polynomials."""
 

@@ -1,16 +1,17 @@
 """Typed columns with what is to be learned from them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from surefit.arrays import Integers
+from surefit.records import record
 from surefit.response import Response
 from surefit.tables import Column
 
 
-@dataclass(frozen=True)
+@record
 class Dataset:
     columns: Mapping[str, Column]
     response: Response

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import combinations_with_replacement
 from math import comb
 from typing import TYPE_CHECKING, Literal
@@ -12,6 +11,7 @@ import numpy as np
 
 from surefit.arrays import Floats
 from surefit.errors import OptionError
+from surefit.records import cached_property, record
 from surefit.tables import Column
 from surefit.terms.bases import Basis
 from surefit.terms.expressions import Expression
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MOST_PRODUCTS = 20_000  # far more terms than a Hessian allows, so that only a slip asks for them
 
 
-@dataclass(frozen=True)
+@record
 class Variable:
     """A column, or what is computed from some, as a number, as a category, or as the indicator that it is missing."""
 
@@ -139,7 +139,7 @@ class Effect:
         return (self.with_power(variable, power - 1) for variable, power in self.factors)
 
 
-@dataclass(frozen=True)
+@record
 class Term:
     """One column of the design matrix: an effect, at one level of each of its categories."""
 

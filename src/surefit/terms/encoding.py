@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from math import prod
 from operator import mul
 from types import MappingProxyType
@@ -15,6 +15,7 @@ from surefit.core import doubled
 from surefit.core.block import DOUBLED_CELLS, KEPT_CELLS, Block, Rows, Shape
 from surefit.core.sources.parts import Parts
 from surefit.core.storage import Dense, Sparse
+from surefit.records import cached_property, record
 from surefit.tables import Column, ColumnType
 from surefit.terms.centring import Centres
 from surefit.terms.dataset import Dataset
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 _MOST_ABSORBED = 100_000_000  # levels, or pairs of them, whose effects then take 800 MB
 
 
-@dataclass(frozen=True)
+@record
 class Link:
     """Two absorbed effects whose levels fall into sets that no chain of rows connects.
 

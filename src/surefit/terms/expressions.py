@@ -1,14 +1,14 @@
 """Expressions: what a formula computes from columns, as a tree of data that is walked and never run."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from math import isfinite, pi
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from surefit.arrays import Floats
+from surefit.records import cached_property, record
 from surefit.tables import Column
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def _operator(name: str) -> "Operator":
     return OPERATORS[_OF_LEVELS.get(name, name)]
 
 
-@dataclass(frozen=True)
+@record
 class Expression:
     """Its operator is a sign, a function or `negative`, or else one of these leaves.
 

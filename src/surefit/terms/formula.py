@@ -1,10 +1,11 @@
 """A parsed formula, expanded over a table's columns into the effects of a model, by the rules of R's `terms`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from surefit.choices import MOST_DEGREE
 from surefit.errors import SurefitError
+from surefit.records import record
 from surefit.terms.arithmetic import PI
 from surefit.terms.bases import Basis
 from surefit.terms.effects import MOST_PRODUCTS, Effect, Variable
@@ -16,7 +17,7 @@ _POWERS = frozenset(map(str, range(1, MOST_DEGREE + 1)))
 Others = Callable[[Sequence[str]], Sequence[str]]
 
 
-@dataclass(frozen=True)
+@record
 class Formula:
     target: Expression
     effects: tuple[Effect, ...]  # lower degrees first; outside C(), a column's role is settled by its type, later

@@ -1,14 +1,15 @@
 """What a model remembers of each column that it reads: its type, range, mean and levels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from surefit.arrays import Array, Floats, Integers, Mask
 from surefit.core.block import Shape
 from surefit.core.sources.parts import Parts
+from surefit.records import cached_property, record
 from surefit.tables import MISSING, UNSEEN, Column, ColumnType
 from surefit.tables.columns import spelt
 from surefit.terms.dataset import Dataset
@@ -18,7 +19,7 @@ MISSING_LEVEL = "missing"
 _MICROSECONDS_A_DAY = 86_400_000_000
 
 
-@dataclass(frozen=True)
+@record
 class Number:
     type: ColumnType
     mean: float  # stands in for a missing value
@@ -41,7 +42,7 @@ class Number:
         return (values < self.low - slack) | (values > self.high + slack)
 
 
-@dataclass(frozen=True)
+@record
 class Category:
     type: ColumnType
     levels: tuple[str, ...]  # those that the training rows have

@@ -1,17 +1,15 @@
 """The combinations of several categories' levels that rows have, which may be very few of those that could occur."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
 from surefit.arrays import Integers
 from surefit.core.sources.source import Source
+from surefit.records import cached_property, record
 
 _SPARSE = 4  # With more possible codes than this for each one at hand, sorting is quicker than a table of them all.
 
 
-@dataclass(frozen=True)
+@record
 class Occurring:
     """A combination's code is its place in the flattened grid of all of them."""
 

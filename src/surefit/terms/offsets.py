@@ -1,12 +1,12 @@
 """Offsets: columns that are added to the linear predictor with a coefficient of 1."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from surefit.arrays import Floats, Mask, frozen
+from surefit.records import record
 from surefit.tables import Column, ColumnType
 from surefit.terms.expressions import Expression
 
@@ -19,7 +19,7 @@ _NO_EXPOSURE = -1e4  # stands for log 0. Its exponential is 0, whatever the term
 _LARGEST_OFFSET, _WIDEST_OFFSET = 100.0, 30.0
 
 
-@dataclass(frozen=True)
+@record
 class Offset:
     type: ColumnType
     logged: bool  # whether the column is an exposure, whose log is added

@@ -5,7 +5,6 @@ A result that is not finite is undefined, and so is whatever is made from it. SQ
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from math import log, pi
 from typing import Any
@@ -15,10 +14,11 @@ import numpy as np
 from surefit.arrays import Floats
 from surefit.graph import functions
 from surefit.graph.nodes import Node, call, choose
+from surefit.records import record
 from surefit.terms import date_parts
 
 
-@dataclass(frozen=True)
+@record
 class Operator:
     of_arrays: Callable[..., Floats]
     of_nodes: Callable[..., Node]

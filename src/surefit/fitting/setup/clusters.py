@@ -1,7 +1,6 @@
 """The rows' clusters, of one kind or two, numbered from 0 among those that have rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -10,6 +9,7 @@ from surefit.arrays import Integers
 from surefit.core.sources.source import Source
 from surefit.errors import DataError
 from surefit.fitting.setup.rows import TypedPart
+from surefit.records import record
 from surefit.tables import Reader
 from surefit.terms.occurring import Occurring
 
@@ -18,7 +18,7 @@ _GLANCE = 2000  # rows, which mostly show a level in two clusters if there is on
 _NONE, _SEVERAL = -1, -2  # in place of a level's one cluster
 
 
-@dataclass(frozen=True)
+@record
 class Clusters:
     numbers: list[Integers]  # for each kind, by level
     pairs: Occurring | None  # if there are two kinds

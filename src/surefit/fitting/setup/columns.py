@@ -1,7 +1,7 @@
 """Which of a table's columns a fit uses, and in what role."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from itertools import filterfalse
 
@@ -12,6 +12,7 @@ from surefit.fitting.setup.unused import possible_times
 from surefit.model.checks import outcome_reader
 from surefit.model.target import Target
 from surefit.notes import listed
+from surefit.records import record
 from surefit.tables import Column, ColumnType, Reader, Table, TableParts, Wanted
 from surefit.tables.meaning.cells import Role
 from surefit.terms.effects import Effect, Variable
@@ -24,7 +25,7 @@ from surefit.terms.roles import in_their_roles, typed
 MOST_LEVELS = 200_000  # The model file lists every level, and with more it takes seconds to open.
 
 
-@dataclass(frozen=True)
+@record
 class Choice:
     formula: Formula  # the model, however it was given
     identifiers: tuple[str, ...]  # the columns that only identify rows

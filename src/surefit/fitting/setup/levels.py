@@ -1,7 +1,7 @@
 """Which levels a model keeps: none that only left-out rows have, and none so rare that it would name a person."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from surefit.arrays import Array, Floats, Integers, Mask
 from surefit.core.sources.source import Source
 from surefit.fitting.setup.rows import TypedPart
 from surefit.notes import Note
+from surefit.records import record
 from surefit.tables import MISSING, Column, ColumnType, Reader
 from surefit.tables.columns import level_counts
 from surefit.tables.words import is_address
@@ -46,7 +47,7 @@ def _private(type: ColumnType, counts: Array) -> Mask:
     return np.array(list(map(is_address, type.levels)), bool) | (many & (counts < FEWEST_ROWS))
 
 
-@dataclass(frozen=True)
+@record
 class Recoding:
     """A column's type as the model stores it, and how its values get there."""
 

@@ -1,7 +1,7 @@
 """From a table and the user's options to a task."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -30,6 +30,7 @@ from surefit.fitting.setup.unused import first_rows, of_used_rows
 from surefit.model.checks import checked_offset
 from surefit.model.records import Provenance, RowCounts
 from surefit.notes import Note, listed
+from surefit.records import record
 from surefit.response import Response
 from surefit.tables import Column, ColumnType, ReadOptions, TableParts, input_paths, read_parts
 from surefit.terms.dataset import Dataset
@@ -42,7 +43,7 @@ from surefit.terms.offsets import Offset
 _LARGE_BYTES = 50_000_000  # A fit of such a file all but surely needs the kernels, and reading it hides their loading.
 
 
-@dataclass(frozen=True)
+@record
 class TypedTable:
     """A table whose columns have been chosen and typed. Which rows are used still depends on the goal."""
 

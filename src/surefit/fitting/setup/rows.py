@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from surefit.fitting.setup.task import CannotExplain
 from surefit.model.checks import carries_nothing, checked_weights, computed
 from surefit.model.target import Target
 from surefit.notes import Note, counted, listed
+from surefit.records import record
 from surefit.tables import Column, Reader, Table
 from surefit.terms.expressions import Expression
 from surefit.terms.offsets import Offset
@@ -24,7 +25,7 @@ _WAY_BACK = "To explain, --exclude such columns, or give --missing drop to use t
 _FEW_ROWS = 5  # a class with fewer may lose them all to gaps by chance
 
 
-@dataclass(frozen=True)
+@record
 class TypedPart:
     """Every row of one part of the table."""
 
@@ -56,7 +57,7 @@ class TypedPart:
         return replace(self, used=used, left_out=left_out)
 
 
-@dataclass(frozen=True)
+@record
 class Roles:
     """The readers of the columns that a fit uses."""
 
@@ -143,7 +144,7 @@ def check_classes_kept(classes: Sequence[object], before: Array, after: Array, n
         raise CannotExplain(Note("missing", names, finding), _WAY_BACK)
 
 
-@dataclass(frozen=True)
+@record
 class UsedRows:
     by_part: list[int]
     weight: float

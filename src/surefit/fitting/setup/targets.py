@@ -1,7 +1,7 @@
 """From the target's column to the family, its classes, and the values that the engine fits."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
@@ -19,6 +19,7 @@ from surefit.fitting.setup.rows import Roles, TypedPart
 from surefit.model.checks import checked_target
 from surefit.model.target import Target
 from surefit.notes import Note, listed
+from surefit.records import record
 from surefit.response import class_type
 from surefit.tables import Column, Reader, TableParts, Wanted, truth
 from surefit.terms.level_names import find_level
@@ -27,7 +28,7 @@ _MOST_AMBIGUOUS = 20  # whole numbers that may be classes or quantities
 _ROWS_A_CLASS = 5  # With fewer for each of its values, a target is too short to look like classes.
 
 
-@dataclass(frozen=True)
+@record
 class TargetReader:
     """From a part to the values that the engine fits, for every row."""
 

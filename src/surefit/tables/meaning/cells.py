@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +10,7 @@ import polars as pl
 from surefit.arrays import frozen
 from surefit.core.sources.parts import spread_rows
 from surefit.errors import DataError
+from surefit.records import cached_property
 from surefit.tables.columns import MISSING, ColumnType, level_counts
 from surefit.tables.forks import refuse_after_fork
 from surefit.tables.meaning.calendar import as_days

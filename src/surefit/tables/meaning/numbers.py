@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from statistics import median
 
 import numpy as np
 import polars as pl
 
+from surefit.records import record
 from surefit.tables.meaning.spellings import LOOKALIKES, NUMBER, SIZED_UNIT, SIZES
 from surefit.tables.words import PADDING
 
@@ -21,7 +21,7 @@ _SHOWS = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Locale:
     """What a file as a whole says about 1.234 and 1,234."""
 
