@@ -1,14 +1,12 @@
 """The covariance of a model's estimates, and the errors of whatever is computed from them."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
 from surefit.arrays import Floats, Mask
 from surefit.glm.wald import wald
 from surefit.model.records import Estimate, Test
 from surefit.model.result import Result
+from surefit.records import cached_property, record
 from surefit.stats.hypotheses import critical_value, standard_errors, two_sided
 from surefit.terms.centring import raw_root
 
@@ -27,7 +25,7 @@ def wald_test(chi2: float, count: int, df: float | None, method: str) -> Test | 
     return None if too_many else Test.of(chi2, count, df)
 
 
-@dataclass(frozen=True)
+@record
 class Covariance:
     """The covariance from which a model's intervals are made, which follows any robust or clustered errors."""
 

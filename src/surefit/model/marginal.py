@@ -6,8 +6,8 @@ gradient is whitened by multiplying it by the root of the covariance, so that it
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from surefit.model.covariance import Covariance
 from surefit.model.records import MarginalEffect
 from surefit.model.result import Result
 from surefit.model.scoring import eta_of, explicit_matrix
+from surefit.records import cached_property, record
 from surefit.tables import Column
 from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect, Variable
@@ -86,7 +87,7 @@ def _summary(
     return part.response.total(), *(sums for each in by_change for sums in each)
 
 
-@dataclass(frozen=True)
+@record
 class _Rows:
     result: Result
     coefficients: Floats  # (outputs, terms), with the terms widened for unseen levels

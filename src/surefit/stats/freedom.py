@@ -7,20 +7,19 @@ a row has one. The unit's share in the variance of a contrast c of length 1 is t
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from surefit.arrays import Floats
 from surefit.core.matrix import Matrix
 from surefit.glm.influence import PINNED, Influence
+from surefit.records import cached_property, record
 
 _MOST_CELLS = 2_000_000  # of components times contrasts that are held at once, which is 16 MB
 _EXACT_WORK = 2e8  # multiplications for the exact degrees of freedom, which take some tens of milliseconds
 
 
-@dataclass(frozen=True)
+@record
 class Hat:
     """The diagonal blocks of the hat matrix, for the units that are counted one by one."""
 

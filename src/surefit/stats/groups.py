@@ -1,7 +1,6 @@
 """Sums over the rows of each cluster, or of each period of a series, in bounded memory."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy.sparse import csc_array
 from surefit.arrays import Floats, Integers, Mask
 from surefit.core.matrix import Matrix
 from surefit.glm.influence import Influence
+from surefit.records import record
 from surefit.stats.freedom import projections
 
 MOST_SUMS = 10_000_000  # held at once, which is 80 MB. More groups than that allows are taken in several passes.
@@ -20,7 +20,7 @@ _CANCELLED = 1e-10  # a smaller share of its usual square is what rounding leave
 Indicator = Callable[[Floats], Any]
 
 
-@dataclass(frozen=True)
+@record
 class Groups:
     """One way of grouping the rows of a fit. A group's score is the gradient of its rows' loss."""
 

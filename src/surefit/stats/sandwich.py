@@ -6,7 +6,6 @@ squaring one huge score would erase the others.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -17,6 +16,7 @@ from scipy.linalg import lapack
 from surefit.arrays import Floats, Mask
 from surefit.core.matrix import Matrix
 from surefit.glm.influence import PINNED, Influence
+from surefit.records import record
 from surefit.stats.freedom import Hat, projections
 
 # Squared residuals that differ by more are not added into one matrix, which leaves the small ones eight digits.
@@ -29,7 +29,7 @@ _COUNTED_CELLS = 200_000
 SLIGHT = 0.01  # the most that this may be. It leaves 100 degrees of freedom, which widens an interval by 1%.
 
 
-@dataclass(frozen=True)
+@record
 class Sandwich:
     """A covariance in whitened coordinates, with what it can say of the contrasts that it was made for."""
 

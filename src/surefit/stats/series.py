@@ -1,13 +1,13 @@
 """Newey and West's covariance for a series, its degrees of freedom, and how the residuals follow one another."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from surefit.arrays import Floats
 from surefit.core.matrix import Matrix
 from surefit.glm.influence import Influence
+from surefit.records import record
 from surefit.stats.groups import Groups, Indicator, derivatives
 from surefit.stats.sandwich import SLIGHT, Sandwich, compact_root, root_of
 
@@ -64,7 +64,7 @@ def serial_df(influences: Floats) -> Floats:
     return np.maximum(independent / _PERIODS_A_DEGREE, _LEAST_FREEDOM)
 
 
-@dataclass(frozen=True)
+@record
 class Persistence:
     """How the residuals of a series follow one another."""
 

@@ -1,7 +1,6 @@
 """The one covariance of a fit, from which all of its standard errors, intervals and tests are made."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import orth
@@ -13,6 +12,7 @@ from surefit.fitting.inference.errors import Errors
 from surefit.fitting.setup.clusters import are_nested
 from surefit.glm import GLMFit
 from surefit.glm.dispersion import Pearson
+from surefit.records import cached_property, record
 from surefit.response import Response
 from surefit.stats.clusters import cr1, cr2, two_way
 from surefit.stats.groups import Groups
@@ -20,7 +20,7 @@ from surefit.stats.sandwich import Sandwich, by_rows, compact_root
 from surefit.stats.series import by_periods, most_df
 
 
-@dataclass(frozen=True)
+@record
 class FitCovariance:
     """The covariance of one part of a fit. A root R stands for the covariance R·Rᵀ."""
 

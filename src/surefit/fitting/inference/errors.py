@@ -1,11 +1,11 @@
 """Which kind of standard errors the design of the rows calls for, unless the user chose one."""
 
-from dataclasses import dataclass
 from math import ceil
 
 from surefit.fitting.estimation.fit import Fit
 from surefit.glm.dispersion import Pearson
 from surefit.notes import Note
+from surefit.records import record
 from surefit.stats.series import Persistence
 
 # In a table of counts or trials with fewer residual degrees of freedom, HC2 would have next to none, while the
@@ -13,7 +13,7 @@ from surefit.stats.series import Persistence
 _FEW_TO_SPARE = 20
 
 
-@dataclass(frozen=True)
+@record
 class Errors:
     method: str  # classical, quasi, hc1, hc2, hc3, cr2, clustered (which is CR1) or hac
     lags: int = 0  # in periods

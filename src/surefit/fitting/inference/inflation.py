@@ -1,17 +1,16 @@
 """The variance inflation factor (VIF) of terms that overlap, from the classical covariance, as R's `car::vif`."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from surefit.arrays import Floats, Mask
 from surefit.fitting.inference.coefficients import Coefficients
+from surefit.records import record
 
 MOST_INFLATED = 1000  # terms; past it, variance inflation takes longer than the fit
 
 
-@dataclass(frozen=True)
+@record
 class Inflation:
     slopes: Mask  # the terms that have a factor
     roots: tuple[Floats, ...] = ()  # of their estimates' correlation matrix C, and of its inverse

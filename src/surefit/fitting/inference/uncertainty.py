@@ -1,8 +1,6 @@
 """Standard errors, tests and intervals of one part of a fit. What cannot be trusted is left NaN."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +14,7 @@ from surefit.glm.firth import FirthObjective, deviance_of_zeros, profile
 from surefit.glm.wald import wald
 from surefit.model.covariance import wald_test
 from surefit.model.records import Test
+from surefit.records import cached_property, record
 from surefit.stats.hypotheses import critical_value, standard_errors, two_sided
 from surefit.terms.layout import Slots
 
@@ -36,7 +35,7 @@ def can_infer(part: GLMFit) -> bool:
     return part.family.dispersion in ("fixed", "checked") or has_residuals(part)
 
 
-@dataclass(frozen=True)
+@record
 class Inference:
     covariance: FitCovariance
     estimates: Floats  # (outputs, terms), as users read them
