@@ -14,6 +14,7 @@ from surefit.stats.freedom import projections
 
 MOST_SUMS = 10_000_000  # held at once, which is 80 MB. More groups than that allows are taken in several passes.
 _SCATTERED = 8  # With more groups than this for each of its rows, a block hands over only those that it has.
+_LONG = 10_000  # rows, from which summing term by term takes half the time of transposing the block first
 _CANCELLED = 1e-10  # a smaller share of its usual square is what rounding leaves of a score that must be 0
 
 # From a weight for each row of a block to the sparse (groups, rows) matrix that makes weighted sums by group.
@@ -70,10 +71,14 @@ class Groups:
         influence = self.influence
 
         def of_block(matrix: Matrix, indicator: Indicator) -> Floats:
-            dense, by_output = _dense_part(matrix).T, map(indicator, derivatives(influence, matrix))
-            if dense.shape[1] == matrix.terms:
-                return np.stack([each @ dense for each in by_output], axis=2)
-            return np.stack([np.hstack([each @ dense, (each @ matrix.sparse()).toarray()]) for each in by_output], 2)
+            dense, by_output = _dense_part(matrix), derivatives(influence, matrix)
+            by_term = matrix.block.rows > _LONG and not dense.flags.f_contiguous
+
+            def of_output(summing: Any) -> Floats:
+                sums = np.array([summing @ term for term in dense]).T if by_term else summing @ dense.T
+                return sums if len(dense) == matrix.terms else np.hstack([sums, (summing @ matrix.sparse()).toarray()])
+
+            return np.stack([of_output(indicator(each)) for each in by_output], axis=2)
 
         return self.sums(of_block, span)
 
