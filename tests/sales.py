@@ -50,10 +50,11 @@ def assert_same(found, expected, tolerance=1e-9, path=""):
         assert found == expected, path
 
 
-# Every kind of model, and every step that reads the rows in a way of its own.
+# Every kind of model, and every step that reads the rows in a way of its own. Two folds show as much as
+# the default ten, which only "clusters" and a few others keep.
 FITS = {
     "absorbed pairs": {"formula": "price ~ size | shop:w + city"},
-    "clusters across absorbed levels": {"formula": "price ~ size + age | city", "cluster": "shop"},
+    "clusters across absorbed levels": {"formula": "price ~ size + age | city", "cluster": "shop", "folds": 2},
     "linear": {"target": "price", "features": FEATURES},
     "all columns": {"target": "price", "exclude": ["grade"]},
     "formula": {"formula": "log(price) ~ size + size^2 + log1p(age) + city*size + C(shop)"},
@@ -83,6 +84,7 @@ FITS = {
         "features": FEATURES[:1] + FEATURES[2:],
         "exposure": "size",
         "cluster": "shop",
+        "folds": 2,
     },
     "negative binomial": {"target": "shop", "features": FEATURES, "model": "negbin"},
     "gamma spline": {"formula": "price ~ ns(size, 3) + city", "model": "gamma"},

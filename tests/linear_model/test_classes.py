@@ -89,7 +89,7 @@ def to_the_optimum(estimator):
     return estimator.set_params(**{name: value for name, value in tight.items() if name in estimator.get_params()})
 
 
-@pytest.mark.parametrize("form", ["plain", "weighted", "sparse", "wide"])
+@pytest.mark.parametrize("form", ["dense and sparse", "weighted", "wide"])
 @pytest.mark.parametrize(("name", "target", "parameters"), CASES)
 def test_it_is_their_fit(name, target, parameters, form):
     if form == "wide" and ("Regressor" in name or parameters.get("solver") == "saga"):
@@ -103,12 +103,13 @@ def test_it_is_their_fit(name, target, parameters, form):
     given = {"sample_weight": weights} if form == "weighted" else {}
     with warnings.catch_warnings(action="ignore"):
         expected = to_the_optimum(getattr(theirs, name)(**parameters)).fit(X, targets[target], **given)
-    found = getattr(ours, name)(**parameters).set_params(**{"tol": 1e-8} if "CV" in name and name != "RidgeCV" else {})
-    found.fit(sparse.csr_array(X) if form == "sparse" else X, targets[target], **given)
-    for attribute in COMPARED[: -2 if form == "sparse" else None]:
-        if hasattr(expected, attribute):
-            assert_allclose(getattr(found, attribute), getattr(expected, attribute), 1e-4, 2e-5, err_msg=attribute)
-    assert found.score(X, targets[target]) == pytest.approx(expected.score(X, targets[target]), abs=1e-4)
+    tight = {"tol": 1e-8} if "CV" in name and name != "RidgeCV" else {}
+    for stored in [X, sparse.csr_array(X)] if form == "dense and sparse" else [X]:
+        found = getattr(ours, name)(**parameters | tight).fit(stored, targets[target], **given)
+        for attribute in COMPARED[: -2 if sparse.issparse(stored) else None]:
+            if hasattr(expected, attribute):
+                assert_allclose(getattr(found, attribute), getattr(expected, attribute), 1e-4, 2e-5, err_msg=attribute)
+        assert found.score(X, targets[target]) == pytest.approx(expected.score(X, targets[target]), abs=1e-4)
 
 
 @parametrize_with_checks(

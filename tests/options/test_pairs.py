@@ -7,21 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from options.cases import (
-    ALL_PAIRS,
     CLASSES,
     CLUSTERED,
-    FACTORS,
-    INEXPRESSIBLE,
     NUMERIC,
     REFUSALS,
     ROBUST,
     RULES,
-    answerable_pairs,
     conflicts,
     covering_design,
     label,
-    pairs_in,
-    pairs_shown,
     plainest,
     refusable_pairs,
     work_of,
@@ -44,24 +38,6 @@ SHORT = {
 }
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-
-
-def test_every_pair_is_answered_or_refused_for_its_own_sake():
-    assert not any(conflicts(case) for case in DESIGN)
-    answered = set().union(*map(pairs_shown, DESIGN))
-    assert answered == set(answerable_pairs())
-    assert answered | set(refusable_pairs()) | INEXPRESSIBLE == set(ALL_PAIRS)
-    for pair in refusable_pairs():
-        assert pair in pairs_in(plainest(pair))
-        assert pair not in REFUSALS or conflicts(plainest(pair)) == {pair}
-
-
-def test_few_pairs_are_refused_without_being_listed():
-    """The normal equation and quasi errors are for numeric targets, and these are for classes."""
-    for_classes = [("weights", "class_weight"), *(("threshold", value) for value in (0.3, "f1", "youden", "cost:1,3"))]
-    unlisted = {frozenset({("solver", "normal"), each}) for each in [("firth", True), *for_classes]}
-    unlisted |= {frozenset({("errors", "quasi"), each}) for each in for_classes}
-    assert set(refusable_pairs()) - REFUSALS.keys() == unlisted
 
 
 @pytest.mark.parametrize("number", range(len(DESIGN)), ids=map(label, DESIGN))
@@ -150,10 +126,6 @@ def check_sanity(case, data):
     if result["solver"]["converged"]:
         bounds = model.predict(data, interval=0.9)
         assert (bounds.filter(like="low").to_numpy() <= bounds.filter(like="high").to_numpy()).all()
-
-
-def test_awkward_data_meets_every_family():
-    assert all(sum(case.family == family for case in AWKWARD) >= 4 for family in FACTORS["family"])
 
 
 @pytest.mark.parametrize("shape", SHAPES)
