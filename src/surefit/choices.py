@@ -23,5 +23,7 @@ CHOICES: dict[str, Collection[str]] = {
     "solver": ("auto", "normal", "gd", "newton", "cg", "bfgs", "lbfgs"),
     "missing": ("fill", "drop"),
     "errors": ("classical", "quasi", "hc1", "hc2", "hc3", "hac"),
+    "terms": ("auto", "plain"),
+    "extrapolate": ("hold", "continue"),
     "select": ("backward", "forward"),
 }

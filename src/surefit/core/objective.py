@@ -47,7 +47,7 @@ class Point:
 
 @dataclass(eq=False)
 class Objective:
-    """The sum of the rows' weighted losses plus the quadratic penalty ½·θᵀ·P·θ. It is never changed once it is made.
+    """The sum of the rows' weighted losses plus the ridge ½·Σ penalty·θ². It is never changed once it is made.
 
     θ is flat: the free terms in order, within each term the family's slopes, and at the end its thresholds.
     """
@@ -57,7 +57,6 @@ class Objective:
     terms: Integers  # the free terms, in the order that decides which of two collinear ones stays
     penalty: Floats  # the ridge of every term, in working units
     precise: bool  # whether to end at rounding error, with a factor good enough for standard errors
-    blocks: Floats | None = None  # (terms, terms): the sum of any other matrices of the penalty, in working units
     held: Mask | None = None  # entries of θ that stay at zero, and that the factor leaves out
     stands_in: bool = False  # whether it only steers the descent of another, as a sample or in single precision
     expected: bool = False  # whether its Hessian is the Fisher information, as R's standard errors take it
@@ -169,7 +168,7 @@ class Objective:
             loss, gradient = self.design.reduce(lambda matrix: matrix.exact_least_squares_gradient(coefficients))
         else:
             loss, gradient = self.design.reduce(lambda matrix: matrix.gradient(coefficients, family))
-        slope = self.ridge * theta if self.blocks is None else self.penalised(theta)
+        slope = self.ridge * theta
         cost = loss + 0.5 * float(slope.dot(theta))
         slope += gradient[0] if self._is_whole else self._in_theta(gradient)
         return Point(theta, cost, slope)
@@ -183,21 +182,6 @@ class Objective:
         gradient = self._constant_hessian @ moved - cross
         twice = equation.square + float(moved @ (gradient - cross))
         return Point(theta, twice / 2, gradient) if twice > NEARLY_PERFECT * equation.square else None
-
-    def penalised(self, vectors: Floats) -> Floats:
-        """Return the penalty's matrix P times θ, or times each of the (θ, count) vectors."""
-        product = self.ridge * vectors if vectors.ndim == 1 else self.ridge[:, None] * vectors
-        return product if self.blocks is None else product + self._blocks_in_theta @ vectors
-
-    def penalty_matrix(self, entries: Mask) -> Floats:
-        """Return the part of P that belongs to these entries of θ."""
-        ridge = np.diag(self.ridge[entries])
-        return ridge if self.blocks is None else ridge + self._blocks_in_theta[np.ix_(entries, entries)]
-
-    @cached_property
-    def _blocks_in_theta(self) -> Floats:
-        assert self.blocks is not None
-        return np.kron(self.blocks[np.ix_(self.owners, self.owners)], np.eye(self.outputs))
 
     def dispersion(self, point: Point) -> float:
         """Return the Newton decrement that amounts to one squared standard error.
@@ -331,7 +315,7 @@ class Objective:
 
     def _with_penalty(self, hessian: Floats) -> Floats:
         hessian.flat[:: self.size + 1] = hessian.diagonal() + self.ridge
-        return hessian if self.blocks is None else hessian + self._blocks_in_theta
+        return hessian
 
     def factor_of(self, weighing: Weighing | None, grams: Floats, most_amplification: float = 0) -> Factor:
         """Factorise the penalised Hessian of these `grams`. With their `weighing`, the rows settle doubtful columns."""
@@ -369,7 +353,7 @@ class Objective:
             return self.flat(cross), own
 
         cross, own = self.design.reduce(summarise)
-        of_penalty = self.penalised(directions)
+        of_penalty = self.ridge[:, None] * directions
         if empty is not None:
             cross[empty] = 0
         return cross + of_penalty, own + directions.T @ of_penalty

@@ -42,7 +42,4 @@ def narrowed(objective: Objective, terms: Integers) -> Objective:
         summary.pilot.only(dense, len(sparse)),
         typical=summary.typical,
     )
-    coupled = None if objective.blocks is None else objective.blocks[np.ix_(kept, kept)]
-    return replace(
-        objective, summary=smaller, terms=np.searchsorted(kept, terms), penalty=objective.penalty[kept], blocks=coupled
-    )
+    return replace(objective, summary=smaller, terms=np.searchsorted(kept, terms), penalty=objective.penalty[kept])

@@ -55,6 +55,8 @@ class _Design:
 
 def curvature(fitted: Fit, sample: Sample, dependent: bool) -> Curvature:
     """Find the terms that the fit lacks. If the rows are `dependent`, the tests are by cluster or by block of dates."""
+    if fitted.found is not None:
+        return Curvature(True)
     terms = fitted.encoding.layout.terms
     if terms * fitted.task.family.slopes > _MOST_COEFFICIENTS:
         return Curvature(False)
@@ -107,7 +109,7 @@ def _tested(task: Task, design: _Design, candidates: Sequence[Effect], dependent
 def wider_effects(lacking: Effect) -> list[Effect]:
     """Return the term with those that belong with it: a power's lower one, or the other columns of a spline."""
     (variable, power), *others = lacking.factors
-    if basis := variable.basis:
+    if isinstance(basis := variable.basis, Basis):
         return [Effect.of(replace(variable, basis=replace(basis, column=at + 1))) for at in range(basis.width)]
     return [*lacking.parents(), lacking] if power > 1 and not others else [lacking]
 
@@ -121,9 +123,9 @@ def _candidates(features: TableFeatures) -> list[Effect]:
     found = []
     for variable, power in {variable.whole: power for variable, power in alone}.items():
         known = features.inputs[variable.column]
-        if variable.basis:
+        if isinstance(variable.basis, Basis):
             found += wider_effects(Effect.of(replace(variable, basis=Basis("ns", 2 * variable.basis.width + 2, 1))))
-        elif variable.role == "number" and not variable.is_flag and isinstance(known, Number):
+        elif variable.role == "number" and not (variable.basis or variable.is_flag) and isinstance(known, Number):
             higher = () if known.flag or known.low == known.high else range(power + 1, min(power + 2, MOST_DEGREE) + 1)
             found += [Effect(((variable, each),)) for each in higher]
     present = {effect.name() for effect in features.effects}

@@ -19,6 +19,9 @@ LEAVE_ONE_OUT = "leave-one-out"
 _FORWARD_FOLDS = 4  # so that each forecasts a sixth of the series
 # A fit of so few cells takes milliseconds, and a search some ten times that, so this many refits go unnoticed.
 _SMALL_CELLS, _SMALL_REFITS, _SEARCHED_REFITS = 50_000, 50, 20
+_SEARCH_FLATTERS = (
+    100_000  # rows. Finding terms gains some hundred in the total log loss, which is nothing beside more.
+)
 _MANY_ROWS = 1000  # Choosing one number gains about ½ in the total log loss, which is nothing beside that of so many.
 
 
@@ -90,7 +93,7 @@ def _affordable_folds(task: Task, fitted: Fit) -> int:
     # Ten folds are usual. A fit that takes a good part of a second gets five, and one of several seconds three.
     if objective.has_hessian and objective.size > 2 * COSTLY_SIDE:
         return 3
-    return 5 if objective.design.shape.large or objective.size > COSTLY_SIDE / 2 else 10
+    return 5 if fitted.found is not None or objective.design.shape.large or objective.size > COSTLY_SIDE / 2 else 10
 
 
 def _why_folds(task: Task, fitted: Fit) -> str | None:
@@ -100,6 +103,7 @@ def _why_folds(task: Task, fitted: Fit) -> str | None:
         (task.holdout == "clusters", "the rows of a cluster are not independent"),
         (task.holdout == "forward", "a series is judged by its forecasts"),
         (options.select or options.l1, "the features were selected"),
+        (fitted.found is not None and task.rows <= _SEARCH_FLATTERS, "the terms were searched for"),
         (options.firth, "Firth's penalty changes with every row"),
         (not fitted.glm.problem.has_leverages, "there are too many terms or classes for leverages"),
         (task.target.classes and _is_weak(fitted), "leaving one out would misrank a model this weak"),
@@ -125,6 +129,11 @@ def _is_weak(fitted: Fit) -> bool:
 
 def _for_folds(task: Task, fitted: Fit) -> Task:
     """What each fold fits. A costly search for l2 is not repeated where the rows are too many for it to flatter."""
-    if fitted.is_costly and "l2" in fitted.task.chosen and fitted.glm.observations >= _MANY_ROWS:
+    if (
+        fitted.is_costly
+        and "l2" in fitted.task.chosen
+        and not fitted.penalties
+        and fitted.glm.observations >= _MANY_ROWS
+    ):
         return task.with_options(l2=fitted.task.options.l2)
     return task

@@ -57,6 +57,8 @@ def verdict(sample: Sample, curvature: Curvature, exact: bool, training: Measure
     if has_gap and fitted.task.holdout == "forward":
         # However few its terms, a model is worse at later rows if the series drifts, and no penalty would mend that.
         return Verdict(None, lacking="drift")
+    if has_gap and fitted.task.options.l2 == "each" and outside < _LEARNT * baseline:
+        return Verdict(None, lacking="gap")  # Each penalty is already the best that the rows can tell.
     gap, error = (outside - inside) / baseline if has_gap else 0.0, np.nan_to_num(validation.std_errors.loss)
     # A close fit to a short table of counts or trials leaves so little deviance that any row left out doubles it.
     doubled = gap and outside > 2 * inside and family.dispersion in ("estimated", "unknown")

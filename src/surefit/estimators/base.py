@@ -77,6 +77,7 @@ class Regression(BaseEstimator):
     l2: float | str | Mapping[str, float] | None = None
     l1: float | str = 0.0
     degree: int | str = 1
+    terms: str | None = None
     scale: str = "auto"
     fit_intercept: bool = True
     solver: str = "auto"
@@ -142,7 +143,7 @@ class Regression(BaseEstimator):
             # A rule for the threshold turns on `options.inference` too, but is no wish to explain.
             usual = "explain" if self.inference else "predict"
             try:
-                return _fit(partial(prepare, options.degree != 1), options, usual)
+                return _fit(partial(prepare, options.degree != 1 or options.terms == "auto"), options, usual)
             except MissingValue:
                 if samples.parts.streamed or not is_frame(X):
                     raise
@@ -177,7 +178,17 @@ class Regression(BaseEstimator):
         provenance = Provenance(
             rows=RowCounts(rows, features.rows), weight_kind=kind, gaps=gaps or None, array_width=width
         )
-        task = Task(features, target, family, options, provenance, offsets, kind != "relative", notes=tuple(notes))
+        task = Task(
+            features,
+            target,
+            family,
+            options,
+            provenance,
+            offsets,
+            kind != "relative",
+            notes=tuple(notes),
+            of_estimator=True,
+        )
         if not options.inference:
             return task
         from surefit.fitting.setup.series import with_periods
@@ -337,5 +348,5 @@ class Regression(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self.degree == 1
+        tags.input_tags.sparse = self.degree == 1 and self.terms != "auto"
         return tags

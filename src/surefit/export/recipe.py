@@ -2,8 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
+from itertools import pairwise
+from operator import mul
 
+import numpy as np
+
+from surefit.arrays import Floats
+from surefit.export.smooths import surface
 from surefit.export.spellings import place_of
 from surefit.export.terms import RowTerms
 from surefit.graph import nodes
@@ -12,36 +18,64 @@ from surefit.graph.nodes import Node, choose, is_undefined
 from surefit.model.predictor import Predictor
 from surefit.model.result import Result
 from surefit.model.target import Target
+from surefit.terms.effects import Effect
 from surefit.terms.encoding import Encoding
 from surefit.terms.inputs import Category
 
 
 @dataclass(frozen=True)
 class Scoring:
-    shares: list[list[Node]]  # for each output, what each effect adds to η in the order of the terms, and each offset
+    shares: list[dict[Effect, Node]]  # for each output, what each effect adds to η
     eta: list[Node]
     means: list[Node]  # the mean, or each class's probability
     prediction: Node  # the value in the target's own units, or the class number
 
 
+def _is_spline(effect: Effect) -> bool:
+    return any(each.kind != "cycle" for each in effect.smooths)
+
+
+def _surface(effect: Effect, terms: RowTerms) -> Callable[[Floats], Node]:
+    """Return the function from the coefficients of a spline's columns, and of their levels, to its value."""
+    splined = [variable for variable, _ in effect.factors if variable.basis]
+    axes = [terms.axis(variable) for variable in (*splined, *effect.categories)]
+    by = [Effect.of(variable) for variable, _ in effect.numbers if not variable.basis]
+    value, shape = surface(axes), [axis.pieces.shape[1] for axis in axes]
+    return lambda coefficients: reduce(mul, map(terms.product, by), value(coefficients.reshape(shape)))
+
+
 def scoring(target: Target, encoding: Encoding, predictor: Predictor, terms: RowTerms) -> Scoring:
-    layout, numeric = encoding.layout, [effect for effect in encoding.effects if not effect.categories]
-    places = [terms.place(slots.effect) for slots in layout.categorical]
+    layout, widened = encoding.layout, encoding.widen(predictor.coefficients)
+    starts = 1 + layout.dense + np.cumsum([0, *(slots.width(scoring=True) for slots in layout.categorical)])
+    places = {slots.effect: range(*span) for slots, span in zip(layout.categorical, pairwise(starts), strict=True)}
+    places |= {
+        slots.effect: range(int(slots.terms), int(slots.terms) + 1) for slots in layout.slots if not slots.levels
+    }
+    # The columns of a spline are summed beforehand, which leaves a few lookups for each s().
+    splines = [each for each in encoding.unexpanded if _is_spline(each)]
+    surfaces = {each: _surface(each, terms) for each in splines}
+    columns = {each: [term for column in each.expanded() for term in places[column]] for each in splines}
+    others = [slots.effect for slots in layout.by_term if not _is_spline(slots.effect)]
+    shifts = np.pad(predictor.shift, (1, widened.shape[1] - 1 - len(predictor.shift)))
+    numeric = {each: places[each][0] for each in others if not each.categories}
+    levels = {each: terms.place(each) for each in others if each.categories}
 
     @cache  # Outputs may have the same slopes.
-    def sloped(slopes: tuple[float, ...]) -> tuple[list[Node], list[Node]]:
+    def sloped(given: tuple[float, ...]) -> tuple[dict[Effect, Node], list[Node]]:
+        slopes = np.array([0, *given])
         # A term with the coefficient 0 stays, as it can still make the row undefined.
-        shifts = zip(numeric, predictor.shift.tolist(), strict=True)
-        pairs = list(zip(slopes, (terms.product(e) - by if by else terms.product(e) for e, by in shifts), strict=False))
-        others, start = [], len(numeric)
-        for slots, place in zip(layout.categorical, places, strict=True):
-            end = start + slots.width(scoring=True)
-            part, start = nodes.pick(slopes[start:end], place), end
-            others.append(part * terms.product(slots.effect) if slots.effect.numbers else part)
-        others += [offset for _, offset in terms.offsets]
-        return [*(value * slope for slope, value in pairs), *others], [*nodes.weighted(pairs), *others]
+        pairs = {
+            each: (float(slopes[at]), terms.product(each) - float(shifts[at]) if shifts[at] else terms.product(each))
+            for each, at in numeric.items()
+        }
+        rest = {each: nodes.pick(slopes[places[each]].tolist(), place) for each, place in levels.items()}
+        rest = {each: part * terms.product(each) if each.numbers else part for each, part in rest.items()}
+        for each, own in columns.items():
+            rest[each.whole] = surfaces[each](slopes[own]) - float(slopes[own] @ shifts[own])
+        summed = [*nodes.weighted(list(pairs.values())), *rest.values(), *(offset for _, offset in terms.offsets)]
+        return {each: value * slope for each, (slope, value) in pairs.items()} | rest, summed
 
-    outputs = [(first, *sloped(tuple(slopes))) for first, *slopes in encoding.widen(predictor.coefficients).tolist()]
+    outputs = [(first, *sloped(tuple(slopes))) for first, *slopes in widened.tolist()]
     eta = [finite(nodes.total([nodes.constant(intercept), *parts])) for intercept, _, parts in outputs]
     means = predictor.family.mean_nodes(eta)
     if target.classes:

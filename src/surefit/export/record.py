@@ -78,8 +78,9 @@ class RecordScorer:
     @staticmethod
     def of(result: Result) -> "RecordScorer | None":
         """Return None for a model that has dates or very many effects."""
-        layout, outputs = result.encoding.layout, len(result.predictor.coefficients)
-        if (layout.dense + len(layout.categorical)) * outputs > _MOST_EFFECTS:
+        encoding, outputs = result.encoding, len(result.predictor.coefficients)
+        effects = encoding.layout.dense if encoding.plain else len(encoding.unexpanded) + len(encoding.absorbed)
+        if effects * outputs > _MOST_EFFECTS:
             return None
         return None if any(type.kind == "date" for type in result.columns.values()) else RecordScorer(result)
 

@@ -1,6 +1,7 @@
 """From raw cells to the factors of each term, and the flags that they raise."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial, reduce
 from itertools import chain
 from math import nan
@@ -8,9 +9,10 @@ from operator import and_, or_
 
 import numpy as np
 
+from surefit.export.smooths import Axis
 from surefit.export.spellings import ABSENT, place_of
 from surefit.graph import nodes
-from surefit.graph.functions import LARGEST, finite
+from surefit.graph.functions import LARGEST, clip, finite
 from surefit.graph.nodes import Node, choose, is_undefined
 from surefit.model.flags import margin
 from surefit.tables import ColumnType
@@ -21,6 +23,7 @@ from surefit.terms.expressions import Expression
 from surefit.terms.inputs import Category, Number, level_values
 from surefit.terms.layout import Slots
 from surefit.terms.offsets import Offset
+from surefit.terms.smooths import Smooth
 
 _Mark = tuple[str, str, Node]  # a flag's kind and column, and whether the row has it
 
@@ -47,11 +50,19 @@ class RowTerms:
             for (name, known), cell in zip(encoding.inputs.items(), self._cells.values(), strict=True)
             if isinstance(known, Number)
         }
+        self._held = self._filled | {
+            name: clip(self._filled[name], float(known.low), float(known.high))
+            for name, known in encoding.inputs.items()
+            if encoding.held and isinstance(known, Number) and known.low is not None and known.high is not None
+        }
         self.offsets = [(offset.type.name, offset.node(_number(offset.type))) for offset in offsets]
         # The columns of a spline or a polynomial have most of their arithmetic in common, and so have a date's parts.
-        self._parts: dict[object, Node] = {node: node for node in (*self._cells.values(), *self._filled.values())}
+        self._parts: dict[object, Node] = {
+            node: node for node in (*self._cells.values(), *self._filled.values(), *self._held.values())
+        }
         self._applied, self._centred = cache(self._apply), cache(self._centre)
         self._shared, self._place = cache(self._multiply), cache(self._widened_place)
+        self._axes: dict[Variable, Axis] = {}
         self._combinations = {
             slots.effect: self._combination(slots) for slots in encoding.absorbed_slots if slots.cells
         }
@@ -70,6 +81,17 @@ class RowTerms:
             place = nodes.combine(place, len(self._encoding.category(variable).levels) + 1, self._place(variable))
         return place
 
+    def axis(self, variable: Variable) -> Axis:
+        """Return where a row lies along one column of an s()."""
+        if variable not in self._axes:
+            if isinstance(variable.basis, Smooth):
+                self._axes[variable] = Axis.of_number(self._applied(replace(variable, basis=None)), variable.basis)
+            else:
+                self._axes[variable] = Axis.of_levels(
+                    self._place(variable), len(self._encoding.category(variable).levels) + 1
+                )
+        return self._axes[variable]
+
     def _combination(self, slots: Slots) -> Node:
         """The code is summed in floating point, since a large grid has more cells than an engine's integers count."""
         assert slots.cells
@@ -87,7 +109,8 @@ class RowTerms:
         if variable.role == "missing":
             cell = self._cells[variable.column]
             return choose((is_undefined(cell), 1.0), (abs(cell) <= LARGEST, 0.0))
-        return nodes.merged(variable.apply_node(partial(self._leaf, self._filled)), self._parts)
+        numbers = self._filled if variable.is_periodic else self._held
+        return nodes.merged(variable.apply_node(partial(self._leaf, numbers)), self._parts)
 
     def _leaf(self, numbers: Mapping[str, Node], leaf: Expression) -> Node:
         if leaf.operator == "column":

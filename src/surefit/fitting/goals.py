@@ -22,7 +22,9 @@ class Estimated(NamedTuple):
 
 def estimate(task: Task, given: Options) -> Estimated:
     """Fit the task. `given` are the options as the user gave them."""
-    if automatic := [name for name in ("degree", "l1", "l2") if getattr(task.options, name) == "auto"]:
+    if automatic := [
+        name for name in ("terms", "degree", "l1", "l2") if getattr(task.options, name) in ("auto", "each")
+    ]:
         task = replace(task, chosen=frozenset(automatic))
     with progress.step("fitting"):
         fitted = fit_task(task)

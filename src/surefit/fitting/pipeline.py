@@ -16,7 +16,7 @@ from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import Task
 from surefit.fitting.summary import whole_effect
 from surefit.glm.dispersion import Pearson
-from surefit.model.records import WholeEffect
+from surefit.model.records import Curve, WholeEffect
 from surefit.model.result import Result
 from surefit.terms.effects import Variable
 from surefit.terms.layout import Slots
@@ -72,7 +72,7 @@ def with_joint_tests(inferred: Inferred, result: Result) -> Result:
     return replace(
         result,
         estimates=replace(result.estimates, vif=vif),
-        facts=replace(result.facts, categories=wholes),
+        facts=replace(result.facts, categories=wholes, curves=_tested_curves(fitted, inferences, result)),
         notes=(*result.notes, *undetermined(fitted, result.estimates), *untested(fitted, inferences, wholes)),
         uncertainty=stored_covariance(inferences),
     )
@@ -84,13 +84,20 @@ def _biased(fitted: Fit, given: Options) -> bool:
     return (given.l2 is None and "l2" in fitted.task.chosen) or (given.missing is None and filled)
 
 
+def _tested_curves(fitted: Fit, inferences: list[Inference], result: Result) -> tuple[Curve, ...]:
+    layout = fitted.encoding.layout
+    tests = (each.smooth_test(layout.mask([s])) for each in inferences for s in layout.wholes if s.effect.penalised)
+    return tuple(replace(curve, test=test) for curve, test in zip(result.facts.curves, tests, strict=True))
+
+
 def _tested_wholes(fitted: Fit, inferences: list[Inference]) -> list[WholeEffect]:
     """Return an entry with its test for each effect with a category or a basis, and for each number's powers."""
     layout, by_variable = fitted.encoding.layout, dict[Variable, list[Slots]]()
-    for slots in sorted(layout.wholes, key=lambda slots: slots.effect.degree):
+    wholes = [slots for slots in layout.wholes if not slots.effect.penalised]
+    for slots in sorted(wholes, key=lambda slots: slots.effect.degree):
         if len(slots.effect.factors) == 1:
             by_variable.setdefault(slots.effect.factors[0][0], []).append(slots)
-    groups = [[slots] for slots in layout.wholes if slots.terms.ndim] + [
+    groups = [[slots] for slots in wholes if slots.terms.ndim] + [
         group for group in by_variable.values() if len(group) > 1
     ]
     tested = ((part, group, *each.whole(group)) for part, each in enumerate(inferences) for group in groups)

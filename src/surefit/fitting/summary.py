@@ -15,7 +15,7 @@ from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients, shift_of
 from surefit.fitting.setup.options import Options
 from surefit.model.predictor import Predictor
-from surefit.model.records import Estimates, Facts, RateTrial, SolverRun, WholeEffect
+from surefit.model.records import Curve, Estimates, Facts, RateTrial, SolverRun, WholeEffect
 from surefit.model.result import Result
 from surefit.model.target import Baseline
 from surefit.response import Response
@@ -32,6 +32,12 @@ def summarise(fitted: Fit, given: Options) -> Result:
     """Return the result of a fit whose options were `given` so by the user."""
     task, options, first = fitted.task, fitted.task.options, fitted.glm
     l2 = options.l2 or float(first.terms.l2[first.terms.rescued].max(initial=0))
+    curves: tuple[Curve, ...] = ()
+    formula = None
+    if fitted.penalties:
+        from surefit.fitting.curves import amounts, curves_of, formula_of
+
+        curves, formula, l2 = curves_of(fitted), formula_of(fitted), amounts(fitted) if isinstance(l2, str) else l2
     provenance, used = task.provenance, fitted.rows.shape.rows
     if used != provenance.rows.used:
         provenance = replace(provenance, rows=replace(provenance.rows, used=used))
@@ -52,11 +58,14 @@ def summarise(fitted: Fit, given: Options) -> Result:
         clusters=min(fitted.clusters) if task.provenance.cluster_columns else None,
         threshold_rule=options.threshold if isinstance(options.threshold, str) else None,
         options=given.given(),
+        curves=curves,
+        formula=formula,
         smearing=_smearing(fitted) if task.target.transform else None,
         categories=tuple(
             whole_effect(fitted, part, [slots])
             for part in range(len(fitted.glm.parts))
             for slots in fitted.encoding.layout.categorical
+            if not slots.effect.penalised
         ),
     )
     threshold = options.threshold if isinstance(options.threshold, float) else 0.5

@@ -128,7 +128,7 @@ class GLMFit:
     def loss(self) -> float:
         """The sum of the rows' losses, which is half the deviance: the cost without its L1 and L2 penalties."""
         theta = self.solution.theta
-        penalty = self.objective.penalised(theta) @ theta / 2
+        penalty = self.objective.ridge @ theta**2 / 2
         if self.l1:
             penalty += _l1(self.problem, self.objective, self.l1) @ np.abs(theta)
         return max(self.solution.costs[-1] - float(penalty), 0.0)
@@ -225,7 +225,7 @@ def _fit(problem: Problem, penalty: Penalty, start: Floats | None, control: Cont
         if watched and not np.count_nonzero(terms.l2):
             check_one_sided(problem.objective(l2, terms.active, precise))
         # A warm start comes from a fit that had the same terms, and a ridge makes each of them estimable.
-        known = start is not None and not control.final and not terms.free[1:].any()
+        known = start is not None and not terms.free[1:].any()
         settled, objective = (
             (terms, problem.objective(l2, terms.active, precise))
             if known

@@ -5,7 +5,7 @@ import json
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -21,12 +21,15 @@ from surefit.model.result import Result
 from surefit.model.target import Baseline, Target
 from surefit.notes import Note
 from surefit.output import atomic_output
+from surefit.terms.bases import Basis
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.encoding import Encoding, Link, PlainEncoding
+from surefit.terms.expressions import Expression
 from surefit.terms.inputs import Category, Number
 from surefit.terms.layout import PlainLayout
 from surefit.terms.occurring import Occurring
 from surefit.terms.offsets import Offset
+from surefit.terms.smooths import Smooth
 
 FORMAT, VERSION = "surefit-model", 3
 _ROOTS = ("root", "gaps", "of_estimates", "levels")
@@ -74,7 +77,9 @@ def _encoding_document(encoding: Encoding) -> Json:
     return {
         "intercept": encoding.layout.intercept,
         "inputs": plain(list(encoding.inputs.values())),
-        "effects": _effects_document(encoding.explicit.effects),
+        "effects": _effects_document(encoding.unexpanded),
+        "penalised": [at for at, effect in enumerate(encoding.unexpanded) if effect.penalised],
+        "held": encoding.held,
         "absorbed": _effects_document(encoding.absorbed),
         "cells": [slots.cells and slots.cells.codes for slots in encoding.absorbed_slots],
         "links": [dict(vars(link)) for link in encoding.links],
@@ -156,22 +161,33 @@ def _record(kind: Any, value: Any) -> Any:
     return msgspec.convert(without_nulls(value), kind, strict=False)
 
 
+def _variable(fields: Json) -> Variable:
+    basis = fields.get("basis")
+    basis = basis and _record(Basis if basis["kind"] in ("ns", "poly") else Smooth, basis)
+    expression = fields.get("expression") and _record(Expression, fields["expression"])
+    role = _record(Literal["number", "category", "missing"], fields["role"])
+    return Variable(_record(str, fields["column"]), role, expression, basis)
+
+
 def _encoding(document: Json) -> Encoding:
     if matrix := document.get("matrix"):
         means, sds = (np.asarray(matrix[name], np.float64) for name in ("means", "sds"))
         return PlainEncoding(PlainLayout(len(means), matrix["names"], document["intercept"]), means, sds)
     inputs = [_record(Category if each["type"]["kind"] == "category" else Number, each) for each in document["inputs"]]
     effects, absorbed = (
-        [Effect(tuple((_record(Variable, each), int(each["power"])) for each in own)) for own in document[key]]
+        [Effect(tuple((_variable(each), int(each["power"])) for each in own)) for own in document[key]]
         for key in ("effects", "absorbed")
     )
-    centres = {_record(Variable, each): each["centre"] for each in document["centres"]}
-    computed = {_record(Variable, each): _record(Category, each["category"]) for each in document["computed"]}
+    for at in document.get("penalised", ()):
+        effects[at] = Effect(effects[at].factors, penalised=True)
+    centres = {_variable(each): each["centre"] for each in document["centres"]}
+    computed = {_variable(each): _record(Category, each["category"]) for each in document["computed"]}
     cells = {
         e: Occurring(np.array(c, np.int64)) for e, c in zip(absorbed, document["cells"], strict=True) if c is not None
     }
     named = {each.type.name: each for each in inputs}
     encoding = Encoding(named, effects, centres, document["intercept"], computed, absorbed, cells=cells)
+    encoding.held = encoding.explicit.held = bool(document.get("held"))
     encoding.links = [
         Link(each["first"], each["second"], np.array(each["of_first"], np.intp), np.array(each["of_second"], np.intp))
         for each in document["links"]

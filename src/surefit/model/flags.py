@@ -23,7 +23,7 @@ _MARGIN, _MARGIN_OF_POWERS = 0.5, 0.1
 MEANING = {
     "unseen": ("a level that training never saw", "The average effect is used"),
     "missing": ("a missing value, which no fitted row had", "The average is used"),
-    "extrapolated": ("a value far outside the training range", "The model is extrapolated"),
+    "extrapolated": ("a value far outside the training range", "The rows say nothing of it"),
     "undetermined": (
         "a level that no training rows connect with the row's other absorbed levels",
         "The prediction is a guess, and has no interval",
@@ -35,7 +35,7 @@ Marks = dict[tuple[str, str], Mask]  # by kind and column
 
 
 def margin(encoding: Encoding, name: str) -> float:
-    return _MARGIN_OF_POWERS if name in encoding.curved else _MARGIN
+    return _MARGIN_OF_POWERS if encoding.held or name in encoding.curved else _MARGIN
 
 
 def marks_of(result: Result, data: Dataset) -> Marks:

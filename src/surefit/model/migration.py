@@ -40,9 +40,12 @@ def from_version_1(document: Json) -> Json:
 def from_version_2(document: Json, unpacked: Callable[[Json], Floats]) -> Json:
     """Give each coefficient the degrees of freedom and the statistic from which its saved p-value was made.
 
-    An absorbed effect of several categories keeps its whole grid, and all levels count as connected.
+    An absorbed effect of several categories keeps its whole grid, and all levels count as connected. No model
+    had found terms.
     """
     document = document | {"cells": [None] * len(document.get("absorbed", ())), "links": []}
+    if (options := document["facts"].get("options")) and options.get("goal") == "predict":
+        document |= {"facts": document["facts"] | {"options": options | {"terms": "plain"}}}
     estimates, spread = document["estimates"], dict(document["uncertainty"] or {})
     if estimates["std_error"] is None or not spread:
         return document | {"estimates": estimates | {"statistic": None, "df": None}}

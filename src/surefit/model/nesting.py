@@ -121,6 +121,8 @@ def _obstacle(small: Result, large: Result) -> str | None:
         small.has_baseline(np.array(large.baseline.summary)) and small.has_inputs(shared)
     ):
         return "they were fitted to different rows"
+    if any(each.facts.curves for each in both):
+        return "an s() is smoothed by the same rows, so compare their AIC, or read its own test"
     if _coefficients(small) == _coefficients(large) or not _is_within(small, large):
         return "neither is a special case of the other with fewer coefficients, so compare their AIC"
     if len(large.family.parts()) > 1:

@@ -94,7 +94,7 @@ class Test:
     p_value: float = nan
 
     @staticmethod
-    def of(chi2: float, count: int, df: float | None) -> "Test":
+    def of(chi2: float, count: float, df: float | None) -> "Test":
         """Return the test of a χ² statistic on `count` coefficients; by F if a variance was estimated on `df`."""
         from scipy.special import chdtrc, fdtrc
 
@@ -177,6 +177,17 @@ class WholeEffect:
     label: str | None = None  # the class, if each has a model of its own
     test: Test | None = None
     vif: float = nan
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curve:
+    """An s() term."""
+
+    name: str
+    edf: float  # its effective degrees of freedom, of which a straight line has 1
+    spread: float  # the standard deviation of what it adds to the linear predictor
+    label: str | None = None  # the class, if each has a model of its own
+    test: Test | None = None  # that it adds nothing
 
 
 @dataclass(frozen=True)
@@ -276,5 +287,7 @@ class Facts(Provenance):
     options: dict[str, Any] | None = None  # those that the user gave, unless an old file lacks them
     intervals: str | None = None
     categories: tuple[WholeEffect, ...] = ()
+    curves: tuple[Curve, ...] = ()
+    formula: str | None = None  # that which gives the same model, if its terms were found
     smearing: float | None = None
     marginal_effects: MarginalEffects | None = None

@@ -96,9 +96,10 @@ class Result:
         """The output, the number and the description of the term in each row of the table of coefficients.
 
         It goes class after class, with the terms in the user's order. Any named intercepts come last.
+        An s() has no rows in it.
         """
         layout, named = self.encoding.explicit.layout, self.family.intercept_names(self.target.classes)
-        outputs, places = np.nonzero(self.estimates.shown[:, layout.listed])
+        outputs, places = np.nonzero((self.estimates.shown & ~layout.smooth)[:, layout.listed])
         if named:
             outputs, places = np.array([outputs, places])[:, np.argsort(places == 0, kind="stable")]
         numbers = layout.listed[places]

@@ -38,6 +38,7 @@ def summary(result: Result, all_terms: bool = False, digits: int | None = None) 
     """Return the text. To explain, the effects come first. To predict, the measures do."""
     effects = [
         _coefficients(result, all_terms, digits),
+        _curves(result),
         of_interactions(result, all_terms),
         _joint_tests(result, all_terms),
     ]
@@ -98,7 +99,7 @@ def settings(result: Result, in_full: bool = True) -> str:
     said += [f"{name} {value:g}" for name, value in result.family.settings.items()]
     for name, value in (("degree", facts.degree), ("l1", facts.l1), ("l2", facts.l2)):
         if isinstance(value, dict):
-            said.append(f"l2 on {listed(value, 4)}")
+            said.append("a penalty for each term" if name in facts.chosen else f"l2 on {listed(value, 4)}")
         elif value != (name == "degree") or name in facts.chosen:
             said.append(f"{name} {value:.4g}" + (" (chosen)" if name in facts.chosen else ""))
     said += ["Firth's method"] * facts.firth
@@ -132,6 +133,37 @@ def _coefficients(result: Result, all_terms: bool, digits: int | None) -> list[s
     if rows is not every:
         shown += paragraph(f"{shortened(result, rows, every)} --all shows every term.")
     return [*shown, *paragraph(legend(result, len(every)))]
+
+
+def curve_rows(result: Result) -> list[list[str]]:
+    """Return the column titles and a row for each s(). If they were found, the largest come first."""
+    curves = result.facts.curves
+    curves = tuple(sorted(curves, key=lambda each: -each.spread)) if result.facts.formula else curves
+    rows = [
+        [
+            " for ".join(filter(None, (each.name, each.label))),
+            f"{each.edf:.1f}",
+            number(each.spread, 3),
+            *((statistic_text(each.test), p_value(each.test.p_value)) if each.test else ("", "")),
+        ]
+        for each in curves
+    ]
+    return [["Curve", "edf", "Size", "Test", "p-value"], *rows]
+
+
+def curve_legend(result: Result) -> list[str]:
+    """Return the sentences below the table of curves, and last any formula that gives the same model."""
+    scale = result.family.link.scale.format(result.target.name)
+    said = [
+        f"edf: effective degrees of freedom, 1 for a straight line. Size: the term's standard deviation, in {scale}."
+    ]
+    found = [f"These terms were found. For the same model, give --l2 each and --formula '{result.facts.formula}'"]
+    return said * bool(result.facts.curves) + found * bool(result.facts.formula)
+
+
+def _curves(result: Result) -> list[str]:
+    rows = curve_rows(result)
+    return [*(grid(rows) if rows[1:] else ()), *(line for each in curve_legend(result) for line in paragraph(each))]
 
 
 def statistic_text(test: Test) -> str:

@@ -74,7 +74,7 @@ class LargestCategory:
         inner, outer = objective.terms[levels] - span.start, np.cumsum(~is_level)[objective.terms[~levels]] - 1
         crossings = Crossings((diagonal[inner],), {}).with_ridge([objective.ridge[levels]])
         cross, square = cross[np.ix_(inner, outer)], square[np.ix_(outer, outer)]
-        square += objective.penalty_matrix(~levels)
+        square += np.diag(objective.ridge[~levels])
         taken = crossings.solve([cross.T], square.diagonal())
         within = factorise(square - taken[0] @ cross, ABSORBED * np.sqrt(square.diagonal()), None, np.inf)
         return LargestCategory(levels, Elimination(crossings, taken, within))

@@ -28,6 +28,10 @@ class Basis:
     # The state. A spline has both ends of the range and the quantiles between, and a polynomial has its recurrence.
     knots: tuple[float, ...] = ()
 
+    @property
+    def whole(self) -> "Basis":
+        return Basis(self.kind, self.width)
+
     def name(self, inner: str) -> str:
         return f"{self.kind}({inner}, {self.width})" + f"[{self.column}]" * bool(self.column)
 

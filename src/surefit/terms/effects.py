@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
+from dataclasses import dataclass
+from itertools import combinations_with_replacement, product
 from math import comb
 from typing import TYPE_CHECKING, Literal
 
@@ -15,6 +15,7 @@ from surefit.records import cached_property, record
 from surefit.tables import Column
 from surefit.terms.bases import Basis
 from surefit.terms.expressions import Expression
+from surefit.terms.smooths import Smooth
 
 if TYPE_CHECKING:
     from surefit.graph.nodes import Node
@@ -29,7 +30,7 @@ class Variable:
     column: str  # the first, if the expression has several
     role: Literal["number", "category", "missing"] = "number"
     expression: Expression | None = None
-    basis: Basis | None = None  # applied after that
+    basis: Basis | Smooth | None = None  # applied after that
 
     @staticmethod
     def of(expression: Expression, role: Literal["number", "category"] = "number") -> "Variable":
@@ -41,32 +42,43 @@ class Variable:
 
     @property
     def name(self) -> str:
-        if self.basis:
+        if isinstance(self.basis, Basis):
             return self.basis.name(self.expression.spelling if self.expression else self.column)
         return self.expression.name if self.expression else self.column + "[missing]" * (self.role == "missing")
 
     @property
     def whole(self) -> "Variable":
         """That which stands for all the columns of its basis."""
-        return replace(self, basis=replace(self.basis, column=0, knots=())) if self.basis else self
+        return Variable(self.column, self.role, self.expression, self.basis.whole) if self.basis else self
 
     @property
     def is_flag(self) -> bool:
         """Whether it is a comparison, and so 1 or 0."""
         return self.role == "number" and not self.basis and bool(self.expression and self.expression.is_logical)
 
+    @property
+    def is_periodic(self) -> bool:
+        """Whether it comes round again as its column grows, so that there is nothing to extrapolate."""
+        parts = self.expression.walk() if self.expression else ()
+        cycle = isinstance(self.basis, Smooth) and self.basis.kind == "cycle"
+        return cycle or any(each.operator in ("sin", "cos", "month", "weekday", "hour") for each in parts)
+
     def has_slope_in(self, column: str) -> bool:
         return self.role == "number" and (self.expression or Expression.column(self.column)).has_slope_in(column)
 
     def apply(self, columns: Mapping[str, Column], unmoved: Mapping[str, Column] | None = None) -> Floats:
         values = self.expression.of(columns, unmoved) if self.expression else columns[self.column].values
+        if isinstance(self.basis, Smooth):
+            return self.basis.columns(values)[self.basis.column - 1]
         return self.basis.of(values, np.clip) if self.basis else values
 
     def apply_node(self, leaf: Callable[[Expression], "Node"]) -> "Node":
         """Return `apply` for an export."""
-        from surefit.graph import functions
+        from surefit.graph import functions, nodes
 
         value = (self.expression or Expression.column(self.column)).node(leaf)
+        if isinstance(self.basis, Smooth):  # A spline's columns are exported together, so this is one of a cycle.
+            return self.basis.harmonic(value, lambda angle: nodes.call("sin", angle))
         return self.basis.of(value, functions.clip) if self.basis else value
 
 
@@ -75,13 +87,18 @@ class Effect:
     """Variables with their powers, in the order in which they were written. No factors is the intercept."""
 
     factors: tuple[tuple[Variable, int], ...] = ()
+    penalised: bool = False  # whether it is written with s(), and so has a penalty that is estimated
 
     @staticmethod
     def of(*variables: Variable) -> "Effect":
         return Effect(tuple((each, variables.count(each)) for each in dict.fromkeys(variables)))
 
+    @staticmethod
+    def smooth(*variables: Variable) -> "Effect":
+        return Effect(tuple((variable, 1) for variable in variables), penalised=True)
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Effect) and self._unordered == other._unordered
+        return isinstance(other, Effect) and self._unordered == other._unordered and self.penalised == other.penalised
 
     def __hash__(self) -> int:
         return hash(self._unordered)
@@ -110,14 +127,50 @@ class Effect:
     def numbers(self) -> tuple[tuple[Variable, int], ...]:
         return tuple(factor for factor in self.factors if factor[0].role != "category")
 
+    @cached_property
+    def smooths(self) -> list[Smooth]:
+        return [variable.basis for variable, _ in self.factors if isinstance(variable.basis, Smooth)]
+
     @property
+    def has_line(self) -> int:
+        """1 if it is a curve, whose first column is a straight line, and else 0."""
+        return sum(each.kind == "curve" for each in self.smooths)
+
+    def expanded(self) -> list["Effect"]:
+        """Return an effect for each column of an s() whose bases have been learnt, or else just itself."""
+        if not self.smooths or self.smooths[0].column:
+            return [self]
+        each = (
+            [(Variable(v.column, v.role, v.expression, b), 1) for b in v.basis.each()]
+            if isinstance(v.basis, Smooth)
+            else [(v, 1)]
+            for v, _ in self.factors
+        )
+        effects = [Effect(factors, penalised=True) for factors in product(*each)]
+        # There may be hundreds, and they have all but their factors in common.
+        shared = {name: getattr(self, name) for name in ("whole", "degree", "columns", "categories")}
+        for effect in effects:
+            vars(effect).update(shared)
+        return effects
+
+    @cached_property
     def whole(self) -> "Effect":
         """That which stands for this and the effects that differ only in the column of a basis."""
         based = any(variable.basis for variable, _ in self.factors)
-        return Effect(tuple((variable.whole, power) for variable, power in self.factors)) if based else self
+        return (
+            Effect(tuple((variable.whole, power) for variable, power in self.factors), self.penalised)
+            if based
+            else self
+        )
 
     def name(self, levels: Sequence[str] = ()) -> str:
         """With `levels`, the name of the term that has those levels of the categories."""
+        if self.penalised:
+            inner = [variable.name for variable, _ in self.factors]
+            by = len(inner) > 1 and any(each.kind != "margin" for each in self.smooths)
+            given = [*inner[:-1], "by=" * by + inner[-1], *(self.smooths[0].arguments if self.smooths else ())]
+            places = [*(str(each.column) for each in self.smooths if each.column), *levels]
+            return f"s({', '.join(given)})" + f"[{', '.join(places)}]" * bool(places)
         chosen = dict(zip(self.categories, levels, strict=False))
         parts = (
             f"{v.name}[{chosen[v]}]" if v in chosen else v.name if power == 1 else f"{v.name}^{power}"
@@ -127,7 +180,7 @@ class Effect:
 
     def with_power(self, variable: Variable, power: int) -> "Effect":
         changed = ((v, power if v == variable else old) for v, old in self.factors)
-        return Effect(tuple(factor for factor in changed if factor[1]))
+        return Effect(tuple(factor for factor in changed if factor[1]), self.penalised)
 
     def contains(self, other: "Effect") -> bool:
         """Whether this is `other` or a multiple of it, as a*b and a^2 are of a."""
@@ -170,4 +223,4 @@ def polynomial(main: Sequence[Effect], degree: int) -> list[Effect]:
             "Lower the degree, or name fewer --features."
         )
     higher = (combinations_with_replacement(numbers, size) for size in range(2, degree + 1))
-    return [*main, *(Effect.of(*product) for products in higher for product in products)]
+    return [*main, *(Effect.of(*each) for products in higher for each in products)]

@@ -1,12 +1,12 @@
 """An encoding: all that turns raw columns into the design matrix, the same in training and in scoring."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from math import prod
 from operator import mul
 from types import MappingProxyType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,10 +22,12 @@ from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.inputs import Category, Input, Number, as_category
 from surefit.terms.layout import MOST_TERMS, Layout, PlainLayout, Slots
+from surefit.terms.smooths import Smooth
 
 if TYPE_CHECKING:
     from surefit.terms.occurring import Occurring
 
+_KEPT_SMOOTH_CELLS = 30_000_000  # 240 MB. Curves have ten times the table's cells, and are quick to make again.
 _MOST_ABSORBED = 100_000_000  # levels, or pairs of them, whose effects then take 800 MB
 
 
@@ -46,6 +48,7 @@ class Link:
 class Encoding:
     plain = False  # whether the terms are the columns of a matrix as they are
 
+    held = False  # whether a new number beyond the training range is held at its edge
     computed: Mapping[Variable, Category] = MappingProxyType({})
     absorbed: Sequence[Effect] = ()
     links: Sequence[Link] = ()
@@ -62,7 +65,9 @@ class Encoding:
         cells: Mapping[Effect, "Occurring"] | None = None,
     ) -> None:
         """`computed` has the levels of the categories that are expressions. The `absorbed` follow the other effects."""
-        self.inputs, self.effects, self.centres = inputs, [*effects, *absorbed], centres
+        self.unexpanded = effects  # with each s() as one
+        self.effects = [*(each for effect in effects for each in effect.expanded()), *absorbed]
+        self.inputs, self.centres = inputs, centres
         self.computed, self.absorbed = computed or {}, absorbed
         levels = {variable: self.category(variable).levels for effect in self.effects for variable in effect.categories}
         self.layout = Layout(
@@ -74,9 +79,7 @@ class Encoding:
         """Without the absorbed effects. Its terms are the first of these, and are those that have estimates to show."""
         if not self.absorbed:
             return self
-        return Encoding(
-            self.inputs, self.effects[: -len(self.absorbed)], self.centres, self.layout.intercept, self.computed
-        )
+        return Encoding(self.inputs, self.unexpanded, self.centres, self.layout.intercept, self.computed)
 
     @cached_property
     def private(self) -> frozenset[str]:
@@ -103,21 +106,21 @@ class Encoding:
 
         cells = {e: Occurring.of(data.source.map(partial(codes, e))) for e in absorbed if len(e.categories) > 1}
         intercept = self.layout.intercept
-        return Encoding(self.inputs, self.effects, self.centres, intercept, self.computed, absorbed, cells=cells)
+        return Encoding(self.inputs, self.unexpanded, self.centres, intercept, self.computed, absorbed, cells=cells)
 
     @cached_property
     def curved(self) -> frozenset[str]:
         """The columns that have a power."""
-        factors = (factor for effect in self.effects for factor in effect.numbers)
-        powers = (v for v, power in factors if power > 1 or (v.basis and v.basis.kind == "poly" and v.basis.width > 1))
+        factors = (factor for effect in self.unexpanded for factor in effect.numbers)
+        powers = (v for v, power in factors if power > 1 or (v.basis and v.basis.kind == "poly" and v.basis.column > 1))
         return frozenset(column for variable in powers for column in variable.columns)
 
     @cached_property
     def may_be_undefined(self) -> list[tuple[Variable, int]]:
         """Each variable that is computed or has a power, with its highest one."""
-        factors = sorted(
-            {factor for effect in self.effects for factor in effect.numbers}, key=lambda f: (f[0].name, f[1])
-        )
+        numbers = (factor for effect in self.unexpanded for factor in effect.numbers)
+        inner = {(replace(v, basis=None) if isinstance(v.basis, Smooth) else v, power) for v, power in numbers}
+        factors = sorted(inner, key=lambda factor: (factor[0].name, factor[1]))
         return [(variable, power) for variable, power in dict(factors).items() if variable.expression or power > 1]
 
     def categories_of(self, name: str, number: Number) -> list[Variable]:
@@ -141,9 +144,10 @@ class Encoding:
         width = self.sparse_width(scoring)
         shape = Shape(data.rows, layout.dense, width, data.rows * len(layout.categorical))
         computed = sum(effect.degree > 1 for effect in self.effects)
-        exactly = not scoring and computed > 0 and shape.rows * shape.terms <= DOUBLED_CELLS
+        exactly = not (scoring or layout.has_smooths) and computed > 0 and shape.rows * shape.terms <= DOUBLED_CELLS
         blocks = data.cut(shape.blocks).source.map(lambda chunk: Chunk(self, chunk, scoring).block(width, exactly))
-        kept = not scoring and computed * data.rows <= KEPT_CELLS
+        computed = layout.dense if layout.has_smooths else computed
+        kept = not scoring and computed * data.rows <= (_KEPT_SMOOTH_CELLS if layout.has_smooths else KEPT_CELLS)
         runs = (range(each.terms.min(), each.terms.max() + 1) for each in layout.categorical if not scoring)
         exclusive = max(runs, key=len, default=range(0))
         return Rows(blocks.keep() if kept else blocks, shape, kept=kept and not blocks.streamed, exclusive=exclusive)
@@ -171,6 +175,19 @@ class Encoding:
         places = slots.terms.ravel()[chunk.places(slots)]
         return values[:, places] * (chunk.product(slots.effect) if slots.effect.numbers else 1.0)
 
+    def shares(self, data: Dataset, values: Floats) -> dict[Effect, Floats]:
+        """Return each whole effect's (outputs, rows) part in the linear predictor of any rows, up to a constant."""
+        chunk, widened, shares = Chunk(self, data, scoring=True), self.widen(values), dict[Effect, Floats]()
+        start = 1 + self.layout.dense
+        for slots in self.layout.by_term:
+            if slots.levels:
+                share, start = widened[:, start + chunk.places(slots)], start + slots.width(scoring=True)
+            else:
+                share = widened[:, slots.terms, None]
+            share = share * chunk.product(slots.effect) if slots.effect.numbers else share
+            shares[slots.effect.whole] = shares.get(slots.effect.whole, 0.0) + share
+        return shares
+
     def share_of_column(self, name: str, data: Dataset, values: Floats) -> Floats:
         """(outputs, rows): the `share` of all effects that take a column as a number."""
         share = np.zeros((len(values), data.rows))
@@ -195,7 +212,7 @@ class PlainEncoding(Encoding):
     layout: PlainLayout
 
     def __init__(self, layout: PlainLayout, means: Floats, sds: Floats) -> None:
-        self.layout, self.centres, self.means, self.sds = layout, {}, means, sds
+        self.layout, self.centres, self.means, self.sds, self.unexpanded = layout, {}, means, sds, ()
 
     @cached_property
     def inputs(self) -> Mapping[str, Input]:  # type: ignore[override]
@@ -219,6 +236,7 @@ class Chunk:
     unmoved: Mapping[str, Column] | None = None
     forced: Mapping[Variable, Array] = field(default_factory=dict)
     _powers: dict[tuple[Variable, int], Floats] = field(default_factory=dict)
+    _smooths: dict[tuple[Any, ...], Floats] = field(default_factory=dict)
 
     def block(self, width: int, exactly: bool) -> Block:
         numeric = [effect for effect in self.encoding.effects if not effect.categories]
@@ -235,18 +253,34 @@ class Chunk:
             return self.forced[variable]
         if variable.role == "missing":
             return np.isnan((self.unmoved or self.data.columns)[variable.column].values).astype(np.float64)
-        return variable.apply(
-            self._filled(variable, self.data.columns), self.unmoved and self._filled(variable, self.unmoved)
-        )
+        if isinstance(basis := variable.basis, Smooth):
+            if (
+                key := (variable.column, variable.expression, basis.kind, basis.size, basis.period)
+            ) not in self._smooths:
+                inner = Variable(variable.column, expression=variable.expression)
+                values = self.forced[inner] if inner in self.forced else self._applied(inner, variable.is_periodic)
+                self._smooths[key] = basis.columns(values)
+            return self._smooths[key][basis.column - 1]
+        return self._applied(variable, self.encoding.held and variable.is_periodic)
 
-    def _filled(self, variable: Variable, columns: Mapping[str, Column]) -> dict[str, Column]:
+    def _applied(self, variable: Variable, periodic: bool) -> Floats:
+        # A slope is that of the fitted model, even at the edge of the range.
+        held = self.encoding.held and self.scoring and not periodic and self.unmoved is None
+        columns = self._filled(variable, self.data.columns, held)
+        return variable.apply(columns, self.unmoved and self._filled(variable, self.unmoved, False))
+
+    def _filled(self, variable: Variable, columns: Mapping[str, Column], held: bool) -> dict[str, Column]:
         found = {name: columns[name] for name in variable.columns}
         for name, column in found.items():
             if isinstance(number := self.encoding.inputs[name], Number) and (number.missing or self.scoring):
-                found[name] = Column(column.type, number.filled(column.values))
+                found[name] = Column(
+                    column.type, number.filled(number.within(column.values) if held else column.values)
+                )
         return found
 
     def _power(self, variable: Variable, power: int) -> Floats:
+        if isinstance(variable.basis, Smooth):
+            return self.uncentred(variable)
         if (variable, power) not in self._powers:
             if power > 1:
                 values = self._power(variable, power - 1) * self._power(variable, 1)

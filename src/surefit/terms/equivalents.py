@@ -8,7 +8,8 @@ INSTRUMENTS = "Instruments are not supported, so a formula has one '~' and at mo
 REFERENCE = "C() takes a column and at most its reference level, as in C(race, ref=2)."
 
 _BY_FUNCTIONS = {
-    "bs cr cc s te rcs lo pspline lspline": "For a curve, write ns(x, 4), a natural cubic spline.",
+    "bs cr cc rcs lo pspline lspline": "For a curve, write s(x), or ns(x, 4) for a natural cubic spline.",
+    "te ti t2": "For two columns together, write s(a, b).",
     "scale standardize center": "Write I((x - 50) / 10) with your own centre and unit.",
     "Q": "Put a name with spaces or signs in `backticks`.",
     "as.factor as.character ordered i str": "For a category, write C(x) or factor(x).",
@@ -44,4 +45,6 @@ def for_function(name: str) -> str:
     bare = name.removeprefix("np.").removeprefix("math.")
     if advice := f"Write {bare}(x)." if bare in FUNCTIONS else _FUNCTIONS.get(bare):
         return f"{name}() cannot be used here. {advice}"
-    return f"'{printable(name[:40])}' is not one of its functions: {', '.join(FUNCTIONS)}, ns, poly, offset, I and C."
+    return (
+        f"'{printable(name[:40])}' is not one of its functions: {', '.join(FUNCTIONS)}, s, ns, poly, offset, I and C."
+    )

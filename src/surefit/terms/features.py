@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field, replace
 from operator import attrgetter
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from surefit.core.sources.source import Source
 from surefit.records import cached_property, record
 from surefit.response import Response
 from surefit.tables import Column, ColumnType
-from surefit.terms.bases import Basis
 from surefit.terms.centring import choose_centres
 from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect, Variable, polynomial
@@ -117,10 +116,15 @@ class TableFeatures(_Features[Dataset]):
         return self if degree == 1 else self.with_effects(polynomial(self.effects, degree))
 
     def with_effects(self, effects: Sequence[Effect]) -> "TableFeatures":
-        """Return the same columns with other effects, which need no second pass for the `inputs`."""
+        """Return the same columns with other effects, which need no second pass for the `inputs` or a basis."""
         features = replace(self, effects=effects)
-        vars(features)["inputs"] = self.inputs
+        vars(features).update(inputs=self.inputs, _learnt=self._learnt)
         return features
+
+    def with_added(self, effects: Sequence[Effect]) -> "TableFeatures":
+        from surefit.terms.roles import with_own_terms
+
+        return self.with_effects(with_own_terms([*self.effects, *effects]))
 
     def only(self, effects: Sequence[Effect]) -> "TableFeatures":
         used = {column for effect in effects for column in effect.columns}
@@ -128,26 +132,22 @@ class TableFeatures(_Features[Dataset]):
         data = self.data.map(lambda part: part.only([type.name for type in types]))
         return TableFeatures(data, types, effects, self.intercept, indicate=False, references=self.references)
 
-    def _with_learnt_bases(self) -> Sequence[Effect]:
-        """Return the effects, with the state of each basis learnt from these rows."""
-        learnt: dict[Variable, Basis] = {}
+    @cached_property
+    def _learnt(self) -> dict[Variable, Any]:
+        return {}
 
-        def with_state(variable: Variable) -> Variable:
-            if variable.basis is None:
-                return variable
-            if variable.whole not in learnt:
-                rows = self.data.map(lambda part: part.only(variable.columns)).sample(_BASIS_ROWS)
-                values, counts = replace(variable, basis=None).apply(rows.columns), rows.response.frequencies
-                known = ~np.isnan(values) | np.isnan(values).all()
-                # Whole weights are repeated rows. Any others do not move a knot, as in R.
-                counts = np.ones(rows.rows) if (counts % 1).any() else counts
-                learnt[variable.whole] = variable.basis.learnt(values[known], counts[known])
-            return replace(variable, basis=replace(learnt[variable.whole], column=variable.basis.column))
-
-        return [
-            effect if effect.whole is effect else Effect(tuple((with_state(v), power) for v, power in effect.factors))
-            for effect in self.effects
-        ]
+    def learnt(self, variable: Variable) -> Variable:
+        """Return the variable with the state of any basis, as these rows teach it."""
+        if variable.basis is None:
+            return variable
+        if (whole := variable.whole) not in self._learnt:
+            rows = self.data.map(lambda part: part.only(variable.columns)).sample(_BASIS_ROWS)
+            values, counts = replace(variable, basis=None).apply(rows.columns), rows.response.frequencies
+            known = ~np.isnan(values) | np.isnan(values).all()
+            # Whole weights are repeated rows. Any others do not move a knot, as in R.
+            counts = np.ones(rows.rows) if (counts % 1).any() else counts
+            self._learnt[whole] = variable.basis.learnt(values[known], counts[known])
+        return replace(variable, basis=replace(self._learnt[whole], column=variable.basis.column))
 
     def encode(self, centred: bool) -> tuple[Encoding, Rows]:
         """Return the encoding that these rows teach, and their design matrix. Powers may be `centred`."""
@@ -157,7 +157,9 @@ class TableFeatures(_Features[Dataset]):
     def encoding(self, centred: bool) -> Encoding:
         """Return that of the effects that are not absorbed."""
         effects: dict[Effect, None] = {}
-        for effect in self._with_learnt_bases():
+        for effect in self.effects:
+            if effect.whole is not effect:
+                effect = Effect(tuple((self.learnt(v), power) for v, power in effect.factors), effect.penalised)
             effects[effect] = None
             for column in effect.columns if self.indicate else ():
                 found = self.inputs[column]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field, replace
+from typing import Any
 
 from surefit.choices import MOST_DEGREE
 from surefit.errors import SurefitError
@@ -11,6 +12,7 @@ from surefit.terms.bases import Basis
 from surefit.terms.effects import MOST_PRODUCTS, Effect, Variable
 from surefit.terms.expressions import Expression
 from surefit.terms.grammar import ONE_OFFSET, Node, Syntax
+from surefit.terms.smooths import Smooth
 
 _CONSTANT = Effect()
 _POWERS = frozenset(map(str, range(1, MOST_DEGREE + 1)))
@@ -104,7 +106,7 @@ class Expansion:
             if v in self._inside and not v.expression and (v not in self._outside or self._is_text(v.column))
         }
         factors = ((replace(v, role="category") if v in same else v, power) for v, power in effect.factors)
-        return Effect(tuple(dict.fromkeys(factors))) if same else effect
+        return Effect(tuple(dict.fromkeys(factors)), effect.penalised) if same else effect
 
     def _effects(self, node: Node) -> list[Effect]:
         match node.kind:
@@ -118,11 +120,30 @@ class Expansion:
                 return effects
             case "^":
                 return self._power(node)
+            case "curve" | "pair" | "by":
+                return [self._smooth(node)]
             case "1":
                 return [_CONSTANT]
             case ".":
                 return [Effect.of(Variable(name)) for name in self._others(self._taken)]
         return self._leaf(node.kind, self._resolved(node.expression), node.number)
+
+    def _smooth(self, node: Node) -> Effect:
+        """A part of a date is a number where it is what the curve is of, and elsewhere a category."""
+        variables = []
+        for at, operand in enumerate(node.operands):
+            variable, of_curve = Variable.of(self._resolved(operand.expression)), not at and node.kind != "pair"
+            if operand.kind == "category" or (operand.kind == "date" and not of_curve):
+                if of_curve and (node.period or node.kind == "by"):
+                    self._fail("A curve is of a number, and not of a category.", operand.end - 1)
+                self._inside.add(variable)
+                variables.append(replace(variable, role="category"))
+                continue
+            self._outside.add(variable)
+            kind: Any = "margin" if node.kind == "pair" else "cycle" if node.period else "curve"
+            basis = Smooth(kind, node.number, node.period) if of_curve or node.kind == "pair" else None
+            variables.append(replace(variable, basis=basis))
+        return Effect.smooth(*variables)
 
     def _leaf(self, kind: str, inner: Expression, width: int) -> list[Effect]:
         if kind in ("category", "date"):
@@ -167,6 +188,8 @@ class Expansion:
 
     def _products(self, left: list[Effect], right: list[Effect], at: int) -> list[Effect]:
         self._limit(len(left) * len(right) // 2, at)
+        if any(each.penalised for each in (*left, *right)):
+            self._fail("An s() cannot be multiplied. Write s(x, by=g) for a curve in each group, or s(a, b).", at - 1)
         products = list(dict.fromkeys(a * b for a in left for b in right))
         # A spline is not crossed with itself, as in R.
         products = [each for each in products if len({v.whole for v, _ in each.factors}) == len(each.factors)]

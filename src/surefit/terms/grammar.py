@@ -5,13 +5,16 @@ sum         := ['-'] (cross | 'offset(' arithmetic ')') (('+' | '-') …)*
 cross       := interaction ('*' interaction)*
 interaction := power (':' power)*
 power       := atom ['^' whole number]
-atom        := variable | basis | category | '(' sum ')' | '.' | '0' | '1'
+atom        := variable | basis | smooth | category | '(' sum ')' | '.' | '0' | '1'
 basis       := ('ns(' | 'poly(') arithmetic ',' whole number ')'
+smooth      := 's(' operand [',' ['by='] operand] [',' 'period=' number] [',' 'k=' whole number] ')'
+operand     := category | arithmetic
 category    := ('C(' | 'factor(') arithmetic [',' 'ref' '=' level] ')'
 absorbed    := (variable | category) ((':' | '^') …)*
 variable    := name | ('I' | function) '(' arithmetic ')'
 """
 
+from math import inf
 from typing import NamedTuple
 
 from surefit.errors import OptionError
@@ -19,9 +22,13 @@ from surefit.terms import equivalents
 from surefit.terms.arithmetic import PI, Arithmetic
 from surefit.terms.date_parts import CATEGORIES
 from surefit.terms.expressions import Expression
-from surefit.terms.tokens import Tokens, unquoted
+from surefit.terms.tokens import NUMBER, Tokens, unquoted
 
 MOST_LENGTH = 100_000  # room for thousands of names
+_MOST_SPLINES = 200  # of a curve. The fit takes the cube of them.
+_SMOOTH = (
+    "Write s(x), s(x, by=g), s(x, period=24), or s(a, b) for two columns. k=20 gives the number of basis functions."
+)
 ONE_OFFSET = "Add an offset() for each column, as in offset(log(people)) + offset(-log(area))."
 
 
@@ -29,7 +36,8 @@ class Node(NamedTuple):
     """A part of a formula's right-hand side.
 
     Its kind is one of the signs + * : and ^, or − for what a sum takes away, or else a leaf: 1, '.', or an `expression`
-    as a variable, a category, a part of a date, an offset, or a basis (ns, poly or raw).
+    as a variable, a category, a part of a date, an offset, or a basis (ns, poly or raw). A curve, a pair or
+    a curve by something has its columns as `operands`.
     """
 
     kind: str
@@ -37,6 +45,7 @@ class Node(NamedTuple):
     operands: tuple["Node", ...] = ()
     expression: Expression = Expression("number", text="1")
     number: int = 1  # the power, or the width of a basis
+    period: float = 0.0
 
 
 class Syntax:
@@ -112,6 +121,8 @@ class Syntax:
             if first in ("ns", "poly"):
                 return self._basis(first)
             return Node("category", expression=self._category(), end=tokens.at)
+        if tokens.take_call("s"):
+            return self._smooth()
         if tokens.take("1", "."):
             return Node(first, tokens.at)
         if first == "(":
@@ -121,6 +132,36 @@ class Syntax:
             return inner
         found = self._arithmetic.term(bracketed=False)
         return Node("date" if first in CATEGORIES and found.operator == first else "variable", tokens.at, (), found)
+
+    def _smooth(self) -> Node:
+        tokens, operands, kind, size, period = self.tokens, [self._operand()], "curve", 0, 0.0
+        while tokens.take(","):
+            if tokens.take_keyword("k"):
+                if not (
+                    tokens.peek().isascii() and tokens.peek().isdigit() and 3 <= float(tokens.peek()) <= _MOST_SPLINES
+                ):
+                    tokens.fail(f"Expected a whole number from 3 to {_MOST_SPLINES} as k.")
+                size = int(tokens.next())
+            elif tokens.take_keyword("period"):
+                if not (NUMBER.fullmatch(tokens.peek()) and 0 < float(tokens.peek()) < inf):
+                    tokens.fail("Expected a number above 0 as the period. That of a date is in days.")
+                period = float(tokens.next())
+            else:
+                kind = "by" if tokens.take_keyword("by") else "pair"
+                if len(operands) > 1 or tokens.peek(1) == "=":
+                    tokens.fail(_SMOOTH)
+                operands.append(self._operand())
+        if (kind == "pair" and period) or len({each.expression for each in operands}) < len(operands):
+            tokens.fail(_SMOOTH)
+        tokens.close(_SMOOTH)
+        return Node(kind, tokens.at, tuple(operands), number=size, period=period)
+
+    def _operand(self) -> Node:
+        tokens = self.tokens
+        if tokens.take_call("C", "factor"):
+            return Node("category", expression=self._category(), end=tokens.at)
+        found = self._arithmetic.term(bracketed=True)
+        return Node("date" if found.operator in CATEGORIES else "variable", tokens.at, (), found)
 
     def _basis(self, kind: str) -> Node:
         tokens, inner = self.tokens, self._arithmetic.term(bracketed=True)

@@ -34,6 +34,10 @@ class Number:
         absent = np.isnan(values)
         return np.where(absent, self.mean, values) if absent.any() else values
 
+    def within(self, values: Floats) -> Floats:
+        """Return the values, held at the edges of the training range."""
+        return values if self.low is None else np.clip(values, self.low, self.high)
+
     def outside(self, values: Floats, margin: float) -> Mask:
         """The values that lie beyond the training range by more than `margin` times its width."""
         if self.low is None or self.high is None:

@@ -36,6 +36,8 @@ class Slots:
 class Layout(Columns):
     """After the intercept come the numeric terms, and then those of categories."""
 
+    has_smooths = False
+
     def __init__(
         self,
         effects: Sequence[Effect],
@@ -48,6 +50,7 @@ class Layout(Columns):
         """`asked` has the reference levels that the user chose, by their categories' names."""
         self._effects, self._levels_of, self.intercept, self._asked = effects, levels, intercept, asked
         self.dense = sum(not effect.categories for effect in effects)
+        self.has_smooths = any(effect.penalised for effect in effects)
         self._cells, self.has_categories = cells or {}, self.dense < len(effects)
         sizes = [prod(self._shape(effect)) for effect in effects]
         self.terms = 1 + sum(sizes)
@@ -130,9 +133,20 @@ class Layout(Columns):
     def indicators(self) -> Mask:
         """The terms that are never rescaled."""
         marks = np.zeros(self.terms, bool)
-        for slots in self.slots:
-            marks[slots.terms] = all(variable.role != "number" for variable, _ in slots.effect.factors)
+        for slots in self.wholes:
+            marks[slots.terms] = slots.effect.penalised or all(
+                variable.role != "number" for variable, _ in slots.effect.factors
+            )
         return marks
+
+    @cached_property
+    def smooth(self) -> Mask:
+        """The terms of every s()."""
+        return (
+            self.mask(slots for slots in self.wholes if slots.effect.penalised)
+            if self.has_smooths
+            else np.zeros(self.terms, bool)
+        )
 
     @cached_property
     def degrees(self) -> Integers:

@@ -14,26 +14,49 @@ from surefit.terms import date_parts
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.expressions import Expression
 from surefit.terms.level_names import find_level
+from surefit.terms.smooths import Smooth
 
 
 def in_their_roles(effects: Sequence[Effect], types: Sequence[ColumnType]) -> list[Effect]:
     """Return the effects, with each variable in the role that C() or its column's type gives it."""
     by_name = {type.name: type for type in types}
 
-    def in_role(variable: Variable, power: int) -> Variable:
+    def in_role(variable: Variable, power: int, effect: Effect) -> Variable:
         if variable.expression:
             return replace(variable, expression=typed(variable.expression, by_name))
         if by_name[variable.column].kind != "category":
             return variable
-        if variable.basis or power > 1:
+        if isinstance(variable.basis, Smooth):
+            if variable.basis.kind == "cycle" or (variable.basis.kind == "curve" and effect.degree > 1):
+                raise _not_a_number(effect.name(), by_name[variable.column])
+        elif variable.basis or power > 1:
             raise _not_a_number(Effect(((variable.whole, power),)).name(), by_name[variable.column])
         return Variable(variable.column, "category")
 
-    settled = (
-        reduce(mul, [Effect(((in_role(variable, power), power),)) for variable, power in effect.factors])
-        for effect in effects
-    )
-    return list(dict.fromkeys(settled))
+    def settled(effect: Effect) -> Effect:
+        factors = [(in_role(variable, power, effect), power) for variable, power in effect.factors]
+        return Effect(tuple(factors), True) if effect.penalised else reduce(mul, [Effect((each,)) for each in factors])
+
+    return with_own_terms(list(map(settled, effects)))
+
+
+def with_own_terms(effects: Sequence[Effect]) -> list[Effect]:
+    """Give each column of an s(a, b), and what a curve is by, a term of its own if it has none.
+
+    An s(x) holds a straight line, and so takes the place of a plain x.
+    """
+    if not any(effect.penalised for effect in effects):
+        return list(dict.fromkeys(effects))
+    alone, own = {replace(effect.factors[0][0], basis=None) for effect in effects if effect.degree == 1}, []
+    for effect in (each for each in effects if each.penalised and each.degree > 1):
+        for variable, _ in effect.factors:
+            if not variable.basis and variable not in alone:
+                own.append(Effect.of(variable))
+            elif variable.basis and not effect.has_line and replace(variable, basis=None) not in alone:
+                own += [Effect.smooth(replace(variable, basis=Smooth("curve")))] * (effect.smooths[0].kind == "margin")
+    wider = [each for each in effects if each.penalised and each.degree == 1 and (each.has_line or each.categories)]
+    replaced = {Effect.of(replace(each.factors[0][0], basis=None)) for each in wider}
+    return [effect for effect in dict.fromkeys([*own, *effects]) if effect not in replaced]
 
 
 def typed(whole: Expression, types: Mapping[str, ColumnType]) -> Expression:

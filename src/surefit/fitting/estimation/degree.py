@@ -25,9 +25,28 @@ _PATIENCE = 3  # degrees without a gain; a symmetric curve gains only at every o
 def fit_task(task: Task, final: bool = True) -> Fit:
     """Fit, choosing whatever is `auto`. A choice is made again once the family's own parameter is known."""
     fitted = _at_best_degree(task, final)
-    if (fitted.task.chosen or task.options.select) and fitted.task.family != task.family:
-        return _at_best_degree(replace(task, family=fitted.task.family), final)
+    if (fitted.task.chosen or fitted.penalties or task.options.select) and fitted.task.family != task.family:
+        fitted = _at_best_degree(replace(task, family=fitted.task.family), final)
+    if not fitted.encoding.plain:
+        fitted.whole_encoding.held = fitted.whole_encoding.explicit.held = _is_held(task, fitted)
     return fitted
+
+
+def _is_held(task: Task, fitted: Fit) -> bool:
+    """Say whether a new number is held within the training range. Nobody chose how such a model goes on beyond it."""
+    options, transform = task.options, task.target.transform
+    if options.extrapolate:
+        return options.extrapolate == "hold"
+    logged = task.family.link.ratio == "rate" or bool(
+        transform and any("log" in each.operator for each in transform.walk())
+    )
+    to_predict = options.goal == "predict" and not task.of_estimator
+    return (
+        options.terms == "auto"
+        or options.degree == "auto"
+        or fitted.task.options.l2 == "each"
+        or (logged and to_predict)
+    )
 
 
 def _at_best_degree(task: Task, final: bool) -> Fit:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from operator import methodcaller
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,6 +29,8 @@ from surefit.terms.layout import Layout
 
 if TYPE_CHECKING:
     from surefit.fitting.estimation.absorbed import Absorbed
+    from surefit.glm.marginal import Penalties
+    from surefit.terms.effects import Effect
 
 
 @record
@@ -39,6 +40,8 @@ class Fit:
     rows: Rows
     glm: GLMFit
     dropped: tuple[str, ...] = ()  # the effects that selection left out
+    penalties: Sequence[Penalties] = ()  # of each part, if they were estimated by marginal likelihood
+    found: Sequence[Effect] | None = None  # the effects that a search added
     absorbed: Absorbed | None = None  # if there are such effects, which `encoding` and `rows` then lack
 
     @property
@@ -92,6 +95,10 @@ class Fit:
 def fit(task: Task, final: bool = True) -> Fit:
     """Fit with the degree already settled. A fit that is not `final` serves only to score held-out rows."""
     options, expanded = task.options, _expanded(task)
+    if options.l2 == "each" or (isinstance(expanded, TableFeatures) and any(e.penalised for e in expanded.effects)):
+        from surefit.fitting.estimation.smoothing import fit_smoothed
+
+        return fit_smoothed(task, expanded, final)
     if isinstance(expanded, TableFeatures) and expanded.absorbed:
         fitted = _fit_within(task, expanded, True, final)
         return _fit_within(task, expanded, False, final) if _needs_raw_powers(fitted) else fitted
@@ -114,7 +121,7 @@ def fit_along(task: Task, name: str, amounts: Sequence[float]) -> Iterator[Fit]:
     """Yield a trial fit at each of these amounts of the penalty `name`, along one path. The other stays as it is."""
     encoding, rows = _expanded(task).encode(centred=False)
     tasks = [task.with_options(**{name: float(amount)}) for amount in amounts]
-    penalties = [Penalty(_l2_by_term(encoding.layout, each.options.l2), float(each.options.l1)) for each in tasks]
+    penalties = [Penalty(l2_by_term(encoding.layout, each.options.l2), float(each.options.l1)) for each in tasks]
     paths = (fit_path(problem, penalties, control=Control("trial")) for problem in _problems(tasks[0], encoding, rows))
     for each, parts in zip(tasks, zip(*paths, strict=True), strict=True):
         yield Fit(each, encoding, rows, as_one(parts, rows))
@@ -187,8 +194,8 @@ def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> 
         if l1 == l2:
             l1, l2 = choose_both(problems, grouped)
         l2 = choose_l2(problems, float(l1), allowed, grouped) if l2 == "auto" else l2
-        l1 = choose_l1(problems, _l2_by_term(encoding.layout, l2), grouped)[0] if l1 == "auto" else l1
-    ridge, l1 = _l2_by_term(encoding.layout, l2), float(l1)
+        l1 = choose_l1(problems, l2_by_term(encoding.layout, l2), grouped)[0] if l1 == "auto" else l1
+    ridge, l1 = l2_by_term(encoding.layout, l2), float(l1)
     if final:
         control = Control("inference" if options.inference else "final", options.settings, allowed)
     else:
@@ -204,14 +211,7 @@ def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> 
 
 
 def _problems(task: Task, encoding: Encoding, rows: Rows) -> list[Problem]:
-    options, layout, problems = task.options, encoding.layout, []
-    if task.family.intercept_names(task.target.classes) and not layout.intercept:
-        raise OptionError(f"The cuts of --model {task.family.model} are its intercepts. Leave out --no-intercept.")
-    for family, number in task.family.parts():
-        own = rows if number is None else replace(rows, blocks=rows.blocks.map(methodcaller("against", number)))
-        family = family.under_lasso() if options.l1 else family
-        problems.append(Problem(own, layout, family, options.scale, task.counted, _needs_hessian(options, rows)))
-    return problems
+    return task.problems(encoding.layout, rows, _needs_hessian(task.options, rows))
 
 
 def _needs_hessian(options: Options, rows: Rows) -> bool:
@@ -225,7 +225,7 @@ def _needs_hessian(options: Options, rows: Rows) -> bool:
     return not ridged or options.solver not in ("auto", "cg", "lbfgs") or options.inference
 
 
-def _l2_by_term(layout: Layout, l2: float | str | Mapping[str, float] | None) -> Floats | float:
+def l2_by_term(layout: Layout, l2: float | str | Mapping[str, float] | None) -> Floats | float:
     """Return the user's penalty as one amount, or one for each term. A column's name stands for all of its levels."""
     if l2 is None or isinstance(l2, float | int | str):
         return float(l2 or 0.0)

@@ -138,7 +138,25 @@ class FitCovariance:
         return orth(contrasts.T) if len(contrasts) else contrasts.T
 
     @cached_property
+    def prior_dispersion(self) -> float:
+        """The dispersion by which a penalty becomes the variance of its prior."""
+        return self.dispersion if self.errors.method in ("classical", "quasi") else self.row_dispersion
+
+    @cached_property
     def sandwich(self) -> Sandwich:
+        """With s() terms it is the Bayesian covariance, which adds the bias of smoothing to the variance."""
+        found, influence = self._of_scores(), self.part.determined
+        if not self.fitted.penalties or self.errors.method in ("classical", "quasi"):
+            return found
+        kept, bias = (
+            found.root.shape[1] - found.negative,
+            influence.root * np.sqrt(self.prior_dispersion * influence.objective.ridge)[:, None],
+        )
+        return replace(
+            found, root=np.hstack([compact_root(np.vstack([found.root[:, :kept].T, bias])), found.root[:, kept:]])
+        )
+
+    def _of_scores(self) -> Sandwich:
         influence, method, task = self.part.determined, self.errors.method, self.fitted.task
         if method in ("classical", "quasi") or not influence.root.size:
             return Sandwich(np.eye(influence.root.shape[1]) * np.sqrt(self.dispersion))

@@ -44,7 +44,7 @@ def with_likelihood(training: Training, inference: Inference) -> Training:
         misfit += 0.0 if family.class_count or part.conditional else objective.design.rows.responses.reduce(constant)
         figures |= {"aic": misfit + 2 * (size + family.nuisance), "bic": misfit + log(rows) * (size + family.nuisance)}
     test, by_deviance = None, part.conditional or not (task.options.firth or part.limit or task.absorbs)
-    if inference.tested and slopes > 0:
+    if inference.tested and slopes > 0 and not covariance.fitted.penalties:
         if inference.method in ("classical", "quasi") and by_deviance:
             test = Test.of((null - deviance) / np.float64(covariance.dispersion * rescale), slopes, covariance.df)
         else:

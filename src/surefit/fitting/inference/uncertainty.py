@@ -16,6 +16,7 @@ from surefit.model.covariance import wald_test
 from surefit.model.records import Test
 from surefit.records import cached_property, record
 from surefit.stats.hypotheses import critical_value, standard_errors, two_sided
+from surefit.stats.smooths import score_test
 from surefit.terms.layout import Slots
 
 INFERRED = ("std_error", "statistic", "df", "p_value", "low", "high")  # the fields of `Estimates` that come from here
@@ -43,8 +44,9 @@ class Inference:
 
     @cached_property
     def penalised(self) -> bool:
+        """Whether any term but an s() is."""
         part = self.covariance.part
-        return bool(part.l1 or part.terms.l2[part.terms.active].any())
+        return bool(part.l1 or part.terms.l2[part.terms.active & ~self.covariance.fitted.encoding.layout.smooth].any())
 
     @cached_property
     def of_rounding(self) -> bool:
@@ -105,7 +107,7 @@ class Inference:
 
     @cached_property
     def inflation(self) -> Inflation:
-        return Inflation.of(self.covariance.coefficients, self.penalised)
+        return Inflation.of(self.covariance.coefficients, bool(self.penalised or self.covariance.fitted.penalties))
 
     def joint_test(self, terms: Mask, relatives: Mask | bool = False) -> Test | None:
         """Test that the coefficients of these terms are all zero, by Wald's statistic or Firth's own.
@@ -132,6 +134,27 @@ class Inference:
         root = covariance.root[chosen[covariance.coefficients.estimable]]
         statistic, count = wald(self.estimates[chosen], root[:, : root.shape[1] - covariance.sandwich.negative])
         return np.nan if count < len(root) or min(covariance.fitted.clusters, default=np.inf) <= count else statistic
+
+    def smooth_test(self, terms: Mask) -> Test | None:
+        """Test that the s() with these terms adds nothing."""
+        covariance, part = self.covariance, self.covariance.part
+        influence, chosen = part.determined, part.objective.each(terms)
+        if not self.tested or part.separated[:, terms].any() or covariance.degenerate[:, terms].all():
+            return None
+        chosen &= ~influence.factor.dropped
+        root, sandwich = influence.root[chosen], covariance.sandwich
+        whole = root @ sandwich.root[:, : sandwich.root.shape[1] - sandwich.negative]
+        ridge, scale = influence.objective.ridge[chosen], covariance.prior_dispersion
+        statistic, count = (
+            score_test(influence.theta[chosen], root @ root.T, ridge, whole, scale) if chosen.any() else (0, 0)
+        )
+        # The smoothest columns carry the test, and so lend it their degrees of freedom.
+        leading = covariance.coefficients.estimable & terms & (np.cumsum(terms) <= np.ceil(count))
+        return (
+            Test.of(statistic, count, covariance.df and float(covariance.dfs[leading].min()))
+            if count and leading.any()
+            else None
+        )
 
     def whole(self, group: Sequence[Slots]) -> tuple[Test | None, float]:
         """Return the Type II test and the variance inflation of a category, or of a number's powers, lowest first."""

@@ -58,7 +58,7 @@ def _l2(value: Any) -> Any:
         value = dict(zip(map(str.strip, terms), amounts, strict=True))
     if isinstance(value, Mapping):
         return {str(term): real(amount) for term, amount in value.items()}
-    return _PENALTY.read(value)
+    return value if isinstance(value, str) and value == "each" else _PENALTY.read(value)
 
 
 def _reference(value: Any) -> dict[str, str]:
@@ -84,7 +84,7 @@ def _choice(name: str) -> Kind:
 
 
 _PENALTY = or_auto(number())
-_L2 = Kind(_l2, "a number from 0, auto, or one for each term, as in x^3=1000,x^4=1000", "X|auto|TERM=X,...")
+_L2 = Kind(_l2, "a number from 0, auto, each, or one for each term, as in x^3=1000,x^4=1000", "X|auto|each|TERM=X,...")
 _REFERENCE = Kind(_reference, "a level for each column, as in race=2,vote=Labour", "COLUMN=LEVEL,...")
 _THRESHOLD = Kind(_threshold, "a probability, f1, youden or cost:FP,FN (as in cost:1,5)", "P|f1|youden|cost:FP,FN")
 _CLUSTERS = Kind(lambda value: value if isinstance(value, str) else names(value), NAMES.wanted, "A[,B]")
@@ -107,6 +107,16 @@ class Options(OptionSet):
     )
     goal: str | None = option(
         None, _choice("goal"), "Valid effects, or the best predictions.  [explain; with a penalty, predict]"
+    )
+    terms: str | None = option(
+        None,
+        _choice("terms"),
+        "Find curves, pairs and the parts of dates, or take columns as they are.  [auto for --goal predict]",
+    )
+    extrapolate: str | None = option(
+        None,
+        _choice("extrapolate"),
+        "Whether a number beyond the training range is held at its edge.  [hold where it could run off]",
     )
     degree: int | str = option(
         1,
@@ -135,7 +145,7 @@ class Options(OptionSet):
     )
     intercept: bool = option(True, SWITCH, "Whether the model has an intercept.  [it has]")
     l2: float | str | Mapping[str, float] | None = option(
-        None, _L2, "The ridge penalty; 0 forbids any.  [none unless needed]"
+        None, _L2, "The ridge penalty. 0 forbids any, and each estimates one for each term.  [none unless needed]"
     )
     l1: float | str = option(0.0, _PENALTY, "The lasso penalty, which sets coefficients to 0.  [0]")
     scale: str = option("auto", _choice("scale"), "The units in which penalties and gradient descent act.  [auto]")
@@ -204,6 +214,12 @@ class Options(OptionSet):
         return self.l2 is None and not self.l1 and not self.firth
 
     @property
+    def leaves_terms_open(self) -> bool:
+        """Whether the model is to predict, and nothing is said of its terms, its penalty or its solver."""
+        said = self.terms or self.formula or self.select or self.absorb or self.degree != 1 or self.solver != "auto"
+        return self.goal == "predict" and self.may_be_penalised and not said
+
+    @property
     def drops_gaps(self) -> bool:
         """Whether a row that lacks a feature is left out."""
         return self.missing == "drop" if self.missing else self.goal == "explain"
@@ -248,13 +264,19 @@ def make_options(given: Mapping[str, Any], also_known: Iterable[str] = ()) -> Op
         raise OptionError(f"There is no option '{name}'." + (f" Did you mean '{near[0]}'?" if near else "")) from None
     for message in _conflicts(options):
         raise OptionError(message)
-    return options
+    return options.changed(l2="each") if options.terms == "auto" else options
 
 
 def _conflicts(o: Options) -> Iterator[str]:
     robust = o.errors not in (None, "classical") or o.cluster or o.lags is not None
     if o.formula and (o.target or o.features is not None or o.degree != 1):
         yield "--formula takes the place of --target, --features and --degree. Give one or the other."
+    if o.terms == "auto" and (o.degree != 1 or o.l2 not in (None, "each") or o.l1 or o.select or o.firth):
+        yield "--terms auto finds its own terms and penalties. Leave out --degree, --l1, --l2, --select and --firth."
+    if o.terms == "auto" and o.goal == "explain":
+        yield "Terms that are searched for have no valid p-values. Give --goal predict, or write s(x) in --formula."
+    if o.l2 == "each" and o.l1:
+        yield "--l2 each shrinks the terms that do nothing. Leave out --l1."
     if o.weights and o.counts:
         yield "Give --weights or --counts, not both."
     if o.learning_rate and o.solver != "gd":

@@ -210,6 +210,7 @@ def split_options(given: Mapping[str, Any]) -> tuple[Options, ReadOptions]:
         raise OptionError("weight_kind is for an estimator's sample_weight. Name a column with --weights or --counts.")
     known = ReadOptions.__dataclass_fields__
     own = make_options({name: value for name, value in given.items() if name not in known}, known)
+    own = own.changed(terms="auto", l2="each") if own.leaves_terms_open else own
     return own, ReadOptions(**{name: value for name, value in given.items() if name in known})
 
 

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import field, replace
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from surefit.arrays import Integers
+from surefit.core.block import Rows
 from surefit.core.sources.parts import spread_rows
+from surefit.errors import OptionError
 from surefit.families import Family
 from surefit.fitting.setup.options import Options
 from surefit.glm.folds import CrossValidation, Holdout
+from surefit.glm.problem import Problem
 from surefit.model.records import Provenance
 from surefit.model.target import Target
 from surefit.notes import Note
@@ -20,6 +24,7 @@ from surefit.tables import Column
 from surefit.terms.features import Features, TableFeatures
 
 if TYPE_CHECKING:
+    from surefit.terms.layout import Layout
     from surefit.terms.offsets import Offset
 
 _FEW = 10  # rows of each class that a sample keeps, so that every fold has some
@@ -59,6 +64,7 @@ class Task:
     chosen: frozenset[str] = frozenset()  # the options that were `auto`
     holdout: Holdout = "rows"
     series: Series | None = None
+    of_estimator: bool = False  # whether it comes from an estimator, which follows scikit-learn's ways
     matched: bool = False  # whether a term was taken for matched sets, and so was absorbed unasked
     unused: Mapping[str, Column] = field(default_factory=dict)  # the first rows of columns that may hold clusters
 
@@ -71,6 +77,17 @@ class Task:
         for fold in self.cross_validation.folds(folds):
             sides = (self.features.subset(side, fold.places) for side in (fold.training, fold.held_out))
             yield replace(self, features=next(sides)), next(sides)
+
+    def problems(self, layout: "Layout", rows: Rows, direct: bool) -> list[Problem]:
+        """Return the problem of each model that is fitted apart. `direct` is as for `Problem`."""
+        options, problems = self.options, []
+        if self.family.intercept_names(self.target.classes) and not layout.intercept:
+            raise OptionError(f"The cuts of --model {self.family.model} are its intercepts. Leave out --no-intercept.")
+        for family, number in self.family.parts():
+            own = rows if number is None else replace(rows, blocks=rows.blocks.map(methodcaller("against", number)))
+            family = family.under_lasso() if options.l1 else family
+            problems.append(Problem(own, layout, family, options.scale, self.counted, direct))
+        return problems
 
     def with_options(self, **changes: Any) -> "Task":
         return replace(self, options=self.options.changed(**changes))

@@ -1,0 +1,163 @@
+"""Penalties that are estimated together, by marginal likelihood (REML), with Wood and Fasiolo's Fellner-Schall update.
+
+A ridge of strength λ on a block of terms says that their coefficients are drawn with the variance φ/λ, for the
+dispersion φ. The marginal likelihood is greatest where that equals their sum of squares over their effective degrees of
+freedom, and the update sets it so. Outside least squares, it works on the quadratic model of each of Newton's steps.
+
+Many weak blocks would each fit its own noise. So the blocks of a kind may share a prior, as if each had a few more
+coefficients with the variance that is typical of its kind.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefit.arrays import Floats, Integers, Mask
+from surefit.core.factor import cholesky
+from surefit.core.objective import Objective, Point
+from surefit.core.subset import narrowed
+from surefit.errors import FitError
+from surefit.glm.aliasing import candidates
+from surefit.glm.problem import Problem
+from surefit.records import record
+from surefit.solvers.descent import Limits
+from surefit.solvers.newton import Convex, newton
+
+MOST_SIZE = 1500  # coefficients. An update takes the cube of them, which is then a tenth of a second.
+_PRIOR_DF = 3.0  # Held-out loss on public tables is level from 1 to 4, and a larger one is safer on few rows.
+# Of a block's curvature: a weaker penalty would be lost in rounding, and a stronger one leaves nothing of the block.
+_WEAKEST, _STRONGEST = 1e-10, 1e5
+_MOST_UPDATES = 10  # on one quadratic model
+_LIMITS = Limits(50)  # Ten of Newton's steps are usual. Past these, the likelihood is too flat for more to matter.
+
+
+@record
+class Blocks:
+    owners: Integers  # by term, the number of its block, or −1 if its penalty is not estimated
+    kinds: Integers | None = None  # by block, if those of a kind share a prior
+
+
+@record
+class Penalties:
+    l2: Floats  # by term
+    dfs: Floats  # by term, its share of the effective degrees of freedom
+    start: Floats  # the coefficients under these penalties, as for `fit_glm`
+    dispersion: float
+
+
+def estimate_penalties(
+    problem: Problem,
+    blocks: Blocks,
+    l2: Floats,
+    tolerance: float,
+    start: Floats | None = None,
+    allowed: Mask | None = None,
+) -> Penalties:
+    """Return the penalties at which an update gains under the `tolerance` in the log marginal likelihood.
+
+    `l2` has the penalties of the terms in no block, and a first guess for the others, or else 0.
+    """
+    whole = problem.objective(0 * l2, candidates(problem, l2, allowed).active, precise=False)
+    theta = problem.start(whole) if start is None else whole.flat(start)
+    objective, kept = whole, np.ones(len(whole.terms), bool)
+    if whole.size > MOST_SIZE:
+        # The rarest levels say least about their category's variance.
+        levels = whole.terms > whole.design.shape.dense
+        ranks = np.argsort(np.argsort(-np.where(levels, whole.moments.square[whole.terms], np.inf), kind="stable"))
+        kept = ~levels | (ranks < MOST_SIZE // whole.outputs)
+        objective = narrowed(whole, whole.terms[kept])
+    terms = np.append(whole.terms[kept], whole.owners[len(whole.terms) :]).repeat(whole.outputs)
+    entries = np.append(kept, np.ones(whole.family.thresholds, bool)).repeat(whole.outputs)
+    function = _Marginal(problem, objective, blocks, terms, l2, tolerance)
+    theta[entries] = newton(function, theta[entries], tolerance, _LIMITS).theta
+    l2 = np.where(blocks.owners < 0, l2, np.append(function.strengths, 0)[blocks.owners])
+    return Penalties(l2, np.bincount(terms, function.dfs, len(l2)) * 1.0, whole.by_term(theta), function.dispersion)
+
+
+@dataclass
+class _Point(Point):
+    plain: Point  # without the penalty
+
+
+class _Marginal(Convex):
+    """The penalised likelihood, whose penalties are estimated anew before each of Newton's steps."""
+
+    def __init__(
+        self, problem: Problem, objective: Objective, blocks: Blocks, terms: Integers, l2: Floats, tolerance: float
+    ) -> None:
+        """`terms` has the problem's term for each entry of θ."""
+        self.problem, self.objective, self.kinds, self.tolerance = problem, objective, blocks.kinds, tolerance
+        self.count, self.squares = int(blocks.owners.max()) + 1, np.square(problem.scales)[terms]
+        # The entries of no block are counted in one more, whose strength is 0.
+        self.owners = blocks.owners[terms] % (self.count + 1)
+        self.fixed = np.where(self.owners < self.count, 0, l2[terms] * self.squares)
+        # The weight of one observation. At first the blocks are taken to share as much variance as the noise has.
+        self.unit = problem.moments.weight / problem.rows
+        self.strengths = np.zeros(self.count + 1)
+        self.strengths[blocks.owners] = l2
+        usual = self.count * self.unit * objective.typical_curvature
+        self.strengths = np.where(self.strengths[:-1] > 0, self.strengths[:-1], usual)
+        self.ridge, self.dfs, self.dispersion, self.gain = self._ridge(), np.zeros(len(terms)), self.unit, 0.0
+
+    def _ridge(self) -> Floats:
+        return self.fixed + np.append(self.strengths, 0)[self.owners] * self.squares
+
+    def _by_block(self, values: Floats) -> Floats:
+        return np.bincount(self.owners, values, self.count + 1)[:-1] * 1.0
+
+    def evaluate(self, theta: Floats) -> _Point:
+        return self._penalised(self.objective.by_normal_equation(theta) or self.objective.evaluate(theta))
+
+    def _penalised(self, plain: Point) -> _Point:
+        slope = self.ridge * plain.theta
+        return _Point(plain.theta, plain.cost + float(slope @ plain.theta) / 2, plain.gradient + slope, plain)
+
+    def distance(self, point: Point, decrement: float) -> float:
+        return max(decrement / self.dispersion / 2, self.gain)
+
+    def step(self, point: Point) -> Floats:
+        """Update the penalties, bring the point's cost and gradient up to date with them, and return the step."""
+        assert isinstance(point, _Point)
+        objective, plain = self.objective, point.plain
+        hessian = (objective.sampled or objective).hessian(point.theta)
+        curvatures = self._by_block(hessian.diagonal() / self.squares) + self.unit * _WEAKEST
+        # Further updates spare Hessians, and so are made for as long as they take less time than one.
+        affordable = np.clip(objective.design.shape.rows // objective.size, 2, _MOST_UPDATES)
+        for _ in range(_MOST_UPDATES if objective.family.quadratic else affordable):
+            step = self._solve(hessian, plain)
+            updated = np.clip(self._updated(point.theta + step), _WEAKEST * curvatures, _STRONGEST * curvatures)
+            # The slope of the log likelihood in a log strength is half of this.
+            slopes = self._by_block(self.dfs - self.ridge * (point.theta + step) ** 2 / self.dispersion)
+            self.gain = abs(float(slopes @ np.log(updated / self.strengths))) / 2
+            self.strengths = updated
+            if self.gain < self.tolerance:
+                break
+        vars(point).update(vars(self._penalised(plain)))
+        return step
+
+    def _solve(self, hessian: Floats, plain: Point) -> Floats:
+        """Return Newton's step under the present strengths, and note its degrees of freedom and its dispersion."""
+        self.ridge, penalised = self._ridge(), hessian.copy()
+        # A slight ridge on every term leaves no degrees of freedom to those that are collinear.
+        damped = self.ridge + _WEAKEST * hessian.diagonal() + 1e-300
+        penalised.flat[:: len(hessian) + 1] += damped
+        if (factor := cholesky(penalised)) is None:
+            raise FitError("The penalties cannot be estimated. Look for rows with extreme values.")
+        step = -factor.solve(plain.gradient + self.ridge * plain.theta)
+        self.dfs = np.maximum(1 - damped * np.einsum("ij,ij->i", factor.root, factor.root), 0)
+        family, loss = self.objective.family, plain.cost
+        if family.quadratic:
+            loss = max(loss + float(step @ (plain.gradient + hessian @ step / 2)), 1e-13 * loss, 1e-300)
+        if family.dispersion != "fixed":
+            mean_deviance = max(2 * loss, 1e-300) / max(self.problem.rows - self.dfs.sum(), 1)
+            least = self.unit / self.problem.summary.trials if family.dispersion == "checked" else 0.0
+            self.dispersion = max(mean_deviance, least)
+        return step
+
+    def _updated(self, theta: Floats) -> Floats:
+        dfs, squares = self._by_block(self.dfs), self._by_block(self.squares * theta**2) / self.dispersion
+        if self.kinds is not None:
+            sizes = np.bincount(self.kinds)[self.kinds]
+            typical = np.exp(np.bincount(self.kinds, np.log(self.strengths))[self.kinds] / sizes)
+            dfs, squares = dfs + _PRIOR_DF * (sizes > 1), squares + _PRIOR_DF * (sizes > 1) / typical
+        return (dfs + 1e-300) / (squares + 1e-300 / self.strengths)
