@@ -17,6 +17,7 @@ from surefit.model import file
 from surefit.model.as_json import evaluation_json, result_json
 from surefit.model.averages import average_effects
 from surefit.model.contrasts import Hypothesis, hypothesis
+from surefit.model.curves import curve
 from surefit.model.evaluation import evaluate, read_labelled
 from surefit.model.new_rows import read_for
 from surefit.model.records import AllMeasures
@@ -147,6 +148,13 @@ class Model:
         frame = effects_frame(result, found)
         return to_pandas(frame) if is_of(data, "pandas", "DataFrame") else frame
 
+    def curve(self, name: str) -> Any:
+        """A frame of the `value` that a column, or an s() like "s(a, b)", adds to the linear predictor, with a band."""
+        result = self.stages.with_covariance()
+        with computing():
+            frame = curve(result, name)
+        return to_pandas(frame) if self._pandas else frame
+
     def test(self, *hypotheses: str) -> Hypothesis:
         """Wald's test that all of these hold, as in `test("smoke = 0", "race[1] = race[3]")`.
 
@@ -163,6 +171,7 @@ class Model:
         *,
         confidence: float | None = None,
         mean: bool = False,
+        parts: bool = False,
         out: str | PathLike[str] | None = None,
         scheduler: str | None = None,
         **reading: Any,
@@ -173,17 +182,18 @@ class Model:
         Unseen levels, new missing values and values far outside the
         training range are named in the column `flags`; with `strict` they are an error. With `out`, the rows
         are written to that file part by part, and nothing is returned. A model of a transformed target, such as
-        log(y), predicts the median of y, or with `mean` its mean.
+        log(y), predicts the median of y, or with `mean` its mean. With `parts`, further columns give each term's
+        share of the linear predictor.
         """
         if out is not None:
             check_table_path(Path(out), [*self._sources, *self._files, *input_paths(data)])
-        plain = interval is None and confidence is None and not (mean or reading or out or scheduler)
+        plain = interval is None and confidence is None and not (mean or parts or reading or out or scheduler)
         if plain and (record := as_record(data)) and self._records and (row := self._records.predict(record)):
             return like_record(row, data)
         result = self.stages.so_far if interval is None and confidence is None else self.result
         with computing(), connected(scheduler):
             table = read_for(result, data, ReadOptions(**reading))
-            scorer = Scorer.of(result, table, interval, mean, confidence)
+            scorer = Scorer.of(result, table, interval, mean, confidence, parts)
             if out is None and is_dask_frame(data):
                 if strict:
                     scorer.predict(table, strict)

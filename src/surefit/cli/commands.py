@@ -113,6 +113,7 @@ def _drawing_divergence(report: Path | None) -> Iterator[None]:
 @click.option("--interval", metavar="LEVEL", type=float, help="Add intervals for each row's value, such as 0.95.")
 @click.option("--confidence", metavar="LEVEL", type=float, help="Add intervals for its mean instead.")
 @click.option("--mean", is_flag=True, help="For a target such as log(y): the mean of y, and not its median.")
+@click.option("--parts", is_flag=True, help="Add each term's share of the linear predictor.")
 @click.option("--strict", is_flag=True, help="Refuse unseen levels, new missing values and extrapolation.")
 @flags.reading
 @flags.scheduler
@@ -123,6 +124,7 @@ def predict(
     interval: float | None,
     confidence: float | None,
     mean: bool,
+    parts: bool,
     strict: bool,
     scheduler: str | None,
     **reading: Any,
@@ -147,7 +149,7 @@ def predict(
     with connected(scheduler):
         with computing():
             table = read_for(result, list(data), ReadOptions(**reading))
-            predictions, notes = Scorer.of(result, table, interval, mean, confidence).predict(table, strict)
+            predictions, notes = Scorer.of(result, table, interval, mean, confidence, parts).predict(table, strict)
         for note in notes:
             click.echo(f"surefit: {printable(note.message)}", err=True)
         write_table(predictions, out)

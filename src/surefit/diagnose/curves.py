@@ -16,7 +16,7 @@ from surefit.fitting.setup.task import Task
 from surefit.glm.folds import SEARCH_FOLDS, SEED
 from surefit.model.assessment import Scored
 from surefit.response import Response
-from surefit.terms.features import Features
+from surefit.terms.features import Features, TableFeatures
 
 _MANY_COEFFICIENTS = 60  # past these, a curve is made from fewer fits
 _LADDER_ROWS = 10_000  # show the target's spread well enough
@@ -67,6 +67,8 @@ def penalty_ladder(task: Task, rungs: int) -> tuple[str, Floats]:
     """Return the model's own kind of penalty, and amounts from one that barely acts to one that leaves nothing."""
     if task.absorbs:
         raise OptionError("Absorbed effects cannot go with a penalty, so the model has no path.")
+    if task.options.l2 == "each" or (isinstance(task.features, TableFeatures) and task.features.has_smooths):
+        raise OptionError("The model's terms have penalties of their own, so it has no path.")
     options, response, family = task.options, task.features.sample(_LADDER_ROWS).response, task.family
     weight = task.features.responses.reduce(Response.total)
     name, own = ("l1", options.l1) if options.l1 else ("l2", options.l2)

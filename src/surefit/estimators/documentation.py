@@ -10,6 +10,8 @@ _TEMPLATE = """
         The lasso penalty, on the sum of the losses as `l2` is.
     degree : int or "auto", default=1
         Adds all powers and products of the numeric columns up to this degree.
+    terms : {"auto", "plain"}, default=None
+        "auto" finds curves, pairs and the parts of dates, each with its own penalty. None is "plain".
     scale : {"auto", "std", "range", "none"}, default="auto"
         The units in which penalties and gradient descent act. `coef_` is always in the units of X.
     fit_intercept : bool, default=True

@@ -25,7 +25,7 @@ from surefit.terms.inputs import Category
 
 @dataclass(frozen=True)
 class Scoring:
-    shares: list[dict[Effect, Node]]  # for each output, what each effect adds to η
+    shares: list[dict[Effect, Node]]  # for each output, what each whole effect adds to η
     eta: list[Node]
     means: list[Node]  # the mean, or each class's probability
     prediction: Node  # the value in the target's own units, or the class number
@@ -73,7 +73,10 @@ def scoring(target: Target, encoding: Encoding, predictor: Predictor, terms: Row
         for each, own in columns.items():
             rest[each.whole] = surfaces[each](slopes[own]) - float(slopes[own] @ shifts[own])
         summed = [*nodes.weighted(list(pairs.values())), *rest.values(), *(offset for _, offset in terms.offsets)]
-        return {each: value * slope for each, (slope, value) in pairs.items()} | rest, summed
+        shares: dict[Effect, list[Node]] = {}
+        for each, share in ({each: value * slope for each, (slope, value) in pairs.items()} | rest).items():
+            shares.setdefault(each.whole, []).append(share)
+        return {each: nodes.total(own) for each, own in shares.items()}, summed
 
     outputs = [(first, *sloped(tuple(slopes))) for first, *slopes in widened.tolist()]
     eta = [finite(nodes.total([nodes.constant(intercept), *parts])) for intercept, _, parts in outputs]

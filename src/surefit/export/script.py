@@ -18,12 +18,14 @@ def to_script(
 ) -> dict[str, Any]:
     """Each step is its operation, its operands' positions, and its settings. The other keys hold positions too.
 
-    A row that is `explained` also gets each term's share and its flags.
+    A row that is `explained` also gets the share of each whole effect and each offset, and its flags.
     """
     terms = RowTerms(encoding, offsets, lambda category: read_number(category.type))
     scored = scoring(target, encoding, predictor, terms)
     columns = list(dict.fromkeys([*encoding.inputs, *(offset.type.name for offset in offsets)]))
-    shares, flags = (scored.shares, terms.marks()) if explained else ([], {})
+    wholes, amounts = encoding.layout.wholes, [node for _, node in terms.offsets]
+    shares = [[*(own[slots.effect] for slots in wholes), *amounts] for own in scored.shares if explained]
+    flags = terms.marks() if explained else {}
     more = [*(node for each in shares for node in each), *flags.values()]
     steps = in_order([scored.prediction, *scored.means, *scored.eta, *more])
     place = {node: at for at, node in enumerate(steps)}

@@ -71,7 +71,11 @@ def estimate_penalties(
     function = _Marginal(problem, objective, blocks, terms, l2, tolerance)
     theta[entries] = newton(function, theta[entries], tolerance, _LIMITS).theta
     l2 = np.where(blocks.owners < 0, l2, np.append(function.strengths, 0)[blocks.owners])
-    return Penalties(l2, np.bincount(terms, function.dfs, len(l2)) * 1.0, whole.by_term(theta), function.dispersion)
+    return Penalties(l2, _sums(terms, function.dfs, len(l2)), whole.by_term(theta), function.dispersion)
+
+
+def _sums(places: Integers, values: Floats, count: int) -> Floats:
+    return np.bincount(places, values, count).astype(np.float64, copy=False)
 
 
 @dataclass
@@ -103,7 +107,7 @@ class _Marginal(Convex):
         return self.fixed + np.append(self.strengths, 0)[self.owners] * self.squares
 
     def _by_block(self, values: Floats) -> Floats:
-        return np.bincount(self.owners, values, self.count + 1)[:-1] * 1.0
+        return _sums(self.owners, values, self.count + 1)[:-1]
 
     def evaluate(self, theta: Floats) -> _Point:
         return self._penalised(self.objective.by_normal_equation(theta) or self.objective.evaluate(theta))

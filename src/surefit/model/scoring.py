@@ -14,6 +14,7 @@ from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
 from surefit.core.sources.spill import SpilledSource
 from surefit.errors import OptionError
+from surefit.model.curves import parts_of
 from surefit.model.drift import drift_sums
 from surefit.model.flags import flag_texts, flags_of, marks_of, refuse_flags
 from surefit.model.intervals import check_level, limits
@@ -52,11 +53,17 @@ class Scorer:
     inputs: InputReaders
     identifiers: dict[str, pl.DataType]
     mean: bool  # of a transformed target, in place of its median
+    with_parts: bool = False
     of_mean: bool = False  # whether the limits are for the mean, and not for the row's value
 
     @staticmethod
     def of(
-        result: Result, table: TableParts, level: float | None, mean: bool = False, confidence: float | None = None
+        result: Result,
+        table: TableParts,
+        level: float | None,
+        mean: bool = False,
+        confidence: float | None = None,
+        parts: bool = False,
     ) -> "Scorer":
         if mean:
             _check_mean(result)
@@ -75,6 +82,7 @@ class Scorer:
             InputReaders.of(result, table),
             {name: top.raw(name).dtype for name in copied},
             mean,
+            parts,
             confidence is not None,
         )
 
@@ -87,7 +95,7 @@ class Scorer:
         else:
             outputs = _values(result, eta, bounds, self.mean, self.of_mean)
         marks = marks_of(result, data)
-        columns = [*outputs, flag_texts(marks, part.height)]
+        columns = [*outputs, *(_parts(result, data, eta) if self.with_parts else ()), flag_texts(marks, part.height)]
         taken = {column.name for column in columns}
         copies = [
             in_type(part.raw(name), dtype).alias(f"{name}_" if name in taken else name)
@@ -110,6 +118,16 @@ class Scorer:
 
 def _numbers(name: str, values: Array) -> pl.Series:
     return pl.Series(name, np.ascontiguousarray(values), nan_to_null=True)
+
+
+def _parts(result: Result, data: Dataset, eta: Floats) -> list[pl.Series]:
+    """Return columns that add up to η: a baseline, each effect's part, and any offset."""
+    parts = {f"part_{name}": own for name, own in parts_of(result, data).items()}
+    if data.response.offset is not None:
+        parts["part_" + " + ".join(each.name for each in result.offsets)] = data.response.offset[None]
+    parts = {"baseline": eta - sum(parts.values())} | {name: own + 0 * eta for name, own in parts.items()}
+    labels = [f"_{label}" for label in result.target.classes] if result.family.by_class else [""]
+    return [_numbers(name + label, own[at]) for at, label in enumerate(labels) for name, own in parts.items()]
 
 
 def _check_mean(result: Result) -> None:

@@ -76,7 +76,8 @@ def _at_average_levels(study: Study) -> Result:
     explicit[0, 0] += result.widened[0, -sum(widths) :][np.cumsum(widths) - 1].sum()
     inputs = {name: known for name, known in whole.inputs.items() if name not in whole.private}
     computed = {variable: known for variable, known in whole.computed.items() if variable.column in inputs}
-    encoding = Encoding(inputs, whole.explicit.effects, whole.centres, True, computed)
+    encoding = Encoding(inputs, whole.unexpanded, whole.centres, True, computed)
+    encoding.held = whole.held
     return replace(result, encoding=encoding, predictor=replace(result.predictor, coefficients=explicit))
 
 
@@ -86,12 +87,13 @@ def what_if(study: Study) -> Json | None:
     if not 0 < len(result.columns) <= MOST_FIELDS or result.predictor.coefficients.size > MOST_SCORED:
         return None
     rows, coefficients = probes.familiar(result, study.sample), result.predictor.coefficients
-    ordered = encoding.layout.by_term
-    shares = [encoding.share(each, rows, coefficients) for each in ordered]
+    ordered, by_effect = encoding.layout.wholes, encoding.shares(rows, coefficients)
+    shifted = (
+        np.pad(result.predictor.shift, (1, coefficients.shape[1] - 1 - len(result.predictor.shift))) * coefficients
+    )
+    shares = [by_effect[each.effect] - shifted[:, each.terms.ravel()].sum(axis=1, keepdims=True) for each in ordered]
     offsets = [np.full((len(coefficients), rows.rows), each.of(np.array(each.typical))) for each in result.offsets]
     averages = np.array([np.average(each, 1, rows.response.weights) for each in (*shares, *offsets)])
-    shift = result.predictor.shift
-    averages[: len(shift)] -= (coefficients[:, 1 : 1 + len(shift)] * shift).T
     fields = [_field(study, name, known) for name, known in encoding.inputs.items()]
     fields += [
         {"name": printable(each.type.name), "kind": "number", "value": float(f"{each.typical:.3g}")}

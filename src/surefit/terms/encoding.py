@@ -1,6 +1,6 @@
 """An encoding: all that turns raw columns into the design matrix, the same in training and in scoring."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from math import prod
@@ -175,17 +175,22 @@ class Encoding:
         places = slots.terms.ravel()[chunk.places(slots)]
         return values[:, places] * (chunk.product(slots.effect) if slots.effect.numbers else 1.0)
 
-    def shares(self, data: Dataset, values: Floats) -> dict[Effect, Floats]:
-        """Return each whole effect's (outputs, rows) part in the linear predictor of any rows, up to a constant."""
-        chunk, widened, shares = Chunk(self, data, scoring=True), self.widen(values), dict[Effect, Floats]()
-        start = 1 + self.layout.dense
+    def shares(
+        self,
+        data: Dataset,
+        values: Floats,
+        forced: Mapping[Variable, Array] | None = None,
+        only: Collection[Effect] = (),
+    ) -> dict[Effect, Floats]:
+        """Return the (outputs, rows) part in η of each whole effect, or of `only` some, up to a constant."""
+        chunk, widened = Chunk(self, data, scoring=True, forced=forced or {}), self.widen(values)
+        end, shares = 1 + self.layout.dense, dict[Effect, Floats]()
         for slots in self.layout.by_term:
-            if slots.levels:
-                share, start = widened[:, start + chunk.places(slots)], start + slots.width(scoring=True)
-            else:
-                share = widened[:, slots.terms, None]
-            share = share * chunk.product(slots.effect) if slots.effect.numbers else share
-            shares[slots.effect.whole] = shares.get(slots.effect.whole, 0.0) + share
+            effect, start, end = slots.effect, end, end + (slots.width(scoring=True) if slots.levels else 0)
+            if not only or effect.whole in only:
+                share = widened[:, start + chunk.places(slots)] if slots.levels else widened[:, slots.terms, None]
+                share = share * chunk.product(effect) if effect.numbers else share
+                shares[effect.whole] = shares.get(effect.whole, 0.0) + share
         return shares
 
     def share_of_column(self, name: str, data: Dataset, values: Floats) -> Floats:

@@ -101,6 +101,10 @@ class TableFeatures(_Features[Dataset]):
         return sum(not effect.categories for effect in self.effects)
 
     @property
+    def has_smooths(self) -> bool:
+        return any(effect.penalised for effect in self.effects)
+
+    @property
     def blocks(self) -> int:
         """How many to make of these columns."""
         return Shape(self.rows, len(self.types)).blocks

@@ -95,7 +95,7 @@ class Fit:
 def fit(task: Task, final: bool = True) -> Fit:
     """Fit with the degree already settled. A fit that is not `final` serves only to score held-out rows."""
     options, expanded = task.options, _expanded(task)
-    if options.l2 == "each" or (isinstance(expanded, TableFeatures) and any(e.penalised for e in expanded.effects)):
+    if options.l2 == "each" or (isinstance(expanded, TableFeatures) and expanded.has_smooths):
         from surefit.fitting.estimation.smoothing import fit_smoothed
 
         return fit_smoothed(task, expanded, final)
