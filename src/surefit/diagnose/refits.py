@@ -64,13 +64,18 @@ class Refits:
     def settled(self) -> Task:
         """The task, with whatever was searched for or estimated beside the coefficients fixed at what was found."""
         task, facts = replace(self.task, family=self.result.family), self.result.facts
-        chosen = {name: getattr(facts, name) for name in facts.chosen}
+        # Penalties that are estimated together are quick to estimate again.
+        if facts.curves or (task.options.l2 == "each" and isinstance(facts.l2, dict)):
+            effects = [effect.whole if effect.penalised else effect for effect in self.result.encoding.unexpanded]
+            features = task.features.as_table().with_effects(effects) if facts.formula else task.features
+            return replace(task.with_options(terms=None), features=features)
+        chosen = {name: getattr(facts, name) for name in facts.chosen if name != "terms"}
         if task.options.select and isinstance(task.features, TableFeatures):
             task, chosen = (
                 replace(task, features=task.features.only(self.result.encoding.effects)),
                 chosen | {"degree": 1},
             )
-        return task.with_options(select=None, **chosen)
+        return task.with_options(select=None, terms=None, **chosen)
 
     @property
     def _size(self) -> int:
@@ -142,7 +147,13 @@ class Refits:
         task = self.settled.sampled(_SURFACE_ROWS)
         # J divides the penalty by the rows, so a sample takes its share of it.
         l2, share = task.options.l2, task.rows / self.task.rows
-        l2 = {term: share * each for term, each in l2.items()} if isinstance(l2, Mapping) else l2 and share * float(l2)
+        l2 = (
+            {term: share * each for term, each in l2.items()}
+            if isinstance(l2, Mapping)
+            else l2
+            if isinstance(l2, str)
+            else l2 and share * l2
+        )
         return task.with_options(l2=l2)
 
     def descent(self, rate: float, steps: int) -> Floats:

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from surefit.diagnose.curvature import Curvature, wider_effects
-from surefit.diagnose.row_losses import row_losses
+from surefit.diagnose.row_losses import RowLosses, row_losses
 from surefit.diagnose.sample import Sample
+from surefit.fitting.setup.task import Task
 from surefit.notes import listed
 
 _MATERIAL = 0.02  # A wider model that saves a smaller share of the loss is not worth a warning.
@@ -32,7 +33,9 @@ def underfitting(sample: Sample, curvature: Curvature) -> str | None:
     if lacking:
         effects = dict.fromkeys([*features.effects, *(each for effect in lacking for each in wider_effects(effect))])
         degree, names = max(effect.degree for effect in lacking), dict.fromkeys(each.whole.name() for each in lacking)
-        remedy = "try such terms in the formula" if options.formula else f"try --degree {degree} or --degree auto"
+        remedy = (
+            "try such terms, or s(), in the formula" if options.formula else f"try --degree {degree} or --degree auto"
+        )
         trials[f"{listed(names, 4)}; {remedy}"] = replace(task, features=features.with_effects(list(effects)))
     for change, trial in trials.items():
         # Beside absorbed effects the further terms may separate some rows, and then the two cannot be compared.
@@ -40,5 +43,17 @@ def underfitting(sample: Sample, curvature: Curvature) -> str | None:
             saving, margin = present.saved_by(wider, 0.95)
             share, tested = saving / present.total, curvature.lacking and trial.options.l2 == task.options.l2
             if share > _MATERIAL and (tested or saving > margin or share > _OBVIOUS):
-                return f"Its out-of-sample loss falls by {min(share, 0.99):.0%} with {change}."
+                found = "" if fitted.absorbed else _gain_of_found_terms(task, present)
+                return f"Its out-of-sample loss falls by {min(share, 0.99):.0%} with {change}.{found}"
     return None
+
+
+def _gain_of_found_terms(task: Task, present: RowLosses) -> str:
+    if (
+        found := row_losses(task.with_options(terms="auto", l2="each", solver="auto", max_iter=None, tol=None))
+    ) is None:
+        return ""
+    if not (share := present.saved_by(found, 0.95)[0] / present.total) > _MATERIAL:
+        return ""
+    flags = "--terms auto" if task.options.formula or task.of_estimator else "--goal predict"
+    return f" With {flags}, which finds curves and pairs, it falls by about {min(share, 0.99):.0%}."

@@ -1,5 +1,6 @@
 """The summary of a model, for one screen."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from math import isfinite
 
@@ -14,6 +15,7 @@ from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, lis
 from surefit.report.costs import mistake_costs
 from surefit.report.effects import of_interactions
 from surefit.report.measures import approximations, confusion_lines, measure_columns, measure_rows, measure_sentences
+from surefit.tables import printable
 
 _NO_VERDICT = {
     "gap": "It does better on its own rows than out of sample, but by too little to call overfitting.",
@@ -143,7 +145,7 @@ def curve_rows(result: Result) -> list[list[str]]:
         [
             " for ".join(filter(None, (each.name, each.label))),
             f"{each.edf:.1f}",
-            number(each.spread, 3),
+            number(each.spread, 3) if each.edf >= 0.05 else "0",
             *((statistic_text(each.test), p_value(each.test.p_value)) if each.test else ("", "")),
         ]
         for each in curves
@@ -151,19 +153,19 @@ def curve_rows(result: Result) -> list[list[str]]:
     return [["Curve", "edf", "Size", "Test", "p-value"], *rows]
 
 
-def curve_legend(result: Result) -> list[str]:
-    """Return the sentences below the table of curves, and last any formula that gives the same model."""
+def curve_legend(result: Result) -> str:
     scale = result.family.link.scale.format(result.target.name)
-    said = [
-        f"edf: effective degrees of freedom, 1 for a straight line. Size: the term's standard deviation, in {scale}."
-    ]
-    found = [f"These terms were found. For the same model, give --l2 each and --formula '{result.facts.formula}'"]
-    return said * bool(result.facts.curves) + found * bool(result.facts.formula)
+    return f"edf: effective degrees of freedom, 1 for a straight line. Size: the term's standard deviation, in {scale}."
 
 
 def _curves(result: Result) -> list[str]:
-    rows = curve_rows(result)
-    return [*(grid(rows) if rows[1:] else ()), *(line for each in curve_legend(result) for line in paragraph(each))]
+    lines = [*grid(curve_rows(result)), *paragraph(curve_legend(result))] if result.facts.curves else []
+    if formula := result.facts.formula:  # It is not wrapped, since it is there to be copied.
+        lines += [
+            "The terms were found. These options give the same model:",
+            f"--l2 each --formula {shlex.quote(printable(formula))}",
+        ]
+    return lines
 
 
 def statistic_text(test: Test) -> str:

@@ -110,7 +110,10 @@ class Likelihood(Convex):
 
 class _Roughly(Likelihood):
     def distance(self, point: Point, decrement: float) -> float:
-        return max(super().distance(point, decrement), _MOST_ROUGH_DISTANCE * decrement / (_ROUGH_SHARE * point.cost))
+        return max(
+            super().distance(point, decrement),
+            _MOST_ROUGH_DISTANCE * decrement / max(_ROUGH_SHARE * point.cost, 1e-300),
+        )
 
     def confirms(self, point: Point, step: Floats) -> bool:
         return True

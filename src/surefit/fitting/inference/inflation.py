@@ -25,6 +25,7 @@ class Inflation:
         of_fit = part.influence if part.limit else part.determined
         root = of_fit.root if objective.outputs == 1 else objective.curvature(objective.origin).root
         root = coefficients.raw(coefficients.shifted(root))[-1, slopes]
+        root = root / np.abs(root).max(axis=1, keepdims=True)  # Its squares could overflow.
         triangle = np.linalg.qr((root / np.linalg.norm(root, axis=1, keepdims=True)).T).R
         return Inflation(slopes, (triangle.T, solve_triangular(triangle, np.eye(len(triangle)), check_finite=False)))
 
