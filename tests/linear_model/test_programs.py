@@ -132,7 +132,7 @@ def test_the_form_of_the_attributes_in_a_release_without_the_choice(monkeypatch,
     model = ours.LogisticRegressionCV(Cs=CS)
     for name in ["use_legacy_attributes"] + ["penalty"] * (not penalty):
         vars(model).pop(name, None)
-    monkeypatch.setattr(model, "_validate_params", lambda: None)
+    monkeypatch.setattr("surefit.linear_model.parameters._defaults", lambda _: {})
     vars(model).update({"penalty": "l2"} if penalty else {})
     assert np.shape(model.fit(X, Y > 0).C_) == shape
 
