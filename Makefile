@@ -6,6 +6,8 @@ QUICK := tests/tables tests/core tests/estimators/test_holders.py tests/estimato
 	tests/linear_model tests/command/test_commands.py tests/command/test_on_windows.py tests/export/test_cells.py \
 	tests/inference/test_classical.py tests/page/test_settings.py tests/streaming/test_spill.py tests/test_saved_models.py
 THEIRS := base logistic ridge coordinate_descent sparse_coordinate_descent
+# Warnings fail our own tests, but neither scikit-learn's nor a run on old libraries, which warn of one another.
+LENIENT := -o filterwarnings= --disable-warnings
 
 .PHONY: demo test floors lint sklearn-tests bench sweep
 
@@ -23,7 +25,7 @@ test: $(VENV)/.test
 floors: $(VENV)/.floors
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/floors
 	$(BIN)/uv pip install --quiet --python build/floors --resolution lowest-direct --editable ".[test]"
-	build/floors/bin/pytest -n auto --maxprocesses 4 $(QUICK)
+	build/floors/bin/pytest -n auto --maxprocesses 4 $(LENIENT) $(QUICK)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -32,7 +34,7 @@ lint: $(VENV)/.lint
 	$(BIN)/lint-imports
 
 sklearn-tests: $(VENV)/.test
-	PYTHONPATH=tests/linear_model $(BIN)/pytest -p their_tests -p no:cacheprovider -q --tb=short --disable-warnings -rfE \
+	PYTHONPATH=tests/linear_model $(BIN)/pytest -p their_tests -p no:cacheprovider -q --tb=short $(LENIENT) -rfE \
 		--pyargs $(THEIRS:%=sklearn.linear_model.tests.test_%)
 
 bench: $(VENV)/.bench

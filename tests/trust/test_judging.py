@@ -45,10 +45,11 @@ def test_the_powers_of_a_number_are_tested_together_without_its_interactions():
 
 
 @pytest.mark.parametrize("dated", [False, True])
+@pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
 def test_each_use_of_a_column_has_its_own_role(dated, tmp_path):
     data = sample("linear", 300).assign(year=2000 + np.arange(300) % 6)
     if dated:
-        data["year"] = pd.to_datetime(data.year, format="%Y")
+        data["year"] = pd.to_datetime(data.year.astype(str), format="%Y")
     days = (data.year - pd.Timestamp(0)).dt.days if dated else data.year
     reference = smf.ols("y ~ a + C(year) + g * trend", data.assign(trend=days - days.mean())).fit()
     fit(data, formula="y ~ a + g + C(year) + g:year").save(tmp_path / "model.json")
@@ -188,6 +189,7 @@ def test_a_few_columns_that_give_the_target_exactly_are_named(combine):
 
 @pytest.mark.parametrize("formula", ["y ~ u + v + w", "y ~ u + v + log(w)", "y ~ u * w + v + v^2"])
 @pytest.mark.parametrize("absent", [["u"], ["u", "v"], ["w"]], ids=str)
+@pytest.mark.filterwarnings("ignore:These rows are unlike:surefit.FitWarning")
 def test_the_interval_of_a_row_with_a_new_gap_covers_its_value(formula, absent, tmp_path):
     random = np.random.default_rng(0)
     u = random.normal(size=3000)
