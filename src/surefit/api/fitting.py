@@ -32,6 +32,8 @@ def fit(
     absorb: Names | None = None,
     reference: Mapping[str, Any] | str | None = None,
     goal: Literal["explain", "predict"] | None = None,
+    terms: Literal["auto", "plain"] | None = None,
+    extrapolate: Literal["hold", "continue"] | None = None,
     degree: int | Literal["auto"] | None = None,
     model: Literal["linear", "logistic", "probit", "ordinal", "poisson", "negbin", "gamma", "tweedie"] | None = None,
     power: float | None = None,
