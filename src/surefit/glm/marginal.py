@@ -27,6 +27,7 @@ MOST_SIZE = 1500  # coefficients. An update takes the cube of them, which is the
 _PRIOR_DF = 3.0  # Held-out loss on public tables is level from 1 to 4, and a larger one is safer on few rows.
 # Of a block's curvature: a weaker penalty would be lost in rounding, and a stronger one leaves nothing of the block.
 _WEAKEST, _STRONGEST = 1e-10, 1e5
+_POOLINGS = 8  # rounds that bring a kind's typical strength, the geometric mean, up to date with its blocks
 _MOST_UPDATES = 10  # on one quadratic model
 _LIMITS = Limits(50)  # Ten of Newton's steps are usual. Past these, the likelihood is too flat for more to matter.
 
@@ -129,10 +130,10 @@ class _Marginal(Convex):
         affordable = np.clip(objective.design.shape.rows // objective.size, 2, _MOST_UPDATES)
         for _ in range(_MOST_UPDATES if objective.family.quadratic else affordable):
             step = self._solve(hessian, plain)
-            updated = np.clip(self._updated(point.theta + step), _WEAKEST * curvatures, _STRONGEST * curvatures)
-            # The slope of the log likelihood in a log strength is half of this.
-            slopes = self._by_block(self.dfs - self.ridge * (point.theta + step) ** 2 / self.dispersion)
-            self.gain = abs(float(slopes @ np.log(updated / self.strengths))) / 2
+            dfs, squares = self._evidence(point.theta + step)
+            updated = np.clip(dfs / squares, _WEAKEST * curvatures, _STRONGEST * curvatures)
+            # The slope of the log likelihood in a log strength is half of the first factor.
+            self.gain = abs(float((dfs - self.strengths * squares) @ np.log(updated / self.strengths))) / 2
             self.strengths = updated
             if self.gain < self.tolerance:
                 break
@@ -158,10 +159,15 @@ class _Marginal(Convex):
             self.dispersion = max(mean_deviance, least)
         return step
 
-    def _updated(self, theta: Floats) -> Floats:
-        dfs, squares = self._by_block(self.dfs), self._by_block(self.squares * theta**2) / self.dispersion
-        if self.kinds is not None:
-            sizes = np.bincount(self.kinds)[self.kinds]
-            typical = np.exp(np.bincount(self.kinds, np.log(self.strengths))[self.kinds] / sizes)
-            dfs, squares = dfs + _PRIOR_DF * (sizes > 1), squares + _PRIOR_DF * (sizes > 1) / typical
-        return (dfs + 1e-300) / (squares + 1e-300 / self.strengths)
+    def _evidence(self, theta: Floats) -> tuple[Floats, Floats]:
+        """Return each block's degrees of freedom and its sum of squares over the dispersion, with those of any prior."""
+        dfs = self._by_block(self.dfs) + 1e-300
+        squares = self._by_block(self.squares * theta**2) / self.dispersion + 1e-300
+        if self.kinds is None:
+            return dfs, squares
+        sizes = np.bincount(self.kinds)[self.kinds]
+        prior, strengths = _PRIOR_DF * (sizes > 1), self.strengths
+        for _ in range(_POOLINGS):
+            typical = np.exp(_sums(self.kinds, np.log(strengths), 0)[self.kinds] / sizes)
+            strengths = (dfs + prior) / (squares + prior / typical)
+        return dfs + prior, squares + prior / typical

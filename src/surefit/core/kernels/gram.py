@@ -24,6 +24,7 @@ from surefit.core.kernels.tiles import TILE, Columns, entry, fetch_line, keep_al
 
 _DEPTH = 4 * TILE  # rows between two sums across lanes
 _PITCH = _DEPTH + 8
+_LINE = 8  # numbers in a line of the cache
 
 
 @part
@@ -88,19 +89,27 @@ def dense_gram(columns: Columns, rows: int, weights: Floats, last: Floats) -> Fl
 def sparse_gram(entries: Any, values: Any, rooted: Floats, split: int, result: Floats, cross: Floats) -> None:
     """Add the sparse terms' products to `result` from (split, split) on, and those with `rooted` to `cross`.
 
-    `rooted` is the dense terms times the root of the weights, so its first row is that root. It may be padded.
+    `rooted` is the dense terms times the root of the weights, so its first row is that root. It is padded.
     """
     starts, columns, side = pointer(entries[0]), pointer(entries[1]), len(result)
     square = after(pointer(result), split * side + split)
+    width = len(rooted)
+    space, tile = scratch(width * _LINE)
     for row in range(len(entries[0]) - 1):
-        root = rooted[0, row]
+        if not row % _LINE:  # Each row's dense terms are put side by side, so that they are added as vectors.
+            for term in range(width):
+                for at in range(_LINE):
+                    tile[at * width + term] = rooted[term, row + at]
+        dense = after(tile, row % _LINE * width)
+        root = dense[0]
         for at in range(starts[row], starts[row + 1]):
-            value, own = root * entry(values, at), after(pointer(cross), columns[at] * len(rooted))
-            for term in range(len(rooted)):
-                own[term] += value * rooted[term, row]
+            value, own = root * entry(values, at), after(pointer(cross), columns[at] * width)
+            for term in range(width):
+                own[term] += value * dense[term]
             own = after(square, columns[at] * side)
             for other in range(at, starts[row + 1]):
                 own[columns[other]] += value * root * entry(values, other)
+    keep_alive(space)
     # Each product went to one side of the diagonal or the other.
     for first in range(0, len(cross), 16):
         for j in range(first, len(cross)):

@@ -115,7 +115,9 @@ def far_codes(cells: Cells, values: np.ndarray, low: float, high: float) -> Find
             return codes, (_note(cells, listed(codes), rows[:count].sum(), "lies far below all other values"),)
     if not (codes := tuple(map(_as_marker, _suspects(distinct, rows).tolist()))):
         return (), ()
-    _refuse_in_target(cells, codes)
+    # One large value may as well be real, where a code would recur.
+    if low in numeric_codes(codes) or rows[np.isin(distinct, numeric_codes(codes))].sum() > 1:
+        _refuse_in_target(cells, codes)
     message = (
         f"{listed(codes)} in {cells.name} lies far from all other values, and was used as a value. "
         f"If it means missing, give --na '{','.join(f'{cells.name}={code}' for code in codes)}'."
