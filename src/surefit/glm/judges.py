@@ -17,7 +17,6 @@ from surefit.glm.folds import SEARCH_FOLDS, CrossValidation, Fold
 from surefit.glm.influence import FEW_UNSOUND
 from surefit.glm.path import Path
 from surefit.glm.problem import Penalty, Problem
-from surefit.glm.spectral_ridge import SpectralRidge
 from surefit.records import record
 
 
@@ -26,7 +25,6 @@ class Trial:
     loss: float
     df: float  # the share of the coefficients that the penalty leaves free; NaN if it is not known
     sound: bool
-    pinned: int = 0  # rows whose leverage rounds to 1 under a ridge, so that their error is lost
 
 
 # From the exponent of a penalty to its out-of-sample loss.
@@ -38,7 +36,7 @@ def by_fits(
 ) -> Judge:
     """Judge by a path of fits on each of so many folds or, with none, by leaving each row out of one."""
     halves = [_split(problem, fold) for problem in problems for fold in islice(_folds(problem, grouped), folds)]
-    control = Control("rough" if halves or not penalty(1.0).l1 else "trial", allowed=allowed)
+    control = Control("rough" if halves else "trial", allowed=allowed)
     paths = [(Path(each, control=control), held) for each, held in halves or [(each, None) for each in problems]]
 
     def judge(exponent: float) -> Trial:
@@ -46,16 +44,8 @@ def by_fits(
         trials = [_leave_one_out(fit) if held is None else _held_out(fit, held) for fit, held in fits]
         if len(trials) == 1:
             return trials[0]
-        loss, df, sound, pinned = zip(*(vars(trial).values() for trial in trials), strict=True)
-        return Trial(sum(loss), float(np.mean(df)), all(sound), sum(pinned))
-
-    return judge
-
-
-def by_spectrum(ridge: SpectralRidge) -> Judge:
-    def judge(exponent: float) -> Trial:
-        loss, df, pinned = ridge.leave_one_out(10**exponent)
-        return Trial(loss, df, not pinned)
+        loss, df, sound = zip(*(vars(trial).values() for trial in trials), strict=True)
+        return Trial(sum(loss), float(np.mean(df)), all(sound))
 
     return judge
 
@@ -83,8 +73,7 @@ def by_count_of_terms(problems: Sequence[Problem]) -> Judge:
 def _leave_one_out(fit: GLMFit) -> Trial:
     loss, unsound = fit.influence.loss_left_out()
     sound = unsound <= FEW_UNSOUND * fit.objective.design.shape.rows + 1
-    pinned = unsound if fit.family.quadratic and not fit.l1 else 0
-    return Trial(loss if loss < inf else inf, fit.influence.df / max(fit.influence.root.shape[1], 1), sound, pinned)
+    return Trial(loss if loss < inf else inf, fit.influence.df / max(fit.influence.root.shape[1], 1), sound)
 
 
 def _folds(problem: Problem, grouped: bool) -> Iterator[Fold]:

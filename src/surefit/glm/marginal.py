@@ -27,7 +27,6 @@ MOST_SIZE = 1500  # coefficients. An update takes the cube of them, which is the
 _PRIOR_DF = 3.0  # Held-out loss on public tables is level from 1 to 4, and a larger one is safer on few rows.
 # Of a block's curvature: a weaker penalty would be lost in rounding, and a stronger one leaves nothing of the block.
 _WEAKEST, _STRONGEST = 1e-10, 1e5
-_POOLINGS = 8  # rounds that bring a kind's typical strength, the geometric mean, up to date with its blocks
 _MOST_UPDATES = 10  # on one quadratic model
 _LIMITS = Limits(50)  # Ten of Newton's steps are usual. Past these, the likelihood is too flat for more to matter.
 
@@ -130,10 +129,9 @@ class _Marginal(Convex):
         affordable = np.clip(objective.design.shape.rows // objective.size, 2, _MOST_UPDATES)
         for _ in range(_MOST_UPDATES if objective.family.quadratic else affordable):
             step = self._solve(hessian, plain)
-            dfs, squares = self._evidence(point.theta + step)
-            updated = np.clip(dfs / squares, _WEAKEST * curvatures, _STRONGEST * curvatures)
-            # The slope of the log likelihood in a log strength is half of the first factor.
-            self.gain = abs(float((dfs - self.strengths * squares) @ np.log(updated / self.strengths))) / 2
+            updated, slopes = self._update(point.theta + step)
+            updated = np.clip(updated, _WEAKEST * curvatures, _STRONGEST * curvatures)
+            self.gain = abs(float(slopes @ np.log(updated / self.strengths)))
             self.strengths = updated
             if self.gain < self.tolerance:
                 break
@@ -159,15 +157,18 @@ class _Marginal(Convex):
             self.dispersion = max(mean_deviance, least)
         return step
 
-    def _evidence(self, theta: Floats) -> tuple[Floats, Floats]:
-        """Return each block's degrees of freedom and its sum of squares over the dispersion, with those of any prior."""
-        dfs = self._by_block(self.dfs) + 1e-300
+    def _update(self, theta: Floats) -> tuple[Floats, Floats]:
+        """Return the next strengths, and the slopes of the log marginal likelihood in the logs of the present ones."""
+        dfs, strengths = self._by_block(self.dfs) + 1e-300, self.strengths
         squares = self._by_block(self.squares * theta**2) / self.dispersion + 1e-300
-        if self.kinds is None:
-            return dfs, squares
-        sizes = np.bincount(self.kinds)[self.kinds]
-        prior, strengths = _PRIOR_DF * (sizes > 1), self.strengths
-        for _ in range(_POOLINGS):
-            typical = np.exp(_sums(self.kinds, np.log(strengths), 0)[self.kinds] / sizes)
-            strengths = (dfs + prior) / (squares + prior / typical)
-        return dfs + prior, squares + prior / typical
+        if (kinds := self.kinds) is None:
+            return dfs / squares, (dfs - strengths * squares) / 2
+
+        def mean(values: Floats) -> Floats:
+            return _sums(kinds, values, 0)[kinds] / np.bincount(kinds)[kinds]
+
+        # The mean strength of a kind is updated as if it were one block, and each block's share of it under the prior.
+        typical = mean(strengths)
+        shares = (dfs + _PRIOR_DF) / (squares + _PRIOR_DF / typical)
+        updated = shares / mean(shares) * typical * mean(dfs) / mean(strengths * squares)
+        return updated, (dfs + _PRIOR_DF - strengths * (squares + _PRIOR_DF / typical)) / 2

@@ -1,15 +1,13 @@
-"""The leave-one-out loss at many ridge penalties, from one fit and one pass over the rows.
+"""The leave-one-out errors of least squares at many ridge penalties, from one fit and one pass over the rows.
 
 With R the root of (H + λ₀D)⁻¹ and Rᵀ·λ₀D·R = V·diag(e)·Vᵀ, the columns of R·V diagonalise every (H + λD)⁻¹.
-The result is exact for least squares. For any other loss it is that of the fit's quadratic model, so it holds
-near λ₀.
 """
 
 import numpy as np
 
 from surefit.arrays import Floats
 from surefit.core.matrix import Matrix
-from surefit.glm.influence import PINNED, Influence
+from surefit.glm.influence import Influence
 from surefit.glm.least_squares import cross_products, of_rows
 
 _ROWS = 2048  # at a time, so that the rotated rows stay in cache
@@ -17,7 +15,7 @@ _LEAST_SLACK = 1e-11  # One minus a leverage that is nearer to 1 has under five 
 
 
 class RidgePath:
-    """For a family with one output. Penalties are given as multiples of the fit's own."""
+    """Penalties are given as multiples of the fit's own."""
 
     def __init__(self, influence: Influence) -> None:
         self.influence = influence
@@ -28,28 +26,6 @@ class RidgePath:
 
     def _inverse(self, multiples: Floats) -> Floats:
         return 1 / (1 + np.outer(multiples - 1, self.shares))
-
-    def shrinkage(self, multiples: Floats) -> Floats:
-        """The number of coefficients that each penalty in effect takes away."""
-        return self._inverse(multiples) @ self.shares * multiples
-
-    def losses(self, multiples: Floats) -> Floats:
-        influence, inverse = self.influence, self._inverse(multiples)
-        objective, family = influence.objective, influence.objective.family
-        moves = -inverse * np.outer(multiples - 1, (objective.ridge * influence.theta) @ self.basis)
-        rotate = self._rotate
-
-        def of_piece(matrix: Matrix) -> Floats:
-            target, here = matrix.response.target, matrix.linear_predictor(influence.coefficients)
-            rotated = matrix.times(rotate) if matrix.block.sparse else rotate @ matrix.dense()
-            change, curvature = moves @ rotated, next(family.curvature(here, target))
-            spread = inverse @ np.square(rotated, out=rotated) * matrix.response.one_copy(influence.counted)
-            derivatives = family.losses(here, target)[1] + curvature * change
-            eta = here + change + spread * derivatives / np.maximum(1 - curvature * spread, PINNED)
-            losses = family.losses(eta.reshape(1, -1), np.tile(target, len(eta)))[0]
-            return matrix.weighted(losses.reshape(eta.shape)).sum(axis=1)
-
-        return objective.design.reduce(lambda whole: np.sum(list(map(of_piece, whole.pieces(_ROWS))), axis=0))
 
     def errors(self, multiples: Floats, targets: Floats) -> Floats:
         """Return the (multiples, targets, rows) errors of least squares when each row is left out, for any targets.

@@ -1,4 +1,7 @@
-"""Choosing a penalty by cross-validation: the least out-of-sample loss along a path, on a scale that has no edge."""
+"""Choosing one penalty: a ridge by marginal likelihood where that applies, and otherwise by cross-validation.
+
+Cross-validation finds the least out-of-sample loss along a path, on a scale that has no edge.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,39 +12,25 @@ import numpy as np
 from surefit import progress
 from surefit.arrays import Floats, Mask
 from surefit.core.objective import Objective
-from surefit.glm.aliasing import candidates
-from surefit.glm.fit import Control
 from surefit.glm.folds import SEARCH_FOLDS
-from surefit.glm.judges import Judge, Trial, by_count_of_terms, by_fits, by_spectrum
-from surefit.glm.path import Path
+from surefit.glm.judges import Judge, Trial, by_count_of_terms, by_fits
+from surefit.glm.marginal import MOST_SIZE, Blocks, estimate_penalties
 from surefit.glm.problem import Penalty, Problem
-from surefit.glm.ridge_path import RidgePath
 from surefit.glm.row_space import RowSpace
-from surefit.glm.spectral_ridge import SpectralRidge
-from surefit.solvers.prices import shuns_hessian
 
 _RIDGE_SHARES = (1.0, 0.25, 0.04, 0.001)  # from all but a ridge to all but a lasso
-_RUNGS_BELOW = 4  # of a sweep's ladder, which has two to a factor of ten
 
 # A few rows that a wide margin separates, or a level with no counts, favour ever weaker penalties, and new rows then
 # meet false certainty. So each squared factor of ten below 1, on standardised terms, counts as this much log loss:
 # nothing beside that of many rows.
 _DOUBT = 0.5
 _HELD_OUT_ROWS = 1500  # past these, more folds barely change the choice
-_WIDE_CELLS = 10_000_000  # up to so many, the rows are held densely and their products take under a second
-_MANY_TERMS = 100  # With fewer, a fit at each penalty is as quick, and copes with terms that are all but collinear.
 _MANY_ROWS = 5000  # With fewer, leaving each one out takes no time worth saving.
 _MOST_LEVELS = 300  # Each row's leverages take a product with a square of this side, where its fit takes a few sums.
 _ROWS_A_TERM = 100  # A flag of so many rows is seldom separated, and none of them has a leverage over 1%.
-_TALL = 20  # rows a term, from which one fit's quadratic model holds over a wide range of penalties
-_RISE, _RUINOUS = 1.002, 3.0  # times the least loss: the first is no longer noise, and the second will not come back
-_MOSTLY_FREE = 0.9  # Until this share of the coefficients is free, freeing one more may yet bring the loss down.
-# Shares of the loss. A gain of the first shows in no figure. One of the second is within the error of leaving a row out
-# by a Newton step, and one of the third is lost in the luck of the folds.
-_SLIGHT, _SLIGHT_BY_STEPS, _SLIGHT_IN_FOLDS = 2e-6, 5e-4, 0.01
-_SMOOTH = 0.5  # Between neighbours that differ by more than this share, the loss is no parabola.
-_TRUSTED = 250  # A parabola's promise is believed down to this small a part of its rise to the neighbours.
-_GOLDEN = 0.38  # the section of an interval to try, where a parabola through its ends cannot be trusted
+_TALL = 20  # rows a term, from which only the sum of the leverages matters
+_RISE = 1.002  # times the least loss, which is no longer noise
+_SETTLED = 0.01  # A smaller gain in the log marginal likelihood moves no held-out loss.
 
 
 def _enough_folds(problem: Problem) -> int:
@@ -62,14 +51,13 @@ class _Search:
     def __call__(self, exponent: float) -> float:
         if exponent not in self.trials:
             trial = self.judge(exponent)
-            sound = trial.sound and all(trial.pinned <= other.pinned for other in self.trials.values())
             unit = 2 * trial.loss / self.weight if self.weight and 0 < trial.loss < inf else 1.0
             loss = trial.loss + unit * self.doubt * max(self.weak + log10(unit) - exponent, 0) ** 2
-            self.trials[exponent] = replace(trial, loss=loss, sound=sound)
+            self.trials[exponent] = replace(trial, loss=loss)
         return self.trials[exponent].loss
 
-    def descend(self, top: float, step: float, patience: int, most: int, reach: float = inf) -> None:
-        """Lower the penalty until it no longer matters, or the loss has kept rising; but at least to `reach`."""
+    def descend(self, top: float, step: float, patience: int, most: int) -> None:
+        """Lower the penalty until it no longer matters, or the loss has kept rising."""
         rises = 0
         for index in range(most):
             exponent = top - index * step
@@ -82,71 +70,55 @@ class _Search:
                 break
             least = min(each.loss for each in self.trials.values())
             rises = rises + 1 if trial.loss > max(earlier.loss, _RISE * least) else 0
-            hopeless = rises >= patience and (
-                reach == inf or not trial.df < _MOSTLY_FREE or trial.loss > _RUINOUS * least
-            )
             level = abs(trial.loss - earlier.loss) <= 1e-6 * trial.loss and not trial.df - earlier.df > 1e-4
-            # Where a weak penalty needs evidence, each further step needs more, so a loss that has risen stays so.
-            hopeless |= rises > 0 and exponent < self.weak - 0.99 and not self.weight
-            if exponent < reach and (hopeless or (level and index > 8)):
+            if rises >= patience or (level and index > 8):
                 break
 
     @property
     def best(self) -> float:
         return min(self.trials, key=lambda exponent: (self.trials[exponent].loss, -exponent))
 
-    def refine(self, step: float, rounds: int, slight: float, fewest: int = 0) -> float:
-        """Close in on the best exponent by parabolas through it and its neighbours.
-
-        After the `fewest` rounds, a parabola's lowest point is taken untried if it promises a gain of under
-        the share `slight` of the loss.
-        """
-        for done in range(rounds):
-            best = self.best
-            below = max((each for each in self.trials if each < best), default=None)
-            above = min((each for each in self.trials if each > best), default=None)
-            if below is None or above is None or above - below < step / 50:
-                break
-            left, right = best - below, above - best
-            fall, rise = self(below) - self(best), self(above) - self(best)
-            move = (right**2 * fall - left**2 * rise) / (2 * (right * fall + left * rise) or inf)
-            gain = (fall / left + rise / right) / (left + right) * move**2
-            smooth = done >= fewest and max(fall, rise) < min(_SMOOTH, _TRUSTED * slight) * self(best)
-            if smooth and gain < slight * self(best):
-                return float(10 ** (best + move))
-            if not abs(move) >= 0.1 * min(left, right) or max(left, right) > 5 * min(left, right):
-                move = _GOLDEN * (right if right > left else -left)
-            self(best + move)
-            if not self.trials[best + move].sound:
-                self.trials[best + move] = replace(self.trials[best + move], loss=inf)
-        return float(10**self.best)
+    def refine(self) -> float:
+        """Return the penalty at the lowest point of the parabola through the best exponent and its two neighbours."""
+        best = self.best
+        fall, rise = (self.trials[at].loss - self(best) if at in self.trials else inf for at in (best - 1, best + 1))
+        return float(10 ** (best + (fall - rise) / (2 * (fall + rise)) if 0 < fall + rise < inf else best))
 
 
 @progress.step("choosing l2")
-def choose_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, grouped: bool) -> float:
-    """Return the l2 of least out-of-sample loss for the `allowed` terms, holding out clusters if `grouped`."""
-    first, family, moments = problems[0], problems[0].family, problems[0].moments
+def choose_l2(
+    problems: Sequence[Problem], l1: float, allowed: Mask | None, grouped: bool
+) -> tuple[float, Sequence[Floats | None]]:
+    """Return the l2 for the `allowed` terms, and any start for each problem's fit under it.
+
+    The marginal likelihood needs a Hessian, independent rows and no lasso. Clusters are held out whole if `grouped`.
+    """
+    first, family, moments, cold = problems[0], problems[0].family, problems[0].moments, [None] * len(problems)
     # The penalty at which each term alone would be shrunk by about half.
     squares = moments.variance + (0 if first.layout.intercept else moments.mean**2)
     curvature = 1 if family.class_count else _under_unit_ridge(first).typical_curvature
     halving = (moments.weight * squares / first.scales**2)[1:] * curvature
     if not len(halving := halving[halving > 0]):
-        return 1.0
-    bottom, top, shape = log10(halving.min()), float(np.ceil(log10(halving.max()))), first.design.shape
-    if not (l1 or grouped) and len(family.basis) == 1 and _is_tall(first) and not _has_costly_levels(first):
-        return _by_sweeps(problems, allowed, bottom + log10(shape.terms / shape.rows), top + 2)
-    judge, quick = _judge_of_l2(problems, l1, allowed, grouped)
+        return 1.0, cold
+    spaces = [RowSpace.of(problem) for problem in problems if not l1 and allowed is None]
+    narrow = [space.problem for space in spaces if space] or problems
+    if not (l1 or grouped) and (terms := narrow[0].layout.terms) * family.slopes <= MOST_SIZE:
+        one = Blocks(np.minimum(np.arange(terms), 1) - 1)
+        found = [estimate_penalties(problem, one, np.zeros(terms), _SETTLED, None, allowed) for problem in narrow]
+        l2 = float(np.exp(np.mean([np.log(each.l2[1]) for each in found])))
+        return l2, [each.start for each in found] if narrow is problems else cold
+    bottom, top = log10(halving.min()), float(np.ceil(log10(halving.max())))
+    folds = SEARCH_FOLDS if grouped else _enough_folds(first)
     weak = bottom - log10(first.rows * curvature * first.summary.trials) if family.separable else -inf
     frequency, has_units = moments.weight / first.summary.trials, family.dispersion in ("estimated", "unknown")
+    judge = by_fits(narrow, lambda l2: Penalty(l2, l1), allowed, folds, grouped)
     search = _Search(judge, weak, _DOUBT * frequency / first.rows, moments.weight * has_units)
     # Among classes a row's curvature is at most a quarter, so the first penalty that matters is weaker.
     top -= 2 if family.class_count else 0
-    search.descend(top, 1.0, 3 if quick else 1, int(top - bottom) + 18, bottom if quick else inf)
+    search.descend(top, 1.0, 1, int(top - bottom) + 18)
     while search.best == max(search.trials) and search.best < log10(halving.sum()) + 4:
         search(search.best + 1)
-    if not quick:
-        return search.refine(1.0, 2, _SLIGHT_IN_FOLDS)
-    return search.refine(1.0, 6, _SLIGHT if family.quadratic else _SLIGHT_BY_STEPS, fewest=1)
+    return search.refine(), cold
 
 
 def _under_unit_ridge(problem: Problem) -> Objective:
@@ -164,51 +136,9 @@ def _has_costly_levels(problem: Problem) -> bool:
     return not problem.has_hessian or problem.design.shape.sparse > _MOST_LEVELS
 
 
-def _judge_of_l2(problems: Sequence[Problem], l1: float, allowed: Mask | None, grouped: bool) -> tuple[Judge, bool]:
-    """Return the judge, and whether it leaves out single rows, which is both quick and smooth."""
-    spaces = [RowSpace.of(problem) for problem in problems if not l1 and allowed is None]
-    reduced = [space.problem for space in spaces if space]
-    first = (problems := reduced or problems)[0]
-    shape, unit_ridge = first.design.shape, Penalty(1.0).ridge(first.layout.terms)
-    held = reduced or (min(_MANY_TERMS, 2 * shape.rows) < shape.terms <= _WIDE_CELLS / shape.rows)
-    costly = shape.rows >= _MANY_ROWS and _has_costly_levels(first)
-    if held and not costly and first.family.quadratic and not (l1 or grouped):
-        active = candidates(first, unit_ridge, allowed).active
-        return by_spectrum(SpectralRidge(first.objective(unit_ridge, active, False), first.counted)), True
-    # With many rows, a fifth of them judge as well as all do, and in far less time where leverages are dear.
-    ample = costly or (shape.rows >= _MANY_ROWS and len(first.family.basis) > 1)
-    quick = first.has_leverages and not ample and not shuns_hessian(_under_unit_ridge(first))
-    folds = SEARCH_FOLDS if grouped else 0 if quick else _enough_folds(first)
-    return by_fits(problems, lambda l2: Penalty(l2, l1), allowed, folds, grouped), quick
-
-
-def _by_sweeps(problems: Sequence[Problem], allowed: Mask | None, guess: float, top: float) -> float:
-    """For many rows: each fit gives the loss at a whole ladder of penalties, until the best is near its own."""
-    fitting = [Path(problem, control=Control("trial", allowed=allowed)) for problem in problems]
-    for _ in range(8):
-        fitted = [path.fit(Penalty(10**guess)) for path in fitting]
-        steps = np.arange(-_RUNGS_BELOW, np.clip(2 * (top - guess), 2, 24) + 0.5) / 2
-        paths = [RidgePath(part.influence) for part in fitted]
-        losses = np.sum([path.losses(10**steps) for path in paths], axis=0)
-        best = len(steps) - 1 - int(losses[::-1].argmin())
-        if best in (0, len(steps) - 1):
-            guess += steps[best]
-            if guess >= top - 0.5 or losses[1] - losses[0] < 1e-9 * losses[0] * (best == 0):
-                break
-            continue
-        # Between rungs, the loss is close to a parabola in the shrinkage.
-        fine = np.linspace(steps[best - 1], steps[best + 1], 201)
-        shrinkage = np.sum([path.shrinkage(10**fine) for path in paths], axis=0)
-        parabola = np.polynomial.Polynomial.fit(shrinkage[::100], losses[best - 1 : best + 2], 2)
-        guess += fine[parabola(shrinkage).argmin()]
-        if problems[0].family.quadratic or losses[_RUNGS_BELOW] - losses[best] < 1e-3 * losses[best]:
-            break
-    return float(10**guess)
-
-
 def choose_both(problems: Sequence[Problem], grouped: bool) -> tuple[float, float]:
     """Return the l1 and l2 of an elastic net. Its ridge is at most the one that is best alone."""
-    alone = choose_l2(problems, 0.0, None, grouped)
+    alone = choose_l2(problems, 0.0, None, grouped)[0]
     found = [(*choose_l1(problems, share * alone, grouped), share * alone) for share in _RIDGE_SHARES]
     l1, _, l2 = min(found, key=lambda each: each[1])
     return l1, l2

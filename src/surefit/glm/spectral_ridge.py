@@ -8,14 +8,13 @@ from scipy.linalg import lapack
 from surefit.arrays import Floats, Integers
 from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective
-from surefit.glm.influence import PINNED
 
 _ROUNDING = 1e-13  # a smaller share of the largest eigenvalue is rounding error
 _RESOLVED = 1e-9  # Where s + 1 is a smaller share of the sum of all squares, rounding has left it under seven digits.
 
 
 class SpectralRidge:
-    """The exact leave-one-out loss of least squares under any multiple λ of an objective's penalty.
+    """The exact leave-one-out errors of least squares under any multiple λ of an objective's penalty.
 
     Let Z be the rows times the roots of their weights, with each term divided by the root of its penalty, and let
     V·diag(s)·Vᵀ be Z·Zᵀ beside the intercept. The residuals are then V·diag(λ / (s + λ))·Vᵀ·y, and one minus the
@@ -26,14 +25,12 @@ class SpectralRidge:
     V and s come from the singular values of Z.
     """
 
-    def __init__(self, objective: Objective, counted: bool) -> None:
-        """If weights are `counted`, they stand for repeated rows, of which one is left out."""
+    def __init__(self, objective: Objective) -> None:
         slopes = objective.terms[objective.has_intercept :]
         lengths = np.sqrt(objective.penalty[slopes])
 
         blocks = objective.design.reduce(lambda matrix: [matrix])
         weights = np.concatenate([each.response.prior_weights for each in blocks])
-        target = np.sqrt(weights) * np.concatenate([each.block.less_offset for each in blocks])
         self._roots, self._level = np.sqrt(weights), np.sqrt(weights / weights.sum()) * objective.has_intercept
         # Householder's reflection turns the intercept into the first axis, which is then left out.
         mirror, first = _mirror(self._level), int(objective.has_intercept)
@@ -52,9 +49,8 @@ class SpectralRidge:
             squares, vectors = squares[kept], rows @ (vectors[:, kept] / np.sqrt(squares[kept]))
         self._squares, self._whole = np.maximum(squares, 0), len(squares) == len(vectors)
         self._vectors = _reflected(np.pad(vectors, ((first, 0), (0, 0))), mirror)
-        (self._target, self._errors), self._shares = self._split(target), self._vectors**2
+        self._shares = self._vectors**2
         self._slack = 0.0 if self._whole else np.maximum(1 - self._level**2 - self._shares.sum(axis=1), 0)
-        self._left_out = np.minimum(1 / weights, 1) if counted else np.ones(len(weights))
 
     def _split(self, targets: Floats) -> tuple[Floats, Floats | float]:
         """Return the weighted targets' parts along V, and what no penalty changes of their residuals."""
@@ -69,13 +65,6 @@ class SpectralRidge:
         shrinkage = multiples[:, None] / (self._squares + multiples[:, None])
         errors = fixed + (shrinkage[:, None] * along) @ self._vectors.T
         return errors / ((self._slack + shrinkage @ self._shares.T) * self._roots)[:, None]
-
-    def leave_one_out(self, multiple: float) -> tuple[float, float, int]:
-        """The sum of the rows' losses, the share of the freedom that is used, and the rows with a leverage of 1."""
-        shrinkage = multiple / (self._squares + multiple)
-        slack = 1 - self._left_out + self._left_out * (self._slack + self._shares @ shrinkage)
-        errors = (self._errors + self._vectors @ (shrinkage * self._target)) / slack
-        return float(errors @ errors) / 2, 1 - float(shrinkage.mean()), int((slack < PINNED).sum())
 
 
 def _scaled(blocks: list[Matrix], slopes: Integers, lengths: Floats) -> tuple[Floats, Any]:

@@ -169,7 +169,7 @@ class RidgeCV(_LeastSquares, linear_model.RidgeCV):
         if shape.terms >= shape.rows:
             active = (np.arange(shape.terms) > 0) | self.fit_intercept
             weakest = problem.objective(Penalty(alphas.min()).ridge(shape.terms), active, precise=False)
-            spectrum = SpectralRidge(weakest, counted=False)
+            spectrum = SpectralRidge(weakest)
         while len(order):
             within = np.count_nonzero(alphas[order] <= _WIDEST_SPAN * alphas[order[0]])
             some, order = np.split(order, [min(within, max(_MOST_ERRORS // targets.size, 1))])

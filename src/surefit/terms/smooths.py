@@ -16,7 +16,7 @@ from surefit.records import record
 
 # B-splines for so many rows grow with their fourth root, within these counts. The penalty sets the smoothness, so more
 # would only take longer. A pair has the square of its margins' count.
-_CURVE_SPLINES, _MARGIN_SPLINES = (12, 22), (4, 9)
+_CURVE_SPLINES, _MARGIN_SPLINES = (12, 22), (6, 9)
 _SUMMARY = 2000  # quantiles, which have a column's mean to all intents
 _HARMONICS = 6  # of a cycle, which can then follow what lasts a twelfth of it, such as a month
 

@@ -22,6 +22,7 @@ from surefit.model.predictor import Predictor
 from surefit.notes import Note, listed
 from surefit.records import cached_property, record
 from surefit.response import Response
+from surefit.solvers.descent import AUTOMATIC
 from surefit.terms.centring import uncentre
 from surefit.terms.encoding import Encoding
 from surefit.terms.features import Features, TableFeatures
@@ -188,12 +189,15 @@ def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> 
             encoding, rows = features.only(kept).encode(centred)
             problems, allowed = _problems(task, encoding, rows), None
     l1, l2 = options.l1, options.l2
+    starts: Sequence[Floats | None] = [None] * len(problems)
     if "auto" in (l1, l2):
         from surefit.glm.search import choose_both, choose_l1, choose_l2
 
         if l1 == l2:
             l1, l2 = choose_both(problems, grouped)
-        l2 = choose_l2(problems, float(l1), allowed, grouped) if l2 == "auto" else l2
+        if l2 == "auto":
+            l2, warm = choose_l2(problems, float(l1), allowed, grouped)
+            starts = warm if options.settings == AUTOMATIC else starts
         l1 = choose_l1(problems, l2_by_term(encoding.layout, l2), grouped)[0] if l1 == "auto" else l1
     ridge, l1 = l2_by_term(encoding.layout, l2), float(l1)
     if final:
@@ -203,7 +207,9 @@ def _fit_encoded(task: Task, features: Features, centred: bool, final: bool) -> 
     if options.may_be_penalised:
         parts = unpenalised(problems, encoding.layout, control, predicting=options.goal == "predict")
     else:
-        parts = penalised(problems, encoding.layout, Penalty(ridge, l1, options.firth), control, forbidden=l2 == 0)
+        parts = penalised(
+            problems, encoding.layout, Penalty(ridge, l1, options.firth), control, starts, forbidden=l2 == 0
+        )
     family = parts[0].family if task.family.has_own_parameter else task.family
     if family is not task.family or (l1, l2) != (options.l1, options.l2):
         task = replace(task, family=family, options=options.changed(l2=l2, l1=l1))
@@ -219,7 +225,7 @@ def _needs_hessian(options: Options, rows: Rows) -> bool:
     if options.l1:
         return rows.shape.terms <= min(rows.shape.rows, COSTLY_SIDE)
     ridged = isinstance(options.l2, float) and options.l2 > 0
-    ridged |= options.l2 == "auto" and rows.shape.sparse > 0
+    ridged |= options.l2 == "auto" and rows.shape.sparse > COSTLY_SIDE
     # With more terms than rows, there will be a penalty unless one is forbidden.
     ridged |= rows.shape.terms > 2 * rows.shape.rows and options.l2 in (None, "auto") and options.goal == "predict"
     return not ridged or options.solver not in ("auto", "cg", "lbfgs") or options.inference

@@ -8,7 +8,7 @@ from surefit.terms.layout import Layout
 
 # Updates end at these gains in the log marginal likelihood: one that moves no test, one that moves no held-out loss,
 # and one that leaves the residuals as they are.
-TO_EXPLAIN, TO_PREDICT, TO_SEARCH = 1e-3, 0.05, 1.0
+TO_EXPLAIN, TO_PREDICT, TO_SEARCH = 1e-3, 0.1, 2.0
 _LINES, _LEVELS, _CURVES, _PAIRS = range(4)  # the kinds of block that share a prior
 
 

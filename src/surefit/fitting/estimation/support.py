@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from surefit.arrays import Mask
+from surefit.arrays import Floats, Mask
 from surefit.core.block import COSTLY_SIDE, MOST_HESSIAN_OUTPUTS
 from surefit.errors import FitError
 from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm
@@ -33,13 +33,18 @@ class NeedsPenalty(Exception):
 
 
 def penalised(
-    problems: Sequence[Problem], layout: Layout, penalty: Penalty, control: Control, forbidden: bool
+    problems: Sequence[Problem],
+    layout: Layout,
+    penalty: Penalty,
+    control: Control,
+    starts: Sequence[Floats | None],
+    forbidden: bool,
 ) -> list[GLMFit]:
     """Fit each problem under the user's penalty. If any other is `forbidden`, separation is an error."""
     control, parts = replace(control, separable="never", rescue=False) if forbidden else control, []
-    for problem in problems:
+    for problem, start in zip(problems, starts, strict=True):
         try:
-            parts.append(fit_glm(problem, penalty, control=control))
+            parts.append(fit_glm(problem, penalty, start, control))
         except Separated as separation:
             finding = _separation(
                 problem, layout, separation, problem.family.words.separable.capitalize(), True
