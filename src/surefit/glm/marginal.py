@@ -2,10 +2,12 @@
 
 A ridge of strength λ on a block of terms says that their coefficients are drawn with the variance φ/λ, for the
 dispersion φ. The marginal likelihood is greatest where that equals their sum of squares over their effective degrees of
-freedom, and the update sets it so. Outside least squares, it works on the quadratic model of each of Newton's steps.
+freedom, and the update sets it so. Outside least squares, it works on the quadratic model of each of Newton's steps,
+and the likelihood is Laplace's approximation, in which a penalty also moves the Hessian by moving the coefficients.
 
 Many weak blocks would each fit its own noise. So the blocks of a kind may share a prior, as if each had a few more
-coefficients with the variance that is typical of its kind.
+coefficients with the variance that is typical of its kind. The Hessian is then taken as fixed, since its movement costs
+a pass over the rows and changes no held-out loss.
 """
 
 from dataclasses import dataclass
@@ -13,11 +15,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit.arrays import Floats, Integers, Mask
-from surefit.core.factor import cholesky
+from surefit.core.factor import Factor, cholesky
+from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective, Point
 from surefit.core.subset import narrowed
 from surefit.errors import FitError
 from surefit.glm.aliasing import candidates
+from surefit.glm.influence import Spread
 from surefit.glm.problem import Problem
 from surefit.records import record
 from surefit.solvers.descent import Limits
@@ -28,6 +32,7 @@ _PRIOR_DF = 3.0  # Held-out loss on public tables is level from 1 to 4, and a la
 # Of a block's curvature: a weaker penalty would be lost in rounding, and a stronger one leaves nothing of the block.
 _WEAKEST, _STRONGEST = 1e-10, 1e5
 _MOST_UPDATES = 10  # on one quadratic model
+_NUDGE = 1e-5  # in η, for a difference quotient that is good to five digits
 _LIMITS = Limits(50)  # Ten of Newton's steps are usual. Past these, the likelihood is too flat for more to matter.
 
 
@@ -127,9 +132,12 @@ class _Marginal(Convex):
         curvatures = self._by_block(hessian.diagonal() / self.squares) + self.unit * _WEAKEST
         # Further updates spare Hessians, and so are made for as long as they take less time than one.
         affordable = np.clip(objective.design.shape.rows // objective.size, 2, _MOST_UPDATES)
+        bending = None
         for _ in range(_MOST_UPDATES if objective.family.quadratic else affordable):
-            step = self._solve(hessian, plain)
-            updated, slopes = self._update(point.theta + step)
+            step, factor = self._solve(hessian, plain)
+            if bending is None and self.kinds is None and not objective.family.quadratic:
+                bending = _log_determinant_gradient(objective.sampled or objective, point.theta, factor)
+            updated, slopes = self._update(point.theta + step, 0.0 if bending is None else factor.solve(bending))
             updated = np.clip(updated, _WEAKEST * curvatures, _STRONGEST * curvatures)
             self.gain = abs(float(slopes @ np.log(updated / self.strengths)))
             self.strengths = updated
@@ -138,8 +146,8 @@ class _Marginal(Convex):
         vars(point).update(vars(self._penalised(plain)))
         return step
 
-    def _solve(self, hessian: Floats, plain: Point) -> Floats:
-        """Return Newton's step under the present strengths, and note its degrees of freedom and its dispersion."""
+    def _solve(self, hessian: Floats, plain: Point) -> tuple[Floats, Factor]:
+        """Return Newton's step under the present strengths and its factor. Note the dispersion and the `dfs`."""
         self.ridge, penalised = self._ridge(), hessian.copy()
         # A slight ridge on every term leaves no degrees of freedom to those that are collinear.
         damped = self.ridge + _WEAKEST * hessian.diagonal() + 1e-300
@@ -155,12 +163,18 @@ class _Marginal(Convex):
             mean_deviance = max(2 * loss, 1e-300) / max(self.problem.rows - self.dfs.sum(), 1)
             least = self.unit / self.problem.summary.trials if family.dispersion == "checked" else 0.0
             self.dispersion = max(mean_deviance, least)
-        return step
+        return step, factor
 
-    def _update(self, theta: Floats) -> tuple[Floats, Floats]:
-        """Return the next strengths, and the slopes of the log marginal likelihood in the logs of the present ones."""
+    def _update(self, theta: Floats, bending: Floats | float) -> tuple[Floats, Floats]:
+        """Return the next strengths, and the slopes of the log marginal likelihood in the logs of the present ones.
+
+        `bending` is the inverse Hessian times the gradient of its log determinant. Its part of a slope joins whichever
+        side of the update's ratio it adds to, so that the strengths stay positive.
+        """
         dfs, strengths = self._by_block(self.dfs) + 1e-300, self.strengths
         squares = self._by_block(self.squares * theta**2) / self.dispersion + 1e-300
+        more = self._by_block(self.squares * theta * bending)
+        dfs, squares = dfs + strengths * np.maximum(more, 0), squares + np.maximum(-more, 0)
         if (kinds := self.kinds) is None:
             return dfs / squares, (dfs - strengths * squares) / 2
 
@@ -172,3 +186,23 @@ class _Marginal(Convex):
         shares = (dfs + _PRIOR_DF) / (squares + _PRIOR_DF / typical)
         updated = shares / mean(shares) * typical * mean(dfs) / mean(strengths * squares)
         return updated, (dfs + _PRIOR_DF - strengths * (squares + _PRIOR_DF / typical)) / 2
+
+
+def _log_determinant_gradient(objective: Objective, theta: Floats, factor: Factor) -> Floats:
+    """Return the gradient in θ of the log determinant of the penalised Hessian, which has this factor."""
+    family, coefficients, spread = (
+        objective.family,
+        objective.coefficients(theta),
+        Spread(objective.by_term(factor.root), False),
+    )
+
+    def of_block(matrix: Matrix) -> Floats:
+        eta, target = matrix.linear_predictor(coefficients), matrix.response.target
+        variances = matrix.weighted(((spread.of(matrix) @ family.contrasts.T) * family.contrasts.T).sum(axis=1).T)
+        here, *nudged = (
+            np.einsum("ij,ij->j", variances, np.array(list(family.curvature(each, target))))
+            for each in (eta, *(eta + _NUDGE * output[:, None] for output in family.basis.T))
+        )
+        return matrix.transposed((np.array(nudged) - here) / _NUDGE)
+
+    return objective.flat(objective.design.reduce(of_block))

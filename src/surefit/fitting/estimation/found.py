@@ -35,8 +35,8 @@ _MOST_ADDED = 900  # coefficients, which keeps the search to about as long as bo
 _PAIRED_COLUMNS = 24  # the strongest. A column that does little alone seldom does much in a pair.
 _PAIRED_LEVELS, _SCORED_LEVELS = 50, 12  # A category of more is in no pair, and only its commonest levels are scored.
 _SPENT = 0.1  # effective degrees of freedom, under which a term is taken out again
-# The log Bayes factor that a curve needs, and that of a pair as a share of the log of the number of pairs. Held-out loss
-# on public tables is level for half to twice these. A term that gets in by chance is shrunk, and does little harm.
+# The log Bayes factor that a curve needs, and that of a pair as a share of the log of the number of pairs. Held-out
+# loss on public tables is level for half to twice these. A term that gets in by chance is shrunk, and does little harm.
 _CURVE, _PAIR = 1.5, 0.6
 _VARIANCES = 10 ** np.arange(-1, 4.1, 0.5)  # that are tried for a candidate, over that of its own estimate
 _YEAR = 365.25  # days
