@@ -63,6 +63,8 @@ def test_the_threshold_moves_by_keyboard_and_counts_as_validation_does(opened, h
         {"formula": "log2(price) ~ I(area / age) + I(town == 'Nice' | age > 20) + cos(age) + poly(area, 2)"},
         {"formula": "sold ~ area + month(listed) + weekday(listed) + year(listed)", "l2": 1},
         {"formula": "price ~ area + age | town"},
+        {"formula": "sold ~ town + s(area, by=town) + s(age, period=30) + s(area, age)"},
+        {"target": "price", "features": ["area", "age", "town", "rooms", "listed"], "goal": "predict"},
     ],
     ids=[
         "log target",
@@ -76,6 +78,8 @@ def test_the_threshold_moves_by_keyboard_and_counts_as_validation_does(opened, h
         "arithmetic",
         "dates",
         "absorbed",
+        "curves",
+        "found terms",
     ],
 )
 def test_what_if_agrees_with_predict(opened, homes, options):
@@ -83,7 +87,7 @@ def test_what_if_agrees_with_predict(opened, homes, options):
     page = opened(model, homes)
     rows = pl.DataFrame(
         {
-            "area": [155.5, 61.0],
+            "area": [155.5, 261.0],
             "age": [12, None],
             "town": ["Nice", "Oslo"],
             "rooms": [2.5, None],

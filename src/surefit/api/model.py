@@ -240,8 +240,8 @@ class Model:
     ) -> "Axes":
         """Draw one of the report's charts on `ax`, or on new axes, and return them.
 
-        The kinds are importance, forest and absorbed; effect, interaction and fit (each of `feature`, by default the
-        most important); predicted, residuals, qq, distribution, serial and influence; roc, precision_recall,
+        The kinds are importance, forest and absorbed; effect, curve, interaction and fit (each of `feature`, by default
+        the most important); predicted, residuals, qq, distribution, serial and influence; roc, precision_recall,
         calibration, cuts, confusion and boundary; learning_curve, penalty and path; cost, learning_rates and contours.
         """
         from surefit.page import charts

@@ -118,7 +118,8 @@ class Refits:
                 return [
                     fit(training, final=False).scores(held)
                 ], f"on {counted(held.rows, 'row')} held out of one more fit"
-            validation = validate(task, self.whole)
+            # Found terms are validated with their search, which the settled fit leaves out.
+            validation = validate(task, fit(task, final=False) if facts.formula else self.whole)
         except SurefitError:
             return None
         return (validation.scores, validation.method) if validation.scores else None

@@ -41,6 +41,14 @@ class Covariance:
         return root[:, : self.result.estimates.shown.shape[1]]
 
     @property
+    def of_bands(self) -> Floats:
+        """That root or, where filled gaps leave the estimates no errors, the one that predictions still have."""
+        found = self.result.uncertainty
+        if self.root.size or not (found and self.result.has_intervals):
+            return self.root
+        return found.root[:, : self.root.shape[1]]
+
+    @property
     def negative(self) -> int:
         """How many of the root's last columns count against the others."""
         return self.result.uncertainty.negative if self.result.uncertainty and self.root.size else 0

@@ -1,6 +1,6 @@
 """What single terms add to the linear predictor: along their columns, and in each new row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -51,13 +51,36 @@ def curve(result: Result, name: str) -> pl.DataFrame:
     encoding = result.encoding.explicit
     effects = _effects(encoding, name)
     data, forced, axes = _grid(encoding, effects)
+    values, half = values_of(result, effects, data, forced)
+    labels = result.target.classes if result.family.by_class else [None]
+    frames = [
+        pl.DataFrame(
+            {
+                **({"class": [label] * data.rows} if label else {}),
+                **axes,
+                "value": value,
+                "low": value - own,
+                "high": value + own,
+            },
+            nan_to_null=True,
+        )
+        for at, (label, value, own) in enumerate(zip(labels, values, half, strict=True))
+        if at != result.reference_class
+    ]
+    return pl.concat(frames)
+
+
+def values_of(
+    result: Result, effects: Sequence[Effect], data: Dataset, forced: Mapping[Variable, Array], band: bool = True
+) -> tuple[Floats, Floats]:
+    """Return the (slopes, rows) part of these effects in η, and the half-width of its `band`, or NaN for none."""
+    encoding, covariance = result.encoding.explicit, Covariance(result)
     chosen = encoding.layout.mask(slots for slots in encoding.layout.wholes if slots.effect in effects)
-    covariance, family = Covariance(result), result.family
-    root = covariance.root[:, :, : covariance.root.shape[2] - covariance.negative]
+    root = covariance.of_bands[:, :, : band and covariance.of_bands.shape[2] - covariance.negative]
     # The coefficients and the columns of their root go through the same sums.
     stacked = np.concatenate([result.predictor.coefficients[:, : len(chosen), None], root], axis=2) * chosen[:, None]
     stacked = stacked if result.reference_class is None else stacked - stacked[result.reference_class]
-    stacked = stacked[: len(stacked) - family.thresholds].transpose(0, 2, 1)
+    stacked = stacked[: len(stacked) - result.family.thresholds].transpose(0, 2, 1)
     flat = stacked.reshape(-1, len(chosen))
     shares, typical = (
         encoding.shares(data, flat, forced, effects),
@@ -71,23 +94,7 @@ def curve(result: Result, name: str) -> pl.DataFrame:
         and result.uncertainty.df
     )
     half = critical_value(result.facts.level, df or None) * np.linalg.norm(total[:, 1:], axis=1)
-    half = half if root.size else np.full_like(half, np.nan)
-    labels = result.target.classes if family.by_class else [None]
-    frames = [
-        pl.DataFrame(
-            {
-                **({"class": [label] * data.rows} if label else {}),
-                **axes,
-                "value": value,
-                "low": value - own,
-                "high": value + own,
-            },
-            nan_to_null=True,
-        )
-        for at, (label, value, own) in enumerate(zip(labels, total[:, 0], half, strict=True))
-        if at != result.reference_class
-    ]
-    return pl.concat(frames)
+    return total[:, 0], half if root.size else np.full_like(half, np.nan)
 
 
 def _effects(encoding: Encoding, name: str) -> list[Effect]:

@@ -12,6 +12,7 @@ from surefit.page.explanation import share_text, typical_change
 from surefit.page.study import Study
 from surefit.report.cells import capital, count
 from surefit.report.costs import mistake_costs
+from surefit.report.terminal import tuning
 
 _WARNINGS = {"overfit", "underfit", "leakage", "not_converged", "separation", "underdetermined", "validation"}
 _WARNINGS |= {"few_events", "few_clusters", "few_periods", "incidental_bias", "worse", "drift"}
@@ -80,12 +81,8 @@ def _verdict(study: Study) -> Verdict | None:
 
 
 def solving(facts: Facts) -> str:
-    solver = facts.solver
-    settings = [f"degree {facts.degree}"] * (facts.degree != 1)
-    for name, amount in (("l1", facts.l1), ("l2", facts.l2)):
-        if amount:
-            settings.append(f"{name} on {listed(amount, 4)}" if isinstance(amount, dict) else f"{name} = {amount:.4g}")
-    end = f"The cost J is {number(solver.cost, 6)}" + (f", with {listed(settings)}." if settings else ".")
+    solver, settings = facts.solver, listed(tuning(facts))
+    end = f"The cost J is {number(solver.cost, 6)}{f', with {settings}' * bool(settings)}."
     if solver.name == "normal":
         return f"The normal equation gives the optimum at once, so there are no iterations to show. {end}"
     rate = f", at a learning rate of {solver.learning_rate:g}," if solver.learning_rate else ""

@@ -121,6 +121,7 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
     if (
         study.refits is None
         or result.encoding.absorbed
+        or study.facts.curves
         or len(inputs) not in (1, 2)
         or not numeric
         or len(result.target.classes) > len(style.COLOURS)

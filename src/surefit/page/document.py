@@ -5,14 +5,16 @@ from surefit.measures.records import NAMES
 from surefit.model.as_json import plain
 from surefit.page import controls, figures, listings, markup
 from surefit.page.answer import answer, solving
+from surefit.page.charts.curves import by_size
 from surefit.page.charts.effects import interacting_pairs
 from surefit.page.explanation import explanation
 from surefit.page.findings import findings
 from surefit.page.study import Study
 from surefit.progress import step
+from surefit.report.terminal import NO_EDF
 
 _SCRIPTS = ("scorer.js", "controls.js", "threshold.js", "what-if.js", "playground.js")
-_MOST_EFFECTS, _MOST_INTERACTIONS = 6, 4
+_MOST_EFFECTS, _MOST_INTERACTIONS, _MOST_CURVES = 6, 4, 36  # that a reader will look through
 
 
 def _scales(study: Study) -> list[str]:
@@ -39,13 +41,18 @@ def page(study: Study, commands: list[str]) -> bytes:
         fitting = [*(charts("boundary") or charts("fit")), *charts("roc", "precision_recall", "confusion")]
         residuals = charts("calibration", "cuts")
     found = findings(study) if study.explains else []
-    lead = charts("forest")
+    lead = [] if facts.formula else charts("forest")
     if found and all(each.curved for each in found):  # The coefficients of a curve mean nothing one by one.
         lead = list(filter(None, [figures.chart(study, "fit", found[0].change.column)]))
         fitting = [each for each in fitting if each.kind != "fit"]
     curves_first = sorted(found, key=lambda each: bool(each.contrasts))
-    drawn = list(dict.fromkeys([each.change.column for each in curves_first] or study.ranked))[:_MOST_EFFECTS]
-    effects = (figures.chart(study, "effect", name) for name in drawn)
+    # An s() that has shrunk to nothing is only a row of its table.
+    flat = {each.name for each in facts.curves} - {each.name for each in facts.curves if each.edf >= NO_EDF}
+    smooths = [(name, effect) for name, effect in by_size(result).items() if name not in flat][:_MOST_CURVES]
+    own_curves = {effect.columns[0] for _, effect in smooths if len(effect.columns) == 1}
+    ranked = dict.fromkeys([each.change.column for each in curves_first] or study.ranked)
+    drawn = [name for name in ranked if name not in own_curves][:_MOST_EFFECTS]
+    effects = (figures.chart(study, "effect", name, small=True) for name in drawn)
     pairs = interacting_pairs(study)[: _MOST_INTERACTIONS if facts.degree == 1 else 1]
     playground = controls.playground(study)
     moving = {
@@ -74,6 +81,9 @@ def page(study: Study, commands: list[str]) -> bytes:
         coefficients=listings.coefficients(result),
         tests=listings.tests(result),
         forest=lead,
+        curve_table=listings.curves(result),
+        curves=[figures.chart(study, "curve", name, small=True) for name, e in smooths if len(e.factors) == 1],
+        pairs=[figures.chart(study, "curve", name) for name, e in smooths if len(e.factors) > 1],
         interactions=[
             *filter(None, (figures.chart(study, "interaction", *pair) for pair in pairs)),
             *charts("absorbed"),

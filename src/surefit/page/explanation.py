@@ -6,7 +6,7 @@ from math import isfinite
 
 import numpy as np
 
-from surefit.model.records import Estimate
+from surefit.model.records import Curve, Estimate, WholeEffect
 from surefit.model.result import Result
 from surefit.notes import listed, number
 from surefit.page import probes
@@ -76,7 +76,8 @@ def _joint(result: Result, finding: Finding) -> float | None:
     """Return the p-value of the effect's terms together, if all classes have the one test."""
     alone = (each.effect for each in finding.change.slots if len(each.effect.factors) == 1)
     names = {name for effect in alone for name in (effect.whole.name(), effect.factors[0][0].name)}
-    tests = [each.test.p_value for each in result.facts.categories if each.test and each.name in names]
+    wholes: list[WholeEffect | Curve] = [*result.facts.categories, *result.facts.curves]
+    tests = [each.test.p_value for each in wholes if each.test and each.name in names]
     return tests[0] if len(tests) == 1 and isfinite(tests[0]) else None
 
 

@@ -32,8 +32,8 @@ class Picture:
     limits: tuple[tuple[float, float], tuple[float, float]]
 
 
-def picture(kind: str, title: str, draw: Callable[[Axes], str]) -> Picture:
-    ax = canvas.blank(_SMALL if kind == "effect" else _WIDE)
+def picture(kind: str, title: str, draw: Callable[[Axes], str], small: bool = False) -> Picture:
+    ax = canvas.blank(_SMALL if small else _WIDE)
     figure, caption = cast(Figure, ax.figure), draw(ax)
     style.finish(ax)
     figure.set_figheight(_height(ax, 0.0 if kind in ("importance", "forest") else figure.get_figheight()))
@@ -54,7 +54,8 @@ def _height(ax: Axes, least: float) -> float:
     legend = ax.get_legend()
     above = canvas.restyle(legend).get_window_extent().height / ax.figure.dpi if legend else 0.0
     below = _LINE * (lines(ax.xaxis) - 1 + ax.get_xlabel().count("\n"))
-    each = max(_LINE * lines(ax.yaxis) + 0.1, 0.12 * min(len(legend.get_texts()), 5) if legend else 0.0)
+    marks = min(len(legend.get_lines()), 5) if legend else 0  # beside each name
+    each = max(_LINE * lines(ax.yaxis) + 0.1 * bool(ax.yaxis_inverted()), 0.12 * marks)
     return max(least - 0.25 * bool(legend), 0.8 + each * len(names)) + above + below
 
 
@@ -73,11 +74,11 @@ def _inline(svg: str) -> Markup:
     return Markup(f'<svg {view[0]} aria-hidden="true">' + re.sub(r">\s*\n\s*<", "><", body))
 
 
-def chart(study: Study, kind: str, *columns: str) -> Picture | None:
+def chart(study: Study, kind: str, *columns: str, small: bool = False) -> Picture | None:
     """None if the chart does not apply, or needs a fit that these rows cannot give."""
     try:
         return picture(
-            kind, listed(columns) or charts.title(kind, study), lambda ax: charts.draw(kind, ax, study, *columns)
+            kind, listed(columns) or charts.title(kind, study), lambda ax: charts.draw(kind, ax, study, *columns), small
         )
     except SurefitError:
         return None

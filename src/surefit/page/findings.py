@@ -11,7 +11,7 @@ from surefit.arrays import Mask
 from surefit.core.sources.parts import Parts
 from surefit.model.changes import Change, changes_of
 from surefit.model.marginal import marginal_effects
-from surefit.model.records import Coefficient, Estimate
+from surefit.model.records import Coefficient, Curve, Estimate, WholeEffect
 from surefit.model.result import Result
 from surefit.model.subgroups import subgroups
 from surefit.page.study import Study
@@ -107,7 +107,8 @@ def products(result: Result) -> dict[Effect, float]:
     """Return the interactions of two columns, with the columns of a basis as one, and each one's p-value."""
     wholes, found = (slots.effect for slots in result.encoding.explicit.layout.wholes), {}
     tests, of_terms = defaultdict[str, list[float]](list), defaultdict[Effect, list[float]](list)
-    for each in result.facts.categories:
+    joint: list[WholeEffect | Curve] = [*result.facts.categories, *result.facts.curves]
+    for each in joint:
         tests[each.name] += [each.test.p_value] if each.test else []
     for row in result.coefficients:
         of_terms[row.term.effect].append(row.p_value)

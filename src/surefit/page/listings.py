@@ -10,7 +10,7 @@ from surefit.report.cells import GLUE, count, value_text
 from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, shortened, strongest
 from surefit.report.effects import interaction_rows
 from surefit.report.measures import approximations, measure_columns, measure_rows
-from surefit.report.terminal import joint_test_rows, remarks, roles
+from surefit.report.terminal import curve_legend, curve_rows, joint_test_rows, remarks, roles
 from surefit.terms.inputs import Category, Input
 
 MOST_LISTED = 2000
@@ -46,6 +46,11 @@ def coefficients(result: Result) -> tuple[Listing, Listing | None]:
 def _coefficients(result: Result, rows: list[Coefficient], remark: str, references: bool) -> Listing:
     head, *lines = coefficient_rows(result, rows, references)
     return _listing(head, lines, remark)
+
+
+def curves(result: Result) -> Listing | None:
+    head, *rows = curve_rows(result)
+    return _listing(head, rows, curve_legend(result)) if rows else None
 
 
 def tests(result: Result) -> list[Listing]:

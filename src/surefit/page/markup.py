@@ -75,5 +75,5 @@ def document(template: str, scripts: Sequence[str] = (), **values: Any) -> bytes
 
 
 def notebook(result: Result) -> str:
-    tables = filter(None, [listings.coefficients(result)[0], listings.quality(result, {})])
-    return render("notebook.html", title=title(result), heading=settings(result), tables=tables, notes=result.notes)
+    tables = filter(None, [listings.coefficients(result)[0], listings.curves(result), listings.quality(result, {})])
+    return render("notebook.html", title=title(result), heading=settings(result), tables=tables, result=result)

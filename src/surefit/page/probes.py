@@ -1,7 +1,7 @@
 """Asking a model about made-up rows: a typical one, with some of its columns varied."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,11 +11,18 @@ from surefit.model.result import Result
 from surefit.model.scoring import eta_of
 from surefit.notes import listed
 from surefit.response import Response
-from surefit.tables import MISSING, Column
+from surefit.tables import MISSING, Column, ColumnType
 from surefit.terms.dataset import Dataset
+from surefit.terms.effects import Variable
+from surefit.terms.encoding import Encoding
 from surefit.terms.inputs import Category, Input, Number, level_values
+from surefit.terms.level_names import natural_order
+from surefit.terms.smooths import Smooth
 
 _MOST_PROBED = 100  # columns
+_POINTS = 60  # along a number, which draw a smooth curve
+# An axis ends a quarter of its length past the outer hundredth of the rows, or a long tail would squeeze all the rest.
+_TAIL, _PAST_TAIL = 0.01, 0.25
 
 
 def code_of(category: Category, level: str) -> int:
@@ -118,10 +125,10 @@ def _candidates(result: Result) -> list[str]:
     return list(dict.fromkeys(name for slots in ranked for name in slots.effect.columns))[: _MOST_PROBED // 4]
 
 
-def span(found: Number, values: Floats) -> tuple[float, float]:
-    """The range of a column in these rows, widened if it is a single value."""
-    filled = found.filled(values)
-    low, high = float(filled.min()), float(filled.max())
+def span(values: Floats) -> tuple[float, float]:
+    """Return the range of those that are known, widened if it is a single value."""
+    known = values[np.isfinite(values)]
+    low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
     return (low, high) if high > low else (low - 1, high + 1)
 
 
@@ -134,3 +141,35 @@ def familiar(result: Result, data: Dataset) -> Dataset:
             values = np.where(category.places(values) == len(category.levels), typical(found), values)
         columns[name] = _column(found, values if isinstance(found, Category) or found.missing else found.filled(values))
     return replace(data, columns=columns)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Some values of a variable: numbers, or the places of a category's levels."""
+
+    name: str
+    values: Array
+    labels: Sequence[str] = ()  # if they are levels, or a flag's two values
+    type: ColumnType | None = None  # if they are a column's own
+    remark: str = ""  # on what is left out
+
+
+def grid_of(encoding: Encoding, variable: Variable, rows: Dataset, most_levels: int, points: int = _POINTS) -> Grid:
+    """Return the commonest levels, or numbers over the range of these rows, or over one period of a cycle."""
+    known, inner = encoding.inputs[variable.column], replace(variable, basis=None)
+    if variable.role == "category":
+        levels, common = encoding.category(variable).levels, encoding.category(variable).commonest(most_levels)
+        places = [at for at in natural_order(levels) if levels[at] in common]
+        some = f" These are the {len(places)} commonest of the {len(levels):,} levels of {inner.name}."
+        remark = some * (len(places) < len(levels))
+        return Grid(inner.name, np.array(places), [levels[at] for at in places], remark=remark)
+    if inner.is_flag or inner.role == "missing" or (isinstance(known, Number) and known.flag and not inner.expression):
+        return Grid(inner.name, np.array([0.0, 1.0]), ("0", "1"))
+    values = encoding.values(inner, rows)
+    (least, most), (low, high) = span(values), np.nanquantile(values, [_TAIL, 1 - _TAIL])
+    reach = _PAST_TAIL * (high - low) or np.inf
+    low, high = max(least, low - reach), min(most, high + reach)
+    remark = f" The axis leaves out the extremes of {inner.name}." * bool(high - low < most - least)
+    if isinstance(variable.basis, Smooth) and 0 < variable.basis.period < high - low:
+        high, remark = low + variable.basis.period, " This is one period of the cycle."
+    return Grid(inner.name, np.linspace(low, high, points), (), None if inner.expression else known.type, remark)

@@ -81,7 +81,7 @@ def coefficient_rows(
     limits = f"Its {level} interval" if family.link.ratio else f"{level} interval"
     lines = [["Term", "Estimate", "Std. error", "p-value", family.words.ratio, limits, "Points"]]
     for label, of_class in groupby(rows, lambda row: row.label):
-        lines += [] if label is None else [[_class_heading(result, label)]]
+        lines += [] if label is None else [[class_names(result)[result.target.classes.index(label)]]]
         references = reference_levels(result, label) if with_references else {}
         for row in of_class:
             if row.term.levels and (whole := references.pop(row.term.effect.name(), None)) and whole.counts:
@@ -144,8 +144,10 @@ def ratio_texts(row: Coefficient, decimals: int | None = None) -> list[str]:
     )
 
 
-def _class_heading(result: Result, label: str) -> str:
-    return label if (reference := compared_with(result)) is None else f"{label} against {reference}"
+def class_names(result: Result) -> list[str]:
+    """Return each class with what it is measured against, if each has coefficients of its own."""
+    other = compared_with(result)
+    return [label + f" against {other}" * bool(other) for label in result.target.classes] * result.family.by_class
 
 
 def compared_with(result: Result) -> str | None:

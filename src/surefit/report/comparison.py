@@ -1,7 +1,7 @@
 """Several models side by side, as a paper's table."""
 
 from collections.abc import Callable, Sequence
-from math import isnan
+from math import isnan, nan
 
 from surefit.model.nesting import NestedTest
 from surefit.model.records import Coefficient
@@ -9,7 +9,7 @@ from surefit.model.result import Result
 from surefit.notes import listed
 from surefit.report.cells import capital, count, decimals_for, fixed
 from surefit.report.coefficients import compared_with
-from surefit.report.paper import PaperTable, caveats, paper_p_value, precision, with_references
+from surefit.report.paper import EDF, PaperTable, caveats, edf_text, paper_p_value, precision, with_references
 from surefit.report.terminal import FIGURE_NAMES
 
 _STARS = (0.05, 0.01, 0.001)
@@ -38,10 +38,14 @@ def comparison_table(results: Sequence[Result], tests: Sequence[NestedTest], dig
         rows.append([name, *(_estimate(own[name], decimals) if name in own else "" for own in columns)])
         errors = [fixed(row.std_error, decimals) if (row := own.get(name)) else "" for own in columns]
         rows += [["", *(error and f"({error})" for error in errors)]] * any(errors)
+    curves = [{"/".join(filter(None, (c.label, c.name))): c for c in each.facts.curves} for each in results]
+    for name in dict.fromkeys(name for own in curves for name in own):
+        found = (own.get(name) for own in curves)
+        rows.append([name, *(edf_text(c) + _stars(c.test.p_value if c.test else nan) if c else "" for c in found)])
     said = ["Standard errors are in brackets. * p < 0.05, ** p < 0.01, *** p < 0.001."]
+    said += [EDF] * any(curves)
     said += [each.why_none for each in tests if each.reason]
-    untested = any(isnan(row.p_value) and row.status != "collinear" for each in results for row in each.coefficients)
-    said += ["† has no valid p-value."] * untested
+    said += ["† has no valid p-value."] * any(cell.endswith("†") for row in rows for cell in row[1:])
     said += [f"({at}) {' '.join(own)}" for at, own in enumerate(map(caveats, results), start=1) if own]
     titles = ["Term", *(f"({at})" for at in range(1, len(results) + 1))]
     return PaperTable(titles, rows, 1, " ".join(said), _footer(results, tests))
@@ -50,9 +54,11 @@ def comparison_table(results: Sequence[Result], tests: Sequence[NestedTest], dig
 def _estimate(row: Coefficient | None, decimals: int) -> str:
     if row is None or row.status == "collinear":
         return "reference" if row is None else "collinear"
-    return fixed(row.estimate, decimals) + (
-        "†" if isnan(row.p_value) else "*" * sum(row.p_value < level for level in _STARS)
-    )
+    return fixed(row.estimate, decimals) + _stars(row.p_value)
+
+
+def _stars(p_value: float) -> str:
+    return "†" if isnan(p_value) else "*" * sum(p_value < level for level in _STARS)
 
 
 def _footer(results: Sequence[Result], tests: Sequence[NestedTest]) -> list[list[str]]:

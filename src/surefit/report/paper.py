@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from math import isnan
 
-from surefit.model.records import Coefficient
+from surefit.model.records import Coefficient, Curve
 from surefit.model.result import Result
 from surefit.notes import counted
 from surefit.report.cells import count, decimals_for, fixed, interval, percent
 from surefit.report.coefficients import compared_with, legend, ratio_texts, reference_levels
-from surefit.report.terminal import training_figures
+from surefit.report.terminal import training_figures, tuning
 
 FIGURES = ("r2", "adjusted_r2", "within_r2", "residual_sd", "log_loss", "auc", "deviance_explained", "theta", "aic")
 _CAVEATS = (
@@ -24,6 +24,7 @@ _CAVEATS = (
     "selection",
     "separation",
 )
+EDF = "An s() is a penalised term, shown by its effective degrees of freedom (edf), which are 1 for a straight line."
 MARKS = re.compile(r"[*)†]+$")  # what hangs to the right of a figure, so that the digits of a column stay in line
 
 
@@ -60,7 +61,14 @@ def paper_table(result: Result, digits: int | None = None) -> PaperTable:
     for label, name, row in with_references(result):
         figures = _figures(row, decimals) if row else ["reference", *[""] * 5]
         rows.append([*[str(label)] * family.by_class, name, *figures][: len(titles)])
+    for each in result.facts.curves:
+        figures = [edf_text(each), "", "", paper_p_value(each.test.p_value) if each.test else "", "", ""]
+        rows.append([*[each.label or "all"] * family.by_class, each.name, *figures][: len(titles)])
     return PaperTable(titles, rows, len(names), _footnote(result))
+
+
+def edf_text(curve: Curve) -> str:
+    return f"edf {curve.edf:.1f}"
 
 
 def precision(row: Coefficient) -> float:
@@ -96,7 +104,8 @@ def paper_p_value(value: float) -> str:
 
 def caveats(result: Result) -> list[str]:
     """Return the notes without which the p-values, or their absence, would mislead. Advice on options is left out."""
-    said = (note.message for note in result.notes if note.kind in _CAVEATS)
+    said = [note.message for note in result.notes if note.kind in _CAVEATS]
+    said += ["The terms were chosen from the same rows."] * bool(result.facts.formula)
     return [
         sentence
         for message in said
@@ -112,11 +121,9 @@ def _footnote(result: Result) -> str:
         + f" that stand for {count(facts.observations or 0)}" * bool(facts.observations),
         *training_figures(result, FIGURES),
     ]
-    for name, penalty in (("l1", facts.l1), ("l2", facts.l2)):
-        if penalty:
-            figures.append(f"{name} penalty " + ("on some terms" if isinstance(penalty, dict) else f"{penalty:.4g}"))
+    figures += tuning(facts)
     outcome = "" if target.positive is None else f" being {target.positive}"
     outcome += "" if (other := compared_with(result)) is None else f", each class against {other}"
     sentences = [f"{result.family.words.title} regression of {target.name}{outcome}: {', '.join(figures)}."]
-    sentences += [legend(result, len(result.coefficients), with_points=False), *caveats(result)]
-    return " ".join(filter(None, sentences))
+    sentences += [legend(result, len(result.coefficients), with_points=False), EDF * bool(facts.curves)]
+    return " ".join(filter(None, [*sentences, *caveats(result)]))

@@ -7,7 +7,7 @@ from math import isfinite
 import numpy as np
 
 from surefit.measures.records import NAMES, Measures
-from surefit.model.records import Evaluation, Test
+from surefit.model.records import Evaluation, Facts, Test
 from surefit.model.result import Result
 from surefit.notes import Note, counted, listed, number
 from surefit.report.cells import GLUE, capital, count, grid, p_value, paragraph
@@ -33,6 +33,7 @@ FIGURE_NAMES = NAMES | {
     "aic": "AIC",
     "bic": "BIC",
 }
+NO_EDF = 0.05  # An s() with fewer degrees of freedom is printed as having none.
 _MOST_TESTS, _SHOWN_TESTS = 8, 6  # With more joint tests than the first, only so many of the clearest are shown.
 
 
@@ -99,11 +100,7 @@ def settings(result: Result, in_full: bool = True) -> str:
     )
     said += [counted(facts.clusters, "cluster")] if facts.clusters else []
     said += [f"{name} {value:g}" for name, value in result.family.settings.items()]
-    for name, value in (("degree", facts.degree), ("l1", facts.l1), ("l2", facts.l2)):
-        if isinstance(value, dict):
-            said.append("a penalty for each term" if name in facts.chosen else f"l2 on {listed(value, 4)}")
-        elif value != (name == "degree") or name in facts.chosen:
-            said.append(f"{name} {value:.4g}" + (" (chosen)" if name in facts.chosen else ""))
+    said += tuning(facts)
     said += ["Firth's method"] * facts.firth
     named = {"solver", "max_iter", "tol"} & (facts.options or {}).keys()
     if facts.goal == "explain" and solver.converged and not (in_full or named):
@@ -113,6 +110,15 @@ def settings(result: Result, in_full: bool = True) -> str:
     iterative = f"{solver.name}{rate} {outcome} {counted(solver.iterations, 'iteration')}"
     said.append("normal equation" if solver.name == "normal" else iterative)
     return f"{', '.join(said)}, cost J = {number(solver.cost, 6)}"
+
+
+def tuning(facts: Facts) -> Iterator[str]:
+    """Yield the degree and the penalties, where they were given or chosen."""
+    for name, value in (("degree", facts.degree), ("l1", facts.l1), ("l2", facts.l2)):
+        if isinstance(value, dict):
+            yield "a penalty for each term" if name in facts.chosen else f"l2 on {listed(value, 4)}"
+        elif value != (name == "degree") or name in facts.chosen:
+            yield f"{name} {value:.4g}" + (" (chosen)" if name in facts.chosen else "")
 
 
 def roles(result: Result) -> list[tuple[str, str]]:
@@ -145,7 +151,7 @@ def curve_rows(result: Result) -> list[list[str]]:
         [
             " for ".join(filter(None, (each.name, each.label))),
             f"{each.edf:.1f}",
-            number(each.spread, 3) if each.edf >= 0.05 else "0",
+            number(each.spread, 3) if each.edf >= NO_EDF else "0",
             *((statistic_text(each.test), p_value(each.test.p_value)) if each.test else ("", "")),
         ]
         for each in curves

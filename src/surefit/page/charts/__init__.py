@@ -8,7 +8,18 @@ from matplotlib.axes import Axes
 from surefit.errors import OptionError
 from surefit.families.quantity import LogLinear
 from surefit.notes import listed
-from surefit.page.charts import classes, effects, families, forests, linear, optimisation, style, surface, tuning
+from surefit.page.charts import (
+    classes,
+    curves,
+    effects,
+    families,
+    forests,
+    linear,
+    optimisation,
+    style,
+    surface,
+    tuning,
+)
 from surefit.page.study import NotApplicable, Study
 
 
@@ -32,6 +43,7 @@ CHARTS = {
     "importance": Chart("What matters most", effects.importance),
     "forest": Chart("The effects side by side", forests.forest),
     "effect": Chart("Effect", effects.effect),
+    "curve": Chart("Curve", curves.curve),
     "interaction": Chart("Interaction", effects.interaction),
     "absorbed": Chart("The absorbed effects", families.absorbed, *_ABSORBING),
     "fit": Chart("The fitted curve", surface.fitted_curve),
@@ -59,9 +71,9 @@ CHARTS = {
 def check_kind(kind: str, feature: str | None) -> None:
     if not isinstance(kind, str) or kind not in CHARTS:
         raise OptionError(f"There is no chart {kind!r}. The charts are {listed(CHARTS, len(CHARTS))}.")
-    if feature is not None and kind not in ("effect", "interaction", "fit"):
+    if feature is not None and kind not in ("effect", "curve", "interaction", "fit"):
         raise OptionError(
-            f"Only the charts 'effect', 'interaction' and 'fit' take a feature. Leave it out for '{kind}'."
+            f"Only the charts 'effect', 'curve', 'interaction' and 'fit' take a feature. Leave it out for '{kind}'."
         )
 
 

@@ -76,7 +76,7 @@ def _ends(name: str, found: Number, part: Dataset) -> Floats:
 
 
 def _grid(study: Study, name: str, found: Number) -> Floats:
-    return np.linspace(*probes.span(found, study.data.source.reduce(partial(_ends, name, found), np.append)), 120)
+    return np.linspace(*probes.span(study.data.source.reduce(partial(_ends, name, found), np.append)), 120)
 
 
 def along_number(ax: Axes, study: Study, name: str, found: Number, noise: bool = False) -> None:
@@ -127,7 +127,8 @@ def effect(ax: Axes, study: Study, feature: str | None = None) -> str:
 
 
 def interacting_pairs(study: Study) -> list[tuple[str, ...]]:
-    return list(dict.fromkeys(tuple(v.column for v, _ in effect.factors) for effect in products(study.result)))
+    plain = (effect for effect in products(study.result) if not effect.penalised)
+    return list(dict.fromkeys(tuple(v.column for v, _ in effect.factors) for effect in plain))
 
 
 def _settings(study: Study, name: str, most: int) -> dict[str, float]:

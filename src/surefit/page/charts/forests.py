@@ -14,7 +14,7 @@ from surefit.page.charts.effects import NO_EFFECT
 from surefit.page.findings import findings, is_ratio, scaled, step_of
 from surefit.page.study import NotApplicable, Study
 from surefit.report.cells import percent
-from surefit.report.coefficients import compared_with, reference_levels
+from surefit.report.coefficients import class_names, reference_levels
 from surefit.terms.inputs import Number
 
 _MOST_LINES = 20
@@ -55,11 +55,6 @@ def _draw(ax: Axes, result: Result, lines: Sequence[_Line], series: Sequence[str
     return f" Lines are {percent(result.facts.level)} intervals; a hollow mark's includes {int(ratios)}." * known
 
 
-def _classes(result: Result) -> list[str]:
-    other = compared_with(result)
-    return [label + f" against {other}" * bool(other) for label in result.target.classes] * result.family.by_class
-
-
 def forest(ax: Axes, study: Study) -> str:
     result = study.result
     found = findings(study) if study.explains else []
@@ -72,7 +67,7 @@ def forest(ax: Axes, study: Study) -> str:
     if not lines:
         return _per_standard_deviation(ax, study)
     shown = lines[: max(_MOST_LINES // result.family.slopes, 3)]
-    intervals = _draw(ax, result, shown, _classes(result), is_ratio(result))
+    intervals = _draw(ax, result, shown, class_names(result), is_ratio(result))
     drawn = [each for each in found if any(contrast.on_link for contrast in each.contrasts)]
     averaged = " The effect of a column that interacts is its average." * any(each.averaged for each in drawn)
     some = " The table has the other terms." * (len(shown) < sum(len(each.contrasts) or 1 for each in found))
@@ -114,7 +109,7 @@ def _per_standard_deviation(ax: Axes, study: Study) -> str:
 
     shown = sorted(sorted(known, key=rank, reverse=True)[:_MOST_LINES], key=size, reverse=True)
     lines = [_Line(row.term.name, {row.output * result.family.by_class: scaled(row, sd)}) for row, sd in shown]
-    intervals = _draw(ax, result, lines, _classes(result), ratios=False)
+    intervals = _draw(ax, result, lines, class_names(result), ratios=False)
     some = f" These are {len(shown)} of {len(known):,} terms: the clearest of the columns that matter most."
     return f"The effect of one standard deviation of each term.{intervals}{some * (len(shown) < len(known))}"
 
@@ -134,7 +129,7 @@ def across_models(ax: Axes, results: Sequence[Result]) -> str:
                 whole = reference_levels(result, row.label).get(variable.name) if row.term.levels else None
                 # A level is another estimate against another reference, and so is a class.
                 name = row.term.name + f" against {whole.reference}" if whole else row.term.name
-                opening = f"{_classes(result)[row.output]}: " if row.label else ""
+                opening = f"{class_names(result)[row.output]}: " if row.label else ""
                 line = _Line(opening + (step.label if step else name), {})
                 size, line = lines.setdefault(opening + name, (step.size if step else 1.0, line))
                 line.marks[at] = scaled(row, size)

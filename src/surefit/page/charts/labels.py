@@ -11,17 +11,17 @@ from surefit.tables import printable
 _MOST_LINES = 6  # A longer name is a paragraph, and keeps its start and its end.
 
 
-def text(name: str, width: int = 40) -> str:
+def text(name: str, width: int = 40, lines: int = _MOST_LINES) -> str:
     """Return the name in lines of `width` cells, broken where its parts meet if it has any."""
-    lines = [""]
+    wrapped = [""]
     for part in re.split(r"(?<=[ _*/])|(?=\[)", printable(name)):
         for piece in list(part) if cell_len(part.rstrip()) > width else [part]:
-            if lines[-1] and cell_len((lines[-1] + piece).rstrip()) > width:
-                lines.append("")
-            lines[-1] += piece
-    if len(lines) > _MOST_LINES:
-        lines = [*lines[: _MOST_LINES - 3], "…", *lines[-2:]]
-    return "\n".join(map(str.rstrip, lines)).replace("$", r"\$")
+            if wrapped[-1] and cell_len((wrapped[-1] + piece).rstrip()) > width:
+                wrapped.append("")
+            wrapped[-1] += piece
+    if len(wrapped) > lines:
+        wrapped = [*wrapped[: lines - 2], "…", *wrapped[-1:]]
+    return "\n".join(map(str.rstrip, wrapped)).replace("$", r"\$")
 
 
 def distinct(names: Sequence[str], width: int) -> list[str]:

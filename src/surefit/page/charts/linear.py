@@ -46,8 +46,8 @@ def residuals(ax: Axes, study: Study) -> str:
         style.legend(ax, [(ax.plot(*means, color=style.ORANGE, linewidth=2)[0], "Average, in bins")])
     style.numbers(ax.xaxis, f"Predicted {labels.text(study.result.target.name, 28)}")
     style.numbers(ax.yaxis, "Actual − predicted" if family.quadratic else "Pearson residual")
-    remedy = "a log or --errors hc3" if family.quadratic else "--errors hc3 or another --model"
-    return f"Errors {study.where}. A bend calls for a power or a log; a funnel, for {remedy}.{sampling}"
+    bend = "A bend is a pattern that the terms miss, and a funnel a spread that changes with the prediction."
+    return f"Errors {study.where}. {bend}{sampling}"
 
 
 def quantiles(ax: Axes, study: Study) -> str:

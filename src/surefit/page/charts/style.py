@@ -91,7 +91,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
         [handle for handle, _ in entries],
         labels.distinct([name for _, name in entries], min(room - 8, 36)),
     )
-    columns = max(min(room // (max(map(labels.width_of, names)) + 4), 5), 1)
+    columns = max(min(room // (max(map(labels.width_of, names)) + 4), 6), 1)
     spacing: dict[str, Any] = {"borderaxespad": 0.2, "borderpad": 0, "handletextpad": 0.4, "columnspacing": 1.1}
     spacing |= {"labelspacing": 0.5, "handleheight": 0.7, "numpoints": 1, "markerscale": 1, "shadow": False}
     place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1.01), "ncols": columns}
@@ -101,8 +101,8 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
     # Given at once, a label that starts with _ would be left out before matplotlib 3.10.
     for blank, label in zip(drawn.get_texts(), names, strict=True):
         blank.set_text(label)
-    for handle in filter(None, drawn.legend_handles):
-        handle.set_alpha(1)
+    for line in drawn.get_lines():
+        line.set_alpha(1)
 
 
 def class_label(study: Study, at: int) -> str:

@@ -32,7 +32,7 @@ def _padded(low: float, high: float, share: float = 0.05) -> tuple[float, float]
 def _set_limits(ax: Axes, study: Study, names: list[str]) -> None:
     numbers = numeric_columns(study)
     for name, axis, limits in zip(names, (ax.xaxis, ax.yaxis), ("xlim", "ylim"), strict=False):
-        ax.set(**{limits: _padded(*probes.span(numbers[name], study.sample.columns[name].values))})
+        ax.set(**{limits: _padded(*probes.span(study.sample.columns[name].values))})
         style.numbers(axis, labels.text(name, 30), numbers[name].type)
 
 
