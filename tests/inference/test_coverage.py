@@ -95,8 +95,8 @@ def test_one_vs_all_probabilities_are_covered_at_least_as_often():
     assert_covers(hits, most=1)
 
 
-def test_by_default_the_error_of_a_prediction_is_that_of_hc2():
-    data, new = sample("linear"), sample("linear", 20, 1)
+def test_with_few_rows_the_error_of_a_prediction_is_that_of_hc2():
+    data, new = sample("linear", 199), sample("linear", 20, 1)
     reference = sm.OLS(codes(data), design(data)).fit(cov_type="HC2", use_t=True)
     expected = reference.get_prediction(design(new)).conf_int(True, 0.05)
     assert_allclose(fit(data).predict(new, interval=0.95)[["low", "high"]], expected)

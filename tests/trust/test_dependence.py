@@ -155,8 +155,8 @@ def test_forward_validation_forecasts_each_stretch_from_the_rows_before_it():
         errors += list(smf.ols("y ~ x", data[:start]).fit().predict(later) - later.y)
     model = fit(data, formula="y ~ x")
     assert model.to_dict()["validation"]["rmse"] == pytest.approx(np.sqrt(np.mean(np.square(errors))))
-    predicted = model.predict(data, interval=0.95)
-    assert (predicted.high - predicted.prediction > 1.96 * model.to_dict()["validation"]["rmse"]).all()
+    predicted = model.predict(data[["x"]], interval=0.95)  # With no dates, they are taken for forecasts.
+    assert (predicted.high - predicted.low).mean() / 2 > 1.96 * model.to_dict()["validation"]["rmse"]
 
 
 @pytest.mark.filterwarnings("ignore:These rows are unlike:surefit.FitWarning")

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.diagnose.assumptions import assumption_notes, below_zero
+from surefit.diagnose.calibration import calibration
 from surefit.diagnose.checks import checks
 from surefit.diagnose.curvature import Curvature, curvature
 from surefit.diagnose.sample import Sample
@@ -19,7 +20,7 @@ from surefit.fitting.setup.task import Task
 from surefit.measures.classes import ClassTally
 from surefit.measures.records import MEASURES, Figures
 from surefit.model.evaluation import measures_of, tally_of
-from surefit.model.records import Training, Validated
+from surefit.model.records import Training, Uncertainty, Validated
 from surefit.model.result import Result
 
 
@@ -35,6 +36,11 @@ def with_diagnosis(inferred: Inferred, result: Result) -> Result:
     training = Training(**vars(measures_of(result, [fitted.training_scores()], task.counted, task.rows)))
     training = with_likelihood(training, inferences[0]) if len(inferences) == 1 else training
     validated = _out_of_sample(task, result, validation, training) if validation.scores else None
+    # A row within a series' dates is no forecast, and is better predicted.
+    dates = task.series.dates if task.series and task.holdout == "forward" and validated else None
+    by_rows, within = _by_rows(inferred) if dates else validation, None
+    if dates and by_rows.scores:
+        within = _out_of_sample(replace(task, holdout="rows"), result, by_rows, training)
     sample, covariance = Sample(fitted), inferences[0].covariance if inferences else None
     exact, explains = (
         bool(covariance and covariance.pearson and covariance.pearson.exact),
@@ -50,16 +56,39 @@ def with_diagnosis(inferred: Inferred, result: Result) -> Result:
         result.facts,
         training=training,
         validation=validated,
+        dates=dates,
+        interpolation=within,
         verdict=None if doubted else judged.name,
         no_verdict=judged.lacking,
         marginal_effects=kept_effects(task, result, averaged) if averaged else None,
     )
     notes = (*result.notes, *below_zero(fitted), *doubts, *validation.notes, *filter(None, [judged.note]))
-    found = result.uncertainty and for_new_rows(result.uncertainty, result.encoding, inferences[0], training, validated)
-    result = replace(result, facts=facts, notes=notes, uncertainty=found)
+    result = replace(result, facts=facts, notes=notes)
+    if result.uncertainty:
+        result = replace(result, uncertainty=_calibrated(inferred, result, by_rows))
     if not (explains and covariance and fitted.encoding.effects):
         return result
     return replace(result, facts=replace(facts, checks=checks(result, sample, bends, exact)))
+
+
+def _by_rows(inferred: Inferred) -> Validation:
+    """Hold out single rows of a series or of clusters."""
+    task, fitted = inferred.task, inferred.fit
+    return validate(replace(task, holdout="rows"), replace(fitted, task=replace(fitted.task, holdout="rows")))
+
+
+def _calibrated(inferred: Inferred, result: Result, validation: Validation) -> Uncertainty:
+    """Return what new rows' intervals need, with the held-out residuals of a numeric target if there are enough."""
+    task, glm, found = inferred.task, inferred.fit.glm, for_new_rows(result, inferred.inferences[0])
+    if not found.noise or task.options.errors == "classical":
+        return found
+    if result.encoding.inputs.keys() & set(task.provenance.cluster_columns):
+        # A held-out cluster is an unseen level, whose variance is added only to the rows that have one.
+        validation = _by_rows(inferred)
+    if not validation.scores:
+        return found
+    fit_variance = found.noise * (1 - glm.residual_df / glm.influence.rows)
+    return replace(found, calibration=calibration(task.family, validation.scores, task.counted, fit_variance))
 
 
 def _out_of_sample(task: Task, result: Result, validation: Validation, training: Training) -> Validated:

@@ -1,6 +1,4 @@
-"""The dispersion φ in Var(y) = φ·V(μ), by Pearson's statistic, and whether that form of the variance holds."""
-
-from functools import partial
+"""The dispersion φ in Var(y) = φ·V(μ), by Pearson's statistic."""
 
 import numpy as np
 
@@ -11,20 +9,17 @@ from surefit.response import Response
 
 _CLEAR = 2.0  # standard errors above 1, which a dispersion of 1 exceeds in about 3% of samples
 _NEGLIGIBLE = 1.1  # Variances that are too small by less leave a test at 5% under 6.2%.
-_MISSHAPEN = 1.2  # A variance that is short by more leaves a 95% interval under 93%.
-_REWEIGHTINGS = 4  # after which the two parts of a dispersion have settled to within a few percent
 _NO_VARIANCE = 1e-290  # what a separated row has
 _EXACT = 1e-20  # Squared residuals under this share of the target's variance, or of its squared mean, are rounding.
 
 
 @record
 class Pearson:
-    """Both estimates are for a row of weight 1."""
+    """The estimate is for a row of weight 1."""
 
     dispersion: float  # Σ w·(y − μ)²/V(μ), over the residual degrees of freedom
-    # The same mean with each row counted by its information, which is how much it bears on the coefficients.
-    where_it_counts: float
-    overdispersed: bool  # whether either is clearly above 1
+    # Whether it is clearly above 1, or is so with each row counted by how much it bears on the coefficients.
+    overdispersed: bool
     exact: bool  # whether the residuals are only rounding error, in which no pattern means anything
     df: float  # the residual degrees of freedom
 
@@ -34,7 +29,7 @@ class Pearson:
         if family.quadratic:
             normal, variance = fit.problem.summary.normal, 2 * fit.loss / residual_df
             exact = normal is not None and fit.loss <= _EXACT * normal.square
-            return Pearson(variance, variance, False, exact, residual_df)
+            return Pearson(variance, False, exact, residual_df)
 
         def sums(eta: Floats, response: Response) -> Floats:
             trials = 1.0 if response.trials is None else response.trials
@@ -51,36 +46,7 @@ class Pearson:
         errors = np.sqrt([variance / (rows * residual_df), weighted_variance / information**2 * rows / residual_df])
         clear = (estimates > np.maximum(1 + _CLEAR * errors, _NEGLIGIBLE)).any()
         exact = bool(pearson <= _EXACT * information)
-        return Pearson(float(estimates[0]), float(estimates[1]), bool(clear), exact, residual_df)
-
-    def understates(self, dispersion: float) -> bool:
-        """Say whether errors scaled by this dispersion are too small, as when the variance outgrows V(μ)."""
-        return self.where_it_counts > _MISSHAPEN * dispersion
-
-
-def growing_dispersion(fit: GLMFit, dispersion: float) -> tuple[float, float]:
-    """Return φ and α of Var(y) = φ·V(μ) + α·μ², for a log link whose variance outgrows `dispersion` times V(μ).
-
-    The squared Pearson residuals are regressed on μ²/V(μ), which is a row's information, by weighted least squares.
-    """
-    family, least = fit.family, 1.0 if fit.family.dispersion == "checked" else 1e-3 * dispersion
-
-    def sums(level: float, growth: float, eta: Floats, response: Response) -> Floats:
-        information = np.maximum(next(family.information(eta)), _NO_VARIANCE)
-        by_row = np.array([np.ones(response.rows), information, family.losses(eta, response.target)[1][0] ** 2])
-        by_row[2] /= information
-        return (
-            response.weighted(by_row[:2] * (information > _NO_VARIANCE) / (level + growth * information) ** 2)
-            @ by_row.T
-        )
-
-    level, growth = dispersion, 0.0
-    for _ in range(_REWEIGHTINGS):
-        (one, first, total), (_, second, cross) = fit.total(partial(sums, level, growth))
-        level = max((total * second - cross * first) / (one * second - first**2), least)
-        if not (growth := (cross - level * first) / second) > 0:
-            return dispersion, 0.0
-    return float(level), float(growth)
+        return Pearson(float(estimates[0]), bool(clear), exact, residual_df)
 
 
 def quasi_dispersion(fit: GLMFit) -> float:

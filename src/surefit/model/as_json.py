@@ -45,7 +45,9 @@ def result_json(result: Result) -> Json:
         "coefficients": [coefficient_json(row, family) for row in result.coefficients],
     }
     body = plain(facts) | {"notes": plain(result.notes)}
-    body |= {name: measures_json(getattr(facts, name), family) for name in ("training", "validation", "test")}
+    for name in ("training", "validation", "interpolation", "test"):
+        body[name] = measures_json(getattr(facts, name), family)
+    del body["dates"]
     for entry in body["categories"]:
         entry["class"] = entry.pop("label")
     for entry in body["absorbed"]:
@@ -61,7 +63,7 @@ def result_json(result: Result) -> Json:
 def evaluation_json(result: Result, measures: Evaluation) -> Json:
     """Return what `evaluate --json` prints: the measures of the new rows, with the validation in training."""
     return measures_json(measures, result.family) | {
-        "validation": measures_json(result.facts.validation, result.family)
+        "validation": measures_json(result.facts.validation_for(measures.within_dates), result.family)
     }
 
 

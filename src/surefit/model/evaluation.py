@@ -24,7 +24,7 @@ from surefit.model.checks import (
 )
 from surefit.model.drift import drift_sums
 from surefit.model.flags import flags_of, marks_of
-from surefit.model.new_rows import Findings, InputReaders, read_for
+from surefit.model.new_rows import Findings, InputReaders, read_for, within_dates
 from surefit.model.records import Evaluation, RowCounts
 from surefit.model.result import Result
 from surefit.model.scoring import eta_of
@@ -48,6 +48,7 @@ class Labelled:
     data: Parts[Dataset]
     scores: Parts[Scored]
     rows_read: int
+    within_dates: float  # the share of them that lie within a series' dates
     notes: tuple[Note, ...]
 
 
@@ -57,6 +58,7 @@ class _LabelledPart:
     scores: Scored
     findings: Findings
     unlabelled: int
+    within_dates: int
 
 
 def tally_of(result: Result, scores: Scores, counted: bool, rows: int) -> Tally:
@@ -82,13 +84,15 @@ def evaluate(result: Result, rows: Labelled) -> Evaluation:
     blocks = rows.scores.cut(rows.data.rows // _TALLY_ROWS).source
     measures = measures_of(result, [blocks], counted_rows, rows.data.rows)
     counts = RowCounts(rows.rows_read, rows.data.rows)
-    found = Evaluation(**vars(measures), target=result.target.name, rows=counts, notes=rows.notes)
+    found = Evaluation(
+        **vars(measures), target=result.target.name, rows=counts, within_dates=rows.within_dates, notes=rows.notes
+    )
     return _with_verdict(result, found) if rows.data.rows >= _FEWEST_JUDGED else found
 
 
 def _with_verdict(result: Result, found: Evaluation) -> Evaluation:
     """Compare it with the validation in training or, for a model that has none, with having no features."""
-    key, validation = result.family.criterion, result.facts.validation
+    key, validation = result.family.criterion, result.facts.validation_for(found.within_dates)
     expected, source = (
         (validation, "in validation") if validation else (Measures(**vars(found.baseline)), "with no features")
     )
@@ -118,7 +122,7 @@ def labelled_rows(result: Result, table: TableParts, with_columns: bool, by: Rea
     sources = [Wanted(each.name, trained=each) for each in target.sources]
     sources = sources or [Wanted(name, trained=replace(target.type, levels=target.numbered))]
     amounts = [Wanted(each) for each in (column, target.trials) if each and table.top.find(each)]
-    found, inputs = table.readers([*sources, *amounts]), InputReaders.of(result, table)
+    found, inputs = table.readers([*sources, *amounts]), InputReaders.of(result, table, dated=True)
     readers = {each.name: reader for each, reader in zip(amounts, found[len(sources) :], strict=True)}
     readers[name] = outcome_reader(target.outcome, found[: len(sources)]) if target.outcome else found[0]
 
@@ -139,18 +143,21 @@ def labelled_rows(result: Result, table: TableParts, with_columns: bool, by: Rea
         response = response.of_trials(trials.values if trials else None)
         rows = Dataset(features.columns if with_columns else {}, response).take(kept := np.flatnonzero(used))
         findings = Findings(flags_of(marks, part, start, result.encoding.private), drift_sums(result, features))
-        return _LabelledPart(rows, Scored(eta[:, kept], rows.response), findings, int(np.count_nonzero(~known)))
+        unlabelled, within = int(np.sum(~known)), int(np.sum(used & within_dates(result, features)))
+        return _LabelledPart(rows, Scored(eta[:, kept], rows.response), findings, unlabelled, within)
 
     needed = [*inputs.readers, *(each.name for each in (*sources, *amounts)), *([by.type.name] if by else [])]
     parts = table.only(needed).map_with(label, table.starts).keep()
-    heights, unlabelled, findings = parts.reduce(lambda part: ([part.data.rows], part.unlabelled, part.findings))
+    heights, unlabelled, within, findings = parts.reduce(
+        lambda part: ([part.data.rows], part.unlabelled, part.within_dates, part.findings)
+    )
     if not any(heights):
         raise DataError(f"There are no rows to evaluate: none has both a value of {name} and a prediction.")
     notes = inputs.notes(result, table, findings)
     if unlabelled:
         notes.append(Note("dropped_rows", (name,), f"Left out {counted(unlabelled, 'row')} with no {name}."))
     rows, scores = (Parts.of(parts.map(attrgetter(field)), heights) for field in ("data", "scores"))
-    return Labelled(rows, scores, table.rows_read, tuple(notes))
+    return Labelled(rows, scores, table.rows_read, within / rows.rows, tuple(notes))
 
 
 def _classes(target: Target, table: Table, values: Array) -> tuple[Array, Mask]:

@@ -16,7 +16,7 @@ from surefit.families import family_of_kind
 from surefit.model.as_json import Json, plain
 from surefit.model.migration import from_version_1, from_version_2
 from surefit.model.predictor import Predictor
-from surefit.model.records import FIGURES, MOST_STORED, Estimates, Facts, Uncertainty
+from surefit.model.records import FIGURES, MOST_STORED, Calibration, Estimates, Facts, Uncertainty
 from surefit.model.result import Result
 from surefit.model.target import Baseline, Target
 from surefit.notes import Note
@@ -134,7 +134,6 @@ def from_document(document: Json) -> Result:
     family = family_of_kind(predictor["family"]["kind"], len(target.classes), predictor["family"])
     figures = {name: np.asarray(estimates[name], np.float64) for name in FIGURES if estimates[name] is not None}
     shift, coefficients = (np.asarray(predictor[name], np.float64) for name in ("shift", "coefficients"))
-    spread = document["uncertainty"]
     return Result(
         target,
         _encoding(document),
@@ -145,9 +144,14 @@ def from_document(document: Json) -> Result:
         _record(Facts, document["facts"]),
         _record(tuple[Note, ...], document["notes"]),
         tuple(map(tuple, document["costs"])),
-        spread and Uncertainty(**spread | {name: spread.get(name) and _unpacked(spread[name]) for name in _ROOTS}),
+        document["uncertainty"] and _uncertainty(document["uncertainty"]),
         tuple(document["identifiers"]),
     )
+
+
+def _uncertainty(fields: Json) -> Uncertainty:
+    roots: Json = {name: fields.get(name) and _unpacked(fields[name]) for name in _ROOTS}
+    return Uncertainty(**fields | roots | {"calibration": _record(Calibration | None, fields.get("calibration"))})
 
 
 def _record(kind: Any, value: Any) -> Any:

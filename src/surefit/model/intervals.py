@@ -1,12 +1,17 @@
 """Intervals for a new row: for its value, or for its probabilities."""
 
 import numpy as np
+from scipy.special import ndtr
 
 from surefit.arrays import Floats
 from surefit.core.block import Rows
 from surefit.core.matrix import Matrix
 from surefit.errors import OptionError
+from surefit.families import Family
+from surefit.families.quantity import LogLinear
 from surefit.glm.influence import Spread
+from surefit.model.new_rows import within_dates
+from surefit.model.records import Calibration
 from surefit.model.result import Result
 from surefit.stats.hypotheses import critical_value
 from surefit.stats.sandwich import compact_root
@@ -33,14 +38,52 @@ def limits(
     assert uncertainty is not None
     spread, noise = Spread(_root_for_scoring(result, uncertainty.root)), 0.0 if of_mean else uncertainty.noise
     covariance = predictor.over(rows, lambda matrix: spread.of(matrix).T)
+    df: Floats | float | None = uncertainty.df
+    if noise and (inside := within_dates(result, data)).any():
+        # Such a row shares the slow swings of the series with the fitted rows, so those are no error of its prediction.
+        narrower = Spread(_root_for_scoring(result, uncertainty.root / np.sqrt(uncertainty.design_effect)))
+        covariance = np.where(inside, predictor.over(rows, lambda matrix: narrower.of(matrix).T), covariance)
+        df = uncertainty.df and np.where(inside, uncertainty.df * uncertainty.design_effect, uncertainty.df)
     if uncertainty.gaps is not None:
         covariance += _of_gaps(result, data, uncertainty.gaps)
     covariance += 0.0 if of_mean else uncertainty.growth  # That is what a variance of η amounts to under a log link.
     if uncertainty.levels is not None:
         covariance += _of_absorbed(result, data, uncertainty.levels)
+    if noise and uncertainty.forecast:
+        information = np.maximum(next(result.family.information(eta)), np.finfo(np.float32).tiny)
+        covariance += ~inside * uncertainty.forecast / information
+    if noise and uncertainty.calibration:
+        return _from_residuals(result.family, uncertainty.calibration, eta, covariance[0], level)
     own_dfs = not noise and result.facts.intervals in ("hc2", "cr2")
-    critical = critical_value(level, _dfs_of_means(result, rows, spread) if own_dfs else uncertainty.df)
+    critical = critical_value(level, _dfs_of_means(result, rows, spread) if own_dfs else df)
     return result.family.limits(eta, covariance, critical, noise)
+
+
+def _from_residuals(
+    family: Family, held_out: Calibration, eta: Floats, variance: Floats, level: float
+) -> tuple[Floats, Floats]:
+    """Return the mean plus the quantiles of the held-out residuals at each row's η, which has this variance."""
+    critical, table = float(critical_value(level, None)), np.array(held_out.quantiles)
+    scores = np.linspace(-held_out.reach, held_out.reach, table.shape[1])
+    low, median, high = (
+        np.interp(eta, held_out.knots, [np.interp(score, scores, at_knot) for at_knot in table])
+        for score in (-critical, 0, critical)
+    )
+    # Beyond what the rows can show, a tail goes on as a normal one does.
+    stretch = max(critical / held_out.reach, 1)
+    # The residuals hold the error of an average row's mean. A row whose mean is less certain adds the difference.
+    more = critical * np.sqrt(np.maximum(variance * next(family.information(eta)) - held_out.fit_variance, 0))
+    mean = family.mean(eta)
+    unit = np.sqrt(family.variance(mean)) if isinstance(family, LogLinear) else 1.0
+    low = mean + unit * (median - np.hypot(stretch * (median - low), more))
+    high = mean + unit * (median + np.hypot(stretch * (high - median), more))
+    if held_out.zeros:
+        # Such a target stops at 0, and a lump there must not be missed by a hair. Limits that are both negative
+        # are left, since the model then says that the row is like none before.
+        lump = np.interp(eta, held_out.knots, held_out.zeros) > ndtr(-critical)
+        high = np.where(lump, np.maximum(high, 0), high)
+        low = np.where((high >= 0) & (lump | (low < 0)), 0.0, low)
+    return (low.round(), high.round()) if family.dispersion in ("fixed", "checked") else (low, high)
 
 
 def _dfs_of_means(result: Result, rows: Rows, spread: Spread) -> Floats:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from operator import add
 from typing import Any
 
-from surefit.arrays import Floats
+import numpy as np
+
+from surefit.arrays import Floats, Mask
 from surefit.model.drift import drift_notes
 from surefit.model.flags import Flag
 from surefit.model.result import Result
@@ -36,6 +38,14 @@ def read_for(
     return table
 
 
+def within_dates(result: Result, data: Dataset) -> Mask:
+    """Return the rows that lie within the dates of the model's series. One with no date is taken for a forecast."""
+    if not (dates := result.facts.dates) or dates.type.name not in data.columns:
+        return np.zeros(data.rows, bool)
+    times = data.columns[dates.type.name].values
+    return (times >= dates.first) & (times <= dates.last)
+
+
 @dataclass(frozen=True)
 class Findings:
     """What is unusual about some of a table's rows. Those of its parts add up."""
@@ -53,9 +63,13 @@ class InputReaders:
     offsets: tuple[Offset, ...]
 
     @staticmethod
-    def of(result: Result, table: TableParts) -> "InputReaders":
-        readers = table.readers([Wanted(name, trained=type) for name, type in result.columns.items()])
-        return InputReaders(dict(zip(result.columns, readers, strict=True)), result.offsets)
+    def of(result: Result, table: TableParts, dated: bool = False) -> "InputReaders":
+        """If the rows are to be `dated`, a series' time is read too where the table has it, though it is no feature."""
+        types = result.columns
+        if dated and (dates := result.facts.dates) and table.top.find(dates.type.name):
+            types = {dates.type.name: dates.type} | types
+        readers = table.readers([Wanted(name, trained=type) for name, type in types.items()])
+        return InputReaders(dict(zip(types, readers, strict=True)), result.offsets)
 
     def read(self, part: Table) -> Dataset:
         columns = {name: reader.read(part) for name, reader in self.readers.items()}

@@ -1,15 +1,16 @@
 """The records of a fit. A number that does not apply, or cannot be trusted, is NaN, and anything else is None."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import nan
 from typing import Any, Literal
 
 import numpy as np
 
 from surefit.arrays import Floats, Integers, Mask
-from surefit.measures.records import Measures
+from surefit.measures.records import MEASURES, Figures, Measures
 from surefit.notes import Note
 from surefit.records import record
+from surefit.tables import ColumnType
 from surefit.terms.effects import Term
 
 STATUSES = (None, "collinear", "separated")
@@ -71,6 +72,17 @@ class Coefficient:
 
 
 @dataclass(frozen=True)
+class Calibration:
+    """How the Pearson residuals of held-out rows are distributed along the linear predictor."""
+
+    knots: list[float]  # rising values of the linear predictor
+    quantiles: list[list[float]]  # at each knot, for even normal scores from −reach to reach
+    reach: float
+    fit_variance: float  # the part of their variance that is the error of an average row's fitted mean
+    zeros: list[float] | None = None  # at each knot, the share of targets that are 0, if none is negative
+
+
+@dataclass(frozen=True)
 class Uncertainty:
     """What the intervals of new rows are made from."""
 
@@ -83,7 +95,10 @@ class Uncertainty:
     of_estimates: Floats | None = None
     negative: int = 0
     levels: Floats | None = None  # by term, the variance of each absorbed effect
-    growth: float = 0.0  # under a log link, a new row's variance is noise · V(μ) + growth · μ²
+    growth: float = 0.0  # Only in an old file: under a log link, a new row's variance is noise · V(μ) + growth · μ².
+    forecast: float = 0.0  # the further dispersion of a row outside a series' dates
+    design_effect: float = 1.0  # of a series: its coefficients' variance over that from independent rows
+    calibration: Calibration | None = None  # which stands in for the family's distribution and the noise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,10 +165,20 @@ class Validated(Measures):
     reason: str | None = None  # why it is not leave-one-out
 
 
+@record
+class Dates:
+    """The column that orders a series, and the span of its training rows."""
+
+    type: ColumnType
+    first: float
+    last: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Evaluation(Measures):
     target: str
     rows: RowCounts
+    within_dates: float = 0.0  # the share of them that lie within a series' dates
     verdict: Literal["holds", "worse"] | None = None  # against the validation in training, if that can be told
     notes: tuple[Note, ...] = ()
 
@@ -280,6 +305,8 @@ class Facts(Provenance):
     threshold_rule: str | None = None
     training: Training | None = None
     validation: Validated | None = None
+    dates: Dates | None = None  # of a series that was validated by forecasts
+    interpolation: Validated | None = None  # its validation on rows within those dates
     test: Evaluation | None = None
     verdict: str | None = None
     no_verdict: str | None = None
@@ -291,3 +318,18 @@ class Facts(Provenance):
     formula: str | None = None  # that which gives the same model, if its terms were found
     smearing: float | None = None
     marginal_effects: MarginalEffects | None = None
+
+    def validation_for(self, within_dates: float) -> Validated | None:
+        """Return the measures to expect of new rows, of which this share lie within a series' dates."""
+        inside, outside = self.interpolation, self.validation
+        if not (within_dates and inside and outside) or within_dates == 1:
+            return inside if within_dates and inside else outside
+
+        def mixed(one: Figures, other: Figures) -> dict[str, Any]:
+            shares = np.array([within_dates, 1 - within_dates])
+            means = {name: float(shares @ [one[name], other[name]]) for name in MEASURES}
+            return means | {"rmse": float(np.sqrt(shares @ np.square([one.rmse, other.rmse])))}
+
+        both = Validated(**mixed(inside, outside), method=f"{inside.method} and {outside.method}")
+        errors, baseline = mixed(inside.std_errors, outside.std_errors), mixed(inside.baseline, outside.baseline)
+        return replace(both, std_errors=Figures(**errors), baseline=Figures(**baseline))

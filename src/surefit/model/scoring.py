@@ -79,7 +79,7 @@ class Scorer:
         return Scorer(
             result,
             level,
-            InputReaders.of(result, table),
+            InputReaders.of(result, table, dated=level is not None and confidence is None),
             {name: top.raw(name).dtype for name in copied},
             mean,
             parts,

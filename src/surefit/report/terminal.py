@@ -56,7 +56,7 @@ def summary(result: Result, all_terms: bool = False, digits: int | None = None) 
 def evaluation(result: Result, measures: Evaluation) -> str:
     columns = {f"On {counted(measures.rows.used, 'row')}": measures}
     rows = measure_rows(columns, result.family)
-    if validation := result.facts.validation:
+    if validation := result.facts.validation_for(measures.within_dates):
         rows = [
             own + other[1:2]
             for own, other in zip(rows, measure_rows({"In validation": validation}, result.family), strict=True)

@@ -8,8 +8,8 @@ import numpy as np
 from surefit.arrays import Floats
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.uncertainty import Inference
-from surefit.glm.dispersion import growing_dispersion
-from surefit.model.records import MOST_STORED, Training, Uncertainty, Validated
+from surefit.model.records import MOST_STORED, Uncertainty
+from surefit.model.result import Result
 from surefit.stats.sandwich import compact_root
 from surefit.tables import Column
 from surefit.terms.encoding import Encoding
@@ -38,29 +38,26 @@ def stored_covariance(inferences: Sequence[Inference]) -> Uncertainty | None:
     return found
 
 
-def for_new_rows(
-    found: Uncertainty, encoding: Encoding, inference: Inference, training: Training, validation: Validated | None
-) -> Uncertainty:
-    """Add to the stored covariance what else widens a new row's interval: its own noise, and any filled gaps."""
-    first, fitted = inference.covariance, inference.covariance.fitted
-    found = replace(found, gaps=_gap_root(fitted, encoding))
+def for_new_rows(result: Result, inference: Inference) -> Uncertainty:
+    """Add to the stored covariance what else widens a new row's interval: its own noise, a forecast's, and gaps."""
+    first, fitted, facts = inference.covariance, inference.covariance.fitted, result.facts
+    assert result.uncertainty and facts.training
+    found = replace(result.uncertainty, gaps=_gap_root(fitted, result.encoding))
     if fitted.task.family.of_probability:
         return found
     influence = first.part.influence
     noise = first.row_dispersion * influence.rows / first.part.weight  # of an average weight
-    if validation:
-        # This is the dispersion that the held-out rows show. For least squares it is their mean squared error.
-        outside = noise * first.part.residual_df / influence.rows * validation.loss / np.float64(training.loss)
-        if fitted.task.holdout == "forward":
-            # A series drifts, and its own rows do not show how far.
-            noise = float(np.fmax(noise, outside))
-        elif fitted.task.options.select:
-            # Selection fits some of the noise. The folds, which select anew, show how much of it there really is.
-            noise = float(np.fmax(noise, outside - noise * influence.df / influence.rows))
-    if first.pearson and first.pearson.overdispersed and first.pearson.understates(first.row_dispersion):
-        level, growth = growing_dispersion(first.part, first.row_dispersion)
-        scale = noise / first.row_dispersion
-        return replace(found, noise=scale * level, growth=scale * growth)
+    # This turns a loss into the dispersion that it shows. For least squares that is the mean squared error.
+    per_loss = noise * first.part.residual_df / influence.rows / np.float64(facts.training.loss)
+    if (inside := facts.interpolation or facts.validation) and fitted.task.options.select:
+        # Selection fits some of the noise. The folds, which select anew, show how much of it there really is.
+        noise = float(np.fmax(noise, per_loss * inside.loss - noise * influence.df / influence.rows))
+    if facts.dates and facts.validation:
+        # A series drifts, and its own rows do not show how far.
+        found = replace(found, forecast=float(np.fmax(per_loss * facts.validation.loss - noise, 0)))
+        # The sandwich's root is whitened, so independent rows would give each of its rows the dispersion.
+        variance = np.square(first.sandwich.root).sum() / np.float64(len(first.sandwich.root) * first.row_dispersion)
+        found = replace(found, design_effect=float(np.fmax(variance, 1)))
     return replace(found, noise=noise)
 
 

@@ -10,6 +10,7 @@ from surefit.arrays import Array, Floats
 from surefit.errors import DataError, OptionError
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import Series, Task
+from surefit.model.records import Dates
 from surefit.tables import Column, ColumnType
 from surefit.terms.dataset import Dataset
 from surefit.terms.features import TableFeatures
@@ -112,7 +113,8 @@ def _clock(
         if not (named or (own and (dated or even)) or (dated and used and len(starts) >= _FEWEST_SHARED)):
             continue
         if certain or used or not _is_sorted(sample.response.target[np.argsort(values)]):
-            series = Series(type.name, features.rows / sample.rows if own else 1.0, not own, not certain, timed)
+            dates = Dates(type, float(starts[0]), float(starts[-1]))
+            series = Series(dates, features.rows / sample.rows if own else 1.0, not own, not certain, timed)
             found.append(((series.panel, series.doubtful, round(unevenness, 6)), series, starts))
     return min(found, key=lambda each: each[0])[1:] if found else None
 

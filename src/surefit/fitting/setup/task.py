@@ -15,7 +15,7 @@ from surefit.families import Family
 from surefit.fitting.setup.options import Options
 from surefit.glm.folds import CrossValidation, Holdout
 from surefit.glm.problem import Problem
-from surefit.model.records import Provenance
+from surefit.model.records import Dates, Provenance
 from surefit.model.target import Target
 from surefit.notes import Note
 from surefit.records import record
@@ -42,11 +42,15 @@ class CannotExplain(Exception):
 class Series:
     """The column that orders the rows. Each row's group is its period: its date's rank, or a run of very many dates."""
 
-    time: str
+    dates: Dates
     dates_a_period: float = 1.0
     panel: bool = False  # whether a date has several rows
     doubtful: bool = False  # whether the residuals must decide, as for what may be a dose, or dates that rows share
     timed: bool = True  # whether it is known for a time, by its values or its name, so that forecasts are of interest
+
+    @property
+    def time(self) -> str:
+        return self.dates.type.name
 
 
 @record
