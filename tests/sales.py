@@ -93,6 +93,8 @@ FITS = {
     "absorbed": {"formula": "log(price) ~ size + city | shop + weekday(day)", "cluster": ["shop", "w"]},
     "absorbed counts": {"formula": "w ~ poly(size, 2) | shop + day", "model": "poisson"},
     "arithmetic": {"formula": "I(price > size / 5) ~ I(age / size) + month(day) * C(w, ref=2)", "errors": "hc1"},
+    "curves": {"formula": "log(price) ~ s(size) + s(age, by=city) + s(C(shop))", "weights": "w", "folds": 2},
+    "curve for classes": {"formula": "sold ~ s(size) + age + s(size, age)", "folds": 2},
     "descent": {"target": "price", "features": ["size", "age"], "solver": "gd", "learning_rate": 0.3, "max_iter": 5},
 }
 

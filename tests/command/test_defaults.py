@@ -86,7 +86,7 @@ def test_a_missing_number_loses_its_row_or_gets_the_mean_and_an_indicator(fit, m
     result = fit({"x": with_cell(X, marker), "y": Y})
     assert result.note("dropped_rows") == ["x"]
     assert list(result.estimates.values()) == pytest.approx(line(X[1:], y=Y[1:]))
-    result = fit({"x": with_cell(X, marker), "y": Y}, "--goal predict")
+    result = fit({"x": with_cell(X, marker), "y": Y}, "--goal predict --terms plain")
     assert result.note("missing") == ["x"]
     expected = line([X[1:].mean(), *X[1:]], np.arange(60) == 0)
     assert result.estimates == pytest.approx(dict(zip(["intercept", "x", "x[missing]"], expected, strict=True)))

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn.linear_model as sk
 from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 
@@ -46,14 +45,6 @@ def test_the_space_of_the_rows_holds_the_optimum(intercept, scale):
         pull = 5 * np.atleast_2d(fitted.coef_) * spread**2
         assert fitted.converged_ and np.all(np.diff(fitted.cost_history_) <= 1e-12)
         assert_allclose((weights * residuals(fitted, X, y).T) @ X, -pull, atol=1e-5 * np.abs(pull).max())
-
-
-@pytest.mark.parametrize(("rows", "columns"), [(80, 600), (150, 149), (400, 120)])
-def test_a_search_by_the_spectrum_finds_the_least_leave_one_out_loss(rows, columns):
-    X, eta, random = correlated(rows, columns)
-    y, ladder = 3 * eta + random.normal(size=rows), np.geomspace(1, 1e6, 300)
-    chosen = surefit.LinearRegression(l2="auto", scale="none").fit(X, y).l2_
-    assert -sk.RidgeCV([chosen]).fit(X, y).best_score_ <= -1.001 * sk.RidgeCV(ladder).fit(X, y).best_score_
 
 
 @pytest.mark.parametrize(("rows", "columns", "classes"), [(3000, 200, 40), (2400, 12, 300)])

@@ -43,6 +43,9 @@ MODELS = {
     "absorbed in separate sets": {"formula": "price ~ area | town + town:rooms + rooms:garden"},
     "absorbed": {"formula": "price ~ area | town + rooms:garden"},
     "splines": {"formula": "price ~ ns(age, 3) * town + ns(log(area), 2)", "missing": "fill"},
+    "curves": {"formula": "price ~ s(age, by=town) + s(log(area)) + s(listed, period=365.25) + s(age, rooms)"},
+    "penalised levels": {"formula": "band ~ s(area) + s(town) + s(town, garden) + s(area, town)", "missing": "fill"},
+    "found": {"target": "price", "goal": "predict", **PLAIN},
     "long splines": {"formula": "price ~ ns(area, 30) + ns(log1p(age), 30) + ns(listed, 30)", "l2": 1},
 }
 

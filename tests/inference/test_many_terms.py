@@ -8,27 +8,6 @@ import surefit
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.FitWarning")
 
 
-@pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("weighted", [False, True])
-def test_a_wide_ridge_has_the_least_leave_one_out_loss(intercept, weighted):
-    random = np.random.default_rng(1)
-    X = random.normal(size=(30, 3)) @ random.normal(size=(3, 90)) + random.normal(size=(30, 90)) + 1
-    y, w = X[:, :9].sum(axis=1) + 9 * random.normal(size=30), random.uniform(1, 3, 30) ** weighted
-    w /= w.mean()
-    Z, free = (np.column_stack([np.ones(30), X]), 1) if intercept else (X, 0)
-
-    def by_refits(l2):
-        penalty, errors = np.diag([0.0] * free + [l2] * 90), []
-        for row in range(30):
-            others = w * (np.arange(30) != row)
-            errors.append(y[row] - Z[row] @ np.linalg.solve(Z.T * others @ Z + penalty, Z.T @ (others * y)))
-        return w @ np.square(errors)
-
-    estimator = surefit.LinearRegression(l2="auto", scale="none", fit_intercept=intercept, weight_kind="relative")
-    chosen = estimator.fit(X, y, w).l2_
-    assert by_refits(chosen) <= 1.001 * min(map(by_refits, np.geomspace(0.1, 1e4, 30)))
-
-
 def test_a_few_rows_with_their_own_level_are_passed_over_and_nested_levels_are_collinear():
     random = np.random.default_rng(0)
     shop = np.append(np.repeat(np.arange(1010), 3), np.arange(1010, 1030))

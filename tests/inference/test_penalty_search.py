@@ -29,32 +29,71 @@ def linear_case(name, seed):
     return X * (10.0 ** np.linspace(-5, 5, 8) if name == "mixed units" else 1), y
 
 
-@pytest.mark.parametrize("scale", ["std", "none"])
+def restricted_likelihood(X, y, weights, intercept, l2):
+    """Of y ~ N(intercept, φ·(W⁻¹ + X·Xᵀ/λ)) at its best φ, from the rows' whole covariance."""
+    contrasts = np.linalg.qr(np.ones((len(y), 1)), mode="complete").Q[:, int(intercept) :]
+    covariance, z = contrasts.T @ (np.diag(1 / weights) + X @ X.T / l2) @ contrasts, y @ contrasts
+    return -(np.linalg.slogdet(covariance)[1] + len(z) * np.log(z @ np.linalg.solve(covariance, z))) / 2
+
+
+@pytest.mark.parametrize(("weighted", "intercept"), [(False, True), (True, True), (False, False)])
 @pytest.mark.parametrize(
-    "name",
-    ["plain", "tiny penalty", "huge penalty", "mixed units", "nearly collinear", "wide", "wide with few factors"],
+    "name", ["plain", "tiny penalty", "huge penalty", "mixed units", "wide", "wide with few factors"]
 )
-def test_the_automatic_ridge_has_the_least_leave_one_out_error(name, scale):
+def test_the_automatic_ridge_has_the_greatest_marginal_likelihood(name, weighted, intercept):
     for seed in range(3):
         X, y = linear_case(name, seed)
-        result = summary(table(X, y), l2="auto", scale=scale)
-        chosen, *others = ridge_losses(
-            X / (X.std(axis=0) if scale == "std" else 1), y, [result["l2"], *np.logspace(-16, 16, 641)]
+        weights = np.random.default_rng(seed).uniform(1, 3, len(y)) ** weighted
+        weights /= weights.mean()
+        estimator = surefit.LinearRegression(l2="auto", fit_intercept=intercept, weight_kind="relative")
+        spread = np.sqrt(np.cov(X.T, aweights=weights, ddof=0).diagonal())
+        chosen, *others = (
+            restricted_likelihood(X / spread, y, weights, intercept, l2)
+            for l2 in (estimator.fit(X, y, weights).l2_, *np.logspace(-10, 8, 55))
         )
-        assert chosen <= 1.002 * min(others), (seed, result["l2"])
+        assert chosen >= max(others) - 0.1, (seed, estimator.l2_)
 
 
-@pytest.mark.parametrize(
-    ("kind", "name"), [*((kind, "plain") for kind in KINDS[1:]), ("binary", "separable"), ("binary", "wide")]
-)
-def test_the_automatic_logistic_penalty_is_near_the_best_by_real_refits(kind, name):
+@pytest.mark.parametrize("separable", [False, True])
+@pytest.mark.parametrize("columns", [5, 40])
+def test_the_automatic_logistic_ridge_has_the_greatest_laplace_likelihood(columns, separable):
     random = np.random.default_rng(2)
-    X = random.normal(size=(50, 60 if name == "wide" else 5))
+    X = random.normal(size=(100, columns))
+    y = X[:, 0] + X[:, 1] - X[:, 2] > (not separable) * random.logistic(size=100)
+    Z, slopes = np.column_stack([np.ones(100), X / X.std(axis=0)]), np.arange(columns + 1) > 0
+
+    def posterior(l2):
+        theta = np.zeros(columns + 1)
+        for _ in range(30):
+            chances = expit(Z @ theta)
+            hessian = Z.T * (chances * (1 - chances)) @ Z + np.diag(l2 * slopes)
+            theta += np.linalg.solve(hessian, Z.T @ (y - chances) - l2 * slopes * theta)
+        loss = np.logaddexp(0, (1 - 2 * y) * (Z @ theta)).sum() + l2 * theta[1:] @ theta[1:] / 2
+        return -loss + (columns * np.log(l2) - np.linalg.slogdet(hessian)[1] - 1 / (l2 * 4**2)) / 2
+
+    chosen = surefit.LogisticRegression(l2="auto").fit(X, y).l2_
+    assert posterior(chosen) >= max(map(posterior, np.logspace(-2, 3, 31))) - (0.25 if separable else 0.03)
+
+
+@pytest.mark.parametrize("name", ["plain", "tiny penalty", "huge penalty", "mixed units", "nearly collinear"])
+def test_in_their_own_units_terms_get_about_the_least_leave_one_out_error(name):
+    for seed in range(3):
+        X, y = linear_case(name, seed)
+        l2 = summary(table(X, y), l2="auto", scale="none")["l2"]
+        chosen, *others = ridge_losses(X, y, [l2, *np.logspace(-16, 16, 129)])
+        assert chosen <= 1.06 * min(others), (seed, l2)
+
+
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_the_automatic_logistic_penalty_is_near_the_best_by_real_refits(kind):
+    random = np.random.default_rng(2)
+    X = random.normal(size=(100, 5))
     X[:, 1:3] += X[:, :1]
+    X /= X.std(axis=0)
     scores = np.column_stack([X[:, 0] + X[:, 1], -X[:, 2], X[:, 3]])[:, : 2 if kind == "binary" else 3]
-    y = (scores + (name == "plain") * random.gumbel(size=scores.shape)).argmax(axis=1)
-    chosen = summary(table(X, y), kind=kind, model="logistic", l2="auto", scale="none")["l2"]
-    ones = np.column_stack([np.ones(50), X])
+    y = (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
+    chosen = summary(table(X, y), kind=kind, model="logistic", l2="auto")["l2"]
+    ones = np.column_stack([np.ones(100), X])
 
     def loss(l2):
         return losses(kind, refitted_scores(kind, ones, y, l2 * (np.arange(ones.shape[1]) > 0)), y).mean()
@@ -62,18 +101,20 @@ def test_the_automatic_logistic_penalty_is_near_the_best_by_real_refits(kind, na
     assert loss(chosen) <= min(loss(chosen * factor) for factor in (0.03, 0.3, 3, 30)) + 0.01
 
 
-@pytest.mark.parametrize(("noise", "units"), [(1e-3, 0), (5, 0), (100, 0), (5, 4)])
-def test_the_automatic_ridge_of_many_rows(noise, units):
+@pytest.mark.parametrize(
+    ("noise", "units", "scale"), [(1e-3, 0, "std"), (100, 0, "std"), (5, 4, "std"), (5, 4, "none")]
+)
+def test_the_automatic_ridge_of_many_rows(noise, units, scale):
     random = np.random.default_rng(0)
     X = random.normal(size=(13_000, 40)) + random.normal(size=(13_000, 1))
     y = X @ random.normal(size=40) + noise * random.normal(size=len(X))
     X *= 10.0 ** np.linspace(-units, units, 40)
-    left, sizes, _ = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
-    penalties = np.append(surefit.LinearRegression(l2="auto", scale="none").fit(X, y).l2_, np.logspace(-10, 14, 97))
+    penalties = np.append(surefit.LinearRegression(l2="auto", scale=scale).fit(X, y).l2_, np.logspace(-10, 14, 97))
+    left, sizes, _ = np.linalg.svd((X - X.mean(axis=0)) / X.std(axis=0) ** (scale == "std"), full_matrices=False)
     shrunk = sizes**2 / (sizes**2 + penalties[:, None])
     errors = (y - y.mean() - (shrunk * (y @ left)) @ left.T) / (1 - 1 / len(y) - shrunk @ left.T**2)
     chosen, *others = np.mean(errors**2, axis=1)
-    assert chosen <= 1.0002 * min(others)
+    assert chosen <= 1.001 * min(others)
 
 
 @pytest.mark.parametrize("weight", [0.5, 0.01])

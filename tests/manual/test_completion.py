@@ -63,7 +63,7 @@ def test_a_choice_completes_to_the_values_that_the_engine_takes(complete, name):
     ("flag", "words"),
     [
         ("--solver n", ["normal", "newton"]),
-        ("--l2 ", ["auto"]),
+        ("--l2 ", ["auto", "each"]),
         ("--threshold ", ["f1", "youden"]),
         ("--date-format ", ["dmy", "mdy", "ymd"]),
         ("--target ", []),

@@ -12,6 +12,7 @@ TOLERANCES = {
     "optimality if stopped": 2e-3,
     "theta": 1e-4,
     "search": 5e-4,  # the share of the loss at which a search by Newton steps stops
+    "ridge": 0.01,  # The marginal likelihood's choice is not that of the leave-one-out loss, but loses little by it.
     "theta if stopped": 2e-3,
     "std errors if stopped": 1e-3,
     "left out if stopped": 1e-3,
@@ -174,7 +175,9 @@ def errors_of(case, data, model, means, predicted):
     if result["validation"]["method"] == "leave-one-out":
         at_optimum |= errors_left_out(case, result, problem, theta)
     if not (case.stop or case.firth or case.errors in CLUSTERED or case.penalty in LASSOS):
-        errors["search"] = shortfall_of_search(case, data, result, problem, effects)
+        errors["ridge" if case.penalty == "l2 auto" else "search"] = shortfall_of_search(
+            case, data, result, problem, effects
+        )
     return errors | {name + " if stopped" * bool(case.stop): error for name, error in at_optimum.items()}
 
 

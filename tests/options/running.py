@@ -157,6 +157,8 @@ def fit_table(case, data, source):
         options["formula"] = "y ~ x0*x1 + x1^2 + x2" + " + g" * case.category
     else:
         options["target"] = "y"
+        # Found terms meet the other options in tests/curves.
+        options["terms"] = "plain"
     model = surefit.fit(source, **options)
     predicted = model.predict(data)
     means = predicted[["prediction"]] if case.family in NUMERIC else predicted.filter(like="p_")

@@ -32,7 +32,6 @@ SHAPES = ("tiny", "aliased", "exact", "rare")
 AWKWARD = [case._replace(storage="frame", folds=2) for case in DESIGN if case.weights != "class_weight"]
 AWKWARD = [case for case in AWKWARD if work_of(case._asdict()) < 10]
 SHORT = {
-    20: "the search for l2 stops at 0.09% over the least loss",
     117: "gradient descent stops at 1.2 times the distance that is allowed",
     130: "validation searches anew without a row, which the oracle does not",
 }

@@ -116,7 +116,7 @@ def test_rows_that_were_left_out_to_explain_come_back_to_predict():
 
 def test_few_events_get_a_note_to_explain_and_a_penalty_to_predict():
     data = with_noise(sample("binary", 120), 10)
-    explained, predicting = summary(data), summary(data, goal="predict")
+    explained, predicting = summary(data), summary(data, goal="predict", terms="plain")
     assert "few_events" in kinds_of_notes(explained) and explained["l2"] == 0
     assert not np.isnan(column(explained, "p_value")).any()
     assert "few_events" in kinds_of_notes(predicting) and predicting["l2"] == summary(data, l2="auto")["l2"]

@@ -11,6 +11,7 @@ a pass over the rows and changes no held-out loss.
 """
 
 from dataclasses import dataclass
+from math import inf
 
 import numpy as np
 
@@ -29,9 +30,12 @@ from surefit.solvers.newton import Convex, newton
 
 MOST_SIZE = 1500  # coefficients. An update takes the cube of them, which is then a tenth of a second.
 _PRIOR_DF = 3.0  # Held-out loss on public tables is level from 1 to 4, and a larger one is safer on few rows.
-# Of a block's curvature: a weaker penalty would be lost in rounding, and a stronger one leaves nothing of the block.
+# Of a block's least and total curvature: a weaker penalty is lost in rounding, and a stronger one leaves nothing.
 _WEAKEST, _STRONGEST = 1e-10, 1e5
+_NO_DF = 1e-6  # residual degrees of freedom, which are then rounding error
 _MOST_UPDATES = 10  # on one quadratic model
+# An update is stretched at most so many times more than the last, and to at most this change in the log of a strength.
+_MOST_GROWTH, _LONGEST = 4.0, 2.0
 _NUDGE = 1e-5  # in η, for a difference quotient that is good to five digits
 _LIMITS = Limits(50)  # Ten of Newton's steps are usual. Past these, the likelihood is too flat for more to matter.
 
@@ -40,6 +44,7 @@ _LIMITS = Limits(50)  # Ten of Newton's steps are usual. Past these, the likelih
 class Blocks:
     owners: Integers  # by term, the number of its block, or −1 if its penalty is not estimated
     kinds: Integers | None = None  # by block, if those of a kind share a prior
+    spread: float = inf  # the scale of a half-normal prior on the standard deviation of each block's coefficients
 
 
 @record
@@ -96,6 +101,7 @@ class _Marginal(Convex):
     ) -> None:
         """`terms` has the problem's term for each entry of θ."""
         self.problem, self.objective, self.kinds, self.tolerance = problem, objective, blocks.kinds, tolerance
+        self.spread = blocks.spread
         self.count, self.squares = int(blocks.owners.max()) + 1, np.square(problem.scales)[terms]
         # The entries of no block are counted in one more, whose strength is 0.
         self.owners = blocks.owners[terms] % (self.count + 1)
@@ -106,6 +112,7 @@ class _Marginal(Convex):
         self.strengths[blocks.owners] = l2
         usual = self.count * self.unit * objective.typical_curvature
         self.strengths = np.where(self.strengths[:-1] > 0, self.strengths[:-1], usual)
+        self.last_update = np.zeros(self.count), np.ones(self.count)
         self.ridge, self.dfs, self.dispersion, self.gain = self._ridge(), np.zeros(len(terms)), self.unit, 0.0
 
     def _ridge(self) -> Floats:
@@ -129,7 +136,9 @@ class _Marginal(Convex):
         assert isinstance(point, _Point)
         objective, plain = self.objective, point.plain
         hessian = (objective.sampled or objective).hessian(point.theta)
-        curvatures = self._by_block(hessian.diagonal() / self.squares) + self.unit * _WEAKEST
+        curvatures, least = hessian.diagonal() / self.squares + self.unit * _WEAKEST, np.full(self.count + 1, np.inf)
+        np.minimum.at(least, self.owners, curvatures)
+        strongest = _STRONGEST * (self._by_block(curvatures) + self.unit * _WEAKEST)
         # Further updates spare Hessians, and so are made for as long as they take less time than one.
         affordable = np.clip(objective.design.shape.rows // objective.size, 2, _MOST_UPDATES)
         bending = None
@@ -138,13 +147,28 @@ class _Marginal(Convex):
             if bending is None and self.kinds is None and not objective.family.quadratic:
                 bending = _log_determinant_gradient(objective.sampled or objective, point.theta, factor)
             updated, slopes = self._update(point.theta + step, 0.0 if bending is None else factor.solve(bending))
-            updated = np.clip(updated, _WEAKEST * curvatures, _STRONGEST * curvatures)
+            updated = self._extrapolated(updated) if self.kinds is None else updated
+            updated = np.clip(updated, _WEAKEST * least[:-1], strongest)
+            # The likelihood levels off as a fit comes to pass through its rows, and weaker penalties then gain nothing.
+            slopes[slopes < 0] *= max(1 - self.dfs.sum() / self.problem.rows / objective.outputs, 0)
             self.gain = abs(float(slopes @ np.log(updated / self.strengths)))
             self.strengths = updated
             if self.gain < self.tolerance:
                 break
         vars(point).update(vars(self._penalised(plain)))
         return step
+
+    def _extrapolated(self, updated: Floats) -> Floats:
+        """Return where the secant through the last two updates has its fixed point (Wegstein, 1958), on a log scale.
+
+        It does not suit blocks that share a prior, since each then moves with the others.
+        """
+        step, (last_step, last_stretch) = np.log(updated / self.strengths), self.last_update
+        shrinkage = 1 - np.divide(step, last_step, out=np.zeros_like(step), where=last_step != 0)
+        stretch = last_stretch / np.maximum(shrinkage, 1 / _MOST_GROWTH)
+        stretch = np.maximum(np.minimum(stretch, _LONGEST / np.maximum(np.abs(step), 1e-9)), 1)
+        self.last_update = step, stretch
+        return self.strengths * np.exp(stretch * step)
 
     def _solve(self, hessian: Floats, plain: Point) -> tuple[Floats, Factor]:
         """Return Newton's step under the present strengths and its factor. Note the dispersion and the `dfs`."""
@@ -160,7 +184,7 @@ class _Marginal(Convex):
         if family.quadratic:
             loss = max(loss + float(step @ (plain.gradient + hessian @ step / 2)), 1e-13 * loss, 1e-300)
         if family.dispersion != "fixed":
-            mean_deviance = max(2 * loss, 1e-300) / max(self.problem.rows - self.dfs.sum(), 1)
+            mean_deviance = max(2 * loss, 1e-300) / max(self.problem.rows - self.dfs.sum(), _NO_DF)
             least = self.unit / self.problem.summary.trials if family.dispersion == "checked" else 0.0
             self.dispersion = max(mean_deviance, least)
         return step, factor
@@ -175,6 +199,7 @@ class _Marginal(Convex):
         squares = self._by_block(self.squares * theta**2) / self.dispersion + 1e-300
         more = self._by_block(self.squares * theta * bending)
         dfs, squares = dfs + strengths * np.maximum(more, 0), squares + np.maximum(-more, 0)
+        dfs += self.dispersion / strengths / self.spread**2
         if (kinds := self.kinds) is None:
             return dfs / squares, (dfs - strengths * squares) / 2
 

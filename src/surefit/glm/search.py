@@ -24,12 +24,16 @@ _RIDGE_SHARES = (1.0, 0.25, 0.04, 0.001)  # from all but a ridge to all but a la
 # meet false certainty. So each squared factor of ten below 1, on standardised terms, counts as this much log loss:
 # nothing beside that of many rows.
 _DOUBT = 0.5
+# The scale of a prior on the spread of standardised log odds or log rates. Classes that a few rows separate favour ever
+# weaker penalties, and new rows then meet false certainty. Held-out loss is level from 2.5 to 5.
+_SPREAD = 4.0
 _HELD_OUT_ROWS = 1500  # past these, more folds barely change the choice
 _MANY_ROWS = 5000  # With fewer, leaving each one out takes no time worth saving.
 _MOST_LEVELS = 300  # Each row's leverages take a product with a square of this side, where its fit takes a few sums.
 _ROWS_A_TERM = 100  # A flag of so many rows is seldom separated, and none of them has a leverage over 1%.
 _TALL = 20  # rows a term, from which only the sum of the leverages matters
 _RISE = 1.002  # times the least loss, which is no longer noise
+_QUICK_SIZE = 300  # coefficients. Outside least squares, folds take a fraction of the time of the Hessians of more.
 _SETTLED = 0.01  # A smaller gain in the log marginal likelihood moves no held-out loss.
 
 
@@ -91,7 +95,8 @@ def choose_l2(
 ) -> tuple[float, Sequence[Floats | None]]:
     """Return the l2 for the `allowed` terms, and any start for each problem's fit under it.
 
-    The marginal likelihood needs a Hessian, independent rows and no lasso. Clusters are held out whole if `grouped`.
+    The marginal likelihood needs a Hessian, independent rows and no lasso, and takes the coefficients to be alike in
+    size, which they are not in their own units. Clusters are held out whole if `grouped`.
     """
     first, family, moments, cold = problems[0], problems[0].family, problems[0].moments, [None] * len(problems)
     # The penalty at which each term alone would be shrunk by about half.
@@ -102,8 +107,9 @@ def choose_l2(
         return 1.0, cold
     spaces = [RowSpace.of(problem) for problem in problems if not l1 and allowed is None]
     narrow = [space.problem for space in spaces if space] or problems
-    if not (l1 or grouped) and (terms := narrow[0].layout.terms) * family.slopes <= MOST_SIZE:
-        one = Blocks(np.minimum(np.arange(terms), 1) - 1)
+    terms, most = narrow[0].layout.terms, MOST_SIZE if family.quadratic else _QUICK_SIZE
+    if not (l1 or grouped) and first.scale != "none" and terms * family.slopes <= most:
+        one = Blocks(np.minimum(np.arange(terms), 1) - 1, spread=_SPREAD if family.separable else inf)
         found = [estimate_penalties(problem, one, np.zeros(terms), _SETTLED, None, allowed) for problem in narrow]
         l2 = float(np.exp(np.mean([np.log(each.l2[1]) for each in found])))
         return l2, [each.start for each in found] if narrow is problems else cold
@@ -115,7 +121,8 @@ def choose_l2(
     search = _Search(judge, weak, _DOUBT * frequency / first.rows, moments.weight * has_units)
     # Among classes a row's curvature is at most a quarter, so the first penalty that matters is weaker.
     top -= 2 if family.class_count else 0
-    search.descend(top, 1.0, 1, int(top - bottom) + 18)
+    # Terms in their own units come in one after another, and the loss may rise between them.
+    search.descend(top, 1.0, 1 + (int(top - bottom) if first.scale == "none" else 0), int(top - bottom) + 18)
     while search.best == max(search.trials) and search.best < log10(halving.sum()) + 4:
         search(search.best + 1)
     return search.refine(), cold
