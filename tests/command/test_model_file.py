@@ -49,9 +49,10 @@ def test_no_training_row_is_inside(run, homes, priced):
     text = Path("model.json").read_text()
     inner = homes["price"].sort()[1:-1]
     assert [cell for cell in [*(f'"{name}"' for name in homes["id"]), *map("{},".format, inner)] if cell in text] == []
-    pl.concat([homes] * 50).write_csv("many.csv")
-    assert run("fit many.csv --target price --features area,age,town --out many.json").status == 0
-    assert len(Path("many.json").read_text()) < 1.2 * len(text)
+    for copies in (5, 50):
+        pl.concat([homes] * copies).write_csv("many.csv")
+        assert run(f"fit many.csv --target price --features area,age,town --out {copies}.json").status == 0
+    assert len(Path("50.json").read_text()) < 1.2 * len(Path("5.json").read_text())
 
 
 @pytest.mark.parametrize(

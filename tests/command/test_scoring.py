@@ -90,8 +90,8 @@ def test_how_cells_were_read_is_said(fit, predict):
 def test_unusual_rows_are_flagged_and_counted(predict, priced):
     result = predict(UNUSUAL)
     flags = [row["flags"] for row in result.rows]
-    assert flags == ["", "unseen: town", "missing: area", "extrapolated: area", "unseen: town"]
-    assert len(result.err.splitlines()) == 3
+    assert flags == ["", "unseen: town", "missing: area", "extrapolated: area; implausible: price", "unseen: town"]
+    assert len(result.err.splitlines()) == 4
     assert any("2 rows" in line and "town" in line for line in result.err.splitlines())
 
 

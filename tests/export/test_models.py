@@ -72,6 +72,22 @@ def test_it_predicts_the_same(engine, fitted, homes, name):
     assert any("extrapolated" in flags for flags in found["flags"])
 
 
+@pytest.mark.parametrize(
+    "options", [{"formula": "y ~ a + b", "model": "gamma"}, {"formula": "log(y) ~ a + b"}], ids=str
+)
+def test_a_wild_prediction_from_ordinary_values_is_flagged(engine, options, tmp_path):
+    random = np.random.default_rng(0)
+    a, apart = random.uniform(0, 10, 100), random.uniform(-0.5, 0.5, 100)
+    data = pl.DataFrame({"a": a, "b": a + apart, "y": 1000 * np.exp(3 * apart + random.normal(0, 0.1, 100))})
+    surefit.fit(data, **options).save(tmp_path / "model.json")
+    model, new = surefit.load(tmp_path / "model.json"), pl.DataFrame({"a": [5.0, 1.0], "b": [5.5, 9.0]})
+    found = engine.check(model, new)
+    assert found["flags"] == ["", "implausible: y"] and found["prediction"][1] > 1e13
+    assert [model.predict(row)["flags"][0] for row in new.to_dicts()] == found["flags"]
+    with pytest.raises(surefit.DataError, match="y has a prediction far outside"):
+        model.predict(new, strict=True)
+
+
 def test_rare_levels_and_unseen_ones_are_the_pooled_level(engine, homes):
     rows = homes.select(
         "area",

@@ -179,7 +179,7 @@ class Model:
         """One row for each row of `data`, as a frame of the same kind (polars for a path, a dict or a list of dicts).
 
         `interval` is a level such as 0.95 for the row's value, and `confidence` one for its mean.
-        Unseen levels, new missing values and values far outside the
+        Unseen levels, new missing values, and values or predictions far outside the
         training range are named in the column `flags`; with `strict` they are an error. With `out`, the rows
         are written to that file part by part, and nothing is returned. A model of a transformed target, such as
         log(y), predicts the median of y, or with `mean` its mean. With `parts`, further columns give each term's

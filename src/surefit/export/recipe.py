@@ -89,12 +89,22 @@ def scoring(target: Target, encoding: Encoding, predictor: Predictor, terms: Row
     return Scoring([shares for _, shares, _ in outputs], eta, means, prediction)
 
 
+def marks(result: Result, terms: RowTerms, prediction: Node) -> dict[tuple[str, str], Node]:
+    """Return whether the row has each kind of flag in each column or in its prediction, as `marks_of` does."""
+    found = terms.marks()
+    if limits := result.baseline.plausible:
+        found["implausible", result.target.type.name] = (prediction < limits[0]) | (prediction > limits[1])
+    return found
+
+
 def recipe(result: Result, level: Callable[[Category], Node] = place_of) -> dict[str, Node]:
     """Return the columns of `predict`. `level` reads a category's cell as its place among the levels."""
     target, terms = result.target, RowTerms(result.encoding, result.offsets, level)
     scored = scoring(target, result.encoding, result.predictor, terms)
+    raised = marks(result, terms, scored.prediction)
+    flags = nodes.listing((holds, f"{kind}: {name}") for (kind, name), holds in raised.items())
     if not target.classes:
-        return {"prediction": scored.prediction, "flags": terms.flags()}
+        return {"prediction": scored.prediction, "flags": flags}
     by_class = dict(zip(target.numbered, scored.means, strict=True))
     probabilities = {f"p_{label}": by_class[label] for label in target.classes}
-    return {"prediction": nodes.label(target.as_held, scored.prediction), **probabilities, "flags": terms.flags()}
+    return {"prediction": nodes.label(target.as_held, scored.prediction), **probabilities, "flags": flags}

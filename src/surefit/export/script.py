@@ -1,31 +1,29 @@
 """A model as a list of steps, for the page's script to run. A row is a number for each column, or a level's place."""
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
-from surefit.export.recipe import scoring
+from surefit.export.recipe import marks, scoring
 from surefit.export.terms import RowTerms
 from surefit.graph.nodes import Node, in_order, read_number
 from surefit.model.predictor import Predictor
-from surefit.model.target import Target
+from surefit.model.result import Result
+from surefit.tables.words import printable
 from surefit.terms.encoding import Encoding
-from surefit.terms.offsets import Offset
 
 
-def to_script(
-    target: Target, encoding: Encoding, predictor: Predictor, offsets: Sequence[Offset], explained: bool
-) -> dict[str, Any]:
+def to_script(result: Result, encoding: Encoding, predictor: Predictor, explained: bool) -> dict[str, Any]:
     """Each step is its operation, its operands' positions, and its settings. The other keys hold positions too.
 
     A row that is `explained` also gets the share of each whole effect and each offset, and its flags.
     """
+    offsets = result.offsets
     terms = RowTerms(encoding, offsets, lambda category: read_number(category.type))
-    scored = scoring(target, encoding, predictor, terms)
+    scored = scoring(result.target, encoding, predictor, terms)
     columns = list(dict.fromkeys([*encoding.inputs, *(offset.type.name for offset in offsets)]))
     wholes, amounts = encoding.layout.wholes, [node for _, node in terms.offsets]
     shares = [[*(own[slots.effect] for slots in wholes), *amounts] for own in scored.shares if explained]
-    flags = terms.marks() if explained else {}
+    flags = marks(result, terms, scored.prediction) if explained else {}
     more = [*(node for each in shares for node in each), *flags.values()]
     steps = in_order([scored.prediction, *scored.means, *scored.eta, *more])
     place = {node: at for at, node in enumerate(steps)}
@@ -43,5 +41,5 @@ def to_script(
         "means": [place[node] for node in scored.means],
         "eta": [place[node] for node in scored.eta],
         "shares": [[place[node] for node in each] for each in shares],
-        "flags": [[kind, columns.index(name), place[holds]] for (kind, name), holds in flags.items()],
+        "flags": [[kind, printable(name), place[holds]] for (kind, name), holds in flags.items()],
     }

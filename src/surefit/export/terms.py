@@ -102,9 +102,6 @@ class RowTerms:
         places = {float(code): at for at, code in enumerate(slots.cells.codes)}
         return nodes.lookup(nodes.total(parts), places, len(places))
 
-    def flags(self) -> Node:
-        return nodes.listing((holds, f"{kind}: {name}") for (kind, name), holds in self.marks().items())
-
     def _apply(self, variable: Variable) -> Node:
         if variable.role == "missing":
             cell = self._cells[variable.column]

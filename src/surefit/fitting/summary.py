@@ -14,6 +14,7 @@ from surefit.fitting.decisions import decisions
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients, shift_of
 from surefit.fitting.setup.options import Options
+from surefit.model.flags import plausible_range
 from surefit.model.predictor import Predictor
 from surefit.model.records import Curve, Estimates, Facts, RateTrial, SolverRun, WholeEffect
 from surefit.model.result import Result
@@ -125,13 +126,22 @@ def _baseline(fitted: Fit) -> Baseline:
         square = fitted.rows.responses.reduce(lambda each: each.moments(total / weight))[2]
         summary = [float(total / weight), float(np.sqrt(square / weight))]
     if not task.offsets:
-        return Baseline(tuple(summary))
+        return Baseline(tuple(summary), plausible=_plausible(fitted))
     if fitted.absorbed:
         # The model with no features has no absorbed effects either.
         problem = problem.on(
             replace(fitted.rows, blocks=fitted.rows.blocks.map(lambda block: replace(block, absorbed=None)))
         )
-    return Baseline(tuple(summary), tuple((task.family.basis @ problem.null[:, 0]).tolist()))
+    return Baseline(tuple(summary), tuple((task.family.basis @ problem.null[:, 0]).tolist()), _plausible(fitted))
+
+
+def _plausible(fitted: Fit) -> tuple[float, float] | None:
+    task = fitted.task
+    if task.family.of_probability:
+        return None
+    ends = task.features.responses.reduce(lambda each: [each.target.min(), each.target.max()])
+    low, high = sorted(task.target.undo(np.array([min(ends), max(ends)], np.float64)).tolist())
+    return plausible_range(low, high)
 
 
 def _solver(fitted: Fit) -> SolverRun:

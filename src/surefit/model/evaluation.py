@@ -130,8 +130,8 @@ def labelled_rows(result: Result, table: TableParts, with_columns: bool, by: Rea
         features, columns = inputs.read(part), {each: reader.read(part) for each, reader in readers.items()}
         values, trials = columns[name].values, columns.get(target.trials or "")
         truth, known = _classes(target, part, values) if target.classes else (values, ~np.isnan(values))
-        marks = {key: rows & known for key, rows in marks_of(result, features).items()}
         eta = eta_of(result, features)[0]
+        marks = {key: rows & known for key, rows in marks_of(result, features, eta).items()}
         weights = checked_weights(part, columns[column], known) if column and column in columns else None
         used = known & ~np.isnan(eta[0]) & (True if weights is None else weights > 0)
         for amount in filter(None, [trials, *(features.columns[o.type.name] for o in result.offsets if o.logged)]):

@@ -1,13 +1,14 @@
-"""What is unusual about new rows: unseen levels, new missing values, and values out of range."""
+"""What is unusual about new rows: unseen levels, new missing values, and values or predictions out of range."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from math import floor, log10
 
 import numpy as np
 import polars as pl
 
-from surefit.arrays import Mask
+from surefit.arrays import Floats, Mask
 from surefit.errors import DataError
 from surefit.model.result import Result
 from surefit.notes import Note, counted, listed
@@ -24,6 +25,7 @@ MEANING = {
     "unseen": ("a level that training never saw", "The average effect is used"),
     "missing": ("a missing value, which no fitted row had", "The average is used"),
     "extrapolated": ("a value far outside the training range", "The rows say nothing of it"),
+    "implausible": ("a prediction far outside its training range", "Do not rely on it"),
     "undetermined": (
         "a level that no training rows connect with the row's other absorbed levels",
         "The prediction is a guess, and has no interval",
@@ -38,8 +40,16 @@ def margin(encoding: Encoding, name: str) -> float:
     return _MARGIN_OF_POWERS if encoding.held or name in encoding.curved else _MARGIN
 
 
-def marks_of(result: Result, data: Dataset) -> Marks:
-    """Return the rows that have each kind of flag in each column."""
+def plausible_range(low: float, high: float) -> tuple[float, float] | None:
+    """Return the limits of an ordinary prediction for a target of this range, rounded so as to tell no row's value."""
+    if not 0 < (width := high - low) < np.inf:
+        return None
+    digits = 1 - floor(log10(width))
+    return round(low - _MARGIN * width, digits), round(high + _MARGIN * width, digits)
+
+
+def marks_of(result: Result, data: Dataset, eta: Floats) -> Marks:
+    """Return the rows that have each kind of flag in each column, or in the target that `eta` predicts."""
     encoding = result.encoding
     marks: Marks = defaultdict(lambda: np.zeros(data.rows, bool))
     for name, known in encoding.inputs.items():
@@ -59,6 +69,9 @@ def marks_of(result: Result, data: Dataset) -> Marks:
     computed += [(offset.type.name, offset.of(data.columns[offset.type.name].values)) for offset in result.offsets]
     for name, values in computed:
         marks["undefined", name] |= ~np.isfinite(values)
+    if limits := result.baseline.plausible:
+        predicted = result.target.undo(result.family.mean(eta)[0])
+        marks["implausible", result.target.type.name] = (predicted < limits[0]) | (predicted > limits[1])
     return marks
 
 
@@ -107,7 +120,7 @@ def flags_of(marks: Marks, table: Table, start: int, private: Collection[str]) -
         first = int(rows.argmax())
         cell = (
             ""
-            if kind == "missing" or column in private
+            if kind in ("missing", "implausible") or column in private
             else f" ({quoted(as_text(table.raw(column).slice(first, 1))[0] or '')})"
         )
         return Flag(kind, column, int(rows.sum()), start + first, table.where(first), cell)

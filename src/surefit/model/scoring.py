@@ -94,7 +94,7 @@ class Scorer:
             outputs = _classes(result, eta, bounds)
         else:
             outputs = _values(result, eta, bounds, self.mean, self.of_mean)
-        marks = marks_of(result, data)
+        marks = marks_of(result, data, eta)
         columns = [*outputs, *(_parts(result, data, eta) if self.with_parts else ()), flag_texts(marks, part.height)]
         taken = {column.name for column in columns}
         copies = [

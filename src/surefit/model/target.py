@@ -17,6 +17,8 @@ class Baseline:
 
     summary: tuple[float, ...]  # the mean and standard deviation, or the share of each numbered class
     null: tuple[float, ...] | None = None  # that model's intercepts, if an offset keeps them from following from those
+    # A quantity's prediction is flagged outside these limits, which are in the target's own units.
+    plausible: tuple[float, float] | None = None
 
 
 @record

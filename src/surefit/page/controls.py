@@ -103,7 +103,7 @@ def what_if(study: Study) -> Json | None:
     ranks, columns = {name: at for at, name in enumerate(study.ranked)}, list(result.columns)
     names = [*(slots.effect.name() for slots in ordered), *(each.type.name for each in result.offsets)]
     return {
-        "model": to_script(result.target, encoding, result.predictor, result.offsets, explained=True),
+        "model": to_script(result, encoding, result.predictor, explained=True),
         "fields": fields,
         "order": sorted(range(len(fields)), key=lambda at: ranks.get(columns[at], len(ranks))),
         "flags": {kind: f"has {finding}. {outcome}." for kind, (finding, outcome) in MEANING.items()},
@@ -139,7 +139,7 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
     grid, rows = study.refits.polynomials(features, 1500 if len(study.classes) < 3 else 600, degrees, penalties)
 
     def scorer(fitted: Any, losses: Floats) -> Json:
-        model = to_script(result.target, fitted.encoding, fitted.predictor, result.offsets, explained=False)
+        model = to_script(result, fitted.encoding, fitted.predictor, explained=False)
         return {"model": model, "losses": losses}
 
     def draw(ax: Axes) -> str:

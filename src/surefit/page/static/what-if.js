@@ -74,7 +74,7 @@ function startWhatIf({ model, fields, order, flags, terms, averages, intercepts 
     const slips = fields.filter((_, at) => row[at] === undefined), scored = !slips.length && score(model, row);
     inputs.forEach((input, at) => input.setAttribute("aria-invalid", row[at] === undefined));
     const cautions = scored
-      ? scored.flags.map(([kind, at]) => `${kind}: ${fields[at].name} ${flags[kind]}`)
+      ? scored.flags.map(([kind, name]) => `${kind}: ${name} ${flags[kind]}`)
       : slips.map(({ name, kind }) => `${name} is not ${kind === "number" ? "a number such as 1200.5" : "a whole date"}. Correct it, or clear it.`);
     byId("cautions").textContent = cautions.join(" ");
     if (!scored || !scored.eta.every(Number.isFinite)) {
