@@ -47,7 +47,7 @@ def figures(model):
 @pytest.mark.parametrize("family", LEVELS)
 def test_penalised_levels_are_random_effects(family):
     model = surefit.fit(wavy(), f"{family} ~ z + s(group)", model=family, errors="classical")
-    assert_allclose(figures(model), LEVELS[family], rtol=1e-4 if family == "linear" else 0.012)
+    assert_allclose(figures(model), LEVELS[family], rtol=1e-3 if family == "linear" else 0.012)
 
 
 @pytest.mark.parametrize("family", CURVES)

@@ -59,7 +59,6 @@ def awkward(name, random):
 def test_a_hundred_rows_do_about_as_well_as_straight_lines(name):
     tables = [awkward(name, np.random.default_rng(seed)) for seed in range(6)]
     ratios = [held_out_loss(rows, 100, goal="predict") / held_out_loss(rows, 100, l2="auto") for rows in tables]
-    print(name, np.round(ratios, 2))
     assert np.mean(ratios) < 1.08
 
 
@@ -98,3 +97,11 @@ def test_an_estimator_finds_terms_only_if_asked():
         for options in ({}, {"terms": "auto"})
     ]
     assert scores[0] < 0.5 < 0.7 < scores[1]
+
+
+def test_columns_that_cancel_are_not_held():
+    """A spectrum's baseline is large, and only its shape matters. The new rows have higher baselines."""
+    random = np.random.default_rng(0)
+    baselines, y = np.append(random.normal(0, 100, 100), random.normal(250, 30, 50)), random.normal(size=150)
+    X = baselines[:, None] + np.outer(y, np.linspace(-1, 1, 20)) + random.normal(0, 0.05, (150, 20))
+    assert held_out_loss(pl.DataFrame(X).with_columns(y=y), 100, goal="predict") < 0.01

@@ -11,6 +11,7 @@ from surefit.core.block import MOST_HESSIAN_SIDE
 from surefit.core.sources.source import Source
 from surefit.errors import OptionError
 from surefit.fitting.estimation.fit import Fit, fit
+from surefit.fitting.estimation.holding import is_held
 from surefit.fitting.setup.task import Task
 from surefit.glm.folds import SEARCH_FOLDS
 from surefit.glm.influence import FEW_UNSOUND
@@ -28,25 +29,8 @@ def fit_task(task: Task, final: bool = True) -> Fit:
     if (fitted.task.chosen or fitted.penalties or task.options.select) and fitted.task.family != task.family:
         fitted = _at_best_degree(replace(task, family=fitted.task.family), final)
     if not fitted.encoding.plain:
-        fitted.whole_encoding.held = fitted.whole_encoding.explicit.held = _is_held(task, fitted)
+        fitted.whole_encoding.held = fitted.whole_encoding.explicit.held = is_held(task, fitted)
     return fitted
-
-
-def _is_held(task: Task, fitted: Fit) -> bool:
-    """Say whether a new number is held within the training range. Nobody chose how such a model goes on beyond it."""
-    options, transform = task.options, task.target.transform
-    if options.extrapolate:
-        return options.extrapolate == "hold"
-    logged = task.family.link.ratio == "rate" or bool(
-        transform and any("log" in each.operator for each in transform.walk())
-    )
-    to_predict = options.goal == "predict" and not task.of_estimator
-    return (
-        options.terms == "auto"
-        or options.degree == "auto"
-        or fitted.task.options.l2 == "each"
-        or (logged and to_predict)
-    )
 
 
 def _at_best_degree(task: Task, final: bool) -> Fit:

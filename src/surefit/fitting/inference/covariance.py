@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import orth
 
-from surefit.arrays import Floats, Integers, Mask
+from surefit.arrays import EPSILON, Floats, Integers, Mask
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.inference.errors import Errors
@@ -143,18 +143,34 @@ class FitCovariance:
         return self.dispersion if self.errors.method in ("classical", "quasi") else self.row_dispersion
 
     @cached_property
+    def bayesian(self) -> Sandwich:
+        """The covariance at the estimated penalties, which adds the bias of smoothing to the variance."""
+        found, is_whole = self._of_scores(), self.errors.method in ("classical", "quasi")
+        return found if is_whole or not self.fitted.penalties else self._with_bias(found, 1.0)
+
+    @cached_property
     def sandwich(self) -> Sandwich:
-        """With s() terms it is the Bayesian covariance, which adds the bias of smoothing to the variance."""
-        found, influence = self._of_scores(), self.part.determined
-        if not self.fitted.penalties or self.errors.method in ("classical", "quasi"):
-            return found
-        kept, bias = (
-            found.root.shape[1] - found.negative,
-            influence.root * np.sqrt(self.prior_dispersion * influence.objective.ridge)[:, None],
-        )
-        return replace(
-            found, root=np.hstack([compact_root(np.vstack([found.root[:, :kept].T, bias])), found.root[:, kept:]])
-        )
+        """With s() terms it also allows that their penalties are estimates.
+
+        The mean of a variance that rests on d degrees of freedom is about 1 + 2/d times its mode. So a curve that has
+        shrunk to a line keeps room in its band for the bend that the rows are too few to show.
+        """
+        fitted = self.fitted
+        if not fitted.encoding.layout.has_smooths:
+            return self.bayesian
+        (dfs,) = (own.dfs for own, part in zip(fitted.penalties, fitted.glm.parts, strict=True) if part is self.part)
+        excess, objective = np.zeros(len(dfs)), self.part.determined.objective
+        for slots in (each for each in fitted.encoding.layout.wholes if each.effect.penalised):
+            bends = slots.terms[slots.effect.has_line :]
+            excess[bends] = 2 / max(dfs[bends].sum(), EPSILON)
+        return self._with_bias(self.bayesian, objective.each(excess))
+
+    def _with_bias(self, found: Sandwich, shares: Floats | float) -> Sandwich:
+        """Add the bias of shrinking coefficients whose variance is these shares of their prior's."""
+        influence, kept = self.part.determined, found.root.shape[1] - found.negative
+        bias = influence.root * np.sqrt(self.prior_dispersion * influence.objective.ridge * shares)[:, None]
+        joined = compact_root(np.vstack([found.root[:, :kept].T, bias]))
+        return replace(found, root=np.hstack([joined, found.root[:, kept:]]))
 
     def _of_scores(self) -> Sandwich:
         influence, method, task = self.part.determined, self.errors.method, self.fitted.task

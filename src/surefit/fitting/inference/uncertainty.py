@@ -142,7 +142,7 @@ class Inference:
         if not self.tested or part.separated[:, terms].any() or covariance.degenerate[:, terms].all():
             return None
         chosen &= ~influence.factor.dropped
-        root, sandwich = influence.root[chosen], covariance.sandwich
+        root, sandwich = influence.root[chosen], covariance.bayesian
         whole = root @ sandwich.root[:, : sandwich.root.shape[1] - sandwich.negative]
         ridge, scale = influence.objective.ridge[chosen], covariance.prior_dispersion
         statistic, count = (
