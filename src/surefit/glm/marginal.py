@@ -33,6 +33,9 @@ _PRIOR_DF = 3.0  # Held-out loss on public tables is level from 1 to 4, and a la
 # Of a block's least and total curvature: a weaker penalty is lost in rounding, and a stronger one leaves nothing.
 _WEAKEST, _STRONGEST = 1e-10, 1e5
 _NO_DF = 1e-6  # residual degrees of freedom, which are then rounding error
+# The likelihood may have a second peak with no terms, as for columns whose signal is in their slight differences. So
+# least squares, whose updates are cheap and exact, starts this much weaker, but for the later kinds of block.
+_WEAK_START = 1e-3
 _MOST_UPDATES = 10  # on one quadratic model
 # An update is stretched at most so many times more than the last, and to at most this change in the log of a strength.
 _MOST_GROWTH, _LONGEST = 4.0, 2.0
@@ -43,7 +46,7 @@ _LIMITS = Limits(50)  # Ten of Newton's steps are usual. Past these, the likelih
 @record
 class Blocks:
     owners: Integers  # by term, the number of its block, or −1 if its penalty is not estimated
-    kinds: Integers | None = None  # by block, if those of a kind share a prior
+    kinds: Integers | None = None  # by block, if those of a kind share a prior. Straight lines are of kind 0.
     spread: float = inf  # the scale of a half-normal prior on the standard deviation of each block's coefficients
 
 
@@ -110,7 +113,8 @@ class _Marginal(Convex):
         self.unit = problem.moments.weight / problem.rows
         self.strengths = np.zeros(self.count + 1)
         self.strengths[blocks.owners] = l2
-        usual = self.count * self.unit * objective.typical_curvature
+        usual = np.full(self.count, self.count * self.unit * objective.typical_curvature)
+        usual[objective.family.quadratic & (True if blocks.kinds is None else blocks.kinds == 0)] *= _WEAK_START
         self.strengths = np.where(self.strengths[:-1] > 0, self.strengths[:-1], usual)
         self.last_update = np.zeros(self.count), np.ones(self.count)
         self.ridge, self.dfs, self.dispersion, self.gain = self._ridge(), np.zeros(len(terms)), self.unit, 0.0
