@@ -6,6 +6,7 @@ import matplotlib
 import numpy as np
 import polars as pl
 import pytest
+from matplotlib import pyplot
 
 from surefit.cli import main
 
@@ -32,6 +33,21 @@ def homes():
             "band": np.array(["low", "mid", "top"])[np.digitize(area + rng.normal(0, 50, rows), [90, 150])],
         }
     )
+
+
+@pytest.fixture(scope="session")
+def trial():
+    rng, rows = np.random.default_rng(0), 600
+    treat, age, site = rng.integers(0, 2, rows), rng.normal(50, 15, rows).round(), rng.choice(list("abc"), rows)
+    score = treat * (1 + (age - 50) / 15) + (site == "c")
+    columns = {"treat": treat, "age": age, "site": site, "y": score + rng.normal(size=rows)}
+    return pl.DataFrame(columns | {"event": (score - 1 + rng.logistic(size=rows) > 0).astype(int)})
+
+
+@pytest.fixture(autouse=True)
+def closed_figures():
+    yield
+    pyplot.close("all")
 
 
 @pytest.fixture

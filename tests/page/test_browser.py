@@ -223,9 +223,32 @@ def test_what_if_has_predicts_flags_and_refuses_a_slip(opened, homes):
     ):
         type_row(page, row)
         assert "; ".join(re.findall(r"\w+: \w+", page.inner_text("#cautions"))) == model.predict(row)["flags"][0]
-    for slip in ("12o", "1e", "1,200", "--3"):
+    for slip in ("12o", "1e", "1,20", "0,500", "--3"):
         type_row(page, {"area": slip})
         assert (page.inner_text("#prediction"), "area is not a number" in page.inner_text("#cautions")) == ("–", True)
+
+
+def test_what_if_takes_grouped_thousands_and_is_right_after_back(opened, homes, tmp_path):
+    model, row = surefit.fit(homes, "price ~ area + town"), {"area": 1500, "town": "Paris"}
+    page = opened(model, homes)
+    type_row(page, row | {"area": "1,500"})
+    assert value(page, "prediction") == pytest.approx(model.predict(row)["prediction"][0])
+    type_row(page, {"town": "Nice"})
+    page.goto("about:blank")
+    page.go_back()
+    page.evaluate("new Promise((done) => setTimeout(done))")
+    shown = {"area": page.input_value("#what-if input").replace(",", ""), "town": page.input_value("#what-if select")}
+    assert value(page, "prediction") == pytest.approx(model.predict(shown)["prediction"][0])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"target": "price", "solver": "gd", "learning_rate": 0.01, "max_iter": 20}, {"target": "sold", "degree": 6}],
+    ids=["stopped early", "no penalty"],
+)
+def test_the_sliders_do_not_call_another_fit_the_model(opened, homes, options):
+    page = opened(surefit.fit(homes[:60], features=["area", "age"], **options), homes[:60])
+    assert page.inner_text("#playground-verdict").startswith("This first fit is not the model of this page")
 
 
 def test_what_if_takes_a_time_of_day(opened):

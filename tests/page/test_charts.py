@@ -11,12 +11,6 @@ import surefit
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.FitWarning")
 
 
-@pytest.fixture(autouse=True)
-def closed_figures():
-    yield
-    pyplot.close("all")
-
-
 @pytest.fixture(scope="module")
 def linear(homes):
     return surefit.fit(homes, "price", features=["area", "age"])

@@ -6,17 +6,10 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from matplotlib import pyplot
 
 import surefit
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.FitWarning")
-
-
-@pytest.fixture(autouse=True)
-def closed_figures():
-    yield
-    pyplot.close("all")
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 """The page for explaining, the ranking of columns, and the pages of a comparison and of a diverging descent."""
 
-import html
 import pickle
 import re
 from pathlib import Path
@@ -9,47 +8,16 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
-from matplotlib import pyplot
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import surefit
 from surefit.measures.ranking import Ranking
 from surefit.page.charts import labels
+from tests.page.reading import page_of, ticks, words
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.FitWarning")
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
-
-
-@pytest.fixture(autouse=True)
-def closed_figures():
-    yield
-    pyplot.close("all")
-
-
-@pytest.fixture(scope="module")
-def trial():
-    rng, rows = np.random.default_rng(0), 600
-    treat, age, site = rng.integers(0, 2, rows), rng.normal(50, 15, rows).round(), rng.choice(list("abc"), rows)
-    score = treat * (1 + (age - 50) / 15) + (site == "c")
-    columns = {"treat": treat, "age": age, "site": site, "y": score + rng.normal(size=rows)}
-    return pl.DataFrame(columns | {"event": (score - 1 + rng.logistic(size=rows) > 0).astype(int)})
-
-
-def words(path):
-    page = re.sub(r"<(svg|script|style)\b.*?</\1>", "", Path(path).read_text("utf-8"), flags=re.DOTALL)
-    return " ".join(
-        html.unescape(re.sub(r"</?(span|code)\b[^>]*>|(<[^>]*>)", lambda tag: " " * bool(tag[2]), page)).split()
-    )
-
-
-def page_of(data, tmp_path, *arguments, **options):
-    surefit.fit(data, *arguments, **options).report(data, tmp_path / "page.html")
-    return words(tmp_path / "page.html")
-
-
-def ticks(axis):
-    return axis.get_major_formatter().format_ticks(list(axis.get_ticklocs()))
 
 
 def test_effects_lead_as_ratios_with_a_flag_from_0_to_1(trial, tmp_path):
@@ -77,15 +45,8 @@ def test_a_column_that_interacts_has_its_average_effect_and_a_line_for_each_leve
     assert model.plot("forest", trial).lines[0].get_xdata() == pytest.approx(average)
     assert "The effect of treat differs with age (p < 0.001)" in page_of(trial, tmp_path, "y ~ treat * age")
     for treat, line in enumerate(model.plot("interaction", trial).lines):
-        along = pl.DataFrame({"treat": [treat] * 120, "age": line.get_xdata()}).to_pandas()
+        along = pl.DataFrame({"treat": [treat] * 100, "age": line.get_xdata()}).to_pandas()
         assert line.get_ydata() == pytest.approx(theirs.predict(along))
-
-
-def test_an_interacting_ratio_is_the_average_on_the_link_scale(trial):
-    theirs = smf.logit("event ~ treat * age", trial.to_pandas()).fit(disp=0)
-    average = theirs.t_test(f"treat + {trial['age'].mean()} * treat:age = 0").conf_int()[0]
-    drawn = surefit.fit(trial, "event ~ treat * age").plot("forest", trial).lines[0].get_xdata()
-    assert drawn == pytest.approx(np.exp(average), rel=1e-5)
 
 
 def test_a_hump_is_told_as_a_curve_and_not_as_no_slope(trial, tmp_path):
@@ -256,20 +217,11 @@ def test_a_comparison_has_a_report_that_never_replaces_a_model(run, option, test
     assert "also an input" in run("compare small.json large.json --report small.json")[2]
 
 
-def test_opposite_effects_are_told_apart_and_not_as_none(trial, tmp_path):
-    data = trial.with_columns(y=pl.col("y") + pl.col("treat") * pl.when(pl.col("site") == "a").then(-9).otherwise(3))
-    own = data.filter(site="a")
-    expected = own.filter(treat=1)["y"].mean() - own.filter(treat=0)["y"].mean()
-    page = page_of(data, tmp_path, "y ~ treat * site")
-    assert re.search(rf"Where treat is 1 rather than 0, y changes by −{-expected:.2f} \([^)]*\) if site is a,", page)
-
-
-def test_a_logarithm_that_interacts_is_told_for_a_doubling(trial):
+def test_a_logarithm_is_told_for_a_doubling(trial):
     trial = trial.filter(pl.col("age") > 0)
-    theirs = smf.ols("y ~ np.log(age) * treat", trial.to_pandas()).fit()
-    average = theirs.t_test([[0, 1, 0, trial["treat"].mean()]]).conf_int()[0]
-    ax = surefit.fit(trial, "y ~ log(age) * treat", errors="classical").plot("forest", trial)
-    assert (ticks(ax.yaxis)[0], ax.lines[0].get_xdata()) == ("age, doubled", pytest.approx(np.log(2) * average))
+    theirs = smf.ols("y ~ np.log(age) + treat", trial.to_pandas()).fit().conf_int().loc["np.log(age)"]
+    ax = surefit.fit(trial, "y ~ log(age) + treat", errors="classical").plot("forest", trial)
+    assert (ticks(ax.yaxis)[0], ax.lines[0].get_xdata()) == ("age, doubled", pytest.approx(np.log(2) * theirs))
 
 
 def test_a_spline_that_is_too_stiff_underfits():

@@ -16,6 +16,7 @@ from surefit.arrays import Array, Floats
 from surefit.core.block import Block, Shape
 from surefit.core.matrix import Matrix
 from surefit.core.sources.parts import Parts
+from surefit.families.links import LOGIT
 from surefit.model.certainty import certain_rows
 from surefit.model.changes import Change
 from surefit.model.covariance import Covariance
@@ -23,6 +24,7 @@ from surefit.model.records import MarginalEffect
 from surefit.model.result import Result
 from surefit.model.scoring import eta_of, explicit_matrix
 from surefit.records import cached_property, record
+from surefit.stats.hypotheses import critical_value, standard_errors
 from surefit.tables import Column
 from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Effect, Variable
@@ -30,6 +32,7 @@ from surefit.terms.encoding import Chunk
 from surefit.terms.inputs import Number
 
 _STEP = 1e-5  # of a central difference, relative to the size of what is moved. That leaves ten digits.
+MOST_CLASSES = 10  # The errors take the square of their number, and with more would take longer than the fit.
 _CELLS = 1_000_000  # at a time, of the derivatives of each mean in each output
 
 # For each effect of a change, its rows' places among the widened coefficients, and their values.
@@ -45,20 +48,17 @@ def marginal_effects(
     *,
     errors: bool = True,
     share: float = 1.0,
-    on_link: bool = False,
 ) -> list[MarginalEffect]:
     """Return the effects over these rows, which are a dataset or a matrix's blocks, and this `share` of all rows.
 
-    If that is not all, the errors allow for the luck of the sample. Effects `on_link` are those on the linear
-    predictor, for a family in which each term has one slope.
+    If that is not all, the errors allow for the luck of the sample.
     """
     covariance, classes, explicit = Covariance(result), result.target.classes, result.encoding.explicit
     root = covariance.root if errors and covariance.is_joint else covariance.root[:, :, :0]
-    coefficients = explicit.widen(result.predictor.coefficients[:, : explicit.layout.terms])
-    widened = explicit.widen(root.transpose(0, 2, 1)).transpose(0, 2, 1) if root.size else root
+    coefficients, widened = _widened(result, root)
     pieces = data.cut(max(data.rows * len(coefficients) ** 2 // _CELLS, Shape(data.rows, len(explicit.inputs)).blocks))
-    weight, *sums = pieces.source.reduce(partial(_summary, result, coefficients, widened, changes, on_link))
-    labels, effects = classes if len(classes) > 2 and not on_link else (None,), []
+    weight, *sums = pieces.source.reduce(partial(_summary, result, coefficients, widened, changes))
+    labels, effects = classes if len(classes) > 2 else (None,), []
     named = ((change, at, term) for change in changes for at, term in enumerate(change.terms))
     for (change, at, term), own in zip(named, sums, strict=True):
         involved = np.broadcast_to(change.involved(at, explicit.layout.terms) & bool(root.size), root.shape[:2])
@@ -69,19 +69,44 @@ def marginal_effects(
     return effects
 
 
+def average_predictions(result: Result, rows: Dataset, change: Change, values: Array) -> Floats:
+    """Return the average mean of these rows if each had each of these values, as (means, 3, values) with its limits.
+
+    They are also called predictive margins. The difference between two is an average marginal effect. The limits are
+    made on the scale of the log-odds or the logarithm where there is one, so that they stay within bounds.
+    """
+    covariance, family, total = Covariance(result), result.family, rows.response.total()
+    errors = covariance.is_joint and len(result.target.classes) <= MOST_CLASSES
+    root = covariance.of_bands if errors else covariance.root[:, :, :0]
+    found = _Rows(result, *_widened(result, root), rows).totals(change, values)
+    means, gradients = (np.stack(each, axis=1) / total for each in zip(*found, strict=True))
+    places = [change.values.index(each) - 1 if change.levels and each in change.values else 0 for each in values]
+    dfs = (covariance.df(np.broadcast_to(change.involved(at, root.shape[1]), root.shape[:2])) for at in places)
+    halves = [critical_value(result.facts.level, df) for df in dfs] * standard_errors(gradients, covariance.negative)
+    link = LOGIT if family.of_probability else family.link
+    centres, slopes = link(means), link.slope(link(means))
+    limits = (link.inverse(centres + sign * halves / slopes) if root.size else means * np.nan for sign in (-1, 1))
+    return np.stack([means, *limits], axis=1)
+
+
+def _widened(result: Result, root: Floats) -> tuple[Floats, Floats]:
+    """Return the coefficients and their root, with a term for each category's unseen levels."""
+    explicit = result.encoding.explicit
+    coefficients = explicit.widen(result.predictor.coefficients[:, : explicit.layout.terms])
+    return coefficients, explicit.widen(root.transpose(0, 2, 1)).transpose(0, 2, 1) if root.size else root
+
+
 def _summary(
-    result: Result, coefficients: Floats, root: Floats, changes: Sequence[Change], on_link: bool, part: Dataset | Block
+    result: Result, coefficients: Floats, root: Floats, changes: Sequence[Change], part: Dataset | Block
 ) -> tuple[Any, ...]:
     certain = certain_rows(result, part) if isinstance(part, Dataset) else {}
 
     @cache
     def without(deciding: tuple[tuple[str, ...], ...]) -> _Rows:
         if not deciding:
-            return _Rows(result, coefficients, root, on_link, part)
+            return _Rows(result, coefficients, root, part)
         weights = part.response.prior_weights * ~np.any([certain[columns] for columns in deciding], axis=0)
-        return _Rows(
-            result, coefficients, root, on_link, replace(part, response=replace(part.response, weights=weights))
-        )
+        return _Rows(result, coefficients, root, replace(part, response=replace(part.response, weights=weights)))
 
     by_change = (without(tuple(c for c in certain if change.column not in c)).effects(change) for change in changes)
     return part.response.total(), *(sums for each in by_change for sums in each)
@@ -92,13 +117,7 @@ class _Rows:
     result: Result
     coefficients: Floats  # (outputs, terms), with the terms widened for unseen levels
     root: Floats  # (outputs, those terms, rank)
-    on_link: bool
     part: Any  # a dataset, or a matrix's block, whose every change is a straight one
-
-    def _mean_and_slopes(self, eta: Floats) -> tuple[Floats, Floats]:
-        if self.on_link:
-            return eta[:1], np.broadcast_to(np.eye(len(eta))[:1, :, None], (1, *eta.shape))
-        return self.result.family.mean_and_slopes(eta)
 
     @cached_property
     def _matrix(self) -> Matrix:
@@ -112,7 +131,7 @@ class _Rows:
 
     @cached_property
     def _slopes(self) -> Floats:
-        return self._mean_and_slopes(self._eta)[1]
+        return self.result.family.mean_and_slopes(self._eta)[1]
 
     def effects(self, change: Change) -> Iterator[_Sums]:
         if (term := change.straight) is not None:
@@ -129,6 +148,14 @@ class _Rows:
             base, base_gradient = first()
             for means, gradient in (each() for each in rest):
                 yield *self._moments(means - base), gradient - base_gradient
+
+    def totals(self, change: Change, values: Array) -> Iterator[tuple[Floats, Floats]]:
+        """Yield the sum of the rows' means at each value, and its gradient. A date moves without its month or hour."""
+        own, known = self._entries(change), self.result.encoding.inputs[change.column]
+        alone = isinstance(known, Number) and not change.values and bool(known.category or known.type.kind == "date")
+        for value in values:
+            means, gradient = self._as_if(change, value, self._eta - self._share(own), own, alone)
+            yield self._moments(means)[0], gradient
 
     @cached_property
     def _by_output(self) -> tuple[Floats, Floats, Floats]:
@@ -156,10 +183,12 @@ class _Rows:
         gradient = self._gradient(self._curvature(moves), entries, self._slopes)
         return *self._moments((self._slopes * moves).sum(axis=1)), gradient
 
-    def _as_if(self, change: Change, value: float, others: Floats, own: _Entries) -> tuple[Floats, Floats]:
+    def _as_if(
+        self, change: Change, value: float, others: Floats, own: _Entries, sloping: bool = False
+    ) -> tuple[Floats, Floats]:
         """Return the rows' means, and their total's whitened gradient, if every row had this value."""
-        entries = self._entries(change, np.full(self.part.rows, value))
-        means, slopes = self._mean_and_slopes(others + self._share(entries))
+        entries = self._entries(change, np.full(self.part.rows, value), sloping)
+        means, slopes = self.result.family.mean_and_slopes(others + self._share(entries))
         return means, self._gradient(slopes, [*entries, *((places, -values) for places, values in own)], slopes)
 
     def _moments(self, effects: Floats) -> tuple[Floats, Floats]:
@@ -200,7 +229,7 @@ class _Rows:
         if not self.root.size:
             return self._slopes
         step = _STEP / np.maximum(np.abs(moves).max(axis=0), 1e-100)
-        above, below = (self._mean_and_slopes(self._eta + sign * step * moves)[1] for sign in (1, -1))
+        above, below = (self.result.family.mean_and_slopes(self._eta + sign * step * moves)[1] for sign in (1, -1))
         return (above - below) / (2 * step)
 
     def _gradient(self, of_rows: Floats, entries: _Entries, of_entries: Floats | None = None) -> Floats:

@@ -8,7 +8,8 @@ import numpy as np
 from surefit.measures.records import Measures
 from surefit.model.records import Facts
 from surefit.notes import counted, listed, number
-from surefit.page.explanation import share_text, typical_change
+from surefit.page.explanation import predicted_change, share_text
+from surefit.page.probes import changes
 from surefit.page.study import Study
 from surefit.report.cells import capital, count
 from surefit.report.costs import mistake_costs
@@ -51,9 +52,8 @@ class Answer:
 def answer(study: Study) -> Answer:
     evaluation = study.evaluation
     quality, figures = (_of_classes if study.classes else _of_quantity)(study, study.headline)
-    opening = (
-        "On rows that it was not fitted to," if study.out_of_sample else "On its own training rows, which flatter it,"
-    )
+    held_out = study.facts.validation or study.out_of_sample
+    opening = "On rows that it was not fitted to," if held_out else "On its own training rows, which flatter it,"
     notes = [(note.kind, note) for note in study.result.notes]
     if evaluation:
         opening = f"{study.judged.capitalize()}, scored by the model as it stands,"
@@ -72,6 +72,9 @@ def _verdict(study: Study) -> Verdict | None:
         return _EVALUATIONS.get(study.evaluation.verdict)
     kinds = {note.kind for note in study.result.notes}
     faults = [words for kind, words in _VERDICTS.items() if kind in kinds]
+    faults += ["It does clearly worse on the test file"] * bool(
+        study.facts.test and study.facts.test.verdict == "worse"
+    )
     faults += [
         f"Check the assumptions: {check.fault.lower()}" for check in study.facts.checks if check.status == "fails"
     ]
@@ -100,6 +103,8 @@ def _subject(study: Study) -> str:
     what = target.type.name
     if target.positive is not None:
         what = f"the chance that {what} is {target.positive}"
+    elif study.family.thresholds:
+        what += f", which rises from {target.classes[0]} to {target.classes[-1]}"
     elif target.classes:
         what = f"whether {what} is {listed(target.classes, 6, conjunction='or')}"
     elif target.trials:
@@ -125,8 +130,14 @@ def _of_quantity(study: Study, measures: Measures) -> tuple[str, list[Figure]]:
     if isfinite(explained):
         words += f" It explains {share_text(explained) if explained > 0 else 'none'} of the {what}."
     share = "below −100%" if explained <= -1 else share_text(explained)
+    label, beside = f"{what.capitalize()} explained" + " (R²)" * (skill == "r2"), "100% would be perfect"
+    if study.facts.absorbed:
+        words += f" That includes what the effects of {listed(each.name for each in study.facts.absorbed)} explain."
+        beside = "including the absorbed effects"
+        if study.refits and study.facts.training and isfinite(within := study.facts.training.within_r2):
+            label, share, beside = "Explained by the terms (within R²)", share_text(within), f"{share} {beside}"
     return words, [
-        (f"{what.capitalize()} explained" + " (R²)" * (skill == "r2"), share, "100% would be perfect"),
+        (label, share, beside),
         (f"Average error (MAE){unit}{about(measures.mae)}", error, f"{guess} with no features"),
         (f"Root mean square error{unit}", number(measures.rmse, 3), f"{number(baseline.rmse, 3)} with no features"),
     ]
@@ -165,4 +176,4 @@ def _drivers(study: Study) -> str:
         return f"For predicting, {first} seems to matter most, but these rows leave that uncertain." if first else ""
     opening = "What matters most is" if importance.refitted else "It leans most on"
     ranking = f"{opening} {names[0]}{f', then {listed(names[1:])}' * bool(names[1:])}. " * (not alone)
-    return (ranking + typical_change(study, names[0])).strip()
+    return (ranking + predicted_change(study, changes(study.result, names[0]).values())).strip()

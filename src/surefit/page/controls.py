@@ -27,6 +27,7 @@ Json = dict[str, Any]
 MOST_SCORED, MOST_FIELDS = 20_000, 1000  # coefficients and columns of the what-if form
 _PENALTIES = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
 _MOST_SLID_DEGREE = 12
+_SAME_LOSS = 5e-4  # as a share, which the four digits that are shown would hide
 
 
 def threshold(study: Study) -> Json | None:
@@ -154,8 +155,10 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
 
     picture, truth = figures.picture("playground", "From underfit to overfit", draw), study.sample.response.target
     start = [min(own_degree, degrees[-1]) - 1, penalties.index(own_l2 or weakest)]
-    own = {*result.encoding.effects} == {*features.to_degree(own_degree).effects} and own_degree in degrees
-    is_own = own and not (study.facts.l1 or study.facts.firth or isinstance(study.facts.l2, dict))
+    # The first fit is the model only if it has the summary's losses, which a sample or an early stop would alter.
+    first, criterion = grid[start[0]][start[1]], study.family.criterion
+    own = [each[criterion] if each else np.nan for each in (study.facts.training, study.headline)]
+    is_own = bool(first and np.allclose(first[1], own, rtol=_SAME_LOSS))
     scales = {"limits": picture.limits, "range": [float(truth.min()), float(truth.max())]}
     return {
         "degrees": degrees,

@@ -62,14 +62,14 @@ def tests(result: Result) -> list[Listing]:
     return [_listing(rows[0], rows[1:], remark) for rows, remark in tables if rows[1:]]
 
 
-def quality(result: Result, more: dict[str, Measures]) -> Listing | None:
-    """The model's stored measures, and any `more` by their titles."""
+def quality(result: Result, more: dict[str, Measures], with_remarks: bool = True) -> Listing | None:
+    """The model's stored measures, and any `more` by their titles. The remarks are on the training rows."""
     columns = measure_columns(result.facts) | more
     if not columns:
         return None
     head, *rows = measure_rows(columns, result.family)
-    remark = " ".join(["± is a standard error.", *remarks(result), *approximations(columns)]).replace(GLUE, " ")
-    return Listing(["Measure", *head[1:]], rows, remark)
+    said = ["± is a standard error.", *remarks(result) * with_remarks, *approximations(columns)]
+    return Listing(["Measure", *head[1:]], rows, " ".join(said).replace(GLUE, " "))
 
 
 def _values(found: Input, private: bool) -> str:

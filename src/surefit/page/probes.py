@@ -1,4 +1,4 @@
-"""Asking a model about made-up rows: a typical one, with some of its columns varied."""
+"""Asking a model what if: the values of a variable that are worth trying, and the rows with some columns set."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surefit.arrays import Array, Floats
-from surefit.model.intervals import limits
+from surefit.model.changes import Change, changes_of
 from surefit.model.result import Result
-from surefit.model.scoring import eta_of
-from surefit.notes import listed
-from surefit.response import Response
+from surefit.report.cells import value_text
 from surefit.tables import MISSING, Column, ColumnType
 from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Variable
@@ -19,110 +17,31 @@ from surefit.terms.inputs import Category, Input, Number, level_values
 from surefit.terms.level_names import natural_order
 from surefit.terms.smooths import Smooth
 
-_MOST_PROBED = 100  # columns
-_POINTS = 60  # along a number, which draw a smooth curve
+MOST_LEVELS = 24  # along an axis, which the hours of a day need
+_POINTS = 100  # along a number, which draw a smooth curve
 # An axis ends a quarter of its length past the outer hundredth of the rows, or a long tail would squeeze all the rest.
 _TAIL, _PAST_TAIL = 0.01, 0.25
-
-
-def code_of(category: Category, level: str) -> int:
-    return category.type.levels.index(level) if level in category.type.levels else MISSING
+_FEW = (0.1, 0.5, 0.9)  # quantiles, which are far apart and still ordinary
 
 
 def typical(found: Input) -> float:
     """A number's mean, a flag's commoner value, or the code of a category's commonest level."""
     if isinstance(found, Category):
-        return code_of(found, found.levels[int(np.argmax(found.counts))])
+        level = found.levels[int(np.argmax(found.counts))]
+        return found.type.levels.index(level) if level in found.type.levels else MISSING
     if found.category:
         known = level_values(found.type)
         return float(known[np.abs(known - found.mean).argmin()])
     return float(round(found.mean)) if found.flag else found.mean
 
 
-def ordinary_values(found: Number, rows: Dataset) -> Floats:
-    """Return a flag's two values, or a low, a middle and a high one of those that a number has in these rows."""
-    if found.flag:
-        return np.array([0.0, 1.0])
-    return np.quantile(found.filled(rows.columns[found.type.name].values), [0.1, 0.5, 0.9], method="nearest")
-
-
 def _column(found: Input, values: Array) -> Column:
     return Column(found.type, values.astype(np.int32 if isinstance(found, Category) else np.float64))
 
 
-def _held_at(result: Result, name: str) -> float:
-    """Return a column's typical value, but no level that is separated: its predictions are all certain."""
-    found = result.encoding.inputs[name]
-    if not isinstance(found, Category) or not any(note.kind == "separation" for note in result.notes):
-        return typical(found)
-    separated = {row.term.name for row in result.coefficients if row.status == "separated"}
-    return next((code_of(found, at) for at in found.commonest() if f"{name}[{at}]" not in separated), typical(found))
-
-
-def held_levels(result: Result, name: str) -> str:
-    """Say which levels a typical row has, of the categories and flags that this column interacts with."""
-    slots, said = result.encoding.explicit.by_column.get(name, []), []
-    for other in dict.fromkeys(column for each in slots for column in each.effect.columns if column != name):
-        found, value = result.encoding.inputs[other], int(_held_at(result, other))
-        if isinstance(found, Category) or found.flag:
-            said.append(
-                f"{other} is {(*found.type.levels, 'missing')[value] if isinstance(found, Category) else value}"
-            )
-    return listed(said, 3)
-
-
-def typical_rows(result: Result, varied: Mapping[str, Array]) -> Dataset:
-    rows = len(next(iter(varied.values())))
-    columns = {
-        name: _column(found, varied[name] if name in varied else np.full(rows, _held_at(result, name)))
-        for name, found in result.encoding.inputs.items()
-    }
-    offset = sum(each.of(np.full(rows, each.typical)) for each in result.offsets)
-    return Dataset(columns, Response.unknown(rows, np.asarray(offset) if result.offsets else None))
-
-
-def answers(result: Result, eta: Floats) -> Floats:
-    """(1, rows) values in the target's own units, or (classes, rows) probabilities."""
-    return result.target.undo(result.family.mean(eta))
-
-
-def curve(
-    result: Result, name: str, values: Array, noise: bool = False, held: Mapping[str, float] | None = None
-) -> tuple[Floats, list[Floats]]:
-    """Return the answers along one column, and their limits if the model has any: of the mean, unless with `noise`."""
-    data = typical_rows(result, {name: values} | {key: np.full(len(values), at) for key, at in (held or {}).items()})
-    eta, rows = eta_of(result, data)
-    if not result.has_intervals:
-        return answers(result, eta), []
-    bounds = limits(result, data, rows, eta, result.facts.level, of_mean=not noise)
-    return answers(result, eta), result.target.undo_limits(*bounds)
-
-
-def strengths(result: Result, data: Dataset) -> dict[str, float]:
-    """By column, strongest first: how far it moves a row's score from the average, on average.
-
-    An absolute deviation, since a standard one would rank a column by its single oddest row.
-    """
-    inputs, eta, found = result.encoding.inputs, eta_of(result, data)[0], {}
-    weights = data.response.weights
-    for name in _candidates(result):
-        level = _column(inputs[name], np.full(data.rows, typical(inputs[name])))
-        change = eta - eta_of(result, replace(data, columns={**data.columns, name: level}))[0]
-        change = change - change.mean(axis=0) if result.family.by_class else change
-        deviations = np.abs(change - np.average(change, 1, weights, keepdims=True))
-        found[name] = float(np.nan_to_num(np.average(deviations, 1, weights).mean()))
-    noise = 1e-12 * float(np.abs(eta).max())
-    return {name: found[name] for name in sorted(found, key=lambda name: -found[name]) if found[name] > noise}
-
-
-def _candidates(result: Result) -> list[str]:
-    """Of very many columns, those with the largest standardised estimates."""
-    layout = result.encoding.explicit.layout
-    if len(result.encoding.inputs) <= _MOST_PROBED:
-        return [name for name in result.encoding.inputs if name not in result.encoding.private]
-    sizes = np.nan_to_num(np.abs(result.estimates.standardised) * result.estimates.shown).max(axis=0)
-    ranked = sorted(layout.slots, key=lambda slots: -np.square(sizes[slots.terms]).sum())
-    return list(dict.fromkeys(name for slots in ranked for name in slots.effect.columns))[: _MOST_PROBED // 4]
+def with_values(result: Result, rows: Dataset, varied: Mapping[str, Array]) -> Dataset:
+    changed = {name: _column(result.encoding.inputs[name], values) for name, values in varied.items()}
+    return replace(rows, columns={**rows.columns, **changed})
 
 
 def span(values: Floats) -> tuple[float, float]:
@@ -173,3 +92,28 @@ def grid_of(encoding: Encoding, variable: Variable, rows: Dataset, most_levels: 
     if isinstance(variable.basis, Smooth) and 0 < variable.basis.period < high - low:
         high, remark = low + variable.basis.period, " This is one period of the cycle."
     return Grid(inner.name, np.linspace(low, high, points), (), None if inner.expression else known.type, remark)
+
+
+def changes(result: Result, column: str) -> dict[str, Change]:
+    """Return the changes of a column, and of its parts such as a date's month, by their names."""
+    return {variable_of(each).name: each for each in changes_of(result, column) if each.terms}
+
+
+def variable_of(change: Change) -> Variable:
+    return change.variable or Variable(change.column, "category" if change.levels else "number")
+
+
+def grid_for(result: Result, change: Change, rows: Dataset, most_levels: int) -> Grid:
+    """Return the grid of what is changed, with levels coded as the change codes them."""
+    grid = grid_of(result.encoding, variable_of(change), rows, most_levels)
+    codes = dict(zip(change.levels, change.values, strict=False))
+    return replace(grid, values=np.array([codes[at] for at in grid.values])) if codes else grid
+
+
+def few_values(result: Result, change: Change, rows: Dataset, most_levels: int) -> Grid:
+    """Return the commonest levels, or a low, a middle and a high one of the values that a number has in these rows."""
+    if (grid := grid_for(result, change, rows, most_levels)).labels:
+        return grid
+    values = np.unique(np.nanquantile(result.encoding.values(variable_of(change), rows), _FEW, method="nearest"))
+    dated = bool(grid.type and grid.type.kind == "date")
+    return Grid(grid.name, values, [value_text(value, dated, 4) for value in values])

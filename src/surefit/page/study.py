@@ -1,12 +1,13 @@
 """A model beside some rows: what every chart and control is made from. Each part is worked out when first needed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, isfinite
 
 import numpy as np
 
-from surefit.arrays import Integers
+from surefit.arrays import Array, Floats, Integers
 from surefit.core.sources.parts import Parts, spread_rows
 from surefit.diagnose.importance import when_left_out, when_shuffled
 from surefit.diagnose.refits import MOST_COEFFICIENTS, Refits, most_scored
@@ -16,18 +17,23 @@ from surefit.measures.classes import ClassTally
 from surefit.measures.ranking import Ranking
 from surefit.measures.records import Measures, Tally
 from surefit.model.assessment import Scored
+from surefit.model.changes import Change
 from surefit.model.evaluation import tally_of
+from surefit.model.marginal import average_predictions
 from surefit.model.records import Estimate, Evaluation, Facts
 from surefit.model.result import Result
 from surefit.model.scoring import eta_of
 from surefit.notes import counted
 from surefit.page import probes
+from surefit.page.findings import moving_columns
 from surefit.tables import ColumnType
 from surefit.terms.dataset import Dataset
 
 MOST_POINTS = 1500  # in one chart
 _ALIKE = 10  # rows of each distinct score, on average, that make the rows a table of cells
-_MOST_RANKED, _MOST_RANKED_IF_WIDE, _WIDE = 24, 10, 100  # columns, each of which takes a fit; and coefficients
+_MOST_REFITTED, _MOST_REFITTED_IF_WIDE, _WIDE = 24, 10, 100  # columns, each of which takes a fit; and coefficients
+_MOST_SHUFFLED = 100  # columns, each of which takes a pass over the sample
+_MOST_SLOPES = 1_000_000  # rows × outputs², which an average of probabilities works out for each value
 
 
 class NotApplicable(OptionError):
@@ -74,8 +80,34 @@ class Study:
         return [each.type for each in self.result.encoding.inputs.values()]
 
     @cached_property
-    def strengths(self) -> dict[str, float]:
-        return probes.strengths(self.result, self.sample)
+    def averaged(self) -> Dataset:
+        """The rows over which the summary's effects are averaged, or else the sample."""
+        kept = self.facts.marginal_effects
+        return self.data.sample(kept.rows) if kept else self.sample
+
+    @property
+    def exposure(self) -> str:
+        """What the mean is proportional to, if anything."""
+        offsets = self.result.offsets
+        is_rate = all(each.logged for each in offsets) and not self.family.of_probability
+        return " × ".join(each.name for each in offsets if is_rate)
+
+    def predictions(self, change: Change, values: Array, held: Mapping[str, float] | None = None) -> dict[int, Floats]:
+        """Return by class the (3, values) average prediction and its limits, if every row had each value.
+
+        Any `held` columns are set too. The predictions are in the target's own units, for one unit of any exposure.
+        """
+        if self.facts.conditional:
+            raise NotApplicable("A conditional fit has no valid probabilities. Use the 'forest' chart.")
+        rows = self.averaged if change.values else self.sample
+        if rows.rows > (most := max(_MOST_SLOPES // len(self.result.predictor.coefficients) ** 2, 1)):
+            rows = self.data.sample(most)
+        rows = probes.with_values(self.result, rows, {key: np.full(rows.rows, at) for key, at in (held or {}).items()})
+        figures, target = average_predictions(self.result, rows, change, values), self.result.target
+        if self.exposure and rows.response.offset is not None:
+            figures /= np.average(np.exp(rows.response.offset), weights=rows.response.weights)
+        undone = (np.array([target.undo(means), *target.undo_limits(*limits)]) for means, *limits in figures)
+        return dict(enumerate(undone, start=len(self.classes) == 2))
 
     @property
     def explains(self) -> bool:
@@ -86,11 +118,10 @@ class Study:
 
     @cached_property
     def importance(self) -> Importance:
-        """That of the columns that move the score most, since no other can matter much."""
-        explicit = self.result.encoding.explicit.by_column
-        names = [name for name in self.strengths if name in explicit]
-        names, rises = names[: _MOST_RANKED if self.size <= _WIDE else _MOST_RANKED_IF_WIDE], None
-        if self.refits and not self.facts.absorbed and self.size <= MOST_COEFFICIENTS:
+        """Columns are left out in turn only if there is time to try them all. Otherwise they are shuffled."""
+        names, rises = moving_columns(self.result)[:_MOST_SHUFFLED], None
+        few = len(names) <= (_MOST_REFITTED if self.size <= _WIDE else _MOST_REFITTED_IF_WIDE)
+        if self.refits and few and not self.facts.absorbed and self.size <= MOST_COEFFICIENTS:
             rises = when_left_out(self.refits.trial, names)
         rows = self.refits.trial.rows if self.refits and rises else self.sample.rows
         found = rises or when_shuffled(self.result, self.sample, names)
@@ -102,7 +133,7 @@ class Study:
     @property
     def ranked(self) -> list[str]:
         """The columns that change a prediction, the most important first."""
-        return list(dict.fromkeys([*self.importance.rises, *self.strengths]))
+        return list(dict.fromkeys([*self.importance.rises, *moving_columns(self.result)]))
 
     @property
     def size(self) -> int:
@@ -157,7 +188,7 @@ class Study:
 
     @property
     def judged(self) -> str:
-        """What `measures` are of, as the end of a sentence."""
+        """What `tally` is of, as the end of a sentence."""
         if self.refits and self.refits.held_out:
             return f"out of sample ({self.refits.held_out[1]})"
         return "on the training rows" if self.refits else f"on the {counted(self.data.rows, 'row')} given"
@@ -178,12 +209,10 @@ class Study:
 
     @property
     def headline(self) -> Measures:
-        """Those that the summary gives, if these are the training rows."""
-        return self.facts.validation if self.refits and self.facts.validation else self.measures
-
-    @cached_property
-    def measures(self) -> Measures:
-        return self.tally.measures()
+        """Those that the terminal prints, unless the fit was made without any."""
+        if self.evaluation:
+            return self.evaluation
+        return self.facts.validation or (None if self.out_of_sample else self.facts.training) or self.tally.measures()
 
 
 def shown_rows(rows: int) -> Integers:

@@ -252,7 +252,7 @@ def _cautions(result: Result) -> Iterator[str]:
         yield f"Errors are in units of {result.target.name}; predictions are turned back."
     if facts.validation and facts.validation.reason:
         yield f"Folds were used because {facts.validation.reason}."
-    if facts.verdict == "sound":
+    if facts.verdict == "sound" and not (facts.test and facts.test.verdict == "worse"):
         yield "No sign of over- or underfitting.".replace(" ", GLUE)
     elif facts.no_verdict:
         panel = facts.absorbed and facts.no_verdict == "unchecked"

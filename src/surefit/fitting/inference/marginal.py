@@ -2,14 +2,13 @@
 
 from surefit.fitting.setup.task import Task
 from surefit.model.changes import Change, changes_of
-from surefit.model.marginal import marginal_effects
+from surefit.model.marginal import MOST_CLASSES, marginal_effects
 from surefit.model.records import MarginalEffects
 from surefit.model.result import Result
 from surefit.terms.features import Features
 
 _MOST_WORK = 500_000  # rows × terms × outputs; past it, the average is over rows spread through the data
 _FEWEST_ROWS = 5000  # however many the terms, since the luck of the sample adds to the errors
-_MOST_CLASSES = 10  # The errors take the square of their number, and with more would take longer than the fit.
 
 
 def averaged_rows(task: Task, result: Result) -> Features | None:
@@ -22,7 +21,7 @@ def averaged_rows(task: Task, result: Result) -> Features | None:
 
 
 def kept_effects(task: Task, result: Result, rows: Features) -> MarginalEffects:
-    encoding, errors = result.encoding, len(result.target.classes) <= _MOST_CLASSES
+    encoding, errors = result.encoding, len(result.target.classes) <= MOST_CLASSES
     if encoding.plain:
         changes = [Change(slots.effect.name(), [slots], [slots.effect.name()]) for slots in encoding.layout.slots]
     else:

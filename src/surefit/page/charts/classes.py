@@ -87,7 +87,7 @@ def calibration(ax: Axes, study: Study) -> str:
 
 
 def confusion(ax: Axes, study: Study) -> str:
-    names, counts = study.result.target.numbered, study.measures.confusion or {}
+    names, counts = study.result.target.numbered, study.headline.confusion or {}
     cells = {actual: {predicted: counts[actual][predicted] for predicted in names} for actual in names}
     if len(cells) > _MOST_CLASSES:
         raise NotApplicable(f"It is for up to {_MOST_CLASSES} classes. `evaluate` gives the whole matrix.")

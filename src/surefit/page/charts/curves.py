@@ -14,12 +14,12 @@ from surefit.model.curves import typical_rows, values_of
 from surefit.model.result import Result
 from surefit.notes import listed
 from surefit.page.charts import labels, profiles, style
-from surefit.page.probes import Grid, grid_of
+from surefit.page.probes import MOST_LEVELS, Grid, grid_of
 from surefit.page.study import NotApplicable, Study
 from surefit.report.coefficients import class_names
 from surefit.terms.effects import Effect, Variable
 
-_MOST_LEVELS = 24  # along one side of a map, which the hours of a day need
+_MAP_POINTS = 50  # along each side, which keeps its outlines smooth and short
 _MOST_MARKED = 400  # rows, which show where the data lie without hiding the chart
 _SHADES = (0.2, 0.45, 0.75)  # on each side of 0, which is as many as the eye can match to a key
 
@@ -49,8 +49,8 @@ def curve(ax: Axes, study: Study, feature: str | None = None) -> str:
     effect = _chosen(result, feature)
     # A number comes first, so that it runs across the chart.
     variables = sorted((variable for variable, _ in effect.factors), key=lambda each: each.role == "category")
-    most = _MOST_LEVELS if is_map(effect) else len(style.COLOURS)
-    grids = [grid_of(encoding, variable, study.sample, most) for variable in variables]
+    fineness = (MOST_LEVELS, _MAP_POINTS) if is_map(effect) else (len(style.COLOURS),)
+    grids = [grid_of(encoding, variable, study.sample, *fineness) for variable in variables]
     inner, crossed = [replace(v, basis=None) for v in variables], np.meshgrid(*(grid.values for grid in grids))
     forced = dict(zip(inner, map(np.ravel, crossed), strict=True))
     values, half = values_of(result, [effect], typical_rows(encoding, crossed[0].size), forced, not is_map(effect))

@@ -1,6 +1,6 @@
 """What the model learned: which columns matter, and what each does, alone or with another."""
 
-from functools import partial
+from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,17 +9,14 @@ from matplotlib.axis import Axis
 from surefit.arrays import Floats
 from surefit.errors import OptionError
 from surefit.measures.records import NAMES
+from surefit.model.changes import Change
 from surefit.notes import listed
 from surefit.page import probes
-from surefit.page.charts import labels, style
-from surefit.page.findings import products
+from surefit.page.charts import labels, profiles, style
+from surefit.page.findings import moving_columns, products
 from surefit.page.study import NotApplicable, Study, of_sample
-from surefit.report.cells import value_text
-from surefit.terms.dataset import Dataset
-from surefit.terms.inputs import Category, Number
-from surefit.terms.level_names import natural_order
 
-_MOST_COLUMNS, _MOST_LEVELS, _MOST_LINES = 8, 10, 5
+_MOST_COLUMNS, _MOST_LEVELS = 8, 12  # that a small chart has room for
 NO_EFFECT = "No feature changes this model's predictions. Fit it with features, or with a weaker penalty."
 
 
@@ -40,90 +37,48 @@ def importance(ax: Axes, study: Study) -> str:
             "How much worse it does out of sample when fitted without each column. One that others can replace "
             "costs little."
         )
-    total = len(study.result.encoding.explicit.by_column)
-    some = f" These are the first {len(shown)} of {total:,} columns." * (len(shown) < total)
+    tried, total = len(found.rises), len(moving_columns(study.result))
+    some = f" These are the first {len(shown)} of {tried} columns." * (len(shown) < tried)
+    some += f" Those have the largest estimates; the other {total - tried:,} were not tried." * (tried < total)
     return (
         f"{how} Lines are 95% intervals; a grey bar's is not all above 0.{some}{of_sample(found.rows, study.data.rows)}"
     )
 
 
-def chosen_column(study: Study, feature: str | None) -> str:
-    inputs = study.result.encoding.inputs
-    if feature is None and not study.strengths:
-        raise NotApplicable(NO_EFFECT)
-    if feature is not None and feature not in inputs:
-        raise OptionError(f"The model has no feature {feature!r}. Name one of these: {listed(inputs, 20) or 'none'}.")
-    return study.ranked[0] if feature is None else feature
+def chosen_change(study: Study, feature: str | None) -> Change:
+    """Return the change of a column or of a part of one, such as month(date); by default, of the most important."""
+    result, inputs = study.result, study.result.encoding.inputs
+    columns = study.ranked if feature is None else [feature] if feature in inputs else inputs
+    for column in columns:
+        for name, change in probes.changes(result, column).items():
+            if feature in (None, column, name):
+                return change
+    if feature is None or feature in inputs:
+        raise NotApplicable(NO_EFFECT if feature is None else f"The effect of {feature} is absorbed. Name another.")
+    raise OptionError(f"The model has no feature {feature!r}. Name one of these: {listed(inputs, 20) or 'none'}.")
 
 
-def answer_axis(axis: Axis, study: Study) -> None:
+def answer_axis(axis: Axis, study: Study, at: int | None = None) -> None:
+    """Name what is predicted: of several classes, the probability of the one `at` this place, if it is drawn alone."""
     target = study.result.target
     if not study.family.of_probability:
-        style.numbers(axis, labels.text(target.type.name, 28), target.type)
+        name = target.type.name + f" per unit of {study.exposure}" * bool(study.exposure)
+        style.numbers(axis, labels.text(name, 24, lines=3), target.type)
     else:
-        style.shares(
-            axis, "Probability" + ("" if target.positive is None else f" of {labels.text(target.positive, 16)}")
-        )
+        at = 1 if len(study.classes) == 2 else at
+        whose = f" of {style.class_label(study, at)}" if study.classes and at is not None else ""
+        style.shares(axis, labels.text(f"Probability{whose}", 26, lines=3))
 
 
-def curves(study: Study) -> list[tuple[int, str, str]]:
-    return [(0, "", style.BLUE)] if not study.classes else style.shown_classes(study)
-
-
-def _ends(name: str, found: Number, part: Dataset) -> Floats:
-    values = found.filled(part.columns[name].values)
-    return np.array([values.min(), values.max()])
-
-
-def _grid(study: Study, name: str, found: Number) -> Floats:
-    return np.linspace(*probes.span(study.data.source.reduce(partial(_ends, name, found), np.append)), 120)
-
-
-def along_number(ax: Axes, study: Study, name: str, found: Number, noise: bool = False) -> None:
-    grid = _grid(study, name, found)
-    values, band = probes.curve(study.result, name, grid, noise)
-    entries = []
-    for at, label, colour in curves(study):
-        entries.append((ax.plot(grid, values[at], color=colour, linewidth=2, zorder=3)[0], label))
-        if band:
-            ax.fill_between(
-                grid, band[0][at], band[1][at], color=colour, alpha=0.16 if len(values) < 3 else 0.08, linewidth=0
-            )
-    style.numbers(ax.xaxis, labels.text(name, 28), found.type)
-    answer_axis(ax.yaxis, study)
-    if len(entries) > 1:
-        style.legend(ax, entries)
-
-
-def _across_levels(ax: Axes, study: Study, name: str, levels: dict[str, int]) -> None:
-    values, band = probes.curve(study.result, name, np.array(list(levels.values())))
-    shown, entries = curves(study), []
-    order = np.argsort(-values[shown[0][0]], kind="stable")
-    for step, (at, label, colour) in enumerate(shown):
-        places = np.arange(len(levels)) + 0.6 * ((step + 0.5) / len(shown) - 0.5)
-        if band:
-            ax.hlines(places, band[0][at, order], band[1][at, order], color=colour, linewidth=1.6)
-        entries.append((ax.plot(values[at, order], places, style.MARKERS[step], color=colour, markersize=5)[0], label))
-    style.names_down(ax, [list(levels)[at] for at in order], 13)
-    answer_axis(ax.xaxis, study)
-    if len(entries) > 1:
-        style.legend(ax, entries)
+def by_class(study: Study, figures: Mapping[int, Floats]) -> dict[str, Floats]:
+    return {label: figures[at] for at, label, _ in style.shown_classes(study)} if study.classes else {"": figures[0]}
 
 
 def effect(ax: Axes, study: Study, feature: str | None = None) -> str:
-    name = chosen_column(study, feature)
-    found, held = study.result.encoding.inputs[name], probes.held_levels(study.result, name)
-    held = held and f"Where {held}."
-    if isinstance(found, Number) and not found.flag:
-        along_number(ax, study, name, found)
-        return held
-    levels = {"0": 0, "1": 1}
-    if isinstance(found, Category):
-        levels = {level: probes.code_of(found, level) for level in found.commonest(_MOST_LEVELS)}
-    _across_levels(ax, study, name, levels)
-    ax.set_ylabel(labels.text(name, 22))
-    total = len(found.levels) if isinstance(found, Category) else 2
-    return (f"The {len(levels)} commonest of {total:,} levels. " * (total > len(levels)) + held).strip()
+    change = chosen_change(study, feature)
+    grid = probes.grid_for(study.result, change, study.sample, probes.MOST_LEVELS if change.variable else _MOST_LEVELS)
+    answer_axis(profiles.draw(ax, grid, by_class(study, study.predictions(change, grid.values))), study)
+    return grid.remark.strip()
 
 
 def interacting_pairs(study: Study) -> list[tuple[str, ...]]:
@@ -131,56 +86,21 @@ def interacting_pairs(study: Study) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(tuple(v.column for v, _ in effect.factors) for effect in plain))
 
 
-def _settings(study: Study, name: str, most: int) -> dict[str, float]:
-    """Return a few values of a column, by their labels: its commonest levels, or a low, a middle and a high one."""
-    found = study.result.encoding.inputs[name]
-    if isinstance(found, Category):
-        common = found.commonest(most)
-        return {
-            level: probes.code_of(found, level)
-            for at in natural_order(found.levels)
-            if (level := found.levels[at]) in common
-        }
-    values = probes.ordinary_values(found, study.sample)
-    return {value_text(value, found.type.kind == "date", 4): value for value in values}
-
-
 def interaction(ax: Axes, study: Study, *columns: str) -> str:
-    """Draw the first interaction of these columns: along a number if it has one, with a line for each value of the
-    other.
-    """
-    inputs, names = study.result.encoding.inputs, {chosen_column(study, name) for name in columns}
-    if not (pair := next((each for each in interacting_pairs(study) if names <= set(each)), None)):
+    """Draw the clearest product of these columns along the one of more values, with a line for some of the other's."""
+    result, names = study.result, {chosen_change(study, name).column for name in columns}
+    if not (product := next((each for each in products(result) if names <= set(each.columns)), None)):
         raise NotApplicable("The model has no such product of two columns. Put one in a formula, as in a * b.")
-
-    def room(name: str) -> float:
-        found = inputs[name]
-        return len(found.levels) if isinstance(found, Category) else 2 if found.flag else np.inf
-
-    by, along = sorted(pair, key=room)
-    found, levels, entries = inputs[along], _settings(study, along, _MOST_LEVELS), []
-    smooth = isinstance(found, Number) and not found.flag
-    grid = _grid(study, along, found) if smooth and isinstance(found, Number) else np.array(list(levels.values()))
-    settings, at = _settings(study, by, _MOST_LINES), curves(study)[-1][0]
-    for step, (label, value) in enumerate(settings.items()):
-        values, band = probes.curve(study.result, along, grid, held={by: value})
-        colour, places = style.COLOURS[step], np.arange(len(grid)) + 0.5 * ((step + 0.5) / len(settings) - 0.5)
-        if smooth:
-            line = ax.plot(grid, values[at], color=colour, linewidth=2, marker=style.MARKERS[step], markevery=[-1])
-        else:
-            line = ax.plot(values[at], places, style.MARKERS[step], color=colour, markersize=5)
-        if band and smooth:
-            ax.fill_between(grid, band[0][at], band[1][at], color=colour, alpha=0.13, linewidth=0)
-        elif band:
-            ax.hlines(places, band[0][at], band[1][at], color=colour, linewidth=1.6)
-        entries.append((line[0], f"{by} = {label}"))
-    if smooth:
-        style.numbers(ax.xaxis, labels.text(along), found.type)
-    else:
-        style.names_down(ax, list(levels), 16)
-        ax.set_ylabel(labels.text(along, 22))
-    answer_axis(ax.yaxis if smooth else ax.xaxis, study)
-    style.legend(ax, entries)
-    whose = f", as the probability of {study.classes[at]}" if len(study.classes) > 2 else ""
-    others = ", with the other columns typical" * (len(inputs) > 2)
-    return f"The prediction against {along} at some values of {by}{whose}{others}."
+    pair = [chosen_change(study, v.name if v.role == "category" else v.column) for v, _ in product.factors]
+    by, along = sorted(pair, key=lambda each: (bool(each.variable), len(each.values) or np.inf))
+    if by.variable:
+        raise NotApplicable("Both of its factors are computed. Use the 'effect' chart.")
+    grid = probes.grid_for(result, along, study.sample, probes.MOST_LEVELS)
+    settings = probes.few_values(result, by, study.sample, len(style.COLOURS))
+    at = style.shown_classes(study)[-1][0] if study.classes else 0
+    series = {
+        f"{settings.name} = {label}": study.predictions(along, grid.values, {by.column: value})[at]
+        for label, value in zip(settings.labels, settings.values, strict=True)
+    }
+    answer_axis(profiles.draw(ax, grid, series), study, at)
+    return f"The average prediction against {grid.name} at some values of {by.column}.{grid.remark}{settings.remark}"

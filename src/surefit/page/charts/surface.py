@@ -1,16 +1,21 @@
 """The model over the data: a curve along one column, or the classes' regions over two."""
 
+from dataclasses import replace
+
 import numpy as np
 from matplotlib.axes import Axes
 
 from surefit.arrays import Floats
-from surefit.core.sources.parts import Parts
+from surefit.model.curves import typical_rows
+from surefit.model.intervals import limits
 from surefit.model.scoring import eta_of
 from surefit.page import probes
-from surefit.page.charts import labels, style
-from surefit.page.charts.effects import along_number, answer_axis, chosen_column
+from surefit.page.charts import labels, profiles, style
+from surefit.page.charts.effects import answer_axis, by_class, chosen_change
 from surefit.page.study import NotApplicable, Study, of_sample
 from surefit.report.cells import percent
+from surefit.response import Response
+from surefit.tables import Column
 from surefit.terms.inputs import Number
 
 _GRID_CELLS = 4_000_000  # points of the plane × effects
@@ -31,8 +36,8 @@ def _padded(low: float, high: float, share: float = 0.05) -> tuple[float, float]
 
 def _set_limits(ax: Axes, study: Study, names: list[str]) -> None:
     numbers = numeric_columns(study)
-    for name, axis, limits in zip(names, (ax.xaxis, ax.yaxis), ("xlim", "ylim"), strict=False):
-        ax.set(**{limits: _padded(*probes.span(study.sample.columns[name].values))})
+    for name, axis, side in zip(names, (ax.xaxis, ax.yaxis), ("xlim", "ylim"), strict=False):
+        ax.set(**{side: _padded(*probes.span(study.sample.columns[name].values))})
         style.numbers(axis, labels.text(name, 30), numbers[name].type)
 
 
@@ -96,34 +101,41 @@ def rows_on_plane(ax: Axes, study: Study, names: list[str]) -> None:
 
 
 def fitted_curve(ax: Axes, study: Study, feature: str | None = None) -> str:
-    result, sample, numbers = study.result, study.sample, numeric_columns(study)
-    name = next(iter(numbers), None) if feature is None else chosen_column(study, feature)
-    if name is None or name not in numbers:
+    result, sample = study.result, study.sample
+    names = numeric_columns(study) if feature is None else [chosen_change(study, feature).column]
+    found = (change for name in names for change in probes.changes(result, name).values())
+    if not (change := next((each for each in found if not (each.values or each.variable)), None)):
         raise NotApplicable("It needs a numeric feature. For a category, use the 'effect' chart.")
-    alone, outcomes = len(result.encoding.inputs) == 1, None
-    caption = "The model's curve over the rows." if alone else "Along one column, with the others held typical."
-    if not study.classes and (result.offsets or not alone):
-        # Partial residuals: each row keeps its own error, but moves to where the other columns are typical.
-        moved = probes.typical_rows(result, {name: sample.columns[name].values})
-        link = study.family.link
-        outcomes = link.inverse(
-            link(sample.response.target) - eta_of(result, sample)[0][0] + eta_of(result, moved)[0][0]
-        )
-        caption += " Each row is adjusted to match, and keeps its own error."
+    name, level, outcomes = change.column, percent(result.facts.level), None
+    grid = probes.grid_for(result, change, sample, 0)
+    grid = replace(grid, values=np.linspace(*probes.span(sample.columns[name].values), len(grid.values)))
+    figures = study.predictions(change, grid.values)
+    caption, band = "The model's curve over the rows.", f" The band is a {level} interval of that curve."
+    if len(result.encoding.inputs) + len(result.encoding.computed) + len(result.offsets) > 1:
+        caption = "The average prediction along one column."
+        if not study.classes:
+            outcomes = _partial_residuals(study, np.interp(sample.columns[name].values, grid.values, figures[0][0]))
+            caption += " Each row is moved to match, and keeps its own error."
+    elif result.has_intervals and result.uncertainty and result.uncertainty.noise:
+        rows = probes.with_values(result, typical_rows(result.encoding, len(grid.values)), {name: grid.values})
+        eta, design = eta_of(result, rows)
+        figures[0][1:] = np.vstack(result.target.undo_limits(*limits(result, rows, design, eta, result.facts.level)))
+        band = f" The band should hold {level} of rows."
+    profiles.draw(ax, grid, by_class(study, figures))
     rows_along(ax, study, name, outcomes)
-    along_number(ax, Study(result, Parts.whole(sample)), name, numbers[name], noise=True)
     if not result.target.classes:
         # Room for the band, but not for a curve that runs away.
         (low, high), (least, most) = ax.get_ylim(), _padded(*ax.get_ylim(), 0.25)
         ax.set_ylim(np.clip(ax.dataLim.ymin, least, low), np.clip(ax.dataLim.ymax, high, most))
-    if result.uncertainty:
-        level = percent(result.facts.level)
-        caption += (
-            f" The band should hold {level} of rows."
-            if result.uncertainty.noise
-            else f" The band is a {level} interval."
-        )
-    return caption + of_sample(sample.rows, study.data.rows)
+    return caption + band * bool(np.isfinite([*figures.values()]).all()) + of_sample(sample.rows, study.data.rows)
+
+
+def _partial_residuals(study: Study, on_curve: Floats) -> Floats:
+    """Return the sample's outcomes, each as far from the curve on the link's scale as from its own prediction."""
+    link, target, sample = study.family.link, study.result.target, study.sample
+    if target.transform:
+        on_curve = target.transform.of({target.type.name: Column(target.type, on_curve)})
+    return link.inverse(link(sample.response.target) - eta_of(study.result, sample)[0][0] + link(on_curve))
 
 
 def boundary(ax: Axes, study: Study) -> str:
@@ -135,8 +147,10 @@ def boundary(ax: Axes, study: Study) -> str:
     rows_on_plane(ax, study, names)
     side = int(np.clip(np.sqrt(_GRID_CELLS / len(result.encoding.effects)), 25, 160))
     across, up = np.meshgrid(np.linspace(*ax.get_xlim(), side), np.linspace(*ax.get_ylim(), side))
-    plane = probes.typical_rows(result, dict(zip(names, (across.ravel(), up.ravel()), strict=True)))
-    scores = result.predictor.classifier.log_probabilities(eta_of(result, plane)[0])
+    plane = dict(zip(names, (across.ravel(), up.ravel()), strict=True))
+    offset = sum((each.of(np.full(side**2, each.typical)) for each in result.offsets), np.zeros(side**2))
+    rows = replace(typical_rows(result.encoding, side**2), response=Response.unknown(side**2, offset))
+    scores = result.predictor.classifier.log_probabilities(eta_of(result, probes.with_values(result, rows, plane))[0])
     if result.threshold is not None:
         scores -= np.log(np.clip([[1 - result.threshold], [result.threshold]], 1e-12, 1))
     for at, colour in enumerate(style.COLOURS[: len(scores)]):
@@ -148,7 +162,7 @@ def boundary(ax: Axes, study: Study) -> str:
     caption = "Each region is shaded for the class predicted there, and the marks are the rows' actual classes."
     if len(inputs) > 2:
         caption += (
-            " This is a slice through the two most important numeric columns, with the others held typical,"
+            " This is a slice through the two most important numeric columns, with the others at their average,"
             " so a row on the wrong side may still be predicted rightly."
         )
     return caption + of_sample(study.sample.rows, study.data.rows)

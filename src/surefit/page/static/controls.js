@@ -20,8 +20,9 @@ function figure(value, digits = 4) {
 
 const percent = (share) => (Number.isFinite(share) ? `${(100 * share).toFixed(1)}%` : "–");
 
-/** NaN unless the whole text is one plain number. */
-const typedNumber = (text) => (/^[-+−]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text.trim()) ? Number(text.replace("−", "-")) : NaN);
+/** NaN unless the whole text is one number. Commas may group its thousands, as the page's own figures have them. */
+const NUMBER = /^[-+−]?(([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
+const typedNumber = (text) => (NUMBER.test(text.trim()) ? Number(text.replace("−", "-").replaceAll(",", "")) : NaN);
 
 /** The threshold that the reader has set, which the what-if form follows. */
 const decision = Object.assign(new EventTarget(), { threshold: null });

@@ -82,7 +82,8 @@ function startPlayground(playground) {
     if (!fit) return "These rows cannot give this fit.";
     const verdict = document.querySelector(".verdict");
     if (fit === first && playground.isOwn) return `This is the model of this page.${verdict ? ` ${verdict.textContent}.` : ""}`;
-    if (!first || fit === first) return "";
+    if (!first) return "";
+    if (fit === first) return "This first fit is not the model of this page, whose losses are above.";
     const compared = (side) => {
       const change = fit.losses[side] / first.losses[side] - 1;
       if (!(Math.abs(change) >= 0.005)) return "about the same";

@@ -5,7 +5,7 @@ const DAY = 86400000, MAIN_FIELDS = 10, SHOWN_SHARES = 8;
 function inputFor(field) {
   if (field.kind === "category") {
     const options = field.choices.map(([, level]) => element("option", {}, level));
-    return Object.assign(element("select", {}, ...options), { selectedIndex: field.value });
+    return Object.assign(element("select", { autocomplete: "off" }, ...options), { selectedIndex: field.value });
   }
   // A number's field is plain text, since a browser's own drops a slip of the keys without a word.
   if (field.kind === "number") return element("input", { value: field.value, autocomplete: "off", spellcheck: false });
@@ -93,6 +93,8 @@ function startWhatIf({ model, fields, order, flags, terms, averages, intercepts 
   // A date that is half typed raises no input event.
   for (const kind of ["input", "keyup"]) byId("what-if").addEventListener(kind, update);
   decision.addEventListener("change", update);
+  // After Back, a browser may put the fields back as they were, and raises no input event for that.
+  addEventListener("pageshow", () => setTimeout(update));
   update();
 }
 
