@@ -25,6 +25,10 @@ def with_gaps(data, share):
     [
         (lambda rows: with_gaps(rows, 0.45), "a is missing in 4"),
         (lambda rows: rows.assign(b=rows.b + 12), "b averages 6"),
+        (lambda rows: rows.assign(b=50.0), "b has a standard deviation of 0,"),
+        (lambda rows: rows.assign(a=0.0), "a has a standard deviation of 0,"),
+        (lambda rows: rows.assign(a=rows.a * 3), "a has a standard deviation of "),
+        (lambda rows: rows.assign(a=rows.a / 3), "a has a standard deviation of 0.3"),
         (lambda rows: rows.assign(g=rows.g.mask(rows.index % 2 == 0, "q")), "g is 'q' in 6"),
     ],
 )
@@ -39,7 +43,8 @@ def test_a_change_is_named_on_enough_rows(goal, change, finding):
 def test_rows_like_the_fitted_ones_seldom_raise_an_alarm(kind):
     def rows(count, seed):
         return with_gaps(sample(kind, count, seed), 0.1).assign(
-            skewed=np.random.default_rng([seed, 1]).lognormal(0, 1.5, count)
+            skewed=np.random.default_rng([seed, 1]).lognormal(0, 1.5, count),
+            seldom=np.random.default_rng([seed, 2]).choice([-9, 0, 30], count, p=[0.02, 0.96, 0.02]),
         )
 
     alarms = [
@@ -48,6 +53,21 @@ def test_rows_like_the_fitted_ones_seldom_raise_an_alarm(kind):
     ]
     assert sum("unlike" in each for each in alarms) <= 3
     assert sum("worse" in each for each in alarms) <= 3
+
+
+@pytest.mark.filterwarnings("ignore::surefit.FitWarning")
+def test_the_table_has_the_figures_of_pandas(tmp_path):
+    old, new = sample("linear", 1000), with_gaps(sample("linear", 100, 1), 0.01).assign(b=47.3)
+    fit(old, test=new, missing="fill").save(tmp_path / "model.json")
+    model = surefit.load(tmp_path / "model.json")
+    table = model.drift(new.drop(columns="y")).set_index(["column", "measure"])
+    for name, rows in (("training", old), ("new", new)):
+        expected = [rows.a.isna().mean(), rows.a.mean(), rows.a.std(ddof=0), 0, rows.b.mean(), rows.b.std(ddof=0), 0]
+        assert list(table[name]) == pytest.approx([*expected, (rows.g == table.level.iloc[-1]).mean()])
+    assert list(table.index[table.drifted]) == [("b", "sd")]
+    new.to_csv(tmp_path / "new.csv", index=False)
+    assert model.evaluate(new)["drift"] == model.to_dict()["test"]["drift"]
+    assert model.drift(tmp_path / "new.csv").to_dicts() == list(map(pytest.approx, model.evaluate(new)["drift"]))
 
 
 @pytest.mark.filterwarnings("ignore::surefit.FitWarning")

@@ -18,7 +18,7 @@ from surefit.model.assessment import Scored
 from surefit.model.covariance import Covariance
 from surefit.model.evaluation import labelled_rows
 from surefit.model.new_rows import read_for, target_names
-from surefit.model.records import MarginalEffect
+from surefit.model.records import Drift, MarginalEffect
 from surefit.model.result import Result
 from surefit.model.scoring import Scorer
 from surefit.report.formats import coefficient_columns
@@ -64,6 +64,11 @@ def effects_frame(result: Result, effects: Sequence[MarginalEffect]) -> pl.DataF
     )
     rows = list(map(effect_json, effects))
     return pl.DataFrame({name: [row[name] for row in rows] for name in schema}, schema)
+
+
+def drift_frame(table: Sequence[Drift]) -> pl.DataFrame:
+    schema = {"column": str, "measure": str, "level": str, "training": float, "new": float, "drifted": bool}
+    return pl.DataFrame({name: [getattr(row, name) for row in table] for name in schema}, schema)
 
 
 def path_frame(result: Result, task: Task) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from surefit.api.frames import augmenting, covariance_frame, effects_frame, pandas_coefficients, path_frame
+from surefit.api.frames import augmenting, covariance_frame, drift_frame, effects_frame, pandas_coefficients, path_frame
 from surefit.core.sources.connection import connected
 from surefit.core.sources.threads import computing
 from surefit.diagnose.recognition import task_of
@@ -19,7 +19,7 @@ from surefit.model.averages import average_effects
 from surefit.model.contrasts import Hypothesis, hypothesis
 from surefit.model.curves import curve
 from surefit.model.evaluation import evaluate, read_labelled
-from surefit.model.new_rows import read_for
+from surefit.model.new_rows import drift_of, read_for
 from surefit.model.records import AllMeasures
 from surefit.model.result import Result
 from surefit.model.scoring import Scorer
@@ -219,6 +219,16 @@ class Model:
             measures = evaluate(self.result, read_labelled(self.result, data, ReadOptions(**reading)))
         warn_of(note for note in measures.notes if note.kind in ("worse", "drift"))
         return evaluation_json(self.result, measures)
+
+    def drift(self, data: Any, *, scheduler: str | None = None, **reading: Any) -> Any:
+        """A frame of each column's gaps, mean, spread or shares in `training` and in these `new` rows.
+
+        `drifted` marks a change that is too clear for chance, and large enough to matter. The rows need no target.
+        """
+        result = self.stages.so_far
+        with computing(), connected(scheduler):
+            frame = drift_frame(drift_of(result, read_for(result, data, ReadOptions(**reading))))
+        return to_pandas(frame) if is_of(data, "pandas", "DataFrame") else frame
 
     def report(self, data: Any, path: str | PathLike[str], *, scheduler: str | None = None, **reading: Any) -> None:
         """Write one self-contained HTML page on what the model learned, and whether to believe it.

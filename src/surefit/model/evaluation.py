@@ -22,10 +22,10 @@ from surefit.model.checks import (
     outcome_reader,
     refuse,
 )
-from surefit.model.drift import drift_sums
+from surefit.model.drift import drift_sums, drift_table
 from surefit.model.flags import flags_of, marks_of
 from surefit.model.new_rows import Findings, InputReaders, read_for, within_dates
-from surefit.model.records import Evaluation, RowCounts
+from surefit.model.records import Drift, Evaluation, RowCounts
 from surefit.model.result import Result
 from surefit.model.scoring import eta_of
 from surefit.model.target import Target
@@ -49,6 +49,7 @@ class Labelled:
     scores: Parts[Scored]
     rows_read: int
     within_dates: float  # the share of them that lie within a series' dates
+    drift: tuple[Drift, ...]
     notes: tuple[Note, ...]
 
 
@@ -85,7 +86,12 @@ def evaluate(result: Result, rows: Labelled) -> Evaluation:
     measures = measures_of(result, [blocks], counted_rows, rows.data.rows)
     counts = RowCounts(rows.rows_read, rows.data.rows)
     found = Evaluation(
-        **vars(measures), target=result.target.name, rows=counts, within_dates=rows.within_dates, notes=rows.notes
+        **vars(measures),
+        target=result.target.name,
+        rows=counts,
+        within_dates=rows.within_dates,
+        drift=rows.drift,
+        notes=rows.notes,
     )
     return _with_verdict(result, found) if rows.data.rows >= _FEWEST_JUDGED else found
 
@@ -157,7 +163,8 @@ def labelled_rows(result: Result, table: TableParts, with_columns: bool, by: Rea
     if unlabelled:
         notes.append(Note("dropped_rows", (name,), f"Left out {counted(unlabelled, 'row')} with no {name}."))
     rows, scores = (Parts.of(parts.map(attrgetter(field)), heights) for field in ("data", "scores"))
-    return Labelled(rows, scores, table.rows_read, within / rows.rows, tuple(notes))
+    drift = drift_table(result, findings.drift)
+    return Labelled(rows, scores, table.rows_read, within / rows.rows, drift, tuple(notes))
 
 
 def _classes(target: Target, table: Table, values: Array) -> tuple[Array, Mask]:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from surefit.arrays import Floats, Mask
-from surefit.model.drift import drift_notes
+from surefit.model.drift import drift_notes, drift_sums, drift_table
 from surefit.model.flags import Flag
+from surefit.model.records import Drift
 from surefit.model.result import Result
 from surefit.model.target import Target
 from surefit.notes import Note
@@ -78,4 +79,10 @@ class InputReaders:
     def notes(self, result: Result, table: TableParts, found: Findings) -> list[Note]:
         of_columns = (note for reader in self.readers.values() for note in reader.notes)
         of_flags = (flag.note() for flag in found.flags if flag.count)
-        return [*table.notes, *of_columns, *of_flags, *drift_notes(result, found.drift)]
+        return [*table.notes, *of_columns, *of_flags, *drift_notes(drift_table(result, found.drift))]
+
+
+def drift_of(result: Result, table: TableParts) -> tuple[Drift, ...]:
+    """Return the table of drift, for rows that need have no target."""
+    inputs = InputReaders.of(result, table)
+    return drift_table(result, table.only(inputs.readers).reduce(lambda part: drift_sums(result, inputs.read(part))))

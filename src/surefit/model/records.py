@@ -174,12 +174,25 @@ class Dates:
     last: float
 
 
+@dataclass(frozen=True)
+class Drift:
+    """One figure of a column, in the training rows and in new ones."""
+
+    column: str
+    measure: Literal["missing", "mean", "sd", "share"]
+    training: float = nan
+    new: float = nan
+    drifted: bool = False  # whether the change is too clear for chance, and large enough to matter
+    level: str | None = None  # of a category, that whose share has changed most, unless its levels are private
+
+
 @dataclass(frozen=True, kw_only=True)
 class Evaluation(Measures):
     target: str
     rows: RowCounts
     within_dates: float = 0.0  # the share of them that lie within a series' dates
     verdict: Literal["holds", "worse"] | None = None  # against the validation in training, if that can be told
+    drift: tuple[Drift, ...] = ()
     notes: tuple[Note, ...] = ()
 
 
