@@ -165,3 +165,21 @@ def test_a_positive_class_that_rarity_chose_is_said(labels, said):
     data["y"] = np.array(labels)[1 * (data.index % 4 == 0)]
     assert ("positive" in kinds_of_notes(summary(data))) == said
     assert "positive" not in kinds_of_notes(summary(data, positive=labels[1]))
+
+
+@pytest.mark.parametrize(
+    "options", [{"formula": "y ~ ."}, {"terms": "plain"}, {"terms": "plain", "cluster": "site"}], ids=str
+)
+def test_to_predict_a_model_that_overfits_gets_a_penalty(options):
+    data = with_noise(sample("linear", 3100), 30).assign(site=np.arange(3100) // 2)
+    old, new = data[:100], data[100:]
+    model, bare = (fit(old, goal="predict", **options, **more) for more in ({}, {"l2": 0}))
+    assert (bare.to_dict()["verdict"], bare.to_dict()["l2"]) == ("overfit", 0)
+    assert model.to_dict()["l2"] > 0 and "underdetermined" in kinds_of_notes(model.to_dict())
+    assert model.evaluate(new)["rmse"] < bare.evaluate(new)["rmse"]
+
+
+def test_to_predict_a_sound_model_is_neither_penalised_nor_validated_unasked():
+    model = fit(sample("linear", 1000), goal="predict", terms="plain")
+    assert model.stages.so_far.facts.validation is None
+    assert (model.to_dict()["verdict"], model.to_dict()["l2"]) == ("sound", 0)

@@ -10,12 +10,14 @@ import numpy as np
 from surefit.core.sources.parts import Parts
 from surefit.core.sources.threads import computing
 from surefit.diagnose.diagnosis import with_diagnosis
+from surefit.diagnose.verdicts import may_overfit
 from surefit.fitting.goals import pursue
 from surefit.fitting.pipeline import Inferred, infer, with_joint_tests
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import Task
 from surefit.model.result import Result
 from surefit.model.stages import StagedResult
+from surefit.notes import Note
 from surefit.terms.features import TableFeatures
 
 # 100 MB, which is less than Python takes with our libraries. More is diagnosed at once, and so is neither copied nor
@@ -26,7 +28,10 @@ _MOST_HELD_CELLS = 12_500_000
 def fit_in_stages(
     prepare: Callable[[Options], Task], given: Options, usual: str, at_once: bool = False
 ) -> tuple[StagedResult, Task]:
-    """Fit as `pursue` does, and add any inference. The diagnosis waits if it can, unless it is wanted `at_once`."""
+    """Fit as `pursue` does, and add any inference. The diagnosis waits if it can, unless it is wanted `at_once`.
+
+    A model that is asked to predict, and overfits with no penalty, is fitted again with one.
+    """
     if not given.inference:
         result, task, _ = pursue(prepare, given, usual)
         return StagedResult(result), task
@@ -38,7 +43,17 @@ def fit_in_stages(
     staged = StagedResult(inferred.result, *steps)
     if at_once or not _can_hold(inferred.task) or inferred.fit.rows.shape.cells > _MOST_HELD_CELLS:
         staged.complete()
+    facts = inferred.result.facts
+    is_open = given.goal == "predict" and given.may_be_penalised and not (facts.l2 or facts.absorbed)
+    if is_open and may_overfit(inferred.fit) and staged.complete().facts.verdict == "overfit":
+        return fit_in_stages(partial(_noting_penalty, prepare), given.changed(l2="auto"), usual, at_once)
     return staged, inferred.task
+
+
+def _noting_penalty(prepare: Callable[[Options], Task], options: Options) -> Task:
+    task = prepare(options)
+    message = "With no penalty the model overfits, so every term got the one that predicts best. --l2 0 forbids any."
+    return replace(task, notes=(*task.notes, Note("underdetermined", (), message)))
 
 
 def _on_threads(step: Callable[[Inferred, Result], Result], inferred: Inferred, result: Result) -> Result:

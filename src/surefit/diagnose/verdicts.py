@@ -21,6 +21,7 @@ _LARGE_GAP = 0.1  # One wild row makes the error as large as the gap, so a gap t
 _SMALL_GAP, _CLEAR = 0.03, 1.5  # A smaller one must be so many standard errors, and one below this costs too little.
 _USELESS = 0.99  # Out of sample, a model that saves less than the rest of this predicts nothing.
 _LEARNT = 0.9  # If it yet gets below this on its own rows, what it learnt there was noise.
+_NO_GAP = 1.05  # half of the least ratio of losses that these call overfitting, since folds find a little more
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,17 @@ def verdict(sample: Sample, curvature: Curvature, exact: bool, training: Measure
     if has_gap or not (curvature.checked or "degree" in fitted.task.chosen):
         return Verdict(None, lacking="gap" if has_gap else "unchecked")
     return Verdict("sound")
+
+
+def may_overfit(fitted: Fit) -> bool:
+    """Say whether the verdict could be overfit, as far as one pass over the leverages can tell."""
+    task, glm = fitted.task, fitted.glm
+    if task.holdout == "forward":
+        return False
+    if task.holdout == "clusters" or task.options.select or not (glm.converged and glm.problem.has_leverages):
+        return True
+    left_out = ((part.loss, *part.influence.loss_left_out()) for part in glm.parts)
+    return any(unsound or outside > _NO_GAP * inside for inside, outside, unsound in left_out)
 
 
 def _fault(name: str, message: str) -> Verdict:
