@@ -79,6 +79,12 @@ def test_a_model_that_no_longer_holds(kind):
     assert model.evaluate(rows.assign(a=-rows.a))["verdict"] == "worse"
 
 
+def test_a_spread_that_overflows_is_not_taken_for_a_constant():
+    data = sample("linear")
+    table = fit(data).drift(data.assign(a=data.a * 1e160)).set_index(["column", "measure"])
+    assert np.isnan(table.new["a", "sd"]) and table.drifted["a", "mean"]
+
+
 def test_records_are_predicted_as_a_frame_is():
     data = sample("binary")
     model, records = fit(data), data[:5].to_dict("records")

@@ -92,7 +92,7 @@ def _of_column(result: Result, name: str, known: Number | Category, sums: Floats
 def _of_number(name: str, known: Number, sd: float, sums: Floats, trained: int) -> Iterator[Drift]:
     """The `sums` are of the powers 0, 1, 2 and 4 of the deviations from the training mean, in units of `sd`."""
     count, (shift, square, fourth) = sums[0], sums[1:] / sums[0]
-    variance = square - shift**2 if square - shift**2 > _ROUNDING**2 * max(square, 1) else 0.0
+    variance = 0.0 if square - shift**2 < _ROUNDING**2 * max(square, 1) else square - shift**2
     mean, enough = float(known.mean + sd * shift), count >= FEWEST_ROWS
     least = max(sqrt(_INDEX), _CLEAR * sqrt(max(variance, 1) / count + 1 / trained))
     yield Drift(name, "mean", known.mean, mean, bool(enough and abs(shift) > least))
