@@ -18,6 +18,7 @@ from surefit.model.file import VERSION
 HERE = Path(__file__).parent
 NUMBERS = ["area", "age"]
 MODELS = {
+    "calibrated": {"formula": "visits ~ area", "time": "sold"},
     "linear": {"formula": "price ~ ns(area, 2) + age + town"},
     "uneven": {"formula": "uneven ~ area + age"},
     "weighted": {"formula": "quick ~ area + town", "weights": "visits"},
@@ -67,7 +68,8 @@ def homes(rows=150):
 
 def write_models(folder, table):
     for name, options in MODELS.items():
-        model = surefit.fit(table if name == "dated" else table.drop("sold"), **options)
+        rows = homes(400) if name == "calibrated" else table if name == "dated" else table.drop("sold")
+        model = surefit.fit(rows, **options)
         model.save(folder / f"{name}.model.json")
         (folder / f"{name}.result.json").write_text(json.dumps(model.to_dict()) + "\n")
         model.predict(HERE / "new.csv", interval=0.9).write_csv(folder / f"{name}.predictions.csv")
