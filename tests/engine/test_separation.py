@@ -190,7 +190,7 @@ def test_levels_with_no_events_leave_the_others_as_they_are_without_them(options
     assert [term for term, status in figures(model, "status").items() if status] == ["shop[a]", "shop[e]", "shop[z]"]
     assert model.to_dict()["training"]["deviance"] == pytest.approx(without.to_dict()["training"]["deviance"])
     assert model.to_dict()["categories"][0]["test"] is None
-    assert "--firth" in next(note.message for note in model.notes if note.kind == "separation")
+    assert "firth=True" in next(note.message for note in model.notes if note.kind == "separation")
 
 
 def test_a_separated_level_is_shrunk_towards_the_average_level():

@@ -28,7 +28,10 @@ def awkward():
 def test_the_command_prints_what_python_returns(command, name, format):
     path = SAVED / f"{name}.model.json"
     text = surefit.load(path).summary(format=format)
-    assert command(f"show --format {format}", str(path)) == (0, f"{text}\n".encode(), "")
+    status, printed, complaints = command(f"show --format {format}", str(path))
+    # Notes name flags in the command, and keywords in Python.
+    assert printed.decode().partition("\nNotes\n")[0] == f"{text}\n".partition("\nNotes\n")[0]
+    assert (status, complaints) == (0, "")
     assert ("odds" in text.lower()) == (name != "linear")
 
 

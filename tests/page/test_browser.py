@@ -108,6 +108,10 @@ def test_what_if_agrees_with_predict(opened, homes, options):
             assert page.inner_text("#prediction") == expected["prediction"]
         *parts, total = (float(each.get_attribute("data-value")) for each in page.locator("#shares [data-value]").all())
         assert sum(parts) == pytest.approx(total)
+    if "goal" in options:
+        theirs = model.predict(rows, parts=True).row(-1, named=True)
+        shown = dict(zip(page.locator("#shares th").all_text_contents()[1:], parts[1:], strict=False))
+        assert [shown[name] for name in ("town", "area")] == pytest.approx([theirs["part_town"], theirs["part_area"]])
 
 
 @pytest.mark.parametrize(
@@ -132,7 +136,7 @@ def test_a_fault_is_stated_with_its_remedy(opened, homes):
     model = surefit.fit(homes[:30], "price", features=["area", "age", "weight"], degree=3)
     page = opened(model, homes[:30])
     assert page.inner_text(".verdict") == "It overfits"
-    assert set(page.locator(".notes span").all_text_contents()) == {note.message for note in model.notes}
+    assert set(page.locator(".notes span").all_text_contents()) == {note.message for note in model.result.notes}
 
 
 def test_users_text_stays_text(opened):

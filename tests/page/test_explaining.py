@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
+from matplotlib import pyplot
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import surefit
 from surefit.measures.ranking import Ranking
-from surefit.page.charts import labels
+from surefit.page.charts import labels, optimisation
 from tests.page.reading import page_of, ticks, words
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.FitWarning")
@@ -199,6 +200,25 @@ def test_the_report_of_a_diverging_descent_draws_them_and_saves_no_model(run):
     )
     assert (status, "The costs are drawn in page.html" in message, Path("m.json").exists()) == (2, True, False)
     assert re.findall(r'data-chart="(\w+)"', Path("page.html").read_text("utf-8")) == ["cost", "learning_rates"]
+
+
+def test_a_descent_on_unscaled_columns_is_drawn_down_to_a_steady_rate_with_no_plateau(homes):
+    with pytest.raises(surefit.DivergenceError) as caught:
+        surefit.fit(homes.with_columns(pl.col("area") * 20), "price ~ area", solver="gd", learning_rate=1, scale="none")
+    assert (np.diff([*caught.value.trials.values()][-1]) <= 0).all()
+    optimisation.rising_cost(ax := pyplot.subplots()[1], caught.value)
+    assert (np.diff(ax.lines[0].get_ydata()) > 0).all()
+
+
+def test_a_comparison_tells_its_models_and_their_intervals_apart(homes, tmp_path):
+    data = homes.with_columns(year=pl.col("listed").dt.quarter())
+    formulas = ["price ~ area | town", "price ~ area | town + year"]
+    models = [*(surefit.fit(data, each) for each in formulas), surefit.fit(data, formulas[1], errors="hc1", level=0.8)]
+    surefit.compare(models).report(tmp_path / "page.html")
+    assert len(set(re.findall("<li>(.*?)</li>", (tmp_path / "page.html").read_text("utf-8")))) == 3
+    page = words(tmp_path / "page.html")
+    assert "95% intervals for (2) and 80% intervals for (3)" in page
+    assert re.search(r"With year \(absorbed\), \(2\) .* than \(1\): .*F\(3, 153\)", page)
 
 
 def test_a_descent_of_one_step_is_drawn_beside_lower_rates(homes):

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -11,7 +12,7 @@ from surefit.api.frames import augmenting, covariance_frame, drift_frame, effect
 from surefit.core.sources.connection import connected
 from surefit.core.sources.threads import computing
 from surefit.diagnose.recognition import task_of
-from surefit.errors import DataError
+from surefit.errors import DataError, as_keywords
 from surefit.fitting.warning import warn_of
 from surefit.model import file
 from surefit.model.as_json import evaluation_json, result_json
@@ -75,14 +76,14 @@ class Model:
     def _repr_html_(self) -> str:
         from surefit.page.markup import notebook
 
-        return notebook(self.result)
+        return notebook(self._with_keywords())
 
     def summary(self, all_terms: bool = False, *, format: str = "text", digits: int | None = None) -> str:
         """The text that the command prints. A long table shows its strongest terms, unless `all_terms`.
 
         With the `format` markdown, latex, html or csv, it is the whole table of coefficients. `digits` are decimals.
         """
-        return formatted(self.result, format, all_terms, digits)
+        return formatted(self._with_keywords(), format, all_terms, digits)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -91,7 +92,17 @@ class Model:
     @property
     def notes(self) -> tuple[Note, ...]:
         """What surefit decided or found, each with its `kind`, `columns` and `message`."""
-        return self.result.notes
+        return self._with_keywords().notes
+
+    def _with_keywords(self) -> Result:
+        """Return the result, with the options in its advice spelt as Python's keywords and not as flags."""
+        result = self.result
+        notes = tuple(replace(each, message=as_keywords(each.message)) for each in result.notes)
+        checks = tuple(
+            replace(each, finding=as_keywords(each.finding), remedy=as_keywords(each.remedy))
+            for each in result.facts.checks
+        )
+        return replace(result, notes=notes, facts=replace(result.facts, checks=checks))
 
     @property
     def coefficients(self) -> Any:

@@ -225,7 +225,9 @@ def show(model_path: str, as_json: bool, format: str | None, digits: int | None,
     elif as_json:
         print_json(model.to_dict())
     else:
-        print_table(model.summary(all_terms, format=format or "text", digits=digits), format)
+        from surefit.report.formats import formatted
+
+        print_table(formatted(model.result, format or "text", all_terms, digits), format)
 
 
 @surefit.command()

@@ -34,4 +34,6 @@ def print_model(model: Any, as_json: bool, all_terms: bool) -> None:
     if as_json:
         print_json(model.to_dict())
     else:
-        click.echo(model.summary(all_terms))
+        from surefit.report.terminal import summary
+
+        click.echo(summary(model.result, all_terms))

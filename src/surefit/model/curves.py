@@ -34,12 +34,17 @@ def typical_rows(encoding: Encoding, count: int) -> Dataset:
 
 def parts_of(result: Result, data: Dataset) -> dict[str, Floats]:
     """Return each effect's (outputs, rows) part in η. That of an s() averages 0, and others are 0 in a typical row."""
-    encoding, coefficients = result.encoding, result.predictor.coefficients
-    shares, typical = (encoding.shares(rows, coefficients) for rows in (data, typical_rows(encoding, 1)))
+    coefficients, origins = result.predictor.coefficients, origins_of(result)
     return {
-        effect.name(): np.broadcast_to(share - _origin(effect, typical[effect]), (len(coefficients), data.rows))
-        for effect, share in shares.items()
+        effect.name(): np.broadcast_to(share - origins[effect], (len(coefficients), data.rows))
+        for effect, share in result.encoding.shares(data, coefficients).items()
     }
+
+
+def origins_of(result: Result) -> dict[Effect, Floats | float]:
+    """Return the share of each effect from which its part is measured."""
+    typical = result.encoding.shares(typical_rows(result.encoding, 1), result.predictor.coefficients)
+    return {effect: _origin(effect, share) for effect, share in typical.items()}
 
 
 def _origin(effect: Effect, typical: Floats) -> Floats | float:

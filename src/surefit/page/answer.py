@@ -135,7 +135,11 @@ def _of_quantity(study: Study, measures: Measures) -> tuple[str, list[Figure]]:
         words += f" That includes what the effects of {listed(each.name for each in study.facts.absorbed)} explain."
         beside = "including the absorbed effects"
         if study.refits and study.facts.training and isfinite(within := study.facts.training.within_r2):
-            label, share, beside = "Explained by the terms (within R²)", share_text(within), f"{share} {beside}"
+            label, share, beside = (
+                "Explained by the terms in training (within R²)",
+                share_text(within),
+                f"{share} {beside}",
+            )
     return words, [
         (label, share, beside),
         (f"Average error (MAE){unit}{about(measures.mae)}", error, f"{guess} with no features"),

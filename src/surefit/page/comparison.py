@@ -10,9 +10,9 @@ from surefit.page import figures, markup
 from surefit.page.charts import forests
 from surefit.page.listings import Listing
 from surefit.page.study import NotApplicable
-from surefit.report.comparison import comparison_table, test_text
+from surefit.report.comparison import comparison_table, errors_text, test_text
 from surefit.report.paper import paper_p_value
-from surefit.report.terminal import title
+from surefit.report.terminal import settings, title
 
 _MOST_EFFECTS = 12  # that a model's line names
 
@@ -22,10 +22,12 @@ def comparison_page(results: Sequence[Result], tests: Sequence[NestedTest]) -> b
     with suppress(NotApplicable):
         pictures.append(figures.picture("forest", "The estimates", lambda ax: forests.across_models(ax, results)))
     targets = listed(dict.fromkeys(each.target.name for each in results), 3)
+    shared = [name for name in _effects(results[0]) if all(name in _effects(each) for each in results)]
     return markup.document(
         "comparison.html",
         title=f"Comparing {counted(len(results), 'model')} of {targets}",
-        models=[f"{title(each)}, on {listed(_effects(each), _MOST_EFFECTS) or 'no features'}." for each in results],
+        shared=listed(shared, _MOST_EFFECTS),
+        models=[_described(each, shared) for each in results],
         tests=list(_tests(results, tests)),
         pictures=pictures,
         table=Listing(table.titles, [*table.rows, ["The fits"], *table.footer], table.footnote),
@@ -33,7 +35,17 @@ def comparison_page(results: Sequence[Result], tests: Sequence[NestedTest]) -> b
 
 
 def _effects(result: Result) -> list[str]:
-    return [slots.effect.name() for slots in result.encoding.layout.wholes]
+    absorbed = result.encoding.absorbed
+    return [each.effect.name() + " (absorbed)" * (each.effect in absorbed) for each in result.encoding.layout.wholes]
+
+
+def _described(result: Result, shared: Sequence[str]) -> str:
+    """Say all that may set a model apart from the others."""
+    own = [name for name in _effects(result) if name not in shared]
+    own += ["no intercept"] * (not result.encoding.layout.intercept)
+    terms = listed(own, _MOST_EFFECTS) or f"no {'other ' * bool(shared)}terms"
+    errors = f", standard errors {errors_text(result)}" * bool(errors_text(result))
+    return f"{title(result)}, with {terms}: {settings(result, in_full=False)}{errors}."
 
 
 def _tests(results: Sequence[Result], tests: Sequence[NestedTest]) -> Iterator[str]:

@@ -10,6 +10,7 @@ from scipy.special import expit
 from surefit.arrays import Floats
 from surefit.export.script import to_script
 from surefit.export.spellings import ABSENT
+from surefit.model.curves import origins_of
 from surefit.model.flags import MEANING
 from surefit.model.result import Result
 from surefit.page import figures, probes
@@ -87,14 +88,13 @@ def what_if(study: Study) -> Json | None:
     encoding = result.encoding
     if not 0 < len(result.columns) <= MOST_FIELDS or result.predictor.coefficients.size > MOST_SCORED:
         return None
-    rows, coefficients = probes.familiar(result, study.sample), result.predictor.coefficients
-    ordered, by_effect = encoding.layout.wholes, encoding.shares(rows, coefficients)
+    coefficients, wholes, origins = result.predictor.coefficients, encoding.layout.wholes, origins_of(result)
+    # The scorer's shares are of shifted terms.
     shifted = (
         np.pad(result.predictor.shift, (1, coefficients.shape[1] - 1 - len(result.predictor.shift))) * coefficients
     )
-    shares = [by_effect[each.effect] - shifted[:, each.terms.ravel()].sum(axis=1, keepdims=True) for each in ordered]
-    offsets = [np.full((len(coefficients), rows.rows), each.of(np.array(each.typical))) for each in result.offsets]
-    averages = np.array([np.average(each, 1, rows.response.weights) for each in (*shares, *offsets)])
+    baselines = [np.ravel(origins[each.effect]) - shifted[:, each.terms.ravel()].sum(axis=1) for each in wholes]
+    baselines += [np.full(len(coefficients), each.of(np.array(each.typical))) for each in result.offsets]
     fields = [_field(study, name, known) for name, known in encoding.inputs.items()]
     fields += [
         {"name": printable(each.type.name), "kind": "number", "value": float(f"{each.typical:.3g}")}
@@ -102,14 +102,14 @@ def what_if(study: Study) -> Json | None:
         if each.type.name not in encoding.inputs
     ]
     ranks, columns = {name: at for at, name in enumerate(study.ranked)}, list(result.columns)
-    names = [*(slots.effect.name() for slots in ordered), *(each.type.name for each in result.offsets)]
+    names = [*(slots.effect.name() for slots in wholes), *(each.type.name for each in result.offsets)]
     return {
         "model": to_script(result, encoding, result.predictor, explained=True),
         "fields": fields,
         "order": sorted(range(len(fields)), key=lambda at: ranks.get(columns[at], len(ranks))),
         "flags": {kind: f"has {finding}. {outcome}." for kind, (finding, outcome) in MEANING.items()},
         "terms": list(map(printable, names)),
-        "averages": averages,
+        "baselines": np.array(baselines),
         "intercepts": coefficients[:, 0],
         "centred": bool(encoding.centres),
     }

@@ -35,13 +35,9 @@ def typical(found: Input) -> float:
     return float(round(found.mean)) if found.flag else found.mean
 
 
-def _column(found: Input, values: Array) -> Column:
-    return Column(found.type, values.astype(np.int32 if isinstance(found, Category) else np.float64))
-
-
 def with_values(result: Result, rows: Dataset, varied: Mapping[str, Array]) -> Dataset:
-    changed = {name: _column(result.encoding.inputs[name], values) for name, values in varied.items()}
-    return replace(rows, columns={**rows.columns, **changed})
+    types = {name: result.encoding.inputs[name].type for name in varied}
+    return replace(rows, columns={**rows.columns, **{name: Column(types[name], varied[name]) for name in varied}})
 
 
 def span(values: Floats) -> tuple[float, float]:
@@ -49,17 +45,6 @@ def span(values: Floats) -> tuple[float, float]:
     known = values[np.isfinite(values)]
     low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
     return (low, high) if high > low else (low - 1, high + 1)
-
-
-def familiar(result: Result, data: Dataset) -> Dataset:
-    """The rows, with a typical value in place of any that training never saw."""
-    columns = {}
-    for name, found in result.encoding.inputs.items():
-        values = data.columns[name].values
-        if category := found if isinstance(found, Category) else found.category:
-            values = np.where(category.places(values) == len(category.levels), typical(found), values)
-        columns[name] = _column(found, values if isinstance(found, Category) or found.missing else found.filled(values))
-    return replace(data, columns=columns)
 
 
 @dataclass(frozen=True)

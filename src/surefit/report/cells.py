@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from math import floor, isfinite, isnan, log10
@@ -13,7 +14,7 @@ from surefit.tables import printable
 
 WIDTH = 100
 GLUE = "\xa0"  # a space at which `paragraph` does not break
-_WIDEST_NAME = 48
+NARROWEST_NAME = 24  # cells. A table that leaves its names fewer cannot fit the screen, and so gives them twice that.
 
 
 def count(value: float) -> str:
@@ -72,22 +73,48 @@ def grid(rows: Sequence[Sequence[str]]) -> list[str]:
     A row of one cell is a heading, and may run across the others.
     """
     cells = [[printable(cell) for cell in row] for row in rows]
-    names = {row[0] for row in cells}
-    apart = len(set(map(_shortened, names))) == len(names)
-    body = [[_shortened(row[0]), *row[1:]] if len(row) > 1 and apart else row for row in cells]
-    full = [row for row in body if len(row) > 1]
-    kept = [at for at in range(len(full[0])) if at == 0 or any(row[at] for row in full[1:])]
-    widths = {at: max(cell_len(row[at]) for row in full) for at in kept}
+    full = [row for row in cells if len(row) > 1]
+    room = WIDTH - width_of([["", *row[1:]] for row in full])
+    room = room if room >= NARROWEST_NAME else 2 * NARROWEST_NAME
+    for row, name in zip(full, abridged([row[0] for row in full], room), strict=True):
+        row[0] = name
+    widths = _widths(full)
 
     def line(row: list[str]) -> str:
-        gaps = {at: " " * (widths[at] - cell_len(row[at])) for at in kept}
-        return "  ".join(gaps[at] + row[at] if at else row[at] + gaps[at] for at in kept).rstrip()
+        gaps = {at: " " * (widths[at] - cell_len(row[at])) for at in widths}
+        return "  ".join(gaps[at] + row[at] if at else row[at] + gaps[at] for at in widths).rstrip()
 
-    return [line(row) if len(row) > 1 else row[0] for row in body]
+    return [line(row) if len(row) > 1 else row[0] for row in cells]
 
 
-def _shortened(name: str) -> str:
-    return name if len(name) <= _WIDEST_NAME else f"{name[:20]}…{name[21 - _WIDEST_NAME :]}"
+def _widths(rows: Sequence[Sequence[str]]) -> dict[int, int]:
+    """Return those of the names, and of each other column that has more than a title."""
+    columns = enumerate(zip(*(row for row in rows if len(row) > 1), strict=True))
+    return {at: max(map(cell_len, column)) for at, column in columns if at == 0 or any(column[1:])}
+
+
+def width_of(rows: Sequence[Sequence[str]]) -> int:
+    """Return the width of their `grid` if no name were cut."""
+    return sum(width + 2 for width in _widths(rows).values()) - 2
+
+
+def abridged(names: Sequence[str], width: int) -> list[str]:
+    """Cut each name to so many cells. The words that most of the names share go first, from the middle outwards.
+
+    Names that would then look alike stay whole.
+    """
+    if all(cell_len(name) <= width for name in names):
+        return list(names)
+    words = {name: re.findall(r"[^\W_]{1,12}[ _.]?|.", name) for name in names}
+    shared, cut = Counter(word for own in words.values() for word in set(own)), {}
+    for name, own in words.items():
+        cut[name], kept = name, list(own)
+        for at in sorted(range(len(own)), key=lambda at: (-shared[own[at]], abs(2 * at - len(own)))):
+            if cell_len(cut[name]) > width:
+                kept[at] = "…"
+                cut[name] = re.sub("…+", "…", "".join(kept))
+    alike = Counter(cut.values())
+    return [cut[name] if alike[cut[name]] == 1 else name for name in names]
 
 
 def paragraph(text: str, bullet: str = "") -> list[str]:

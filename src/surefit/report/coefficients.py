@@ -1,6 +1,6 @@
 """The table of coefficients as cells of text, for the terminal and the page alike."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import groupby
 from math import inf, isfinite, isnan
 
@@ -30,8 +30,12 @@ _INTERVALS = {
 
 
 def listable(result: Result, zeros: bool = False) -> list[Coefficient]:
-    """Return the coefficients, but for those that an L1 penalty set to 0 unless `zeros`."""
-    return [row for row in result.coefficients if zeros or not result.facts.l1 or row.estimate]
+    """Return the coefficients, but for those that an L1 penalty set to 0 unless `zeros`. Powers follow their column."""
+    rows, groups = result.coefficients, defaultdict[object, list[Coefficient]](list)
+    for at, row in enumerate(each for each in rows if zeros or not result.facts.l1 or each.estimate):
+        factors = row.term.effect.factors
+        groups[(row.label, factors[0][0]) if len(factors) == 1 else at].append(row)
+    return [row for group in groups.values() for row in group]
 
 
 def strongest(result: Result, rows: list[Coefficient]) -> list[Coefficient]:
@@ -79,7 +83,7 @@ def coefficient_rows(
     """Return the column titles, then the rows. A row of one cell is a class's heading. `digits` are decimals."""
     points, family, level = _points(result), result.family, percent(result.facts.level)
     limits = f"Its {level} interval" if family.link.ratio else f"{level} interval"
-    lines = [["Term", "Estimate", "Std. error", "p-value", family.words.ratio, limits, "Points"]]
+    lines = [["Term", "Estimate", "Std. error", "p-value", family.words.ratio, limits, "Points", "Their interval"]]
     for label, of_class in groupby(rows, lambda row: row.label):
         lines += [] if label is None else [[class_names(result)[result.target.classes.index(label)]]]
         references = reference_levels(result, label) if with_references else {}
@@ -87,23 +91,28 @@ def coefficient_rows(
             if row.term.levels and (whole := references.pop(row.term.effect.name(), None)) and whole.counts:
                 size = counted(round(whole.counts[str(whole.reference)], 1), "trial" if result.target.trials else "row")
                 size = f"weight {size.partition(' ')[0]}" if result.facts.weights else size
-                lines.append([f"{whole.name}[{whole.reference}]", "reference", "", "", "", f"({size})", ""])
+                lines.append([f"{whole.name}[{whole.reference}]", "reference", "", "", "", f"({size})", "", ""])
             lines.append(_cells(row, bool(family.link.ratio), points.get((label, row.term.name)), digits))
     return lines
 
 
 def _points(result: Result) -> dict[tuple[str | None, str], MarginalEffect]:
-    """Return the effects on a probability that have a row of the table, by its class and term."""
-    marginal, labels = result.facts.marginal_effects, result.target.classes if result.family.by_class else (None,)
-    effects = marginal.effects if marginal and result.family.of_probability else ()
-    return {(each.label, each.term): each for each in effects if each.label in labels}
+    """Return the effects on a probability that have a row of the table, by its class and term.
+
+    That of a level is against the first, so it has no place beside a coefficient that has no reference.
+    """
+    if not (marginal := result.facts.marginal_effects) or not result.family.of_probability:
+        return {}
+    against = {each.name for each in result.facts.categories if each.reference is not None}
+    rows = {(r.label, r.term.name) for r in result.coefficients if not r.term.levels or r.term.effect.name() in against}
+    return {(e.label, e.term): e for e in marginal.effects if (e.label, e.term) in rows and not isnan(e.estimate)}
 
 
-def _in_points(effect: MarginalEffect | None) -> str:
-    if effect is None or isnan(effect.estimate):
-        return ""
+def _in_points(effect: MarginalEffect | None) -> list[str]:
+    if effect is None:
+        return ["", ""]
     points, *limits = (number(100 * each, 2) for each in (effect.estimate, effect.low, effect.high))
-    return "+" * (effect.estimate > 0) + points + f" ({interval(*limits)})" * all(limits)
+    return ["+" * (effect.estimate > 0) + points, interval(*limits)]
 
 
 def _cells(row: Coefficient, with_ratio: bool, effect: MarginalEffect | None, digits: int | None) -> list[str]:
@@ -111,10 +120,10 @@ def _cells(row: Coefficient, with_ratio: bool, effect: MarginalEffect | None, di
         return number(value, significant) if digits is None else fixed(value, digits)
 
     if row.status == "collinear":
-        return [row.term.name, "0", "collinear", "", "", "", ""]
+        return [row.term.name, "0", "collinear", *[""] * 5]
     ratio, *limits = ratio_texts(row, digits) if with_ratio else ("", text(row.low), text(row.high))
     figures = [text(row.estimate), row.status or text(row.std_error, 3), p_value(row.p_value), ratio]
-    return [row.term.name, *figures, interval(*limits), _in_points(effect)]
+    return [row.term.name, *figures, interval(*limits), *_in_points(effect)]
 
 
 def ratio_text(ratio: float, least: int = 3) -> str:

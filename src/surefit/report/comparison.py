@@ -76,7 +76,7 @@ def _footer(results: Sequence[Result], tests: Sequence[NestedTest]) -> list[list
         line("Target", _target),
         line("Model", lambda each: each.family.model + " (penalised)" * bool(each.facts.l1 or each.facts.l2)),
         line("Absorbed", lambda each: ", ".join(effect.name for effect in each.facts.absorbed)),
-        line("Errors", _errors),
+        line("Errors", errors_text),
         line("Rows", lambda each: count(each.facts.rows.used)),
         line("They stand for", lambda each: count(each.facts.observations) if each.facts.observations else ""),
         *map(figure, _DECIMALS),
@@ -91,7 +91,7 @@ def _target(result: Result) -> str:
     return target.name + (f" = {target.positive}" if target.positive else f" against {other}" if other else "")
 
 
-def _errors(result: Result) -> str:
+def errors_text(result: Result) -> str:
     return f"by {listed(result.facts.cluster_columns)}" if result.facts.cluster else result.facts.intervals or ""
 
 

@@ -13,7 +13,7 @@ from surefit.model.nesting import NestedTest
 from surefit.model.records import STATUSES
 from surefit.model.result import Result
 from surefit.output import csv_parts
-from surefit.report.cells import grid, paragraph
+from surefit.report.cells import NARROWEST_NAME, abridged, grid, paragraph
 from surefit.report.comparison import comparison_table
 from surefit.report.html import html
 from surefit.report.latex import latex
@@ -38,7 +38,8 @@ def compared(results: Sequence[Result], tests: Sequence[NestedTest], format: str
     _check(format, digits)
     table = comparison_table(results, tests, digits)
     if format == "text":
-        lines = grid([table.titles, *table.padded(), [""], *table.footer])
+        footer = ([title, *abridged(cells, NARROWEST_NAME)] for title, *cells in table.footer)
+        lines = grid([table.titles, *table.padded(), [""], *footer])
         return "\n".join([*lines, "", *paragraph(table.footnote)])
     if format == "csv":
         frames = (

@@ -10,7 +10,7 @@ from surefit.model.records import Coefficient, Curve
 from surefit.model.result import Result
 from surefit.notes import counted
 from surefit.report.cells import count, decimals_for, fixed, interval, percent
-from surefit.report.coefficients import compared_with, legend, ratio_texts, reference_levels
+from surefit.report.coefficients import compared_with, legend, listable, ratio_texts, reference_levels
 from surefit.report.terminal import training_figures, tuning
 
 FIGURES = ("r2", "adjusted_r2", "within_r2", "residual_sd", "log_loss", "auc", "deviance_explained", "theta", "aic")
@@ -78,7 +78,7 @@ def precision(row: Coefficient) -> float:
 
 def with_references(result: Result) -> Iterator[tuple[str | None, str, Coefficient | None]]:
     """Yield each coefficient with its class and name. A category's begin with its reference, which has none."""
-    for label, of_class in groupby(result.coefficients, lambda row: row.label):
+    for label, of_class in groupby(listable(result, zeros=True), lambda row: row.label):
         references = reference_levels(result, label)
         for row in of_class:
             if row.term.levels and (whole := references.pop(row.term.effect.name(), None)):

@@ -10,7 +10,7 @@ from surefit.measures.records import NAMES, Measures
 from surefit.model.records import Evaluation, Facts, Test
 from surefit.model.result import Result
 from surefit.notes import Note, counted, listed, number
-from surefit.report.cells import GLUE, capital, count, grid, p_value, paragraph
+from surefit.report.cells import GLUE, WIDTH, capital, count, grid, p_value, paragraph, width_of
 from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, shortened, strongest
 from surefit.report.costs import mistake_costs
 from surefit.report.effects import of_interactions
@@ -137,7 +137,9 @@ def roles(result: Result) -> list[tuple[str, str]]:
 def _coefficients(result: Result, all_terms: bool, digits: int | None) -> list[str]:
     every = listable(result, zeros=all_terms)
     rows = every if all_terms or len(every) <= MOST_ROWS else strongest(result, every)
-    shown = grid(coefficient_rows(result, rows, rows is every, digits)) if rows else []
+    table = coefficient_rows(result, rows, rows is every, digits)
+    # The interval of the points is the first to give way, since `effects` has it too.
+    shown = grid(table if width_of(table) <= WIDTH else [row[:-1] or row for row in table]) if rows else []
     if rows is not every:
         shown += paragraph(f"{shortened(result, rows, every)} --all shows every term.")
     return [*shown, *paragraph(legend(result, len(every)))]

@@ -17,8 +17,8 @@ from surefit.solvers.preconditioner import Preconditioner
 
 LADDER = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # the course's rates, each about three times the last
 TRIAL_STEPS = 30  # enough for a rate that is too high to show it
-# Multiples of a rate that diverges: the ladder's steps, as far as a chart has room.
-_LOWER_RATES = (1.0, 0.3, 0.1, 0.03, 0.01, 0.001)
+_MOST_DECADES = 40  # below a rate that diverges. The steady rate of unscaled columns falls with their size squared.
+_LOWER_RATES = 5  # the last of those that are tried, as far as a chart has room
 _MOST_RISES = 1000  # the log loss may overshoot at first and still settle
 
 
@@ -93,13 +93,14 @@ def _divergence(
             f"Gradient descent diverges with every learning rate from {ladder[0]:g} to {ladder[-1]:g}. "
             "Scale the features (--scale std), give a smaller --learning-rate, or use --solver auto."
         )
-    error.learning_rate, error.trials = rate or ladder[0], {}
-    for share in _LOWER_RATES:
-        each = float(f"{share * error.learning_rate:.12g}")
+    error.learning_rate, trials = rate or ladder[0], []
+    shares = (step / 10**at for at in range(_MOST_DECADES) for step in (1, 0.3))
+    for each in (float(f"{share * error.learning_rate:.12g}") for share in shares):
         costs = _trial(objective, units, each, first, despite_rises=True)
-        error.trials[each] = np.divide(costs, objective.moments.weight).tolist()
-        if share < 1 and len(costs) > TRIAL_STEPS and _falls(costs, first):
+        trials.append((each, np.divide(costs, objective.moments.weight).tolist()))
+        if len(trials) > 1 and len(costs) > TRIAL_STEPS and _falls(costs, first):
             break
+    error.trials = dict([trials[0], *trials[1:][-_LOWER_RATES:]])
     return error
 
 

@@ -56,7 +56,7 @@ def learning_rates(ax: Axes, study: Study) -> str:
 def _diverged(ax: Axes, error: DivergenceError, rates: Sequence[float]) -> None:
     entries = []
     for rate, colour, marker in zip(rates, (style.ORANGE, style.BLUE, *style.COLOURS[2:]), style.MARKERS, strict=False):
-        costs = np.clip(error.trials[rate], 1 / _LARGEST_DRAWN, _LARGEST_DRAWN)
+        costs = [each for each in error.trials[rate] if each <= _LARGEST_DRAWN]
         entries.append((ax.plot(costs, color=colour, linewidth=2, marker=marker, markersize=4)[0], f"Rate {rate:g}"))
     _iterations(ax)
     style.legend(ax, entries)

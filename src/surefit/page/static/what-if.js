@@ -34,7 +34,7 @@ function shareRow(name, value, largest) {
   return element("tr", { className: largest === undefined ? "total" : "" }, ...cells);
 }
 
-function startWhatIf({ model, fields, order, flags, terms, averages, intercepts }, target) {
+function startWhatIf({ model, fields, order, flags, terms, baselines, intercepts }, target) {
   const inputs = fields.map(inputFor);
   order.forEach((at, rank) => {
     const label = element("label", {}, element("span", {}, fields[at].name), inputs[at]);
@@ -45,13 +45,13 @@ function startWhatIf({ model, fields, order, flags, terms, averages, intercepts 
 
   function showShares(scored, output) {
     const shares = scored.shares[output]
-      .map((share, at) => [terms[at], share - averages[at][output]])
+      .map((share, at) => [terms[at], share - baselines[at][output]])
       .sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
     const rest = shares.length > SHOWN_SHARES + 1 ? shares.splice(SHOWN_SHARES) : [];
     if (rest.length) shares.push([`${rest.length} other terms`, sum(rest.map(([, share]) => share))]);
     const largest = Math.max(...shares.map(([, share]) => Math.abs(share)));
     byId("shares").replaceChildren(
-      shareRow("Average row", intercepts[output] + sum(averages.map((average) => average[output]))),
+      shareRow("Baseline", intercepts[output] + sum(baselines.map((each) => each[output]))),
       ...shares.map(([name, share]) => shareRow(name, share, largest)),
       shareRow("This row", scored.eta[output]),
     );
