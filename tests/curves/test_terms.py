@@ -149,3 +149,12 @@ def test_beyond_its_range_a_curve_is_level_or_straight_and_the_row_is_flagged(ex
 def test_a_refusal_names_its_cause(terms, options, cause):
     with pytest.raises(surefit.SurefitError, match=cause):
         surefit.fit(wavy(), f"linear ~ {terms}", **options)
+
+
+@pytest.mark.parametrize("family", ["linear", "logistic"])
+def test_many_rows_give_the_fit_of_their_counts(family):
+    """So many take the compiled kernels, and make their curves anew on each pass."""
+    rows, formula = wavy(), f"{family} ~ s(x, k=20) + s(z, k=20) + s(u, k=4) + s(x, z) + s(hour, period=24)"
+    counted = surefit.fit(rows.with_columns(w=300), formula, counts="w")
+    repeated = surefit.fit(pl.concat([rows] * 300), formula)
+    assert_allclose(repeated.curve("x").to_numpy(), counted.curve("x").to_numpy(), atol=5e-3)

@@ -1,13 +1,13 @@
 """Columns of the design matrix, left where and how the user stores them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from surefit.arrays import Array, Floats, Integers, frozen
-from surefit.records import record
+from surefit.records import cached_property, record
 
 # The kernels read these element types in place, and know them by their position here.
 KINDS = tuple(np.dtype(code) for code in ("f8", "f4", "i8", "i4", "i2", "i1", "u1", "u2", "u4"))
@@ -77,6 +77,22 @@ class Dense:
         if isinstance(self.values, tuple):
             return np.array([column[self.start : self.stop][rows] for column in self.values], np.float64).T
         return self.values[self.start : self.stop][rows]
+
+
+class Computed(Dense):
+    """Columns that are made when they are first read, so that a pass which reads few rows or none does not wait."""
+
+    def __init__(self, compute: Callable[[Integers | None], Dense], rows: int, width: int) -> None:
+        """`compute` makes them for some rows, or for all."""
+        vars(self).update(compute=compute, start=0, stop=rows, width=width, described=[])
+
+    @cached_property
+    def values(self) -> Array | tuple[Array, ...]:
+        return vars(self)["compute"](None).values
+
+    def read(self, rows: Integers | slice = slice(None)) -> Array:
+        is_whole = isinstance(rows, slice) or "values" in vars(self)
+        return super().read(rows) if is_whole else vars(self)["compute"](rows).read()
 
 
 @record

@@ -118,7 +118,7 @@ class Pilot:
         # The same rows however the blocks are cut, so that storage cannot change the course of a fit.
         affordable = max(_PILOT_CELLS // (shape.dense + 1), _FEWEST_PILOT_ROWS)
         seen = spread_rows(shape.rows, min(PILOT_ROWS, max(shape.rows // 64, min(affordable, _USUAL_PILOT_ROWS))))
-        read = gather if shape.tuned else Dense.read
+        read = gather if shape.tuned and rows.kept else Dense.read
 
         def glance(block: Block) -> list[tuple[Array, Array]]:
             """Return the block's share of those rows, as (dense columns and the target, rows), and some entries."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from surefit.arrays import Array, Floats, Integers, frozen
 from surefit.core.block import BLAS_COLUMNS, Block
-from surefit.core.kernels import gradient, gram, moments, quadratic, sampling, tiles
+from surefit.core.kernels import gradient, gram, moments, quadratic, sampling, splines, tiles
 from surefit.core.matrix import ColumnSums, Matrix, Units
 from surefit.core.sources.source import add
 from surefit.core.storage import Dense, Sparse
@@ -128,6 +128,15 @@ def gather(dense: Dense, rows: Integers) -> Floats:
     result = np.empty((len(rows), dense.width))
     sampling.gather(tiles.describe(dense, np.zeros(dense.width), np.ones(dense.width)), frozen(rows), result)
     return result
+
+
+def piecewise(values: Floats, starts: Floats, lengths: Floats, pieces: Floats) -> Floats:
+    """Return the (columns, rows) values of polynomials of up to the third degree, given as by `Smooth.pieces`."""
+    powers, width, count = pieces.shape
+    padded, result = np.zeros((count, 4, -(-width // 4) * 4)), np.empty((width, tiles.padded(len(values))))
+    padded[:, :powers, :width] = pieces.transpose(2, 0, 1)
+    splines.piecewise(_optional(values), starts, lengths, padded, result)
+    return result[:, : len(values)]
 
 
 def has_repeats(sparse: Sparse) -> bool:

@@ -41,7 +41,8 @@ def fit_in_stages(
     inferred = infer(estimated, given)
     steps = (partial(_on_threads, step, inferred) for step in (with_joint_tests, with_diagnosis))
     staged = StagedResult(inferred.result, *steps)
-    if at_once or not _can_hold(inferred.task) or inferred.fit.rows.shape.cells > _MOST_HELD_CELLS:
+    rows = inferred.fit.rows
+    if at_once or not _can_hold(inferred.task) or (rows.kept and rows.shape.cells > _MOST_HELD_CELLS):
         staged.complete()
     facts = inferred.result.facts
     is_open = given.goal == "predict" and given.may_be_penalised and not (facts.l2 or facts.absorbed)

@@ -19,9 +19,8 @@ LEAVE_ONE_OUT = "leave-one-out"
 _FORWARD_FOLDS = 4  # so that each forecasts a sixth of the series
 # A fit of so few cells takes milliseconds, and a search some ten times that, so this many refits go unnoticed.
 _SMALL_CELLS, _SMALL_REFITS, _SEARCHED_REFITS = 50_000, 50, 20
-_SEARCH_FLATTERS = (
-    100_000  # rows. Finding terms gains some hundred in the total log loss, which is nothing beside more.
-)
+# Finding terms gains some tens in the total log loss. With more rows than this, that is within its standard error.
+_SEARCH_FLATTERS = 20_000
 _MANY_ROWS = 1000  # Choosing one number gains about ½ in the total log loss, which is nothing beside that of so many.
 
 

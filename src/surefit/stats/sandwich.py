@@ -63,9 +63,12 @@ def by_rows(influence: Influence, contrasts: Floats, kind: str, dispersion: floa
         return influence.root.T @ objective.assemble(meat) @ influence.root
 
     meat, *leverages = objective.design.reduce(summarise)
-    upper, failed = lapack.dpotrf(meat := whitened(meat))
-    if not failed and lapack.dpocon(upper, np.abs(meat).sum(axis=0).max())[0] * _TIER > 1:
-        root = upper.T
+    # A direction that a penalty holds has small scores in every row, which is no loss of digits.
+    meat, has_ridge = whitened(meat), np.count_nonzero(objective.ridge)
+    whole = meat + (influence.root.T * (dispersion * objective.ridge)) @ influence.root if has_ridge else meat
+    upper, failed = lapack.dpotrf(whole)
+    if not failed and lapack.dpocon(upper, np.abs(whole).sum(axis=0).max())[0] * _TIER > 1:
+        root = root_of(meat) if has_ridge else upper.T
     elif len(objective.family.basis) > 1:
         root = root_of(meat)
     else:

@@ -14,7 +14,7 @@ from surefit.arrays import Array, Floats, Integers, Mask
 from surefit.core import doubled
 from surefit.core.block import DOUBLED_CELLS, KEPT_CELLS, Block, Rows, Shape
 from surefit.core.sources.parts import Parts
-from surefit.core.storage import Dense, Sparse
+from surefit.core.storage import Computed, Dense, Sparse
 from surefit.records import cached_property, record
 from surefit.tables import Column, ColumnType
 from surefit.terms.centring import Centres
@@ -27,7 +27,7 @@ from surefit.terms.smooths import Smooth
 if TYPE_CHECKING:
     from surefit.terms.occurring import Occurring
 
-_KEPT_SMOOTH_CELLS = 30_000_000  # 240 MB. Curves have ten times the table's cells, and are quick to make again.
+_KEPT_SMOOTH_CELLS = 12_000_000  # 96 MB. Curves have ten times the table's cells, and are quick to make again.
 _MOST_ABSORBED = 100_000_000  # levels, or pairs of them, whose effects then take 800 MB
 
 
@@ -145,12 +145,18 @@ class Encoding:
         shape = Shape(data.rows, layout.dense, width, data.rows * len(layout.categorical))
         computed = sum(effect.degree > 1 for effect in self.effects)
         exactly = not (scoring or layout.has_smooths) and computed > 0 and shape.rows * shape.terms <= DOUBLED_CELLS
-        blocks = data.cut(shape.blocks).source.map(lambda chunk: Chunk(self, chunk, scoring).block(width, exactly))
         computed = layout.dense if layout.has_smooths else computed
         kept = not scoring and computed * data.rows <= (_KEPT_SMOOTH_CELLS if layout.has_smooths else KEPT_CELLS)
+        chunks = data.cut(shape.blocks).source.map(lambda part: Chunk(self, part, scoring, compiled=shape.tuned))
+        blocks = chunks.map(lambda chunk: chunk.block(width, exactly, lazily=not (kept or scoring)))
         runs = (range(each.terms.min(), each.terms.max() + 1) for each in layout.categorical if not scoring)
         exclusive = max(runs, key=len, default=range(0))
         return Rows(blocks.keep() if kept else blocks, shape, kept=kept and not blocks.streamed, exclusive=exclusive)
+
+    @cached_property
+    def numeric(self) -> list[Effect]:
+        """The effects that are dense columns."""
+        return [effect for effect in self.effects if not effect.categories]
 
     def sparse_width(self, scoring: bool) -> int:
         return sum(slots.width(scoring) for slots in self.layout.categorical)
@@ -240,18 +246,20 @@ class Chunk:
     # wanted, and a `forced` variable is given its values, or its levels' places.
     unmoved: Mapping[str, Column] | None = None
     forced: Mapping[Variable, Array] = field(default_factory=dict)
+    compiled: bool = False  # whether the kernels make the curves
     _powers: dict[tuple[Variable, int], Floats] = field(default_factory=dict)
     _smooths: dict[tuple[Any, ...], Floats] = field(default_factory=dict)
 
-    def block(self, width: int, exactly: bool) -> Block:
-        numeric = [effect for effect in self.encoding.effects if not effect.categories]
-        columns = [self.product(effect) for effect in numeric]
-        rounding = None
+    def block(self, width: int, exactly: bool, lazily: bool = False) -> Block:
+        rounding, numeric = None, self.encoding.numeric
         if exactly and numeric:
-            rounding = np.array([self._rounding(*pair) for pair in zip(numeric, columns, strict=True)]).T
-        dense, response = Dense.of_columns(columns, self.data.rows), self.data.response
-        sparse = self._sparse(width) if width else None
-        return Block(dense, sparse, response, self.data.start, rounding)
+            rounding = np.array([self._rounding(effect, self.product(effect)) for effect in numeric]).T
+        dense = Computed(self._dense, self.data.rows, len(numeric)) if lazily else self._dense(None)
+        return Block(dense, self._sparse(width) if width else None, self.data.response, self.data.start, rounding)
+
+    def _dense(self, rows: Integers | None) -> Dense:
+        own = self if rows is None else Chunk(self.encoding, self.data.take(rows), self.scoring, compiled=self.compiled)
+        return Dense.of_columns([own.product(effect) for effect in self.encoding.numeric], own.data.rows)
 
     def uncentred(self, variable: Variable) -> Floats:
         if variable in self.forced:
@@ -264,7 +272,7 @@ class Chunk:
             ) not in self._smooths:
                 inner = Variable(variable.column, expression=variable.expression)
                 values = self.forced[inner] if inner in self.forced else self._applied(inner, variable.is_periodic)
-                self._smooths[key] = basis.columns(values)
+                self._smooths[key] = basis.columns(values, self.compiled)
             return self._smooths[key][basis.column - 1]
         return self._applied(variable, self.encoding.held and variable.is_periodic)
 

@@ -149,7 +149,7 @@ class TableFeatures(_Features[Dataset]):
             values, counts = replace(variable, basis=None).apply(rows.columns), rows.response.frequencies
             known = ~np.isnan(values) | np.isnan(values).all()
             # Whole weights are repeated rows. Any others do not move a knot, as in R.
-            counts = np.ones(rows.rows) if (counts % 1).any() else counts
+            counts = np.ones(rows.rows) if (counts != np.rint(counts)).any() else counts
             self._learnt[whole] = variable.basis.learnt(values[known], counts[known])
         return replace(variable, basis=replace(self._learnt[whole], column=variable.basis.column))
 

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.records import record
+from surefit.records import cached_property, record
 
 # B-splines for so many rows grow with their fourth root, within these counts. The penalty sets the smoothness, so more
 # would only take longer. A pair has the square of its margins' count.
@@ -67,7 +67,7 @@ class Smooth:
             counts = np.ones(_SUMMARY)
         return replace(bare, centres=tuple((bare.columns(values) @ counts / counts.sum()).tolist()))
 
-    @property
+    @cached_property
     def pieces(self) -> Floats:
         """(degree + 1, columns, knots + 1): each column as a polynomial in each stretch, and a line past either end.
 
@@ -77,17 +77,21 @@ class Smooth:
         pieces[0] -= np.array(self.centres)[:, None]
         return pieces
 
-    @property
+    @cached_property
     def stretches(self) -> tuple[Floats, Floats]:
         """The start and the length of each stretch. Those past the ends take the length of their neighbours."""
         knots = np.array(self.knots)
         lengths = knots[1:] - knots[:-1]
         return np.concatenate([knots[:1], knots]), np.concatenate([lengths[:1], lengths, lengths[-1:]])
 
-    def columns(self, values: Floats) -> Floats:
+    def columns(self, values: Floats, compiled: bool = False) -> Floats:
         """Return all of them, as (columns, rows)."""
         if self.kind == "cycle":
             return np.array([each.harmonic(values, np.sin) for each in self.each()])
+        if compiled:
+            from surefit.core.tuned import piecewise
+
+            return piecewise(values, *self.stretches, self.pieces)
         (starts, lengths), (*lower, highest) = self.stretches, self.pieces
         places = starts[1:].searchsorted(values, "right")
         runs, columns = (values - starts[places]) / lengths[places], highest.take(places, axis=1)
