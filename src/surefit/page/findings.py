@@ -163,7 +163,7 @@ def _step_of(result: Result, variable: Variable, row: Coefficient | None) -> Ste
         inner = expression.operands[0].name
         return Step(_DOUBLING[expression.operator], f"{inner}, doubled", f"Where {inner} is doubled")
     spread = known.sd if isinstance(known, Number) and not expression else None
-    spread = spread or (float(np.float64(row.standardised) / row.estimate) if row else 1.0)
+    spread = spread or (row.standardised / row.estimate if row and row.estimate else 1.0)
     if known.type.kind == "date" and not expression:
         size, unit = next(each for each in ((_YEAR, "year"), (_MONTH, "30 days"), (0, "day")) if spread >= each[0] / 2)
         return Step(size or 1.0, f"{name}, per {unit}", f"Where {name} is {'a ' * unit.isalpha()}{unit} later")

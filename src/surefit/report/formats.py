@@ -38,8 +38,8 @@ def compared(results: Sequence[Result], tests: Sequence[NestedTest], format: str
     _check(format, digits)
     table = comparison_table(results, tests, digits)
     if format == "text":
-        footer = ([title, *abridged(cells, NARROWEST_NAME)] for title, *cells in table.footer)
-        lines = grid([table.titles, *table.padded(), [""], *footer])
+        (title, *targets), *footer = table.footer
+        lines = grid([table.titles, *table.padded(), [""], [title, *abridged(targets, NARROWEST_NAME)], *footer])
         return "\n".join([*lines, "", *paragraph(table.footnote)])
     if format == "csv":
         frames = (
