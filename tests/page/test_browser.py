@@ -255,6 +255,13 @@ def test_the_sliders_do_not_call_another_fit_the_model(opened, homes, options):
     assert page.inner_text("#playground-verdict").startswith("This first fit is not the model of this page")
 
 
+def test_the_sliders_give_the_model_the_summarys_loss(opened, homes):
+    model = surefit.fit(homes[:60], "sold", features=["area", "age"], degree=3, l2=0.1)
+    page = opened(model, homes[:60])
+    assert page.inner_text("#playground-verdict").startswith("This is the model of this page")
+    assert value(page, "outside-loss") == model.measures.validation.log_loss
+
+
 def test_what_if_takes_a_time_of_day(opened):
     rng = np.random.default_rng(0)
     when, opens = (

@@ -6,24 +6,15 @@ from math import isfinite
 import numpy as np
 
 from surefit.measures.records import Measures
-from surefit.model.records import Facts
 from surefit.notes import counted, listed, number
 from surefit.page.explanation import predicted_change, share_text
 from surefit.page.probes import changes
 from surefit.page.study import Study
 from surefit.report.cells import capital, count
 from surefit.report.costs import mistake_costs
-from surefit.report.terminal import tuning
 
 _WARNINGS = {"overfit", "underfit", "leakage", "not_converged", "separation", "underdetermined", "validation"}
 _WARNINGS |= {"few_events", "few_clusters", "few_periods", "incidental_bias", "worse", "drift"}
-_SOLVERS = {
-    "gd": "Gradient descent",
-    "newton": "Newton's method",
-    "cg": "Conjugate gradient",
-    "bfgs": "BFGS",
-    "lbfgs": "L-BFGS",
-}
 _VERDICTS = {
     "not_converged": "The fit stopped before the optimum",
     "leakage": "Too good to trust: a column gives the answer away",
@@ -72,26 +63,14 @@ def _verdict(study: Study) -> Verdict | None:
         return _EVALUATIONS.get(study.evaluation.verdict)
     kinds = {note.kind for note in study.result.notes}
     faults = [words for kind, words in _VERDICTS.items() if kind in kinds]
-    faults += ["It does clearly worse on the test file"] * bool(
-        study.facts.test and study.facts.test.verdict == "worse"
-    )
+    if study.facts.test and study.facts.test.verdict == "worse":
+        faults.append("It does clearly worse on the test file")
     faults += [
         f"Check the assumptions: {check.fault.lower()}" for check in study.facts.checks if check.status == "fails"
     ]
     if faults:
         return faults[0], False
     return ("No sign of over- or underfitting", True) if study.facts.verdict == "sound" else None
-
-
-def solving(facts: Facts) -> str:
-    solver, settings = facts.solver, listed(tuning(facts))
-    end = f"The cost J is {number(solver.cost, 6)}{f', with {settings}' * bool(settings)}."
-    if solver.name == "normal":
-        return f"The normal equation gives the optimum at once, so there are no iterations to show. {end}"
-    rate = f", at a learning rate of {solver.learning_rate:g}," if solver.learning_rate else ""
-    outcome = "reached the optimum in" if solver.converged else "stopped short of the optimum after"
-    name = _SOLVERS.get(solver.name, f"The {solver.name} solver")
-    return f"{name}{rate} {outcome} {counted(solver.iterations, 'iteration')}. {end}"
 
 
 def auc_text(area: float) -> str:

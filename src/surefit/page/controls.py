@@ -13,7 +13,7 @@ from surefit.export.spellings import ABSENT
 from surefit.model.curves import origins_of
 from surefit.model.flags import MEANING
 from surefit.model.result import Result
-from surefit.page import figures, probes
+from surefit.page import figures
 from surefit.page.charts import style, surface
 from surefit.page.study import Study, of_sample
 from surefit.tables import printable
@@ -22,7 +22,7 @@ from surefit.tables.meaning.durations import MINUTES_FIRST
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.encoding import Encoding
 from surefit.terms.features import TableFeatures
-from surefit.terms.inputs import Category, Input, Number
+from surefit.terms.inputs import Category, Input, Number, level_values
 
 Json = dict[str, Any]
 MOST_SCORED, MOST_FIELDS = 20_000, 1000  # coefficients and columns of the what-if form
@@ -56,7 +56,8 @@ def _field(study: Study, name: str, found: Input) -> Json:
         return field | {"choices": choices, "value": int(np.argmax(found.counts))}
     width = (found.high or 0) - (found.low or 0) or abs(found.mean) or 1
     digits, whole = 2 - int(np.floor(np.log10(width))), not (study.sample.columns[name].values % 1 > 0).any()
-    value = round(probes.typical(found), min(digits, 0) if whole else digits)
+    levels = level_values(found.type) if found.category else [0.0, 1.0] if found.flag else [found.mean]
+    value = round(float(min(levels, key=lambda level: abs(level - found.mean))), min(digits, 0) if whole else digits)
     inside = found.low is None or found.high is None or found.low <= value <= found.high
     field["value"] = value if inside else found.mean
     if found.type.kind == "date":
@@ -155,10 +156,11 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
 
     picture, truth = figures.picture("playground", "From underfit to overfit", draw), study.sample.response.target
     start = [min(own_degree, degrees[-1]) - 1, penalties.index(own_l2 or weakest)]
-    # The first fit is the model only if it has the summary's losses, which a sample or an early stop would alter.
-    first, criterion = grid[start[0]][start[1]], study.family.criterion
-    own = [each[criterion] if each else np.nan for each in (study.facts.training, study.headline)]
-    is_own = bool(first and np.allclose(first[1], own, rtol=_SAME_LOSS))
+    # The first fit is the model only if it has its training loss, which a sample or an early stop would alter.
+    first, training, criterion = grid[start[0]][start[1]], study.facts.training, study.family.criterion
+    is_own = bool(first and training and np.isclose(first[1][0], training[criterion], _SAME_LOSS, 0))
+    if is_own and first and study.facts.validation:  # That is more exact than the sliders' quick way.
+        first[1][1] = study.facts.validation[criterion]
     scales = {"limits": picture.limits, "range": [float(truth.min()), float(truth.max())]}
     return {
         "degrees": degrees,

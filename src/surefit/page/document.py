@@ -7,14 +7,14 @@ from surefit.diagnose.refits import MOST_COEFFICIENTS
 from surefit.measures.records import NAMES
 from surefit.model.as_json import plain
 from surefit.page import controls, figures, listings, markup, probes
-from surefit.page.answer import answer, solving
+from surefit.page.answer import answer
 from surefit.page.charts.curves import by_size
 from surefit.page.charts.effects import interacting_pairs
 from surefit.page.explanation import explanation, modifier
 from surefit.page.findings import by_evidence, findings
 from surefit.page.study import Study
 from surefit.progress import step
-from surefit.report.terminal import NO_EDF
+from surefit.report.terminal import NO_EDF, settings
 from surefit.terms.effects import Effect
 
 _SCRIPTS = ("scorer.js", "controls.js", "threshold.js", "what-if.js", "playground.js")
@@ -107,7 +107,7 @@ def page(study: Study, commands: list[str]) -> bytes:
         answer=answer(study),
         explanation=explanation(study) if study.explains else None,
         assumptions=facts.checks if study.explains else (),
-        solving=solving(facts),
+        settings=settings(result),
         importance=charts("importance") if len(study.ranked) > 1 else [],
         coefficients=listings.coefficients(result),
         tests=listings.tests(result),

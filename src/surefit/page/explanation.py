@@ -120,9 +120,8 @@ def _outcome(study: Study, contrast: Contrast, finding: Finding) -> str:
         said = f"{average}{_multiplied(result)} multiplied by {_ratio(link)}{doubt}"
         if not points or doubt or None not in contrast.on_mean:
             return said
-        return (
-            f"{said}. On average the probability {moves} {_change(replace(contrast.on_mean[None], p_value=nan), True)}"
-        )
+        untested = replace(contrast.on_mean[None], p_value=nan)
+        return f"{said}. On average the probability {moves} {_change(untested, True)}"
     if link and not (points and contrast.on_mean):
         return f"{average}{result.family.link.scale.format(result.target.name)} changes by {_change(link)}{doubt}"
     largest = sorted(contrast.on_mean.items(), key=lambda each: -abs(each[1].estimate))[:_MOST_CLASSES]

@@ -9,11 +9,11 @@ from surefit.arrays import Array, Floats
 from surefit.model.changes import Change, changes_of
 from surefit.model.result import Result
 from surefit.report.cells import value_text
-from surefit.tables import MISSING, Column, ColumnType
+from surefit.tables import Column, ColumnType
 from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Variable
 from surefit.terms.encoding import Encoding
-from surefit.terms.inputs import Category, Input, Number, level_values
+from surefit.terms.inputs import Number
 from surefit.terms.level_names import natural_order
 from surefit.terms.smooths import Smooth
 
@@ -22,17 +22,6 @@ _POINTS = 100  # along a number, which draw a smooth curve
 # An axis ends a quarter of its length past the outer hundredth of the rows, or a long tail would squeeze all the rest.
 _TAIL, _PAST_TAIL = 0.01, 0.25
 _FEW = (0.1, 0.5, 0.9)  # quantiles, which are far apart and still ordinary
-
-
-def typical(found: Input) -> float:
-    """A number's mean, a flag's commoner value, or the code of a category's commonest level."""
-    if isinstance(found, Category):
-        level = found.levels[int(np.argmax(found.counts))]
-        return found.type.levels.index(level) if level in found.type.levels else MISSING
-    if found.category:
-        known = level_values(found.type)
-        return float(known[np.abs(known - found.mean).argmin()])
-    return float(round(found.mean)) if found.flag else found.mean
 
 
 def with_values(result: Result, rows: Dataset, varied: Mapping[str, Array]) -> Dataset:

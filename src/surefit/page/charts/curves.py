@@ -21,6 +21,7 @@ from surefit.terms.effects import Effect, Variable
 
 _MAP_POINTS = 50  # along each side, which keeps its outlines smooth and short
 _MOST_MARKED = 400  # rows, which show where the data lie without hiding the chart
+_SHADED_ROWS = 0.99  # the share that the shades span, so that a wild corner does not leave the rest blank
 _SHADES = (0.2, 0.45, 0.75)  # on each side of 0, which is as many as the eye can match to a key
 
 
@@ -64,8 +65,12 @@ def curve(ax: Axes, study: Study, feature: str | None = None) -> str:
     else:
         remarks += f" It is for {names[outputs[0]]}, where it is largest." * (len(names) > 1)
         if is_map(effect):
-            _map(ax, grids, figures[outputs[0], 0], places)
-            return f"Shading is what the two add together to {scale}, beyond their own terms. Dots are rows.{remarks}"
+            at_rows = values_of(result, [effect], study.sample, {}, band=False)[0][outputs[0]]
+            _map(ax, grids, figures[outputs[0], 0], places, float(np.nanquantile(np.abs(at_rows), _SHADED_ROWS)))
+            return (
+                f"Shading is what the two add together to {scale}, beyond their own terms; the darkest is that or "
+                f"more. Dots are rows.{remarks}"
+            )
         series = {f"{grids[1].name} = {level}": figures[outputs[0], :, at] for at, level in enumerate(grids[1].labels)}
     style.numbers(profiles.draw(ax, grids[0], series), labels.text(f"Added to {scale}", 24, lines=3))
     if not grids[0].labels:
@@ -86,8 +91,8 @@ def _places(study: Study, variable: Variable, grid: Grid) -> Floats:
     return np.where(found.any(axis=1), found.argmax(axis=1) + jitter, np.nan)
 
 
-def _map(ax: Axes, grids: list[Grid], values: Floats, places: list[Floats]) -> None:
-    """Shade the (up, across) values in even steps about 0, which is left blank."""
+def _map(ax: Axes, grids: list[Grid], values: Floats, places: list[Floats], reach: float) -> None:
+    """Shade the (up, across) values in even steps from 0, which is left blank, to about `reach`."""
     sides = []
     for at, (grid, axis) in enumerate(zip(grids, (ax.xaxis, ax.yaxis), strict=True)):
         style.numbers(axis, labels.text(grid.name, 26, lines=3), grid.type)
@@ -95,10 +100,10 @@ def _map(ax: Axes, grids: list[Grid], values: Floats, places: list[Floats]) -> N
             style.names_along(axis, grid.labels, 16 if at else max(40 // len(grid.labels), 3))
             values = values.repeat(2, axis=1 - at)
         sides.append(np.add.outer(range(len(grid.labels)), [-0.499, 0.499]).ravel() if grid.labels else grid.values)
-    step = float(f"{np.nanmax(np.abs(values)) / len(_SHADES):.1g}") or 1.0
+    step = float(f"{reach / len(_SHADES):.1g}") or 1.0
     steps = np.arange(-len(_SHADES), len(_SHADES) + 1)
     colours = [to_rgba(style.ORANGE if each > 0 else style.BLUE, (0, *_SHADES)[abs(each)]) for each in steps]
     ax.contourf(*sides, values / step, steps[:-1] + 0.5, colors=colours, extend="both")
     ax.plot(*places, "o", color=style.INK, markersize=1.6, alpha=0.45, markeredgewidth=0, scalex=False, scaley=False)
     key = zip(steps * step, colours, strict=True)
-    style.legend(ax, [(Patch(color=c, linewidth=0), f"{v:+g}".replace("-", "−")) for v, c in key if v])
+    style.legend(ax, [(Patch(color=c, linewidth=0), "+" * bool(v > 0) + style.tick(v)) for v, c in key if v])

@@ -24,7 +24,7 @@ THEME |= {f"series-{at}": colour for at, colour in enumerate(COLOURS)}
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 1, "linestyle": (0, (4, 3))}
 
 
-def _tick(value: float, _: object = None) -> str:
+def tick(value: float, _: object = None) -> str:
     for unit, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if max(unit, 1e4) <= abs(value) < 1e12 and len(short := f"{value / unit:.10g}") <= 5:
             return short.replace("-", "−") + suffix
@@ -43,7 +43,7 @@ def numbers(axis: Axis, label: str, type: ColumnType | None = None, whole: bool 
         axis.set_major_formatter(DateLabels())
     else:
         axis.set_major_locator(MaxNLocator(_ticks(axis), steps=[1, 2, 5, 10], integer=whole))
-        axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(_without_dust(value, axis))))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: tick(_without_dust(value, axis))))
 
 
 def _without_dust(value: float, axis: Axis) -> float:
@@ -63,7 +63,7 @@ def logarithmic(axis: Axis, label: str, values: Any) -> None:
     subs = (1,) if ratio > 200 else (1, 2, 5) if ratio > 10 else (1, 1.5, 2, 3, 5, 7)
     axis.set_major_locator(LogLocator(subs=subs, numticks=7) if ratio > 3 else MaxNLocator(4, steps=[1, 2, 5, 10]))
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(_tick if np.max(values) < 1e12 else lambda value, _: f"{value:.0e}"))
+    axis.set_major_formatter(FuncFormatter(tick if np.max(values) < 1e12 else lambda value, _: f"{value:.0e}"))
 
 
 def names_along(axis: Axis, names: Sequence[str], most: int) -> None:
