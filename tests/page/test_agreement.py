@@ -147,6 +147,14 @@ def test_a_date_is_drawn_by_its_parts():
     assert ticks(ax.yaxis)[ax.lines[0].get_xdata().argmax()] == "Sun"
 
 
+def test_the_words_tell_no_prediction_beyond_the_targets_range(tmp_path):
+    rng = np.random.default_rng(0)
+    a, gap = rng.normal(size=(2, 200))
+    data = pl.DataFrame({"a": a, "b": a + gap / 50, "y": gap + rng.normal(size=200) / 9})
+    assert "goes from" not in page_of(data, tmp_path, "y ~ a + b")
+    assert "goes from" in page_of(data.with_columns(b=gap), tmp_path, "y ~ a + b")
+
+
 def test_an_ordinal_page_says_which_way_is_higher(homes, tmp_path):
     page = page_of(homes, tmp_path, "band ~ area", order=["top", "mid", "low"])
     assert "band, which rises from top to low" in page

@@ -247,8 +247,8 @@ def test_what_if_takes_grouped_thousands_and_is_right_after_back(opened, homes, 
 
 @pytest.mark.parametrize(
     "options",
-    [{"target": "price", "solver": "gd", "learning_rate": 0.01, "max_iter": 20}, {"target": "sold", "degree": 6}],
-    ids=["stopped early", "no penalty"],
+    [{"target": "price", "solver": "gd", "learning_rate": 0.01, "max_iter": 20}, {"target": "sold", "l1": 3}],
+    ids=["stopped early", "lasso"],
 )
 def test_the_sliders_do_not_call_another_fit_the_model(opened, homes, options):
     page = opened(surefit.fit(homes[:60], features=["area", "age"], **options), homes[:60])
@@ -256,7 +256,7 @@ def test_the_sliders_do_not_call_another_fit_the_model(opened, homes, options):
 
 
 def test_the_sliders_give_the_model_the_summarys_loss(opened, homes):
-    model = surefit.fit(homes[:60], "sold", features=["area", "age"], degree=3, l2=0.1)
+    model = surefit.fit(homes[:60], "sold", features=["area", "age"], degree=6)
     page = opened(model, homes[:60])
     assert page.inner_text("#playground-verdict").startswith("This is the model of this page")
     assert value(page, "outside-loss") == model.measures.validation.log_loss

@@ -14,7 +14,7 @@ from surefit.model.result import Result
 from surefit.model.subgroups import subgroups
 from surefit.notes import counted, listed, number
 from surefit.page.findings import Contrast, Finding, by_evidence, findings, is_clear, is_ratio, products, scaled
-from surefit.page.probes import MOST_LEVELS, few_values, variable_of
+from surefit.page.probes import MOST_LEVELS, few_values, span, variable_of
 from surefit.page.study import Study
 from surefit.report.cells import percent
 from surefit.report.coefficients import ratio_text
@@ -202,11 +202,14 @@ def predicted_change(study: Study, changes: Iterable[Change]) -> str:
     """Say how the average prediction moves, for the one of these changes and classes in which it moves most."""
     told = (each for each in changes if each.values or not _is_cycle(each))
     grids = [(each, few_values(study.result, each, study.sample, MOST_LEVELS)) for each in told]
+    # Changing one of two columns that move together makes impossible rows, whose predictions leave the target's range.
+    outcomes = study.result.target.undo(study.sample.response.target)
+    least, most = (0, np.inf) if study.family.of_probability or study.exposure else span(outcomes)
     found = [
         (means, change, grid, at)
         for change, grid in (() if study.facts.conditional else grids)
         for at, (means, *_) in study.predictions(change, grid.values).items()
-        if np.isfinite(means).all()
+        if ((means >= least) & (means <= most)).all()
     ]
     if not found:
         return ""

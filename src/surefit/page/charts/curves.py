@@ -68,8 +68,8 @@ def curve(ax: Axes, study: Study, feature: str | None = None) -> str:
             at_rows = values_of(result, [effect], study.sample, {}, band=False)[0][outputs[0]]
             _map(ax, grids, figures[outputs[0], 0], places, float(np.nanquantile(np.abs(at_rows), _SHADED_ROWS)))
             return (
-                f"Shading is what the two add together to {scale}, beyond their own terms; the darkest is that or "
-                f"more. Dots are rows.{remarks}"
+                f"Shading is what the two add together to {scale}, beyond their own terms; the strongest shade is "
+                f"that or more. Dots are rows.{remarks}"
             )
         series = {f"{grids[1].name} = {level}": figures[outputs[0], :, at] for at, level in enumerate(grids[1].labels)}
     style.numbers(profiles.draw(ax, grids[0], series), labels.text(f"Added to {scale}", 24, lines=3))
