@@ -75,6 +75,11 @@ def test_the_page_of_found_terms_has_their_formula_and_each_curve_by_size(bent, 
     assert f"out of sample ({facts.validation.method})" in page
 
 
+def test_terms_found_in_one_column_have_a_page(bent, tmp_path):
+    surefit.fit(bent, "y", features=["a"], goal="predict").report(bent, tmp_path / "page.html")
+    assert titles((tmp_path / "page.html").read_text("utf-8"), "curve") == ["s(a)"]
+
+
 @pytest.mark.parametrize("format", ["markdown", "latex", "html"])
 def test_a_papers_table_and_a_comparison_have_one_row_for_a_curve(bent, format):
     line, curve = surefit.fit(bent, "y ~ a + b"), surefit.fit(bent, "y ~ s(a) + b")

@@ -118,9 +118,9 @@ class Study:
 
     @cached_property
     def importance(self) -> Importance:
-        """Columns are left out in turn only if there is time to try them all. Otherwise they are shuffled."""
+        """Columns are left out in turn if there are several, and time to try them all. Otherwise they are shuffled."""
         names, rises = moving_columns(self.result)[:_MOST_SHUFFLED], None
-        few = len(names) <= (_MOST_REFITTED if self.size <= _WIDE else _MOST_REFITTED_IF_WIDE)
+        few = 1 < len(names) <= (_MOST_REFITTED if self.size <= _WIDE else _MOST_REFITTED_IF_WIDE)
         if self.refits and few and not self.facts.absorbed and self.size <= MOST_COEFFICIENTS:
             rises = when_left_out(self.refits.trial, names)
         rows = self.refits.trial.rows if self.refits and rises else self.sample.rows
