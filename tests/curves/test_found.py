@@ -105,3 +105,17 @@ def test_columns_that_cancel_are_not_held():
     baselines, y = np.append(random.normal(0, 100, 100), random.normal(250, 30, 50)), random.normal(size=150)
     X = baselines[:, None] + np.outer(y, np.linspace(-1, 1, 20)) + random.normal(0, 0.05, (150, 20))
     assert held_out_loss(pl.DataFrame(X).with_columns(y=y), 100, goal="predict") < 0.01
+
+
+def test_an_exact_line_is_not_held_but_one_through_an_outlier_is():
+    x, noise = np.random.default_rng(0).lognormal(0, 2, 200), np.random.default_rng(1).normal(size=200)
+    exact, outlier = (surefit.fit({"x": x, "y": y}, "y", goal="predict") for y in (2 * x, noise + 99 * (x == x.max())))
+    far = {"x": [x.max(), 9 * x.max()]}
+    assert_allclose(exact.predict(far)["prediction"], np.multiply(far["x"], 2), rtol=1e-4)
+    assert np.ptp(outlier.predict(far)["prediction"].to_numpy()) == 0
+
+
+@pytest.mark.parametrize("x", [[f"name {at}" for at in range(80)], 10.0 ** np.arange(-40, 40)], ids=["none", "vast"])
+def test_a_table_with_no_usable_column_still_gets_a_model(x):
+    rows = {"x": x, "y": np.random.default_rng(0).normal(size=80)}
+    assert np.abs(surefit.fit(rows, "y", goal="predict").predict(rows)["prediction"].to_numpy()).mean() < 0.3

@@ -30,6 +30,10 @@ def test_the_analyses_print_what_they_show(tmp_path):
     assert "curved.json" in follow(DOCS / "explain.md", tmp_path)
 
 
+def test_the_curves_print_what_they_show(tmp_path):
+    assert follow(DOCS / "curves.md", tmp_path) >= {"model.json", "report.html"}
+
+
 def test_the_switch_runs(tmp_path):
     assert examples(DOCS / "switching.md")
     assert follow(DOCS / "switching.md", tmp_path) == {"examples"}

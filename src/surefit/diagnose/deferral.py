@@ -41,8 +41,9 @@ def fit_in_stages(
     inferred = infer(estimated, given)
     steps = (partial(_on_threads, step, inferred) for step in (with_joint_tests, with_diagnosis))
     staged = StagedResult(inferred.result, *steps)
-    rows = inferred.fit.rows
-    if at_once or not _can_hold(inferred.task) or (rows.kept and rows.shape.cells > _MOST_HELD_CELLS):
+    # Curves are kept only up to a limit of their own.
+    rows, has_smooths = inferred.fit.rows, inferred.fit.encoding.layout.has_smooths
+    if at_once or not _can_hold(inferred.task) or (rows.shape.cells > _MOST_HELD_CELLS and not has_smooths):
         staged.complete()
     facts = inferred.result.facts
     is_open = given.goal == "predict" and given.may_be_penalised and not (facts.l2 or facts.absorbed)

@@ -71,7 +71,9 @@ def estimate_penalties(
     `l2` has the penalties of the terms in no block, and a first guess for the others, or else 0.
     """
     whole = problem.objective(0 * l2, candidates(problem, l2, allowed).active, precise=False)
-    theta = problem.start(whole) if start is None else whole.flat(start)
+    theta = problem.start(whole)
+    if start is not None and not whole.family.quadratic:
+        theta = min(theta, whole.flat(start), key=lambda each: whole.evaluate(each).cost)
     objective, kept = whole, np.ones(len(whole.terms), bool)
     if whole.size > MOST_SIZE:
         # The rarest levels say least about their category's variance.
@@ -139,7 +141,7 @@ class _Marginal(Convex):
         """Update the penalties, bring the point's cost and gradient up to date with them, and return the step."""
         assert isinstance(point, _Point)
         objective, plain = self.objective, point.plain
-        hessian = (objective.sampled or objective).hessian(point.theta)
+        hessian = objective.hessian(point.theta)
         curvatures, least = hessian.diagonal() / self.squares + self.unit * _WEAKEST, np.full(self.count + 1, np.inf)
         np.minimum.at(least, self.owners, curvatures)
         strongest = _STRONGEST * (self._by_block(curvatures) + self.unit * _WEAKEST)
@@ -149,7 +151,7 @@ class _Marginal(Convex):
         for _ in range(_MOST_UPDATES if objective.family.quadratic else affordable):
             step, factor = self._solve(hessian, plain)
             if bending is None and self.kinds is None and not objective.family.quadratic:
-                bending = _log_determinant_gradient(objective.sampled or objective, point.theta, factor)
+                bending = _log_determinant_gradient(objective, point.theta, factor)
             updated, slopes = self._update(point.theta + step, 0.0 if bending is None else factor.solve(bending))
             updated = self._extrapolated(updated) if self.kinds is None else updated
             updated = np.clip(updated, _WEAKEST * least[:-1], strongest)

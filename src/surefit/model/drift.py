@@ -117,7 +117,7 @@ def _is_narrower(known: Number, sd: float, mean: float, variance: float, rows: f
     low, high = (known.low, known.high) if known.low is not None and known.high is not None else (-np.inf, np.inf)
     if not variance and min(abs(mean - lump) for lump in (0, low, high)) > _ROUNDING * sd:
         return True
-    usual = min((sd / max(high - known.mean, known.mean - low)) ** 2, 1)
+    usual = (sd / max(high - known.mean, known.mean - low, sd)) ** 2
     divergence = rel_entr(variance * usual, usual) + rel_entr(1 - variance * usual, 1 - usual)
     return bool(np.exp(-rows * divergence) < _CHANCE)
 

@@ -27,7 +27,7 @@ from surefit.terms.smooths import Smooth
 if TYPE_CHECKING:
     from surefit.terms.occurring import Occurring
 
-_KEPT_SMOOTH_CELLS = 12_000_000  # 96 MB. Curves have ten times the table's cells, and are quick to make again.
+_KEPT_SMOOTH_CELLS = 30_000_000  # 240 MB. Curves have ten times the table's cells, and are quick to make again.
 _MOST_ABSORBED = 100_000_000  # levels, or pairs of them, whose effects then take 800 MB
 
 

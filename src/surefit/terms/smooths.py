@@ -18,6 +18,7 @@ from surefit.records import cached_property, record
 # would only take longer. A pair has the square of its margins' count.
 _CURVE_SPLINES, _MARGIN_SPLINES = (12, 22), (6, 9)
 _SUMMARY = 2000  # quantiles, which have a column's mean to all intents
+_CLOSEST = 1e-10  # of the range. The span between closer knots would have few digits.
 _HARMONICS = 6  # of a cycle, which can then follow what lasts a twelfth of it, such as a month
 
 
@@ -59,6 +60,7 @@ class Smooth:
             # With few values, each gets a level of its own, and the curve joins them by straight lines.
             degree = 3 if curve and len(values) > size > 3 else 1
             knots = values if len(values) <= size else _quantiles(values, counts, size + 1 - degree)
+            knots = knots[np.append(True, np.diff(knots) > _CLOSEST * np.ptp(knots))]
             knots = knots if len(knots) > 1 else np.append(knots, knots + np.abs(knots) + 1)
             bare = replace(self, knots=tuple(knots.tolist()), degree=degree, centres=(0.0,) * (len(knots) + degree - 2))
         if len(values) > _SUMMARY:

@@ -141,6 +141,8 @@ class _Trial:
                 given = np.zeros((len(found.start), layout.terms))
                 l2[own], given[:, own] = found.l2[theirs], before.as_given(found.start)[:, theirs]
                 start = problem.in_working_units(given)
+                # A line that has become a curve starts from 0, and the intercept makes up for its mean.
+                start[:, 0] += found.start @ before.moments.mean - start @ problem.moments.mean
             parts.append((problem, estimate_penalties(problem, blocks, l2, TO_SEARCH, start)))
         dfs = sum(found.dfs for _, found in parts)
         smooths = (each for each in layout.wholes if each.effect.penalised)

@@ -1,13 +1,18 @@
 """Whether a model holds a new number at the edge of its training range, or continues beyond it."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
+from surefit.arrays import Floats
+from surefit.core.matrix import Matrix
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.setup.task import Task
+from surefit.tables import Column
+from surefit.terms.encoding import Chunk
+from surefit.terms.inputs import Number
 
-_JUDGED_ROWS = 500  # give a variance to a tenth, where a factor of ten is looked for
+_JUDGED_ROWS = 2000  # The gaps between the outermost values are about as wide in any more.
 
 
 def is_held(task: Task, fitted: Fit) -> bool:
@@ -18,21 +23,38 @@ def is_held(task: Task, fitted: Fit) -> bool:
     logged = task.family.link.ratio == "rate" or bool(
         transform and any("log" in each.operator for each in transform.walk())
     )
-    to_predict = options.goal == "predict" and not task.of_estimator
-    is_flexible = options.terms == "auto" or fitted.task.options.l2 == "each"
-    return options.degree == "auto" or ((is_flexible or (logged and to_predict)) and not _columns_cancel(fitted))
+    if options.degree == "auto" or (logged and options.goal == "predict" and not task.of_estimator):
+        return True
+    return (options.terms == "auto" or fitted.task.options.l2 == "each") and not _holding_doubles_the_loss(fitted)
 
 
-def _columns_cancel(fitted: Fit) -> bool:
-    """Say whether columns all but cancel, as a spectrum's do, so that to hold some of them would be a gross error.
+def _holding_doubles_the_loss(fitted: Fit) -> bool:
+    """Say whether it would, if each row were left out and held within the range of the others.
 
-    Of n rows, about 2 would lie beyond the others' range in a column, by some 0.4 of its standard deviation. Holding
-    then costs 4% of the predictions' variance if that of the columns' parts is n/10 times as large.
+    That happens where the fit is all but exact, and where columns all but cancel, as those of a spectrum do.
     """
-    features = fitted.task.features.as_table()
-    data, by_columns = features.data.sample(_JUDGED_ROWS), dict[tuple[str, ...], Any]()
-    for effect, share in fitted.encoding.shares(data, fitted.glm.coefficients).items():
-        if effect.numbers:
-            by_columns[effect.columns] = by_columns.get(effect.columns, 0) + share
-    apart, together = sum(np.var(each, axis=-1).sum() for each in by_columns.values()), sum(by_columns.values())
-    return len(by_columns) > 1 and apart > (10 + features.rows / 10) * np.var(together, axis=-1).sum()
+    glm, encoding = fitted.glm, fitted.encoding
+    if not glm.family.quadratic or fitted.absorbed or not glm.problem.has_leverages:
+        return False
+    data = fitted.task.features.as_table().data.sample(_JUDGED_ROWS)
+    held, is_outermost = dict(data.columns), np.zeros(data.rows, bool)
+    for name in (name for name, known in encoding.inputs.items() if isinstance(known, Number)):
+        values = held[name].values
+        if len(ordered := np.sort(values[~np.isnan(values)])) > 2:
+            held[name] = Column(held[name].type, np.clip(values, ordered[1], ordered[-2]))
+            is_outermost |= (values < ordered[1]) | (values > ordered[-2])
+    if not len(rows := np.flatnonzero(is_outermost)):
+        return False
+    chunks = (Chunk(encoding, each.take(rows), scoring=False) for each in (data, replace(data, columns=held)))
+    own, moved = (Matrix(each.block(encoding.sparse_width(False), False), glm.design.units) for each in chunks)
+    coefficients = glm.objective.coefficients(glm.solution.theta)
+    eta = own.linear_predictor(coefficients)
+    shift = moved.linear_predictor(coefficients) - eta
+
+    def doubles(eta: Floats) -> bool:
+        family, response = glm.family, own.response
+        before, after = (response.total(family.losses(each, response.target)[0]) for each in (eta, eta + shift))
+        return after - before > before + glm.loss
+
+    # The second test needs a Hessian, which the first mostly spares.
+    return doubles(eta) and doubles(glm.influence.without_each(own).moved)

@@ -35,4 +35,4 @@ def blocks_of(layout: Layout, l2: object) -> Blocks:
             add(terms, _LINES if numbers else _LEVELS)
     if l2 == "auto":
         add(np.flatnonzero(owners < 0)[1:], _LINES)
-    return Blocks(owners, np.array(kinds) if l2 == "each" else None)
+    return Blocks(owners, np.array(kinds, np.intp) if l2 == "each" else None)
