@@ -32,7 +32,9 @@ _ROUNDS = 6  # the first for curves alone, since a missing curve looks like a pa
 _CURVES_A_ROUND, _PAIRS_A_ROUND, _MOST_PAIRS = 24, 6, 30
 _PAIRS_A_COLUMN = 2  # in one round, since columns that go together all show the same fault
 _MOST_ADDED = 900  # coefficients, which keeps the search to about as long as boosting takes
-_PAIRED_COLUMNS = 24  # the strongest. A column that does little alone seldom does much in a pair.
+# A column that does little alone seldom does much in a pair. So only the strongest are paired: so many, or one for so
+# many rows, which can then show even a pair of which neither column does anything alone.
+_PAIRED_COLUMNS, _ROWS_A_PAIRED_COLUMN = 24, 400
 _PAIRED_LEVELS, _SCORED_LEVELS = 50, 12  # A category of more is in no pair, and only its commonest levels are scored.
 _SPENT = 0.1  # effective degrees of freedom, under which a term is taken out again
 # The log Bayes factor that a curve needs, and that of a pair as a share of the log of the number of pairs. Held-out
@@ -223,7 +225,7 @@ def _pair_evidence(
 ) -> list[tuple[float, Effect]]:
     """Return the pairs whose evidence outweighs their number. One product of all margins gives the scores of all."""
     few = [v for v in variables if v.role == "number" or len(fitted.encoding.category(v).levels) <= _PAIRED_LEVELS]
-    strongest = sorted(few, key=fitted.strength, reverse=True)[:_PAIRED_COLUMNS]
+    strongest = sorted(few, key=fitted.strength, reverse=True)[: max(_PAIRED_COLUMNS, data.rows // _ROWS_A_PAIRED_COLUMN)]
     margins = {
         margin: columns
         for margin in (replace(each, basis=Smooth("margin")) if each.role == "number" else each for each in strongest)

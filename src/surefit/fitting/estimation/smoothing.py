@@ -51,7 +51,7 @@ def fit_smoothed(task: Task, features: Features, final: bool) -> Fit:
         l2_by_term(layout, None if isinstance(l2, str) else l2) * np.ones(layout.terms),
     )
     given[0], given[blocks.owners >= 0] = 0, 0
-    accuracy = ("inference" if options.inference else "final") if final else "trial"
+    accuracy = ("inference" if options.goal == "explain" else "final") if final else "trial"
     control = Control(accuracy, options.settings if final else AUTOMATIC)  # type: ignore[arg-type]
     tolerance, parts, penalties = TO_EXPLAIN if options.goal == "explain" else TO_PREDICT, [], []
     for problem in task.problems(layout, rows, direct=layout.terms <= _MOST_DENSE):
