@@ -40,7 +40,7 @@ MODELS = {
     "gamma": {"formula": "price ~ area", "model": "gamma"},
     "tweedie": {"formula": "offers ~ area", "power": 1.5},
     "ridge": {"target": "price", "features": NUMBERS, "degree": 2, "l2": "auto"},
-    "curves": {"formula": "uneven ~ s(area, by=town) + s(age, period=10) + s(area, age) + s(C(agent))"},
+    "curves": {"formula": "uneven ~ s(area, by=town) + s(age, period=10) + s(area, age) + s(town)"},
     "found": {"target": "uneven", "features": [*NUMBERS, "town"], "goal": "predict"},
     "lasso": {"target": "price", "features": [*NUMBERS, "town"], "l1": 50},
 }

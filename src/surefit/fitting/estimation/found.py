@@ -225,7 +225,8 @@ def _pair_evidence(
 ) -> list[tuple[float, Effect]]:
     """Return the pairs whose evidence outweighs their number. One product of all margins gives the scores of all."""
     few = [v for v in variables if v.role == "number" or len(fitted.encoding.category(v).levels) <= _PAIRED_LEVELS]
-    strongest = sorted(few, key=fitted.strength, reverse=True)[: max(_PAIRED_COLUMNS, data.rows // _ROWS_A_PAIRED_COLUMN)]
+    most = max(_PAIRED_COLUMNS, data.rows // _ROWS_A_PAIRED_COLUMN)
+    strongest = sorted(few, key=fitted.strength, reverse=True)[:most]
     margins = {
         margin: columns
         for margin in (replace(each, basis=Smooth("margin")) if each.role == "number" else each for each in strongest)

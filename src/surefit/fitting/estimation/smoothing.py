@@ -1,10 +1,13 @@
 """A fit whose penalties are estimated together: one with s() terms, or with a penalty for each term."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import inf
 
 import numpy as np
 
 from surefit import progress
+from surefit.arrays import Floats
 from surefit.core.block import MOST_HESSIAN_OUTPUTS
 from surefit.errors import FitError, OptionError
 from surefit.fitting.estimation.absorbed import Absorbed
@@ -12,14 +15,16 @@ from surefit.fitting.estimation.fit import Fit, fit, l2_by_term
 from surefit.fitting.estimation.found import found_terms
 from surefit.fitting.estimation.penalties import TO_EXPLAIN, TO_PREDICT, blocks_of
 from surefit.fitting.setup.task import Task
-from surefit.glm import Control, Penalty, fit_glm
-from surefit.glm.marginal import MOST_SIZE, estimate_penalties
+from surefit.glm import Control, Penalty, Problem, fit_glm
+from surefit.glm.marginal import MOST_SIZE, Blocks, estimate_penalties
 from surefit.glm.one_vs_all import as_one
 from surefit.notes import Note
 from surefit.solvers.descent import AUTOMATIC
+from surefit.terms.encoding import Encoding
 from surefit.terms.features import Features, TableFeatures
 
 _MOST_DENSE = 2 * MOST_SIZE  # coefficients of numbers. Unlike rare levels, none can be left out of the estimation.
+_MANY_ROWS, _SAMPLED = 200_000, 16  # One row in so many then starts the estimation within a few of Newton's steps.
 
 
 def fit_smoothed(task: Task, features: Features, final: bool) -> Fit:
@@ -53,14 +58,31 @@ def fit_smoothed(task: Task, features: Features, final: bool) -> Fit:
     given[0], given[blocks.owners >= 0] = 0, 0
     accuracy = ("inference" if options.goal == "explain" else "final") if final else "trial"
     control = Control(accuracy, options.settings if final else AUTOMATIC)  # type: ignore[arg-type]
-    tolerance, parts, penalties = TO_EXPLAIN if options.goal == "explain" else TO_PREDICT, [], []
-    for problem in task.problems(layout, rows, direct=layout.terms <= _MOST_DENSE):
+    parts, penalties = [], []
+    problems = task.problems(layout, rows, direct=layout.terms <= _MOST_DENSE)
+    for problem, (guess, near) in zip(problems, _first_guesses(task, encoding, problems, blocks, given), strict=True):
+        # To predict, one step on all rows is enough after a sample's estimate, and the fit itself does the rest.
+        tolerance = TO_EXPLAIN if options.goal == "explain" else TO_PREDICT if near is None else inf
         with progress.step("estimating penalties"):
-            penalties.append(estimated := estimate_penalties(problem, blocks, given, tolerance))
+            penalties.append(estimated := estimate_penalties(problem, blocks, guess, tolerance, near))
         start = estimated.start if control.settings == AUTOMATIC and l2 == "each" else None
         parts.append(fit_glm(problem, Penalty(estimated.l2), start, control))
     task = replace(task, family=parts[0].family) if task.family.has_own_parameter else task
     return Fit(task, encoding, rows, as_one(parts, rows), penalties=penalties, found=found, absorbed=absorbed)
+
+
+def _first_guesses(
+    task: Task, encoding: Encoding, problems: Sequence[Problem], blocks: Blocks, l2: Floats
+) -> Iterator[tuple[Floats, Floats | None]]:
+    """Yield each problem's penalties and coefficients on a sample, if that spares most of the Hessians of all rows."""
+    if task.family.quadratic or task.rows < _MANY_ROWS:
+        yield from [(l2, None)] * len(problems)
+        return
+    sample = task.sampled(task.rows // _SAMPLED)
+    rows = encoding.rows(sample.features.as_table().data, scoring=False)
+    for problem, small in zip(problems, sample.problems(encoding.layout, rows, direct=True), strict=True):
+        found = estimate_penalties(small, blocks, l2, TO_PREDICT)
+        yield found.l2, problem.in_working_units(small.as_given(found.start))
 
 
 def _check(task: Task, features: Features) -> None:
