@@ -38,6 +38,7 @@ def test_robust_coefficients(options):
     assert_covers(hits, least=0.915)
 
 
+@pytest.mark.filterwarnings("ignore:These rows are unlike")  # Among so many samples, a column differs by chance.
 @pytest.mark.parametrize(
     ("rows", "noise", "options"),
     [(20, 0, {}), (40, 10, {"l2": 5.0}), (60, 25, {"l2": "auto"}), (30, 0, {"formula": "log(y) ~ ."})],

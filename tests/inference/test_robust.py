@@ -213,4 +213,5 @@ def test_counts_are_repeated_rows_in_intervals_and_evaluation(kind):
     new.loc[::3, "b"] = np.nan
     assert_allclose(*(model.predict(new, interval=0.9).select_dtypes(float) for model in (short, long)), rtol=1e-6)
     first, second = short.evaluate(data), long.evaluate(repeated(data))
-    assert_alike(first | {"rows": 0}, second | {"rows": 0})
+    unweighted = {"rows": 0, "drift": 0}  # These two are of the table's own rows.
+    assert_alike(first | unweighted, second | unweighted)
