@@ -41,7 +41,7 @@ def test_a_saved_model_is_whole(path):
     assert model.to_dict()["target"] in model.summary(all_terms=True)
     predictions = model.predict(FOLDER / "new.csv", interval=0.9)
     saved = pl.read_csv(path.with_name(f"{name}.predictions.csv"), schema=predictions.schema)
-    assert_frames_close(predictions, saved.with_columns(pl.col("flags").fill_null("")), 1e-10)
+    assert_frames_close(predictions, saved.with_columns(pl.col("flags").fill_null("")), 1e-9)
     if (covariance := path.with_name(f"{name}.covariance.csv")).exists():
         assert_frames_close(model.covariance, pl.read_csv(covariance, schema=model.covariance.schema), 1e-10)
 

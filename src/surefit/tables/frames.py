@@ -66,8 +66,10 @@ def arrow_sheet(label: str, schema: Any, height: int, read: Callable[[Sequence[i
     described = {column.get("field_name"): column for column in saved.get("columns", ())}
 
     def converted(place: int, array: Any) -> pl.Series:
-        about = described.get(schema.field(place).name, {})
-        series = from_arrow(array, ordered := about.get("pandas_type") == "categorical")
+        about = described.get((field := schema.field(place)).name, {})
+        # Early versions of polars mark an Enum by this key alone.
+        ordered = about.get("pandas_type") == "categorical" or b"_PL_ENUM_VALUES" in (field.metadata or {})
+        series = from_arrow(array, ordered)
         if (period := re.fullmatch(r"period\[(.+)\]", str(about.get("numpy_type")))) and series.dtype.is_integer():
             return periods(series, period[1])
         # Parquet keeps the dictionary of a category only if its levels are text.
