@@ -39,7 +39,9 @@ def assert_same(found, expected, tolerance=1e-9, path=""):
     if isinstance(expected, dict):
         assert found.keys() == expected.keys(), path
         for key in expected.keys() - {"passes", "iterations", "path", "trials", "marginal_effects"}:
-            assert_same(found[key], expected[key], 1e-6 if key == "p_value" else tolerance, f"{path}.{key}")
+            # A p-value magnifies rounding. So does a curve's test, which takes a strong penalty off its precision.
+            magnified = key == "p_value" or (key == "test" and path.startswith(".curves"))
+            assert_same(found[key], expected[key], 1e-6 if magnified else tolerance, f"{path}.{key}")
     elif isinstance(expected, list | tuple):
         assert len(found) == len(expected), (path, found, expected)
         for index, pair in enumerate(zip(found, expected, strict=True)):
