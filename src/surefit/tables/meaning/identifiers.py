@@ -61,7 +61,7 @@ class Census:
     """Of a column's cells that are not empty. Those of parts add up."""
 
     rows: int
-    hashes: np.ndarray  # the smallest distinct ones, in order
+    hashes: np.ndarray  # the smallest ones, in order and with their repeats
     low: float  # of the cells as numbers
     high: float
 
@@ -71,17 +71,21 @@ class Census:
         texts = series if series.dtype.is_integer() else as_text(series).str.strip_chars(PADDING)
         # A number counts as one value, whether a file holds it as a number or as text.
         numbers, whole = texts.cast(pl.Float64, strict=False).to_numpy(), texts.cast(pl.Int64, strict=False)
-        hashes = whole.hash().zip_with(whole.is_not_null(), texts.hash()).unique().bottom_k(_HASHES).sort()
+        hashes = whole.hash().zip_with(whole.is_not_null(), texts.hash()).bottom_k(_HASHES).sort()
         return Census(len(series), hashes.to_numpy(), *extent(numbers))
 
     def __add__(self, other: "Census") -> "Census":
-        hashes = np.union1d(self.hashes, other.hashes)[:_HASHES]
+        hashes = np.sort(np.concatenate([self.hashes, other.hashes]))[:_HASHES]
         return Census(self.rows + other.rows, hashes, min(self.low, other.low), max(self.high, other.high))
 
     @property
     def distinct(self) -> float:
-        """Exact for few values, and else within about 1%: hashes are even, so their spacing tells their number."""
-        return len(self.hashes) if len(self.hashes) < _HASHES else (_HASHES - 1) * 2.0**64 / float(self.hashes[-1])
+        """The number of different values, which is exact for few rows.
+
+        Hashes are spread evenly, so the spacing of the smallest tells their number: within about 1% if most differ.
+        """
+        found = len(np.unique(self.hashes))
+        return found if self.rows <= _HASHES else (found - 1) * 2.0**64 / float(max(self.hashes[-1], 1))
 
     @property
     def counts_up(self) -> bool:
