@@ -142,3 +142,17 @@ def test_a_descent_on_wide_sparse_columns_beside_a_unix_time(name, unit):
     expected = getattr(ours, name)().fit(X, y).coef_
     X[:, 0] = unit * (1.7e9 + 3e7 * time)
     assert_allclose(getattr(ours, name)().fit(sparse.csr_array(X), y).coef_[..., 1:], expected[..., 1:], atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [1e-160, 1e-300])
+@pytest.mark.parametrize("name", ["Ridge", "RidgeCV", "ElasticNet", "LogisticRegression", "PoissonRegressor"])
+def test_a_penalty_on_a_tiny_column_leaves_the_fit_of_the_others(name, size):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 3))
+    y = (X @ [1, 2, 3] + random.normal(size=200) > 0).astype(float)
+    X[:, 0] *= size
+    kind = getattr(ours, name)
+    options = {"alpha": 0.01} if name == "ElasticNet" else {}
+    fit, without = kind(**options).fit(X, y), kind(**options).fit(X[:, 1:], y)
+    assert_allclose(fit.coef_[..., 1:], without.coef_, rtol=1e-6)
+    assert_allclose(fit.predict(X), without.predict(X[:, 1:]), atol=1e-6)

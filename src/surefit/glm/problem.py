@@ -28,6 +28,8 @@ _MOST_OUTPUTS_FOR_LEVERAGES = 30  # Each row's leverage takes the cube of them.
 # Factorising takes terms³ operations. Up to so many are not felt, and beyond these a cell, a descent is quicker.
 _SLIGHT_WORK, _DESCENT_WORK = 1e8, 3000
 _FEW_TERMS = 200  # With more, and under half as many rows, the space of the rows is quicker to work in.
+# A penalty takes a unit's square, which must not overflow. At this length it already leaves the term no effect.
+_LONGEST_UNIT = 1e140
 
 
 @record
@@ -149,7 +151,7 @@ class Problem:
     @cached_property
     def scales(self) -> Floats:
         """By term, the working length of one of the units in which penalties and gradient descent act."""
-        moments, factors = self.moments, self.design.factors
+        moments, factors = self.moments, np.minimum(self.design.factors, _LONGEST_UNIT)
         if self.scale == "none":
             return factors
         if self.scale == "range":
