@@ -27,6 +27,18 @@ def test_a_declared_level_and_a_full_stop(engine):
 
 
 @pytest.mark.parametrize(
+    ("formula", "levels"), [("y ~ x + v", ["Ab12", "Cd34", "Ef56"]), ("y ~ x | v", ["Abcd", "Efgh", "Ijkl"])]
+)
+def test_a_code_or_an_absorbed_level_in_another_case_is_unseen(engine, tmp_path, formula, levels):
+    x, y = np.random.default_rng(1).normal(size=(2, 30))
+    surefit.fit({"v": levels * 10, "x": x, "y": y}, formula=formula).save(tmp_path / "model.json")
+    model, known = surefit.load(tmp_path / "model.json"), levels[0]
+    new = pl.DataFrame({"v": [known, f" {known}", known.lower(), known.swapcase()], "x": 0.0})
+    assert [flags or "" for flags in model.predict(new)["flags"]] == ["", "", "unseen: v", "unseen: v"]
+    engine.check(model, new)
+
+
+@pytest.mark.parametrize(
     "cells",
     [
         [":", ":", *map(str, range(20))],

@@ -28,6 +28,7 @@ class ColumnType:
     pool: str = ""  # the level that stands for the rare ones, and so for any that is not listed
     missing: tuple[str, ...] = ()  # what stands for a missing value, beside the usual markers
     first_year: int = 1969  # of the hundred in which a two-digit year lies
+    key: bool = False  # whether its words name clusters or absorbed levels, which letter case tells apart
 
 
 @record

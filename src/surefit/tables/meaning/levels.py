@@ -27,7 +27,7 @@ def as_category(cells: Cells) -> Column:
     """Return the column with the levels that its cells show, or with those of the model."""
     name, texts, exact = cells.name, _spellings(cells), cells.role == "key"
     if cells.trained:
-        return Column(cells.trained, _spread(cells, _known_codes(texts, cells.trained.levels)))
+        return Column(cells.trained, _spread(cells, _known_codes(texts, cells.trained)))
     if cells.are_rising_integers:  # Each has one spelling, so no rule has anything to decide.
         return Column(ColumnType(name, "category", tuple(texts)), cells.codes)
     words, counts = list(map(_word, texts)), cells.counts.tolist()
@@ -54,16 +54,16 @@ def as_category(cells: Cells) -> Column:
     if "NA" in code_of and not cells.typed:
         message = f"NA in {name} was taken as a level, since most of its other levels are such codes too."
         notes += (Note("level", (name,), message),)
-    return Column(ColumnType(name, "category", tuple(levels)), _spread(cells, codes), notes)
+    return Column(ColumnType(name, "category", tuple(levels), key=exact and not numeric), _spread(cells, codes), notes)
 
 
-def _known_codes(texts: list[str], levels: tuple[str, ...]) -> list[int]:
+def _known_codes(texts: list[str], trained: ColumnType) -> list[int]:
     """Return each text's place among a model's levels: the same text, or else the same word, number or answer."""
-    exact = dict(zip(levels, range(len(levels)), strict=True))
+    exact = dict(zip(trained.levels, range(len(trained.levels)), strict=True))
     codes = [exact.get(text, UNSEEN) for text in texts]
     if UNSEEN not in codes:
         return codes
-    match = _matching(levels)
+    match = _matching(trained)
     return [match(_word(text)) if code == UNSEEN else code for text, code in zip(texts, codes, strict=True)]
 
 
@@ -77,9 +77,10 @@ def _word(text: str) -> str:
     return trimmed(_MIDNIGHT.sub("", text) if ":" in text else text)
 
 
-def _matching(levels: tuple[str, ...]) -> Callable[[str], int]:
+def _matching(trained: ColumnType) -> Callable[[str], int]:
+    levels = trained.levels
     # Where letter case tells two levels apart, a new spelling may well be a third.
-    folding = _folding(levels)
+    folding = str if trained.key else _folding(levels)
     keys: list[Callable[[str], object]] = [str, *[folding] * (len(set(map(folding, levels))) == len(levels)), _number]
     if len(levels) == 2 and set(map(truth, levels)) == {True, False}:
         keys.append(lambda text: truth(spelt(float(text)) if _NUMERAL.fullmatch(text) else text))
@@ -144,29 +145,36 @@ def _numeral_levels(words: list[str]) -> dict[str, str]:
     return {word: word if word.isdigit() else level(word) for word in words}
 
 
-def _folding(words: Iterable[str]) -> Callable[[str], str]:
-    """Letter case tells short codes apart (AA, Aa, aa), unless all of them are yes or no."""
+def _folding(words: Iterable[str]) -> Callable[[str], object]:
+    """Return what the spellings of one level share.
+
+    Letter case tells short codes apart (AA, Aa, aa), unless all of them are yes or no. Codes with digits keep their
+    case too, which tells accounts apart in some systems.
+    """
 
     def is_code(word: str) -> bool:
         return len(word) <= 2 and word.isalpha()
 
     answers = all(truth(word) is not None for word in words if is_code(word))
-    return lambda word: word if is_code(word) and not (answers and truth(word) is not None) else folded(word)
+
+    def shared(word: str) -> object:
+        if is_code(word) and not (answers and truth(word) is not None):
+            return word
+        return folded(word), *(code.rstrip(".") for code in _CODE.findall(word))
+
+    return shared
 
 
 def _word_levels(words: list[str], rows: dict[str, float]) -> dict[str, str]:
-    """Each word's level is its commonest spelling. One with a stray full stop has at most half as many rows.
-
-    Codes with digits keep their letter case, which tells accounts apart in some systems.
-    """
+    """Each word's level is its commonest spelling. One with a stray full stop has at most half as many rows."""
     if len({folded(word).rstrip(".") for word in words}) == len(words):
         return dict(zip(words, words, strict=True))
     folding = _folding(words)
-    key_of = {word: (folding(word), *(code.rstrip(".") for code in _CODE.findall(word))) for word in words}
+    key_of = {word: folding(word) for word in words}
     for word in words:
         if word.endswith(".") and word[:-1] in key_of and 2 * rows[word] <= rows[word[:-1]]:
             key_of[word] = key_of[word[:-1]]
-    chosen: dict[tuple[str, ...], str] = {}
+    chosen: dict[object, str] = {}
     for word in sorted(words, key=lambda word: (-rows[word], not word.istitle(), word)):
         chosen.setdefault(key_of[word], word)
     return {word: chosen[key] for word, key in key_of.items()}
