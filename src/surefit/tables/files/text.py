@@ -22,9 +22,8 @@ SAMPLE_BYTES = 2**16
 _SAMPLE_LINES = 100
 _SHOWN_LETTERS = 4  # Most Western languages have about so many accented letters in common use.
 SCAN_BYTES = 2**19  # looked through at a time, within the processor's cache
-# A table holds few words. Offered more code pages, a detector mistakes Windows-1252 for them half the time.
-_ENCODINGS = ["ascii", "utf_8", "cp1252"]
-_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# A table holds few words. Offered more code pages, the detector mistakes Windows-1252 for them a third of the time.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gb18030")
 _SEP_LINE = re.compile(rb'"?sep=([^\r\n])"?[,;\t]*\r?\n', re.IGNORECASE)
 _QUOTED = re.compile(r'(?<![^,;\t| \n])"[^"]*(?:""[^"]*)*(?:"|$)')
 _CELL = re.compile(r'"(?:[^"]|"")*"(?!\S)|[^ \t]+')
@@ -32,10 +31,28 @@ _CELL_WITH_SPACES = re.compile(r"[^ \t]+(?: [^ \t]+)*")
 
 
 def encoding_of(content: Content, given: str | None, kind: type[Source[int]] = Source) -> tuple[str, tuple[Note, ...]]:
-    """The encoding, from a sample that starts where the text first leaves ASCII, and a note if that is a guess."""
-    if given:
-        return codecs.lookup(given).name, ()
-    import charset_normalizer
+    """Return the encoding that was given or that chardet finds, and a note if that is a guess."""
+    if given or not (sample := _beyond_ascii(content, kind)):
+        return codecs.lookup(given or "utf-8").name, ()
+    import chardet
+
+    found = chardet.detect(sample, max_bytes=SAMPLE_BYTES, include_encodings=_ENCODINGS, no_match_encoding=None)
+    if found["encoding"] is None:
+        raise DataError(
+            f"Cannot tell the encoding of {content.label}. If it is text, give --encoding, such as cp1250 or "
+            "mac_roman. If it is not text, unpack it, or save it as CSV, Excel or Parquet."
+        )
+    if (encoding := codecs.lookup(found["encoding"]).name).startswith("utf"):
+        return encoding.removesuffix("-sig"), ()
+    # The note is saved with a model, so it shows no word. In Chinese, even two characters may be a name.
+    letters = Counter(re.findall(r"[^\0-\x7f]", sample.decode(encoding, "ignore")))
+    shown = sorted(quoted(letter) for letter, _ in letters.most_common(_SHOWN_LETTERS if encoding == "cp1252" else 1))
+    message = f"{content.label} was read as {encoding} text, with characters such as {listed(shown)}."
+    return encoding, (Note("encoding", (), f"{message} If that is wrong, give --encoding."),)
+
+
+def _beyond_ascii(content: Content, kind: type[Source[int]]) -> bytes:
+    """Return a sample from where the text first leaves ASCII, which may be far down, or nothing if it never does."""
 
     def unusual(start: int) -> int:
         blocks = range(start, min(start + 32 * SCAN_BYTES, len(content.data)), SCAN_BYTES)
@@ -43,36 +60,8 @@ def encoding_of(content: Content, given: str | None, kind: type[Source[int]] = S
         return next((at + int((values <= 0).argmax()) for at, values in found if values.min() <= 0), len(content.data))
 
     first = kind.of(range(0, len(content.data) + 1, 32 * SCAN_BYTES)).reduce(unusual, min)
-    start = max(first - 16, 0) // 4 * 4  # with the word's first letters, and at a whole character of UTF-32
-    sample = content.data[start : start + SAMPLE_BYTES]
-    if len(sample) == SAMPLE_BYTES and b"\0" not in sample:
-        sample = sample.rstrip(bytes(range(ord("0"), 256)))  # The last character may be cut.
-    # Chinese takes two such bytes for a character, and a Western accent stands alone.
-    runs = [len(run) > 1 for run in re.findall(rb"[\x80-\xff]+", sample)]
-    # Almost any even number of bytes is valid UTF-16, but a table in it has a zero with every line end and digit.
-    wide = 2 * sample.count(0) > sample.count(b"\n")
-    offered = _ENCODINGS + _WIDE_ENCODINGS * wide + ["gb18030"] * (2 * sum(runs) > len(runs))
-    # A table's punctuation is no sign of garbled text, so no threshold is set on that.
-    matches = charset_normalizer.from_bytes(sample, 1, 2**12, 10, offered, preemptive_behaviour=False)
-    readings = {name: str(match) for match in matches for name in match.could_be_from_charset}
-    encoding = "utf-8" if {"ascii", "utf_8"} & set(readings) and 8 * sample.count(0) <= len(sample) else None
-    encoding = encoding or next(
-        (codecs.lookup(name).name for name in readings if "\0" not in readings[name][:99]), None
-    )
-    if encoding is None and b"\0" not in sample:
-        raise DataError(f"Cannot tell the encoding of {content.label}. Give --encoding, such as cp1250 or mac_roman.")
-    if encoding is None:
-        raise DataError(
-            f"{content.label} is not text, or a table in a format that surefit reads. "
-            "Unpack it if it is an archive, save it as CSV, Excel or Parquet or, if it is text, give --encoding."
-        )
-    if encoding.startswith("utf"):
-        return encoding, ()
-    # The note is saved with a model, so it shows no word. In Chinese, even two characters may be a name.
-    letters = Counter(re.findall(r"[^\0-\x7f]", sample.decode(encoding)))
-    shown = sorted(quoted(letter) for letter, _ in letters.most_common(_SHOWN_LETTERS if encoding == "cp1252" else 1))
-    message = f"{content.label} was read as {encoding} text, with characters such as {listed(shown)}."
-    return encoding, (Note("encoding", (), f"{message} If that is wrong, give --encoding."),)
+    start = max(first - 1024, 0) // 4 * 4  # with some lines for context, and at a whole character of UTF-32
+    return content.data[start : start + 2 * SAMPLE_BYTES] if first < len(content.data) else b""
 
 
 def with_encoding_notes(sheet: Sheet, notes: tuple[Note, ...]) -> Sheet:
