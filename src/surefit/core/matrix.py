@@ -1,13 +1,13 @@
 """A block in working units, with the few products that every fit is made of, in plain NumPy."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from surefit.arrays import GOLDEN, Array, Floats
+from surefit.arrays import GOLDEN, Array, Floats, Integers
 from surefit.core import doubled
 from surefit.core.block import Block
 from surefit.families import Family
@@ -64,6 +64,17 @@ class Matrix:
         self.offset = block.offset
         self.split = 1 + block.dense.width  # the first sparse term
         self.terms = self.split + (block.sparse.width if block.sparse else 0)
+        self._latest: dict[str, tuple[Any, Floats]] = {}
+
+    def latest(self, name: str, key: Any, compute: Callable[[], Floats]) -> Floats:
+        """Return a figure for each row, which is computed again only for another `key`, and cannot be written to.
+
+        A Hessian wants the same η as the gradient before it, and standard errors the same leverages as validation.
+        """
+        if (found := self._latest.get(name)) is None or found[0] != key:
+            found = self._latest[name] = key, compute()
+            found[1].flags.writeable = False
+        return found[1]
 
     def pieces(self, rows: int) -> Iterator["Matrix"]:
         """For work that needs much memory for each row."""
@@ -153,8 +164,26 @@ class Matrix:
         return product.T
 
     def linear_predictor(self, coefficients: Floats) -> Floats:
-        """Return η = X·θ + offset, as (outputs, rows)."""
-        return self.times(coefficients) if self.offset is None else self.times(coefficients) + self.offset.T
+        """Return η = X·θ + offset, as (outputs, rows). It is not to be written to."""
+
+        def compute() -> Floats:
+            return self.times(coefficients) if self.offset is None else self.times(coefficients) + self.offset.T
+
+        return self.latest("eta", coefficients.tobytes(), compute) if len(coefficients) == 1 else compute()
+
+    def by_group(self, groups: Integers, size: int, values: Floats) -> Floats:
+        """Return (groups, terms): Xᵀ·v over the rows of each of so many groups."""
+        if self.is_slight:
+            return indicator(groups, size, values) @ self.all_dense().T
+        sums = self._dense_by_group(groups, size, values)
+        if not self.block.sparse:
+            return sums
+        return np.hstack([sums, (indicator(groups, size, values) @ self.sparse()).toarray()])
+
+    def _dense_by_group(self, groups: Integers, size: int, values: Floats) -> Floats:
+        """Summing term by term takes half the time of transposing the terms first."""
+        summing, dense = indicator(groups, size, values), self.dense()
+        return summing @ dense.T if dense.flags.f_contiguous else np.array([summing @ term for term in dense]).T
 
     def transposed(self, values: Floats) -> Floats:
         """(outputs, terms): Xᵀ·v for each row v of `values`."""
@@ -282,6 +311,13 @@ class Matrix:
             heavy = doubled.multiply(plain, (block.response.weights, np.zeros(1)))
         gradient, _ = doubled.total(doubled.multiply((high, low), (heavy[0][:, None], heavy[1][:, None])), 0)
         return 0.5 * float(plain[0] @ heavy[0]), gradient[None]
+
+
+def indicator(groups: Integers, size: int, weights: Floats) -> Any:
+    """Return the sparse (groups, rows) matrix that makes weighted sums by group."""
+    from scipy.sparse import csc_array
+
+    return csc_array((weights, groups, np.arange(len(groups) + 1, dtype=groups.dtype)), (size, len(groups)))
 
 
 def weighted_square(columns: Floats, weights: Floats | None) -> Floats:

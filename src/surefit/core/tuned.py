@@ -72,6 +72,11 @@ class TunedMatrix(Matrix):
         gradient.scores(self.columns, self.entries, self.values, self.block.rows, theta, scores)
         return scores[:, : self.block.rows]
 
+    def _dense_by_group(self, groups: Integers, size: int, values: Floats) -> Floats:
+        sums = np.zeros((size, self.split))
+        moments.by_group(self.columns, frozen(groups.astype(np.intp, copy=False)), _optional(values), sums)
+        return sums
+
     def gradient(self, coefficients: Floats, family: Family) -> tuple[float, Floats]:
         if family.kernel is None:
             return super().gradient(coefficients, family)

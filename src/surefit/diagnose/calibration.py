@@ -29,24 +29,38 @@ def calibration(family: Family, scores: Scores, counted: bool, fit_variance: flo
     """Return None if the rows are too few. `fit_variance` is what the fit's own error adds to a squared residual."""
     if (rows := _equally_weighted(scores, counted)) is None:
         return None
-    eta, target = rows.eta[0], rows.response.target
-    residuals = rows.pearson_residuals(family, counted)
-    knots = np.unique([each.mean() for each in np.split(np.sort(eta), (_EDGES * rows.rows).astype(int)) if len(each)])
+    order = np.argsort(rows.eta[0])
+    eta, target, residuals = (
+        rows.eta[0, order],
+        rows.response.target[order],
+        rows.pearson_residuals(family, counted)[order],
+    )
+    knots = np.unique([each.mean() for each in np.split(eta, (_EDGES * rows.rows).astype(int)) if len(each)])
     # Leaving a row out moves its prediction away from its target. Among rows that are otherwise alike, such as those
     # of one level, the nearest would then have like residuals. So all within two standard errors count as equally near.
     slack = 2 * np.sqrt(fit_variance / next(family.information(rows.eta)).mean())
     count = round(_NEIGHBOURS * rows.rows ** (2 / 3))
-    windows = [(apart := np.abs(eta - knot)) <= np.partition(apart, count)[count] + slack for knot in knots]
+    # A knot's nearest neighbours are a run of the rows: the one that reaches least far from it.
+    reaches = (np.maximum(knot - eta[:-count], eta[count:] - knot).min() + slack for knot in knots)
+    windows = [_within(eta - knot, reach) for knot, reach in zip(knots, reaches, strict=True)]
     scales = np.array(
         [_scale(eta[near] - knot, residuals[near], slack) for knot, near in zip(knots, windows, strict=True)]
     )
     normalised = np.divide(residuals, own := np.interp(eta, knots, scales), out=np.zeros(rows.rows), where=own > 0)
     reach = -float(ndtri(_BEYOND / (count + 1)))
     shares = ndtr(np.linspace(-reach, reach, _QUANTILES))
-    # Weibull's positions count the new row as one more, which is conformal prediction's correction.
-    quantiles = scales[:, None] * [np.quantile(normalised[near], shares, method="weibull") for near in windows]
+    quantiles = scales[:, None] * [_weibull(np.sort(normalised[near]), shares) for near in windows]
     zeros = None if target.min() < 0 else [float(np.mean(target[near] == 0)) for near in windows]
     return Calibration(knots.tolist(), quantiles.tolist(), reach, fit_variance, zeros)
+
+
+def _within(rising: Floats, reach: float) -> slice:
+    return slice(rising.searchsorted(-reach), rising.searchsorted(reach, "right"))
+
+
+def _weibull(rising: Floats, shares: Floats) -> Floats:
+    """Return quantiles at positions that count the new row as one more, which is conformal prediction's correction."""
+    return np.interp(shares * (len(rising) + 1), np.arange(1, len(rising) + 1), rising)
 
 
 def _equally_weighted(scores: Scores, counted: bool) -> Scored | None:

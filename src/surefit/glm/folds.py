@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from surefit.arrays import GOLDEN, Floats, Integers, Mask
+from surefit.arrays import GOLDEN, Array, Floats, Integers, Mask
 from surefit.core.sources.source import Source
 from surefit.records import cached_property, record
 from surefit.response import Response
@@ -114,16 +114,19 @@ class CrossValidation:
             fold = Fold(partial(_in_periods, 0, start), partial(_in_periods, start, stop), [None] * len(self.responses))
 
             def sizes(response: Response, fold: Fold = fold) -> Floats:
-                trained = np.bincount(_strata(response, classes), fold.training(response, None), classes or 1)
-                return np.append(trained, fold.held_out(response, None).sum())
+                trained, held = (side(response, None) for side in (fold.training, fold.held_out))
+                return np.append(
+                    np.bincount(response.target, trained, classes) if classes else trained.any(), held.any()
+                )
 
             if self.responses.reduce(sizes).all():
                 yield fold
 
 
-def _in_periods(start: int, stop: int, response: Response, _: None) -> Floats:
+def _in_periods(start: int, stop: int, response: Response, _: None) -> Array:
     assert response.groups is not None
-    return response.frequencies * ((response.groups >= start) & (response.groups < stop))
+    within = (response.groups >= start) & (response.groups < stop)
+    return within if response.weights is None else within * response.frequencies
 
 
 def _strata(response: Response, classes: int) -> Integers:

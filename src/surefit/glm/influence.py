@@ -35,7 +35,16 @@ class Spread:
         return {pair: (product + product.T) / 2 for pair, product in products.items()}
 
     def of(self, matrix: Matrix) -> Floats:
-        """(rows, outputs, outputs)."""
+        """Return that of a block's rows, as (rows, outputs, outputs). It is not to be written to."""
+        if len(self.root) > 1:
+            return self._of(matrix)
+        return matrix.latest("spread", self._token, lambda: self._of(matrix))
+
+    @cached_property
+    def _token(self) -> object:
+        return object()
+
+    def _of(self, matrix: Matrix) -> Floats:
         outputs, _, rank = self.root.shape
         result = np.zeros((matrix.block.rows, outputs, outputs))
         if self.delicate:
@@ -126,9 +135,9 @@ class Influence:
         family, eta, target = self.objective.family, matrix.linear_predictor(self.coefficients), matrix.response.target
         spread = self.spread.of(matrix)
         if matrix.block.absorbed is not None:
-            spread[:, 0, 0] += matrix.block.absorbed[:, 1]
+            spread = spread + matrix.block.absorbed[:, 1, None, None]
         if matrix.response.weights is not None:
-            spread *= matrix.response.one_copy(self.counted)[:, None, None]
+            spread = spread * matrix.response.one_copy(self.counted)[:, None, None]
         before, derivatives = family.losses(eta, target)
         weights = np.array(list(family.information(eta) if self.objective.expected else family.curvature(eta, target)))
         if len(eta) == 1:

@@ -18,7 +18,7 @@ from surefit.arrays import Floats, Integers
 from surefit.core.matrix import Matrix
 from surefit.glm.influence import PINNED
 from surefit.stats.freedom import Hat, projections
-from surefit.stats.groups import MOST_SUMS, Groups, Indicator
+from surefit.stats.groups import MOST_SUMS, Groups
 from surefit.stats.sandwich import ROUNDING, SLIGHT, Sandwich, compact_root
 
 # Each cluster's eigenvalues take about as long as rank² + 500 steps of a tenth of a microsecond. Past a million such
@@ -174,10 +174,10 @@ def _curvature_along(clusters: Groups, directions: Floats, span: range) -> Float
         of_entries = entries.data * own[matrix.split + entries.col, groups[entries.row]]
         return moves + np.bincount(entries.row, of_entries, len(groups))
 
-    def of_block(matrix: Matrix, indicator: Indicator) -> Floats:
+    def of_block(matrix: Matrix, places: Integers, size: int) -> Any:
         groups = matrix.response.grouping(clusters.way) - span.start
         moves = objective.family.contrasts @ np.array(list(map(partial(moved, matrix, groups), by_term)))
-        return indicator(np.ones(len(groups))) @ np.sum(moves**2 * list(weighing(matrix)), axis=0)
+        return np.bincount(places, np.sum(moves**2 * list(weighing(matrix)), axis=0), size)
 
     return clusters.sums(of_block, span)
 

@@ -4,21 +4,19 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csc_array
 
 from surefit.arrays import Floats, Integers, Mask
-from surefit.core.matrix import Matrix
+from surefit.core.matrix import Matrix, indicator
 from surefit.glm.influence import Influence
 from surefit.records import record
 from surefit.stats.freedom import projections
 
 MOST_SUMS = 10_000_000  # held at once, which is 80 MB. More groups than that allows are taken in several passes.
 _SCATTERED = 8  # With more groups than this for each of its rows, a block hands over only those that it has.
-_LONG = 10_000  # rows, from which summing term by term takes half the time of transposing the block first
 _CANCELLED = 1e-10  # a smaller share of its usual square is what rounding leaves of a score that must be 0
 
-# From a weight for each row of a block to the sparse (groups, rows) matrix that makes weighted sums by group.
-Indicator = Callable[[Floats], Any]
+# From a block, its rows' groups and the number of those, to the sums by group.
+ByGroup = Callable[[Matrix, Integers, int], Floats]
 
 
 @record
@@ -29,22 +27,24 @@ class Groups:
     size: int  # one past the highest group's number
     way: int = 0  # as `Response.grouping` takes it
 
-    def sums(self, of_block: Callable[[Matrix, Indicator], Floats], span: range | None = None) -> Floats:
+    def sums(self, of_block: ByGroup, span: range | None = None) -> Floats:
         """Add up the (groups, …) sums that each block gives, for the groups in `span` or for all."""
         span, way = span or range(self.size), self.way
 
         def summarise(matrix: Matrix) -> list[tuple[Any, Floats]]:
             groups = matrix.response.grouping(way)
-            if span.start or groups.max(initial=0) >= span.stop:
-                if not len(within := np.flatnonzero((groups >= span.start) & (groups < span.stop))):
-                    return []
-                matrix, groups = type(matrix)(matrix.block.take(within), matrix.units), groups[within] - span.start
-            low, high, rows = groups.min(), groups.max() + 1, len(groups)
-            present: Any = slice(low, high)
-            scattered = high - low > _SCATTERED * rows
-            present, places = np.unique(groups, return_inverse=True) if scattered else (present, groups - low)
-            pattern, shape = (places, np.arange(rows + 1, dtype=places.dtype)), (places.max() + 1, rows)
-            return [(present, of_block(matrix, lambda weights: csc_array((weights, *pattern), shape)))]
+            low, high = groups.min(initial=span.stop), groups.max(initial=0) + 1
+            if low < span.start or high > span.stop:
+                within = np.flatnonzero((groups >= span.start) & (groups < span.stop))
+                matrix, groups = type(matrix)(matrix.block.take(within), matrix.units), groups[within]
+                low, high = max(low, span.start), min(high, span.stop)
+            if not len(groups):
+                return []
+            if high - low > _SCATTERED * len(groups):
+                present, places = np.unique(groups, return_inverse=True)
+                return [(present - span.start, of_block(matrix, places, len(present)))]
+            sums = of_block(matrix, groups - low if low else groups, int(high - low))
+            return [(slice(low - span.start, high - span.start), sums)]
 
         def total(parts: list[tuple[Any, Floats]]) -> Floats:
             shape = len(span), *parts[0][1].shape[1:]
@@ -70,15 +70,8 @@ class Groups:
         """Return the groups' scores, as (groups, terms, free outputs)."""
         influence = self.influence
 
-        def of_block(matrix: Matrix, indicator: Indicator) -> Floats:
-            dense, by_output = _dense_part(matrix), derivatives(influence, matrix)
-            by_term = matrix.block.rows > _LONG and not dense.flags.f_contiguous
-
-            def of_output(summing: Any) -> Floats:
-                sums = np.array([summing @ term for term in dense]).T if by_term else summing @ dense.T
-                return sums if len(dense) == matrix.terms else np.hstack([sums, (summing @ matrix.sparse()).toarray()])
-
-            return np.stack([of_output(indicator(each)) for each in by_output], axis=2)
+        def of_block(matrix: Matrix, groups: Integers, size: int) -> Floats:
+            return np.stack([matrix.by_group(groups, size, each) for each in derivatives(influence, matrix)], axis=2)
 
         return self.sums(of_block, span)
 
@@ -96,9 +89,10 @@ class Groups:
             return np.ones(self.size)
         weighing, quadratic = objective.weighing(influence.theta), objective.family.quadratic
 
-        def of_block(matrix: Matrix, indicator: Indicator) -> Floats:
-            weights = matrix.response.prior_weights if quadratic else next(iter(weighing(matrix)))
-            return indicator(weights) @ influence.spread.of(matrix)[:, 0, 0]
+        def of_block(matrix: Matrix, groups: Integers, size: int) -> Any:
+            spread = influence.spread.of(matrix)[:, 0, 0]
+            leverages = matrix.weighted(spread) if quadratic else spread * next(iter(weighing(matrix)))
+            return np.bincount(groups, leverages, size)
 
         return self.sums(of_block)
 
@@ -106,8 +100,8 @@ class Groups:
         """Return (groups, contrasts): each group's share in the classical variance of contrasts of length 1."""
         project = projections(self.influence, contrasts)
 
-        def of_block(matrix: Matrix, indicator: Indicator) -> Any:
-            summing = indicator(np.ones(matrix.block.rows))
+        def of_block(matrix: Matrix, groups: Integers, size: int) -> Any:
+            summing = indicator(groups, size, np.ones(len(groups)))
             return sum(summing[:, rows] @ np.einsum("pci,pci->ic", a, a) for rows, a in project(matrix))
 
         return self.sums(of_block, span)
@@ -123,7 +117,7 @@ class Groups:
         def by_row(matrix: Matrix) -> Floats:
             """Return the sum of the rows' own squared scores, which independent rows would leave in their groups'."""
             squares = np.square(derivatives(influence, matrix)[: influence.objective.outputs]).sum(axis=0)
-            dense = np.square(_dense_part(matrix)) @ squares
+            dense = np.square(matrix.all_dense() if matrix.is_slight else matrix.dense()) @ squares
             return np.append(dense, squares @ matrix.sparse().power(2)) if len(dense) < matrix.terms else dense
 
         return (squares <= _CANCELLED * influence.objective.design.reduce(by_row)) | (bearing <= 1)
@@ -139,8 +133,3 @@ def derivatives(influence: Influence, matrix: Matrix) -> Floats:
     family = influence.objective.family
     by_output = family.losses(matrix.linear_predictor(influence.coefficients), matrix.response.target)[1]
     return matrix.weighted(family.basis.T @ by_output if len(by_output) > 1 else by_output)
-
-
-def _dense_part(matrix: Matrix) -> Floats:
-    """Return (terms, rows) for the terms that are quickest to work on as an array, which in a small block is all."""
-    return matrix.all_dense() if matrix.is_slight else matrix.dense()

@@ -1,6 +1,8 @@
 """Newey and West's covariance for a series, its degrees of freedom, and how the residuals follow one another."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from surefit.arrays import Floats
 from surefit.core.matrix import Matrix
 from surefit.glm.influence import Influence
 from surefit.records import record
-from surefit.stats.groups import Groups, Indicator, derivatives
+from surefit.stats.groups import Groups, derivatives
 from surefit.stats.sandwich import SLIGHT, Sandwich, compact_root, root_of
 
 _BARTLETT = 1.5  # the degrees of freedom of Newey and West's variance, for each time that its lags fit into the series
@@ -75,20 +77,20 @@ class Persistence:
 
     @staticmethod
     def of(influences: Sequence[Influence], periods: int) -> "Persistence":
-        def sums(influence: Influence) -> Floats:
-            """(periods, 3, outputs): the count of the residuals, their sum, and that of their squares."""
+        def of_block(influence: Influence, matrix: Matrix) -> tuple[Any, ...]:
+            """Return each period's rows and (outputs, periods) sums of residuals, and the sum of all their squares."""
+            residuals = derivatives(influence, matrix)[: influence.objective.outputs]
+            groups = matrix.response.grouping(0)
+            totals = np.array([np.bincount(groups, each, periods) for each in residuals])
+            return np.bincount(groups, minlength=periods), totals, np.vdot(residuals, residuals)
 
-            def of_block(matrix: Matrix, indicator: Indicator) -> Floats:
-                residuals = derivatives(influence, matrix)[: influence.objective.outputs]
-                ones = np.ones(residuals.shape)
-                return indicator(ones[0]) @ np.vstack([ones, residuals, residuals**2]).T
-
-            return Groups(influence, periods).sums(of_block).reshape(periods, 3, -1)
-
-        counts, totals, squares = np.concatenate(list(map(sums, influences)), axis=2).transpose(1, 0, 2)
-        own, following, rows = np.square(totals).sum(), np.sum(totals[1:] * totals[:-1]), counts[:, 0]
+        counts, *found = zip(
+            *(each.objective.design.reduce(partial(of_block, each)) for each in influences), strict=True
+        )
+        rows, totals, squares = 1.0 * counts[0], np.vstack(found[0]), sum(found[1])
+        own, following = np.vdot(totals, totals), np.vdot(totals[:, 1:], totals[:, :-1])
         pairs = rows[1:] @ rows[:-1] + rows @ (rows - 1) / 2
-        excess = (following + (own - squares.sum()) / 2) / squares.sum()
+        excess = (following + (own - squares) / 2) / squares
         return Persistence(periods, float(following / own), float(excess), float(np.sqrt(pairs) / rows.sum()))
 
     def is_clear(self, either_way: bool) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit.arrays import Floats
+from surefit.arrays import Floats, Integers
 from surefit.core.kernels.compiler import kernel
 from surefit.core.kernels.simd import (
     after,
@@ -92,3 +92,19 @@ def has_repeats(entries: Any, width: int) -> bool:
                 return True
             seen_in[np.uint64(columns[at])] = row
     return False
+
+
+@kernel
+def by_group(columns: Columns, groups: Integers, values: Floats, sums: Floats) -> None:
+    """Add each row's terms, times its value, to its group's row of the (groups, terms) `sums`."""
+    width = len(columns[1])
+    space, tile = scratch(width * TILE)
+    for row in range(0, len(groups), TILE):
+        count = min(TILE, len(groups) - row)
+        pack(columns, row, count, tile, TILE, True)
+        for lane in range(count):
+            own, value = after(pointer(sums), pointer(groups)[row + lane] * (1 + width)), pointer(values)[row + lane]
+            own[0] += value
+            for column in range(width):
+                own[1 + column] += value * tile[column * TILE + lane]
+    keep_alive(space)

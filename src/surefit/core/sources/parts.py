@@ -8,7 +8,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from surefit.arrays import Floats, Integers, frozen, spread
+from surefit.arrays import Array, Integers, frozen, spread
 from surefit.core.sources.source import Source
 from surefit.records import cached_property, record
 
@@ -114,9 +114,14 @@ class Parts(Generic[P]):
         return []
 
 
-def with_frequencies(part: Any, frequencies: Floats) -> Any:
-    """Return a copy of the rows whose new frequency is above 0. If the part has no weights, that must be 1."""
-    part = part.take(rows := np.flatnonzero(frequencies))
+def with_frequencies(part: Any, frequencies: Array) -> Any:
+    """Return the rows whose new frequency is above 0, which must be 1 if the part has no weights.
+
+    They are copied, unless they are one run, as the folds of a series are.
+    """
+    chosen = frequencies.astype(bool, copy=False)
+    rows: Any = slice(first := int(chosen.argmax()), first + np.count_nonzero(chosen))
+    part = part.between(rows.start, rows.stop) if chosen[rows].all() else part.take(rows := np.flatnonzero(chosen))
     weighted = part.response.weights is not None
     return replace(part, response=part.response.with_frequencies(frequencies[rows])) if weighted else part
 

@@ -78,7 +78,9 @@ def with_periods(task: Task, others: Sequence[ColumnType] = (), named: str | Non
     series, starts = found
 
     def numbered(part: Dataset) -> Dataset:
-        periods = np.searchsorted(starts[1:], part.columns[series.time].values, side="right")
+        # Unlike a binary search, interpolation looks first beside the last row's place. A gap gets the last period.
+        places = np.interp(part.columns[series.time].values, starts, np.arange(len(starts), dtype=np.float64))
+        periods = np.fmin(places, len(starts) - 1, out=places).astype(np.intp)
         return replace(part, response=replace(part.response, groups=periods))
 
     return replace(task, features=features.converted(numbered), series=series)
