@@ -138,8 +138,11 @@ class Encoding:
         """Return each row's place among a category's levels, or one past them for a level that training never saw."""
         return self.category(variable).places(variable.apply(columns))
 
-    def rows(self, data: Parts[Dataset], *, scoring: bool) -> Rows:
-        """For `scoring`, each category has one more level, for the unseen: see `widen`."""
+    def rows(self, data: Parts[Dataset], *, scoring: bool, blocks: int | None = None) -> Rows:
+        """Return the design matrix, in as many `blocks` as suit its shape unless that is given.
+
+        For `scoring`, each category has one more level, for the unseen: see `widen`.
+        """
         layout = self.layout
         width = self.sparse_width(scoring)
         shape = Shape(data.rows, layout.dense, width, data.rows * len(layout.categorical))
@@ -147,11 +150,11 @@ class Encoding:
         exactly = not (scoring or layout.has_smooths) and computed > 0 and shape.rows * shape.terms <= DOUBLED_CELLS
         computed = layout.dense if layout.has_smooths else computed
         kept = not scoring and computed * data.rows <= (_KEPT_SMOOTH_CELLS if layout.has_smooths else KEPT_CELLS)
-        chunks = data.cut(shape.blocks).source.map(lambda part: Chunk(self, part, scoring, compiled=shape.tuned))
-        blocks = chunks.map(lambda chunk: chunk.block(width, exactly, lazily=not (kept or scoring)))
+        chunks = data.cut(blocks or shape.blocks).source.map(lambda part: Chunk(self, part, scoring, shape.tuned))
+        made = chunks.map(lambda chunk: chunk.block(width, exactly, lazily=not (kept or scoring)))
         runs = (range(each.terms.min(), each.terms.max() + 1) for each in layout.categorical if not scoring)
         exclusive = max(runs, key=len, default=range(0))
-        return Rows(blocks.keep() if kept else blocks, shape, kept=kept and not blocks.streamed, exclusive=exclusive)
+        return Rows(made.keep() if kept else made, shape, kept=kept and not made.streamed, exclusive=exclusive)
 
     @cached_property
     def numeric(self) -> list[Effect]:
@@ -242,11 +245,11 @@ class Chunk:
     encoding: Encoding
     data: Dataset
     scoring: bool
+    compiled: bool = False  # whether the kernels make the curves
     # These ask what would be. Whatever changes by jumps is computed from the `unmoved` columns, where a slope is
     # wanted, and a `forced` variable is given its values, or its levels' places.
     unmoved: Mapping[str, Column] | None = None
     forced: Mapping[Variable, Array] = field(default_factory=dict)
-    compiled: bool = False  # whether the kernels make the curves
     _powers: dict[tuple[Variable, int], Floats] = field(default_factory=dict)
     _smooths: dict[tuple[Any, ...], Floats] = field(default_factory=dict)
 

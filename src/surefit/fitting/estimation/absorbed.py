@@ -41,7 +41,7 @@ class Absorbed:
             return replace(part, response=replace(part.response, levels=frozen(levels)))
 
         blocks = min(features.blocks, 2 * max(features.rows // (2 * _ROWS_A_LEVEL * slots[0].terms.size), 1))
-        rows = explicit.rows(features.data.cut(blocks).map(with_levels), scoring=False)
+        rows = explicit.rows(features.data.cut(blocks).map(with_levels), scoring=False, blocks=blocks)
         everything = np.ones(layout.terms, bool)
         candidates = layout.order[1:][~layout.references(everything, everything)[layout.order[1:]]]
         sizes = [each.terms.size for each in slots]

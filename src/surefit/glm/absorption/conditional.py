@@ -7,18 +7,19 @@ Hessian is the sum of those rows' information over every number of events that c
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy.special import expit
 
 from surefit.arrays import Floats, Integers, frozen
-from surefit.core.block import Block, Rows
+from surefit.core.block import Block, Rows, Shape
 from surefit.core.design import Design
 from surefit.core.factor import Factor, factorise
 from surefit.core.matrix import Matrix
-from surefit.core.objective import Objective
+from surefit.core.objective import Objective, Point
+from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
 from surefit.core.storage import Dense
 from surefit.errors import FitError
@@ -27,9 +28,10 @@ from surefit.glm.fit import GLMFit
 from surefit.glm.influence import Conditional
 from surefit.records import record
 from surefit.solvers.descent import EXACT
+from surefit.solvers.newton import Convex, newton
 
 _CACHED_CELLS = 500_000  # of the recursion at a time, so that it stays in the processor's cache
-_MOST_STEPS, _LONGEST_STEP = 100, 2.0  # of Newton's method. It takes about five, and moves no effect further at once.
+_MOST_STEPS, _LONGEST_STEP = 100, 2.0  # of Newton's method on each level's effect alone, which takes about five
 
 
 @record
@@ -77,26 +79,37 @@ class _Sets:
         return float(-np.log(chances).sum()), np.tensordot(gradients, signs * (1 - chances)), hessian
 
 
+@dataclass
+class _Point(Point):
+    hessian: Floats
+
+
+class _Likelihood(Convex):
+    def __init__(self, sets: Source[_Sets]) -> None:
+        self.sets = sets
+
+    def evaluate(self, theta: Floats) -> Point:
+        return _Point(theta, *self.sets.reduce(partial(_Sets.derivatives, slopes=theta)))
+
+    def step(self, point: Point) -> Floats:
+        assert isinstance(point, _Point)
+        self.factor = factorise(point.hessian.copy(), None, None, np.inf)
+        return -self.factor.solve(point.gradient)
+
+
 def conditioned(part: GLMFit, levels: int) -> tuple[GLMFit, Floats]:
     """From the plain fit beside one absorbed category, return the conditional one, and what each effect moves by."""
     objective, design = part.objective, part.objective.design
     whole = Matrix(Block.join(list(design.rows.blocks)), design.units)
     columns, theta = whole.dense()[objective.terms[1:]], part.solution.theta.copy()
     sets = Source.of(_sets(whole, columns, theta[1:]))
-    slopes = np.zeros(len(columns))
-    loss, gradient, hessian = sets.reduce(partial(_Sets.derivatives, slopes=slopes))
-    costs = [loss]
-    for _ in range(_MOST_STEPS):
-        factor = factorise(hessian, None, None, np.inf)
-        if -gradient @ (step := -factor.solve(gradient)) <= EXACT * max(loss, 1):
-            break
-        while (found := sets.reduce(partial(_Sets.derivatives, slopes=slopes + step)))[0] > loss * (1 + 1e-12):
-            step /= 2
-        slopes, (loss, gradient, hessian) = slopes + step, found
-        costs.append(loss)
-    else:
+    # The plain slopes of levels of n rows are about n / (n − 1) times too large, which is exact for pairs.
+    start = theta[1:] * (1 - np.count_nonzero(np.bincount(whole.response.grouping(-1))) / part.problem.moments.weight)
+    found = newton(likelihood := _Likelihood(sets), start, EXACT)
+    if not found.converged:
         raise FitError("The conditional fit does not converge. Look for rows with extreme values.")
-    theta[1:] = slopes + step
+    theta[1:], factor = found.theta, likelihood.factor
+    null_loss = sets.reduce(lambda each: replace(each, x=each.x[:, :0]).derivatives(start[:0])[0])
     moves = _effects(whole, objective.coefficients(theta), levels)
 
     def moved(block: Block) -> Block:
@@ -108,9 +121,9 @@ def conditioned(part: GLMFit, levels: int) -> tuple[GLMFit, Floats]:
 
     root = np.pad(factor.root, ((1, 0), (0, 0)))
     of_slopes = Factor(root, factor.dropped, root[:, :0], factor.amplification)
-    in_turn = on(_in_turn(whole, sets, theta[1:], objective.terms[1:]).split())
-    conditional = Conditional(in_turn, 0 * theta, of_slopes, True, 2 * loss, 2 * costs[0])
-    solution = replace(part.solution, name="newton", theta=theta, costs=costs, path=())
+    in_turn = on(_in_turn(whole, sets, theta[1:], objective.terms[1:]))
+    conditional = Conditional(in_turn, 0 * theta, of_slopes, True, 2 * found.costs[-1], 2 * null_loss)
+    solution = replace(part.solution, name="newton", theta=theta, costs=found.costs, path=())
     rows = replace(design.rows, blocks=design.rows.blocks.map(moved).keep())
     return replace(part, objective=on(rows), solution=solution, conditional=conditional), moves
 
@@ -140,18 +153,21 @@ def _sets(whole: Matrix, columns: Floats, near: Floats) -> Iterator[_Sets]:
                 yield _Sets(places, x, offset[places] * (1 - 2 * turned), 1 * (events[some] ^ turned))
 
 
-def _in_turn(whole: Matrix, sets: Source[_Sets], slopes: Floats, terms: Integers) -> Block:
+def _in_turn(whole: Matrix, sets: Source[_Sets], slopes: Floats, terms: Integers) -> Rows:
     """Return the independent logistic rows that have the conditional scores, at coefficients of 0."""
 
     def of_sets(each: _Sets) -> Block:
         logits, gradients, _ = each.path(slopes)
-        values, response = np.zeros((logits.size, whole.terms - 1)), whole.response.take(each.rows.ravel())
-        values[:, terms - 1] = gradients.reshape(len(terms), logits.size).T
+        values, response = np.zeros((whole.terms - 1, logits.size)), whole.response.take(each.rows.ravel())
+        values[terms - 1] = gradients.reshape(len(terms), logits.size)
+        values /= whole.units.factor[:, None]
+        values += whole.units.shift[:, None]
         target, offset = frozen(each.events.ravel().astype(response.target.dtype)), frozen(logits.ravel())
         response = replace(response, target=target, offset=offset, weights=None, trials=None)
-        return Block(Dense.of_array(values / whole.units.factor + whole.units.shift), None, response)
+        return Block(Dense.of_array(values.T), None, response)
 
-    return Block.join(sets.each(of_sets))
+    parts = Parts.of(sets.map(of_sets).keep())
+    return Rows(parts.source, Shape(parts.rows, whole.terms - 1), has_offset=True)
 
 
 def _effects(whole: Matrix, coefficients: Floats, count: int) -> Floats:
