@@ -194,3 +194,16 @@ def test_a_root_has_no_slope_at_zero_but_a_logarithm_of_one_more_has(data):
     model = fit(data, formula="amount ~ log1p(ward)")
     expected = model.coefficients.estimate.iloc[1] * np.mean(1 / (1 + data.ward))
     assert model.effects(data).estimate[0] == pytest.approx(expected, 1e-3)
+
+
+def test_a_comparison_goes_from_0_to_1_and_a_slope_does_not_cross_it(data):
+    rows = data.assign(age=data.age.round())
+    model = fit(rows, formula="amount ~ age + I(age > 40)")
+    assert_allclose(model.effects(rows).estimate, model.coefficients.estimate[["age", "I(age > 40)"]])
+
+
+def test_the_effect_of_a_part_of_a_date(data):
+    rows = data.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(data.ward, "D"))
+    model = fit(rows, formula="amount ~ day + weekday(day)")
+    found = model.effects(rows).set_index("term")
+    assert_allclose(found[["estimate", "std_error"]], model.coefficients.loc[found.index, ["estimate", "std_error"]])

@@ -204,7 +204,8 @@ class _Rows:
             data = replace(
                 data, columns={**data.columns, change.column: Column(data.columns[change.column].type, values)}
             )
-        chunk = Chunk(self.result.encoding.explicit, data, True, self.part.columns if sloping else None, forced)
+        unmoved = self.part.columns if sloping else None
+        chunk = Chunk(self.result.encoding.explicit, data, scoring=True, unmoved=unmoved, forced=forced)
         return [
             (
                 self._starts[slots.effect] + chunk.places(slots),
