@@ -62,3 +62,10 @@ def test_a_record_keeps_its_identifier_and_its_errors():
         model.predict({"c": 1})
     with pytest.raises(surefit.DataError, match="strict"):
         model.predict({"b": 1e3}, strict=True)
+
+
+@pytest.mark.parametrize("value", [-1.0, -3.0])
+def test_a_record_outside_the_domain_of_a_function_has_no_prediction(value):
+    found = surefit.fit(table(), "b ~ log1p(e)").predict({"e": value})
+    assert found["prediction"].to_list() == [None]
+    assert "undefined: e" in found["flags"][0]

@@ -97,7 +97,7 @@ class RecordScorer:
                 values[place] = float(cell) if levels is None else levels[str(cell) if cell == cell else None]
             for place, function, operands, several in self._steps:
                 values[place] = function(*operands(values)) if several else function(operands(values))
-        except (LookupError, ArithmeticError):
+        except (LookupError, ArithmeticError, ValueError):  # Every branch is worked out, even one that is not chosen.
             return None
         row = {name: values[place] for name, place in self._outputs.items()}
         return None if row["flags"] or row["prediction"] != row["prediction"] else row
