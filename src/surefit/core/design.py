@@ -85,13 +85,11 @@ class Design:
     @cached_property
     def columns(self) -> Any:
         """All rows in this process's memory, as compressed columns."""
-        from scipy.sparse import csr_array, hstack, vstack
+        from scipy.sparse import csc_array, hstack, vstack
 
-        def compressed(matrix: Matrix) -> list[Any]:
-            dense = csr_array(matrix.dense().T)
-            return [hstack([dense, matrix.sparse()], "csr") if matrix.block.sparse else dense]
-
-        return vstack(self.reduce(compressed), "csr").tocsc()
+        dense, sparse = zip(*self.reduce(lambda matrix: [(matrix.dense(), matrix.sparse())]), strict=True)
+        columns = csc_array(np.hstack(dense).T)
+        return hstack([columns, vstack(sparse, "csr").tocsc()], "csc") if self.shape.sparse else columns
 
 
 def _matrix(block: Block, units: Units, tuned: bool) -> Matrix:
