@@ -171,3 +171,15 @@ print(*sys.modules)
     packages = ("diagnose", "stats", "fitting.inference.", "page", "report", "export", "api")
     found = [name for name in loaded if name.startswith(tuple(f"surefit.{each}" for each in packages))]
     assert found == ["surefit.fitting.inference.coefficients"]
+
+
+def test_a_fit_of_arrays_loads_no_reader_of_tables():
+    script = """
+import sys, numpy, surefit
+surefit.LogisticRegression().fit(numpy.random.default_rng(0).normal(size=(200, 3)), numpy.arange(200) % 2)
+print(*sys.modules)
+"""
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert [name for name in loaded if name.startswith(("surefit.tables.", "polars", "numba"))] == [
+        "surefit.tables.columns"
+    ]

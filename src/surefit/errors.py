@@ -58,6 +58,10 @@ class DataError(SurefitError):
     """A file, table or array cannot be used as it is."""
 
 
+class MissingValue(DataError):
+    """A NaN reached the engine."""
+
+
 class OptionError(SurefitError):
     """An option is invalid, or does not fit the model or another option."""
 

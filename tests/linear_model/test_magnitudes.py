@@ -156,3 +156,4 @@ def test_a_penalty_on_a_tiny_column_leaves_the_fit_of_the_others(name, size):
     fit, without = kind(**options).fit(X, y), kind(**options).fit(X[:, 1:], y)
     assert_allclose(fit.coef_[..., 1:], without.coef_, rtol=1e-6)
     assert_allclose(fit.predict(X), without.predict(X[:, 1:]), atol=1e-6)
+    assert np.abs(fit.coef_[..., 0]).max() < 1000 * size

@@ -42,8 +42,10 @@ class Factor:
 
 def cholesky(hessian: Floats) -> Factor | None:
     """Return the factor of a positive definite Hessian, with no doubt cast on any column."""
-    if (inverse := _inverse_root(hessian)) is None:
+    upper, failed = lapack.dpotrf(hessian.T)
+    if failed or not len(hessian):
         return None
+    inverse = lapack.dtrtri(upper, overwrite_c=True)[0]
     squares, size = hessian.diagonal(), len(inverse)
     by_column = squares @ (inverse * inverse) if size <= _WHOLE else np.einsum("i,ij,ij->j", squares, inverse, inverse)
     return Factor(inverse, np.zeros(size, bool), inverse[:, :0], float(by_column[by_column.argmax()]))
@@ -130,22 +132,16 @@ def _without_dropped(basis: Floats, dropped: Mask) -> None:
         basis[:, later] -= np.outer(basis[:, column], basis[column, later])
 
 
-def _inverse_root(gram: Floats) -> Floats | None:
-    """The inverse of the upper Cholesky factor, if there is one."""
-    upper, failed = lapack.dpotrf(gram.T)
-    return None if failed or not len(gram) else lapack.dtrtri(upper, overwrite_c=True)[0]
-
-
 def _orthogonalise(gram: Floats, floors: Floats) -> _Basis:
     """For each column in turn: the combination that is left of it after the kept earlier ones (a column of
     a unit upper triangle), that remainder's squared length, and whether this exceeds its floor."""
     size = len(gram)
     if size <= 1:
         return np.ones((size, size)), np.diag(gram).copy(), np.diag(gram) > floors
-    if size <= _WHOLE and (inverse := _inverse_root(gram)) is not None:
-        diagonal = 1 / inverse.diagonal()
+    if size <= _WHOLE and (plain := cholesky(gram)):
+        diagonal = 1 / plain.root.diagonal()
         if (diagonal**2 > floors).all():
-            return inverse * diagonal, diagonal**2, np.ones(size, bool)
+            return plain.root * diagonal, diagonal**2, np.ones(size, bool)
     half = size // 2
     first, first_left, first_kept = _orthogonalise(gram[:half, :half], floors[:half])
     weights = np.sqrt(np.divide(1, first_left, out=np.zeros(half), where=first_kept))[:, None]

@@ -1,6 +1,6 @@
 """A block in working units, with the few products that every fit is made of, in plain NumPy."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -64,17 +64,9 @@ class Matrix:
         self.offset = block.offset
         self.split = 1 + block.dense.width  # the first sparse term
         self.terms = self.split + (block.sparse.width if block.sparse else 0)
-        self._latest: dict[str, tuple[Any, Floats]] = {}
-
-    def latest(self, name: str, key: Any, compute: Callable[[], Floats]) -> Floats:
-        """Return a figure for each row, which is computed again only for another `key`, and cannot be written to.
-
-        A Hessian wants the same η as the gradient before it, and standard errors the same leverages as validation.
-        """
-        if (found := self._latest.get(name)) is None or found[0] != key:
-            found = self._latest[name] = key, compute()
-            found[1].flags.writeable = False
-        return found[1]
+        # Figures of each row that are asked for again, by name, each with what it was computed for. A Hessian wants the
+        # same η as the gradient before it, and standard errors want the same leverages as validation.
+        self.latest: dict[str, tuple[Any, Floats]] = {}
 
     def pieces(self, rows: int) -> Iterator["Matrix"]:
         """For work that needs much memory for each row."""
@@ -107,16 +99,11 @@ class Matrix:
         # Element by element, NumPy is quick only along a long run of memory.
         columns = np.empty((self.split, self.block.rows), order="F" if self.split > _LONG_ROW else "C")
         columns[0] = 1
-        stored, shift, factor = self.block.dense.read().T, self.units.shift, self.units.factor
-        if stored.flags.f_contiguous and self.split <= _NARROW and stored.size > _CACHED_CELLS:
-            # A product with a diagonal of powers of two is exact, and BLAS transposes thrice as fast as NumPy.
-            scaling, moved, step = np.diag(factor), (shift * factor)[:, None], _UNPACKED_WORK // self.split**2
-            for start in range(0, self.block.rows, step):
-                some = np.matmul(scaling, stored[:, start : start + step], out=columns[1:, start : start + step])
-                some -= moved
-        else:
-            some = np.subtract(stored, shift[:, None], out=columns[1:])
-            some *= factor[:, None]
+        stored, step = self.block.dense.read().T, max(_CACHED_CELLS // self.split, _LONG_ROW)
+        for start in range(0, self.block.rows, step):
+            span = slice(start, start + step)
+            some = np.subtract(stored[:, span], self.units.shift[:, None], out=columns[1:, span])
+            some *= self.units.factor[:, None]
         return columns
 
     @cached_property
@@ -141,7 +128,7 @@ class Matrix:
     @cached_property
     def _as_dense(self) -> Floats | None:
         """All terms, unless some are left to SciPy."""
-        return self.all_dense() if not self.block.sparse or self.is_slight else None
+        return self._dense if not self.block.sparse else self._written_out if self.is_slight else None
 
     @cached_property
     def _written_out(self) -> Floats:
@@ -165,11 +152,14 @@ class Matrix:
 
     def linear_predictor(self, coefficients: Floats) -> Floats:
         """Return η = X·θ + offset, as (outputs, rows). It is not to be written to."""
-
-        def compute() -> Floats:
-            return self.times(coefficients) if self.offset is None else self.times(coefficients) + self.offset.T
-
-        return self.latest("eta", coefficients.tobytes(), compute) if len(coefficients) == 1 else compute()
+        key = len(coefficients) == 1 and coefficients.tobytes()
+        if (found := self.latest.get("eta")) and found[0] == key:
+            return found[1]
+        eta = self.times(coefficients) if self.offset is None else self.times(coefficients) + self.offset.T
+        eta.flags.writeable = False
+        if key:
+            self.latest["eta"] = key, eta
+        return eta
 
     def by_group(self, groups: Integers, size: int, values: Floats) -> Floats:
         """Return (groups, terms): Xᵀ·v over the rows of each of so many groups."""
@@ -198,6 +188,12 @@ class Matrix:
         if (weights := self.response.weights) is not None:
             losses, derivatives = losses * weights, derivatives * weights
         return float(np.add.reduce(losses, dtype=np.float64)), self.transposed(derivatives)
+
+    def curvatures(self, coefficients: Floats, family: Family, expected: bool = False) -> Iterator[Floats]:
+        """Yield the rows' weighted curvatures along each contrast, or their `expected` values: the working weights."""
+        eta = self.linear_predictor(coefficients)
+        each = family.information(eta) if expected else family.curvature(eta, self.response.target)
+        return each if self.response.weights is None else map(self.weighted, each)
 
     def gram(self, weights: Floats | None, last: Floats | None = None) -> Floats:
         """XᵀWX, with `last` as one more column of X."""
@@ -265,7 +261,7 @@ class Matrix:
         """The terms' sums, and with an `emphasis` how far out each row lies: Σ emphasis · x² over the dense columns."""
         columns = self.all_dense() if self.is_slight else self.dense()
         heavy = self.weighted(columns)
-        first, second = columns @ heavy[0], np.einsum("ij,ij->i", heavy, columns)
+        first, second = columns @ heavy[0], (heavy[:, None] @ columns[:, :, None]).ravel()
         sums = ColumnSums(first, second, np.minimum.reduce(columns, 1), np.maximum.reduce(columns, 1))
         if len(columns) < self.terms:
             sparse, weights = self.sparse(), self.response.prior_weights

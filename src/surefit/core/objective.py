@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -80,8 +81,10 @@ class Objective:
         unpenalised = self.size - int(np.count_nonzero(self.ridge))
         self.all_penalised = unpenalised <= self.outputs * self.has_intercept + thresholds
         self._in_order = len(terms) == shape.terms and not np.count_nonzero(terms[1:] < terms[:-1])
-        self._is_whole = self._in_order and len(family.basis) == 1  # whether θ is simply the coefficients
+        self._one_output = self.outputs == 1 and not thresholds
+        self._is_whole = self._in_order and self._one_output  # whether θ is simply the coefficients
         self._latest: tuple[Floats, Factor] | None = None
+        self._hessian: Floats | None = None  # the latest, which serves again if the family is quadratic
 
     @property
     def origin(self) -> Floats:
@@ -163,11 +166,11 @@ class Objective:
 
     def evaluate(self, theta: Floats, exactly: bool = False) -> Point:
         """Return the cost and its gradient, in one pass. `exactly` is for least squares, in double-double."""
-        coefficients, family = theta[None] if self._is_whole else self.coefficients(theta), self.family
+        coefficients = theta[None] if self._is_whole else self.coefficients(theta)
         if exactly:
-            loss, gradient = self.design.reduce(lambda matrix: matrix.exact_least_squares_gradient(coefficients))
+            loss, gradient = self.design.reduce(methodcaller("exact_least_squares_gradient", coefficients))
         else:
-            loss, gradient = self.design.reduce(lambda matrix: matrix.gradient(coefficients, family))
+            loss, gradient = self.design.reduce(methodcaller("gradient", coefficients, self.family))
         slope = self.ridge * theta
         cost = loss + 0.5 * float(slope.dot(theta))
         slope += gradient[0] if self._is_whole else self._in_theta(gradient)
@@ -179,7 +182,7 @@ class Objective:
             return None
         moved, cross = theta.copy(), equation.cross[self.terms]
         moved[: self.has_intercept] -= equation.level
-        gradient = self._constant_hessian @ moved - cross
+        gradient = self.hessian(theta) @ moved - cross
         twice = equation.square + float(moved @ (gradient - cross))
         return Point(theta, twice / 2, gradient) if twice > NEARLY_PERFECT * equation.square else None
 
@@ -211,15 +214,14 @@ class Objective:
 
     def curvature(self, theta: Floats) -> Factor:
         """Return the factorised Hessian. The latest one is kept."""
-        if self._latest is None or not (self.family.quadratic or self._is_near(theta, self._latest[0])):
-            self._latest = None  # Two may not fit in memory.
-            self._latest = theta, self._factorised(theta)
+        if self._latest is not None:
+            if self.family.quadratic or theta.tobytes() == self._latest[0].tobytes():
+                return self._latest[1]
+            if (self.design.shape.large or self.stands_in) and self.reach(theta - self._latest[0]) <= _SAME_HESSIAN:
+                return self._latest[1]
+        self._latest = None  # Two may not fit in memory.
+        self._latest = theta, self._factorised(theta)
         return self._latest[1]
-
-    def _is_near(self, theta: Floats, other: Floats) -> bool:
-        if self.design.shape.large or self.stands_in:
-            return theta is other or self.reach(theta - other) <= _SAME_HESSIAN
-        return theta.tobytes() == other.tobytes()
 
     def _factorised(self, theta: Floats) -> Factor:
         if not self.stands_in:
@@ -255,23 +257,16 @@ class Objective:
 
     def hessian(self, theta: Floats) -> Floats:
         """Return the penalised Hessian, which is not to be written to."""
-        if self.family.quadratic:
-            return self._constant_hessian
-        return self._with_penalty(self.assemble(self._grams(theta, self.weighing(theta))))
-
-    @cached_property
-    def _constant_hessian(self) -> Floats:
-        return self._with_penalty(self.assemble(self.design.gram[None].copy()))
+        if self._hessian is None or not self.family.quadratic:
+            hessian = self.assemble(self._grams(theta, self.weighing(theta)))
+            hessian.flat[:: self.size + 1] += self.ridge
+            self._hessian = hessian
+        return self._hessian
 
     def weighing(self, theta: Floats) -> Weighing:
-        coefficients, family, expected = self.coefficients(theta), self.family, self.expected
-
-        def weights(matrix: Matrix) -> Iterable[Floats]:
-            eta, target = matrix.linear_predictor(coefficients), matrix.response.target
-            each = family.information(eta) if expected else family.curvature(eta, target)
-            return each if matrix.response.weights is None else map(matrix.weighted, each)
-
-        return weights
+        """Return the function that gives a block's weights in the Hessian at θ."""
+        coefficients = theta[None] if self._is_whole else self.coefficients(theta)
+        return methodcaller("curvatures", coefficients, self.family, self.expected)
 
     def _grams(self, theta: Floats, weighing: Weighing) -> Floats:
         if self.family.quadratic:
@@ -281,7 +276,7 @@ class Objective:
             # Every row has the same curvature, so one Gram matrix serves all contrasts.
             weights = np.array(list(self.family.information(self.coefficients(theta)[:, :1])))
             return weights[:, :, None] * self.design.gram
-        if len(self.family.basis) == 1:
+        if self._one_output:
             return self.design.reduce(lambda matrix: matrix.gram(*weighing(matrix)))[None]
         return self.grams(weighing)
 
@@ -313,15 +308,12 @@ class Objective:
     def _squared_offsets(self) -> Floats:
         return self.each(np.square(self.design.offsets))
 
-    def _with_penalty(self, hessian: Floats) -> Floats:
-        hessian.flat[:: self.size + 1] = hessian.diagonal() + self.ridge
-        return hessian
-
     def factor_of(self, weighing: Weighing | None, grams: Floats, most_amplification: float = 0) -> Factor:
         """Factorise the penalised Hessian of these `grams`. With their `weighing`, the rows settle doubtful columns."""
         most_amplification = most_amplification or (_FOR_INFERENCE if self.precise else _FOR_STEERING)
         weight, noise, empty = sum(grams[:, 0, 0].tolist()), None, self.held
-        hessian = self._with_penalty(grams[0] if self._is_whole else self.assemble(grams))
+        hessian = grams[0] if self._is_whole else self.assemble(grams)
+        hessian.flat[:: self.size + 1] += self.ridge
         if self.outputs > 1 and not self.all_penalised:
             # A class that a term never meets has no curvature there, but for the rounding of the other classes'.
             by_term = hessian.diagonal().reshape(-1, self.outputs)

@@ -11,8 +11,7 @@ from surefit.arrays import Floats, Integers, Mask
 from surefit.core.matrix import Matrix
 from surefit.core.sources.source import Source
 from surefit.families import Family
-from surefit.fitting.estimation.degree import fit_task
-from surefit.fitting.estimation.fit import Fit
+from surefit.fitting.estimation.fit import Fit, fit_task
 from surefit.fitting.setup.task import Task
 from surefit.glm.fit import GLMFit
 from surefit.glm.influence import LeftOut

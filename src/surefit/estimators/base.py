@@ -18,7 +18,7 @@ from surefit.arrays import Array, Floats, frozen
 from surefit.core.block import Block
 from surefit.core.sources.source import Source
 from surefit.core.sources.threads import computing
-from surefit.errors import DataError, FitWarning, OptionError
+from surefit.errors import DataError, FitWarning, MissingValue, OptionError
 from surefit.estimators.arguments import (
     as_our_errors,
     check_by_row,
@@ -27,14 +27,20 @@ from surefit.estimators.arguments import (
     is_plain,
     numeric_columns,
 )
-from surefit.estimators.features import matrix_features
-from surefit.estimators.samples import Sample, Samples, by_block, is_dask, samples_of, streamed_if_mapped
+from surefit.estimators.samples import (
+    Sample,
+    Samples,
+    by_block,
+    is_dask,
+    matrix_features,
+    samples_of,
+    streamed_if_mapped,
+)
 from surefit.families import Family
 from surefit.fitting.goals import pursue
 from surefit.fitting.setup.options import Options, make_options
 from surefit.fitting.setup.task import Task
 from surefit.fitting.warning import warn_of
-from surefit.glm.not_finite import MissingValue
 from surefit.model.records import Provenance, RowCounts
 from surefit.model.result import Result
 from surefit.model.stages import StagedResult

@@ -2,7 +2,7 @@
 
 import mmap
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from math import ceil
@@ -13,7 +13,9 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
-from surefit.arrays import Array, Floats
+from surefit.arrays import Array, Floats, Integers
+from surefit.core.block import Block, gather
+from surefit.core.sources.parts import Parts
 from surefit.core.sources.source import Source
 from surefit.errors import DataError
 from surefit.estimators.arguments import (
@@ -23,9 +25,13 @@ from surefit.estimators.arguments import (
     check_matrix,
     check_target,
     check_weights,
+    is_frame,
+    numeric_columns,
 )
+from surefit.fitting.setup.options import Options
 from surefit.records import record
 from surefit.response import Response
+from surefit.terms.features import MatrixFeatures
 
 
 @record
@@ -177,3 +183,36 @@ def by_block(estimator: Any, X: Any, offset: Any, compute: Callable[[Any, Any], 
     return concatenate(
         [from_delayed(task(block, own), (rows, *like.shape[1:]), meta=like) for block, own, rows in chunks]
     )
+
+
+def matrix_features(
+    samples: Samples, width: int, names: Sequence[str] | None, options: Options
+) -> MatrixFeatures | None:
+    """Return the matrix that is fitted, without the rows of no weight, or None for a frame of more than numbers."""
+    weighty = samples.all_weights(np.all)
+    if samples.parts.streamed:
+        each = samples.parts.map(lambda sample: Block.of_matrix(sample.X, sample.response))
+        blocks = Parts.of(each, samples.heights)
+        return MatrixFeatures(blocks if weighty else _weighty(blocks, 1), width, 0, names, options.intercept)
+    sample = samples.parts.first
+    if (matrix := numeric_columns(sample.X) if is_frame(sample.X) else sample.X) is None:
+        return None
+    block = Block.of_matrix(matrix, sample.response)
+    if not weighty and (block.sparse or not block.shape.tuned):
+        block, weighty = block.take(_rows_with_weight(block)), True
+    if block.sparse:
+        return MatrixFeatures.of_sparse(block, names, options.intercept)
+    blocks = Parts.whole(block) if weighty else _weighty(Parts.whole(block), block.shape.blocks)
+    return MatrixFeatures(blocks, width, 0, names, options.intercept)
+
+
+def _rows_with_weight(block: Block) -> Integers:
+    assert block.response.weights is not None
+    return np.flatnonzero(block.response.weights)
+
+
+def _weighty(blocks: Parts[Block], count: int) -> Parts[Block]:
+    """A large array is not copied: each of `count` blocks is gathered when it is needed."""
+    cut = blocks.cut(count).source
+    heights = cut.each(lambda block: len(_rows_with_weight(block)))
+    return Parts.of(cut.map(lambda block: block.take(_rows_with_weight(block), gather)), heights, kept=False)

@@ -96,22 +96,22 @@ class Family(ABC):
 
     # The shape of θ.
 
-    @property
+    @cached_property
     def class_count(self) -> int:
         """The number of classes, or 0 for a numeric target."""
         return 0
 
-    @property
+    @cached_property
     def basis(self) -> Floats:
         """(outputs, free outputs)."""
         return _ONE
 
-    @property
+    @cached_property
     def contrasts(self) -> Floats:
         """(contrasts, free outputs)."""
         return _ONE
 
-    @property
+    @cached_property
     def thresholds(self) -> int:
         """The number of free outputs, at the end, that have an intercept but no slopes."""
         return 0

@@ -11,6 +11,7 @@ import numpy as np
 from surefit.arrays import Array, Floats
 from surefit.families.base import Family, null_predictor
 from surefit.families.links import LOGIT, ProbabilityLink
+from surefit.records import cached_property
 from surefit.response import Response
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class Classifier(Family):
     criterion, skill = "log_loss", ("auc", 0.98)
     of_probability = from_zero = True
 
-    @property
+    @cached_property
     def class_count(self) -> int:
         return self.classes
 

@@ -51,7 +51,7 @@ class Ordinal(Classifier):
     def contrasts(self) -> Floats:
         return np.vstack([self.basis, np.eye(self.classes - 1)[1:]])
 
-    @property
+    @cached_property
     def thresholds(self) -> int:
         return self.classes - 2
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from surefit.fitting.estimation.fit import Fit
-from surefit.fitting.setup.absorbing import are_small_sets
 from surefit.glm import GLMFit
 from surefit.model.records import AbsorbedEffect
 from surefit.notes import Note, counted, listed
@@ -100,8 +99,11 @@ def incidental_effects(fitted: Fit) -> dict[Effect, int]:
     if fitted.absorbed:
         dfs = zip(fitted.absorbed.slots, fitted.absorbed.absorption.dfs, strict=True)
         return {slots.effect: df + (not at) for at, (slots, df) in enumerate(dfs)}
-    listed = fitted.encoding.layout.categorical if options.absorb is None and options.goal == "explain" else ()
-    sizes = {slots.effect: slots.terms.size for slots in listed if slots.effect.degree == 1}
+    if options.absorb is not None or options.goal != "explain":
+        return {}
+    from surefit.fitting.setup.absorbing import are_small_sets
+
+    sizes = {slots.effect: slots.terms.size for slots in fitted.encoding.layout.categorical if slots.effect.degree == 1}
     return {effect: size for effect, size in sizes.items() if are_small_sets(size, _trials(part))}
 
 

@@ -92,7 +92,7 @@ def or_penalise(fitted: Fit) -> str:
 
 def _shrunk_constants(part: GLMFit) -> Mask:
     """A penalty would have made these 0 anyway."""
-    return part.problem.summary.constant & ((part.terms.l2 > 0) | bool(part.l1))
+    return (part.problem.summary.constant | part.problem.negligible) & ((part.terms.l2 > 0) | bool(part.l1))
 
 
 def _thin_categories(fitted: Fit) -> Iterator[Note]:

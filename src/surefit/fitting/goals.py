@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from surefit import progress
 from surefit.errors import DataError, FitError
-from surefit.fitting.estimation.degree import fit_task
-from surefit.fitting.estimation.fit import Fit
+from surefit.fitting.estimation.fit import Fit, fit_task
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import CannotExplain, Task
 from surefit.fitting.summary import summarise

@@ -14,11 +14,10 @@ from surefit.fitting.decisions import decisions
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients, shift_of
 from surefit.fitting.setup.options import Options
-from surefit.model.flags import plausible_range
 from surefit.model.predictor import Predictor
 from surefit.model.records import Curve, Estimates, Facts, RateTrial, SolverRun, WholeEffect
 from surefit.model.result import Result
-from surefit.model.target import Baseline
+from surefit.model.target import Baseline, plausible_range
 from surefit.response import Response
 from surefit.terms.encoding import Encoding, PlainEncoding
 from surefit.terms.layout import Slots

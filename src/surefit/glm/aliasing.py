@@ -44,9 +44,8 @@ def candidates(problem: Problem, l2: Floats, allowed: Mask | None) -> TermStatus
     # Beside an intercept a constant column can only be 0, under any penalty.
     none, constant = np.zeros(layout.terms, bool), problem.summary.constant & allowed
     constant[0] = False
-    return TermStatus(
-        l2, allowed, none, constant if layout.intercept else constant & (problem.moments.mean == 0), none, none
-    )
+    idle = constant if layout.intercept else constant & (problem.moments.mean == 0)
+    return TermStatus(l2, allowed, none, idle | (problem.negligible & (l2 > 0)), none, none)
 
 
 def with_references(layout: Columns, terms: TermStatus, lost: Integers | None = None) -> TermStatus:

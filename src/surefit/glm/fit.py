@@ -1,8 +1,13 @@
-"""`fit_glm`: settle which terms can be estimated, solve for them, and under separation go to the limit."""
+"""`fit_glm`: settle which terms can be estimated, solve for them, and under separation go to the limit.
+
+What only some fits need is imported where it is used.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -16,9 +21,6 @@ from surefit.core.sources.source import Source
 from surefit.core.summary import Moments
 from surefit.families import Family
 from surefit.glm.aliasing import TermStatus, candidates, is_underdetermined, settle
-from surefit.glm.firth import solve_firth
-from surefit.glm.influence import Conditional, Influence, LeftOut
-from surefit.glm.limit import Limit, Support, deviations_from_average, set_aside
 from surefit.glm.problem import Penalty, Problem
 from surefit.glm.row_space import RowSpace
 from surefit.glm.separation import Separated, check_one_sided, solve_watched
@@ -26,8 +28,11 @@ from surefit.records import cached_property, record
 from surefit.response import Response
 from surefit.solvers.choice import automatic, limits_for, solve, solve_roughly
 from surefit.solvers.descent import AUTOMATIC, Settings, Solution
-from surefit.solvers.lasso import solve_lasso
 from surefit.solvers.prices import shuns_hessian
+
+if TYPE_CHECKING:
+    from surefit.glm.influence import Conditional, Influence, LeftOut
+    from surefit.glm.limit import Limit
 
 # The l2 of terms that need some penalty where none is searched for: in a trial fit, or beside a penalty for each term.
 _RESCUE = 1.0
@@ -68,7 +73,7 @@ class GLMFit:
         return self.problem.family
 
     @property
-    def parts(self) -> Sequence["GLMFit"]:
+    def parts(self) -> Sequence[GLMFit]:
         """The models that were fitted apart: this one alone, unless it is one-vs-all."""
         return (self,)
 
@@ -150,6 +155,8 @@ class GLMFit:
         return objective.design.reduce(lambda matrix: of_rows(matrix.linear_predictor(coefficients), matrix.response))
 
     def _influence(self, expected: bool) -> Influence:
+        from surefit.glm.influence import Influence
+
         objective, theta = self._optimum
         if self.l1:
             objective = replace(objective, held=(theta == 0) & (_l1(self.problem, objective, self.l1) > 0))
@@ -176,7 +183,7 @@ class GLMFit:
             return observed
         root = self.limit.widened(observed.root)
         factor = Factor(root, np.zeros(root.shape[1], bool), root[:, :0], observed.factor.amplification)
-        return Influence(self.objective, self.solution.theta, factor, self.problem.counted)
+        return replace(observed, objective=self.objective, theta=self.solution.theta, factor=factor)
 
 
 def fit_glm(
@@ -212,6 +219,8 @@ def _fit(problem: Problem, penalty: Penalty, start: Floats | None, control: Cont
         fit = _fit(problem, penalty, space.lifted(reduced.start), control)
         return replace(fit, solution=replace(fit.solution, costs=reduced.solution.costs[:-1] + fit.solution.costs))
     if sparing:
+        from surefit.solvers.lasso import solve_lasso
+
         objective = problem.objective(l2, terms.active, precise)
         l1, limits = _l1(problem, objective, penalty.l1), limits_for(objective, "newton", settings)
         solution = solve_lasso(
@@ -235,6 +244,8 @@ def _fit(problem: Problem, penalty: Penalty, start: Floats | None, control: Cont
         if rough and (shuns_hessian(objective) or (objective.all_penalised and automatic(objective) == "newton")):
             return GLMFit(problem, settled, 0.0, objective, solve_roughly(objective, start_of(objective)), rough=True)
         if penalty.firth and settings.solver in ("auto", "newton"):
+            from surefit.glm.firth import solve_firth
+
             solution = solve_firth(objective, start_of(objective), limits_for(objective, "newton", settings))
         else:
             solution = _solve(
@@ -275,6 +286,8 @@ def _in_the_limit(
     problem: Problem, terms: TermStatus, separation: Separated, settings: Settings, precise: bool, wholly: bool
 ) -> GLMFit:
     """Set aside what each separating direction decides, until the rest has an optimum."""
+    from surefit.glm.limit import Limit, Support, deviations_from_average, set_aside
+
     remaining = problem.summary
     while True:
         remaining = problem.summary_of(set_aside(remaining.design, problem.family, separation))

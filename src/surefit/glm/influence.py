@@ -38,11 +38,10 @@ class Spread:
         """Return that of a block's rows, as (rows, outputs, outputs). It is not to be written to."""
         if len(self.root) > 1:
             return self._of(matrix)
-        return matrix.latest("spread", self._token, lambda: self._of(matrix))
-
-    @cached_property
-    def _token(self) -> object:
-        return object()
+        if (found := matrix.latest.get("spread")) is None or found[0] is not self:
+            found = matrix.latest["spread"] = self, self._of(matrix)
+            found[1].flags.writeable = False
+        return found[1]
 
     def _of(self, matrix: Matrix) -> Floats:
         outputs, _, rank = self.root.shape

@@ -6,11 +6,7 @@ import numpy as np
 
 from surefit.core.block import Block, Rows
 from surefit.core.columns import Columns
-from surefit.errors import DataError
-
-
-class MissingValue(DataError):
-    """A NaN reached the engine."""
+from surefit.errors import DataError, MissingValue
 
 
 def not_finite(rows: Rows, layout: Columns) -> DataError:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,8 +12,10 @@ from surefit.core.design import Design
 from surefit.core.matrix import Matrix
 from surefit.core.sources.source import Source
 from surefit.glm.fit import GLMFit
-from surefit.glm.influence import LeftOut
 from surefit.records import cached_property, record
+
+if TYPE_CHECKING:
+    from surefit.glm.influence import LeftOut
 
 
 @record(kw_only=True)
@@ -34,7 +37,9 @@ class OneVsAllFit(GLMFit):
     def working(self) -> Floats:
         return np.concatenate([part.working for part in self.parts])
 
-    def left_out(self) -> Source[tuple[Matrix, LeftOut]]:
+    def left_out(self) -> "Source[tuple[Matrix, LeftOut]]":
+        from surefit.glm.influence import LeftOut
+
         influences = [part.influence for part in self.parts]
 
         def step(matrix: Matrix) -> tuple[Matrix, LeftOut]:

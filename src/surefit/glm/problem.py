@@ -11,18 +11,14 @@ from surefit.arrays import Floats, Mask
 from surefit.core.block import Block, Rows
 from surefit.core.columns import Columns
 from surefit.core.objective import Objective
-from surefit.core.subset import narrowed
 from surefit.core.summary import NotFinite, Summary, summarise_rows
 from surefit.errors import DataError
 from surefit.families import Family
-from surefit.glm.firth import FirthObjective
 from surefit.glm.magnitudes import sparse_magnitudes
-from surefit.glm.not_finite import not_finite
 from surefit.records import cached_property, record
 from surefit.response import Response
 from surefit.solvers.choice import solve
 from surefit.solvers.descent import Settings
-from surefit.solvers.directions import Scaling
 
 _MOST_OUTPUTS_FOR_LEVERAGES = 30  # Each row's leverage takes the cube of them.
 # Factorising takes terms³ operations. Up to so many are not felt, and beyond these a cell, a descent is quicker.
@@ -107,6 +103,8 @@ class Problem:
                 class_totals=totals if totals is None or family.class_count else totals[:1],
             )
         except NotFinite:
+            from surefit.glm.not_finite import not_finite
+
             raise not_finite(rows, self.layout) from None
         if totals is None:
             return summarised
@@ -162,19 +160,25 @@ class Problem:
         spread = np.where(self.largest > 0, self.largest, spread)
         return np.where(self.layout.indicators | self.summary.constant, factors, spread)
 
+    @property
+    def negligible(self) -> Mask | bool:
+        """The terms whose values are so small in a ridge's units that it leaves them no slope above 10⁻¹⁰⁰."""
+        return self.scale == "none" and self.design.factors > _LONGEST_UNIT
+
     @cached_property
     def spreads(self) -> Floats:
         """By term, the standard deviation in the user's units."""
         return np.sqrt(self.moments.variance) / self.design.factors
 
-    def units(self, objective: Objective) -> Scaling:
-        """Return the metric in which gradient descent acts."""
-        centres = -self.design.offsets if self.scale == "none" else self.moments.mean
-        return Scaling.of(objective, centres, self.scales**2)
+    def units(self) -> tuple[Floats, Floats]:
+        """Return the centre and the squared scale of each term, in which gradient descent acts."""
+        return -self.design.offsets if self.scale == "none" else self.moments.mean, self.scales**2
 
     def objective(self, l2: Floats, active: Mask, precise: bool, firth: bool = False) -> Objective:
         """Return the objective of the `active` terms, with an l2 for each term."""
-        kind, order = FirthObjective if firth else Objective, self.layout.order
+        kind, order = Objective, self.layout.order
+        if firth:
+            from surefit.glm.firth import FirthObjective as kind
         penalty = l2 * np.square(self.scales) if np.count_nonzero(l2) else l2
         return kind(self.summary, self.family, order[active[order]], penalty, precise)
 
@@ -207,6 +211,8 @@ class Problem:
         terms = self.layout.terms
         null = self.objective(np.zeros(terms), np.arange(terms) == 0, precise=True)
         if self.family.quadratic or self.design.rows.has_offset:
+            from surefit.core.subset import narrowed
+
             return null.by_term(solve(narrowed(null, null.terms), self.start(null), Settings()).theta)
         return null.by_term(self.start(null))
 

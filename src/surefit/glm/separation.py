@@ -14,7 +14,6 @@ import numpy as np
 from surefit.arrays import EPSILON, Floats, Integers, Mask
 from surefit.core.matrix import Matrix
 from surefit.core.objective import Objective
-from surefit.core.subset import narrowed
 from surefit.families.base import INFINITE
 from surefit.solvers.choice import solve
 from surefit.solvers.descent import AUTOMATIC, CLOSE, Solution
@@ -116,6 +115,8 @@ def check_separation(objective: Objective, theta: Floats, step: Floats) -> None:
 
 def _check_among(objective: Objective, terms: Integers) -> None:
     """Raise `Separated` if these terms separate by themselves, beside any intercept."""
+    from surefit.core.subset import narrowed
+
     terms = np.concatenate([objective.terms[: objective.has_intercept], terms])
     few = narrowed(replace(objective, penalty=0 * objective.penalty, precise=False), terms)
     independent = few.without(few.dropped_terms(few.curvature(few.origin)))

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from math import floor, log10
 
 import numpy as np
 import polars as pl
@@ -38,14 +37,6 @@ Marks = dict[tuple[str, str], Mask]  # by kind and column
 
 def margin(encoding: Encoding, name: str) -> float:
     return _MARGIN_OF_POWERS if encoding.held or name in encoding.curved else _MARGIN
-
-
-def plausible_range(low: float, high: float) -> tuple[float, float] | None:
-    """Return the limits of an ordinary prediction for a target of this range, rounded so as to tell no row's value."""
-    if not 0 < (width := high - low) < np.inf:
-        return None
-    digits = 1 - floor(log10(width))
-    return round(low - _MARGIN * width, digits), round(high + _MARGIN * width, digits)
 
 
 def marks_of(result: Result, data: Dataset, eta: Floats) -> Marks:

@@ -1,6 +1,7 @@
 """What a model predicts."""
 
 from collections.abc import Sequence
+from math import floor, log10
 from typing import Literal
 
 import numpy as np
@@ -9,6 +10,16 @@ from surefit.arrays import Floats
 from surefit.records import record
 from surefit.tables import ColumnType
 from surefit.terms.expressions import Expression
+
+_MARGIN = 0.5  # of the target's range. A prediction that is further beyond it is not ordinary.
+
+
+def plausible_range(low: float, high: float) -> tuple[float, float] | None:
+    """Return the limits of an ordinary prediction for a target of this range, rounded so as to tell no row's value."""
+    if not 0 < (width := high - low) < np.inf:
+        return None
+    digits = 1 - floor(log10(width))
+    return round(low - _MARGIN * width, digits), round(high + _MARGIN * width, digits)
 
 
 @record

@@ -1,7 +1,6 @@
 """From a solver's name to a solution, and what `auto` means. The solvers of large fits are loaded when one is made."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from surefit.arrays import Floats
 from surefit.core.block import COSTLY_SIDE, MOST_HESSIAN_SIDE
@@ -13,12 +12,10 @@ from surefit.solvers.newton import AMPLE, Convex, goal_of, newton
 from surefit.solvers.normal import solve_normal
 from surefit.solvers.prices import shuns_hessian
 
-if TYPE_CHECKING:
-    from surefit.solvers.directions import Metric
-
 _NEWTON_CELLS = 100_000  # from here on, a Hessian is worth using for several iterations
 # Within this share of the cost, and so many squared standard errors, a Hessian gives leverages to about 1%.
 _ROUGH_SHARE, _MOST_ROUGH_DISTANCE = 3e-5, 0.01
+_SAME_HESSIAN = 3e-3  # After a step that moves no η further, the old Hessian shrinks the distance 100,000 times.
 _MOST_ITERATIONS = {"newton": AMPLE.iterations, "gd": 200_000}  # On large data gd gets a twentieth, or minutes.
 _MOST_DESCENT = 5000  # iterations of any other
 
@@ -37,7 +34,7 @@ def solve(
     objective: Objective,
     start: Floats,
     settings: Settings,
-    units: "Callable[[Objective], Metric] | None" = None,
+    units: Callable[[], tuple[Floats, Floats]] | None = None,
     watch: Watch | None = None,
     to_last_digit: bool = False,
 ) -> Solution:
@@ -57,10 +54,11 @@ def solve(
     if name == "newton":
         return newton(Likelihood(objective, watch), start, goal_of(objective), limits)
     if name == "gd":
+        from surefit.solvers.directions import Scaling
         from surefit.solvers.gradient_descent import gradient_descent
 
         assert units is not None
-        return gradient_descent(objective, start, units(objective), settings.learning_rate, limits)
+        return gradient_descent(objective, start, Scaling.of(objective, *units()), settings.learning_rate, limits)
     from surefit.solvers.quasi_newton import quasi_newton
 
     return quasi_newton(name, objective, start, settings, limits, watch)
@@ -90,6 +88,7 @@ class Likelihood(Convex):
 
     def __init__(self, objective: Objective, watch: Watch | None = None) -> None:
         self.objective, self.watch = objective, watch
+        self.is_settled = False  # whether the last step was too short to change the Hessian
 
     def evaluate(self, theta: Floats) -> Point:
         return self.objective.evaluate(theta)
@@ -98,14 +97,17 @@ class Likelihood(Convex):
         return self.objective.distance(point, decrement)
 
     def step(self, point: Point) -> Floats:
-        self.factor = self.objective.curvature(point.theta)
-        step = self.factor.solve(-point.gradient)
+        if not self.is_settled:
+            self.factor = self.objective.curvature(point.theta)
+        self.is_settled, step = False, self.factor.solve(-point.gradient)
         if self.watch and self.factor.null.size and self.objective.is_singular(self.factor):
             self.watch(point.theta, step)
         return step
 
     def confirms(self, point: Point, step: Floats) -> bool:
-        return not self.objective.is_singular(self.factor) and is_steady(self.objective, point, step, self.watch)
+        objective, regular = self.objective, not self.objective.is_singular(self.factor)
+        self.is_settled = regular and objective.reach(step) <= _SAME_HESSIAN
+        return self.is_settled or (regular and is_steady(objective, point, step, self.watch))
 
 
 class _Roughly(Likelihood):

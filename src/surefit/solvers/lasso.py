@@ -129,7 +129,7 @@ class _Lasso(Convex):
         shape, outputs = whole.design.shape, whole.outputs
         quicker = len(own) ** 2 <= _INDEXED * shape.rows * min(1 + shape.dense, len(terms)) * outputs
         as_matrix = quicker or whole.family.thresholds or not whole.design.rows.kept
-        as_matrix = whole.summary.normal or (as_matrix and Shape(shape.rows, len(terms) - 1).has_hessian(outputs))
+        as_matrix = bool(whole.summary.normal) or (as_matrix and Shape(shape.rows, len(terms) - 1).has_hessian(outputs))
         if shape.sparse and whole.design.rows.kept and not as_matrix:
             return _by_rows(whole, theta, terms), whole.ridge[self.working]
         narrow = self.narrow = self.narrow or narrowed(whole, terms)

@@ -182,7 +182,7 @@ def solve(given: Any, quadratic: Any, ridges: Floats, l1s: Floats, positive: boo
             thetas[0, j],
         )
         rounding += _ROUNDING**2 * squares[j] * origin[j] ** 2
-    eliminated = not (l1s[0, 0] or ridges[0, 0]) and squares[0] > 0
+    eliminated = size > 0 and not (l1s[0, 0] or ridges[0, 0]) and squares[0] > 0
     if eliminated:
         _add(hessian, states[1], 0, squares[0] ** -0.5)
         for j in range(1, size):

@@ -1,7 +1,6 @@
 """Choosing the degree of the polynomial by the leave-one-out loss."""
 
 from copy import deepcopy
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,8 +9,7 @@ from surefit.choices import MOST_DEGREE
 from surefit.core.block import MOST_HESSIAN_SIDE
 from surefit.core.sources.source import Source
 from surefit.errors import OptionError
-from surefit.fitting.estimation.fit import Fit, fit
-from surefit.fitting.estimation.holding import is_held
+from surefit.fitting.estimation.fit import Fit, fit, fit_task
 from surefit.fitting.setup.task import Task
 from surefit.glm.folds import SEARCH_FOLDS
 from surefit.glm.influence import FEW_UNSOUND
@@ -23,19 +21,8 @@ MOST_SEARCHED_TERMS = 1500  # Each further degree would take several seconds.
 _PATIENCE = 3  # degrees without a gain; a symmetric curve gains only at every other one
 
 
-def fit_task(task: Task, final: bool = True) -> Fit:
-    """Fit, choosing whatever is `auto`. A choice is made again once the family's own parameter is known."""
-    fitted = _at_best_degree(task, final)
-    if (fitted.task.chosen or fitted.penalties or task.options.select) and fitted.task.family != task.family:
-        fitted = _at_best_degree(replace(task, family=fitted.task.family), final)
-    if not fitted.encoding.plain:
-        fitted.whole_encoding.held = fitted.whole_encoding.explicit.held = is_held(task, fitted)
-    return fitted
-
-
-def _at_best_degree(task: Task, final: bool) -> Fit:
-    if task.options.degree != "auto":
-        return fit(task, final)
+def at_best_degree(task: Task, final: bool) -> Fit:
+    """Return the fit at the degree of least out-of-sample loss."""
     assert isinstance(task.features, TableFeatures)
     numbers, outputs = task.features.numbers, task.family.slopes
     first = fit(task.with_options(degree=1), final=False)

@@ -17,7 +17,6 @@ from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import CannotExplain, Task
 from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm, fit_path
 from surefit.glm.one_vs_all import as_one
-from surefit.model.assessment import Scored
 from surefit.model.predictor import Predictor
 from surefit.notes import Note, listed
 from surefit.records import cached_property, record
@@ -31,6 +30,7 @@ from surefit.terms.layout import Layout
 if TYPE_CHECKING:
     from surefit.fitting.estimation.absorbed import Absorbed
     from surefit.glm.marginal import Penalties
+    from surefit.model.assessment import Scored
     from surefit.terms.effects import Effect
 
 
@@ -74,11 +74,15 @@ class Fit:
         return [int(np.count_nonzero(rows)) for rows in self.rows.responses.reduce(count)]
 
     def scores(self, features: Features) -> Source[Scored]:
+        from surefit.model.assessment import Scored
+
         rows = features.scored(self.whole_encoding)
         score = self.predictor.scorer(rows.shape.dense, self.whole_encoding.widen)
         return self.predictor.design(rows).map(lambda matrix: Scored.of(matrix.block, score(matrix)))
 
     def training_scores(self) -> Source[Scored]:
+        from surefit.model.assessment import Scored
+
         working = self.glm.working
         return self.glm.design.map(lambda matrix: Scored.of(matrix.block, matrix.linear_predictor(working)))
 
@@ -91,6 +95,21 @@ class Fit:
             return response.total(family.prediction_losses(block.eta, response.target)), response.frequencies.sum()
 
         return scores.reduce(summarise)
+
+
+def fit_task(task: Task, final: bool = True) -> Fit:
+    """Fit, choosing whatever is `auto`. A choice is made again once the family's own parameter is known."""
+    once = fit
+    if task.options.degree == "auto":
+        from surefit.fitting.estimation.degree import at_best_degree as once  # type: ignore[assignment]
+    fitted = once(task, final)
+    if (fitted.task.chosen or fitted.penalties or task.options.select) and fitted.task.family != task.family:
+        fitted = once(replace(task, family=fitted.task.family), final)
+    if not fitted.encoding.plain:
+        from surefit.fitting.estimation.holding import is_held
+
+        fitted.whole_encoding.held = fitted.whole_encoding.explicit.held = is_held(task, fitted)
+    return fitted
 
 
 def fit(task: Task, final: bool = True) -> Fit:

@@ -13,7 +13,6 @@ from surefit.core.sources.parts import spread_rows
 from surefit.errors import OptionError
 from surefit.families import Family
 from surefit.fitting.setup.options import Options
-from surefit.glm.folds import CrossValidation, Holdout
 from surefit.glm.problem import Problem
 from surefit.model.records import Dates, Provenance
 from surefit.model.target import Target
@@ -24,6 +23,7 @@ from surefit.tables import Column
 from surefit.terms.features import Features, TableFeatures
 
 if TYPE_CHECKING:
+    from surefit.glm.folds import CrossValidation, Holdout
     from surefit.terms.layout import Layout
     from surefit.terms.offsets import Offset
 
@@ -66,14 +66,16 @@ class Task:
     identifiers: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
     chosen: frozenset[str] = frozenset()  # the options that were `auto`
-    holdout: Holdout = "rows"
+    holdout: "Holdout" = "rows"
     series: Series | None = None
     of_estimator: bool = False  # whether it comes from an estimator, which follows scikit-learn's ways
     matched: bool = False  # whether a term was taken for matched sets, and so was absorbed unasked
     unused: Mapping[str, Column] = field(default_factory=dict)  # the first rows of columns that may hold clusters
 
     @property
-    def cross_validation(self) -> CrossValidation:
+    def cross_validation(self) -> "CrossValidation":
+        from surefit.glm.folds import CrossValidation
+
         return CrossValidation(self.features.responses, self.family.class_count, self.counted, self.holdout)
 
     def split(self, folds: int) -> Iterator[tuple["Task", Features]]:
