@@ -12,9 +12,10 @@ import numpy as np
 from surefit import progress
 from surefit.arrays import Floats, Mask
 from surefit.core.objective import Objective
+from surefit.glm.fit import Control, fit_glm
 from surefit.glm.folds import SEARCH_FOLDS
 from surefit.glm.judges import Judge, Trial, by_count_of_terms, by_fits
-from surefit.glm.marginal import MOST_SIZE, Blocks, estimate_penalties
+from surefit.glm.marginal import MOST_SIZE, Blocks, Penalties, estimate_penalties
 from surefit.glm.problem import Penalty, Problem
 from surefit.glm.row_space import RowSpace
 
@@ -109,8 +110,7 @@ def choose_l2(
     narrow = [space.problem for space in spaces if space] or problems
     terms, most = narrow[0].layout.terms, MOST_SIZE if family.quadratic else _QUICK_SIZE
     if not (l1 or grouped) and first.scale != "none" and terms * family.slopes <= most:
-        one = Blocks(np.minimum(np.arange(terms), 1) - 1, spread=_SPREAD if family.separable else inf)
-        found = [estimate_penalties(problem, one, np.zeros(terms), _SETTLED, None, allowed) for problem in narrow]
+        found = [_by_marginal_likelihood(problem, allowed) for problem in narrow]
         l2 = float(np.exp(np.mean([np.log(each.l2[1]) for each in found])))
         return l2, [each.start for each in found] if narrow is problems else cold
     bottom, top = log10(halving.min()), float(np.ceil(log10(halving.max())))
@@ -126,6 +126,16 @@ def choose_l2(
     while search.best == max(search.trials) and search.best < log10(halving.sum()) + 4:
         search(search.best + 1)
     return search.refine(), cold
+
+
+def _by_marginal_likelihood(problem: Problem, allowed: Mask | None) -> Penalties:
+    """Many rows need little penalty, so a fit under a slight one spares the search most of its Hessians."""
+    terms, family, start = problem.layout.terms, problem.family, None
+    if _is_tall(problem) and not family.quadratic:
+        slight = Penalty(problem.moments.weight / problem.rows)
+        start = fit_glm(problem, slight, control=Control("rough", allowed=allowed)).start
+    one = Blocks(np.minimum(np.arange(terms), 1) - 1, spread=_SPREAD if family.separable else inf)
+    return estimate_penalties(problem, one, np.zeros(terms), _SETTLED, start, allowed)
 
 
 def _under_unit_ridge(problem: Problem) -> Objective:
