@@ -183,3 +183,13 @@ print(*sys.modules)
     assert [name for name in loaded if name.startswith(("surefit.tables.", "polars", "numba"))] == [
         "surefit.tables.columns"
     ]
+
+
+def test_a_plain_fit_with_its_summary_loads_none_of_the_slow_parts_of_scipy():
+    script = """
+import sys, surefit
+str(surefit.fit({"x": list(range(40)), "y": [row * 7 % 11 for row in range(40)]}, "y"))
+print(*sys.modules)
+"""
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"scipy.optimize", "scipy.interpolate", "scipy.stats", "numba"} & set(loaded)

@@ -12,7 +12,6 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from surefit.arrays import Floats, Integers
 from surefit.core.matrix import Matrix
@@ -187,6 +186,8 @@ def _mean_share(clusters: Groups, at: int, weights: Floats) -> float:
 
     A level that lies within one cluster gives none, since the terms add up to 0 in it.
     """
+    from scipy.sparse import csr_array
+
     objective, size, way = clusters.influence.objective, clusters.size, clusters.way
     weighing = objective.weighing(clusters.influence.theta)
     every = max(min(objective.design.shape.rows // _SAMPLED_ROWS, size // _SAMPLED_CLUSTERS), 1)

@@ -16,7 +16,6 @@ from surefit.model.covariance import wald_test
 from surefit.model.records import Test
 from surefit.records import cached_property, record
 from surefit.stats.hypotheses import critical_value, standard_errors, two_sided
-from surefit.stats.smooths import score_test
 from surefit.terms.layout import Slots
 
 INFERRED = ("std_error", "statistic", "df", "p_value", "low", "high")  # the fields of `Estimates` that come from here
@@ -137,6 +136,8 @@ class Inference:
 
     def smooth_test(self, terms: Mask) -> Test | None:
         """Test that the s() with these terms adds nothing."""
+        from surefit.stats.smooths import score_test
+
         covariance, part = self.covariance, self.covariance.part
         influence, chosen = part.determined, part.objective.each(terms)
         if not self.tested or part.separated[:, terms].any() or covariance.degenerate[:, terms].all():
