@@ -14,7 +14,8 @@ from numpy.testing import assert_allclose
 import surefit
 from surefit import choices
 from surefit.families import families_of, family_for
-from surefit.glm import Penalty, Problem, fit_glm, fit_path
+from surefit.glm import Penalty, Problem, fit_glm
+from surefit.glm.path import fit_path
 from surefit.response import Response
 
 FAMILIES = [

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from surefit.arrays import GOLDEN, Array, Floats, Integers
-from surefit.core import doubled
 from surefit.core.block import Block
 from surefit.families import Family
 from surefit.records import cached_property, record
@@ -289,24 +288,6 @@ class Matrix:
         places = np.arange(self.block.start, self.block.start + self.block.rows, dtype=np.uint64)
         rows = np.flatnonzero(places * GOLDEN < chances * 2.0**64)
         return rows, np.minimum(chances[rows], 1), self.dense().T[rows, 1:].astype(np.float32)
-
-    def exact_least_squares_gradient(self, coefficients: Floats) -> tuple[float, Floats]:
-        """`gradient` for the linear family in double-double, from the cells as they were before rounding."""
-        block, units = self.block, self.units
-        high, low = np.zeros((2, block.rows, self.terms))
-        high[:, 0] = 1
-        shifted, lost = doubled.exact_sum(block.dense.read().astype(np.float64), -units.shift)
-        high[:, 1 : self.split] = shifted * units.factor
-        low[:, 1 : self.split] = (lost if block.rounding is None else lost + block.rounding) * units.factor
-        if block.sparse:
-            high[:, self.split :] = self.sparse().toarray()
-        scores, score_errors = doubled.total(doubled.multiply((high, low), (coefficients, np.zeros(1))), 1)
-        residuals, residual_errors = doubled.exact_sum(scores, -block.less_offset)
-        plain = heavy = doubled.exact_sum(residuals, residual_errors + score_errors)
-        if block.response.weights is not None:
-            heavy = doubled.multiply(plain, (block.response.weights, np.zeros(1)))
-        gradient, _ = doubled.total(doubled.multiply((high, low), (heavy[0][:, None], heavy[1][:, None])), 0)
-        return 0.5 * float(plain[0] @ heavy[0]), gradient[None]
 
 
 def indicator(groups: Integers, size: int, weights: Floats) -> Any:

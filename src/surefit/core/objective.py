@@ -164,13 +164,13 @@ class Objective:
             return self.flat(self.family.basis.T @ gradient)
         return ((gradient.T if self._in_order else gradient.T.take(self.terms, 0)) @ self.family.basis).ravel()
 
-    def evaluate(self, theta: Floats, exactly: bool = False) -> Point:
-        """Return the cost and its gradient, in one pass. `exactly` is for least squares, in double-double."""
+    def evaluate(self, theta: Floats) -> Point:
+        """Return the cost and its gradient, in one pass."""
         coefficients = theta[None] if self._is_whole else self.coefficients(theta)
-        if exactly:
-            loss, gradient = self.design.reduce(methodcaller("exact_least_squares_gradient", coefficients))
-        else:
-            loss, gradient = self.design.reduce(methodcaller("gradient", coefficients, self.family))
+        return self.penalised(theta, *self.design.reduce(methodcaller("gradient", coefficients, self.family)))
+
+    def penalised(self, theta: Floats, loss: float, gradient: Floats) -> Point:
+        """Return the point at which the rows have this loss, and this gradient in the `coefficients`."""
         slope = self.ridge * theta
         cost = loss + 0.5 * float(slope.dot(theta))
         slope += gradient[0] if self._is_whole else self._in_theta(gradient)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from surefit.fitting.estimation.fit import Fit
+from surefit.fitting.setup.absorbing import are_small_sets
 from surefit.glm import GLMFit
 from surefit.model.records import AbsorbedEffect
 from surefit.notes import Note, counted, listed
@@ -101,8 +102,6 @@ def incidental_effects(fitted: Fit) -> dict[Effect, int]:
         return {slots.effect: df + (not at) for at, (slots, df) in enumerate(dfs)}
     if options.absorb is not None or options.goal != "explain":
         return {}
-    from surefit.fitting.setup.absorbing import are_small_sets
-
     sizes = {slots.effect: slots.terms.size for slots in fitted.encoding.layout.categorical if slots.effect.degree == 1}
     return {effect: size for effect, size in sizes.items() if are_small_sets(size, _trials(part))}
 

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.fitting.absorption_notes import absorbed_effects, absorption_notes
 from surefit.fitting.decisions import decisions
 from surefit.fitting.estimation.fit import Fit
 from surefit.fitting.inference.coefficients import Coefficients, shift_of
 from surefit.fitting.setup.options import Options
 from surefit.model.predictor import Predictor
-from surefit.model.records import Curve, Estimates, Facts, RateTrial, SolverRun, WholeEffect
+from surefit.model.records import AbsorbedEffect, Curve, Estimates, Facts, RateTrial, SolverRun, WholeEffect
 from surefit.model.result import Result
 from surefit.model.target import Baseline, plausible_range
 from surefit.response import Response
@@ -38,6 +37,11 @@ def summarise(fitted: Fit, given: Options) -> Result:
         from surefit.fitting.curves import amounts, curves_of, formula_of
 
         curves, formula, l2 = curves_of(fitted), formula_of(fitted), amounts(fitted) if isinstance(l2, str) else l2
+    notes, absorbed = (*task.notes, *decisions(fitted)), tuple[AbsorbedEffect, ...]()
+    if fitted.absorbed or fitted.encoding.layout.has_categories:
+        from surefit.fitting.absorption_notes import absorbed_effects, absorption_notes
+
+        notes, absorbed = (*notes, *absorption_notes(fitted)), absorbed_effects(fitted)
     provenance, used = task.provenance, fitted.rows.shape.rows
     if used != provenance.rows.used:
         provenance = replace(provenance, rows=replace(provenance.rows, used=used))
@@ -45,7 +49,7 @@ def summarise(fitted: Fit, given: Options) -> Result:
         **vars(provenance),
         level=options.level,
         observations=first.observations if task.provenance.counts else None,
-        absorbed=absorbed_effects(fitted),
+        absorbed=absorbed,
         conditional=bool(first.conditional),
         goal=str(options.goal),
         l2=l2 if isinstance(l2, dict) else float(l2),  # type: ignore[arg-type]
@@ -78,7 +82,7 @@ def summarise(fitted: Fit, given: Options) -> Result:
         _estimates(fitted),
         _baseline(fitted),
         facts,
-        (*task.notes, *decisions(fitted), *absorption_notes(fitted)),
+        notes,
         tuple([tuple(np.divide(part.solution.costs, part.weight).tolist()) for part in first.parts]),
         identifiers=task.identifiers,
     )

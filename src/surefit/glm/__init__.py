@@ -1,4 +1,4 @@
-"""Fitting a generalised linear model: `fit_glm` for one penalty, and `fit_path` for many.
+"""Fitting a generalised linear model: `fit_glm` for one penalty, and `path.fit_path` for many.
 
 Both take a `Problem`, which is a design matrix with its response and a family. Nothing here knows of options or notes.
 
@@ -8,7 +8,6 @@ Both take a `Problem`, which is a design matrix with its response and a family. 
 """
 
 from surefit.glm.fit import Control, GLMFit, fit_glm
-from surefit.glm.path import fit_path
 from surefit.glm.problem import Penalty, Problem
 
-__all__ = ["Control", "GLMFit", "Penalty", "Problem", "fit_glm", "fit_path"]
+__all__ = ["Control", "GLMFit", "Penalty", "Problem", "fit_glm"]

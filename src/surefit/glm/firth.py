@@ -38,7 +38,7 @@ class FirthObjective(Objective):
     def sampled(self) -> None:
         return None
 
-    def evaluate(self, theta: Floats, exactly: bool = False) -> Point:
+    def evaluate(self, theta: Floats) -> Point:
         greatest, plain, factor = self._greatest, super().evaluate(theta), self.curvature(theta)
         if factor.dropped.any():
             return Point(theta, np.inf, plain.gradient)

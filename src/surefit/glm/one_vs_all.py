@@ -1,8 +1,6 @@
 """One-vs-all: a binary fit for each class, held as one fit."""
 
 from collections.abc import Sequence
-from dataclasses import fields
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,10 +10,8 @@ from surefit.core.design import Design
 from surefit.core.matrix import Matrix
 from surefit.core.sources.source import Source
 from surefit.glm.fit import GLMFit
+from surefit.glm.influence import LeftOut
 from surefit.records import cached_property, record
-
-if TYPE_CHECKING:
-    from surefit.glm.influence import LeftOut
 
 
 @record(kw_only=True)
@@ -37,19 +33,10 @@ class OneVsAllFit(GLMFit):
     def working(self) -> Floats:
         return np.concatenate([part.working for part in self.parts])
 
-    def left_out(self) -> "Source[tuple[Matrix, LeftOut]]":
-        from surefit.glm.influence import LeftOut
-
+    def left_out(self) -> Source[tuple[Matrix, LeftOut]]:
         influences = [part.influence for part in self.parts]
 
         def step(matrix: Matrix) -> tuple[Matrix, LeftOut]:
             return matrix, LeftOut.together([each.without_each(matrix.against(k)) for k, each in enumerate(influences)])
 
         return self.design.map(step)
-
-
-def as_one(parts: Sequence[GLMFit], rows: Rows) -> GLMFit:
-    """Return the only fit, or those of all classes together."""
-    if len(parts) == 1:
-        return parts[0]
-    return OneVsAllFit(*(getattr(parts[0], each.name) for each in fields(GLMFit)), by_class=parts, rows=rows)

@@ -15,7 +15,8 @@ from surefit.core.objective import Objective
 from surefit.core.sources.source import Source
 from surefit.errors import OptionError
 from surefit.families.gaussian import Gaussian
-from surefit.glm import Control, GLMFit, Penalty, Problem, fit_path
+from surefit.glm import Control, GLMFit, Penalty, Problem
+from surefit.glm.path import fit_path
 from surefit.glm.scatter import Scatter, lasso_path
 from surefit.glm.wide_path import wide_path
 from surefit.linear_model.adapter import USUAL_TOL, RegressorAdapter, Training, iterations

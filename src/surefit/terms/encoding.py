@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from surefit.arrays import Array, Floats, Integers, Mask
-from surefit.core import doubled
 from surefit.core.block import DOUBLED_CELLS, KEPT_CELLS, Block, Rows, Shape
 from surefit.core.sources.parts import Parts
 from surefit.core.storage import Computed, Dense, Sparse
@@ -310,6 +309,8 @@ class Chunk:
         return reduce(mul, (self._power(*factor) for factor in effect.numbers))
 
     def _rounding(self, effect: Effect, rounded: Floats) -> Floats:
+        from surefit.core import doubled
+
         factors = [
             doubled.exact_sum(self.uncentred(variable), -self.encoding.centres.get(variable, 0.0))
             for variable, power in effect.numbers

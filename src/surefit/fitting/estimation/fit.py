@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,8 +15,7 @@ from surefit.errors import OptionError
 from surefit.fitting.estimation.support import NeedsPenalty, penalised, unpenalised
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import CannotExplain, Task
-from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm, fit_path
-from surefit.glm.one_vs_all import as_one
+from surefit.glm import Control, GLMFit, Penalty, Problem, fit_glm
 from surefit.model.predictor import Predictor
 from surefit.notes import Note, listed
 from surefit.records import cached_property, record
@@ -139,12 +138,23 @@ def fit(task: Task, final: bool = True) -> Fit:
 
 def fit_along(task: Task, name: str, amounts: Sequence[float]) -> Iterator[Fit]:
     """Yield a trial fit at each of these amounts of the penalty `name`, along one path. The other stays as it is."""
+    from surefit.glm.path import fit_path
+
     encoding, rows = _expanded(task).encode(centred=False)
     tasks = [task.with_options(**{name: float(amount)}) for amount in amounts]
     penalties = [Penalty(l2_by_term(encoding.layout, each.options.l2), float(each.options.l1)) for each in tasks]
     paths = (fit_path(problem, penalties, control=Control("trial")) for problem in _problems(tasks[0], encoding, rows))
     for each, parts in zip(tasks, zip(*paths, strict=True), strict=True):
         yield Fit(each, encoding, rows, as_one(parts, rows))
+
+
+def as_one(parts: Sequence[GLMFit], rows: Rows) -> GLMFit:
+    """Return the only fit, or those of all classes together."""
+    if len(parts) == 1:
+        return parts[0]
+    from surefit.glm.one_vs_all import OneVsAllFit
+
+    return OneVsAllFit(*(getattr(parts[0], each.name) for each in fields(GLMFit)), by_class=parts, rows=rows)
 
 
 def _expanded(task: Task) -> Features:

@@ -11,13 +11,12 @@ from surefit.arrays import Floats
 from surefit.core.block import MOST_HESSIAN_OUTPUTS
 from surefit.errors import FitError, OptionError
 from surefit.fitting.estimation.absorbed import Absorbed
-from surefit.fitting.estimation.fit import Fit, fit, l2_by_term
+from surefit.fitting.estimation.fit import Fit, as_one, fit, l2_by_term
 from surefit.fitting.estimation.found import found_terms
 from surefit.fitting.estimation.penalties import TO_EXPLAIN, TO_PREDICT, blocks_of
 from surefit.fitting.setup.task import Task
 from surefit.glm import Control, Penalty, Problem, fit_glm
 from surefit.glm.marginal import MOST_SIZE, Blocks, estimate_penalties
-from surefit.glm.one_vs_all import as_one
 from surefit.notes import Note
 from surefit.solvers.descent import AUTOMATIC
 from surefit.terms.encoding import Encoding

@@ -3,7 +3,6 @@
 import numpy as np
 
 from surefit.arrays import Floats, Integers, Mask
-from surefit.core import doubled
 from surefit.fitting.estimation.fit import Fit
 from surefit.glm.fit import GLMFit
 from surefit.model.records import STATUSES
@@ -68,6 +67,8 @@ class Coefficients:
         if solution.remainder is None:
             high[:, 0] -= high[:, 1 : 1 + len(shift)] @ shift
         else:
+            from surefit.core import doubled
+
             low = objective.coefficients(solution.remainder) * objective.design.factors
             moved = np.flatnonzero(np.append(1, shift))
             multipliers = np.append(1, -shift)[moved], np.zeros(1)
