@@ -119,3 +119,17 @@ def test_an_exact_line_is_not_held_but_one_through_an_outlier_is():
 def test_a_table_with_no_usable_column_still_gets_a_model(x):
     rows = {"x": x, "y": np.random.default_rng(0).normal(size=80)}
     assert np.abs(surefit.fit(rows, "y", goal="predict").predict(rows)["prediction"].to_numpy()).mean() < 0.3
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rare_events_that_many_flags_nearly_mark_keep_their_penalties(seed):
+    """Newton's first step from the base rate is then far too long, and says nothing of the slopes' sizes."""
+    random = np.random.default_rng(seed)
+    y = random.random(6000) < 0.01
+    near = y | (random.random(6000) < 0.005)
+    flags = near[:, None] * (random.random((6000, 100)) < np.linspace(0.02, 0.9, 100) ** 2)
+    X = np.column_stack([flags, y & (random.random(6000) < 0.8), random.random((6000, 100)) < 0.005])
+    table = pl.DataFrame(1.0 * X).with_columns(y=1 * y)
+    chances = surefit.fit(table[:3000], "y", goal="predict", inference=False).predict(table[3000:])["p_1"].to_numpy()
+    without_features = -np.log(np.where(y, 0.01, 0.99)).mean()
+    assert -np.log(np.where(y[3000:], chances, 1 - chances)).mean() < without_features / 3

@@ -152,6 +152,9 @@ class _Marginal(Convex):
         bending = None
         for _ in range(_MOST_UPDATES if objective.family.quadratic else affordable):
             step, factor = self._solve(hessian, plain)
+            vars(point).update(vars(self._penalised(plain)))
+            if not objective.family.quadratic and -point.gradient @ step > point.cost:
+                break  # A quadratic model that promises to halve the cost does not hold so far, and would mislead.
             if bending is None and self.bends:
                 bending = _log_determinant_gradient(objective, point.theta, factor)
             updated, slopes = self._update(point.theta + step, 0.0 if bending is None else factor.solve(bending))
@@ -163,7 +166,6 @@ class _Marginal(Convex):
             self.strengths = updated
             if self.gain < self.tolerance:
                 break
-        vars(point).update(vars(self._penalised(plain)))
         return step
 
     def _extrapolated(self, updated: Floats) -> Floats:
