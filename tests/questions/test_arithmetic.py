@@ -64,7 +64,7 @@ def test_the_parts_of_every_day_and_of_the_edges_of_hours():
     for moments in (days, days - pd.Timedelta(seconds=1), hours, hours - pd.Timedelta(milliseconds=2)):
         since = moments.to_numpy("datetime64[us]").astype(np.int64) / 86_400e6
         expected = [moments.year, moments.month, moments.day_of_week + 1, moments.hour]
-        assert np.array_equal([part(since, np.floor) for part in date_parts.PARTS.values()], expected)
+        assert np.array_equal([part(since) for part in date_parts.PARTS.values()], expected)
 
 
 def test_orthogonal_polynomials_are_those_of_r():

@@ -85,7 +85,7 @@ def scoring(target: Target, encoding: Encoding, predictor: Predictor, terms: Row
         decided = predictor.classifier.decision_node(eta, means, predictor.threshold)
         prediction = choose((is_undefined(means[0]), len(target.classes)), otherwise=decided)
     else:
-        prediction = target.transform.undo(means[0], exported=True) if target.transform else means[0]
+        prediction = target.transform.undo(means[0]) if target.transform else means[0]
     return Scoring([shares for _, shares, _ in outputs], eta, means, prediction)
 
 

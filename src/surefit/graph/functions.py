@@ -1,11 +1,19 @@
-"""The functions of formulas and links, guarded so that no engine raises an error."""
+"""The functions of formulas and links, guarded so that no engine raises an error.
+
+`clip`, `floor` and `sin` take arrays too. With those and plain arithmetic, a basis or a part of a date is written once
+for fitting, prediction and every export.
+"""
 
 import sys
 from math import inf
+from typing import Any
 
-from surefit.graph.nodes import Node, call, choose, constant, is_undefined
+import numpy as np
+
+from surefit.graph.nodes import Node, call, choose, constant
 
 LARGEST = sys.float_info.max
+# PostgreSQL raises an error where an exponential underflows, a little below the first, or overflows, at the second.
 _LOWEST_EXPONENT, _HIGHEST_EXPONENT = -700.0, 709.782712893384
 # Below this, 1 + x loses more digits than the Padé approximants do: about 1e-11 of the result.
 _SMALL = 1e-5
@@ -14,10 +22,6 @@ _TINY = 1e-300  # A quotient between this and its inverse is well within the ran
 
 def finite(x: Node) -> Node:
     return choose((abs(x) <= LARGEST, x))
-
-
-def either_undefined(a: Node, b: Node) -> Node:
-    return is_undefined(a) | is_undefined(b)
 
 
 def quotient(a: Node, b: Node) -> Node:
@@ -29,8 +33,16 @@ def power(base: Node, exponent: Node) -> Node:
     return choose((base.equals(0.0) & (exponent > 0.0), 0.0), otherwise=finite(exp(exponent * log(base))))
 
 
-def clip(x: Node, low: float, high: float) -> Node:
-    return choose((x < low, low), (x > high, high), otherwise=x)
+def clip(x: Any, low: float, high: float) -> Any:
+    return choose((x < low, low), (x > high, high), otherwise=x) if isinstance(x, Node) else np.clip(x, low, high)
+
+
+def floor(x: Any) -> Any:
+    return call("floor", x) if isinstance(x, Node) else np.floor(x)
+
+
+def sin(x: Any) -> Any:
+    return call("sin", x) if isinstance(x, Node) else np.sin(x)
 
 
 def log(x: Node) -> Node:

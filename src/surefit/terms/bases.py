@@ -3,7 +3,6 @@
 Each is written once, in arithmetic that arrays and an export's nodes both have, and so is the same wherever it runs.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from math import inf
@@ -13,9 +12,6 @@ import numpy as np
 
 from surefit.arrays import Floats
 from surefit.records import record
-
-# From a value and two limits to the value within them.
-Clip = Callable[[Any, float, float], Any]
 
 
 @record
@@ -45,8 +41,10 @@ class Basis:
         below, above = (values[order][np.searchsorted(ends, each(ranks), "right")] for each in (np.floor, np.ceil))
         return replace(self, knots=tuple(np.unique(below + (above - below) * (ranks % 1)).tolist()))
 
-    def of(self, value: Any, clip: Clip) -> Any:
+    def of(self, value: Any) -> Any:
         """Return the column's value: a cubic for each stretch that the value has entered, and a line past the ends."""
+        from surefit.graph.functions import clip
+
         knots = self.knots
         if self.kind == "poly":
             return _polynomial(value, knots, self.column)

@@ -7,8 +7,6 @@ from itertools import combinations_with_replacement, product
 from math import comb
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-
 from surefit.arrays import Floats
 from surefit.errors import OptionError
 from surefit.records import cached_property, record
@@ -67,19 +65,14 @@ class Variable:
         return self.role == "number" and (self.expression or Expression.column(self.column)).has_slope_in(column)
 
     def apply(self, columns: Mapping[str, Column], unmoved: Mapping[str, Column] | None = None) -> Floats:
+        """Return its values in these rows. `Expression.of` says what `unmoved` is for."""
         values = self.expression.of(columns, unmoved) if self.expression else columns[self.column].values
-        if isinstance(self.basis, Smooth):
-            return self.basis.columns(values)[self.basis.column - 1]
-        return self.basis.of(values, np.clip) if self.basis else values
+        return self.basis.of(values) if self.basis else values
 
     def apply_node(self, leaf: Callable[[Expression], "Node"]) -> "Node":
-        """Return `apply` for an export."""
-        from surefit.graph import functions, nodes
-
+        """Return its value as a node of an export."""
         value = (self.expression or Expression.column(self.column)).node(leaf)
-        if isinstance(self.basis, Smooth):  # A spline's columns are exported together, so this is one of a cycle.
-            return self.basis.harmonic(value, lambda angle: nodes.call("sin", angle))
-        return self.basis.of(value, functions.clip) if self.basis else value
+        return self.basis.of(value) if self.basis else value
 
 
 @dataclass(frozen=True, eq=False)

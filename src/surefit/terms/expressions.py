@@ -24,7 +24,7 @@ def _operator(name: str) -> "Operator":
     """The operators load the graph of the exports, which a model of plain columns does not need."""
     from surefit.terms.operators import OPERATORS
 
-    return OPERATORS[_OF_LEVELS.get(name, name)]
+    return OPERATORS[name]
 
 
 @record
@@ -104,12 +104,13 @@ class Expression:
         if self.operator == "date":
             return float(np.datetime64(self.text, "us").astype(np.int64) / 86_400e6)
         with np.errstate(all="ignore"):
-            return float(self._applied([np.float64(each.constant) for each in self.operands], exported=False))
+            return float(self._applied([np.float64(each.constant) for each in self.operands]))
 
     def of(self, columns: Mapping[str, Column], unmoved: Mapping[str, Column] | None = None) -> Floats:
         """Return its values, with NaN where it is undefined.
 
-        Whatever `steps` is computed from the `unmoved` columns.
+        A slope is taken by moving a column a little. Whatever changes by jumps is then computed from the `unmoved`
+        columns, so that no jump is crossed.
         """
         if not self.columns:
             return np.array(self.constant)
@@ -121,11 +122,11 @@ class Expression:
             column = columns[self.operands[0].text]
             codes = [code for code, level in enumerate(column.type.levels) if level == self.text]
             return np.isin(column.values, codes, invert=self.operator == "is not").astype(np.float64)
-        values = self._applied([operand.of(columns, unmoved) for operand in self.operands], exported=False)
+        values = self._applied([operand.of(columns, unmoved) for operand in self.operands])
         return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
 
     def node(self, leaf: Callable[["Expression"], "Node"]) -> "Node":
-        """Return `of` for an export. `leaf` gives the node of a `column` or an `is`."""
+        """Return its value as a node of an export. `leaf` gives the node of a `column` or an `is`."""
         from surefit.graph import nodes
 
         if not self.columns:
@@ -134,23 +135,19 @@ class Expression:
             return leaf(self)
         if self.operator == "is not":
             return nodes.constant(1.0) - leaf(replace(self, operator="is"))
-        return self._applied([operand.node(leaf) for operand in self.operands], exported=True)
+        return self._applied([operand.node(leaf) for operand in self.operands])
 
-    def _applied(self, values: list[Any], exported: bool) -> Any:
-        def by(name: str) -> Callable[..., Any]:
-            return _operator(name).of_nodes if exported else _operator(name).of_arrays
-
+    def _applied(self, values: list[Any]) -> Any:
+        """Apply its last operation to the values of its operands, which are arrays or nodes."""
         exponent = self.operands[1].constant if self.operator == "^" and not self.operands[1].columns else np.nan
         if not (exponent % 1 == 0 and 0 < abs(exponent) <= _MOST_MULTIPLIED):
-            return by(self.operator)(*values)
+            return _operator(self.operator)(*values)
         # A whole power is a product, which a base below 0 has too.
         power = values[0]
         for bit in f"{abs(int(exponent)):b}"[1:]:
-            power = by("*")(power, power)
-            power = by("*")(power, values[0]) if bit == "1" else power
-        from surefit.graph import nodes
-
-        return power if exponent > 0 else by("/")(nodes.constant(1.0) if exported else 1.0, power)
+            power = _operator("*")(power, power)
+            power = _operator("*")(power, values[0]) if bit == "1" else power
+        return power if exponent > 0 else _operator("/")(1.0, power)
 
     # A target goes through operations that a prediction undoes.
 
@@ -179,17 +176,17 @@ class Expression:
     def _with(self, old: "Expression", new: "Expression") -> "Expression":
         return new if self == old else replace(self, operands=tuple(each._with(old, new) for each in self.operands))
 
-    def undo(self, value: Any, exported: bool = False) -> Any:
+    def undo(self, value: Any) -> Any:
         """Return the value of its column, as an array or a node, from that of a transform which `as_target` gave."""
         if (inner := self._undone) is None:
             return value
         other = next((operand.constant for operand in self.operands if not operand.columns), 0.0)
         if inverse := _operator(self.operator).inverse:
-            value = (inverse.of_nodes if exported else inverse.of_arrays)(value)
+            value = inverse(value)
         elif self.operator in ("*", "/"):
             value = value * (other if self.operator == "/" else 1 / other)
         elif self.operator == "+":
             value = value - other
         else:
             value = value + other if self.operator == "-" and inner is self.operands[0] else -(value - other)
-        return inner.undo(value, exported)
+        return inner.undo(value)

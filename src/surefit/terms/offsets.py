@@ -1,17 +1,15 @@
 """Offsets: columns that are added to the linear predictor with a coefficient of 1."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from surefit.arrays import Floats, Mask, frozen
+from surefit.graph import functions
+from surefit.graph.nodes import Node, choose
 from surefit.records import record
 from surefit.tables import Column, ColumnType
 from surefit.terms.expressions import Expression
-
-if TYPE_CHECKING:
-    from surefit.graph.nodes import Node
 
 _NO_EXPOSURE = -1e4  # stands for log 0. Its exponential is 0, whatever the terms add.
 # Under a link, an offset that is larger than the first, or that varies by more than the second, is a factor beyond any
@@ -36,11 +34,8 @@ class Offset:
             return self.expression.of({self.type.name: Column(self.type, values)})
         return np.where(values == 0, _NO_EXPOSURE, np.log(values)) if self.logged else values
 
-    def node(self, cell: "Node") -> "Node":
-        """Return `of` for an export."""
-        from surefit.graph import functions
-        from surefit.graph.nodes import choose
-
+    def node(self, cell: Node) -> Node:
+        """Return what is added as a node of an export."""
         cell = functions.finite(cell)
         if self.expression:
             return self.expression.node(lambda _: cell)

@@ -13,7 +13,7 @@ import numpy as np
 
 from surefit.arrays import Floats
 from surefit.graph import functions
-from surefit.graph.nodes import Node, call, choose
+from surefit.graph.nodes import Node, choose, constant, is_undefined
 from surefit.records import record
 from surefit.terms import date_parts
 
@@ -26,12 +26,18 @@ class Operator:
     steps: bool = False  # whether its value changes by jumps, and so has no slope
     inverse: "Operator | None" = None  # which turns a prediction back, if the target went through this function
 
+    def __call__(self, *values: Any) -> Any:
+        """Apply it to arrays or numbers or, if any of the values is a node of an export, return a node."""
+        if any(isinstance(value, Node) for value in values):
+            return self.of_nodes(*map(constant, values))
+        return self.of_arrays(*values)
+
 
 def _comparison(holds: Callable[[Any, Any], Any], binding: int = 3) -> Operator:
-    """It is 1 or 0. `holds` takes arrays and nodes alike."""
+    """Return the operator that is 1 where a condition holds, and else 0. `holds` takes arrays and nodes alike."""
     return Operator(
         lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, holds(a, b)),
-        lambda a, b: choose((functions.either_undefined(a, b), np.nan), (holds(a, b), 1.0), otherwise=0.0),
+        lambda a, b: choose((is_undefined(a) | is_undefined(b), np.nan), (holds(a, b), 1.0), otherwise=0.0),
         binding,
         steps=True,
     )
@@ -39,11 +45,6 @@ def _comparison(holds: Callable[[Any, Any], Any], binding: int = 3) -> Operator:
 
 def _differs(a: Any, b: Any) -> Any:
     return (a < b) | (a > b)
-
-
-def _date_part(part: Callable[..., Any]) -> Operator:
-    of_nodes = partial(part, floor=partial(call, "floor"))
-    return Operator(partial(part, floor=np.floor), of_nodes, steps=True)
 
 
 def _logarithm(of_arrays: Callable[[Floats], Floats], base: float) -> Operator:
@@ -81,8 +82,8 @@ FUNCTIONS = {
     ),
     "exp": Operator(np.exp, lambda x: functions.finite(functions.exp(x)), inverse=Operator(np.log, functions.log)),
     "abs": Operator(np.abs, abs),
-    "sin": Operator(np.sin, partial(call, "sin")),
-    "cos": Operator(np.cos, lambda x: call("sin", x + pi / 2)),  # ONNX Runtime has only the sine for doubles.
-    **{name: _date_part(part) for name, part in date_parts.PARTS.items()},
+    "sin": Operator(np.sin, functions.sin),
+    "cos": Operator(np.cos, lambda x: functions.sin(x + pi / 2)),  # ONNX Runtime has only the sine for doubles.
+    **{name: Operator(part, part, steps=True) for name, part in date_parts.PARTS.items()},
 }
-OPERATORS = SIGNS | FUNCTIONS | {"negative": NEGATIVE}
+OPERATORS = SIGNS | FUNCTIONS | {"negative": NEGATIVE, "is": SIGNS["=="], "is not": SIGNS["!="]}

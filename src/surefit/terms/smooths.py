@@ -89,7 +89,7 @@ class Smooth:
     def columns(self, values: Floats, compiled: bool = False) -> Floats:
         """Return all of them, as (columns, rows)."""
         if self.kind == "cycle":
-            return np.array([each.harmonic(values, np.sin) for each in self.each()])
+            return np.array([each.of(values) for each in self.each()])
         if compiled:
             from surefit.core.tuned import piecewise
 
@@ -102,8 +102,13 @@ class Smooth:
             columns += coefficients.take(places, axis=1)
         return columns
 
-    def harmonic(self, value: Any, sin: Any) -> Any:
-        """Return this column of a cycle, for an array or a node. Its curvature grows with its order's square."""
+    def of(self, value: Any) -> Any:
+        """Return this harmonic of a cycle, for an array or a node. A spline's `columns` are only made together.
+
+        A harmonic's curvature grows with the square of its order, so it is divided by that.
+        """
+        from surefit.graph.functions import sin
+
         order, is_cosine = divmod(self.column + 1, 2)
         wave = sin(value * (2 * pi * order / self.period) + pi / 2 * is_cosine)
         return wave * (1 / order**2) - self.centres[self.column - 1]
