@@ -21,36 +21,21 @@ from surefit.model.new_rows import read_for, target_names
 from surefit.model.records import Drift, MarginalEffect
 from surefit.model.result import Result
 from surefit.model.scoring import Scorer
-from surefit.report.formats import coefficient_columns
 from surefit.tables import ReadOptions, TableParts
 
 _PATH_RUNGS = 30  # which draw a smooth curve
 
 
-def pandas_coefficients(result: Result) -> Any:
-    """Return the table of coefficients, indexed by each term's name after any class."""
-    import pandas as pd
-
-    columns = coefficient_columns(result)
-    names = columns["class"] + "/" + columns["term"] if "class" in columns else columns["term"]
-    return pd.DataFrame(columns, index=names.tolist(), copy=False)
-
-
 def covariance_frame(result: Result) -> pl.DataFrame:
-    """Return it with a column `term` and then one for each coefficient. One that has no error has no covariance."""
-    covariance, rows = Covariance(result), result.coefficients
+    """Return a column `term`, and then one for each coefficient. One that has no error has no covariance."""
+    covariance, (outputs, terms, _) = Covariance(result), result.listed
     if not covariance.root.size:
         raise FitError("This model has no covariance: it has no standard errors, or over 2,000 coefficients.")
-    root = np.array([covariance.of_estimates[row.output, row.place] for row in rows]).reshape(
-        len(rows), covariance.root.shape[2]
-    )
+    root = covariance.of_estimates[outputs, terms]
+    known = ~np.isnan(result.estimates.figure("std_error")[outputs, terms])
     values = root * np.where(np.arange(root.shape[1]) < root.shape[1] - covariance.negative, 1, -1) @ root.T
-    known, outputs = (
-        np.array([not np.isnan(row.std_error) for row in rows], bool),
-        np.array([row.output for row in rows]),
-    )
     values[~np.outer(known, known) | ((outputs[:, None] != outputs) & (not covariance.is_joint))] = np.nan
-    names = [row.name for row in rows]
+    names = [row.name for row in result.coefficients]
     columns = (
         pl.Series(name + "_" * (name == "term"), own, nan_to_null=True) for name, own in zip(names, values, strict=True)
     )
@@ -59,11 +44,8 @@ def covariance_frame(result: Result) -> pl.DataFrame:
 
 def effects_frame(result: Result, effects: Sequence[MarginalEffect]) -> pl.DataFrame:
     texts = ["term", *["class"] * (len(result.target.classes) > 2), *["by"] * any(each.by for each in effects)]
-    schema = dict.fromkeys(texts, pl.String) | dict.fromkeys(
-        ("estimate", "std_error", "low", "high", "p_value"), pl.Float64
-    )
-    rows = list(map(effect_json, effects))
-    return pl.DataFrame({name: [row[name] for row in rows] for name in schema}, schema)
+    schema = dict.fromkeys(texts, str) | dict.fromkeys(("estimate", "std_error", "low", "high", "p_value"), float)
+    return pl.DataFrame(list(map(effect_json, effects)), schema)
 
 
 def drift_frame(table: Sequence[Drift]) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from surefit.api.frames import augmenting, covariance_frame, drift_frame, effects_frame, pandas_coefficients, path_frame
+from surefit.api.frames import augmenting, covariance_frame, drift_frame, effects_frame, path_frame
 from surefit.core.sources.connection import connected
 from surefit.core.sources.threads import computing
 from surefit.diagnose.recognition import task_of
@@ -28,11 +28,7 @@ from surefit.model.stages import StagedResult
 from surefit.notes import Note
 from surefit.output import atomic_output, check_output, check_table_path, write_table
 from surefit.report.formats import coefficient_frame, formatted
-from surefit.tables import (
-    ReadOptions,
-    input_paths,
-    like_input,
-)
+from surefit.tables import ReadOptions, input_paths, like_input
 from surefit.tables.frames import as_record, by_partition, is_dask_frame, like_record, to_pandas, with_columns
 from surefit.tables.series import is_of
 
@@ -52,6 +48,7 @@ class Model:
         """`sources` are files that it must not overwrite. Its frames are of `pandas`, or else of polars."""
         self.stages, self._pandas = stages, pandas
         self._sources = tuple(path.absolute() for path in sources)
+        self._files: list[Path] = []  # that it was loaded from or saved to, which only the model itself may replace
 
     @property
     def result(self) -> Result:
@@ -69,6 +66,7 @@ class Model:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.stages = StagedResult(file.from_document(state["document"]))
         self._sources, self._pandas = tuple(map(Path, state["sources"])), state["pandas"]
+        self._files = []
 
     def __repr__(self) -> str:
         return for_stdout(self.summary())
@@ -107,11 +105,12 @@ class Model:
     @property
     def coefficients(self) -> Any:
         """The table of coefficients as a frame: of pandas, indexed by term, if the model was fitted to one."""
-        return (pandas_coefficients if self._pandas else coefficient_frame)(self.stages.so_far)
+        frame = coefficient_frame(result := self.stages.so_far)
+        return to_pandas(frame, [row.name for row in result.coefficients]) if self._pandas else frame
 
     @property
     def covariance(self) -> Any:
-        """That of the coefficients, from which their intervals are made. In polars the first column has the terms."""
+        """The covariance from which the coefficients' intervals are made. In polars the first column has the terms."""
         frame = covariance_frame(self.stages.with_covariance())
         return to_pandas(frame.drop("term"), frame["term"].to_list()) if self._pandas else frame
 
@@ -214,11 +213,6 @@ class Model:
             return like_input(predictions, data) if out is None else write_table(predictions, Path(out))
 
     @cached_property
-    def _files(self) -> list[Path]:
-        """Those that the model was loaded from or saved to, which only the model itself may replace."""
-        return []
-
-    @cached_property
     def _records(self) -> "RecordScorer | None":
         from surefit.export.record import RecordScorer
 
@@ -284,7 +278,7 @@ class Model:
 
         `identifiers` are the columns to copy, by default those that the training table had.
         """
-        from surefit.export.sql import to_sql
+        from surefit.export.sql.query import to_sql
 
         names = [identifiers] if isinstance(identifiers, str) else identifiers
         return to_sql(self.stages.so_far, dialect, table, schema, names)

@@ -62,7 +62,7 @@ class RowTerms:
         }
         self._applied, self._centred = cache(self._apply), cache(self._centre)
         self._shared, self._place = cache(self._multiply), cache(self._widened_place)
-        self._axes: dict[Variable, Axis] = {}
+        self.axis = cache(self._axis)
         self._combinations = {
             slots.effect: self._combination(slots) for slots in encoding.absorbed_slots if slots.cells
         }
@@ -81,16 +81,11 @@ class RowTerms:
             place = nodes.combine(place, len(self._encoding.category(variable).levels) + 1, self._place(variable))
         return place
 
-    def axis(self, variable: Variable) -> Axis:
+    def _axis(self, variable: Variable) -> Axis:
         """Return where a row lies along one column of an s()."""
-        if variable not in self._axes:
-            if isinstance(variable.basis, Smooth):
-                self._axes[variable] = Axis.of_number(self._applied(replace(variable, basis=None)), variable.basis)
-            else:
-                self._axes[variable] = Axis.of_levels(
-                    self._place(variable), len(self._encoding.category(variable).levels) + 1
-                )
-        return self._axes[variable]
+        if isinstance(variable.basis, Smooth):
+            return Axis.of_number(self._applied(replace(variable, basis=None)), variable.basis)
+        return Axis.of_levels(self._place(variable), len(self._encoding.category(variable).levels) + 1)
 
     def _combination(self, slots: Slots) -> Node:
         """The code is summed in floating point, since a large grid has more cells than an engine's integers count."""

@@ -1,6 +1,7 @@
 """What single terms add to the linear predictor: along their columns, and in each new row."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -57,21 +58,12 @@ def curve(result: Result, name: str) -> pl.DataFrame:
     effects = _effects(encoding, name)
     data, forced, axes = _grid(encoding, effects)
     values, half = values_of(result, effects, data, forced)
-    labels = result.target.classes if result.family.by_class else [None]
-    frames = [
-        pl.DataFrame(
-            {
-                **({"class": [label] * data.rows} if label else {}),
-                **axes,
-                "value": value,
-                "low": value - own,
-                "high": value + own,
-            },
-            nan_to_null=True,
-        )
-        for at, (label, value, own) in enumerate(zip(labels, values, half, strict=True))
-        if at != result.reference_class
-    ]
+    frames = []
+    for at, label in enumerate(result.target.classes if result.family.by_class else [None]):
+        if at != result.reference_class:
+            named: dict[str, Any] = {"class": [label] * data.rows} if label else {}
+            band = {"value": values[at], "low": values[at] - half[at], "high": values[at] + half[at]}
+            frames.append(pl.DataFrame(named | axes | band, nan_to_null=True))
     return pl.concat(frames)
 
 
@@ -87,17 +79,12 @@ def values_of(
     stacked = stacked if result.reference_class is None else stacked - stacked[result.reference_class]
     stacked = stacked[: len(stacked) - result.family.thresholds].transpose(0, 2, 1)
     flat = stacked.reshape(-1, len(chosen))
-    shares, typical = (
-        encoding.shares(data, flat, forced, effects),
-        encoding.shares(typical_rows(encoding, 1), flat, {}, effects),
-    )
+    shares = encoding.shares(data, flat, forced, effects)
+    typical = encoding.shares(typical_rows(encoding, 1), flat, {}, effects)
     total = np.sum([shares[each] - _origin(each, typical[each]) for each in effects], axis=0)
     total = total.reshape(*stacked.shape[:2], data.rows)
-    df = (
-        covariance.df(np.broadcast_to(chosen, result.estimates.shown.shape))
-        and result.uncertainty
-        and result.uncertainty.df
-    )
+    by_student = covariance.df(chosen) is not None
+    df = result.uncertainty.df if result.uncertainty and by_student else None
     half = critical_value(result.facts.level, df or None) * np.linalg.norm(total[:, 1:], axis=1)
     return total[:, 0], half if root.size else np.full_like(half, np.nan)
 

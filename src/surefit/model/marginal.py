@@ -61,7 +61,7 @@ def marginal_effects(
     labels, effects = classes if len(classes) > 2 else (None,), []
     named = ((change, at, term) for change in changes for at, term in enumerate(change.terms))
     for (change, at, term), own in zip(named, sums, strict=True):
-        involved = np.broadcast_to(change.involved(at, explicit.layout.terms) & bool(root.size), root.shape[:2])
+        involved = change.involved(at, explicit.layout.terms) & bool(root.size)
         for label, mean, square, gradient in zip(labels, *(each / weight for each in own), strict=True):
             of_sampling = max(square - mean**2, 0) * (1 - share) / data.rows
             found = covariance.estimate(float(mean), gradient, involved, of_sampling)
@@ -81,7 +81,7 @@ def average_predictions(result: Result, rows: Dataset, change: Change, values: A
     found = _Rows(result, *_widened(result, root), rows).totals(change, values)
     means, gradients = (np.stack(each, axis=1) / total for each in zip(*found, strict=True))
     places = [change.values.index(each) - 1 if change.levels and each in change.values else 0 for each in values]
-    dfs = (covariance.df(np.broadcast_to(change.involved(at, root.shape[1]), root.shape[:2])) for at in places)
+    dfs = (covariance.df(change.involved(at, root.shape[1])) for at in places)
     halves = [critical_value(result.facts.level, df) for df in dfs] * standard_errors(gradients, covariance.negative)
     link = LOGIT if family.of_probability else family.link
     centres, slopes = link(means), link.slope(link(means))

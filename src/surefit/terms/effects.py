@@ -139,12 +139,7 @@ class Effect:
             else [(v, 1)]
             for v, _ in self.factors
         )
-        effects = [Effect(factors, penalised=True) for factors in product(*each)]
-        # There may be hundreds, and they have all but their factors in common.
-        shared = {name: getattr(self, name) for name in ("whole", "degree", "columns", "categories")}
-        for effect in effects:
-            vars(effect).update(shared)
-        return effects
+        return [Effect(factors, penalised=True) for factors in product(*each)]
 
     @cached_property
     def whole(self) -> "Effect":

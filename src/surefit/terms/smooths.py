@@ -50,7 +50,7 @@ class Smooth:
         return [Smooth(self.kind, self.size, self.period, at + 1, *state) for at in range(len(self.centres))]
 
     def learnt(self, values: Floats, counts: Floats) -> "Smooth":
-        """Return it for values that are repeated so often."""
+        """Return the basis with the knots and centres that suit these values, each repeated by its count."""
         values, counts = _distinct(np.nan_to_num(values), counts)
         if self.kind == "cycle":
             bare = replace(self, centres=(0.0,) * 2 * (self.size // 2 or _HARMONICS))

@@ -1,5 +1,1 @@
 """A model as one SELECT."""
-
-from surefit.export.sql.query import to_sql
-
-__all__ = ["to_sql"]
