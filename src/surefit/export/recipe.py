@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, reduce
-from itertools import pairwise
 from operator import mul
 
 import numpy as np
@@ -17,6 +16,7 @@ from surefit.graph.functions import finite
 from surefit.graph.nodes import Node, choose, is_undefined
 from surefit.model.predictor import Predictor
 from surefit.model.result import Result
+from surefit.model.scoring import scoring_terms
 from surefit.model.target import Target
 from surefit.terms.effects import Effect
 from surefit.terms.encoding import Encoding
@@ -45,12 +45,8 @@ def _surface(effect: Effect, terms: RowTerms) -> Callable[[Floats], Node]:
 
 
 def scoring(target: Target, encoding: Encoding, predictor: Predictor, terms: RowTerms) -> Scoring:
-    layout, widened = encoding.layout, encoding.widen(predictor.coefficients)
-    starts = 1 + layout.dense + np.cumsum([0, *(slots.width(scoring=True) for slots in layout.categorical)])
-    places = {slots.effect: range(*span) for slots, span in zip(layout.categorical, pairwise(starts), strict=True)}
-    places |= {
-        slots.effect: range(int(slots.terms), int(slots.terms) + 1) for slots in layout.slots if not slots.levels
-    }
+    """Return the nodes from a row's terms to its prediction."""
+    layout, widened, places = encoding.layout, encoding.widen(predictor.coefficients), scoring_terms(encoding.layout)
     # The columns of a spline are summed beforehand, which leaves a few lookups for each s().
     splines = [each for each in encoding.unexpanded if _is_spline(each)]
     surfaces = {each: _surface(each, terms) for each in splines}
@@ -60,8 +56,9 @@ def scoring(target: Target, encoding: Encoding, predictor: Predictor, terms: Row
     numeric = {each: places[each][0] for each in others if not each.categories}
     levels = {each: terms.place(each) for each in others if each.categories}
 
-    @cache  # Outputs may have the same slopes.
-    def sloped(given: tuple[float, ...]) -> tuple[dict[Effect, Node], list[Node]]:
+    @cache  # The outputs of an ordinal model differ only in their intercepts.
+    def contributions(given: tuple[float, ...]) -> tuple[dict[Effect, Node], list[Node]]:
+        """Return what each whole effect adds to η under these slopes, and the same in fewer nodes with any offsets."""
         slopes = np.array([0, *given])
         # A term with the coefficient 0 stays, as it can still make the row undefined.
         pairs = {
@@ -78,7 +75,7 @@ def scoring(target: Target, encoding: Encoding, predictor: Predictor, terms: Row
             shares.setdefault(each.whole, []).append(share)
         return {each: nodes.total(own) for each, own in shares.items()}, summed
 
-    outputs = [(first, *sloped(tuple(slopes))) for first, *slopes in widened.tolist()]
+    outputs = [(first, *contributions(tuple(slopes))) for first, *slopes in widened.tolist()]
     eta = [finite(nodes.total([nodes.constant(intercept), *parts])) for intercept, _, parts in outputs]
     means = predictor.family.mean_nodes(eta)
     if target.classes:

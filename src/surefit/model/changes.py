@@ -6,9 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit.arrays import Mask
+from surefit.model.records import STATUSES
 from surefit.model.result import Result
 from surefit.tables import MISSING
+from surefit.terms.dataset import Dataset
 from surefit.terms.effects import Variable
+from surefit.terms.encoding import Chunk
 from surefit.terms.inputs import Number, level_values
 from surefit.terms.layout import Slots
 from surefit.terms.level_names import natural_order
@@ -25,19 +28,18 @@ class Change:
     names: Sequence[str] = ()  # and what those are called
 
     @property
-    def straight(self) -> int | None:
-        """The one term of a slope whose column enters the model just as it is."""
+    def linear_term(self) -> int | None:
+        """The one term of a column that enters the model just as it is, so that its coefficient is its slope in η."""
         plain = len(self.slots) == 1 and self.slots[0].effect.factors == ((Variable(self.column), 1),)
         return int(self.slots[0].terms) if plain and not self.values else None
 
     def involved(self, at: int, terms: int) -> Mask:
-        """Return the terms whose coefficients enter directly into its effect of this number."""
+        """Return the terms whose coefficients enter directly into the effect that is named `self.terms[at]`."""
         marks, category = np.zeros(terms, bool), self.variable or Variable(self.column, "category")
         for slots in self.slots:
             if self.levels and category in slots.effect.categories:
-                marks[
-                    slots.terms.take([self.levels[0], self.levels[at + 1]], slots.effect.categories.index(category))
-                ] = True
+                compared = [self.levels[0], self.levels[at + 1]]
+                marks[slots.terms.take(compared, slots.effect.categories.index(category))] = True
             elif all(variable.role != "missing" for variable, _ in slots.effect.factors):
                 marks[slots.terms] = True
         return marks
@@ -84,3 +86,25 @@ def _of_levels(result: Result, variable: Variable, slots: Sequence[Slots]) -> Ch
     values = level_values(category.type).tolist() if numeric else range(len(category.type.levels))
     codes, absent = dict(zip(category.type.levels, values, strict=True)), np.nan if numeric else MISSING
     return Change(variable.column, slots, terms, [codes.get(level, absent) for level in names], None, places, names)
+
+
+def certain_rows(result: Result, data: Dataset) -> dict[tuple[str, ...], Mask]:
+    """Return the rows that a separated level or flag makes certain, and no other change moves, by its columns.
+
+    Among three classes or more there are none, since a level rules out only some classes.
+    """
+    encoding, separated = result.encoding, np.zeros(result.encoding.layout.terms, bool)
+    status = result.estimates.status[0] * (not result.family.by_class)
+    separated[: len(status)] = status == STATUSES.index("separated")
+    for slots, absorbed in zip(encoding.absorbed_slots, result.facts.absorbed, strict=True):
+        separated[slots.terms.ravel()[list(absorbed.certain)]] = True
+    found, chunk = dict[tuple[str, ...], Mask](), Chunk(encoding, data, scoring=True)
+    for slots in encoding.layout.slots if separated[1:].any() and not separated[0] else ():
+        effect, marks = slots.effect, separated[slots.terms]
+        known = encoding.inputs[effect.columns[0]]
+        flag = effect.degree == 1 and (effect.factors[0][0].is_flag or (isinstance(known, Number) and known.flag))
+        if marks.any() and not effect.numbers:
+            found[effect.columns] = found.get(effect.columns, False) | chunk.at_levels(slots, separated)
+        elif marks.any() and flag:
+            found[effect.columns] = found.get(effect.columns, False) | (chunk.product(effect) != 0)
+    return found

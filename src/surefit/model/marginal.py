@@ -5,7 +5,7 @@ that of μ′(η₁)·x₁ − μ′(η₀)·x₀, in which only the terms of th
 gradient is whitened by multiplying it by the root of the covariance, so that its length is the standard error.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -17,12 +17,11 @@ from surefit.core.block import Block, Shape
 from surefit.core.matrix import Matrix
 from surefit.core.sources.parts import Parts
 from surefit.families.links import LOGIT
-from surefit.model.certainty import certain_rows
-from surefit.model.changes import Change
+from surefit.model.changes import Change, certain_rows
 from surefit.model.covariance import Covariance
 from surefit.model.records import MarginalEffect
 from surefit.model.result import Result
-from surefit.model.scoring import eta_of, explicit_matrix
+from surefit.model.scoring import eta_of, explicit_matrix, scoring_terms
 from surefit.records import cached_property, record
 from surefit.stats.hypotheses import critical_value, standard_errors
 from surefit.tables import Column
@@ -57,7 +56,7 @@ def marginal_effects(
     root = covariance.root if errors and covariance.is_joint else covariance.root[:, :, :0]
     coefficients, widened = _widened(result, root)
     pieces = data.cut(max(data.rows * len(coefficients) ** 2 // _CELLS, Shape(data.rows, len(explicit.inputs)).blocks))
-    weight, *sums = pieces.source.reduce(partial(_summary, result, coefficients, widened, changes))
+    weight, *sums = pieces.source.reduce(partial(_sums, result, coefficients, widened, changes))
     labels, effects = classes if len(classes) > 2 else (None,), []
     named = ((change, at, term) for change in changes for at, term in enumerate(change.terms))
     for (change, at, term), own in zip(named, sums, strict=True):
@@ -96,9 +95,10 @@ def _widened(result: Result, root: Floats) -> tuple[Floats, Floats]:
     return coefficients, explicit.widen(root.transpose(0, 2, 1)).transpose(0, 2, 1) if root.size else root
 
 
-def _summary(
+def _sums(
     result: Result, coefficients: Floats, root: Floats, changes: Sequence[Change], part: Dataset | Block
 ) -> tuple[Any, ...]:
+    """Return the weight of one part of the rows, and then the sums of each effect."""
     certain = certain_rows(result, part) if isinstance(part, Dataset) else {}
 
     @cache
@@ -114,10 +114,12 @@ def _summary(
 
 @record
 class _Rows:
+    """Some rows under a model, from which the sums of any change's effects are made."""
+
     result: Result
     coefficients: Floats  # (outputs, terms), with the terms widened for unseen levels
     root: Floats  # (outputs, those terms, rank)
-    part: Any  # a dataset, or a matrix's block, whose every change is a straight one
+    part: Any  # a dataset, or a matrix's block, whose every change is of a linear term
 
     @cached_property
     def _matrix(self) -> Matrix:
@@ -134,7 +136,7 @@ class _Rows:
         return self.result.family.mean_and_slopes(self._eta)[1]
 
     def effects(self, change: Change) -> Iterator[_Sums]:
-        if (term := change.straight) is not None:
+        if (term := change.linear_term) is not None:
             means, products, gradients = self._by_output
             own = self.coefficients[:, term]
             direct = means @ self.root[:, term] if self.root.size else 0
@@ -142,24 +144,21 @@ class _Rows:
         elif not change.values:
             yield self._slope(change)
         else:
-            own_entries = self._entries(change)
-            others = self._eta - self._share(own_entries)
-            first, *rest = (partial(self._as_if, change, value, others, own_entries) for value in change.values)
-            base, base_gradient = first()
-            for means, gradient in (each() for each in rest):
+            outcomes = self._counterfactuals(change, change.values)
+            base, base_gradient = next(outcomes)
+            for means, gradient in outcomes:
                 yield *self._moments(means - base), gradient - base_gradient
 
     def totals(self, change: Change, values: Array) -> Iterator[tuple[Floats, Floats]]:
         """Yield the sum of the rows' means at each value, and its gradient. A date moves without its month or hour."""
-        own, known = self._entries(change), self.result.encoding.inputs[change.column]
+        known = self.result.encoding.inputs[change.column]
         alone = isinstance(known, Number) and not change.values and bool(known.category or known.type.kind == "date")
-        for value in values:
-            means, gradient = self._as_if(change, value, self._eta - self._share(own), own, alone)
+        for means, gradient in self._counterfactuals(change, values, alone):
             yield self._moments(means)[0], gradient
 
     @cached_property
     def _by_output(self) -> tuple[Floats, Floats, Floats]:
-        """What straight slopes share: the sums of dμ/dη and of its products, and the gradient of the first sum."""
+        """What linear terms share: the sums of dμ/dη and of its products, and the gradient of the first sum."""
         heavy = self._matrix.weighted(self._slopes)
         gradients = [self._gradient(self._curvature(unit[:, None]), []) for unit in np.eye(len(self._eta))]
         return heavy.sum(axis=2), heavy @ self._slopes.transpose(0, 2, 1), np.stack(gradients, axis=1)
@@ -183,13 +182,16 @@ class _Rows:
         gradient = self._gradient(self._curvature(moves), entries, self._slopes)
         return *self._moments((self._slopes * moves).sum(axis=1)), gradient
 
-    def _as_if(
-        self, change: Change, value: float, others: Floats, own: _Entries, sloping: bool = False
-    ) -> tuple[Floats, Floats]:
-        """Return the rows' means, and their total's whitened gradient, if every row had this value."""
-        entries = self._entries(change, np.full(self.part.rows, value), sloping)
-        means, slopes = self.result.family.mean_and_slopes(others + self._share(entries))
-        return means, self._gradient(slopes, [*entries, *((places, -values) for places, values in own)], slopes)
+    def _counterfactuals(
+        self, change: Change, values: Iterable[float], sloping: bool = False
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """Yield the rows' means, and their total's whitened gradient, if every row had each of these values in turn."""
+        removed = [(places, -own) for places, own in self._entries(change)]
+        others = self._eta + self._share(removed)
+        for value in values:
+            entries = self._entries(change, np.full(self.part.rows, value), sloping)
+            means, slopes = self.result.family.mean_and_slopes(others + self._share(entries))
+            yield means, self._gradient(slopes, [*entries, *removed], slopes)
 
     def _moments(self, effects: Floats) -> tuple[Floats, Floats]:
         heavy = self._matrix.weighted(effects)
@@ -206,21 +208,13 @@ class _Rows:
             )
         unmoved = self.part.columns if sloping else None
         chunk = Chunk(self.result.encoding.explicit, data, scoring=True, unmoved=unmoved, forced=forced)
-        return [
-            (
-                self._starts[slots.effect] + chunk.places(slots),
-                chunk.product(slots.effect) if slots.effect.numbers else 1.0,
-            )
-            for slots in change.slots
-        ]
+        places = (self._terms[slots.effect].start + chunk.places(slots) for slots in change.slots)
+        products = (chunk.product(slots.effect) if slots.effect.numbers else 1.0 for slots in change.slots)
+        return list(zip(places, products, strict=True))
 
     @cached_property
-    def _starts(self) -> dict[Effect, int]:
-        """The place of each effect's first coefficient."""
-        starts, start = {}, 1
-        for slots in self.result.encoding.explicit.layout.by_term:
-            starts[slots.effect], start = start, start + slots.width(scoring=True)
-        return starts
+    def _terms(self) -> dict[Effect, range]:
+        return scoring_terms(self.result.encoding.explicit.layout)
 
     def _share(self, entries: _Entries) -> Floats:
         return sum((self.coefficients.take(at, axis=1) * values for at, values in entries), np.zeros(self._eta.shape))

@@ -56,10 +56,8 @@ def _of_absorbed(small: Result, large: Result, models: tuple[int, int]) -> Neste
     """
     facts, outer, inner = large.facts, large.facts.training, small.facts.training
     assert outer and inner and large.uncertainty
-    count, df = (
-        _coefficients(large) - _coefficients(small),
-        (facts.observations or facts.rows.used) - _coefficients(large),
-    )
+    count = _coefficients(large) - _coefficients(small)
+    df = (facts.observations or facts.rows.used) - _coefficients(large)
     dispersion = outer.residual_deviance / df if large.family.quadratic else np.nan_to_num(outer.dispersion, nan=1.0)
     gain = max(inner.residual_deviance - outer.residual_deviance, 0) / dispersion
     if facts.clusters or facts.intervals == "hac":
@@ -72,20 +70,17 @@ def _by_wald(small: Result, large: Result, models: tuple[int, int]) -> NestedTes
     layout, known = large.encoding.explicit.layout, set(small.encoding.effects)
     added = layout.mask(slots for slots in layout.slots if slots.effect not in known)
     added[0] = not small.encoding.layout.intercept
-    involved, count, covariance = (
-        added & _estimated(large),
-        _coefficients(large) - _coefficients(small),
-        Covariance(large),
-    )
+    involved, covariance = added & _estimated(large), Covariance(large)
+    count = _coefficients(large) - _coefficients(small)
     found: tuple[Floats, Floats] | None = large.estimates.estimate[involved], covariance.of_estimates[involved]
     if involved.sum() != count or not known <= set(large.encoding.effects):
         found = restrictions(small, large)
     if found is None or len(found[0]) != count:
         return NestedTest(models=models, reason="beside robust errors, the larger must only add terms to the smaller")
     test, reason = covariance.test(*found, count, involved)
-    return (
-        NestedTest(models=models, reason=reason) if reason else NestedTest(models=models, method="Wald", **vars(test))
-    )
+    if reason:
+        return NestedTest(models=models, reason=reason)
+    return NestedTest(models=models, method="Wald", **vars(test))
 
 
 def _estimated(result: Result) -> np.ndarray:

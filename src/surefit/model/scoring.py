@@ -1,6 +1,7 @@
 """Predictions for a new table: one row for each of its rows, with whatever is unusual flagged."""
 
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from operator import itemgetter
 
 import numpy as np
@@ -25,7 +26,9 @@ from surefit.notes import Note
 from surefit.tables import Table, TableParts
 from surefit.tables.meaning.cells import in_type
 from surefit.terms.dataset import Dataset
+from surefit.terms.effects import Effect
 from surefit.terms.encoding import Chunk
+from surefit.terms.layout import Layout
 
 
 def eta_of(result: Result, data: Dataset) -> tuple[Floats, Rows]:
@@ -42,6 +45,12 @@ def explicit_matrix(result: Result, rows: Dataset | Block) -> Matrix:
         explicit = result.encoding.explicit
         rows = Chunk(explicit, rows, scoring=True).block(explicit.sparse_width(scoring=True), exactly=False)
     return Matrix(rows, Units(result.predictor.shift[: rows.dense.width], np.ones(rows.dense.width)))
+
+
+def scoring_terms(layout: Layout) -> dict[Effect, range]:
+    """Return the numbers of each effect's terms, when each category has one more level for the unseen."""
+    ends = accumulate((slots.width(scoring=True) for slots in layout.by_term), initial=1)
+    return {slots.effect: range(*span) for slots, span in zip(layout.by_term, pairwise(ends), strict=True)}
 
 
 @dataclass(frozen=True)

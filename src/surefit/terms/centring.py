@@ -11,7 +11,7 @@ from math import comb, frexp, isfinite, ldexp, prod
 
 import numpy as np
 
-from surefit.arrays import Floats
+from surefit.arrays import Array, Floats
 from surefit.tables import Column
 from surefit.terms.effects import Effect, Variable
 from surefit.terms.inputs import Input, Number
@@ -21,7 +21,7 @@ Centres = Mapping[Variable, float]
 
 
 def choose_centres(effects: Sequence[Effect], inputs: Mapping[str, Input], intercept: bool) -> Centres:
-    """For each variable that has products, and all of whose lower terms are in the model."""
+    """Return a centre for each variable that has products, and all of whose lower terms are in the model."""
     wanted = {
         variable for effect in effects if effect.degree > 1 for variable, _ in effect.numbers if not variable.basis
     }
@@ -48,7 +48,7 @@ def choose_centres(effects: Sequence[Effect], inputs: Mapping[str, Input], inter
 
 
 def _expansion(layout: Layout, centres: Centres) -> Iterator[tuple[int, int, Fraction]]:
-    """(raw term, centred term, multiplier), from (x − c)ᵏ = Σ C(k, j)·(−c)ᵏ⁻ʲ·xʲ for j < k."""
+    """Yield (raw term, centred term, multiplier), from (x − c)ᵏ = Σ C(k, j)·(−c)ᵏ⁻ʲ·xʲ for j < k."""
     places = {slots.effect: int(slots.terms) for slots in layout.slots if not slots.levels} | {Effect(): 0}
     for effect, term in places.items():
         centred = [(variable, power) for variable, power in effect.factors if variable in centres]
@@ -62,22 +62,18 @@ def _expansion(layout: Layout, centres: Centres) -> Iterator[tuple[int, int, Fra
 
 
 def uncentre(layout: Layout, centres: Centres, high: Floats, low: Floats | None = None) -> Floats:
-    """(…, terms) coefficients of centred terms as those of raw ones; exactly, if their `low` parts are given."""
+    """Return the (…, terms) coefficients of the raw terms, from those of the centred ones.
+
+    If the coefficients come as `high` and `low` parts, in twice the precision, the sums are made in exact fractions.
+    """
     if not centres:
         return high
-    expansion = list(_expansion(layout, centres))
-    raw = high.copy()
-    if low is None:
-        for target, source, multiplier in expansion:
-            raw[..., target] += float(multiplier) * high[..., source]
-        return raw
-    for row, (highs, lows) in enumerate(zip(high, low, strict=True)):
-        exact = [Fraction(a) + Fraction(b) for a, b in zip(highs[: layout.dense + 1], lows, strict=False)]
-        totals = exact.copy()
-        for target, source, multiplier in expansion:
-            totals[target] += multiplier * exact[source]
-        raw[row, : len(totals)] = list(map(float, totals))
-    return raw
+    numeric, exact = np.s_[..., : 1 + layout.dense], np.vectorize(Fraction, [object])
+    centred: Array = high[numeric] if low is None else exact(high[numeric]) + exact(low[numeric])
+    raw = centred.copy()
+    for target, source, multiplier in _expansion(layout, centres):
+        raw[..., target] += (float(multiplier) if low is None else multiplier) * centred[..., source]
+    return np.concatenate([raw.astype(np.float64), high[..., 1 + layout.dense :]], axis=-1)
 
 
 def raw_root(layout: Layout, centres: Centres, shift: Floats, root: Floats) -> Floats:
