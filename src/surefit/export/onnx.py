@@ -105,7 +105,7 @@ class _Builder:
         return self._known[key]
 
     def output(self, name: str, value: str) -> None:
-        """Expanded, as a value that depends on no column is a scalar."""
+        """Give the value a row for each input row, since one that depends on no column is a scalar."""
         self.nodes.append(helper.make_node("Expand", [value, self._rows], [name]))
 
     def read_number(self, column: ColumnType) -> str:

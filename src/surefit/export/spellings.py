@@ -23,7 +23,7 @@ _SHORT = 3  # up to this length, letter case can change the meaning: AA and Aa, 
 
 
 def place_of(category: Category) -> Node:
-    """The cell's place among the levels, that of any unseen level, or ABSENT."""
+    """Return the cell's place among the levels, the place for any unseen level, or ABSENT."""
     unseen, levels = int(category.places(np.array(UNSEEN))), category.type.levels
     numbers = _numbers((*levels, *category.type.missing))
     words = (*levels, *(f"{level}." for level in levels), *category.type.missing, *MARKERS, *_ANSWERS)
@@ -52,7 +52,7 @@ def _spellings(word: str) -> set[str]:
 
 
 def _numbers(levels: Iterable[str]) -> list[float]:
-    """With 0 and 1, which may mean no and yes. A long code matches as text only: its neighbours share its double."""
+    """Return the levels that are numbers, with 0 and 1 for no and yes. Doubles cannot tell long codes apart."""
     numerals = (level for level in levels if re.fullmatch(NUMERAL, level))
     exact = (float(level) for level in numerals if not re.fullmatch(r"[-+]?0*[1-9]\d{15,}", level))
     return sorted({0.0, 1.0, *exact})

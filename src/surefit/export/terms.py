@@ -34,7 +34,7 @@ def _number(type: ColumnType) -> Node:
 
 
 class RowTerms:
-    """The counterpart of `Encoding.rows` and `marks_of`. What several terms need is made once."""
+    """One row's terms and flags as nodes, where `Encoding.rows` and `marks_of` give arrays. Each is made once."""
 
     def __init__(
         self, encoding: Encoding, offsets: Sequence[Offset], level: Callable[[Category], Node] = place_of
@@ -68,11 +68,11 @@ class RowTerms:
         }
 
     def product(self, effect: Effect) -> Node:
-        """The last multiplication is not shared, so that a query needs no column for each term."""
+        """Return the product of its numbers. The last step is not shared, or a query would need a column a term."""
         return self._multiply(tuple(variable for variable, power in effect.numbers for _ in range(power)))
 
     def place(self, effect: Effect) -> Node:
-        """Among the effect's coefficients as `Encoding.widen` lays them out."""
+        """Return the row's place among the effect's coefficients, as `Encoding.widen` lays them out."""
         if effect in self._combinations:
             return self._combinations[effect]
         first, *others = effect.categories
@@ -152,7 +152,7 @@ class RowTerms:
                 yield from self._number_marks(name, known)
 
     def _undetermined(self) -> Iterator[_Mark]:
-        """The counterpart of `Chunk.undetermined`."""
+        """Flag absorbed levels that are each known, but not together, as `Chunk.undetermined` does."""
         absorbed = self._encoding.absorbed_slots
         for slots in (each for each in absorbed if each.cells):
             known = (

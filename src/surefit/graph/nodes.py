@@ -67,7 +67,7 @@ def read_text(column: object) -> Node:
 
 
 def lower(text: Node) -> Node:
-    """Only A to Z, as engines agree on no other letter."""
+    """Return the text with A to Z in lower case. The engines agree on no other letter."""
     return _node("lower", "text", text)
 
 
@@ -96,7 +96,7 @@ def lookup(key: Node, table: Mapping[str, int] | Mapping[float, int], otherwise:
 
 
 def combine(outer: Node, size: int, inner: Node) -> Node:
-    """outer · size + inner, the place in a flattened table."""
+    """Return outer · size + inner, which is the place in a flattened table."""
     return _binary("*")(outer, size) + inner
 
 
@@ -105,12 +105,12 @@ def pick(values: Sequence[float], place: Node) -> Node:
 
 
 def label(labels: Sequence[Constant], place: Node) -> Node:
-    """No label for the place after the last."""
+    """Return the label at this place. The place after the last stands for no label."""
     return _node("label", _KINDS[type(labels[0])], place, settings=(labels,))
 
 
 def weighted(pairs: Sequence[tuple[float, Node]]) -> list[Node]:
-    """Parts that add up to Σ weight · value."""
+    """Return nodes that add up to Σ weight · value."""
     parts = (zip(*group, strict=True) for group in _groups(pairs))
     return [_node("weighted", "number", *values, settings=(weights,), early=True) for weights, values in parts]
 
@@ -120,7 +120,7 @@ def total(values: Sequence[Node]) -> Node:
 
 
 def largest(values: Sequence[Node]) -> Node:
-    """Engines differ on whether it passes over undefined values."""
+    """Return the largest. Engines differ on whether that passes over undefined values."""
     return _reduced("largest", values)
 
 

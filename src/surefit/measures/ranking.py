@@ -41,7 +41,7 @@ class Ranking:
         return Ranking([(none, positive + more_positive, negative + more_negative)], self.centre)
 
     def ordered(self) -> tuple[Array, Array, Array]:
-        """Rising log-odds, with the positive and the negative weight at each."""
+        """Return the rising log-odds, with the positive and the negative weight at each."""
         log_odds, positive, negative = map(np.concatenate, zip(*self.parts, strict=True))
         if self.centre is None:
             distinct, places = np.unique(log_odds, return_inverse=True)
@@ -51,9 +51,9 @@ class Ranking:
         return self.centre + np.append(-middles[::-1], middles)[used].astype(np.float64), positive[used], negative[used]
 
     def auc(self) -> tuple[float, float, float]:
-        """The area under the ROC curve, DeLong's variance of it, and the share of pairs that tie.
+        """Return the area under the ROC curve, DeLong's variance of it, and the share of pairs that tie.
 
-        NaN if a side has no rows.
+        They are NaN if no row is positive, or none is negative.
         """
         _, positive, negative = self.ordered()
         positives, negatives = positive.sum(), negative.sum()

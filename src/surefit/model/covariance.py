@@ -33,7 +33,7 @@ class Covariance:
 
     @cached_property
     def root(self) -> Floats:
-        """(outputs, terms, rank), for the predictor's coefficients. The rank is 0 if the model has no errors."""
+        """The (outputs, terms, rank) R for which R·Rᵀ is the predictor's covariance. With no errors, its rank is 0."""
         found = self.result.uncertainty
         if found is None or self.result.facts.intervals is None:
             return np.zeros((*self.result.estimates.shown.shape, 0))
@@ -42,7 +42,7 @@ class Covariance:
 
     @property
     def of_bands(self) -> Floats:
-        """That root or, where filled gaps leave the estimates no errors, the one that predictions still have."""
+        """The root for a curve's band. Where filled gaps leave the estimates no errors, predictions still have one."""
         found = self.result.uncertainty
         if self.root.size or not (found and self.result.has_intervals):
             return self.root
@@ -50,7 +50,7 @@ class Covariance:
 
     @property
     def negative(self) -> int:
-        """How many of the root's last columns count against the others."""
+        """How many of the root's last columns are subtracted, as the covariance for two kinds of cluster needs."""
         return self.result.uncertainty.negative if self.result.uncertainty and self.root.size else 0
 
     @property

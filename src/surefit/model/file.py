@@ -44,7 +44,7 @@ def save(result: Result, path: Path) -> None:
 
 
 def _checksum(document: Json) -> int:
-    """Of the values and not the bytes, so that a tool may indent the file, or write 1.0 as 1."""
+    """Return the CRC of the values and not the bytes, so that a tool may indent the file, or write 1.0 as 1."""
     content = json.loads(json.dumps(document | {"checksum": None}), parse_int=float)
     return zlib.crc32(json.dumps(content, sort_keys=True).encode())
 

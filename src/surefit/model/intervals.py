@@ -118,7 +118,7 @@ def _of_absorbed(result: Result, data: Dataset, variances: Floats) -> Floats:
 
 
 def _of_gaps(result: Result, data: Dataset, root: Floats) -> Floats:
-    """(outputs, outputs, rows): the covariance of what each row's missing numbers could have added to its scores."""
+    """Return the (outputs, outputs, rows) covariance of what each row's missing numbers could have added to η."""
     absent = np.array([np.isnan(data.columns[name].values) for name in result.encoding.inputs])
     rows = np.flatnonzero(absent.any(axis=0))
     covariance, lost = np.zeros((len(root), len(root), data.rows)), absent[:, rows].T @ root

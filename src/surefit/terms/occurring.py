@@ -34,7 +34,7 @@ class Occurring:
 
 
 def once_each(codes: Integers) -> Integers:
-    """Return what `np.unique` would, which takes several times as long."""
+    """Return what `np.unique` would, which takes up to fifty times as long."""
     if codes.max(initial=0) <= _SPARSE * len(codes):
         return np.flatnonzero(np.bincount(codes))
     rising = np.sort(codes)

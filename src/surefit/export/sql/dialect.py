@@ -30,7 +30,8 @@ class SqlDialect(ABC):
     infinity: ClassVar[str]
     most_columns: ClassVar[int | None] = None
     fence: ClassVar[str] = "OFFSET 0"  # keeps the optimiser from copying a step's expressions into each of their uses
-    repeating: ClassVar[Mapping[str, int]] = {"lookup": 1, "pick": 1, "numeral": 1}  # how many leading operands
+    # By operation, how many leading operands its SQL names more than once. Each must then be a column of its own.
+    repeating: ClassVar[Mapping[str, int]] = {"lookup": 1, "pick": 1, "numeral": 1}
 
     def __init__(self) -> None:
         self._generator = sqlglot.Dialect.get_or_raise(self.name).generator()
@@ -44,7 +45,7 @@ class SqlDialect(ABC):
         return self._written(exp.Identifier(this=name, quoted=True), name)
 
     def identity(self, name: str) -> bytes:
-        """Equal for two names that the engine takes for one column."""
+        """Return a key that is equal for two names which the engine takes for one column."""
         return name.encode().lower()
 
     def column(self, name: str) -> str:
@@ -64,7 +65,7 @@ class SqlDialect(ABC):
         return self.string(text) if len(parts) == 1 else f"({' || '.join(written)})"
 
     def double(self, value: float) -> str:
-        """Without an exponent, it would be a decimal."""
+        """Write a number with an exponent, without which the engine would take it for a decimal."""
         digits = repr(value) if "e" in repr(value) else f"{value!r}e0"
         return f"({digits})" if digits.startswith("-") else digits
 
@@ -78,7 +79,7 @@ class SqlDialect(ABC):
         return "NULL" if isnan(value) else self.double(value)
 
     def key(self, value: Any) -> Any:
-        """A value in the form in which a cell is compared with it."""
+        """Return a value in the form in which a cell is compared with it."""
         return value
 
     def read_text(self, column: ColumnType) -> str:
@@ -100,7 +101,7 @@ class SqlDialect(ABC):
         return f"coalesce({number}, {self._clock(text, column)})" if column.unit in SECONDS_IN else number
 
     def _clock(self, text: str, column: ColumnType) -> str:
-        """6:45 or 3:41:07, in the column's unit."""
+        """Read a time such as 6:45 or 3:41:07 as a number in the column's unit."""
         rest = f"ltrim({text}, '0123456789')"
         pieces = f"substr({text}, 1, length({text}) - length({rest}))", f"substr({rest}, 2, 2)", f"substr({rest}, 5)"
         first, second, third = map(self.numeral, pieces)
@@ -126,7 +127,7 @@ class SqlDialect(ABC):
 
     @abstractmethod
     def as_text(self, cell: str) -> str:
-        """A cell of any type, with all its digits, or as an ISO date."""
+        """Spell a cell of any type: a number with all its digits, and a date in ISO form."""
 
     @abstractmethod
     def is_text(self, cell: str) -> str: ...
@@ -140,18 +141,18 @@ class SqlDialect(ABC):
 
     @abstractmethod
     def days(self, text: str) -> str:
-        """Since 1970, in UTC, or NULL for text that is no ISO date."""
+        """Read an ISO date as days since 1970 in UTC, and any other text as NULL."""
 
     @abstractmethod
     def lower(self, text: str) -> str: ...
 
     @abstractmethod
     def search(self, table: Mapping[Any, int], key: str) -> str:
-        """A look-up in a long table of texts or numbers, or NULL."""
+        """Look a key up in a long table of texts or numbers, with NULL if it is absent."""
 
     @abstractmethod
     def element(self, values: Sequence[float], place: str) -> str:
-        """Of a long list, counted from 0."""
+        """Take one value from a long list, counted from 0."""
 
     def case(self, key: str, table: Mapping[Any, Constant]) -> str:
         branches = (f"WHEN {self.constant(each)} THEN {self.constant(value)}" for each, value in table.items())

@@ -58,7 +58,7 @@ class SQLite(SqlDialect):
         return self._by_range(list(enumerate(values)), place)
 
     def _by_ending(self, table: Mapping[str, int], key: str, back: int) -> str:
-        """By one character after another, since the order of texts depends on the database's encoding."""
+        """Search by one character after another, since the order of texts depends on the database's encoding."""
         if len(table) <= 4 * SHORT_TABLE or back > _DEEPEST:
             return self.case(key, table)
         groups: dict[str, dict[str, int]] = defaultdict(dict)

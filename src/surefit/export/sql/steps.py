@@ -8,7 +8,7 @@ from surefit.graph.nodes import Node, in_order
 
 
 def select_lists(outputs: Sequence[Node], dialect: SqlDialect) -> tuple[list[list[str]], list[str]]:
-    """The columns of each step, and the outputs in terms of the last. Only the first step reads the table."""
+    """Return the columns of each step, and the outputs in terms of the last. Only the first step reads the table."""
     nodes = in_order(outputs)
     names = {node: f"v{number}" for number, node in enumerate(_stored(nodes, outputs, dialect.repeating), start=1)}
     step: dict[Node, int] = {}
