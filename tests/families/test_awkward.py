@@ -6,6 +6,9 @@ import polars as pl
 import pytest
 from families.samples import FORMULA, OPTIONS, sample
 from inference.reference import by_term, fit, kinds_of_notes, summary
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+from scipy.special import gammaln
 
 import surefit
 
@@ -169,3 +172,21 @@ def test_an_ordered_category_gives_its_order_and_the_alphabet_does_not(order):
     assert by_term(summary(X.assign(y=y), target="y", model="ordinal"), "estimate")["a"] == pytest.approx(slope)
     with pytest.raises(surefit.OptionError, match="order="):
         fit(X.assign(y=("x" + y.astype(str)).astype("category")), target="y", model="ordinal")
+
+
+def test_a_negative_binomial_fit_beside_a_row_whose_mean_dwarfs_its_count():
+    random = np.random.default_rng(0)
+    x = np.append(random.normal(size=5000), 60.0)
+    y = np.append(random.negative_binomial(1, 1 / (1 + np.exp(x[:-1]))), 0)
+    fit = surefit.GeneralizedLinearRegression(model="negbin").fit(x[:, None], y)
+
+    def loss(parameters):
+        eta, theta = parameters[0] + parameters[1] * x, np.exp(parameters[2])
+        log_total = np.logaddexp(eta, parameters[2])
+        return -np.sum(
+            gammaln(y + theta) - gammaln(theta) + theta * (parameters[2] - log_total) + y * (eta - log_total)
+        )
+
+    best = minimize(loss, [0, 1, 0], method="Nelder-Mead", options={"xatol": 1e-8, "fatol": 1e-10}).x
+    assert fit.converged_
+    assert_allclose([fit.intercept_, *fit.coef_], best[:2], atol=1e-5)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import betaln, digamma
 
 from surefit.arrays import Array, Floats
-from surefit.families.base import Deviances, Dispersion, Total
+from surefit.families.base import LARGEST_EXPONENT, Deviances, Dispersion, Total
 from surefit.families.links import LOGIT
 from surefit.families.poisson import Poisson
 from surefit.families.quantity import LogLinear, count_quantile, gamma_quantile
@@ -108,10 +108,12 @@ def _scores(theta: float, eta: Floats, response: Response) -> Floats:
     A row's is θ·(ψ(y + θ) − ψ(θ) − log(1 + μ/θ) − z), with z = (y − μ)/(μ + θ). It is summed in a form that keeps its
     digits when θ is large.
     """
-    counts, means, scores = response.target, np.exp(eta[0]), []
+    counts, means, scores = response.target, np.exp(np.minimum(eta[0], LARGEST_EXPONENT)), []
     for size in (theta, theta * exp(_STEP)):
         z = (counts - means) / (means + size)
-        each = np.log1p(z) - z + _log_less_digamma(np.array([size])) - _log_less_digamma(counts + size)
+        # Beside a mean that dwarfs the count, 1 + z has no digits left.
+        logs = np.where(z > -0.5, np.log1p(np.maximum(z, -0.5)), np.log((counts + size) / (means + size)))
+        each = logs - z + _log_less_digamma(np.array([size])) - _log_less_digamma(counts + size)
         scores.append(size * response.total(each))
     return np.array(scores)
 

@@ -159,7 +159,9 @@ class GLMFit:
 
         objective, theta = self._optimum
         if self.l1:
-            objective = replace(objective, held=(theta == 0) & (_l1(self.problem, objective, self.l1) > 0))
+            held = (theta == 0) & (_l1(self.problem, objective, self.l1) > 0)
+            held[objective.outputs - 1 : objective.outputs] |= self.family.relative and objective.has_intercept
+            objective = replace(objective, held=held)  # Of the classes' intercepts, only the differences matter.
         objective = replace(objective, expected=True) if expected else objective
         near = self.solution.before if self.rough and self.solution.name == "newton" else None
         return Influence(objective, theta, objective.curvature(theta if near is None else near), self.problem.counted)

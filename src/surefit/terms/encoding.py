@@ -1,7 +1,7 @@
 """An encoding: all that turns raw columns into the design matrix, the same in training and in scoring."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial, reduce
 from math import prod
 from operator import mul
@@ -149,7 +149,9 @@ class Encoding:
         exactly = not (scoring or layout.has_smooths) and computed > 0 and shape.rows * shape.terms <= DOUBLED_CELLS
         computed = layout.dense if layout.has_smooths else computed
         kept = not scoring and computed * data.rows <= (_KEPT_SMOOTH_CELLS if layout.has_smooths else KEPT_CELLS)
-        chunks = data.cut(blocks or shape.blocks).source.map(lambda part: Chunk(self, part, scoring, shape.tuned))
+        chunks = data.cut(blocks or shape.blocks).source.map(
+            lambda part: Chunk(self, part, scoring, compiled=shape.tuned)
+        )
         made = chunks.map(lambda chunk: chunk.block(width, exactly, lazily=not (kept or scoring)))
         runs = (range(each.terms.min(), each.terms.max() + 1) for each in layout.categorical if not scoring)
         exclusive = max(runs, key=len, default=range(0))
@@ -244,6 +246,7 @@ class Chunk:
     encoding: Encoding
     data: Dataset
     scoring: bool
+    _: KW_ONLY
     compiled: bool = False  # whether the kernels make the curves
     # These ask what would be. Whatever changes by jumps is computed from the `unmoved` columns, where a slope is
     # wanted, and a `forced` variable is given its values, or its levels' places.
