@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -17,6 +16,7 @@ from surefit.tables.words import PADDING
 
 _TAIL_ROWS = 50
 _SAMPLE_ROWS = 20
+_SUMMARY_ROWS = 4  # such as a subtotal, a total, a grand total and a mean
 _SUBTOTAL_ROWS = 1000
 _SUBTOTAL = rf"(?i)^\s*(\S+ )?{TOTAL}[:：]?\s*$"
 
@@ -69,10 +69,8 @@ def body_of(
         first = head.start + rows[end] + 1
         message = f"Left out {counted(len(rows) - end, 'row')} of footnotes in {label}, from row {first:,}."
         notes.append(Note("dropped_rows", (), message))
-    summaries = 0
-    if above:
-        against = partial(_against_rows_above, cells, request.options.decimal or locale.decimal, above)
-        summaries = _count_summaries(cells, rows[:end], against, request.scoring)
+    decimal = request.options.decimal or locale.decimal
+    summaries = _count_summaries(cells, rows[:end], decimal, above, request.scoring) if above else 0
     for row in rows[end - summaries : end]:
         message = f"Left out row {head.start + row + 1:,} of {label}, which totals the rows above it."
         notes.append(Note("dropped_rows", (), message))
@@ -153,64 +151,58 @@ def _count_footnotes(cells: pl.DataFrame, rows: np.ndarray, scoring: bool) -> in
     return count
 
 
-def _summary_label(cells: pl.DataFrame, rows: np.ndarray) -> str | None:
-    """The last row's word for a total, unless it is one of its column's ordinary values."""
-    for index, cell in enumerate(texts_of(cells[int(rows[-1])])[0]):
-        if SUMMARY.fullmatch(cell):
-            column = cells.to_series(index)
-            return cell if (column == column[int(rows[-1])]).sum() == 1 else None
+def _count_summaries(cells: pl.DataFrame, rows: np.ndarray, decimal: str | None, earlier: Above, scoring: bool) -> int:
+    """Count the last of these rows that hold totals or means of the others."""
+
+    def with_sums(back: int) -> Iterator[tuple[float, Sums]]:
+        """Yield each number of the row that is so far from the end, with the sums of those above it."""
+        for place, cell in enumerate(texts_of(cells[int(rows[-back])])[0]):
+            if is_value(cell):
+                values = loose_numbers(cells.to_series(place), decimal)
+                yield values[rows[-back]], earlier(place, decimal) + Sums.of(values[rows[:-back]])
+
+    labels: list[tuple[int, re.Match[str]]] = []
+    while len(labels) < min(_SUMMARY_ROWS, len(rows) - 2) and (label := _label(cells, int(rows[-1 - len(labels)]))):
+        labels.append(label)
+    for back, (place, word) in reversed(list(enumerate(labels, 1))):
+        among_values = _holds_values(texts_of(cells[rows[:-back][:_SAMPLE_ROWS]]), place)
+        if among_values or _is_summary(with_sums(back), bool(word["average"])):
+            return back
+    if len(rows) <= 4:  # So few rows add up by chance: 1, 2, 3.
+        return 0
+    last = texts_of(cells[int(rows[-1])])[0]
+    # A row to predict that fills every column keeps its place, even if it happens to be a sum.
+    if any(map(is_word, last)) or (scoring and all(last)):
+        return 0
+    return int(_is_bare_total(with_sums(1), one_is_enough=len(rows) > 9 and not all(last)))
+
+
+def _label(cells: pl.DataFrame, row: int) -> tuple[int, re.Match[str]] | None:
+    """Return a row's word for a total or a mean, with its place, unless it is one of its column's ordinary values."""
+    for place, cell in enumerate(texts_of(cells[row])[0]):
+        if word := SUMMARY.fullmatch(cell):
+            column = cells.to_series(place)
+            return (place, word) if (column == column[row]).sum() == 1 else None
     return None
 
 
-def _count_summaries(cells: pl.DataFrame, rows: np.ndarray, against: "_Against", scoring: bool) -> int:
-    labelled = 0
-    while labelled < min(4, len(rows) - 2) and _summary_label(cells, rows[: len(rows) - labelled]):
-        labelled += 1
-    for count in range(labelled, 0, -1):
-        if _is_summary(cells, rows[:-count], int(rows[-count]), against):
-            return count
-    # A row to predict that fills every column keeps its place, even if it happens to be a sum.
-    if scoring and len(rows) and all(texts_of(cells[int(rows[-1])])[0]):
-        return 0
-    # Fewer rows add up by chance: 1, 2, 3.
-    return int(len(rows) > 4 and _is_bare_total(cells, rows[:-1], int(rows[-1]), against))
-
-
-def _is_summary(cells: pl.DataFrame, above: np.ndarray, row: int, against: "_Against") -> bool:
-    texts, sample = texts_of(cells[row])[0], texts_of(cells[above[:_SAMPLE_ROWS]])
-    index, word = next((index, found) for index, cell in enumerate(texts) if (found := SUMMARY.fullmatch(cell)))
-    if _holds_values(sample, index):
-        return True
+def _is_summary(numbers: Iterator[tuple[float, Sums]], average: bool) -> bool:
+    """Say whether a labelled row's numbers are all means or, beside a total, mostly sums and means."""
     sums, means = [], []
-    for value, known in against(above, row):
+    for value, known in numbers:
         # A spreadsheet adds the numbers that it holds, and saves them rounded.
         sums.append(known.nonzero > 1 and abs(value - known.total) <= 2e-3 * abs(value))
         means.append(known.count > 1 and abs(value - known.total / known.count) <= 0.02 * (known.high - known.low))
-    if word["average"]:
+    if average:
         return bool(means) and all(means)
     return any(sums) and 2 * int(np.logical_or(sums, means).sum()) >= len(sums)
 
 
-_Against = Callable[[np.ndarray, int], Iterator[tuple[float, Sums]]]
-
-
-def _against_rows_above(
-    cells: pl.DataFrame, decimal: str | None, earlier: Above, above: np.ndarray, row: int
-) -> Iterator[tuple[float, Sums]]:
-    """Each number in a row, with the sums of those above it."""
-    for place, (column, cell) in enumerate(zip(cells.get_columns(), texts_of(cells[row])[0], strict=True)):
-        if is_value(cell):
-            values = loose_numbers(column, decimal)
-            yield values[row], earlier(place, decimal) + Sums.of(values[above])
-
-
-def _is_bare_total(cells: pl.DataFrame, above: np.ndarray, row: int, against: "_Against") -> bool:
-    texts = texts_of(cells[row])[0]
-    if any(map(is_word, texts)):
-        return False
+def _is_bare_total(numbers: Iterator[tuple[float, Sums]], one_is_enough: bool) -> bool:
+    """Say whether all numbers of a row without a label are exact sums, and two are of too many values for chance."""
     sums = 0
-    for value, known in against(above, row):
+    for value, known in numbers:
         if not np.isclose(value, known.total, rtol=1e-9, atol=0):
             return False
         sums += int(known.nonzero > 2 and value != 0)
-    return sums > 1 or (sums == 1 and len(above) > 8 and not all(texts))
+    return sums >= (1 if one_is_enough else 2)
