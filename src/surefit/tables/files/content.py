@@ -8,11 +8,13 @@ import stat
 import sys
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
+
+import numpy as np
 
 from surefit.core.sources.memory import streamed_from
 from surefit.core.sources.spill import on_temporary_disk
@@ -31,23 +33,19 @@ _NO_TABLE = re.compile(r"(?i)/$|(^|/)(\.|__MACOSX|(readme|licen[sc]e)(\.|$))|\.(
 _CHUNK_BYTES = 2**20  # few enough to stay in the processor's cache
 _PEEK_BYTES = 2**22  # several of a packed file's blocks, so that they show how well it packs
 
-Bytes = bytes | mmap.mmap | Stored
-Guard = Callable[[], AbstractContextManager[None]]
-
 
 @dataclass(frozen=True)
 class Content:
     """The bytes of an input: in memory, in a temporary file that is mapped, or still in the user's file."""
 
     label: str
-    data: Bytes
+    data: bytes | mmap.mmap | Stored
     lines_before: int = 0  # if this is a stretch of a longer text
     keys: Mapping[str, str] = field(default_factory=dict)  # of the key=value folders that it lies in
 
-    @property
-    def unchanged(self) -> Guard:
-        """It goes around any reading that a library does by itself."""
-        return self.data.unchanged if isinstance(self.data, Stored) else nullcontext
+    def unchanged(self) -> AbstractContextManager[None]:
+        """Return a context for any reading that a library does by itself, which refuses a file that has changed."""
+        return self.data.unchanged() if isinstance(self.data, Stored) else nullcontext()
 
     def open(self) -> Any:
         """As a file without a name, so that its bytes alone tell a library what it is."""
@@ -68,8 +66,19 @@ class Content:
             self.data.madvise(mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, len(data))
         return replace(self, data=data, lines_before=lines_before)
 
-    def chunks(self) -> Iterator[bytes]:
-        return (self.between(at, at + _CHUNK_BYTES).data[:] for at in range(0, len(self.data), _CHUNK_BYTES))
+    def chunks(self, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+        """Yield these bytes, a few at a time."""
+        stop = len(self.data) if stop is None else min(stop, len(self.data))
+        return (self.between(at, min(at + _CHUNK_BYTES, stop)).data[:] for at in range(start, stop, _CHUNK_BYTES))
+
+    def after_lines(self, count: int, start: int = 0) -> int:
+        """Return the place after so many line feeds from `start`, or the end if there are fewer."""
+        for chunk in self.chunks(start) if count else ():
+            feeds = np.flatnonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))
+            if count <= len(feeds):
+                return start + int(feeds[count - 1]) + 1
+            start, count = start + len(chunk), count - len(feeds)
+        return start
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from surefit.errors import DataError
 from surefit.tables.files import limits, text
 from surefit.tables.files.content import Content
 from surefit.tables.files.footer import Above, blank_rows, body_of, nothing_above
-from surefit.tables.files.header import HEAD_ROWS, Head, find_head, with_row_names
+from surefit.tables.files.header import HEAD_ROWS, Head, Row, find_head, with_row_names
 from surefit.tables.files.rows import checked
 from surefit.tables.meaning.identifiers import is_id_name
 from surefit.tables.meaning.numbers import Locale, looks_grouped, shown_decimal
@@ -26,6 +26,7 @@ _HEAD_BYTES = 2**18
 _NO_SEPARATOR = "\x1f"
 _MARKER = "NA"  # polars takes one marker of a missing value for a column, and this is by far the commonest.
 _LIKE_ZLIB = re.compile(rb"x[\x01^\x9c\xda]")  # polars would try to unpack a text that starts so.
+_LONE_RETURN = re.compile(r"\r(?!\n|\Z)")
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,14})")
 _PLAIN = re.compile(rf"{_WHOLE.pattern}|[-+]?(0|[1-9][0-9]*|(?=\.[0-9]))(?=[.eE])(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 
@@ -40,22 +41,17 @@ class Dialect:
     locale: Locale
     types: list[type[pl.DataType]]
     spaced_quotes: bool  # polars takes the quotes in `a, "b"` for part of the value
-    skipped_lines: int
-    skipped_rows: int
-
-    def after(self, lines: int) -> "Dialect":
-        """For a stretch of data that starts after so many lines."""
-        head = replace(self.head, start=lines - self.skipped_lines + self.skipped_rows)
-        return replace(self, head=head, skipped_lines=0, skipped_rows=0)
+    header_lines: int  # all that lie above the data, with any titles and labels
 
 
 def read_delimited(content: Content, request: Request) -> Sheet:
     content, dialect = find_dialect(content, request)
-    return read_rows(content, dialect, request, nothing_above)
+    start, lines_before = content.after_lines(dialect.header_lines), content.lines_before + dialect.header_lines
+    return read_rows(content.between(start, len(content.data), lines_before), dialect, request, nothing_above)
 
 
 def find_dialect(content: Content, request: Request) -> tuple[Content, Dialect]:
-    """The text as `read_rows` takes it, and its dialect."""
+    """Return the text, with tabs for any spaces that line it up, and its dialect."""
     content, found = text.find_separator(content, request)
     aligned = text.aligned_cell(content) if found == " " else None
     if aligned:
@@ -75,33 +71,29 @@ def find_dialect(content: Content, request: Request) -> tuple[Content, Dialect]:
     spaced = opening.encode() in content.data[:_HEAD_BYTES] and opening in text.outside_quotes(content)
     lines = line_ends[skipped - 1] - content.lines_before if skipped else 0
     head = replace(head, breaks=lines - skipped)
-    return content, Dialect(separator, aligned, head, locale, types, spaced, lines, skipped)
+    return content, Dialect(separator, aligned, head, locale, types, spaced, lines)
 
 
 def read_rows(content: Content, dialect: Dialect, request: Request, above: Above | None) -> Sheet:
-    """`above` is None if more rows follow; else it tells of those before, which a last row may total."""
-    head, separator = dialect.head, dialect.separator
+    """Read whole rows from below the header: all of them, or one stretch of a long text.
+
+    `above` is None if more rows follow. Otherwise it has the sums of earlier stretches, which a last row may total.
+    """
+    head = replace(dialect.head, start=content.lines_before - (dialect.head.breaks or 0))
     _check_size(content, len(dialect.types))
-    cells = None if dialect.spaced_quotes else _read_regular(content, dialect)
-    regular = cells is not None
-    if cells is None:
-        cells = _read_irregular(content, dialect)
+    regular = None if dialect.spaced_quotes else _read_regular(content, dialect)
+    cells = _read_irregular(content, dialect) if regular is None else regular
     sheet = body_of(cells, head, request, content.label, dialect.locale, above)
-    sheet = checked(sheet, content, separator, dialect.skipped_lines - head.start, regular, above is nothing_above)
+    sheet = checked(sheet, content, dialect.separator, head.start, regular is not None, above is nothing_above)
     sheet = replace(sheet, obeys=("separator", "encoding", "header", "lines"))
-    return _without_empty_lines(sheet, content, dialect) if request.scoring and len(head.names) > 1 else sheet
-
-
-def _without_empty_lines(sheet: Sheet, content: Content, dialect: Dialect) -> Sheet:
-    """A row of empty cells is a row to predict. A line without even a separator is none, as in R and pandas."""
-    blank = blank_rows(pl.DataFrame(sheet.columns))
-    if not blank.any() or sheet.row_numbers is None:
+    if not request.scoring or len(head.names) < 2 or not (blank := blank_rows(pl.DataFrame(sheet.columns))).any():
         return sheet
-    widths = np.array([len(row) for row, _ in _all_records(content, dialect)])
-    places = sheet.row_numbers - 1 - dialect.head.start + dialect.skipped_rows
-    kept = ~blank | (widths.take(places, mode="clip") > 1)
+    # A row of empty cells is a row to predict. A line without even a separator is none, as in R and pandas.
+    widths = np.array([len(row) for row, _ in _records(text.lines_of(content), dialect.separator, content)])
+    numbers = np.asarray(sheet.row_numbers)
+    kept = ~blank | (widths.take(numbers - head.start - 1, mode="clip") > 1)
     columns = [column.filter(kept) for column in sheet.columns]
-    return replace(sheet, columns=columns, height=int(kept.sum()), row_numbers=sheet.row_numbers[kept])
+    return replace(sheet, columns=columns, height=int(kept.sum()), row_numbers=numbers[kept])
 
 
 def _check_size(content: Content, width: int) -> None:
@@ -114,12 +106,12 @@ def _check_size(content: Content, width: int) -> None:
             raise DataError(f"Line {line:,} of {content.label} is longer than the limit of {most >> 20} MiB. Cut it.")
 
 
-def _records(lines: Iterable[str], separator: str, origin: Content, whole: bool) -> Iterator[tuple[list[str], int]]:
-    """Each row with the number of its last line."""
+def _records(lines: Iterable[str], separator: str, origin: Content, whole: bool = True) -> Iterator[tuple[Row, int]]:
+    """Yield each row with the number of its last line. If the lines are the `whole` text, no quote may stay open."""
     # A line after the end shows whether a quote was left open, which the csv module lets pass.
     end, label = "\x1e", origin.label
     # As for polars, a carriage return by itself ends no line.
-    lines = (each[:-2].replace("\r", " ") + each[-2:] if "\r" in each else each for each in lines)
+    lines = (_LONE_RETURN.sub(" ", each) if "\r" in each else each for each in lines)
     reader = csv.reader(chain(lines, [end]), delimiter=separator, skipinitialspace=True)
     line, previous_limit = origin.lines_before, csv.field_size_limit(limits.CELL_LENGTH)
     try:
@@ -139,16 +131,12 @@ def _records(lines: Iterable[str], separator: str, origin: Content, whole: bool)
         csv.field_size_limit(previous_limit)
 
 
-def _all_records(content: Content, dialect: Dialect) -> Iterator[tuple[list[str], int]]:
-    return _records(text.lines_of(content), dialect.separator, content, True)
-
-
 def _head_rows(content: Content, separator: str) -> tuple[list[list[str]], list[int]]:
+    """Return the first rows, and the last line of each. Long rows take more of the text, until there are ten."""
     size = _HEAD_BYTES
     while True:
         whole = size >= len(content.data)
-        lines = (line.decode(errors="replace") for line in io.BytesIO(content.data[:size]))
-        lines = (line.removesuffix("\n") + "\n" for line in lines if whole or line.endswith("\n"))
+        lines = (each.decode(errors="replace") for each in io.BytesIO(content.data[:size]) if whole or b"\n" in each)
         found = list(islice(_records(lines, separator, content, whole), HEAD_ROWS))
         if whole or len(found) >= 10:
             return [row for row, _ in found], [line for _, line in found]
@@ -171,12 +159,13 @@ def _column_types(head: Head, sample: list[list[str]], locale: Locale, request: 
 
 
 def _read_regular(content: Content, dialect: Dialect) -> pl.DataFrame | None:
-    """The cells, with the guessed types if they hold and else as text. None if the rows are too irregular."""
-    source, skipped = content.data[:], dialect.skipped_lines
-    if len(source) < _HEAD_BYTES and source.count(b"\n") <= skipped:
-        return None  # With no line after the header, polars 1 would take that for a row.
+    """Return the cells, with the guessed types if they hold and else as text.
+
+    None leaves them to the csv module: the rows are too irregular for polars, or a cell may be over the limit.
+    """
+    source, skipped = content.data[:], 0
     if _LIKE_ZLIB.match(source):
-        source, skipped = b"\n" + source, skipped + 1
+        source, skipped = b"\n" + source, 1
     names = [f"column_{index}" for index in range(len(dialect.types))]
     as_text: list[type[pl.DataType]] = [pl.String] * len(names)
     for types in [as_text] if dialect.types == as_text else [dialect.types, as_text]:
@@ -192,7 +181,8 @@ def _read_regular(content: Content, dialect: Dialect) -> pl.DataFrame | None:
             )
             # A row of nothing but markers must not pass for a blank one.
             if not (markers and blank_rows(cells).any() and _MARKER.encode() in source):
-                return cells
+                lengths = (column.str.len_bytes() for column in cells.select(pl.col(pl.String)))
+                return None if any((each > limits.CELL_LENGTH).any() for each in lengths) else cells
     return None
 
 
@@ -200,7 +190,7 @@ def _read_irregular(content: Content, dialect: Dialect) -> pl.DataFrame:
     """Rows of any length, and quotes in the middle of a cell. Cells past the header's share one column."""
     width = len(dialect.head.names)
     schema = {f"column_{index}": pl.String for index in range(width + 1)}
-    body = islice(_all_records(content, dialect), dialect.skipped_rows, None)
+    body = _records(text.lines_of(content), dialect.separator, content)
     batches = [pl.DataFrame(schema=schema)]
     while rows := [
         [*row[:width], *[""] * (width - len(row)), " ".join(row[width:])] for row, _ in islice(body, 50_000)

@@ -36,13 +36,13 @@ def _read(content: Content, request: Request) -> Sheet:
     if reader := binary_reader(content):
         return reader(content, request)
     options = request.options
-    content = content if options.lines else content.between(0, len(content.data))
     encoding, notes = text.encoding_of(content, options.encoding)
     content = text.as_utf8(content, encoding)
     content = text.chosen_lines(content, options.span) if options.lines else content
-    content = replace(content, data=content.data[:])
-    limits.check_lines(content.data[:], 1, content.label)
-    sheet = (text_reader(content, request) or read_delimited)(content, request)
+    if reader := text_reader(content, request):
+        content = replace(content, data=content.data[:])
+        limits.check_lines(content.data[:], 1, content.label)
+    sheet = (reader or read_delimited)(content, request)
     return replace(text.with_encoding_notes(sheet, notes), obeys=(*sheet.obeys, "encoding", "lines"))
 
 

@@ -1,42 +1,34 @@
 """Checks that each row of separated text has the cells it should. Parsers pad and swallow without a word."""
 
+import io
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import polars as pl
 
 from surefit.errors import DataError
 from surefit.notes import Note, counted
-from surefit.tables.files import limits
 from surefit.tables.files.content import Content
 from surefit.tables.sheet import Sheet
 from surefit.tables.words import quoted
 
-_CHUNK_BYTES = 2**24
 
+def checked(sheet: Sheet, content: Content, separator: str, rows_before: int, regular: bool, whole: bool) -> Sheet:
+    """Return the sheet without its surplus columns, which must be empty, and with a note on any doubtful rows.
 
-def checked(sheet: Sheet, content: Content, separator: str, line_offset: int, regular: bool, whole: bool) -> Sheet:
-    """The sheet without its surplus columns, which must be empty, and with notes on doubtful rows."""
+    It was read from `content`, which is either the `whole` body of a table or a stretch of it. Unless the text was
+    `regular` enough for polars, a quote that seems to swallow rows is an error.
+    """
     _check_surplus(sheet)
     sheet = replace(sheet, columns=sheet.columns[: len(sheet.names)])
     texts = {place: column for place, column in enumerate(sheet.columns) if column.dtype == pl.String}
-    for column in texts.values():
-        _check_lengths(sheet, column)
     broken = {place: column for place, column in texts.items() if column.str.contains("\n", literal=True).any()}
     # With line breaks inside cells, rows can no longer be found by their lines.
-    doubt = _swallowed(sheet, broken, separator) if broken else _short(sheet, content, separator, line_offset, whole)
+    doubt = _swallowed(sheet, broken, separator) if broken else _short(sheet, content, separator, rows_before, whole)
     if doubt and broken and not regular:
         raise DataError(doubt)
     return replace(sheet, notes=(*sheet.notes, Note("layout", (), doubt))) if doubt else sheet
-
-
-def line_starts(content: Content) -> np.ndarray:
-    """Where each line starts, and then where the file ends."""
-    data = np.frombuffer(content.data[:], np.uint8)
-    starts = [
-        np.flatnonzero(data[at : at + _CHUNK_BYTES] == ord("\n")) + at + 1 for at in range(0, len(data), _CHUNK_BYTES)
-    ]
-    return np.concatenate([[0], *starts, [len(data)]])
 
 
 def _check_surplus(sheet: Sheet) -> None:
@@ -47,15 +39,6 @@ def _check_surplus(sheet: Sheet) -> None:
                 f"Row {sheet.row_number(row):,} of {sheet.label} has more cells than the table's "
                 f"{counted(width, 'column')}: {quoted(column[row])} is left over. Put quotes around "
                 "a value that holds the separator, or give --separator."
-            )
-
-
-def _check_lengths(sheet: Sheet, column: pl.Series) -> None:
-    if (column.str.len_bytes() > limits.CELL_LENGTH).any():
-        for row in (column.str.len_chars() > limits.CELL_LENGTH).arg_true():
-            raise DataError(
-                f"A cell in row {sheet.row_number(row):,} of {sheet.label} is longer than the limit of "
-                f"{limits.CELL_LENGTH:,} characters. Check the row's quotes, and --separator."
             )
 
 
@@ -75,16 +58,15 @@ def _swallowed(sheet: Sheet, columns: dict[int, pl.Series], separator: str) -> s
     return None
 
 
-def _short(sheet: Sheet, content: Content, separator: str, line_offset: int, whole: bool) -> str | None:
+def _short(sheet: Sheet, content: Content, separator: str, rows_before: int, whole: bool) -> str | None:
+    """Of the rows whose last cell is missing, tell of those whose line has too few separators."""
     last = max((place for place, name in enumerate(sheet.names) if name or sheet.headerless), default=0)
     if not last or not sheet.columns[last].has_nulls() or sheet.row_numbers is None:
         return None
     numbers = sheet.row_numbers[sheet.columns[last].is_null().to_numpy()]
-    content = replace(content, data=content.data[:])
-    starts, mark = line_starts(content), separator.encode()
-    spans = (starts.take(numbers + line_offset - back, mode="clip").tolist() for back in (1, 0))
-    lines = (content.data[start:end] for start, end in zip(*spans, strict=True))
-    short = [row for row, line in zip(numbers, lines, strict=True) if line.count(mark) < last and line.strip()]
+    chosen = np.bincount(numbers - rows_before - 1).tolist()
+    lines, mark = compress(io.BytesIO(content.data[:]), chosen), separator.encode()
+    short = [row for row, line in zip(numbers, lines, strict=False) if line.count(mark) < last and line.strip()]
     if not short:
         return None
     if sheet.locale.separator == " ":

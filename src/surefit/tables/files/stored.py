@@ -12,8 +12,6 @@ from pathlib import Path
 
 from surefit.errors import DataError
 
-_SEARCH_BYTES = 2**14  # read at a time in search of a line's end, which is seldom further
-
 
 @dataclass(frozen=True)
 class Stored:
@@ -36,19 +34,6 @@ class Stored:
                     return file.read(max(stop - start, 0))
             except OSError as error:
                 raise DataError(f"Cannot read {self.label}: {error.strerror}.") from None
-
-    def find(self, byte: bytes, start: int) -> int:
-        for first in range(start, len(self), _SEARCH_BYTES):
-            if (found := self[first : first + _SEARCH_BYTES].find(byte)) >= 0:
-                return first + found
-        return -1
-
-    def rfind(self, byte: bytes, start: int, stop: int) -> int:
-        for end in range(stop, start, -_SEARCH_BYTES):
-            first = max(end - _SEARCH_BYTES, start)
-            if (found := self[first:end].rfind(byte)) >= 0:
-                return first + found
-        return -1
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ import numpy as np
 from surefit.core.sources.source import Source
 from surefit.notes import Note
 from surefit.tables.files import limits, text
-from surefit.tables.files.content import Bytes, Content
+from surefit.tables.files.content import Content
 from surefit.tables.files.delimited import Dialect, find_dialect, read_rows
 from surefit.tables.files.footer import Above
 from surefit.tables.files.header import is_value
@@ -40,7 +41,7 @@ class Stretch:
         content = text.as_utf8(self.content.between(self.start, self.stop, self.lines_before), self.encoding)
         if self.dialect.aligned:
             content = text.aligned_to_tabs(content, self.dialect.aligned)
-        sheet = read_rows(content, self.dialect.after(self.lines_before), request, above)
+        sheet = read_rows(content, self.dialect, request, above)
         return text.with_encoding_notes(sheet, self.notes).with_keys(content.keys)
 
 
@@ -52,41 +53,37 @@ def top_of(content: Content, encoding: str) -> Content:
 
 
 def cut(content: Content, encoding: str, size: int, kind: type[Source[Any]], request: Request) -> list[Stretch]:
-    """Stretches of about `size` bytes, and a short last one."""
-    data, marks, first = content.data, range(0, len(content.data), size), 0
+    """Return stretches of about `size` bytes below the header, and a short last one that holds any footer."""
+    marks = range(0, len(content.data), size)
     counts = kind.of(marks).each(lambda start: _count_lines(content, start, start + size))
-    if 0 in counts[:-1] or not data[-_LOOK_BYTES:].strip():
+    if 0 in counts[:-1] or not content.data[-_LOOK_BYTES:].strip():
         deque(limits.within_rows(content.chunks(), content.label), 0)
     lines_at_marks = list(accumulate(counts, initial=content.lines_before))
-    dialect = find_dialect(top_of(content, encoding), request)[1]
-    for _ in range(dialect.skipped_lines):
-        first = data.find(b"\n", first) + 1 or len(data)
-    tail = _near_the_end(data, dialect.separator)
-    cuts = {_row_start(content, mark, dialect) for mark in (*marks, tail) if first < mark <= tail}
 
     def lines_before(start: int) -> int:
         return lines_at_marks[start // size] + _count_lines(content, start - start % size, start)
 
-    spans = pairwise(sorted({first, *cuts, len(data)}))
+    dialect = find_dialect(top_of(content, encoding), request)[1]
+    first = content.after_lines(dialect.header_lines)
+    above_footer = max(lines_before(_end_of_cells(content, dialect.separator)) - _TAIL_LINES, content.lines_before)
+    block = bisect_right(lines_at_marks, above_footer) - 1
+    tail = content.after_lines(above_footer - lines_at_marks[block], block * size)
+    cuts = {_row_start(content, mark, dialect) for mark in (*marks, tail) if first < mark <= tail}
+    spans = pairwise(sorted({first, *cuts, len(content.data)}))
     return [Stretch(content, start, stop, lines_before(start), encoding, dialect) for start, stop in spans]
 
 
-def _near_the_end(data: Bytes, separator: str) -> int:
-    """A place above any footer, and above the empty rows that a spreadsheet may leave."""
-    end, filled = len(data), b""
-    while end and not filled:
-        start = max(end - _LOOK_BYTES, 0)
-        filled = data[start:end].rstrip(f'{separator}" \r\n'.encode())
-        end = start + len(filled)
-    for _ in range(_TAIL_LINES):
-        end = max(data.rfind(b"\n", 0, end), 0)
-    return end
+def _end_of_cells(content: Content, separator: str) -> int:
+    """Return where the text ends, but for the empty rows that a spreadsheet may leave."""
+    for start in reversed(range(0, len(content.data), _LOOK_BYTES)):
+        if filled := content.data[start : start + _LOOK_BYTES].rstrip(f'{separator}" \r\n'.encode()):
+            return start + len(filled)
+    return 0
 
 
 def _count_lines(content: Content, start: int, stop: int) -> int:
-    step = text.SCAN_BYTES
-    blocks = (content.between(at, min(at + step, stop)).data[:] for at in range(start, stop, step))
-    return sum(int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) for block in blocks)
+    chunks = content.chunks(start, stop)
+    return sum(int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))) for chunk in chunks)
 
 
 def _row_start(content: Content, mark: int, dialect: Dialect) -> int:
@@ -95,7 +92,7 @@ def _row_start(content: Content, mark: int, dialect: Dialect) -> int:
     If that is ever wrong, the stretch before it ends with an open quote, which is an error. A row with a number other
     than a year is preferred, so that the header of a second table stays with the gap or title that gives it away.
     """
-    start = content.data.find(b"\n", mark) + 1 or len(content.data)
+    start = content.after_lines(1, mark)
     lines = list(islice(io.BytesIO(content.between(start, start + 4 * _LOOK_BYTES).data[:]), 2 * _MOST_SKIPPED))
     texts, starts = [line.decode("latin-1") for line in lines], list(accumulate(map(len, lines), initial=start))
     for width, valued in product((len(dialect.head.names), None), (True, False)):

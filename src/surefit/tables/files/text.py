@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -14,6 +14,7 @@ import polars as pl
 from surefit.core.sources.source import Source
 from surefit.errors import DataError
 from surefit.notes import Note, listed
+from surefit.tables.files import limits
 from surefit.tables.files.content import Content, spooled
 from surefit.tables.sheet import Request, Sheet
 from surefit.tables.words import folded, quoted
@@ -21,7 +22,7 @@ from surefit.tables.words import folded, quoted
 SAMPLE_BYTES = 2**16
 _SAMPLE_LINES = 100
 _SHOWN_LETTERS = 4  # Most Western languages have about so many accented letters in common use.
-SCAN_BYTES = 2**19  # looked through at a time, within the processor's cache
+_SCAN_BYTES = 2**24  # that one thread or worker searches for letters outside ASCII
 # A table holds few words. Offered more code pages, the detector mistakes Windows-1252 for them a third of the time.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gb18030")
 _SEP_LINE = re.compile(rb'"?sep=([^\r\n])"?[,;\t]*\r?\n', re.IGNORECASE)
@@ -54,12 +55,15 @@ def encoding_of(content: Content, given: str | None, kind: type[Source[int]] = S
 def _beyond_ascii(content: Content, kind: type[Source[int]]) -> bytes:
     """Return a sample from where the text first leaves ASCII, which may be far down, or nothing if it never does."""
 
-    def unusual(start: int) -> int:
-        blocks = range(start, min(start + 32 * SCAN_BYTES, len(content.data)), SCAN_BYTES)
-        found = ((at, np.frombuffer(content.between(at, at + SCAN_BYTES).data[:], np.int8)) for at in blocks)
-        return next((at + int((values <= 0).argmax()) for at, values in found if values.min() <= 0), len(content.data))
+    def first_unusual(start: int) -> int:
+        for chunk in content.chunks(start, start + _SCAN_BYTES):
+            # As signed numbers, such bytes are negative. A zero is a sign of UTF-16.
+            if (values := np.frombuffer(chunk, np.int8)).min() <= 0:
+                return start + int((values <= 0).argmax())
+            start += len(chunk)
+        return len(content.data)
 
-    first = kind.of(range(0, len(content.data) + 1, 32 * SCAN_BYTES)).reduce(unusual, min)
+    first = kind.of(range(0, len(content.data) + 1, _SCAN_BYTES)).reduce(first_unusual, min)
     start = max(first - 1024, 0) // 4 * 4  # with some lines for context, and at a whole character of UTF-32
     return content.data[start : start + 2 * SAMPLE_BYTES] if first < len(content.data) else b""
 
@@ -91,19 +95,10 @@ def as_utf8(content: Content, encoding: str) -> Content:
 
 
 def chosen_lines(content: Content, span: slice) -> Content:
-    """A copy of some lines of a text that has plain line ends. Nothing after them is read."""
-
-    def chosen() -> Iterator[bytes]:
-        line = 0
-        for chunk in content.chunks():
-            starts = np.r_[0, np.flatnonzero(np.frombuffer(chunk, np.uint8) == ord("\n")) + 1, len(chunk)]
-            first, last = starts.take([span.start - line, (span.stop or 2**62) - line], mode="clip")
-            yield chunk[first:last]
-            line += len(starts) - 2
-            if span.stop and line >= span.stop:
-                return
-
-    if not (data := spooled(chosen())):
+    """Return a copy of some lines of a text that has plain line ends. Nothing after them is read."""
+    start = content.after_lines(span.start)
+    stop = span.stop and content.after_lines(span.stop - span.start, start)
+    if not (data := spooled(content.chunks(start, stop))):
         raise DataError(f"{content.label} ends before line {span.start + 1:,}. Check --lines.")
     return replace(content, data=data, lines_before=span.start)
 
@@ -125,16 +120,9 @@ def decoded(content: Content, encoding: str = "utf-8") -> Iterator[str]:
 
 
 def lines_of(content: Content) -> Iterator[str]:
-    """Each line of a text in UTF-8, with its end."""
-    started: list[str] = []
-    for block in decoded(content):
-        *whole, rest = block.split("\n")
-        if whole:
-            whole[0], started = "".join([*started, whole[0]]), []
-        yield from (line + "\n" for line in whole)
-        started.append(rest)
-    if any(started):
-        yield "".join([*started, "\n"])
+    """Return the lines of a text in UTF-8, each with its end. Only a line feed ends one."""
+    deque(decoded(content), 0)  # This names the line of any byte that is not UTF-8.
+    return map(bytes.decode, io.BytesIO(content.data[:]))
 
 
 def sample_lines(content: Content) -> list[str]:
@@ -187,5 +175,7 @@ def aligned_cell(content: Content) -> re.Pattern[str]:
 
 
 def aligned_to_tabs(content: Content, cell: re.Pattern[str]) -> Content:
+    """Return the text with one tab between its cells, and the same lines."""
+    limits.check_lines(content.data[:], 1, content.label)
     lines = "".join(decoded(content)).replace("\r\n", "\n").split("\n")
     return replace(content, data="\n".join("\t".join(cell.findall(line.removeprefix("# "))) for line in lines).encode())
