@@ -12,7 +12,6 @@ from typing import Any
 import click
 
 from surefit.cli.commands import surefit
-from surefit.cli.process import prepare_process
 from surefit.errors import FitWarning, SurefitError
 
 
@@ -20,7 +19,11 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    prepare_process()
+    # Importing makes many objects and little garbage.
+    gc.set_threshold(200_000)
+    if _has_memory_limit():
+        # Arrow's own allocator is the quicker, but reserves a gigabyte at once, which such a limit counts as used.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # The summary holds every note.
     warnings.simplefilter("ignore", FitWarning)
     try:
@@ -46,6 +49,14 @@ def main() -> None:
     # Searching the libraries' objects for cycles at exit would take a sixth of a short run.
     gc.freeze()
     sys.exit(status or 0 if sys.argv[1:] else 2)
+
+
+def _has_memory_limit() -> bool:
+    if sys.platform == "win32":
+        return False
+    from resource import RLIM_INFINITY, RLIMIT_AS, RLIMIT_DATA, getrlimit
+
+    return any(getrlimit(kind)[0] != RLIM_INFINITY for kind in (RLIMIT_AS, RLIMIT_DATA))
 
 
 @contextmanager
