@@ -16,7 +16,7 @@ from surefit.errors import OptionError, SurefitError
 from surefit.families import family_for
 from surefit.fitting.setup.absorbing import with_absorbed
 from surefit.fitting.setup.calendar import with_calendar
-from surefit.fitting.setup.clusters import Clusters, are_nested
+from surefit.fitting.setup.clusters import are_nested, cluster_numbering
 from surefit.fitting.setup.columns import Choice, check_levels, choose_columns, roles_of
 from surefit.fitting.setup.levels import Recoding, rows_by_level, wholly_private, without_examples
 from surefit.fitting.setup.options import Options, make_options
@@ -92,7 +92,7 @@ class TypedTable:
         asked = options.changed(offset=options.offset or "") if roles.offsets and not options.exposure else options
         asked.check_family(target.family, target.target.name)
         offsets = tuple(_with_typical(each, parts) for each in roles.offsets)
-        clusters = Clusters.of(parts, roles.clusters)
+        clusters = cluster_numbering(parts, roles.clusters)
         counts_are_trials = bool(target.target.trials) and not options.trials
         recodings = self._recodings(parts, options)
         unit = used.weight / sum(used.by_part) if options.weights else 1.0

@@ -45,9 +45,7 @@ def could_order(first: Column) -> bool:
 
 def distinct(values: Floats) -> Floats:
     """Return those that are not missing, each once and rising."""
-    rising = np.concatenate([[-np.inf], values])
-    rising.sort()
-    return rising[1:][rising[1:] > rising[:-1]]
+    return np.unique(values[~np.isnan(values)])
 
 
 def are_whole(values: Floats) -> bool:
