@@ -11,7 +11,7 @@ from surefit.errors import DataError
 from surefit.notes import Note
 from surefit.tables.columns import Column, ColumnType
 from surefit.tables.meaning.cells import Role
-from surefit.tables.meaning.digest import MOST_VALUES, Digest, Reading
+from surefit.tables.meaning.digest import MOST_VALUES, Digest, looked_up, read_as
 from surefit.tables.meaning.identifiers import Census
 from surefit.tables.meaning.rules import read_column
 from surefit.tables.options import OF_A_FORMAT
@@ -74,29 +74,27 @@ class TableParts:
         if not self.tables.streamed:
             small = self.top.height * len(wanted) < LARGE_CELLS  # too quick to be worth threads
             return list(map(self._of_whole, wanted)) if small else Source.of(wanted).each(self._of_whole)
-        found = zip(wanted, self._digests(wanted, hasty=True), strict=True)
+        found = zip(wanted, self._digests(wanted, extremes=True), strict=True)
         return [self._of_parts(each, digest) for each, digest in found]
 
     def _of_whole(self, wanted: Wanted) -> Reader:
         column = self.top.column(*wanted)
         return Reader(column.type, column.notes, lambda _: column)
 
-    def _digests(self, wanted: Sequence[Wanted], hasty: bool) -> list[Digest]:
+    def _digests(self, wanted: Sequence[Wanted], extremes: bool) -> list[Digest]:
         # A model's numbers that are held as such need no look at more than the top, which spares a Parquet file a pass.
-        found = {
-            each: Digest.of(self.top.cells(*each), 0, hasty)
-            for each in wanted
-            if hasty and each.trained and each.trained.kind == "number" and self.top.raw(each.name).dtype.is_numeric()
-        }
+        of_numbers = (each for each in wanted if extremes and each.trained and each.trained.kind == "number")
+        held = (each for each in of_numbers if self.top.raw(each.name).dtype.is_numeric())
+        found = {each: Digest.of(self.top.cells(*each), 0, extremes) for each in held}
         if rest := [each for each in wanted if each not in found]:
             by_part = self.only(each.name for each in rest).map_with(
-                lambda table, start: tuple(Digest.of(table.cells(*each), start, hasty) for each in rest), self.starts
+                lambda table, start: tuple(Digest.of(table.cells(*each), start, extremes) for each in rest), self.starts
             )
             found |= zip(rest, by_part.reduce(lambda digests: digests), strict=True)
         return [found[each] for each in wanted]
 
     def _of_parts(self, wanted: Wanted, digest: Digest) -> Reader:
-        """A hasty digest is believed only if it shows sound numbers or dates."""
+        """The extremes alone are believed only if they show sound numbers or dates. If not, all cells are tabulated."""
         try:
             reader = self._from_digest(wanted, digest)
             if digest.complete or reader.type.kind != "category":
@@ -104,7 +102,7 @@ class TableParts:
         except DataError:
             if digest.complete:
                 raise
-        (digest,) = self._digests([wanted], hasty=False)
+        (digest,) = self._digests([wanted], extremes=False)
         reader = self._from_digest(wanted, digest)
         if reader.type.kind == "category" and not wanted.trained and not digest.complete:
             raise DataError(
@@ -116,5 +114,7 @@ class TableParts:
     def _from_digest(self, wanted: Wanted, digest: Digest) -> Reader:
         cells = digest.cells(self.top.cells(*wanted), self.where)
         column = read_column(cells)
-        reading = Reading.of(digest, cells, column)
-        return Reader(column.type, column.notes, lambda table: reading(table.cells(*wanted)))
+        if not digest.complete:
+            return Reader(column.type, column.notes, lambda table: read_as(table.cells(*wanted), column.type))
+        known = cells.series
+        return Reader(column.type, column.notes, lambda table: looked_up(table.cells(*wanted), known, column))

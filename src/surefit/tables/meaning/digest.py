@@ -16,38 +16,35 @@ from surefit.tables.meaning.missing import blanked, declared, outermost
 from surefit.tables.meaning.rules import read_column
 
 MOST_VALUES = 250_000  # past these, a digest is a sample of them
-_FEW_ROWS = 100  # An incomplete digest may repeat so few cells, which is quicker than finding the distinct ones.
 # What may stand for a missing value: a word, a sign or a short negative number.
 _POSSIBLE_MARKER = r"^\D*$|^-\d{1,5}([.,]\d\d?)?$"
 
 
 @dataclass(frozen=True)
 class Digest:
-    """Distinct cells (`value`), with their number of `rows` and the `first` of them."""
+    """A column's frequency table: each distinct cell (`value`), its number of `rows`, and the `first` of them."""
 
     frame: pl.DataFrame
-    complete: bool
-    most: float
+    complete: bool  # whether it has every distinct cell, and not just the extremes or a sample
+    most: float  # the cells that it may keep
 
     @staticmethod
-    def of(cells: Cells, start: int, hasty: bool) -> "Digest":
-        """Of cells that can be read without knowing the others, a `hasty` one has only the lowest and the highest."""
+    def of(cells: Cells, start: int, extremes: bool) -> "Digest":
+        """Tabulate a part that begins at row `start`.
+
+        With `extremes`, cells whose meaning no other part can change are cut down to the lowest and the highest.
+        """
         cells = blanked(cells, declared(cells))
-        values = _sure_values(cells) if hasty else None
+        values = _sure_values(cells) if extremes else None
         rows = np.arange(len(cells.series)) if values is None else outermost(values)
         held = cells.series if values is None else cells.series.gather(rows)
         frame = pl.DataFrame({"value": held, "rows": np.ones(len(rows), np.int64), "first": rows + start})
-        frame = _distinct(frame.drop_nulls()) if values is None or len(rows) > _FEW_ROWS else frame
-        return Digest(frame, values is None, np.inf if cells.categorical else MOST_VALUES)
+        return Digest(_distinct(frame.drop_nulls()), values is None, np.inf if cells.categorical else MOST_VALUES)
 
     def __add__(self, other: "Digest") -> "Digest":
         frames = [self.frame, other.frame]
-        if self.frame.dtypes != other.frame.dtypes:
-            values = in_one_type([frame["value"] for frame in frames])
-            frames = [frame.with_columns(own) for frame, own in zip(frames, values, strict=True)]
-        frame = frames[0].vstack(frames[1])
-        if self.complete or other.frame.height > _FEW_ROWS or frame.height > self.most:
-            frame = _distinct(frame)
+        values = in_one_type([frame["value"] for frame in frames])
+        frame = _distinct(pl.concat(frame.with_columns(own) for frame, own in zip(frames, values, strict=True)))
         complete = self.complete and other.complete and frame.height <= self.most
         return Digest(_sample(frame, self.most), complete, self.most)
 
@@ -80,27 +77,16 @@ def _sure_values(cells: Cells) -> np.ndarray | None:
     return None if not kind and (cells.options.date_format or compact_form(cells.numbers)) else cells.numbers
 
 
-@dataclass(frozen=True)
-class Reading:
-    """How the cells of any part become values."""
+def looked_up(cells: Cells, known: pl.Series, column: Column) -> Column:
+    """Read a part by a complete digest, whose `known` cells were read as the `column`."""
+    known, own = in_one_type([known, cells.series])
+    places = own.replace_strict(known, pl.int_range(len(known), eager=True), default=len(known))
+    values = np.append(column.values, MISSING if column.type.kind == "category" else np.nan)
+    return Column(column.type, values.astype(column.values.dtype)[places.to_numpy()])
 
-    type: ColumnType
-    known: pl.Series | None = None  # every distinct cell, if the digest held them all
-    values: np.ndarray | None = None  # of the known cells, and last of any other
 
-    @staticmethod
-    def of(digest: Digest, cells: Cells, column: Column) -> "Reading":
-        """`column` was read from the digest's `cells`."""
-        empty = MISSING if column.type.kind == "category" else np.nan
-        values = np.append(column.values, empty).astype(column.values.dtype)
-        return Reading(column.type, cells.series, values) if digest.complete else Reading(column.type)
-
-    def __call__(self, cells: Cells) -> Column:
-        if self.known is None or self.values is None:
-            # Whatever the part leaves open is settled as it was for the whole column.
-            order = self.type.date_format if self.type.date_format in ("dmy", "mdy") else cells.options.date_format
-            options = replace(cells.options, decimal=self.type.decimal, date_format=order)
-            return Column(self.type, read_column(replace(cells, options=options, trained=self.type)).values)
-        known, own = in_one_type([self.known, cells.series])
-        places = pl.int_range(len(known), eager=True)
-        return Column(self.type, self.values[own.replace_strict(known, places, default=len(known)).to_numpy()])
+def read_as(cells: Cells, type: ColumnType) -> Column:
+    """Read a part by the whole column's type, which settles any decimal mark or order of dates that it leaves open."""
+    order = type.date_format if type.date_format in ("dmy", "mdy") else cells.options.date_format
+    options = replace(cells.options, decimal=type.decimal, date_format=order)
+    return Column(type, read_column(replace(cells, options=options, trained=type)).values)
