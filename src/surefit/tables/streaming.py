@@ -1,8 +1,8 @@
 """Files and frames that are too large for memory, or that a cluster reads, as sheets of a bounded size."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from math import ceil
@@ -28,7 +28,7 @@ from surefit.tables.parts import TableParts
 from surefit.tables.sheet import Request, Sheet
 from surefit.tables.table import Files, Table
 
-_TOP_PARTS = 8
+_TOP_PARTS = 8  # from all over a table, whose first rows make the sample in which identifiers are looked for
 _ON_A_CLUSTER = 4  # times the usual part, since each is a task
 _WHOLE_PARTS = 2  # a text up to so many parts long is not cut
 
@@ -46,68 +46,52 @@ def _text_size(start: Content, size: float) -> float:
     return size * (8 * cells + letters) / max(len(top), 1)
 
 
-@dataclass
-class _Plan:
-    """What to read for each part. A text's last few rows are read afterwards, since one may total all others."""
-
-    kind: type[Source[Any]]
-    request: Request
-    pieces: list[Columnar | Callable[[], Sheet]] = field(default_factory=list)
-    tails: list[tuple[range, stretches.Stretch]] = field(default_factory=list)
-    cursor: Cursor = field(default_factory=Cursor)
-
-    def add(self, content: Content) -> None:
-        local = self.kind is SpilledSource
-        size = part_bytes() * (1 if local else _ON_A_CLUSTER)
+def stream_files(files: Sequence[Content], kind: type[Source[Any]], request: Request) -> TableParts:
+    """Cut the files into parts. Text is parsed here, once, and columnar files stay where they are."""
+    size, cursor = part_bytes() * (1 if kind is SpilledSource else _ON_A_CLUSTER), Cursor()
+    pieces: list[Columnar | Callable[[], Sheet]] = []
+    tails: dict[range, stretches.Stretch] = {}  # the last few rows of each long text, by the parts above them
+    for content in files:
         if columnar := Columnar.of(content):
-            self.pieces += columnar.cut(size, self.cursor)
-        elif not self._add_text(content, size, local):
-            self.pieces.append(partial(read_file, content, self.request))
+            pieces += columnar.cut(size, cursor)
+        elif len(found := _stretches(content, size, kind, request)) > 1:
+            tails[range(len(pieces), len(pieces) + len(found) - 1)] = found[-1]
+            pieces += [partial(stretch.read, request) for stretch in found[:-1]]
+        else:
+            pieces.append(partial(read_file, content, request))
+    parsed = kind.of(pieces).map(lambda piece: piece if isinstance(piece, Columnar) else piece())
+    if not all(isinstance(piece, Columnar) for piece in pieces):
+        parsed = parsed.keep()
+    sheets = parsed.map(lambda piece: piece.sheet() if isinstance(piece, Columnar) else piece)
+    # A tail is read last, since one of its rows may total all others. It joins the part above it.
+    ends = {above[-1]: [tail.read(request, partial(_sums, sheets.pick(above)))] for above, tail in tails.items()}
+    parts = sheets.map_with(lambda sheet, end: [sheet, *end], (ends.get(at, []) for at in range(len(sheets))))
+    return _table(parts, request)
 
-    def _add_text(self, content: Content, size: int, local: bool) -> bool:
-        """Whether it is a long text that could be cut. A copy unpacked or recoded here is of no use to a cluster."""
-        request, (top, unpacked, packed) = self.request, peek(content)
-        copied = packed or request.options.lines
-        if _text_size(top, unpacked) <= _WHOLE_PARTS * size or binary_reader(top) or (copied and not local):
-            return False
-        content = load(content) if packed else content
-        encoding, notes = text.encoding_of(content, request.options.encoding, self.kind)
-        if not text.has_plain_lines(content, encoding):
-            if not local:
-                return False
-            content, encoding = text.as_utf8(content, encoding), "utf-8"
-        if request.options.lines:
-            content = text.chosen_lines(content, request.options.span)
-        if text_reader(top := stretches.top_of(content, encoding), request) or not top.data:
-            return False
-        if len(found := stretches.cut(content, encoding, size, self.kind, request)) < 2:
-            return False
-        *found, tail = (replace(stretch, notes=notes) for stretch in found)
-        self.tails.append((range(len(self.pieces), len(self.pieces) + len(found)), tail))
-        self.pieces += [partial(stretch.read, request) for stretch in found]
-        return True
 
-    def sheets(self) -> Source[list[Sheet]]:
-        """Text is parsed here, once. Columnar files stay where they are."""
-        parsed = self.kind.of(self.pieces).map(lambda piece: piece if isinstance(piece, Columnar) else piece())
-        if not all(isinstance(piece, Columnar) for piece in self.pieces):
-            parsed = parsed.keep()
-        sheets = parsed.map(lambda piece: piece.sheet() if isinstance(piece, Columnar) else piece)
-        ends = {own[-1]: tail.read(self.request, partial(_sums, sheets.pick(own))) for own, tail in self.tails}
-        return sheets.map_with(lambda sheet, end: [sheet, *filter(None, [end])], map(ends.get, range(len(sheets))))
+def _stretches(content: Content, size: int, kind: type[Source[Any]], request: Request) -> list[stretches.Stretch]:
+    """Cut a long separated text, and nothing else. A copy unpacked or recoded here is of no use to a cluster."""
+    (top, unpacked, packed), local = peek(content), kind is SpilledSource
+    copied = packed or request.options.lines
+    if _text_size(top, unpacked) <= _WHOLE_PARTS * size or binary_reader(top) or (copied and not local):
+        return []
+    content = load(content)
+    encoding, notes = text.encoding_of(content, request.options.encoding, kind)
+    if not text.has_plain_lines(content, encoding):
+        if not local:
+            return []
+        content, encoding = text.as_utf8(content, encoding), "utf-8"
+    if request.options.lines:
+        content = text.chosen_lines(content, request.options.span)
+    if text_reader(top := stretches.top_of(content, encoding), request) or not top.data:
+        return []
+    return [replace(stretch, notes=notes) for stretch in stretches.cut(content, encoding, size, kind, request)]
 
 
 def _sums(sheets: Source[Sheet], place: int, decimal: str | None) -> Sums:
     return sheets.reduce(
         lambda s: Sums.of(loose_numbers(s.columns[place], decimal)) if place < len(s.columns) else Sums()
     )
-
-
-def stream_files(files: Sequence[Content], kind: type[Source[Any]], request: Request) -> TableParts:
-    plan = _Plan(kind, request)
-    for file in files:
-        plan.add(file)
-    return _table(plan.sheets(), request)
 
 
 def stream_lazy_frame(frame: pl.LazyFrame, request: Request) -> TableParts | pl.DataFrame:
@@ -120,17 +104,13 @@ def stream_lazy_frame(frame: pl.LazyFrame, request: Request) -> TableParts | pl.
         for batch in batches:
             held.append(batch)
             if (size := size + max(batch.estimated_size(), 8 * batch.height * width)) > streamed_from():
-                return stream_frames(SpilledSource.of_stream(map(read_frame, chain(_emptying(held), batches))), request)
+                earlier = (held.pop(0) for _ in range(len(held)))  # Each is let go once it is on disk.
+                return stream_frames(SpilledSource.of_stream(map(read_frame, chain(earlier, batches))), request)
         return pl.concat(held) if held else pl.DataFrame(schema=frame.collect_schema())
 
 
-def _emptying(items: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    while items:
-        yield items.pop(0)
-
-
 def stream_frames(sheets: Source[Sheet], request: Request) -> TableParts:
-    """Of the parts of one frame."""
+    """Return the table whose parts are these pieces of one frame."""
     starts = starts_of(sheets.each(lambda sheet: sheet.height))
     return _table(sheets.map_with(lambda sheet, start: [replace(sheet, rows_before=start)], starts), request)
 

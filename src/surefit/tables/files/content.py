@@ -139,10 +139,6 @@ def load(content: Content) -> Content:
         return content if stream is file else replace(content, data=spooled(within_limit(stream)))
 
 
-def open_file(file: Path | str) -> Content:
-    return _open(file) if isinstance(file, Path) else _stdin()
-
-
 def spooled(chunks: Iterable[bytes]) -> bytes | mmap.mmap:
     """The bytes, in a temporary file if they are many."""
     most = int(min(streamed_from(), 2**62))
@@ -167,7 +163,10 @@ def _stdin() -> Content:
     return Content("standard input", spooled(chunks_of(stream)) if stream else sys.stdin.read().encode())
 
 
-def _open(path: Path) -> Content:
+def open_file(path: Path | str) -> Content:
+    """Return a file's content. The one name that is no `Path` stands for standard input."""
+    if isinstance(path, str):
+        return _stdin()
     label = printable(str(path))
     try:
         with path.open("rb") as file:

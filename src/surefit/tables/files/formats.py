@@ -44,14 +44,13 @@ def read_json(content: Content, _: Request) -> Sheet:
             if not isinstance(record, dict):
                 raise DataError(f"{content.label} has {quoted(record)} where a row should be a JSON object.")
             written += len(record)
+            limits.check_matrix(len(numbers), max(len(columns), len(record)), content.label)
             if limits.is_hollow(len(numbers) * len(columns), written):
                 raise DataError(
                     f"The first {len(numbers):,} rows of {content.label} have {len(columns):,} different keys, so its "
                     "table would be almost empty. Give each row the same keys, and make what differs a value."
                 )
             for name, value in record.items():
-                if name not in columns:
-                    limits.check_matrix(len(numbers) + 1, len(columns) + 1, content.label)
                 values = columns.setdefault(name, [])
                 values.extend([None] * (len(numbers) - len(values)))
                 values.append(value)
