@@ -2,14 +2,14 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from surefit.errors import DataError, SurefitError
+from surefit.errors import DataError
 from surefit.notes import listed
 from surefit.tables.forks import refuse_after_fork
 from surefit.tables.meaning.cells import as_text
@@ -17,7 +17,7 @@ from surefit.tables.parts import TableParts
 from surefit.tables.series import from_arrow, is_of, periods, series_of
 from surefit.tables.sheet import LazyColumns, Sheet
 from surefit.tables.table import Table
-from surefit.tables.words import first_line, quoted
+from surefit.tables.words import quoted, refusing
 
 _LABEL = "the data"
 
@@ -26,14 +26,9 @@ def is_dask_frame(data: Any) -> bool:
     return is_of(data, "dask.dataframe", "DataFrame")
 
 
-@contextmanager
-def readable_frame() -> Iterator[None]:
-    try:
-        yield
-    except SurefitError:
-        raise
-    except (pl.exceptions.PolarsError, OSError, TypeError, ValueError) as error:
-        raise DataError(f"Cannot read the frame: {first_line(error)}.") from error
+def readable_frame() -> AbstractContextManager[None]:
+    errors = (pl.exceptions.PolarsError, OSError, TypeError, ValueError)
+    return refusing("Cannot read the frame", "Check that its own library can compute it.", errors)
 
 
 def read_frame(data: Any) -> Sheet:
@@ -100,13 +95,10 @@ def _aligned(data: Mapping[Any, Any]) -> dict[Any, Any]:
     indexed = {name: values for name, values in data.items() if is_of(values, "pandas", "Series")}
     if len(indexed) < 2:
         return indexed
-    try:
+    complaint = f"The rows of {listed(map(quoted, indexed))} cannot be matched by their indexes"
+    remedy = "Give them one index or, to match them by position, use .reset_index(drop=True) on each."
+    with refusing(complaint, remedy, (TypeError, ValueError)):
         frame = sys.modules["pandas"].DataFrame(dict(enumerate(indexed.values())), copy=False)
-    except (TypeError, ValueError) as error:
-        raise DataError(
-            f"The rows of {listed(map(quoted, indexed))} cannot be matched by their indexes ({first_line(error)}). "
-            "Give them one index or, to match them by position, use .reset_index(drop=True) on each."
-        ) from error
     return {name: frame[place] for place, name in enumerate(indexed)}
 
 

@@ -1,7 +1,11 @@
-"""What single words mean: yes and no, missing values, and when two spellings are one."""
+"""What single words mean (yes and no, missing values, two spellings of one), and how a message quotes them."""
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from surefit.errors import DataError, SurefitError
 
 _TRUE = {"1", "true", "t", "yes", "y", "是", "有", "真", "ja", "wahr", "oui", "vrai", "si", "sí", "sì", "sim"}
 _TRUE |= {"verdadero", "да", "はい", "positive", "pos"}
@@ -56,3 +60,17 @@ def quoted(cell: object) -> str:
 def first_line(error: BaseException) -> str:
     """A library's reason, without its advice to programmers."""
     return printable((str(error).strip() or type(error).__name__).splitlines()[0][:200]).rstrip(".")
+
+
+@contextmanager
+def refusing(complaint: str, remedy: str, errors: tuple[type[Exception], ...] = (Exception,)) -> Iterator[None]:
+    """Turn a library's failure to read something into a `DataError`, with its reason after the complaint.
+
+    Unless its `errors` are named, any counts, since most readers raise a dozen kinds for a damaged file.
+    """
+    try:
+        yield
+    except (SurefitError, MemoryError):
+        raise
+    except errors as error:
+        raise DataError(f"{complaint} ({first_line(error)}). {remedy}") from error

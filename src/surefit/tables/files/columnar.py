@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from surefit.errors import DataError
 from surefit.tables.files.content import Content
 from surefit.tables.frames import arrow_sheet
 from surefit.tables.sheet import Request, Sheet
-from surefit.tables.words import first_line
+from surefit.tables.words import refusing
 
 PARQUET, ARROW = b"PAR1\x15", b"ARROW1\0\0"
 _BUFFER_BYTES = 2**20  # of each column at a time, so that a large row group is never held whole
@@ -21,17 +20,12 @@ _LAGGING_PARTS = 2  # Threads take parts in order, but may ask for their rows so
 
 @contextmanager
 def _reading(content: Content) -> Iterator[Any]:
-    """Around any reading of the file. It gives the pyarrow module."""
+    """Give the pyarrow module, and refuse a file that turns out to be damaged or changes while it is read."""
     import pyarrow.parquet
 
-    with content.unchanged():
-        try:
-            yield pyarrow
-        except MemoryError:
-            raise
-        except (pyarrow.ArrowException, OSError) as error:
-            reason = f"is not a whole Parquet or Arrow file ({first_line(error)})"
-            raise DataError(f"{content.label} {reason}. Save or copy it again.") from None
+    complaint, errors = f"{content.label} is not a whole Parquet or Arrow file", (pyarrow.ArrowException, OSError)
+    with content.unchanged(), refusing(complaint, "Save or copy it again.", errors):
+        yield pyarrow
 
 
 def read_columnar(content: Content, _: Request) -> Sheet:

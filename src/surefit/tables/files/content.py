@@ -23,7 +23,7 @@ from surefit.notes import listed
 from surefit.streams import write_whole
 from surefit.tables.files import limits
 from surefit.tables.files.stored import Stored
-from surefit.tables.words import first_line, printable, quoted
+from surefit.tables.words import printable, quoted, refusing
 
 ZIP = b"PK\x03\x04"
 _DEFLATE64 = 9  # the number of the method with which Windows zips large files
@@ -86,14 +86,9 @@ def _unpacking(content: Content) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
     """The file, and what it unpacks to: the same object if it is not packed."""
     from xopen import xopen
 
-    try:
-        with content.unchanged(), content.open() as file:
-            yield file, _table_in(file, content.label) if content.data[:4] == ZIP else xopen(file, "rb", threads=0)
-    except (SurefitError, MemoryError):
-        raise
-    except Exception as error:  # Each format's library has its own.
-        reason = f"is damaged, cut short or locked ({first_line(error)})"
-        raise DataError(f"{content.label} cannot be unpacked: it {reason}. Copy or save it again.") from None
+    complaint = f"{content.label} cannot be unpacked: it is damaged, cut short or locked"
+    with refusing(complaint, "Copy or save it again."), content.unchanged(), content.open() as file:
+        yield file, _table_in(file, content.label) if content.data[:4] == ZIP else xopen(file, "rb", threads=0)
 
 
 def _table_in(file: IO[bytes], label: str) -> IO[bytes]:

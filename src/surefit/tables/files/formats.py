@@ -15,7 +15,7 @@ from surefit.tables.files import limits, text
 from surefit.tables.files.content import Content
 from surefit.tables.series import from_objects
 from surefit.tables.sheet import Request, Sheet
-from surefit.tables.words import first_line, quoted
+from surefit.tables.words import quoted, refusing
 
 _LIBSVM_LINE = re.compile(r"\s*[-+]?[\d.]+([eE][-+]?\d+)?(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*\s*(#.*)?")
 _FEATURE = re.compile(r"x([1-9]\d{0,8})")
@@ -63,7 +63,7 @@ def read_json(content: Content, _: Request) -> Sheet:
 def read_matlab(content: Content, _: Request) -> Sheet:
     from scipy.io import loadmat, whosmat
 
-    try:
+    with refusing(f"Cannot read {content.label} as a MATLAB file", "Save it with save -v7."):
         shapes = {name: shape for name, shape, _ in whosmat(io.BytesIO(content.data[:]))}
         wanted = [next((name for name in pair if name in shapes), "") for pair in ("Xx", "yY")]
         if not wanted[0] or len(shapes[wanted[0]]) != 2:
@@ -75,12 +75,6 @@ def read_matlab(content: Content, _: Request) -> Sheet:
         stored = loadmat(io.BytesIO(content.data[:]), variable_names=wanted)
         arrays = [stored[name] for name in wanted if name]
         features, *target = (np.asarray(a.toarray() if hasattr(a, "toarray") else a) for a in arrays)
-    except DataError:
-        raise
-    except Exception as error:  # SciPy raises a dozen kinds for a damaged file.
-        raise DataError(
-            f"Cannot read {content.label} as a MATLAB file ({first_line(error)}). Save it with save -v7."
-        ) from None
     if any(array.dtype.kind not in "biuf" for array in (features, *target)):
         raise DataError(f"X and y in {content.label} must hold real numbers.")
     if target and target[0].shape not in ((len(features), 1), (1, len(features))):
@@ -102,13 +96,9 @@ def is_libsvm(content: Content) -> bool:
 def read_libsvm(content: Content, request: Request) -> Sheet:
     from sklearn.datasets import load_svmlight_file
 
-    try:
+    with refusing(f"{content.label} is not valid LIBSVM text", "Lines look like '1 3:0.5 7:2'."):
         # Columns keep the file's own numbers, so that every file of a set agrees on them.
         matrix, target = load_svmlight_file(io.BytesIO(content.data[:]), zero_based=True)
-    except (ValueError, OverflowError) as error:
-        raise DataError(
-            f"{content.label} is not valid LIBSVM text ({first_line(error)}). Lines look like '1 3:0.5 7:2'."
-        ) from None
     first = 0 if 0 in matrix.indices or "x0" in request.expected else 1
     # A feature that is zero throughout does not appear in the file.
     known = [int(found[1]) for name in request.expected if (found := _FEATURE.fullmatch(name))]

@@ -15,7 +15,7 @@ from surefit.tables.files.content import Content
 from surefit.tables.files.labels import no_answers, without
 from surefit.tables.series import as_written, from_objects, unreadable
 from surefit.tables.sheet import Request, Sheet
-from surefit.tables.words import first_line, folded, quoted, trimmed
+from surefit.tables.words import folded, quoted, refusing, trimmed
 
 _DAY = 86_400
 _YEAR = 365 * _DAY  # A clock's format on more seconds than these shows the time of a moment, and no duration.
@@ -130,11 +130,9 @@ def _parsed(
     if not encoding:
         with suppress(*errors):
             return *parse(None), lambda value: value
-    try:
+    with refusing(f"Cannot read {content.label}", "Save or copy it again.", errors):
         # Latin-1 passes every byte on. pyreadstat knows other names for encodings, and stops at the first stray byte.
         return *parse("ISO-8859-1"), decoded
-    except errors as error:
-        raise DataError(f"Cannot read {content.label} ({first_line(error)}). Save or copy it again.") from None
 
 
 def _check_transport(content: Content, height: int, width: int) -> None:

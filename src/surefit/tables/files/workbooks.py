@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from surefit.errors import DataError, SurefitError
+from surefit.errors import DataError
 from surefit.notes import Note, counted, listed
 from surefit.tables.files import limits
 from surefit.tables.files.content import ZIP, Content, chunks_of
@@ -23,7 +23,7 @@ from surefit.tables.files.markup import Markup, Span, check_span, markup_of, mer
 from surefit.tables.meaning.numbers import Locale, shown_decimal
 from surefit.tables.series import as_written, from_objects, unreadable
 from surefit.tables.sheet import Request, Sheet
-from surefit.tables.words import MARKERS, first_line, folded, quoted
+from surefit.tables.words import MARKERS, folded, quoted, refusing
 
 # Excel's day 0. A duration of over a day that is formatted as a time of day comes as a date in the weeks after it.
 _DAY_0, _LONGEST_AS_A_DATE = datetime(1899, 12, 31), timedelta(60)
@@ -43,15 +43,9 @@ class _Grid:
 
 
 def read_workbook(content: Content, request: Request) -> Sheet:
-    try:
+    remedy = "If it is damaged or has a password, save it again."
+    with refusing(f"{content.label} is not a workbook that can be read", remedy):
         grid, label, notes = _chosen_sheet(content, request)
-    except (SurefitError, MemoryError):
-        raise
-    except Exception as error:  # The archive, its XML and the reader each have their own.
-        raise DataError(
-            f"{content.label} is not a workbook that can be read ({first_line(error)}). "
-            "If it is damaged or has a password, save it again."
-        ) from None
     rows, markup, head = grid.rows, grid.markup, find_head(grid.head(request.options.span.start), request, label)
     for row, place in markup.uncalculated:
         if row <= len(rows) and place < len(rows[0]):
