@@ -11,7 +11,7 @@ import click
 
 from surefit import __version__
 from surefit.cli import flags
-from surefit.cli.printing import print_document, print_json, print_model, print_table
+from surefit.cli.printing import print_document, print_json, print_table
 from surefit.errors import DivergenceError, OptionError, OutputError
 from surefit.streams import write_whole
 
@@ -64,6 +64,7 @@ def fit(
     from surefit.core.sources.threads import computing
     from surefit.fitting.setup.reading import split_options
     from surefit.output import atomic_output, check_output
+    from surefit.report.formats import formatted
     from surefit.tables import input_paths
 
     for path in filter(None, (out, report)):
@@ -87,7 +88,10 @@ def fit(
                 model.save(out)
     elif out:
         model.save(out)
-    print_model(model, as_json, all_terms)
+    if as_json:
+        print_json(model.to_dict())
+    else:
+        click.echo(formatted(model.result, "text", all_terms, None))
 
 
 @contextmanager
@@ -216,7 +220,7 @@ def show(model_path: str, as_json: bool, format: str | None, digits: int | None,
     from surefit import api
     from surefit.core.sources.source import Source
     from surefit.output import write_table
-    from surefit.report.formats import coefficient_frame
+    from surefit.report.formats import coefficient_frame, formatted
 
     _check_one_output(as_json, format)
     model = api.load(model_path)
@@ -225,8 +229,6 @@ def show(model_path: str, as_json: bool, format: str | None, digits: int | None,
     elif as_json:
         print_json(model.to_dict())
     else:
-        from surefit.report.formats import formatted
-
         print_table(formatted(model.result, format or "text", all_terms, digits), format)
 
 

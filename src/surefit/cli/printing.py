@@ -28,12 +28,3 @@ def print_table(text: str, format: str | None) -> None:
         click.echo(text)
     else:
         print_document(text + "\n")
-
-
-def print_model(model: Any, as_json: bool, all_terms: bool) -> None:
-    if as_json:
-        print_json(model.to_dict())
-    else:
-        from surefit.report.terminal import summary
-
-        click.echo(summary(model.result, all_terms))

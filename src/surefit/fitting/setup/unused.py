@@ -48,10 +48,10 @@ def possible_times(table: TableParts, first: Mapping[str, Column], absorbs: bool
         numeric, part = column.type.kind == "number", PART_OF_YEAR.search(name)
         if part or could_order(column) or (numeric and (absorbs or are_years(distinct(column.values)))):
             with suppress(DataError):
-                (found[name],) = table.readers([Wanted(name)])
-    return {
-        name: reader for name, reader in found.items() if reader.type.kind != "category" or PART_OF_YEAR.search(name)
-    }
+                (reader,) = table.readers([Wanted(name)])
+                if part or reader.type.kind != "category":
+                    found[name] = reader
+    return found
 
 
 def of_used_rows(first: Mapping[str, Column], parts: Source[TypedPart]) -> dict[str, Column]:
