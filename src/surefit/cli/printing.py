@@ -14,7 +14,7 @@ def print_json(result: dict[str, Any]) -> None:
 
 
 def print_document(text: str) -> None:
-    """In UTF-8 whatever the locale, since an escaped letter would change a level or a name."""
+    """Print in UTF-8 whatever the locale, since an escaped letter would change a level or a name."""
     if sys.stdout.isatty():
         from surefit.tables import printable
 

@@ -18,7 +18,7 @@ from surefit.streams import write_whole
 from surefit.tables.words import UNPRINTABLE, printable
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
-_BATCH_ROWS = 100_000
+_BATCH_ROWS = 100_000  # turned into text at a time, so that a large result is never held twice
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CELL_LENGTH = 1_048_575, 16_384, 32_767
 _FORMULA = r"^\s*[-=+@]|^[\t\r]"
 _HARMLESS = r"^\s*([-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?%?|[-+]+)\s*$"

@@ -119,7 +119,7 @@ def _from_pandas(array: Any) -> pl.Series:
 
 
 def from_arrow(array: Any, ordered: bool = False) -> pl.Series:
-    """With `ordered`, a dictionary's order is kept even if it does not claim to have one."""
+    """Convert an Arrow array. With `ordered`, a dictionary's order is kept even if it does not claim to have one."""
     pyarrow = sys.modules["pyarrow"]
     if isinstance(array.type, pyarrow.BaseExtensionType) and array.type.extension_name == "pandas.period":
         return periods(pl.Series(array.cast(pyarrow.int64())), array.type.freq)

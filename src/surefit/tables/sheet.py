@@ -46,7 +46,7 @@ class Sheet:
     codes: Mapping[str, Collection[Any]] = field(default_factory=dict)  # those that each labelled column holds
 
     def with_keys(self, keys: Mapping[str, str]) -> "Sheet":
-        """With a column for each key of the file's folders, unless it holds that column itself."""
+        """Return the sheet with a column for each key of the file's folders, unless it holds that column itself."""
         if not (keys := {name: value for name, value in keys.items() if name not in self.names}):
             return self
         width, values = len(self.names), list(keys.values())
@@ -115,7 +115,7 @@ class LazyColumns(Sequence[pl.Series]):
 
 
 def _packed(column: pl.Series) -> tuple[bool, np.ndarray]:
-    """As an array, which a pickle need not copy; and whether that holds the values as they are."""
+    """Return the column as an array, which a pickle need not copy, after whether that holds its plain values."""
     if column.dtype in (pl.Float64, pl.Float32, pl.Int64) and not column.has_nulls():
         return True, column.to_numpy()
     if column.dtype == pl.Object:

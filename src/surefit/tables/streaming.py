@@ -34,7 +34,7 @@ _WHOLE_PARTS = 2  # a text up to so many parts long is not cut
 
 
 def size_of(content: Content) -> float:
-    """About the bytes that a file's table takes in memory."""
+    """Estimate the bytes that a file's table takes in memory."""
     if columnar := Columnar.of(content):
         return 8 * sum(columnar.heights) * len(columnar.schema)
     return _text_size(*peek(content)[:2])

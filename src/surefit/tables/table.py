@@ -145,7 +145,7 @@ class Table:
         return (pieces[0] if len(pieces) == 1 else pl.concat(in_one_type(pieces))).alias(self.resolve(name))
 
     def only(self, names: Iterable[str]) -> "Table":
-        """With just these columns, read now if they were not."""
+        """Return the table with just these columns, which are read now if they were not yet."""
         found = {name: self._places(name) for name in names}
         sheets = [
             replace(sheet, names=list(found), columns=sheet.at([places[index] for places in found.values()]))

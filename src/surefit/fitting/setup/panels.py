@@ -157,7 +157,7 @@ def _names_each_row(rows: Dataset, unit: _Index, other: _Index) -> bool:
 
 
 def _clustered(task: Task, features: TableFeatures, by: Sequence[_Index]) -> Task:
-    """With two kinds of cluster, each row is a pair of its own."""
+    """Return the task with its rows in these clusters. With two kinds, each row is a pair of its own."""
     present = [Occurring.of(features.data.source.map(each.codes)) for each in by]
 
     def grouped(part: Dataset) -> Dataset:

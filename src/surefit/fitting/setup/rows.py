@@ -46,7 +46,7 @@ class TypedPart:
         return values if self.used.all() else values[self.used]
 
     def without(self, reason: str, masks: Mapping[str, Mask]) -> "TypedPart":
-        """With the rows that any column's mask marks left out too."""
+        """Leave out the rows that any column's mask marks, and count them under this reason."""
         if not any(map(np.count_nonzero, masks.values())):
             return self
         used, left_out = self.used.copy(), self.left_out.copy()

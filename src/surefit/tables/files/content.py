@@ -48,13 +48,13 @@ class Content:
         return self.data.unchanged() if isinstance(self.data, Stored) else nullcontext()
 
     def open(self) -> Any:
-        """As a file without a name, so that its bytes alone tell a library what it is."""
+        """Open the bytes as a file without a name, so that they alone tell a library what it is."""
         if isinstance(self.data, Stored):
             return os.fdopen(os.open(self.data.path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb")
         return io.BytesIO(self.data) if isinstance(self.data, bytes) else self.for_arrow()
 
     def for_arrow(self) -> Any:
-        """As a file that Arrow reads by itself, without mapping it."""
+        """Open the bytes as a file that Arrow reads by itself, without mapping it."""
         import pyarrow
 
         return pyarrow.OSFile(str(self.data.path)) if isinstance(self.data, Stored) else pyarrow.BufferReader(self.data)

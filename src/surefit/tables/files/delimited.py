@@ -22,7 +22,7 @@ from surefit.tables.meaning.numbers import Locale, looks_grouped, shown_decimal
 from surefit.tables.sheet import Request, Sheet
 from surefit.tables.words import folded
 
-_HEAD_BYTES = 2**18
+_HEAD_BYTES = 2**18  # enough for the first hundred rows of a few hundred columns
 _NO_SEPARATOR = "\x1f"
 _MARKER = "NA"  # polars takes one marker of a missing value for a column, and this is by far the commonest.
 _LIKE_ZLIB = re.compile(rb"x[\x01^\x9c\xda]")  # polars would try to unpack a text that starts so.

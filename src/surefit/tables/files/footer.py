@@ -14,16 +14,16 @@ from surefit.tables.meaning.numbers import Locale, loose_numbers
 from surefit.tables.sheet import Request, Sheet
 from surefit.tables.words import PADDING
 
-_TAIL_ROWS = 50
-_SAMPLE_ROWS = 20
+_TAIL_ROWS = 50  # in which footnotes are looked for: fewer than the last stretch of a streamed text has
+_SAMPLE_ROWS = 20  # from the top, which are enough to show whether a column holds words or numbers
 _SUMMARY_ROWS = 4  # such as a subtotal, a total, a grand total and a mean
-_SUBTOTAL_ROWS = 1000
+_SUBTOTAL_ROWS = 1000  # from the top, within which a table that has subtotals shows its first
 _SUBTOTAL = rf"(?i)^\s*(\S+ )?{TOTAL}[:：]?\s*$"
 
 
 @dataclass(frozen=True)
 class Sums:
-    """Of the numbers in a column."""
+    """What is needed of a column's numbers to check a total or a mean. The sums of stretches add up."""
 
     count: int = 0
     nonzero: int = 0

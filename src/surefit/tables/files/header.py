@@ -10,8 +10,8 @@ from surefit.tables.meaning.spellings import UNIT
 from surefit.tables.sheet import Request
 from surefit.tables.words import MARKERS, PADDING, folded, trimmed
 
-HEAD_ROWS = 100
-_PROFILE_ROWS = 12
+HEAD_ROWS = 100  # in which the header must lie, and which show the decimal mark
+_PROFILE_ROWS = 12  # the last of those, which are surely data and show what a row of it looks like
 _LABEL_ROWS = 3  # under a header: a question, its unit and its code
 _VALUE = re.compile(r"[-+−(\s$€£¥￥₹]*[.,]?\d[-+\d.,:/'’\seETZ]*[%$€£)\s]*|[-+]?inf", re.ASCII | re.IGNORECASE)
 _DEFAULT_NAME = re.compile(r"c[1-9]\d*")

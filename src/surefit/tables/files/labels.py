@@ -32,7 +32,7 @@ def _is_no_answer(label: str, code: Any) -> bool:
 
 
 def no_answers(name: str, labels: Labels, request: Request) -> tuple[list[Any], list[Note]]:
-    """Those of a number's codes that are labelled as missing, and a note if there are any."""
+    """Return those of a number's codes that are labelled as missing, and a note if there are any."""
     found = {code: label for code, label in labels.items() if _is_no_answer(label, code)}
     if not found or not request.options.finds_missing:
         return [], []

@@ -60,7 +60,7 @@ def _parquet_files(folder: Path) -> list[Path]:
 
 
 def partition_keys(files: Sequence[Path | str], expected: Collection[str]) -> list[dict[str, str]]:
-    """For each file, the keys of its key=value folders that tell the files apart or that a model needs."""
+    """Return for each file the keys of its key=value folders that tell the files apart or that a model needs."""
     folders = (Path(os.path.abspath(file)).parent.parts for file in files)  # noqa: PTH100 (A link keeps its name.)
     pairs = ([name.partition("=") for name in names if "=" in name[1:]] for names in folders)
     found = [{unquote(key): unquote(value) for key, _, value in own} for own in pairs]

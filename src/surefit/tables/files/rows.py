@@ -59,7 +59,7 @@ def _swallowed(sheet: Sheet, columns: dict[int, pl.Series], separator: str) -> s
 
 
 def _short(sheet: Sheet, content: Content, separator: str, rows_before: int, whole: bool) -> str | None:
-    """Of the rows whose last cell is missing, tell of those whose line has too few separators."""
+    """Return a message on any rows that lack their last cell because their line has too few separators."""
     last = max((place for place, name in enumerate(sheet.names) if name or sheet.headerless), default=0)
     if not last or not sheet.columns[last].has_nulls() or sheet.row_numbers is None:
         return None

@@ -37,7 +37,7 @@ class Stored:
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:
-        """Around any reading of the file. A change is reported in place of whatever error it led to."""
+        """Check the file before and after it is read. A change is reported in place of whatever error it led to."""
         self._check()
         try:
             yield

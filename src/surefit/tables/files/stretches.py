@@ -21,7 +21,7 @@ from surefit.tables.files.header import is_value
 from surefit.tables.files.sections import YEAR
 from surefit.tables.sheet import Request, Sheet
 
-_TOP_BYTES = 2**22
+_TOP_BYTES = 2**22  # from which the dialect is found: the header and some rows of even a very wide table
 _LOOK_BYTES, _LOOK_ROWS = 2**16, 20  # after a cut, to see that rows start there
 _MOST_SKIPPED = 200  # lines, in search of that
 _TAIL_LINES = 150  # enough for any footer

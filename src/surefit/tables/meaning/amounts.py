@@ -56,7 +56,7 @@ def written_numbers(cells: Cells) -> Column | None:
 
 
 def _reading_notes(cells: Cells, parsed: pl.DataFrame, decimal: str) -> tuple[Note, ...]:
-    """Shows how one cell was read, unless they are plain numbers that a program wrote."""
+    """Return a note on how one cell was read, unless all are plain numbers that a program wrote."""
     reworded = cells.texts.cast(pl.Float64, strict=False).ne_missing(parsed[decimal])
     telling = parsed["."].ne_missing(parsed[","])
     sure = cells.options.decimal or cells.locale.decimal or cells.locale.separator == ","

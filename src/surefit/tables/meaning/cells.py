@@ -170,7 +170,7 @@ class Cells:
         return by_code[self.codes]
 
     def first(self, chosen: pl.Series) -> str:
-        """Such as "'12OO' in row 27", for the first row that holds a chosen one of `texts`."""
+        """Return words such as "'12OO' in row 27", for the first row that holds a chosen one of `texts`."""
         return self.at(int(np.isin(self.codes, self.present[chosen.fill_null(False).to_numpy()]).argmax()))
 
     def at(self, row: int) -> str:

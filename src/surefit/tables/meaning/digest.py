@@ -60,7 +60,7 @@ def _distinct(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _sample(frame: pl.DataFrame, count: float) -> pl.DataFrame:
-    """By hash, so that a value is kept from all parts or from none. Possible markers come first."""
+    """Sample by hash, so that a value is kept from all parts or from none. Possible markers come first."""
     if frame.height <= count:
         return frame
     ordinary = ~pl.col("value").to_physical().cast(pl.String).str.contains(_POSSIBLE_MARKER)

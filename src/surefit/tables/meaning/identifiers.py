@@ -17,9 +17,9 @@ from surefit.tables.meaning.strays import holds_words
 from surefit.tables.words import MARKERS, PADDING, is_address
 
 ROW_NAMES = "row"  # for a first column that has no name
-SAMPLE_ROWS = 2000
-_HASHES = 16_384
-_NEARLY_ALL = 0.9
+SAMPLE_ROWS = 2000  # enough to show that a column repeats too often, without a look at all of it
+_HASHES = 16_384  # The count's relative error is one over the root of this.
+_NEARLY_ALL = 0.9  # of an identifier's values differ, which allows for some duplicated rows
 # In fewer rows, a category's levels may well all differ.
 _FEWEST_TEXTS = 10
 _OWNERS = "row|user|customer|client|patient|subject|student|member|order|item|product|passenger|record|case"
@@ -58,7 +58,7 @@ def is_id_name(name: str) -> bool:
 
 @dataclass(frozen=True)
 class Census:
-    """Of a column's cells that are not empty. Those of parts add up."""
+    """How many of a column's cells are filled, and about how many differ. The counts of parts add up."""
 
     rows: int
     hashes: np.ndarray  # the smallest ones, in order and with their repeats

@@ -117,7 +117,7 @@ def _spellings(cells: Cells) -> list[str]:
 
 
 def _marker_test(words: Iterable[str], typed: bool = False) -> Callable[[str], bool]:
-    """Tells whether a text means 'missing' in a column that holds these words."""
+    """Return a test of whether a text means 'missing' in a column that holds these words."""
     others = [word for word in words if word.lower() not in MARKERS]
     if all(map(_NUMERAL.fullmatch, others)) and others:
         return lambda text: text.lower() in MARKERS

@@ -22,7 +22,7 @@ _SUSPECT = re.compile(
 _MOST_CODES = 9  # such as -1 for refused, -2 for not known and so on, to -9
 _APART = 5  # steps between neighbouring values, that must lie between 0 and them for small negative ones to be codes
 _SMALL_CODES = -np.arange(1, _MOST_CODES + 1)
-_SAMPLE_ROWS = 1000
+_SAMPLE_ROWS = 1000  # whose extremes leave only a few per cent of a long column to be sorted
 
 Finding = tuple[tuple[str, ...], tuple[Note, ...]]  # markers, and the notes that tell of them
 
@@ -56,7 +56,7 @@ def blanked(cells: Cells, markers: tuple[str, ...]) -> Cells:
 
 
 def numeric_codes(markers: tuple[str, ...]) -> list[float]:
-    """Those of the markers that are numbers, also as single precision holds them."""
+    """Return those of the markers that are numbers, also as single precision holds them."""
     codes = [float(marker) for marker in markers if re.fullmatch(r"[-+]?(\d{1,30}\.?\d*|\.\d+)", marker)]
     return sorted({*codes, *(float(np.float32(code)) for code in codes if code % 1)})
 
