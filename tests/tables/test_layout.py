@@ -166,6 +166,11 @@ def test_limits(read, monkeypatch):
             read("a,b\n" + "t,1\n" * rows + "t" * 11 + ",2\n")
 
 
+def test_a_table_far_below_blank_lines_is_not_called_empty(read):
+    with pytest.raises(DataError, match="most are blank"):
+        read("\n" * 3_000_000 + "x,y\n" + BODY)
+
+
 def test_scoring_skips_empty_lines_between_rows_of_several_cells(read, contents):
     table = read('Title\n\nx,z\n1,"a\n\nb"\n\n,\n  \n3,c\n', ["x"], scoring=True)
     assert contents(table)["x"] == [1, None, 3]

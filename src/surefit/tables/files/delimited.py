@@ -59,6 +59,8 @@ def find_dialect(content: Content, request: Request) -> tuple[Content, Dialect]:
     separator = "\t" if aligned else found or _NO_SEPARATOR
     rows, line_ends = _head_rows(content, separator)
     limits.check_width(max(map(len, rows), default=0), content.label)
+    if not any(map(any, rows)):  # A text that is mostly blank lines is refused as that, and not as empty.
+        limits.check_lines(content.data[:], 1, content.label)
     head = find_head(rows, request, content.label)
     skipped = head.start - content.lines_before
     sample = rows[skipped:]
