@@ -8,8 +8,8 @@ from surefit.model.result import Result
 from surefit.notes import counted, listed
 from surefit.page import figures, markup
 from surefit.page.charts import forests
-from surefit.page.listings import Listing
 from surefit.page.study import NotApplicable
+from surefit.report.cells import Table
 from surefit.report.comparison import comparison_table, errors_text, test_text
 from surefit.report.paper import paper_p_value
 from surefit.report.terminal import settings, title
@@ -30,7 +30,7 @@ def comparison_page(results: Sequence[Result], tests: Sequence[NestedTest]) -> b
         models=[_described(each, shared) for each in results],
         tests=list(_tests(results, tests)),
         pictures=pictures,
-        table=Listing(table.titles, [*table.rows, ["The fits"], *table.footer], table.footnote),
+        table=Table(table.titles, [*table.rows, ["The fits"], *table.footer], table.remarks),
     )
 
 

@@ -14,7 +14,10 @@ from surefit.page.explanation import explanation, modifier
 from surefit.page.findings import by_evidence, findings
 from surefit.page.study import Study
 from surefit.progress import step
-from surefit.report.terminal import NO_EDF, settings
+from surefit.report.cells import Table
+from surefit.report.coefficients import coefficient_table
+from surefit.report.effects import NO_EDF, curve_table
+from surefit.report.terminal import settings
 from surefit.terms.effects import Effect
 
 _SCRIPTS = ("scorer.js", "controls.js", "threshold.js", "what-if.js", "playground.js")
@@ -54,7 +57,7 @@ def _features(study: Study, curves: Iterable[Effect]) -> list[str]:
     return list(islice(names, _MOST_EFFECTS))
 
 
-def _quality(study: Study) -> listings.Listing | None:
+def _quality(study: Study) -> Table | None:
     if study.evaluation:
         return listings.quality(study.result, {"These rows": study.evaluation}, with_remarks=False)
     stored = study.headline is study.facts.validation or study.headline is study.facts.training
@@ -109,10 +112,11 @@ def page(study: Study, commands: list[str]) -> bytes:
         assumptions=facts.checks if study.explains else (),
         settings=settings(result),
         importance=charts("importance") if len(study.ranked) > 1 else [],
-        coefficients=listings.coefficients(result),
+        coefficients=coefficient_table(result),
+        all_coefficients=listings.all_coefficients(result),
         tests=listings.tests(result),
         lead=lead,
-        curve_table=listings.curves(result),
+        curve_table=curve_table(result),
         curves=[p for name, each in curves.items() if len(each.factors) == 1 for p in chart("curve", name, small=True)],
         pairs=[picture for name, each in curves.items() if len(each.factors) > 1 for picture in chart("curve", name)],
         beside_table=[

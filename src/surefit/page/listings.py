@@ -1,75 +1,41 @@
-"""The page's tables as cells of text, worded as the terminal's summary words them."""
+"""The tables that the page has beyond those of the terminal's summary, or has at greater length."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 from surefit.measures.records import Measures
-from surefit.model.records import Coefficient
 from surefit.model.result import Result
 from surefit.notes import counted, listed
-from surefit.report.cells import GLUE, count, value_text
-from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, shortened, strongest
-from surefit.report.effects import interaction_rows
-from surefit.report.measures import approximations, measure_columns, measure_rows
-from surefit.report.terminal import curve_legend, curve_rows, joint_test_rows, remarks, roles
+from surefit.report.cells import GLUE, Table, count, value_text
+from surefit.report.coefficients import MOST_ROWS, listable, table_of
+from surefit.report.effects import interaction_table, joint_test_table
+from surefit.report.measures import measure_columns, measure_table
+from surefit.report.terminal import remarks, roles
 from surefit.terms.inputs import Category, Input
 
-MOST_LISTED = 2000
+MOST_LISTED = 2000  # rows of a table, which keeps a wide model's page small
 
 
-@dataclass(frozen=True)
-class Listing:
-    head: list[str]
-    rows: list[list[str]]  # one of a single cell is a heading
-    remark: str = ""
-
-
-def _listing(head: list[str], rows: list[list[str]], remark: str = "") -> Listing:
-    """Without its empty columns."""
-    kept = [at for at in range(len(head)) if at == 0 or any(len(row) > 1 and row[at] for row in rows)]
-    return Listing(
-        [head[at] for at in kept], [[row[at] for at in kept] if len(row) > 1 else row for row in rows], remark
-    )
-
-
-def coefficients(result: Result) -> tuple[Listing, Listing | None]:
-    """The table to show and, if that is only its strongest terms, the whole one."""
-    rows = listable(result)
-    remark = legend(result, len(rows))
-    if len(rows) <= MOST_ROWS:
-        return _coefficients(result, rows, remark, references=True), None
-    shown = strongest(result, rows)
-    remark = f"{shortened(result, shown, rows)} {remark}"
-    cut = f"These are the first {MOST_LISTED:,}; `surefit show --all` lists every one." * (len(rows) > MOST_LISTED)
-    return _coefficients(result, shown, remark, False), _coefficients(result, rows[:MOST_LISTED], cut, True)
-
-
-def _coefficients(result: Result, rows: list[Coefficient], remark: str, references: bool) -> Listing:
-    head, *lines = coefficient_rows(result, rows, references)
-    return _listing(head, lines, remark)
-
-
-def curves(result: Result) -> Listing | None:
-    head, *rows = curve_rows(result)
-    return _listing(head, rows, curve_legend(result)) if rows else None
-
-
-def tests(result: Result) -> list[Listing]:
-    """Return what the coefficients do not show: the average effects under interactions, and the joint tests."""
-    tables = (
-        interaction_rows(result, all_terms=True),
-        joint_test_rows(result, all_terms=len(result.facts.categories) <= MOST_ROWS),
-    )
-    return [_listing(rows[0], rows[1:], remark) for rows, remark in tables if rows[1:]]
-
-
-def quality(result: Result, more: dict[str, Measures], with_remarks: bool = True) -> Listing | None:
-    """The model's stored measures, and any `more` by their titles. The remarks are on the training rows."""
-    columns = measure_columns(result.facts) | more
-    if not columns:
+def all_coefficients(result: Result) -> Table | None:
+    """Return the whole table, if the summary's has only the strongest terms."""
+    if len(rows := listable(result)) <= MOST_ROWS:
         return None
-    head, *rows = measure_rows(columns, result.family)
-    said = ["± is a standard error.", *remarks(result) * with_remarks, *approximations(columns)]
-    return Listing(["Measure", *head[1:]], rows, " ".join(said).replace(GLUE, " "))
+    cut = f"These are the first {MOST_LISTED:,}; `surefit show --all` lists every one." * (len(rows) > MOST_LISTED)
+    return replace(table_of(result, rows[:MOST_LISTED], references=True), remarks=[cut])
+
+
+def tests(result: Result) -> list[Table]:
+    """Return what the coefficients do not show: the average effects under interactions, and the joint tests."""
+    joint = joint_test_table(result, all_terms=len(result.facts.categories) <= MOST_ROWS)
+    return list(filter(None, [interaction_table(result, all_terms=True), joint]))
+
+
+def quality(result: Result, more: dict[str, Measures], with_remarks: bool = True) -> Table | None:
+    """Return the model's stored measures, and any `more` by their titles. The remarks are on the training rows."""
+    if not (columns := measure_columns(result.facts) | more):
+        return None
+    said = ["± is a standard error.", *(each.replace(GLUE, " ") for each in remarks(result) * with_remarks)]
+    table = measure_table(columns, result.family, said)
+    return replace(table, titles=["Measure", *table.titles[1:]])
 
 
 def _values(found: Input, private: bool) -> str:
@@ -84,7 +50,8 @@ def _values(found: Input, private: bool) -> str:
     return f"{low} to {high}, mean {mean}" if low else f"mean {mean}"
 
 
-def columns(result: Result) -> Listing:
+def columns(result: Result) -> Table:
+    """Return what each column was read as, and its values in training."""
     target, inputs = result.target, result.encoding.inputs
     if not result.target.classes:
         scale = f" as {target.name}" * bool(target.transform)
@@ -95,15 +62,9 @@ def columns(result: Result) -> Listing:
         )
     rows = [[target.type.name, "target", values, ""]]
     for name, found in list(inputs.items())[:MOST_LISTED]:
-        rows.append(
-            [
-                name,
-                found.type.kind,
-                _values(found, name in result.encoding.private),
-                count(found.missing) if found.missing else "",
-            ]
-        )
+        values = _values(found, name in result.encoding.private)
+        rows.append([name, found.type.kind, values, count(found.missing) if found.missing else ""])
     rows += [[name, role, "", ""] for role, name in roles(result)]
     rows += [[name, "identifier", "not used, and not in this page", ""] for name in result.identifiers]
     cut = f"These are the first {MOST_LISTED:,} of {len(inputs):,} features." * (len(inputs) > MOST_LISTED)
-    return _listing(["Column", "Read as", "Values in training", "Missing"], rows, cut)
+    return Table(["Column", "Read as", "Values in training", "Missing"], rows, [cut])

@@ -14,6 +14,8 @@ from markupsafe import Markup, escape
 
 from surefit.model.result import Result
 from surefit.page import listings
+from surefit.report.coefficients import coefficient_table
+from surefit.report.effects import curve_table
 from surefit.report.terminal import settings, title
 from surefit.tables import printable
 
@@ -75,5 +77,5 @@ def document(template: str, scripts: Sequence[str] = (), **values: Any) -> bytes
 
 
 def notebook(result: Result) -> str:
-    tables = filter(None, [listings.coefficients(result)[0], listings.curves(result), listings.quality(result, {})])
+    tables = filter(None, [coefficient_table(result), curve_table(result), listings.quality(result, {})])
     return render("notebook.html", title=title(result), heading=settings(result), tables=tables, result=result)

@@ -3,7 +3,8 @@
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import date, timedelta
 from math import floor, isfinite, isnan, log10
 
@@ -13,8 +14,41 @@ from surefit.notes import number
 from surefit.tables import printable
 
 WIDTH = 100
-GLUE = "\xa0"  # a space at which `paragraph` does not break
+GLUE = "\xa0"  # a space at which `paragraphs` does not break
 NARROWEST_NAME = 24  # cells. A table that leaves its names fewer cannot fit the screen, and so gives them twice that.
+FIRST_DAY, LAST_DAY = -719_000, 2_932_000  # from 1970, of the years 1 to 9999
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells of text, which the terminal, the page and a paper each lay out in their own way."""
+
+    titles: list[str]
+    rows: list[list[str]]  # A row of one cell is a heading, and may run across the columns.
+    remarks: Sequence[str] = ()  # the paragraphs below it
+
+    def trimmed(self) -> "Table":
+        """Return it without the columns of figures that have only a title."""
+        kept = [at for at in range(len(self.titles)) if at == 0 or any(row[at] for row in self.rows if row[1:])]
+        titles, *rows = ([row[at] for at in kept] if row[1:] else row for row in (self.titles, *self.rows))
+        return Table(titles, rows, self.remarks)
+
+    @property
+    def width(self) -> int:
+        """Its width on screen if no name were cut."""
+        table = self.trimmed()
+        return sum(width + 2 for width in column_widths([table.titles, *table.rows])) - 2
+
+    def lines(self) -> list[str]:
+        """Return it for the terminal, with the names cut as far as the screen needs."""
+        table = self.trimmed()
+        rows = [list(map(printable, row)) for row in (table.titles, *table.rows)] if self.rows else []
+        named = [row for row in rows if row[1:]]
+        room = WIDTH - sum(width + 2 for width in column_widths(named)[1:])
+        names = abridged([row[0] for row in named], room if room >= NARROWEST_NAME else 2 * NARROWEST_NAME)
+        for row, name in zip(named, names, strict=True):
+            row[0] = name
+        return [*("  ".join(row).rstrip() for row in aligned(rows)), *paragraphs(self.remarks)]
 
 
 def count(value: float) -> str:
@@ -22,8 +56,8 @@ def count(value: float) -> str:
 
 
 def day(days: float) -> str:
-    """From days since 1970, kept within the calendar."""
-    return str(date(1970, 1, 1) + timedelta(days=min(max(days, -719_000), 2_932_000)))
+    """Return the date that is so many days after 1970 began, kept within the calendar."""
+    return str(date(1970, 1, 1) + timedelta(days=min(max(days, FIRST_DAY), LAST_DAY)))
 
 
 def value_text(value: float, dated: bool = False, digits: int = 6) -> str:
@@ -67,35 +101,17 @@ def interval(low: str, high: str) -> str:
     return f"{low} to {high}" if low and high else ""
 
 
-def grid(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Names to the left and figures to the right, lined up by their width on screen. Empty columns go.
-
-    A row of one cell is a heading, and may run across the others.
-    """
-    cells = [[printable(cell) for cell in row] for row in rows]
-    full = [row for row in cells if len(row) > 1]
-    room = WIDTH - width_of([["", *row[1:]] for row in full])
-    room = room if room >= NARROWEST_NAME else 2 * NARROWEST_NAME
-    for row, name in zip(full, abridged([row[0] for row in full], room), strict=True):
-        row[0] = name
-    widths = _widths(full)
-
-    def line(row: list[str]) -> str:
-        gaps = {at: " " * (widths[at] - cell_len(row[at])) for at in widths}
-        return "  ".join(gaps[at] + row[at] if at else row[at] + gaps[at] for at in widths).rstrip()
-
-    return [line(row) if len(row) > 1 else row[0] for row in cells]
+def column_widths(rows: Sequence[Sequence[str]]) -> list[int]:
+    """Return the width on screen of each column, in which headings do not count."""
+    return [max(map(cell_len, column)) for column in zip(*(row for row in rows if row[1:]), strict=True)]
 
 
-def _widths(rows: Sequence[Sequence[str]]) -> dict[int, int]:
-    """Return those of the names, and of each other column that has more than a title."""
-    columns = enumerate(zip(*(row for row in rows if len(row) > 1), strict=True))
-    return {at: max(map(cell_len, column)) for at, column in columns if at == 0 or any(column[1:])}
-
-
-def width_of(rows: Sequence[Sequence[str]]) -> int:
-    """Return the width of their `grid` if no name were cut."""
-    return sum(width + 2 for width in _widths(rows).values()) - 2
+def aligned(rows: Sequence[Sequence[str]], names: int = 1) -> Iterator[list[str]]:
+    """Yield the rows padded to their columns' widths: so many `names` to the left, and figures to the right."""
+    widths = column_widths(rows) or [0]
+    for row in rows:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=False)]
+        yield [cell + gaps[at] if at < names else gaps[at] + cell for at, cell in enumerate(row)]
 
 
 def abridged(names: Sequence[str], width: int) -> list[str]:
@@ -117,8 +133,8 @@ def abridged(names: Sequence[str], width: int) -> list[str]:
     return [cut[name] if alike[cut[name]] == 1 else name for name in names]
 
 
-def paragraph(text: str, bullet: str = "") -> list[str]:
-    """A flag stays on one line with the word after it."""
-    glued = re.sub(r"(--[\w-]+) ", rf"\1{GLUE}", printable(text))
+def paragraphs(texts: Iterable[str], bullet: str = "") -> list[str]:
+    """Return the lines of these texts, each wrapped by itself. A flag stays on one line with the word after it."""
+    glued = (re.sub(r"(--[\w-]+) ", rf"\1{GLUE}", printable(text)) for text in texts)
     wrapper = textwrap.TextWrapper(WIDTH, bullet, " " * len(bullet), break_on_hyphens=False)
-    return [line.replace(GLUE, " ") for line in wrapper.wrap(glued)]
+    return [line.replace(GLUE, " ") for text in glued for line in wrapper.wrap(text)]

@@ -1,13 +1,16 @@
 """The table of coefficients as cells of text, for the terminal and the page alike."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 from math import inf, isfinite, isnan
+from operator import itemgetter
 
 from surefit.model.records import Coefficient, MarginalEffect, WholeEffect
 from surefit.model.result import Result
 from surefit.notes import counted, listed, number
-from surefit.report.cells import fixed, interval, p_value, percent
+from surefit.report.cells import Table, fixed, interval, p_value, percent
 from surefit.terms.effects import Effect, Term
 
 MOST_ROWS, _SHOWN_ROWS = 40, 24  # a table with more rows than the first is cut to about the second
@@ -29,6 +32,16 @@ _INTERVALS = {
 }
 
 
+def coefficient_table(result: Result, all_terms: bool = False, digits: int | None = None, advice: str = "") -> Table:
+    """Return the table with its legend. A long one keeps its strongest terms, and gives the `advice` on the rest."""
+    every = listable(result, zeros=all_terms)
+    if all_terms or len(every) <= MOST_ROWS:
+        return replace(table_of(result, every, True, digits), remarks=[legend(result, len(every))])
+    shown = _strongest(result, every)
+    remarks = [_shortened(result, shown, every) + advice, legend(result, len(every))]
+    return replace(table_of(result, shown, False, digits), remarks=remarks)
+
+
 def listable(result: Result, zeros: bool = False) -> list[Coefficient]:
     """Return the coefficients, but for those that an L1 penalty set to 0 unless `zeros`. Powers follow their column."""
     rows, groups = result.coefficients, defaultdict[object, list[Coefficient]](list)
@@ -38,7 +51,7 @@ def listable(result: Result, zeros: bool = False) -> list[Coefficient]:
     return [row for group in groups.values() for row in group]
 
 
-def strongest(result: Result, rows: list[Coefficient]) -> list[Coefficient]:
+def _strongest(result: Result, rows: list[Coefficient]) -> list[Coefficient]:
     """Return the rows that a long table keeps. The levels of big categories are the first to go.
 
     The intercept stays, with each number or small category that the user named. Any room that is left goes to the
@@ -61,7 +74,7 @@ def strongest(result: Result, rows: list[Coefficient]) -> list[Coefficient]:
     return [row for row in rows if row.term in kept]
 
 
-def shortened(result: Result, shown: list[Coefficient], every: list[Coefficient]) -> str:
+def _shortened(result: Result, shown: list[Coefficient], every: list[Coefficient]) -> str:
     """Return what a reader of only some terms must know."""
     terms, all_terms = (dict.fromkeys(row.term for row in rows) for rows in (shown, every))
     visible = {term.effect.name() for term in terms if term.levels}
@@ -77,23 +90,35 @@ def shortened(result: Result, shown: list[Coefficient], every: list[Coefficient]
     return f"These are {len(terms)} of the {len(all_terms):,} terms. {rest}{against}"
 
 
-def coefficient_rows(
-    result: Result, rows: list[Coefficient], with_references: bool, digits: int | None = None
-) -> list[list[str]]:
-    """Return the column titles, then the rows. A row of one cell is a class's heading. `digits` are decimals."""
+def table_of(result: Result, rows: list[Coefficient], references: bool, digits: int | None = None) -> Table:
+    """Return these coefficients under a heading for each class, with `digits` decimals or four significant ones."""
     points, family, level = _points(result), result.family, percent(result.facts.level)
     limits = f"Its {level} interval" if family.link.ratio else f"{level} interval"
-    lines = [["Term", "Estimate", "Std. error", "p-value", family.words.ratio, limits, "Points", "Their interval"]]
-    for label, of_class in groupby(rows, lambda row: row.label):
+    titles = ["Term", "Estimate", "Std. error", "p-value", family.words.ratio, limits, "Points", "Their interval"]
+    lines = []
+    for label, of_class in groupby(with_references(result, rows), itemgetter(0)):
         lines += [] if label is None else [[class_names(result)[result.target.classes.index(label)]]]
-        references = reference_levels(result, label) if with_references else {}
-        for row in of_class:
-            if row.term.levels and (whole := references.pop(row.term.effect.name(), None)) and whole.counts:
-                size = counted(round(whole.counts[str(whole.reference)], 1), "trial" if result.target.trials else "row")
+        for _, name, row in of_class:
+            if isinstance(row, Coefficient):
+                lines.append(_cells(row, bool(family.link.ratio), points.get((label, name)), digits))
+            elif references and row.counts:
+                size = counted(round(row.counts[str(row.reference)], 1), "trial" if result.target.trials else "row")
                 size = f"weight {size.partition(' ')[0]}" if result.facts.weights else size
-                lines.append([f"{whole.name}[{whole.reference}]", "reference", "", "", "", f"({size})", "", ""])
-            lines.append(_cells(row, bool(family.link.ratio), points.get((label, row.term.name)), digits))
-    return lines
+                lines.append([name, "reference", "", "", "", f"({size})", "", ""])
+    return Table(titles, lines)
+
+
+def with_references(
+    result: Result, rows: list[Coefficient]
+) -> Iterator[tuple[str | None, str, Coefficient | WholeEffect]]:
+    """Yield each coefficient with its class and name. Before a category's comes that category, for its reference."""
+    for label, of_class in groupby(rows, lambda row: row.label):
+        categories = {each.name: each for each in result.facts.categories if each.label in (None, label)}
+        for row in of_class:
+            whole = categories.pop(row.term.effect.name(), None) if row.term.levels else None
+            if whole and whole.reference is not None:
+                yield label, f"{whole.name}[{whole.reference}]", whole
+            yield label, row.term.name, row
 
 
 def _points(result: Result) -> dict[tuple[str | None, str], MarginalEffect]:
@@ -164,15 +189,6 @@ def compared_with(result: Result) -> str | None:
     if not result.family.relative:
         return "the rest" if result.family.by_class else None
     return None if result.reference_class is None else result.target.classes[result.reference_class]
-
-
-def reference_levels(result: Result, label: str | None) -> dict[str, WholeEffect]:
-    """Return the categories that have a reference level for this class, by name."""
-    return {
-        each.name: each
-        for each in result.facts.categories
-        if each.reference is not None and each.label in (None, label)
-    }
 
 
 def _is_plain_number(effect: Effect) -> bool:

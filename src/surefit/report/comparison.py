@@ -4,40 +4,28 @@ from collections.abc import Callable, Sequence
 from math import isnan, nan
 
 from surefit.model.nesting import NestedTest
-from surefit.model.records import Coefficient
+from surefit.model.records import Coefficient, WholeEffect
 from surefit.model.result import Result
 from surefit.notes import listed
 from surefit.report.cells import capital, count, decimals_for, fixed
-from surefit.report.coefficients import compared_with
-from surefit.report.paper import EDF, PaperTable, caveats, edf_text, paper_p_value, precision, with_references
+from surefit.report.coefficients import compared_with, listable, with_references
+from surefit.report.paper import EDF, PaperTable, caveats, edf_text, paper_p_value, precision
 from surefit.report.terminal import FIGURE_NAMES
 
 _STARS = (0.05, 0.01, 0.001)
-_DECIMALS = {
-    "r2": 3,
-    "adjusted_r2": 3,
-    "within_r2": 3,
-    "deviance_explained": 3,
-    "residual_deviance": 1,
-    "aic": 1,
-    "bic": 1,
-}
+_SHARES = ("r2", "adjusted_r2", "within_r2", "deviance_explained")
+_DECIMALS = dict.fromkeys(_SHARES, 3) | dict.fromkeys(("residual_deviance", "aic", "bic"), 1)
 
 
 def comparison_table(results: Sequence[Result], tests: Sequence[NestedTest], digits: int | None) -> PaperTable:
-    """Each estimate has its standard error below it, and each model its test against the one before."""
-    columns = [
-        {name if label is None else f"{label}/{name}": row for label, name, row in with_references(result)}
-        for result in results
-    ]
-    decimals = (
-        decimals_for(precision(row) for own in columns for row in own.values() if row) if digits is None else digits
-    )
-    rows = []
+    """Return a column for each model, with each standard error below its estimate, and the tests at the foot."""
+    listings = (with_references(result, listable(result, zeros=True)) for result in results)
+    columns = [{name if label is None else f"{label}/{name}": row for label, name, row in own} for own in listings]
+    known = (row for result in results for row in result.coefficients)
+    decimals, rows = decimals_for(map(precision, known)) if digits is None else digits, []
     for name in dict.fromkeys(name for own in columns for name in own):
-        rows.append([name, *(_estimate(own[name], decimals) if name in own else "" for own in columns)])
-        errors = [fixed(row.std_error, decimals) if (row := own.get(name)) else "" for own in columns]
-        rows += [["", *(error and f"({error})" for error in errors)]] * any(errors)
+        estimates, errors = zip(*(_cells(own.get(name), decimals) for own in columns), strict=True)
+        rows += [[name, *estimates], *[["", *errors]] * any(errors)]
     curves = [{"/".join(filter(None, (c.label, c.name))): c for c in each.facts.curves} for each in results]
     for name in dict.fromkeys(name for own in curves for name in own):
         found = (own.get(name) for own in curves)
@@ -48,13 +36,16 @@ def comparison_table(results: Sequence[Result], tests: Sequence[NestedTest], dig
     said += ["† has no valid p-value."] * any(cell.endswith("†") for row in rows for cell in row[1:])
     said += [f"({at}) {' '.join(own)}" for at, own in enumerate(map(caveats, results), start=1) if own]
     titles = ["Term", *(f"({at})" for at in range(1, len(results) + 1))]
-    return PaperTable(titles, rows, 1, " ".join(said), _footer(results, tests))
+    return PaperTable(titles, rows, said, footer=_footer(results, tests))
 
 
-def _estimate(row: Coefficient | None, decimals: int) -> str:
-    if row is None or row.status == "collinear":
-        return "reference" if row is None else "collinear"
-    return fixed(row.estimate, decimals) + _stars(row.p_value)
+def _cells(row: Coefficient | WholeEffect | None, decimals: int) -> tuple[str, str]:
+    """Return an estimate with its stars, and its standard error in brackets."""
+    if not isinstance(row, Coefficient):
+        return "reference" if row else "", ""
+    estimate = "collinear" if row.status == "collinear" else fixed(row.estimate, decimals) + _stars(row.p_value)
+    error = fixed(row.std_error, decimals)
+    return estimate, error and f"({error})"
 
 
 def _stars(p_value: float) -> str:

@@ -13,11 +13,9 @@ from surefit.model.nesting import NestedTest
 from surefit.model.records import STATUSES
 from surefit.model.result import Result
 from surefit.output import csv_parts
-from surefit.report.cells import NARROWEST_NAME, abridged, grid, paragraph
+from surefit.report.cells import NARROWEST_NAME, Table, abridged, paragraphs
 from surefit.report.comparison import comparison_table
-from surefit.report.html import html
-from surefit.report.latex import latex
-from surefit.report.markdown import markdown
+from surefit.report.markups import html, latex, markdown
 from surefit.report.paper import paper_table
 from surefit.report.terminal import summary
 from surefit.tables.words import quoted
@@ -27,7 +25,7 @@ _MOST_DIGITS = 17
 
 
 def formatted(result: Result, format: str, all_terms: bool, digits: int | None = None) -> str:
-    """Only the text leaves out the weak terms of a long table, and only CSV has all digits whatever is asked."""
+    """Return the coefficients in this format. Only text leaves out weak terms, and only CSV ignores `digits`."""
     _check(format, digits)
     if format == "text":
         return summary(result, all_terms, digits)
@@ -39,8 +37,8 @@ def compared(results: Sequence[Result], tests: Sequence[NestedTest], format: str
     table = comparison_table(results, tests, digits)
     if format == "text":
         (title, *targets), *footer = table.footer
-        lines = grid([table.titles, *table.padded(), [""], [title, *abridged(targets, NARROWEST_NAME)], *footer])
-        return "\n".join([*lines, "", *paragraph(table.footnote)])
+        rows = [*table.padded(), [""], [title, *abridged(targets, NARROWEST_NAME)], *footer]
+        return "\n".join([*Table(table.titles, rows).lines(), "", *paragraphs([table.footnote])])
     if format == "csv":
         frames = (
             coefficient_frame(each).insert_column(0, pl.lit(at).alias("model")) for at, each in enumerate(results, 1)

@@ -1,6 +1,6 @@
 """Measures side by side, and the confusion matrix."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from math import isfinite
 
@@ -8,7 +8,7 @@ from surefit.families import Family
 from surefit.measures.records import NAMES, Measures
 from surefit.model.records import Facts
 from surefit.notes import number
-from surefit.report.cells import GLUE, WIDTH, capital, count, grid
+from surefit.report.cells import GLUE, WIDTH, Table, capital, count
 
 _MOST_CLASSES = 10  # A confusion matrix of more does not fit the screen.
 _IN_THE_TARGETS_UNITS = ("rmse", "mae", "deviance")
@@ -23,7 +23,7 @@ def measure_columns(facts: Facts) -> dict[str, Measures]:
     return {title: measures for title, measures in columns.items() if measures}
 
 
-def measure_rows(columns: Columns, family: Family) -> list[list[str]]:
+def measure_table(columns: Columns, family: Family, remarks: Sequence[str] = ()) -> Table:
     """Return each set of measures in a column, with standard errors except for training, and then its baseline.
 
     Neighbours that were measured on the same rows share one.
@@ -35,7 +35,8 @@ def measure_rows(columns: Columns, family: Family) -> list[list[str]]:
         table.append([title, *(_cell(measures, key, title != "Training") for key in keys)])
         if baseline != following:
             table.append(["No features", *baseline])
-    return list(map(list, zip(*table, strict=True)))
+    titles, *rows = map(list, zip(*table, strict=True))
+    return Table(titles, rows, [" ".join([*remarks, *approximations(columns)])])
 
 
 def measure_sentences(columns: Columns, family: Family) -> Iterator[str]:
@@ -76,9 +77,9 @@ def confusion_lines(measures: Measures, title: str) -> list[str]:
         return []
     cells = [list(map(count, row.values())) for row in confusion.values()]
     named = [[f"Actual {label}", *row] for label, row in zip(confusion, cells, strict=True)]
-    lines = grid([[title, *(f"Predicted {label}" for label in confusion)], *named])
+    lines = Table([title, *(f"Predicted {label}" for label in confusion)], named).lines()
     if len(lines[0]) <= WIDTH:
         return lines
     numbers = [f"({at})" for at in range(1, len(cells) + 1)]
     numbered = [[f"{at} {label}", *row] for at, label, row in zip(numbers, confusion, cells, strict=True)]
-    return grid([[f"{title or 'Rows'}: actual down, predicted across"], ["", *numbers], *numbered])
+    return [f"{title or 'Rows'}: actual down, predicted across", *Table(["", *numbers], numbered).lines()]

@@ -4,17 +4,15 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from math import isfinite
 
-import numpy as np
-
 from surefit.measures.records import NAMES, Measures
-from surefit.model.records import Evaluation, Facts, Test
+from surefit.model.records import Evaluation, Facts
 from surefit.model.result import Result
 from surefit.notes import Note, counted, listed, number
-from surefit.report.cells import GLUE, WIDTH, capital, count, grid, p_value, paragraph, width_of
-from surefit.report.coefficients import MOST_ROWS, coefficient_rows, legend, listable, shortened, strongest
+from surefit.report.cells import GLUE, WIDTH, Table, capital, p_value, paragraphs
+from surefit.report.coefficients import coefficient_table
 from surefit.report.costs import mistake_costs
-from surefit.report.effects import of_interactions
-from surefit.report.measures import approximations, confusion_lines, measure_columns, measure_rows, measure_sentences
+from surefit.report.effects import curve_table, interaction_table, joint_test_table, statistic_text
+from surefit.report.measures import approximations, confusion_lines, measure_columns, measure_sentences, measure_table
 from surefit.tables import printable
 
 _NO_VERDICT = {
@@ -33,45 +31,32 @@ FIGURE_NAMES = NAMES | {
     "aic": "AIC",
     "bic": "BIC",
 }
-NO_EDF = 0.05  # An s() with fewer degrees of freedom is printed as having none.
-_MOST_TESTS, _SHOWN_TESTS = 8, 6  # With more joint tests than the first, only so many of the clearest are shown.
 
 
 def summary(result: Result, all_terms: bool = False, digits: int | None = None) -> str:
     """Return the text. To explain, the effects come first. To predict, the measures do."""
-    effects = [
-        _coefficients(result, all_terms, digits),
-        _curves(result),
-        of_interactions(result, all_terms),
-        _joint_tests(result, all_terms),
-    ]
+    tests = filter(None, [interaction_table(result, all_terms), joint_test_table(result, all_terms)])
+    effects = [_coefficients(result, all_terms, digits), _curves(result), *map(Table.lines, tests)]
     if result.facts.goal == "explain":
         decides = "threshold" in (result.facts.options or {})
         body = [*effects, _quality_in_brief(result), _confusion(result) if decides else []]
     else:
-        body = [_quality(result), _confusion(result), *effects]
-    return _joined([[*paragraph(title(result)), *paragraph(settings(result, all_terms))], *body, _notes(result.notes)])
+        quality = measure_table(measure_columns(result.facts), result.family, remarks(result))
+        body = [quality.lines() if quality.titles[1:] else [], _confusion(result), *effects]
+    return _joined([paragraphs([title(result), settings(result, all_terms)]), *body, _notes(result.notes)])
 
 
 def evaluation(result: Result, measures: Evaluation) -> str:
-    columns = {f"On {counted(measures.rows.used, 'row')}": measures}
-    rows = measure_rows(columns, result.family)
+    """Return the measures on new rows, beside those of the model's validation."""
+    table = measure_table({f"On {counted(measures.rows.used, 'row')}": measures}, result.family)
     if validation := result.facts.validation_for(measures.within_dates):
-        rows = [
-            own + other[1:2]
-            for own, other in zip(rows, measure_rows({"In validation": validation}, result.family), strict=True)
-        ]
+        earlier = measure_table({"In validation": validation}, result.family)
+        rows = [[*own, other[1]] for own, other in zip(table.rows, earlier.rows, strict=True)]
+        table = Table([*table.titles, earlier.titles[1]], rows, table.remarks)
     holds = ["The model holds: it is not clearly worse than in validation."] * (measures.verdict == "holds")
-    table = [*grid(rows), *approximations(columns), *holds]
-    heading = paragraph(f"How well the model predicts {measures.target}")
-    return _joined(
-        [
-            heading,
-            table,
-            [*confusion_lines(measures, ""), *paragraph(" ".join(_cost(result, measures)))],
-            _notes(measures.notes),
-        ]
-    )
+    heading = paragraphs([f"How well the model predicts {measures.target}"])
+    confusion = [*confusion_lines(measures, ""), *paragraphs(_cost(result, measures))]
+    return _joined([heading, [*table.lines(), *holds], confusion, _notes(measures.notes)])
 
 
 def _joined(sections: Iterable[list[str]]) -> str:
@@ -93,11 +78,8 @@ def settings(result: Result, in_full: bool = True) -> str:
     facts, solver, rows = result.facts, result.facts.solver, result.facts.rows
     said = [counted(rows.used, "row") + (f" of {rows.read:,}" if rows.read != rows.used else "")]
     said += [f"{role} from {name}" for role, name in roles(result) if role not in ("cluster", "trials")]
-    said += (
-        [{"counts": "weights taken as counts", "relative": "relative weights"}[facts.weight_kind]]
-        if facts.weight_kind
-        else []
-    )
+    if facts.weight_kind:
+        said.append("weights taken as counts" if facts.weight_kind == "counts" else "relative weights")
     said += [counted(facts.clusters, "cluster")] if facts.clusters else []
     said += [f"{name} {value:g}" for name, value in result.family.settings.items()]
     said += tuning(facts)
@@ -135,78 +117,20 @@ def roles(result: Result) -> list[tuple[str, str]]:
 
 
 def _coefficients(result: Result, all_terms: bool, digits: int | None) -> list[str]:
-    every = listable(result, zeros=all_terms)
-    rows = every if all_terms or len(every) <= MOST_ROWS else strongest(result, every)
-    table = coefficient_rows(result, rows, rows is every, digits)
-    # The interval of the points is the first to give way, since `effects` has it too.
-    shown = grid(table if width_of(table) <= WIDTH else [row[:-1] or row for row in table]) if rows else []
-    if rows is not every:
-        shown += paragraph(f"{shortened(result, rows, every)} --all shows every term.")
-    return [*shown, *paragraph(legend(result, len(every)))]
-
-
-def curve_rows(result: Result) -> list[list[str]]:
-    """Return the column titles and a row for each s(). If they were found, the largest come first."""
-    curves = result.facts.curves
-    curves = tuple(sorted(curves, key=lambda each: -each.spread)) if result.facts.formula else curves
-    rows = [
-        [
-            " for ".join(filter(None, (each.name, each.label))),
-            f"{each.edf:.1f}",
-            number(each.spread, 3) if each.edf >= NO_EDF else "0",
-            *((statistic_text(each.test), p_value(each.test.p_value)) if each.test else ("", "")),
-        ]
-        for each in curves
-    ]
-    return [["Curve", "edf", "Size", "Test", "p-value"], *rows]
-
-
-def curve_legend(result: Result) -> str:
-    scale = result.family.link.scale.format(result.target.name)
-    return f"edf: effective degrees of freedom, 1 for a straight line. Size: the term's standard deviation, in {scale}."
+    table = coefficient_table(result, all_terms, digits, " --all shows every term.")
+    if table.width > WIDTH:  # The interval of the points is the first to give way, since `effects` has it too.
+        table = Table(table.titles[:-1], [row[:-1] or row for row in table.rows], table.remarks)
+    return table.lines()
 
 
 def _curves(result: Result) -> list[str]:
-    lines = [*grid(curve_rows(result)), *paragraph(curve_legend(result))] if result.facts.curves else []
+    lines = table.lines() if (table := curve_table(result)) else []
     if formula := result.facts.formula:  # It is not wrapped, since it is there to be copied.
         lines += [
             "The terms were found. These options give the same model:",
             f"--l2 each --formula {shlex.quote(printable(formula))}",
         ]
     return lines
-
-
-def statistic_text(test: Test) -> str:
-    name = "F" if test.statistic == "F" else "chi²"
-    return f"{name}({', '.join(map(count, test.df))}) = {number(test.value) or 'infinite'}"
-
-
-def joint_test_rows(result: Result, all_terms: bool) -> tuple[list[list[str]], str]:
-    """Return the column titles and a row for each effect of several terms, and a remark if those are only some."""
-    tested = shown = [(each, each.test) for each in result.facts.categories if each.test and each.test.df[0] > 1]
-    if len(tested) > _MOST_TESTS and not all_terms:
-        shown = sorted(tested, key=lambda pair: np.nan_to_num(pair[1].p_value))[:_SHOWN_TESTS]
-    rows = [
-        [" for ".join(filter(None, (each.name, each.label))), statistic_text(test), p_value(test.p_value)]
-        for each, test in shown
-    ]
-    heading = "Whole category" if all(each.counts for each, _ in shown) else "Joint test of"
-    more = f"These are the {len(shown)} clearest of {len(tested)}." * (len(shown) < len(tested))
-    return [[heading, "Test", "p-value"], *rows], more
-
-
-def _joint_tests(result: Result, all_terms: bool) -> list[str]:
-    rows, more = joint_test_rows(result, all_terms)
-    return [*grid(rows), *paragraph(more)] if rows[1:] else []
-
-
-def _quality(result: Result) -> list[str]:
-    if not (columns := measure_columns(result.facts)):
-        return []
-    return [
-        *grid(measure_rows(columns, result.family)),
-        *paragraph(" ".join([*remarks(result), *approximations(columns)])),
-    ]
 
 
 def _quality_in_brief(result: Result) -> list[str]:
@@ -216,7 +140,7 @@ def _quality_in_brief(result: Result) -> list[str]:
         " ".join([*measure_sentences(columns, result.family), *_cautions(result), *approximations(columns)]),
         *_failed_checks(result),
     ]
-    return [line for sentence in sentences for line in paragraph(sentence)] if columns else []
+    return paragraphs(sentences) if columns else []
 
 
 def _failed_checks(result: Result) -> Iterator[str]:
@@ -270,7 +194,7 @@ def _confusion(result: Result) -> list[str]:
         return lines
     rule = f", chosen out of sample by {facts.threshold_rule}" if facts.threshold_rule else ""
     said = f"Predicts {result.target.positive} when its probability is at least {result.threshold:.4g}{rule}."
-    return [*lines, *paragraph(" ".join([said, *_cost(result, measures)]))]
+    return [*lines, *paragraphs([" ".join([said, *_cost(result, measures)])])]
 
 
 def _cost(result: Result, measures: Measures) -> list[str]:
@@ -279,5 +203,5 @@ def _cost(result: Result, measures: Measures) -> list[str]:
 
 
 def _notes(notes: Iterable[Note]) -> list[str]:
-    lines = [line for note in notes for line in paragraph(note.message, "- ")]
+    lines = paragraphs((note.message for note in notes), "- ")
     return ["Notes", *lines] if lines else []

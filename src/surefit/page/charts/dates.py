@@ -8,6 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.ticker import Formatter, Locator
 
+from surefit.report.cells import FIRST_DAY, LAST_DAY
+
 _DAYS = {"m": 1 / 1440, "h": 1 / 24, "D": 1.0, "M": 30.44, "Y": 365.25}
 _STEPS = {
     "m": (1, 5, 15, 30),
@@ -16,11 +18,10 @@ _STEPS = {
     "M": (1, 2, 3, 6),
     "Y": (1, 2, 5, 10, 20, 50, 100, 500, 5000),
 }
-_FIRST, _LAST = -719_000, 2_932_000  # the days of the years 1 to 9999
 
 
 def _moments(days: Sequence[float]) -> np.ndarray:
-    return np.round(np.clip(days, _FIRST, _LAST) / _DAYS["m"]).astype("M8[m]")
+    return np.round(np.clip(days, FIRST_DAY, LAST_DAY) / _DAYS["m"]).astype("M8[m]")
 
 
 class DateTicks(Locator):
@@ -29,7 +30,7 @@ class DateTicks(Locator):
 
     def __call__(self) -> Sequence[float]:
         assert self.axis is not None
-        low, high = np.clip(sorted(self.axis.get_view_interval()), _FIRST, _LAST)
+        low, high = np.clip(sorted(self.axis.get_view_interval()), FIRST_DAY, LAST_DAY)
         unit, step = next(
             (u, n) for u, steps in _STEPS.items() for n in steps if high - low <= self.most * n * _DAYS[u]
         )
