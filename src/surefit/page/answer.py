@@ -48,10 +48,8 @@ def answer(study: Study) -> Answer:
     notes = [(note.kind, note) for note in study.result.notes]
     if evaluation:
         opening = f"{study.judged.capitalize()}, scored by the model as it stands,"
-        notes = [
-            *((note.kind, note) for note in evaluation.notes),
-            *((f"{kind}, in training", note) for kind, note in notes),
-        ]
+        earlier = [(f"{kind}, in training", note) for kind, note in notes]
+        notes = [(note.kind, note) for note in evaluation.notes] + earlier
     shown = [(kind.replace("_", " "), note.message, note.kind in _WARNINGS) for kind, note in notes]
     sentences = [f"{opening} {quality}", _drivers(study)]
     return Answer(_subject(study), sentences, _verdict(study), figures, sorted(shown, key=lambda note: not note[2]))
@@ -114,11 +112,8 @@ def _of_quantity(study: Study, measures: Measures) -> tuple[str, list[Figure]]:
         words += f" That includes what the effects of {listed(each.name for each in study.facts.absorbed)} explain."
         beside = "including the absorbed effects"
         if study.refits and study.facts.training and isfinite(within := study.facts.training.within_r2):
-            label, share, beside = (
-                "Explained by the terms in training (within R²)",
-                share_text(within),
-                f"{share} {beside}",
-            )
+            label, beside = "Explained by the terms in training (within R²)", f"{share} {beside}"
+            share = share_text(within)
     return words, [
         (label, share, beside),
         (f"Average error (MAE){unit}{about(measures.mae)}", error, f"{guess} with no features"),
@@ -139,10 +134,8 @@ def _of_classes(study: Study, measures: Measures) -> tuple[str, list[Figure]]:
     ]
     if costs := mistake_costs(result, measures):
         words = f"{costs.sentence}. {capital(words)}"
-        figures = [
-            ("Cost a row", number(costs.of_model, 3), f"{number(costs.of_constant, 3)} for always {costs.constant}"),
-            *figures[:2],
-        ]
+        constant = f"{number(costs.of_constant, 3)} for always {costs.constant}"
+        figures = [("Cost a row", number(costs.of_model, 3), constant), *figures[:2]]
     if result.threshold is not None:
         words += f" It answers {positive} from a probability of {result.threshold:.4g}, its threshold."
     if positive is not None and isfinite(measures.recall):

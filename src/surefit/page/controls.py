@@ -19,9 +19,7 @@ from surefit.page.study import Study, of_sample
 from surefit.tables import printable
 from surefit.tables.columns import SECONDS_IN
 from surefit.tables.meaning.durations import MINUTES_FIRST
-from surefit.terms.effects import Effect, Variable
 from surefit.terms.encoding import Encoding
-from surefit.terms.features import TableFeatures
 from surefit.terms.inputs import Category, Input, Number, level_values
 
 Json = dict[str, Any]
@@ -61,10 +59,8 @@ def _field(study: Study, name: str, found: Input) -> Json:
     inside = found.low is None or found.high is None or found.low <= value <= found.high
     field["value"] = value if inside else found.mean
     if found.type.kind == "date":
-        return field | {
-            "kind": "date" if whole else "moment",
-            "value": round(found.mean * (1 if whole else 24)) / (1 if whole else 24),
-        }
+        steps_a_day = 1 if whole else 24
+        return field | {"kind": "date" if whole else "moment", "value": round(found.mean * steps_a_day) / steps_a_day}
     # A time such as 6:45 is typed as training had it.
     seconds = SECONDS_IN.get(found.type.unit)
     return field | {"clock": seconds and {"unit": seconds, "minutesFirst": found.type.date_format == MINUTES_FIRST}}
@@ -91,9 +87,8 @@ def what_if(study: Study) -> Json | None:
         return None
     coefficients, wholes, origins = result.predictor.coefficients, encoding.layout.wholes, origins_of(result)
     # The scorer's shares are of shifted terms.
-    shifted = (
-        np.pad(result.predictor.shift, (1, coefficients.shape[1] - 1 - len(result.predictor.shift))) * coefficients
-    )
+    shift = result.predictor.shift
+    shifted = np.pad(shift, (1, coefficients.shape[1] - 1 - len(shift))) * coefficients
     baselines = [np.ravel(origins[each.effect]) - shifted[:, each.terms.ravel()].sum(axis=1) for each in wholes]
     baselines += [np.full(len(coefficients), each.of(np.array(each.typical))) for each in result.offsets]
     fields = [_field(study, name, known) for name, known in encoding.inputs.items()]
@@ -117,28 +112,20 @@ def what_if(study: Study) -> Json | None:
 
 
 def playground(study: Study) -> tuple[Json, figures.Picture] | None:
-    """A fit for each degree and penalty, and a picture of the rows for the script to draw them under."""
+    """Return a fit for each degree and penalty, and a picture of the rows for the script to draw them under."""
     inputs, result = study.result.encoding.inputs, study.result
     numeric = all(isinstance(found, Number) and not found.flag for found in inputs.values())
-    if (
-        study.refits is None
-        or result.encoding.absorbed
-        or study.facts.curves
-        or len(inputs) not in (1, 2)
-        or not numeric
-        or len(result.target.classes) > len(style.COLOURS)
-    ):
+    is_plain = numeric and len(inputs) in (1, 2) and not (result.encoding.absorbed or study.facts.curves)
+    if not (study.refits and is_plain) or len(result.target.classes) > len(style.COLOURS):
         return None
     names, own_degree, own_l2 = list(inputs), study.facts.degree, study.facts.l2
-    features = TableFeatures(
-        study.data, study.types, [Effect.of(Variable(name)) for name in names], result.encoding.layout.intercept
-    )
     highest = 8 if len(names) == 1 else 6 if len(result.target.classes) < 5 else 3
     degrees = list(range(1, min(max(highest, own_degree), _MOST_SLID_DEGREE) + 1))
     # With no penalty at all, a high degree separates the classes.
     weakest, own_l2 = 1e-5 if study.family.separable else 0.0, own_l2 if isinstance(own_l2, float) else 0.0
     penalties = sorted({weakest, *_PENALTIES, own_l2 or weakest})
-    grid, rows = study.refits.polynomials(features, 1500 if len(study.classes) < 3 else 600, degrees, penalties)
+    most_rows = 1500 if len(study.classes) < 3 else 600  # which keep the dozens of fits to about a second
+    grid, rows = study.refits.polynomials(study.plain_features(), most_rows, degrees, penalties)
 
     def scorer(fitted: Any, losses: Floats) -> Json:
         model = to_script(result, fitted.encoding, fitted.predictor, explained=False)
@@ -149,9 +136,7 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
             surface.rows_along(ax, study, names[0])
         else:
             surface.rows_on_plane(ax, study, names)
-        shading = " Shading runs from low (dark blue) to high (yellow)." * (
-            not result.target.classes and len(names) == 2
-        )
+        shading = " Shading runs from low (dark blue) to high (yellow)." * (len(names) == 2 and not study.classes)
         return f"Polynomials in the plain columns, each fitted beforehand.{shading}{of_sample(rows, study.data.rows)}"
 
     picture, truth = figures.picture("playground", "From underfit to overfit", draw), study.sample.response.target
@@ -161,7 +146,6 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
     is_own = bool(first and training and np.isclose(first[1][0], training[criterion], _SAME_LOSS, 0))
     if is_own and first and study.facts.validation:  # That is more exact than the sliders' quick way.
         first[1][1] = study.facts.validation[criterion]
-    scales = {"limits": picture.limits, "range": [float(truth.min()), float(truth.max())]}
     return {
         "degrees": degrees,
         "penalties": penalties,
@@ -171,5 +155,6 @@ def playground(study: Study) -> tuple[Json, figures.Picture] | None:
         "threshold": result.threshold,
         "columns": len(names),
         "others": [each.typical for each in result.offsets if each.type.name not in inputs],
-        **scales,
+        "limits": picture.limits,
+        "range": [float(truth.min()), float(truth.max())],
     }, picture

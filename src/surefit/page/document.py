@@ -70,7 +70,7 @@ def page(study: Study, commands: list[str]) -> bytes:
     drawn = set[tuple[str, ...]]()
 
     def chart(kind: str, *columns: str, small: bool = False) -> list[figures.Picture]:
-        """Return it, unless it does not apply or is on the page already."""
+        """Return it, unless it does not apply or is on the page already. A page has only one fitted curve."""
         if (key := (kind, *sorted(columns) * (kind != "fit"))) in drawn:
             return []
         drawn.add(key)
@@ -82,21 +82,15 @@ def page(study: Study, commands: list[str]) -> bytes:
     facts, result, curves = study.facts, study.result, _curves(study)
     lead = chart(*_lead(study)) or chart("forest") if study.explains else []
     if not result.target.classes:
-        fitting, residuals = (
-            charts("fit", "predicted"),
-            charts("residuals", "qq", "distribution", "serial", "influence"),
-        )
+        fitting = charts("fit", "predicted")
+        residuals = charts("residuals", "qq", "distribution", "serial", "influence")
     else:
         fitting = [*(chart("boundary") or chart("fit")), *charts("roc", "precision_recall", "confusion")]
         residuals = charts("calibration", "cuts")
     pairs = interacting_pairs(study)[: _MOST_INTERACTIONS if facts.degree == 1 else 1]
     playground = controls.playground(study)
     moving = {
-        "target": {
-            "column": result.target.type.name,
-            "scales": _scales(study),
-            "classes": result.target.numbered,
-        },
+        "target": {"column": result.target.type.name, "scales": _scales(study), "classes": study.classes},
         "threshold": controls.threshold(study),
         "whatIf": controls.what_if(study),
         "playground": playground and playground[0],

@@ -45,10 +45,8 @@ def _height(ax: Axes, least: float) -> float:
     """Return the inches that the chart needs, with room for every line of its names and its legend."""
 
     def lines(axis: Axis) -> int:
-        return max(
-            (label.count("\n") + 1 for label in axis.get_major_formatter().format_ticks(list(axis.get_ticklocs()))),
-            default=1,
-        )
+        labels = axis.get_major_formatter().format_ticks(list(axis.get_ticklocs()))
+        return 1 + max((label.count("\n") for label in labels), default=0)
 
     names = ax.get_yticks() if isinstance(ax.yaxis.get_major_locator(), FixedLocator) else ()
     legend = ax.get_legend()
@@ -64,7 +62,7 @@ def _themed(tag: re.Match[str]) -> str:
 
 
 def _inline(svg: str) -> Markup:
-    """A user's text has its < escaped, so patterns that start with a tag cannot touch it."""
+    """Shorten the SVG and give it the theme's colours. A user's text has its < escaped, so no pattern touches it."""
     view = re.search(r'viewBox="[^"]*"', svg)
     assert view is not None
     body = re.sub(r'<g id="[^"]*"', "<g", svg.partition("</metadata>")[2])
@@ -75,10 +73,9 @@ def _inline(svg: str) -> Markup:
 
 
 def chart(study: Study, kind: str, *columns: str, small: bool = False) -> Picture | None:
-    """None if the chart does not apply, or needs a fit that these rows cannot give."""
+    """Return None if the chart does not apply, or needs a fit that these rows cannot give."""
     try:
-        return picture(
-            kind, listed(columns) or charts.title(kind, study), lambda ax: charts.draw(kind, ax, study, *columns), small
-        )
+        title = listed(columns) or charts.title(kind, study)
+        return picture(kind, title, lambda ax: charts.draw(kind, ax, study, *columns), small)
     except SurefitError:
         return None

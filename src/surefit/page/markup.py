@@ -25,18 +25,14 @@ def _visible(value: Any) -> Any:
 
 
 def _prose(sentence: str) -> Markup:
-    """A line must not break inside a flag, or inside a number with an exponent."""
-    escaped = str(escape(printable(sentence)))
-    escaped = re.sub(
-        r"(?<![^\s(])--[a-z][\w-]*( (auto|drop|std|hc3|classical|negbin|logistic)\b)?",
-        r'<code class="flag">\g<0></code>',
-        escaped,
-    )
+    """Escape a sentence, and keep a line from breaking inside a flag, or inside a number with an exponent."""
+    flag = r"(?<![^\s(])--[a-z][\w-]*( (auto|drop|std|hc3|classical|negbin|logistic)\b)?"
+    escaped = re.sub(flag, r'<code class="flag">\g<0></code>', str(escape(printable(sentence))))
     return Markup(re.sub(r"(?<![\w.])-?\d[\d.]*e[-+]\d+", r'<span class="whole">\g<0></span>', escaped))
 
 
 def _breakable(name: str) -> Markup:
-    """A narrow column breaks a long name where its parts meet."""
+    """Escape a name, and let a narrow column break a long one where its parts meet."""
     pieces = re.split(r"(?=\[)|(?<=[_*])", printable(name)) if len(name) > 16 else [printable(name)]
     return Markup("<wbr>").join(pieces)
 
@@ -67,13 +63,10 @@ def document(template: str, scripts: Sequence[str] = (), **values: Any) -> bytes
     """Return a whole page, with its style and scripts inside it. No other script may run there."""
     script = "\n".join(map(_static, ["page.js", *scripts]))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    parts = {
-        "style": Markup(_static("theme.css") + _static("page.css")),
-        "script": Markup(script),
-        "script_hash": digest,
-    }
+    style = Markup(_static("theme.css") + _static("page.css"))
     version = next((each.version for each in distributions(name="surefit")), "")
-    return render(template, version=version, **parts, **values).encode(errors="backslashreplace")
+    page = render(template, version=version, style=style, script=Markup(script), script_hash=digest, **values)
+    return page.encode(errors="backslashreplace")
 
 
 def notebook(result: Result) -> str:

@@ -11,16 +11,13 @@ from surefit.model.evaluation import evaluate, read_labelled
 from surefit.model.result import Result
 from surefit.page.study import Study
 from surefit.tables import ReadOptions
-from surefit.terms.effects import Effect, Variable
 from surefit.terms.features import TableFeatures
-from surefit.terms.inputs import Category
 
 
 def of_task(result: Result, task: Task) -> Study:
     assert isinstance(task.features, TableFeatures)
-    return Study(
-        result, task.features.data.map(methodcaller("only", list(result.encoding.inputs))), Refits(result, task)
-    )
+    data = task.features.data.map(methodcaller("only", list(result.encoding.inputs)))
+    return Study(result, data, Refits(result, task))
 
 
 def of_any_rows(result: Result, data: Any, reading: ReadOptions) -> Study:
@@ -28,15 +25,10 @@ def of_any_rows(result: Result, data: Any, reading: ReadOptions) -> Study:
     named = options.target or options.formula
     if named and (task := task_of(result, data, reading)):
         return of_task(result, task)
-    rows, encoding = read_labelled(result, data, reading, with_columns=True), result.encoding
+    rows = read_labelled(result, data, reading, with_columns=True)
     study = Study(result, rows.data, evaluation=evaluate(result, rows))
     if named or result.facts.options is None:
         return study
     # An estimator's options name no columns.
-    roles = (
-        Variable(name, "category" if isinstance(found, Category) else "number")
-        for name, found in encoding.inputs.items()
-    )
-    features = TableFeatures(study.data, study.types, list(map(Effect.of, roles)), encoding.layout.intercept)
-    task = Task(features, result.target, result.family, options, result.facts, result.offsets)
+    task = Task(study.plain_features(), result.target, result.family, options, result.facts, result.offsets)
     return of_task(result, task) if was_fitted_to(result, task) else study

@@ -7,8 +7,8 @@ from math import ceil, isfinite
 
 import numpy as np
 
-from surefit.arrays import Array, Floats, Integers
-from surefit.core.sources.parts import Parts, spread_rows
+from surefit.arrays import Array, Floats
+from surefit.core.sources.parts import Parts
 from surefit.diagnose.importance import when_left_out, when_shuffled
 from surefit.diagnose.refits import MOST_COEFFICIENTS, Refits, most_scored
 from surefit.errors import OptionError
@@ -26,10 +26,12 @@ from surefit.model.scoring import eta_of
 from surefit.notes import counted
 from surefit.page import probes
 from surefit.page.findings import moving_columns
-from surefit.tables import ColumnType
 from surefit.terms.dataset import Dataset
+from surefit.terms.effects import Effect, Variable
+from surefit.terms.features import TableFeatures
+from surefit.terms.inputs import Category
 
-MOST_POINTS = 1500  # in one chart
+MOST_POINTS = 1500  # in one chart, since more would hide one another and swell the page
 _ALIKE = 10  # rows of each distinct score, on average, that make the rows a table of cells
 _MOST_REFITTED, _MOST_REFITTED_IF_WIDE, _WIDE = 24, 10, 100  # columns, each of which takes a fit; and coefficients
 _MOST_SHUFFLED = 100  # columns, each of which takes a pass over the sample
@@ -64,7 +66,7 @@ class Study:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """As they are numbered. A numeric target has none."""
+        """The classes in the order of their numbers. A numeric target has none."""
         return self.result.target.numbered
 
     @property
@@ -75,9 +77,12 @@ class Study:
     def sample(self) -> Dataset:
         return self.data.sample(MOST_POINTS)
 
-    @property
-    def types(self) -> list[ColumnType]:
-        return [each.type for each in self.result.encoding.inputs.values()]
+    def plain_features(self) -> TableFeatures:
+        """Return the rows with each of the model's columns as an effect by itself, whatever its terms are."""
+        inputs, intercept = self.result.encoding.inputs, self.result.encoding.layout.intercept
+        variables = (Variable(name, "category" if isinstance(inputs[name], Category) else "number") for name in inputs)
+        types = [each.type for each in inputs.values()]
+        return TableFeatures(self.data, types, list(map(Effect.of, variables)), intercept)
 
     @cached_property
     def averaged(self) -> Dataset:
@@ -126,9 +131,8 @@ class Study:
         rows = self.refits.trial.rows if self.refits and rises else self.sample.rows
         found = rises or when_shuffled(self.result, self.sample, names)
         known = [name for name in names if isfinite(found[name].estimate)]
-        return Importance(
-            {name: found[name] for name in sorted(known, key=lambda name: -found[name].estimate)}, bool(rises), rows
-        )
+        ranked = {name: found[name] for name in sorted(known, key=lambda name: -found[name].estimate)}
+        return Importance(ranked, bool(rises), rows)
 
     @property
     def ranked(self) -> list[str]:
@@ -144,9 +148,7 @@ class Study:
         if self.refits is None:
             raise NotApplicable("It is made by fitting again, so give it the rows that the model was fitted to.")
         if often and self.facts.absorbed:
-            raise NotApplicable(
-                "It is made from fits to some of the rows, which would leave absorbed effects too few each."
-            )
+            raise NotApplicable("It is made from fits to some rows, which would leave absorbed effects too few each.")
         if often and self.size > MOST_COEFFICIENTS:
             raise NotApplicable(f"It takes many fits, and so is for up to {MOST_COEFFICIENTS:,} coefficients.")
         return self.refits
@@ -179,9 +181,9 @@ class Study:
         Leaving a row out moves its score against its own outcome. Where many rows are alike, a bin's edge would then
         part them by outcome, so they keep the model's own scores, which so many rows leave little room to flatter.
         """
-        if self.out_of_sample and len(np.unique(eta_of(self.result, self.sample)[0][-1].round(10))) * _ALIKE <= (
-            self.sample.response.total() if self.counted else self.sample.rows
-        ):
+        rows_meant = self.sample.response.total() if self.counted else self.sample.rows
+        distinct = len(np.unique(eta_of(self.result, self.sample)[0][-1].round(10)))
+        if self.out_of_sample and distinct * _ALIKE <= rows_meant:
             rows = self.data.sample(most_scored(self.result))
             return Scored(eta_of(self.result, rows)[0], rows.response), "on the training rows"
         return self.scored, self.where
@@ -209,14 +211,17 @@ class Study:
 
     @property
     def headline(self) -> Measures:
-        """Those that the terminal prints, unless the fit was made without any."""
+        """The measures that the terminal prints, unless the fit was made without any."""
         if self.evaluation:
             return self.evaluation
         return self.facts.validation or (None if self.out_of_sample else self.facts.training) or self.tally.measures()
 
 
-def shown_rows(rows: int) -> Integers:
-    return spread_rows(rows, MOST_POINTS)
+def binned_means(along: Floats, count: int, weights: Floats, *values: Array) -> Floats:
+    """Sort the rows into up to `count` bins at quantiles of `along`. Return each bin's weight and mean `values`."""
+    bins = np.searchsorted(np.quantile(along, np.arange(1, count) / count), along)
+    totals = np.bincount(bins, weights)
+    return np.array([totals, *(np.bincount(bins, weights * each) / totals for each in values)])[:, totals > 0]
 
 
 def of_sample(shown: int, rows: int) -> str:

@@ -8,18 +8,7 @@ from matplotlib.axes import Axes
 from surefit.errors import OptionError
 from surefit.families.quantity import LogLinear
 from surefit.notes import listed
-from surefit.page.charts import (
-    classes,
-    curves,
-    effects,
-    families,
-    forests,
-    linear,
-    optimisation,
-    style,
-    surface,
-    tuning,
-)
+from surefit.page.charts import classes, curves, effects, forests, optimisation, residuals, style, surface, tuning
 from surefit.page.study import NotApplicable, Study
 
 
@@ -45,18 +34,18 @@ CHARTS = {
     "effect": Chart("Effect", effects.effect),
     "curve": Chart("Curve", curves.curve),
     "interaction": Chart("Interaction", effects.interaction),
-    "absorbed": Chart("The absorbed effects", families.absorbed, *_ABSORBING),
+    "absorbed": Chart("The absorbed effects", effects.absorbed, *_ABSORBING),
     "fit": Chart("The fitted curve", surface.fitted_curve),
-    "predicted": Chart("Predicted against actual", linear.predicted, *_NUMBERS),
-    "residuals": Chart("Residuals", linear.residuals, *_NUMBERS),
-    "qq": Chart("Are the errors normal?", linear.quantiles, *_LINEAR),
-    "distribution": Chart("Does the distribution fit?", families.distribution, *_LOG_LINEAR),
-    "serial": Chart("Residuals in time", families.serial, *_NUMBERS),
-    "influence": Chart("Influential rows", linear.influence, *_LINEAR),
+    "predicted": Chart("Predicted against actual", residuals.predicted, *_NUMBERS),
+    "residuals": Chart("Residuals", residuals.residuals, *_NUMBERS),
+    "qq": Chart("Are the errors normal?", residuals.quantiles, *_LINEAR),
+    "distribution": Chart("Does the distribution fit?", residuals.distribution, *_LOG_LINEAR),
+    "serial": Chart("Residuals in time", residuals.serial, *_NUMBERS),
+    "influence": Chart("Influential rows", residuals.influence, *_LINEAR),
     "roc": Chart("ROC curve", classes.roc, *_CLASSES),
     "precision_recall": Chart("Precision and recall", classes.precision_recall, *_CLASSES),
     "calibration": Chart("Calibration", classes.calibration, *_CLASSES),
-    "cuts": Chart("Does one slope serve every cut?", families.cuts, *_ORDINAL),
+    "cuts": Chart("Does one slope serve every cut?", classes.cuts, *_ORDINAL),
     "confusion": Chart("Confusion matrix", classes.confusion, *_CLASSES),
     "boundary": Chart("Decision boundary", surface.boundary, *_CLASSES),
     "learning_curve": Chart("Learning curve", tuning.learning_curve),
@@ -85,9 +74,8 @@ def draw(kind: str, ax: Axes, study: Study, *columns: str) -> str:
     chart = CHARTS[kind]
     try:
         if not chart.suits(study):
-            raise NotApplicable(
-                f"It is for {chart.purpose}, and this one is {study.family.model}. Choose another chart."
-            )
+            suited = f"It is for {chart.purpose}, and this one is {study.family.model}."
+            raise NotApplicable(f"{suited} Choose another chart.")
         return chart.draw(ax, study, *columns)
     except NotApplicable as error:
         raise NotApplicable(f"There is no '{kind}' chart here. {error.message}") from None

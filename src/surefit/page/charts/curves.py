@@ -106,4 +106,4 @@ def _map(ax: Axes, grids: list[Grid], values: Floats, places: list[Floats], reac
     ax.contourf(*sides, values / step, steps[:-1] + 0.5, colors=colours, extend="both")
     ax.plot(*places, "o", color=style.INK, markersize=1.6, alpha=0.45, markeredgewidth=0, scalex=False, scaley=False)
     key = zip(steps * step, colours, strict=True)
-    style.legend(ax, [(Patch(color=c, linewidth=0), "+" * bool(v > 0) + style.tick(v)) for v, c in key if v])
+    style.legend(ax, [Patch(color=c, linewidth=0, label="+" * bool(v > 0) + style.tick(v)) for v, c in key if v])

@@ -104,3 +104,16 @@ def interaction(ax: Axes, study: Study, *columns: str) -> str:
     }
     answer_axis(profiles.draw(ax, grid, series), study, at)
     return f"The average prediction against {grid.name} at some values of {by.column}.{grid.remark}{settings.remark}"
+
+
+def absorbed(ax: Axes, study: Study) -> str:
+    result = study.result
+    slots = result.encoding.absorbed_by_size[0]
+    summary = next(each for each in result.facts.absorbed if each.name == slots.effect.name())
+    effects = np.delete(result.predictor.coefficients[0, slots.terms.ravel()], list(summary.certain))
+    heights, edges = np.histogram(effects - np.median(effects), min(int(np.sqrt(len(effects))) + 2, 30))
+    ax.bar(edges[:-1], heights, 0.92 * np.diff(edges), align="edge", color=style.BLUE)
+    scale = study.family.link.scale.format(result.target.name)
+    style.numbers(ax.xaxis, labels.text(f"Effect on {scale}, from the median"))
+    style.numbers(ax.yaxis, labels.text(f"Levels of {summary.name}", 28), whole=True)
+    return f"The effects of the {len(effects):,} levels. The other estimates owe nothing to these differences."

@@ -24,11 +24,11 @@ Lines = Mapping[str, Mapping[int, Estimate]]  # by name, and then by series, suc
 
 
 def _draw(ax: Axes, results: Sequence[Result], lines: Lines, series: Sequence[str]) -> str:
-    """Return the words on the intervals."""
+    """Draw a forest plot, and return what its caption must say of the intervals."""
     if not lines:
         raise NotApplicable("No column has one coefficient as its effect. Use the 'effect' chart.")
     result, ratios, said = results[0], is_ratio(results[0]), ["", ""]
-    entries, drawn = {}, sorted({at for marks in lines.values() for at in marks})
+    drawn = sorted({at for marks in lines.values() for at in marks})
     levels = [f"{percent(each.facts.level)} intervals" for each in results]
     kinds = levels[0] if len({*levels}) == 1 else listed(map(" for ".join, zip(levels, series, strict=True)))
     for place, marks in enumerate(lines.values()):
@@ -37,7 +37,6 @@ def _draw(ax: Axes, results: Sequence[Result], lines: Lines, series: Sequence[st
             figures = np.array([mark.estimate, mark.low, mark.high])
             middle, *limits = np.exp(figures.clip(-_WIDEST, _WIDEST)) if ratios else figures
             colour, marker = style.COLOURS[step], style.MARKERS[step]
-            entries[at] = Line2D([], [], color=colour, marker=marker, linestyle="")
             if np.isnan(mark.low):
                 ax.plot(middle, height, "x", color=colour, markersize=6)
                 said[1] = " A cross is an estimate with no interval, so it may be far off."
@@ -55,7 +54,8 @@ def _draw(ax: Axes, results: Sequence[Result], lines: Lines, series: Sequence[st
     else:
         style.numbers(ax.xaxis, labels.text(f"Change in {result.family.link.scale.format(result.target.name)}", 26))
     if series:
-        style.legend(ax, [(entries[at], series[at]) for at in drawn[: len(style.COLOURS)]])
+        key = zip(drawn, style.COLOURS, style.MARKERS, strict=False)
+        style.legend(ax, [Line2D([], [], color=c, marker=m, linestyle="", label=series[at]) for at, c, m in key])
     return "".join(said)
 
 

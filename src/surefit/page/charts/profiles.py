@@ -14,19 +14,17 @@ from surefit.page.probes import Grid
 
 def draw(ax: Axes, grid: Grid, series: Mapping[str, Floats]) -> Axis:
     """Draw each named series of (3, grid) values, lower limits and upper limits. Return the axis of those values."""
-    entries = []
     for step, (name, (values, *limits)) in enumerate(series.items()):
-        colour, marker = style.COLOURS[step], style.MARKERS[step]
+        colour, marker, label = style.COLOURS[step], style.MARKERS[step], name * (len(series) > 1)
         if grid.labels:
             places = np.arange(len(values)) + 0.6 * ((step + 0.5) / len(series) - 0.5)
             ax.hlines(places, *limits, color=colour, linewidth=1.6)
-            line = ax.plot(values, places, marker, color=colour, markersize=5)
+            ax.plot(values, places, marker, color=colour, markersize=5, label=label)
         else:
             ax.fill_between(grid.values, *limits, color=colour, alpha=0.16 if len(series) < 3 else 0.08, linewidth=0)
             end: dict[str, Any] = {"marker": marker, "markevery": [-1]} if len(series) > 1 else {}
-            line = ax.plot(grid.values, values, color=colour, linewidth=2, zorder=3, **end)
-        entries.append((line[0], name))
-    style.legend(ax, entries * (len(entries) > 1))
+            ax.plot(grid.values, values, color=colour, linewidth=2, zorder=3, label=label, **end)
+    style.legend(ax)
     if grid.labels:
         style.names_down(ax, grid.labels, 16)
         ax.set_ylabel(labels.text(grid.name, 22, lines=3))

@@ -1,9 +1,11 @@
 """The look that charts share, set on their own axes so that a user's matplotlib settings stay as they are."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import FixedFormatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
@@ -22,6 +24,8 @@ INK, SOFT, GREY, PALE, FAINT, PAPER = "#1c2530", "#56616e", "#66717e", "#b9c0c8"
 THEME = {"ink": INK, "soft": SOFT, "grey": GREY, "pale": PALE, "faint": FAINT, "paper": PAPER}
 THEME |= {f"series-{at}": colour for at, colour in enumerate(COLOURS)}
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 1, "linestyle": (0, (4, 3))}
+# matplotlib's own rule would also pass over a user's name that starts with _.
+_NO_LABEL = re.compile(r"|_child\d+|_nolegend_")
 
 
 def tick(value: float, _: object = None) -> str:
@@ -43,10 +47,10 @@ def numbers(axis: Axis, label: str, type: ColumnType | None = None, whole: bool 
         axis.set_major_formatter(DateLabels())
     else:
         axis.set_major_locator(MaxNLocator(_ticks(axis), steps=[1, 2, 5, 10], integer=whole))
-        axis.set_major_formatter(FuncFormatter(lambda value, _: tick(_without_dust(value, axis))))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: tick(_zero_if_rounding(value, axis))))
 
 
-def _without_dust(value: float, axis: Axis) -> float:
+def _zero_if_rounding(value: float, axis: Axis) -> float:
     return 0.0 if abs(value) < 1e-9 * np.ptp(axis.get_view_interval()) else value
 
 
@@ -57,7 +61,7 @@ def shares(axis: Axis, label: str) -> None:
 
 
 def logarithmic(axis: Axis, label: str, values: Any) -> None:
-    """For an axis whose scale is already logarithmic."""
+    """Give an axis whose scale is already logarithmic the ticks that suit the range of these values."""
     ratio = np.max(values) / np.min(values)
     axis.set_label_text(label)
     subs = (1,) if ratio > 200 else (1, 2, 5) if ratio > 10 else (1, 1.5, 2, 3, 5, 7)
@@ -67,7 +71,7 @@ def logarithmic(axis: Axis, label: str, values: Any) -> None:
 
 
 def names_along(axis: Axis, names: Sequence[str], most: int) -> None:
-    """matplotlib's `set_ticklabels` would swap the process's warnings filters for a moment."""
+    """Put names along an axis, without `set_ticklabels`, which swaps the process's warnings filters for a moment."""
     axis.set_ticks(range(len(names)))
     axis.set_major_formatter(FixedFormatter(labels.distinct(names, most)))
 
@@ -82,15 +86,13 @@ def dots(rows: int) -> dict[str, Any]:
     return {"linestyle": "", "markersize": size, "alpha": alpha, "markeredgewidth": 0}
 
 
-def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
-    """Above the axes, where it hides no data."""
-    if not entries:
+def legend(ax: Axes, handles: Sequence[Artist] = ()) -> None:
+    """Name these artists, or else all that were given a label, above the axes where the legend hides no data."""
+    handles = handles or [each for each in (*ax.patches, *ax.lines) if not _NO_LABEL.fullmatch(str(each.get_label()))]
+    if not handles:
         return
     room = int(9.4 * ax.figure.bbox.width / ax.figure.dpi + 5)  # cells across
-    handles, names = (
-        [handle for handle, _ in entries],
-        labels.distinct([name for _, name in entries], min(room - 8, 36)),
-    )
+    names = labels.distinct([str(each.get_label()) for each in handles], min(room - 8, 36))
     columns = max(min(room // (max(map(labels.width_of, names)) + 4), 6), 1)
     spacing: dict[str, Any] = {"borderaxespad": 0.2, "borderpad": 0, "handletextpad": 0.4, "columnspacing": 1.1}
     spacing |= {"labelspacing": 0.5, "handleheight": 0.7, "numpoints": 1, "markerscale": 1, "shadow": False}
@@ -106,14 +108,14 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
 
 
 def class_label(study: Study, at: int) -> str:
-    """A bare 1 or yes says nothing in a legend."""
+    """Return a class's name. One of two has the target's too, since a bare 1 or yes says nothing in a legend."""
     target = study.result.target
     label = target.numbered[at]
     return f"{target.type.name} = {label}" if len(target.classes) == 2 else label
 
 
 def shown_classes(study: Study) -> list[tuple[int, str, str]]:
-    """The number, name and colour of each class that gets a curve: the positive one, or the commonest."""
+    """Return the number, name and colour of each class that gets a curve: the positive one, or the commonest."""
     names = study.result.target.numbered
     if len(names) == 2:
         return [(1, class_label(study, 1), ORANGE)]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from surefit.arrays import Floats
 from surefit.model.curves import typical_rows
@@ -23,7 +24,7 @@ _FEW_VALUES = 15  # as a rating has
 
 
 def numeric_columns(study: Study) -> dict[str, Number]:
-    """The most important first, with flags last."""
+    """Return them with the most important first, and flags last."""
     inputs = study.result.encoding.inputs
     found = {name: each for name in (*study.ranked, *inputs) if isinstance(each := inputs[name], Number)}
     return dict(sorted(found.items(), key=lambda item: item[1].flag))
@@ -42,7 +43,7 @@ def _set_limits(ax: Axes, study: Study, names: list[str]) -> None:
 
 
 def rows_along(ax: Axes, study: Study, name: str, outcomes: Floats | None = None) -> None:
-    """The rows' outcomes against one column."""
+    """Draw the rows' outcomes against one column."""
     sample, result = study.sample, study.result
     across, truth, dots = sample.columns[name].values, sample.response.target, style.dots(sample.rows)
     if not result.target.classes:
@@ -53,23 +54,17 @@ def rows_along(ax: Axes, study: Study, name: str, outcomes: Floats | None = None
         ax.plot(across, truth, "o", color=style.GREY, **dots)
         ax.set_ylim(-0.06, 1.06)
     else:
-        shown = style.shown_classes(study)
-        entries = [
-            (
-                ax.plot(
-                    across[truth == at], np.full((truth == at).sum(), 1.04 + 0.04 * step), "o", color=colour, **dots
-                )[0],
-                label,
-            )
-            for step, (at, label, colour) in enumerate(shown)
-        ]
-        ax.set_ylim(-0.04, 1.05 + 0.04 * len(shown))
-        style.legend(ax, entries)
+        marks: list[Line2D] = []
+        for step, (at, label, colour) in enumerate(style.shown_classes(study)):
+            own = across[truth == at]
+            marks += ax.plot(own, np.full(len(own), 1.04 + 0.04 * step), "o", color=colour, label=label, **dots)
+        ax.set_ylim(-0.04, 1.05 + 0.04 * len(marks))
+        style.legend(ax, marks)
     _set_limits(ax, study, [name])
     answer_axis(ax.yaxis, study)
 
 
-def _spread_out(values: Floats, seed: int) -> Floats:
+def _jittered(values: Floats, seed: int) -> Floats:
     """Move the marks of a column with few values a little at random, or the last class drawn would hide the others."""
     distinct = np.unique(values[~np.isnan(values)])
     if not 1 < len(distinct) <= min(_FEW_VALUES, len(values) / 4):
@@ -79,24 +74,18 @@ def _spread_out(values: Floats, seed: int) -> Floats:
 
 
 def rows_on_plane(ax: Axes, study: Study, names: list[str]) -> None:
-    """The rows over two columns, marked by class or shaded by value."""
-    sample, target = study.sample, study.result.target
-    (across, up), truth = (
-        (_spread_out(sample.columns[name].values, at) for at, name in enumerate(names)),
-        sample.response.target,
-    )
+    """Draw the rows over two columns, marked by class or shaded by value."""
+    sample, truth = study.sample, study.sample.response.target
+    across, up = (_jittered(sample.columns[name].values, at) for at, name in enumerate(names))
     if not study.classes:
         ax.scatter(across, up, 22, truth, cmap="cividis", edgecolors=style.PAPER, linewidths=0.6)
-    elif len(target.classes) > len(style.COLOURS):
+    elif len(study.classes) > len(style.COLOURS):
         raise NotApplicable(f"It tells up to {len(style.COLOURS)} classes apart. Use the 'confusion' chart.")
     else:
-        classes = [style.class_label(study, at) for at in range(len(target.classes))]
-        marks, dots = zip(classes, style.MARKERS, style.COLOURS, strict=False), style.dots(sample.rows)
-        entries = [
-            (ax.plot(across[truth == at], up[truth == at], marker, color=colour, **dots)[0], label)
-            for at, (label, marker, colour) in enumerate(marks)
-        ]
-        style.legend(ax, entries)
+        for at, (marker, colour) in enumerate(zip(style.MARKERS, style.COLOURS[: len(study.classes)], strict=False)):
+            own, label = truth == at, style.class_label(study, at)
+            ax.plot(across[own], up[own], marker, color=colour, label=label, **style.dots(sample.rows))
+        style.legend(ax)
     _set_limits(ax, study, names)
 
 

@@ -11,15 +11,14 @@ from surefit.page.charts import style
 from surefit.page.study import NotApplicable, Study, of_sample
 from surefit.report.cells import capital
 
-_NAMED, _MOST_LINES = 6, 60
+_NAMED, _MOST_LINES = 6, 60  # terms that a legend has room for, and that the eye can follow
 
 
 def _losses(ax: Axes, study: Study, across: Floats, losses: Floats) -> None:
-    training = ax.plot(across, losses[:, 0], "o--", color=style.BLUE, markersize=3.5)[0]
-    outside = ax.plot(across, losses[:, 1], "s-", color=style.ORANGE, markersize=3.5, linewidth=2)[0]
-    style.legend(ax, [(training, "Training"), (outside, "Out of sample")])
-    label = capital(NAMES[study.family.criterion])
-    style.numbers(ax.yaxis, label)
+    ax.plot(across, losses[:, 0], "o--", color=style.BLUE, markersize=3.5, label="Training")
+    ax.plot(across, losses[:, 1], "s-", color=style.ORANGE, markersize=3.5, linewidth=2, label="Out of sample")
+    style.legend(ax)
+    style.numbers(ax.yaxis, capital(NAMES[study.family.criterion]))
     # One wild fit would flatten the rest of the curve.
     if losses.max() > (top := max(4 * losses[:, 1].min(), 1.3 * losses[:, 0].max())) > 0:
         top = max(top, 1.2 * losses[-1, 1])
@@ -86,13 +85,12 @@ def path(ax: Axes, study: Study) -> str:
     named = _NAMED if found.estimates.shape[1] == 1 and max(len(found.terms[at]) for at in ranked[:_NAMED]) < 19 else 3
     for at in ranked[named:_MOST_LINES]:
         ax.plot(found.amounts, lines[at], color=style.PALE, linewidth=0.8)
-    entries = []
     for at, colour, marker in zip(ranked[:named], style.COLOURS, style.MARKERS, strict=False):
         output, term = divmod(int(at), len(found.terms))
         owner = f"{study.result.target.classes[output]}: " if found.estimates.shape[1] > 1 else ""
-        line = ax.plot(found.amounts, lines[at], color=colour, marker=marker, markersize=3.5, markevery=3)[0]
-        entries.append((line, owner + found.terms[term]))
-    style.legend(ax, entries)
+        label = owner + found.terms[term]
+        ax.plot(found.amounts, lines[at], color=colour, marker=marker, markersize=3.5, markevery=3, label=label)
+    style.legend(ax)
     style.numbers(ax.yaxis, "Estimate per sd")
     shown = f" These are the {_MOST_LINES} strongest of {len(ranked):,}." if len(ranked) > _MOST_LINES else ""
     return f"How the estimates shrink as the penalty grows.{shown}{_penalty_axis(ax, study)}"
