@@ -66,18 +66,15 @@ def below_zero(fitted: Fit) -> Iterator[Note]:
         target = block.response.target
         return int(np.count_nonzero(block.eta < -_ROUNDING * target.max())), not are_counts(target)
 
+    if not task.family.quadratic or task.target.transform:
+        return
     # The first rows rule out most targets, with no pass over the others.
-    if (
-        task.family.quadratic
-        and not task.target.transform
-        and task.features.responses.pick([0]).reduce(lambda each: are_counts(each.target[:100]))
-    ):
+    if task.features.responses.pick([0]).reduce(lambda each: are_counts(each.target[:100])):
         rows, others = fitted.training_scores().reduce(negatives)
         if rows and not others:
             message = f"The model predicts below 0 for {counted(rows, 'row')}, though {name} is never negative."
-            yield Note(
-                "family", (name,), f"{message} For counts, use --model poisson; for costs, --model gamma or tweedie."
-            )
+            advice = "For counts, use --model poisson; for costs, --model gamma or tweedie."
+            yield Note("family", (name,), f"{message} {advice}")
 
 
 def _excess_zeros(fitted: Fit, family: LogLinear) -> Iterator[Note]:
@@ -101,7 +98,7 @@ def _excess_zeros(fitted: Fit, family: LogLinear) -> Iterator[Note]:
 
 
 def _unequal_odds(fitted: Fit, sample: Dataset) -> Iterator[Note]:
-    """Rao's score test, for each effect, of slopes that differ from cut to cut."""
+    """Test each effect for slopes that differ from cut to cut, by Rao's score test."""
     part, layout, cuts = fitted.glm, fitted.encoding.layout, fitted.task.family.thresholds
     terms = np.flatnonzero(part.terms.active & ~part.separated.any(axis=0))[1:]
     if not 0 < len(terms) * cuts <= _MOST_SCORES:
@@ -150,10 +147,8 @@ def _dependence(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
             residuals /= np.sqrt(scored.response.frequencies)
         residuals = np.nan_to_num(residuals - np.nanmean(residuals, axis=1, keepdims=True))
         for name, groups in groupings.items():
-            ordered = task.unused[name].type.kind == "number"
-            ratios[name] = max(
-                _clear_ratio(each, groups, ordered, len(groupings) * len(residuals)) for each in residuals
-            )
+            ordered, tried = task.unused[name].type.kind == "number", len(groupings) * len(residuals)
+            ratios[name] = max(_design_effect(each, groups, ordered, tried) for each in residuals)
     if fitted.absorbed and (covariance.coefficients.estimable & ~covariance.degenerate).any():
         ratios |= _within_levels(fitted, covariance)
     sizes = {name: len(groups) / (groups.max() + 1) for name, groups in groupings.items()}
@@ -161,9 +156,8 @@ def _dependence(fitted: Fit, covariance: FitCovariance) -> Iterator[Note]:
     names = [name for name, ratio in ratios.items() if ratio > _UNDERSTATED]
     if names := sorted(names, key=lambda name: (1 - ratios[name]) / (sizes.get(name, np.inf) - 1)):
         dated = names[0] in task.unused and task.unused[names[0]].type.kind == "date" and not task.provenance.cluster
-        option = (
-            "--time " if dated else "--cluster " + "".join(f"{each}," for each in task.provenance.cluster_columns[:1])
-        )
+        kept = "".join(f"{each}," for each in task.provenance.cluster_columns[:1])
+        option = "--time " if dated else f"--cluster {kept}"
         message = (
             f"The residuals go together within {listed(names, 4)}, which the errors do not allow for, so they may be "
             f"{number(ratios[names[0]] ** 0.5, 2)} times too small. Give {option}{names[0]}."
@@ -177,13 +171,13 @@ def _groups_of(column: Column) -> Integers | None:
     return groups if FEWEST_GROUPS <= len(values) <= 0.9 * len(groups) else None
 
 
-def _clear_ratio(residuals: Floats, groups: Integers, ordered: bool, tried: int) -> float:
+def _design_effect(residuals: Floats, groups: Integers, ordered: bool, tried: int) -> float:
     """Return how many times as much the groups' sums vary as independent rows would let them, or 0 if by chance.
 
     If the groups are `ordered`, a residual that changes smoothly with them shows a measurement that the model lacks,
     and not clusters. So only the differences between neighbours count.
     """
-    sums, squares, fourths = (np.bincount(groups, residuals**power) for power in (1, 2, 4))
+    sums, squares, fourths = (np.bincount(groups, each) for each in (residuals, residuals**2, (residuals**2) ** 2))
     df = squares.sum() ** 2 / np.sum(squares**2 - fourths)  # of the χ² that varies as much as random signs would
     ratio, sizes = sums @ sums / squares.sum(), np.bincount(groups)
     if ordered:
@@ -193,13 +187,13 @@ def _clear_ratio(residuals: Floats, groups: Integers, ordered: bool, tried: int)
 
 
 def _within_levels(fitted: Fit, covariance: FitCovariance) -> dict[str, float]:
-    """An absorbed effect takes out its levels' means, but not what successive rows of a level have in common."""
+    """Return how many times as large a variance would be if it were clustered by each absorbed category.
+
+    An absorbed effect takes out its levels' means, but not what successive rows of a level have in common.
+    """
     assert fitted.absorbed
-    influence, found = fitted.glm.determined, {}
-    measurable, clustered_by = (
-        ~covariance.degenerate[covariance.coefficients.estimable],
-        fitted.task.provenance.cluster_columns,
-    )
+    influence, clustered_by, found = fitted.glm.determined, fitted.task.provenance.cluster_columns, {}
+    measurable = ~covariance.degenerate[covariance.coefficients.estimable]
     slopes, shown = covariance.classical_root[measurable], np.square(covariance.root[measurable])
     for at, (slots, weights) in enumerate(zip(fitted.absorbed.slots, fitted.absorbed.absorption.weights, strict=True)):
         name, *others = slots.effect.columns

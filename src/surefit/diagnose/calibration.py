@@ -30,11 +30,8 @@ def calibration(family: Family, scores: Scores, counted: bool, fit_variance: flo
     if (rows := _equally_weighted(scores, counted)) is None:
         return None
     order = np.argsort(rows.eta[0])
-    eta, target, residuals = (
-        rows.eta[0, order],
-        rows.response.target[order],
-        rows.pearson_residuals(family, counted)[order],
-    )
+    eta, target = rows.eta[0, order], rows.response.target[order]
+    residuals = rows.pearson_residuals(family, counted)[order]
     knots = np.unique([each.mean() for each in np.split(eta, (_EDGES * rows.rows).astype(int)) if len(each)])
     # Leaving a row out moves its prediction away from its target. Among rows that are otherwise alike, such as those
     # of one level, the nearest would then have like residuals. So all within two standard errors count as equally near.
@@ -43,9 +40,7 @@ def calibration(family: Family, scores: Scores, counted: bool, fit_variance: flo
     # A knot's nearest neighbours are a run of the rows: the one that reaches least far from it.
     reaches = (np.maximum(knot - eta[:-count], eta[count:] - knot).min() + slack for knot in knots)
     windows = [_within(eta - knot, reach) for knot, reach in zip(knots, reaches, strict=True)]
-    scales = np.array(
-        [_scale(eta[near] - knot, residuals[near], slack) for knot, near in zip(knots, windows, strict=True)]
-    )
+    scales = np.array([_scale(eta[near] - at, residuals[near], slack) for at, near in zip(knots, windows, strict=True)])
     normalised = np.divide(residuals, own := np.interp(eta, knots, scales), out=np.zeros(rows.rows), where=own > 0)
     reach = -float(ndtri(_BEYOND / (count + 1)))
     shares = ndtr(np.linspace(-reach, reach, _QUANTILES))

@@ -14,13 +14,13 @@ from surefit.model.result import Result
 from surefit.model.subgroups import subgroups, thirds
 from surefit.notes import listed, number
 
-_MOST_COLUMNS, _MOST_LEVELS = 40, 8  # that are tried
+_MOST_COLUMNS, _MOST_LEVELS = 40, 8  # that are tried, which keeps the test to some milliseconds
 _UNEQUAL = 1.4  # a ratio of standard deviations, at which one variance is twice the other
 _FEWEST_OF_A_GROUP = 10  # rows, without which its mean square is too far from normal for the test
 
 
 def checks(result: Result, sample: Sample, curvature: Curvature, exact: bool) -> tuple[Check, ...]:
-    """Return those that apply to the family of a result, which has the rest of its diagnosis already."""
+    """Return the checks that apply to the family of a result, which has the rest of its diagnosis already."""
     family, notes = result.family, {note.kind: note.message for note in result.notes}
     found = [_curvature(curvature, notes.get("underfit"))]
     if not family.class_count and family.dispersion in ("fixed", "checked"):
@@ -49,7 +49,7 @@ def _curvature(curvature: Curvature, underfit: str | None) -> Check:
 
 
 def _variance(result: Result, sample: Sample) -> Check:
-    """Koenker's test, of whether the squared Pearson residuals have one mean in each of some groups."""
+    """Test for heteroscedasticity as Koenker does: have the squared Pearson residuals one mean in every group?"""
     fault, scored, encoding = "Unequal variance", sample.scored, result.encoding
     squares = scored.pearson_residuals(result.family, sample.task.counted) ** 2
     weights = scored.response.frequencies if sample.task.counted else np.ones(scored.rows)

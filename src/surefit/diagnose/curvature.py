@@ -44,7 +44,7 @@ class Curvature:
 
 @dataclass(frozen=True)
 class _Design:
-    """That of the model with every candidate, beside the scores at which its loss is taken to be quadratic."""
+    """The design of the model with every candidate, beside the scores at which its loss is taken to be quadratic."""
 
     layout: Layout
     columns: Floats  # (terms, rows)
@@ -73,15 +73,15 @@ def curvature(fitted: Fit, sample: Sample, dependent: bool) -> Curvature:
     if features.rows <= 2 * terms or (fitted.absorbed and fitted.task.rows > rows):
         return Curvature(False)
     try:
-        design = _within(fitted, wider) if fitted.absorbed else _beside(sample, wider, rows)
+        design = _absorbed_design(fitted, wider) if fitted.absorbed else _sampled_design(sample, wider, rows)
     except SurefitError:
         return Curvature(False)
     if not np.isfinite(design.columns).all():  # A power has overflowed.
         return Curvature(False)
-    return _tested(fitted.task, design, candidates, dependent)
+    return _test_candidates(fitted.task, design, candidates, dependent)
 
 
-def _tested(task: Task, design: _Design, candidates: Sequence[Effect], dependent: bool) -> Curvature:
+def _test_candidates(task: Task, design: _Design, candidates: Sequence[Effect], dependent: bool) -> Curvature:
     """Find the best significant candidate of each column, over all outputs."""
     names, response = {effect.name(): effect for effect in candidates}, design.scored.response
     added = {int(each.terms): names[name] for each in design.layout.slots if (name := each.effect.name()) in names}
@@ -132,7 +132,7 @@ def _candidates(features: TableFeatures) -> list[Effect]:
     return [effect for effect in found if effect.name() not in present]
 
 
-def _beside(sample: Sample, wider: TableFeatures, rows: int) -> _Design:
+def _sampled_design(sample: Sample, wider: TableFeatures, rows: int) -> _Design:
     """Return the wider model's design on at most so many `rows`, with the fit's own scores there."""
     encoding, data, scored = wider.encoding(centred=True), sample.rows, sample.scored
     if data.rows > rows:
@@ -144,8 +144,8 @@ def _beside(sample: Sample, wider: TableFeatures, rows: int) -> _Design:
     return _Design(encoding.layout, Matrix(block, units).all_dense(), scored)
 
 
-def _within(fitted: Fit, wider: TableFeatures) -> _Design:
-    """Return the same within the absorbed levels. That takes a fit of the wider model."""
+def _absorbed_design(fitted: Fit, wider: TableFeatures) -> _Design:
+    """Return the wider model's design within the absorbed levels, which takes a fit of that model."""
     task = fitted.task.with_options(degree=1)
     refit = fit(replace(task, features=task.features.as_table().with_effects(wider.effects)), final=False)
     influence = refit.glm.determined
@@ -166,9 +166,8 @@ def _working_residuals(whole: Family, scored: Scored) -> Iterator[tuple[Floats, 
     """
     response = scored.response
     for family, number in whole.parts():
-        eta, target = (
-            (scored.eta, response.target) if number is None else (scored.eta[[number]], response.target == number)
-        )
+        eta = scored.eta if number is None else scored.eta[[number]]
+        target = response.target if number is None else response.target == number
         derivatives = response.weighted(family.basis.T @ family.losses(eta, target * 1)[1])
         weights = response.weighted(np.square(family.contrasts).T @ np.array(list(family.information(eta))))
         for root, derivative in zip(np.sqrt(weights[: family.slopes]), derivatives, strict=False):
@@ -229,7 +228,7 @@ class _AddedVariables:
             self.hold(self.added[[at]] / lengths[at])
 
     def _robust_p_value(self, column: Floats) -> float:
-        """That of a column of length 1, by HC2 or its sums over clusters, with Satterthwaite's degrees of freedom."""
+        """Test a column of length 1, by HC2 or its sums over clusters, with Satterthwaite's degrees of freedom."""
         slope, shares = column @ self.residuals, column**2
         spare = np.maximum(1 - (self.leverage + shares) / self.copies, PINNED)
         scores, copies = column * (self.residuals - slope * column) / np.sqrt(spare), self.copies

@@ -37,7 +37,7 @@ def _loss(fitted: Fit, features: Features) -> float:
 
 
 def _fits(task: Task, name: str, amounts: Sequence[float]) -> Iterator[Fit]:
-    """With no penalty at all, powers are centred, so that fit is no part of the path."""
+    """Yield the fit at each falling amount. With no penalty powers are centred, so that fit is no part of the path."""
     yield from fit_along(task, name, [amount for amount in amounts if amount])
     yield from (fit(task.with_options(**{name: 0.0}), final=False) for amount in amounts if not amount)
 
@@ -50,15 +50,12 @@ def along_penalty(task: Task, name: str, amounts: Sequence[float]) -> list[tuple
     task, falling = task.with_options(firth=False, solver="auto"), amounts[::-1]
     fits = list(_fits(task, name, falling))
     if task.holdout == "rows":
-        totals = np.array(
-            [each.loss(each.glm.left_out().map(lambda at: Scored.of(at[0].block, at[1].moved))) for each in fits]
-        )
+        scores = (each.glm.left_out().map(lambda at: Scored.of(at[0].block, at[1].moved)) for each in fits)
+        totals = np.array(list(map(Fit.loss, fits, scores)))
     else:
-        by_fold = [
-            [each.loss(each.scores(held)) for each in _fits(own, name, falling)]
-            for own, held in task.split(SEARCH_FOLDS)
-        ]
-        totals = np.sum(by_fold, axis=0) + np.zeros((len(fits), 2))
+        totals = np.zeros((len(fits), 2))
+        for training, held in task.split(SEARCH_FOLDS):
+            totals += [each.loss(each.scores(held)) for each in _fits(training, name, falling)]
     losses = np.array([[_loss(each, task.features) for each in fits], totals[:, 0] / totals[:, 1]]).T
     return list(zip(fits, task.family.as_criterion(losses), strict=True))[::-1]
 
@@ -75,15 +72,11 @@ def penalty_ladder(task: Task, rungs: int) -> tuple[str, Floats]:
     # The loss of a numeric target has its units, and so the penalties that matter do.
     null = family.null_eta(family.baseline(family.totals(response)))[:, None]
     curvature = 1.0 if family.class_count else float(next(family.information(null))[0])
-    low, high = (
-        curvature * (0.01 if family.class_count or task.rows > 200 else 0.001),
-        10 * curvature * weight,
-    )
+    low, high = curvature * (0.01 if family.class_count or task.rows > 200 else 0.001), 10 * curvature * weight
     if name == "l1":
         # On standardised terms, no term is left past rows × the sd of the loss's derivative.
-        spread = (
-            0.5 if family.class_count else float(family.losses(null.repeat(response.rows, 1), response.target)[1].std())
-        )
+        derivatives = family.losses(null.repeat(response.rows, 1), response.target)[1]
+        spread = 0.5 if family.class_count else float(derivatives.std())
         low, high = spread * weight / 1000, spread * weight
     if isinstance(own, float) and own:
         low, high = min(low, own / 10), max(high, own * 10)
@@ -93,9 +86,8 @@ def penalty_ladder(task: Task, rungs: int) -> tuple[str, Floats]:
 def penalty_path(task: Task) -> PenaltyPath:
     (name, amounts), family = penalty_ladder(task, _PENALTIES), task.family
     fits, losses = zip(*along_penalty(task, name, amounts.tolist()), strict=True)
-    estimates = np.array(
-        [np.concatenate([Coefficients(each, part).standardised for part in each.glm.parts]) for each in fits]
-    )
+    by_part = ([Coefficients(each, part).standardised for part in each.glm.parts] for each in fits)
+    estimates = np.array(list(map(np.concatenate, by_part)))
     sloped = estimates[:, : estimates.shape[1] - family.thresholds]
     return PenaltyPath(name, amounts, np.array(losses), sloped, fits[0].encoding.layout.names)
 
@@ -122,7 +114,7 @@ def learning_curve(task: Task, coefficients: int) -> tuple[Floats, Floats]:
 
 
 def _shuffled(features: Features, classes: bool, random: np.random.Generator) -> Integers:
-    """With one row of each class first."""
+    """Return the rows in a random order, but with one of each class first."""
     order = random.permutation(len(features.response.target))
     firsts = np.unique(features.response.target[order], return_index=True)[1] if classes else order[:0]
     return np.concatenate([order[firsts], np.delete(order, firsts)])

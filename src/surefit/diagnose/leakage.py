@@ -31,11 +31,8 @@ def leakage(fitted: Fit, validation: Measures) -> Note | None:
     if task.target.classes:  # Rows that tie must not stand in the order of their classes.
         data = data.take(np.random.default_rng(SEED).permutation(data.rows))
     check = _determines_class if task.target.classes else _determines_number
-    names = tuple(
-        name
-        for name in fitted.encoding.inputs
-        if check(data.columns[name].values, data.columns[name].type.kind == "category", data.response.target)
-    )
+    columns = ((name, data.columns[name]) for name in fitted.encoding.inputs)
+    names = tuple(name for name, own in columns if check(own.values, own.type.kind == "category", data.response.target))
     target = task.target.type.name
     if names:
         message = f"By itself, {listed(names, conjunction='or')} all but gives {target} away. If it is"
@@ -47,7 +44,7 @@ def leakage(fitted: Fit, validation: Measures) -> Note | None:
 
 
 def _in_an_identity(data: Dataset, fitted: Fit) -> tuple[str, ...]:
-    """The few columns of which the target is a weighted sum, or a product or ratio, if there are any."""
+    """Return the few columns of which the target is a weighted sum, or a product or ratio, if there are any."""
     names = [name for name in fitted.encoding.inputs if data.columns[name].type.kind != "category"]
     if not 2 <= len(names) <= _EXACT_COLUMNS:
         return ()
@@ -61,12 +58,11 @@ def _in_an_identity(data: Dataset, fitted: Fit) -> tuple[str, ...]:
 
 
 def _summands(values: Floats, names: Sequence[str]) -> tuple[str, ...]:
-    """`values` has the target in its first row, and a row for each name."""
+    """Return the few names whose weighted sum is the target. `values` has that first, and then a row for each name."""
     if values.shape[1] < 2 * len(values) + 10 or not np.ptp(values[0]):
         return ()
-    target, *columns = (values - values.mean(axis=1, keepdims=True)) / np.maximum(
-        values.std(axis=1, keepdims=True), 1e-300
-    )
+    spreads = np.maximum(values.std(axis=1, keepdims=True), 1e-300)
+    target, *columns = (values - values.mean(axis=1, keepdims=True)) / spreads
     design = np.reshape(columns, (len(names), len(target))).T
     slopes = np.linalg.lstsq(design, target, rcond=None)[0]
     needed = tuple(name for name, slope in zip(names, slopes, strict=True) if slope**2 > _EXACT)
@@ -90,9 +86,7 @@ def _determines_number(values: Array, category: bool, target: Floats) -> bool:
 
 
 def _r2(pair: Array) -> float:
-    centred = pair - pair.mean(axis=1, keepdims=True)
-    products = centred @ centred.T
-    return float(products[0, 1] / products[0, 0] * products[0, 1] / products[1, 1])
+    return float(np.corrcoef(pair)[0, 1] ** 2)
 
 
 def _ranks(rows: Floats) -> Array:
@@ -100,7 +94,7 @@ def _ranks(rows: Floats) -> Array:
 
 
 def _determines_class(values: Array, category: bool, target: Array) -> bool:
-    """Sorted by such a column, the class hardly ever changes."""
+    """Say whether the class hardly ever changes, once the rows are sorted by this column."""
     order = np.argsort(values, kind="stable")
     changes = target[order][1:] != target[order][:-1]
     counts = np.bincount(target)

@@ -18,7 +18,7 @@ from surefit.glm.influence import LeftOut
 from surefit.model.assessment import Scored
 from surefit.response import Response
 
-_TOLERANCE = 0.03  # the share of the total loss that the shortcut's errors may reach; they are mostly far less
+_TOLERANCE = 0.03  # the share of the total loss that the steps' errors may reach; they are mostly far less
 # A row is refitted if leaving it out changes a column's scale enough to move its coefficient by so much.
 _RESCALED = 0.1
 # Under so many rows, a penalty or degree that all rows chose fits each of them noticeably better than a new one.
@@ -27,14 +27,16 @@ _MOST_PINNED = 0.02  # Passing over this share of the rows shifts the figures le
 
 
 @dataclass(frozen=True)
-class _Shortcut:
+class _NewtonStep:
+    """A block's scores after one Newton step without each row, which is approximate leave-one-out."""
+
     scored: Scored
     doubts: Floats  # by row, about how far its loss may be off; infinite where the step means nothing
     loss: float
 
 
 def leave_one_out(task: Task, fitted: Fit, most_refits: int) -> Source[Scored] | None:
-    """None if more than `most_refits` rows would have to be refitted.
+    """Return each row's scores without it, or None if more than `most_refits` rows would have to be refitted.
 
     Where a refit is costly, unpenalised least squares rather passes over those rows, if they are very few. So does a
     fit with absorbed effects.
@@ -42,16 +44,15 @@ def leave_one_out(task: Task, fitted: Fit, most_refits: int) -> Source[Scored] |
     searched = bool(fitted.task.chosen) and fitted.glm.observations < _FEW_FOR_A_SEARCH
     if searched and task.rows > most_refits:
         return None
-    shortcuts = (
-        fitted.glm.left_out().map(partial(_shortcut, task.family, list(map(_Rescaling.of, fitted.glm.parts)))).keep()
-    )
-    rows = np.arange(task.rows) if searched else _doubtful_rows(shortcuts, 0 if fitted.absorbed else most_refits)
+    rescaling = list(map(_Rescaling.of, fitted.glm.parts))
+    steps = fitted.glm.left_out().map(partial(_newton_step, task.family, rescaling)).keep()
+    rows = np.arange(task.rows) if searched else _doubtful_rows(steps, 0 if fitted.absorbed else most_refits)
     if rows is None:
         # Under a penalty no row is pinned. Those in doubt are outliers, whose errors must count.
         plain = task.family.quadratic and not fitted.glm.terms.l2.any()
         passing = fitted.absorbed or (plain and fitted.is_costly)
-        return _without_pinned(shortcuts, task.rows) if passing else None
-    scores = shortcuts.map(attrgetter("scored"))
+        return _without_pinned(steps, task.rows) if passing else None
+    scores = steps.map(attrgetter("scored"))
     if not len(rows):
         return scores
     with progress.step("refitting without single rows"):
@@ -84,15 +85,12 @@ class _Rescaling:
     def matters(self, matrix: Matrix) -> Mask:
         if not len(self.terms):
             return np.zeros(matrix.block.rows, bool)
-        shares = (
-            (matrix.dense()[self.terms].T - self.means) ** 2
-            / self.squares
-            * matrix.response.one_copy(self.counted)[:, None]
-        )
+        copies = matrix.response.one_copy(self.counted)[:, None]
+        shares = (matrix.dense()[self.terms].T - self.means) ** 2 / self.squares * copies
         return (shares * (self.shrinkage + _RESCALED)).max(axis=1) > _RESCALED
 
 
-def _shortcut(family: Family, rescaling: list[_Rescaling], block: tuple[Matrix, LeftOut]) -> _Shortcut:
+def _newton_step(family: Family, rescaling: list[_Rescaling], block: tuple[Matrix, LeftOut]) -> _NewtonStep:
     """Of a step that moves η by d, the next term of the series is about d²/2, times the slope of the row's loss."""
     matrix, step = block
     doubts = np.zeros(matrix.block.rows)
@@ -100,19 +98,19 @@ def _shortcut(family: Family, rescaling: list[_Rescaling], block: tuple[Matrix, 
         moves = family.movement(step.moved - step.eta)
         doubts = matrix.weighted(np.abs(step.slopes).max(axis=0) * moves**2 / 2 * np.maximum(moves, 1))
     doubts[np.any([step.unsound, *(each.matters(matrix) for each in rescaling)], axis=0)] = np.inf
-    return _Shortcut(Scored.of(matrix.block, step.moved), doubts, matrix.response.total(step.losses))
+    return _NewtonStep(Scored.of(matrix.block, step.moved), doubts, matrix.response.total(step.losses))
 
 
-def _doubtful_rows(shortcuts: Source[_Shortcut], most: int) -> Integers | None:
-    """The fewest rows, in order, without which the others' doubts are within the tolerance; None if over `most`."""
+def _doubtful_rows(steps: Source[_NewtonStep], most: int) -> Integers | None:
+    """Return the fewest rows without which the others' doubts are within the tolerance, or None if over `most`."""
 
-    def summarise(block: _Shortcut) -> tuple[list[tuple[float, int]], float, float]:
+    def summarise(block: _NewtonStep) -> tuple[list[tuple[float, int]], float, float]:
         worst = np.argpartition(-block.doubts, min(most, len(block.doubts) - 1))[: most + 1]
         sound = np.isfinite(block.doubts)
         ranked = [(float(block.doubts[row]), block.scored.start + int(row)) for row in worst]
         return ranked, float(block.doubts[sound].sum()), float(np.nan_to_num(block.loss))
 
-    ranked, total, loss = shortcuts.reduce(summarise)
+    ranked, total, loss = steps.reduce(summarise)
     rows = []
     for doubt, row in sorted(ranked, reverse=True):
         if np.isfinite(doubt) and total <= _TOLERANCE * loss:
@@ -122,15 +120,15 @@ def _doubtful_rows(shortcuts: Source[_Shortcut], most: int) -> Integers | None:
     return np.sort(np.array(rows, np.int64)) if len(rows) <= most else None
 
 
-def _without_pinned(shortcuts: Source[_Shortcut], rows: int) -> Source[Scored] | None:
-    """The scores of all but the rows that have a coefficient to themselves, if those are very few."""
-    if shortcuts.reduce(lambda block: int(np.isinf(block.doubts).sum())) > _MOST_PINNED * rows:
+def _without_pinned(steps: Source[_NewtonStep], rows: int) -> Source[Scored] | None:
+    """Return the scores of all but the rows that have a coefficient to themselves, if those are very few."""
+    if steps.reduce(lambda block: int(np.isinf(block.doubts).sum())) > _MOST_PINNED * rows:
         return None
-    return shortcuts.map(lambda block: block.scored.take(np.flatnonzero(np.isfinite(block.doubts))))
+    return steps.map(lambda block: block.scored.take(np.flatnonzero(np.isfinite(block.doubts))))
 
 
 def _refit_without(task: Task, row: int) -> Floats:
-    """(outputs, 1). Of a row that stands for several, one copy is left out."""
+    """Return its (outputs, 1) scores from a fit without it. Of a row that stands for several, one copy is left out."""
     counted, features = task.counted, task.features
 
     def others(response: Response, start: int) -> Floats:

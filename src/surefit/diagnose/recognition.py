@@ -34,7 +34,7 @@ def task_of(result: Result, data: Any, reading: ReadOptions, placed: bool = Fals
 
 
 def was_fitted_to(result: Result, task: Task) -> bool:
-    """A model keeps no rows, so they are recognised by their number, and by every column's mean or counts."""
+    """Recognise the rows by their number, and by every column's mean or counts, since a model keeps none of them."""
     assert isinstance(task.features, TableFeatures)
     inputs, responses = task.features.inputs, task.features.responses
     if task.target.numbered != result.target.numbered or not result.has_inputs(inputs):

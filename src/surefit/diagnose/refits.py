@@ -71,10 +71,8 @@ class Refits:
             return replace(task.with_options(terms=None), features=features)
         chosen = {name: getattr(facts, name) for name in facts.chosen if name != "terms"}
         if task.options.select and isinstance(task.features, TableFeatures):
-            task, chosen = (
-                replace(task, features=task.features.only(self.result.encoding.effects)),
-                chosen | {"degree": 1},
-            )
+            task = replace(task, features=task.features.only(self.result.encoding.effects))
+            chosen["degree"] = 1
         return task.with_options(select=None, terms=None, **chosen)
 
     @property
@@ -112,12 +110,10 @@ class Refits:
             return None
         try:
             if task.rows > MOST_VALIDATED and not (self.is_cheap and method == LEAVE_ONE_OUT):
-                training, held = next(
-                    self.settled.split(min(max(task.rows // MOST_VALIDATED, 5), task.cross_validation.units))
-                )
-                return [
-                    fit(training, final=False).scores(held)
-                ], f"on {counted(held.rows, 'row')} held out of one more fit"
+                folds = min(max(task.rows // MOST_VALIDATED, 5), task.cross_validation.units)
+                training, held = next(self.settled.split(folds))
+                scores = fit(training, final=False).scores(held)
+                return [scores], f"on {counted(held.rows, 'row')} held out of one more fit"
             # Found terms are validated with their search, which the settled fit leaves out.
             validation = validate(task, fit(task, final=False) if facts.formula else self.whole)
         except SurefitError:
@@ -148,14 +144,9 @@ class Refits:
         task = self.settled.sampled(_SURFACE_ROWS)
         # J divides the penalty by the rows, so a sample takes its share of it.
         l2, share = task.options.l2, task.rows / self.task.rows
-        l2 = (
-            {term: share * each for term, each in l2.items()}
-            if isinstance(l2, Mapping)
-            else l2
-            if isinstance(l2, str)
-            else l2 and share * l2
-        )
-        return task.with_options(l2=l2)
+        if isinstance(l2, Mapping):
+            return task.with_options(l2={term: share * each for term, each in l2.items()})
+        return task.with_options(l2=share * l2) if isinstance(l2, int | float) else task
 
     def descent(self, rate: float, steps: int) -> Floats:
         """Return the intercept and the one slope at the start of gradient descent, and after each of a few steps."""

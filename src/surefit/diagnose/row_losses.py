@@ -26,7 +26,7 @@ class RowLosses:
 
     @cached_property
     def values(self) -> Floats:
-        """Weighted."""
+        """Each row's loss, times its weight."""
         response = self.scored.response
         return response.weighted(self.family.prediction_losses(self.scored.eta, response.target))
 

@@ -48,9 +48,8 @@ def verdict(sample: Sample, curvature: Curvature, exact: bool, training: Measure
     has_gap = outside > _GAP * inside
     if not fitted.encoding.effects:
         return Verdict(None, lacking="gap") if has_gap else Verdict("sound")
-    figures = (
-        f"{NAMES[key]} is {number(training[key])} on the training rows and {number(validation[key])} out of sample"
-    )
+    own, held_out = number(training[key]), number(validation[key])
+    figures = f"{NAMES[key]} is {own} on the training rows and {held_out} out of sample"
     if gain := underfitting(sample, curvature):
         return _fault("underfit", f"The model underfits: {figures}. {gain}")
     if has_gap and fitted.absorbed and fitted.task.options.goal == "explain":
