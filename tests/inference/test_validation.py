@@ -191,6 +191,14 @@ def test_underfitting_is_named_with_its_cure(kind):
     assert (note["kind"], "--degree 2" in note["message"]) == ("underfit", True)
 
 
+@pytest.mark.parametrize("options", [{}, {"l2": 1.0}, {"degree": 2}])
+def test_found_terms_are_advised_only_where_the_options_allow_them(options):
+    x = np.linspace(-2, 2, 300)[:, None]
+    y = np.sin(2 * x[:, 0]) + np.random.default_rng(0).normal(0, 0.1, 300)
+    (message,) = (note["message"] for note in summary(table(x, y), **options)["notes"] if note["kind"] == "underfit")
+    assert ("--terms auto" in message) == (not options)
+
+
 @pytest.mark.parametrize("leak", ["number", "category", "is missing"])
 @pytest.mark.parametrize("kind", ["binary", "multinomial"])
 def test_a_feature_that_gives_the_class_away_is_named(kind, leak):

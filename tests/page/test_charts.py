@@ -91,3 +91,9 @@ def test_a_chart_that_cannot_apply_is_refused(homes, linear, kind, feature, caus
     with pytest.raises(surefit.SurefitError, match=cause):
         linear.plot(kind, homes[:50], feature=feature)
     assert pyplot.get_fignums() == []
+
+
+def test_a_legend_has_every_name_and_no_guide(homes):
+    data = homes.with_columns(band="_" + pl.col("band"))
+    legend = surefit.fit(data, "band ~ area").plot("roc", data).get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == ["_low", "_mid", "_top"]

@@ -73,7 +73,8 @@ def _equally_weighted(scores: Scores, counted: bool) -> Scored | None:
 
 def _scale(distances: Floats, residuals: Floats, slack: float) -> float:
     """Return the size of a residual at distance 0, by a line, since an outer knot's neighbours lie to one side."""
-    sizes, centred = np.abs(residuals), distances - distances.mean()
-    slope = np.mean(centred * sizes) / (centred.var() + slack**2)
+    sizes, middle = np.abs(residuals), distances.mean()
+    usual, centred = sizes.mean(), distances - middle
+    slope = centred @ sizes / (centred @ centred + len(sizes) * slack**2)
     # A line that runs down to 0 would claim that the outermost rows are predicted exactly.
-    return float(max(sizes.mean() - slope * distances.mean(), sizes.mean() / 2))
+    return float(max(usual - slope * middle, usual / 2))

@@ -25,7 +25,7 @@ _LINE = {"linestyle": "-", "linewidth": 1.5, "marker": "None", "markersize": 6, 
 
 
 def blank(inches: tuple[float, float]) -> Axes:
-    """Transparent axes on a figure of their own, which pyplot does not know of."""
+    """Return transparent axes on a figure of their own, which pyplot does not know of."""
     pad = 3 / _POINTS_AN_INCH
     layout = ConstrainedLayoutEngine(h_pad=pad, w_pad=pad)
     figure = Figure(
@@ -55,7 +55,7 @@ def restyle(whole: Artist) -> Artist:
 
 
 def svg(figure: Figure, salt: str) -> str:
-    """The salt keeps the ids of one chart's markers and clips apart from another's, and the same in every run."""
+    """Draw the figure. The salt keeps its markers' ids apart from another chart's, and the same in every run."""
     restyle(figure)
     for bar in figure.axes[0].patches:
         bar.set(edgecolor="none", linewidth=0)

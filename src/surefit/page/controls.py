@@ -23,9 +23,9 @@ from surefit.terms.encoding import Encoding
 from surefit.terms.inputs import Category, Input, Number, level_values
 
 Json = dict[str, Any]
-MOST_SCORED, MOST_FIELDS = 20_000, 1000  # coefficients and columns of the what-if form
+MOST_SCORED, MOST_FIELDS = 20_000, 1000  # coefficients and columns, past which a what-if form swells the page
 _PENALTIES = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
-_MOST_SLID_DEGREE = 12
+_MOST_SLID_DEGREE = 12  # bounds the fits that are made beforehand, one for each degree and penalty
 _SAME_LOSS = 5e-4  # as a share, which the four digits that are shown would hide
 
 

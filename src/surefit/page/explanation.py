@@ -23,7 +23,7 @@ from surefit.report.paper import paper_p_value
 _FEWEST_TOLD, _MOST_TOLD = 5, 8  # columns. A first screen holds the former, and only a clear effect goes past it.
 _MOST_LEVELS, _MOST_CLASSES, _MOST_INTERACTIONS, _MOST_GROUPS = 3, 3, 3, 8  # that a paragraph has room for
 _MOST_TRIED = 200  # levels, each of which takes an average over rows
-_MOST_DIGITS = 7
+_MOST_DIGITS = 7  # A sentence with longer figures is hard to read.
 
 
 def explanation(study: Study) -> tuple[list[tuple[str, list[str]]], str]:
@@ -155,7 +155,7 @@ def _minus(text: str) -> str:
 
 
 def _with_limits(found: Estimate, text: Callable[[float, int], str], digits: int, unit: str = "") -> str:
-    """Give more than so many `digits` if the limits need them to stand apart from the estimate."""
+    """Write an estimate and its interval, with more than so many `digits` if they need them to stand apart."""
     if np.isnan(found.estimate):
         return "no defined amount"
     figures = found.estimate, found.low, found.high
@@ -177,7 +177,7 @@ def _change(found: Estimate, in_points: bool = False) -> str:
 
 
 def _interactions(result: Result) -> Iterator[tuple[str, str]]:
-    """Yield the clearest first."""
+    """Yield a heading and a sentence for each tested interaction, the clearest first."""
     tested = {effect: p_value for effect, p_value in products(result).items() if isfinite(p_value)}
     for effect in tested if result.facts.degree == 1 else ():
         first, second = (variable.column for variable, _ in effect.factors)

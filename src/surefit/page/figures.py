@@ -33,6 +33,7 @@ class Picture:
 
 
 def picture(kind: str, title: str, draw: Callable[[Axes], str], small: bool = False) -> Picture:
+    """Return what `draw` puts on blank axes, with the caption that it returns."""
     ax = canvas.blank(_SMALL if small else _WIDE)
     figure, caption = cast(Figure, ax.figure), draw(ax)
     style.finish(ax)

@@ -44,6 +44,8 @@ class Contrast:
 
 @dataclass(frozen=True)
 class Finding:
+    """What the model says of one column, or of a part of one such as a date's month."""
+
     change: Change
     name: str
     contrasts: Sequence[Contrast]  # none for a curve, or for very many levels
@@ -75,7 +77,7 @@ def moving_columns(result: Result) -> list[str]:
 
 
 def effect_p_values(result: Result) -> dict[Effect, float]:
-    """Return that of each whole effect that has one. With a test for each class, it is Bonferroni's bound."""
+    """Return the p-value of each whole effect. With a test for each class, it is Bonferroni's bound."""
     tests, of_terms = defaultdict[str, list[float]](list), defaultdict[Effect, list[float]](list)
     joint: list[WholeEffect | Curve] = [*result.facts.categories, *result.facts.curves]
     for each in joint:
@@ -110,7 +112,7 @@ def by_evidence(result: Result) -> dict[str, float]:
 
 
 def findings(result: Result, most: int) -> list[Finding]:
-    """Return those of the `most` columns with the best evidence, in the user's order."""
+    """Return the findings on the `most` columns with the best evidence, in the user's order."""
     chosen, rows = list(by_evidence(result))[:most], defaultdict[str, list[Coefficient]](list)
     for row in result.coefficients:
         rows[row.term.name].append(row)

@@ -152,7 +152,7 @@ def _cells(row: Coefficient, with_ratio: bool, effect: MarginalEffect | None, di
 
 
 def ratio_text(ratio: float, least: int = 3) -> str:
-    """Return it with at `least` so many digits, and enough to tell it from 1."""
+    """Return a ratio with at `least` so many digits, and enough to tell it from 1."""
     if ratio >= 1e5 or not isfinite(ratio):
         return f"{ratio:.2e}" if isfinite(ratio) else "infinity"
     texts = (number(ratio, digits) for digits in range(least, 9))
@@ -192,7 +192,7 @@ def compared_with(result: Result) -> str | None:
 
 
 def _is_plain_number(effect: Effect) -> bool:
-    """Powers, products and levels overlap by their nature, so only other terms are worth a word on it."""
+    """Say whether its variance inflation is worth a word. Powers, products and levels overlap by their nature."""
     return effect.degree == 1 and effect.factors[0][0].role == "number" and not effect.factors[0][0].basis
 
 

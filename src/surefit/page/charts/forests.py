@@ -16,7 +16,7 @@ from surefit.page.study import NotApplicable, Study
 from surefit.report.cells import percent
 from surefit.report.coefficients import class_names
 
-_MOST_LINES = 20
+_MOST_LINES = 20  # that fit beside the findings on a first screen
 _MOST_COLUMNS, _MOST_COMPARED = 12, 200  # of one model, which fill those lines; and of each, to find those in common
 _WIDEST = 12.0  # The logarithm of a ratio is drawn up to this, so that one wild interval leaves room for the others.
 
@@ -60,7 +60,7 @@ def _draw(ax: Axes, results: Sequence[Result], lines: Lines, series: Sequence[st
 
 
 def _contrasts(found: Sequence[Finding]) -> list[Contrast]:
-    """Return those that have a finite effect on the linear predictor."""
+    """Return the contrasts that have a finite effect on the linear predictor."""
     known = (contrast for each in found for contrast in each.contrasts if contrast.on_link and not contrast.status)
     return [each for each in known if all(np.isfinite(mark.estimate) for mark in each.on_link.values())]
 
