@@ -168,9 +168,9 @@ pursue(TypedTable.read({"x": [1, 2, 3, 5], "y": [1.5, 2, 4, 4.5]}, options, read
 print(*sys.modules)
 """
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    packages = ("diagnose", "stats", "fitting.inference.", "page", "report", "export", "api")
+    packages = ("diagnose", "stats", "fitting.inference", "page", "report", "export", "api")
     found = [name for name in loaded if name.startswith(tuple(f"surefit.{each}" for each in packages))]
-    assert found == ["surefit.fitting.inference.coefficients"]
+    assert not found
 
 
 def test_a_fit_of_arrays_loads_no_reader_of_tables():

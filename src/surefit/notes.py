@@ -1,8 +1,33 @@
 """Notes: whatever the program decided for the user, and the wording that messages share."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from math import floor, isfinite, log10
+
+from surefit.errors import FitWarning, as_keywords
+
+# The kinds that change the estimate, and so are also warnings in Python.
+WARNED = frozenset(
+    {
+        "separation",
+        "underdetermined",
+        "few_events",
+        "collinear",
+        "absorbed",
+        "decided",
+        "incidental_bias",
+        "not_converged",
+        "dropped_rows",
+        "missing",
+        "identifier",
+        "spelling",
+        "rare_levels",
+        "text",
+        "drift",
+        "worse",
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -10,6 +35,14 @@ class Note:
     kind: str
     columns: tuple[str, ...]
     message: str
+
+
+def warn_of(notes: Iterable[Note], category: type[Warning] = FitWarning) -> None:
+    for note in notes:
+        if note.kind in WARNED:
+            from surefit.tables.words import printable
+
+            warnings.warn(printable(as_keywords(note.message)), category, stacklevel=3)
 
 
 def listed(names: Iterable[object], most: int = 8, conjunction: str = "and") -> str:

@@ -12,9 +12,9 @@ from surefit.core.sources.threads import computing
 from surefit.diagnose.deferral import fit_in_stages
 from surefit.fitting.setup.reading import TypedTable, split_options
 from surefit.fitting.setup.task import Task
-from surefit.fitting.warning import warn_of
 from surefit.model.evaluation import evaluate, read_labelled
-from surefit.model.stages import StagedResult
+from surefit.model.result import StagedResult
+from surefit.notes import warn_of
 from surefit.tables import input_paths
 from surefit.tables.series import is_of
 

@@ -13,7 +13,6 @@ from surefit.core.sources.connection import connected
 from surefit.core.sources.threads import computing
 from surefit.diagnose.recognition import task_of
 from surefit.errors import DataError, as_keywords
-from surefit.fitting.warning import warn_of
 from surefit.model import file
 from surefit.model.as_json import evaluation_json, result_json
 from surefit.model.averages import average_effects
@@ -22,10 +21,9 @@ from surefit.model.curves import curve
 from surefit.model.evaluation import evaluate, read_labelled
 from surefit.model.new_rows import drift_of, read_for
 from surefit.model.records import AllMeasures
-from surefit.model.result import Result
+from surefit.model.result import Result, StagedResult
 from surefit.model.scoring import Scorer
-from surefit.model.stages import StagedResult
-from surefit.notes import Note
+from surefit.notes import Note, warn_of
 from surefit.output import atomic_output, check_output, check_table_path, write_table
 from surefit.report.formats import coefficient_frame, formatted
 from surefit.tables import ReadOptions, input_paths, like_input

@@ -10,8 +10,8 @@ import numpy as np
 
 from surefit.arrays import Floats, Integers
 from surefit.errors import OptionError, SurefitError
+from surefit.fitting.coefficients import Coefficients
 from surefit.fitting.estimation.fit import Fit, fit, fit_along
-from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.setup.task import Task
 from surefit.glm.folds import SEARCH_FOLDS, SEED
 from surefit.model.assessment import Scored

@@ -15,8 +15,7 @@ from surefit.fitting.goals import pursue
 from surefit.fitting.pipeline import Inferred, infer, with_joint_tests
 from surefit.fitting.setup.options import Options
 from surefit.fitting.setup.task import Task
-from surefit.model.result import Result
-from surefit.model.stages import StagedResult
+from surefit.model.result import Result, StagedResult
 from surefit.notes import Note
 from surefit.terms.features import TableFeatures
 

@@ -40,12 +40,10 @@ from surefit.families import Family
 from surefit.fitting.goals import pursue
 from surefit.fitting.setup.options import Options, make_options
 from surefit.fitting.setup.task import Task
-from surefit.fitting.warning import warn_of
 from surefit.model.records import Provenance, RowCounts
-from surefit.model.result import Result
-from surefit.model.stages import StagedResult
+from surefit.model.result import Result, StagedResult
 from surefit.model.target import Target
-from surefit.notes import Note
+from surefit.notes import Note, warn_of
 from surefit.response import Response
 from surefit.tables import ColumnType
 from surefit.terms.features import Features, MatrixFeatures

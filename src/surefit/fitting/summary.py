@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from surefit.arrays import Floats
+from surefit.fitting.coefficients import Coefficients, shift_of
 from surefit.fitting.decisions import decisions
 from surefit.fitting.estimation.fit import Fit
-from surefit.fitting.inference.coefficients import Coefficients, shift_of
 from surefit.fitting.setup.options import Options
 from surefit.model.predictor import Predictor
 from surefit.model.records import AbsorbedEffect, Curve, Estimates, Facts, RateTrial, SolverRun, WholeEffect

@@ -9,7 +9,6 @@ from surefit.errors import OptionError
 from surefit.solvers.descent import Limits, Settings, Solution
 from surefit.solvers.movement import Watch, is_steady
 from surefit.solvers.newton import AMPLE, Convex, goal_of, newton
-from surefit.solvers.normal import solve_normal
 from surefit.solvers.prices import shuns_hessian
 
 _NEWTON_CELLS = 100_000  # from here on, a Hessian is worth using for several iterations
@@ -46,6 +45,8 @@ def solve(
             f"{MOST_HESSIAN_SIDE:,}. Use --solver auto."
         )
     if name == "normal":
+        from surefit.solvers.normal import solve_normal
+
         if (solution := solve_normal(objective, to_last_digit)).converged:
             return solution
         # Refinement can run away, and a descent cannot.

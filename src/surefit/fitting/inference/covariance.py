@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import orth
 
 from surefit.arrays import EPSILON, Floats, Integers, Mask
+from surefit.fitting.coefficients import Coefficients
 from surefit.fitting.estimation.fit import Fit
-from surefit.fitting.inference.coefficients import Coefficients
 from surefit.fitting.inference.errors import Errors
 from surefit.fitting.setup.clusters import are_nested
 from surefit.glm import GLMFit

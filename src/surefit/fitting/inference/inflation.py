@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from surefit.arrays import Floats, Mask
-from surefit.fitting.inference.coefficients import Coefficients
+from surefit.fitting.coefficients import Coefficients
 from surefit.records import record
 
 MOST_INFLATED = 1000  # terms; past it, variance inflation takes longer than the fit
