@@ -1,5 +1,6 @@
 """Notes: whatever the program decided for the user, and the wording that messages share."""
 
+import re
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from math import floor, isfinite, log10
 
 from surefit.errors import FitWarning, as_keywords
 
+UNPRINTABLE = "[\\x00-\\x1f\\x7f-\\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"
 # The kinds that change the estimate, and so are also warnings in Python.
 WARNED = frozenset(
     {
@@ -40,9 +42,12 @@ class Note:
 def warn_of(notes: Iterable[Note], category: type[Warning] = FitWarning) -> None:
     for note in notes:
         if note.kind in WARNED:
-            from surefit.tables.words import printable
-
             warnings.warn(printable(as_keywords(note.message)), category, stacklevel=3)
+
+
+def printable(text: str) -> str:
+    """Return the text with its control and bidirectional characters made visible."""
+    return re.sub(UNPRINTABLE, lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def listed(names: Iterable[object], most: int = 8, conjunction: str = "and") -> str:

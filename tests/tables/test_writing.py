@@ -12,8 +12,8 @@ import pytest
 from whole_tables import read_table, write_table
 
 from surefit.errors import OutputError
+from surefit.notes import printable
 from surefit.output import atomic_output, check_output, check_table_path
-from surefit.tables import printable
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and /dev")
 

@@ -91,7 +91,7 @@ def _lost_output(error: OSError) -> int:
 
 
 def _fail(message: str) -> int:
-    from surefit.tables import printable
+    from surefit.notes import printable
 
     click.echo("surefit: " + "\n".join(map(printable, message.split("\n"))), err=True)
     return 2

@@ -144,8 +144,9 @@ def predict(
     from surefit.model import file
     from surefit.model.new_rows import read_for
     from surefit.model.scoring import Scorer
+    from surefit.notes import printable
     from surefit.output import check_table_path, write_table
-    from surefit.tables import ReadOptions, input_paths, printable
+    from surefit.tables import ReadOptions, input_paths
 
     if out:
         check_table_path(out, [Path(model_path), *input_paths(list(data))])

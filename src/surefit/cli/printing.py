@@ -16,7 +16,7 @@ def print_json(result: dict[str, Any]) -> None:
 def print_document(text: str) -> None:
     """Print in UTF-8 whatever the locale, since an escaped letter would change a level or a name."""
     if sys.stdout.isatty():
-        from surefit.tables import printable
+        from surefit.notes import printable
 
         click.echo("\n".join(map(printable, text.split("\n"))), nl=False)
     else:

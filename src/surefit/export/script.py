@@ -8,7 +8,7 @@ from surefit.export.terms import RowTerms
 from surefit.graph.nodes import Node, in_order, read_number
 from surefit.model.predictor import Predictor
 from surefit.model.result import Result
-from surefit.tables.words import printable
+from surefit.notes import printable
 from surefit.terms.encoding import Encoding
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from surefit.errors import OutputError
-from surefit.tables.words import first_line, printable
+from surefit.notes import printable
+from surefit.tables.words import first_line
 
 
 def check_output(path: Path, inputs: Iterable[Path]) -> None:

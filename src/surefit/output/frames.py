@@ -13,9 +13,9 @@ import polars as pl
 
 from surefit.core.sources.source import Source
 from surefit.errors import OutputError
+from surefit.notes import UNPRINTABLE, printable
 from surefit.output.files import all_or_none, atomic_output, check_output, is_stream
 from surefit.streams import write_whole
-from surefit.tables.words import UNPRINTABLE, printable
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
 _BATCH_ROWS = 100_000  # turned into text at a time, so that a large result is never held twice

@@ -13,10 +13,10 @@ from surefit.export.spellings import ABSENT
 from surefit.model.curves import origins_of
 from surefit.model.flags import MEANING
 from surefit.model.result import Result
+from surefit.notes import printable
 from surefit.page import figures
 from surefit.page.charts import style, surface
 from surefit.page.study import Study, of_sample
-from surefit.tables import printable
 from surefit.tables.columns import SECONDS_IN
 from surefit.tables.meaning.durations import MINUTES_FIRST
 from surefit.terms.encoding import Encoding

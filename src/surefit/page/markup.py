@@ -13,11 +13,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from surefit.model.result import Result
+from surefit.notes import printable
 from surefit.page import listings
 from surefit.report.coefficients import coefficient_table
 from surefit.report.effects import curve_table
 from surefit.report.terminal import settings, title
-from surefit.tables import printable
 
 
 def _visible(value: Any) -> Any:

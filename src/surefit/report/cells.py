@@ -10,8 +10,7 @@ from math import floor, isfinite, isnan, log10
 
 from rich.cells import cell_len
 
-from surefit.notes import number
-from surefit.tables import printable
+from surefit.notes import number, printable
 
 WIDTH = 100
 GLUE = "\xa0"  # a space at which `paragraphs` does not break

@@ -3,9 +3,9 @@
 import re
 from html import escape
 
+from surefit.notes import printable
 from surefit.report.cells import aligned, column_widths
 from surefit.report.paper import MARKS, PaperTable
-from surefit.tables import printable
 
 # Also $ for mathematics, ^ for superscripts, and what makes a bare address a link.
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*_\[\]|~$^@]|:(?=//)|(?<=www)\.", re.IGNORECASE)

@@ -7,13 +7,12 @@ from math import isfinite
 from surefit.measures.records import NAMES, Measures
 from surefit.model.records import Evaluation, Facts
 from surefit.model.result import Result
-from surefit.notes import Note, counted, listed, number
+from surefit.notes import Note, counted, listed, number, printable
 from surefit.report.cells import GLUE, WIDTH, Table, capital, p_value, paragraphs
 from surefit.report.coefficients import coefficient_table
 from surefit.report.costs import mistake_costs
 from surefit.report.effects import curve_table, interaction_table, joint_test_table, statistic_text
 from surefit.report.measures import approximations, confusion_lines, measure_columns, measure_sentences, measure_table
-from surefit.tables import printable
 
 _NO_VERDICT = {
     "gap": "It does better on its own rows than out of sample, but by too little to call overfitting.",

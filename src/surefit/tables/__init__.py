@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from surefit.tables.parts import Reader, TableParts, Wanted
     from surefit.tables.reading import read_parts
     from surefit.tables.table import Table
-    from surefit.tables.words import printable, truth
+    from surefit.tables.words import truth
 
 __all__ = [
     "MISSING",
@@ -31,7 +31,6 @@ __all__ = [
     "input_paths",
     "is_compact_dates",
     "like_input",
-    "printable",
     "read_parts",
     "truth",
 ]

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from surefit.errors import DataError
-from surefit.notes import listed
+from surefit.notes import listed, printable
 from surefit.records import cached_property, record
 from surefit.tables.columns import SECONDS_IN, Column, ColumnType
 from surefit.tables.meaning.cells import Cells, Role, in_one_type
@@ -20,7 +20,7 @@ from surefit.tables.meaning.numbers import Locale
 from surefit.tables.meaning.rules import read_column, read_values
 from surefit.tables.options import ReadOptions
 from surefit.tables.sheet import Sheet
-from surefit.tables.words import PADDING, folded, printable, quoted, trimmed
+from surefit.tables.words import PADDING, folded, quoted, trimmed
 
 
 class _Names:

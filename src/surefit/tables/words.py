@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from surefit.errors import DataError, SurefitError
+from surefit.notes import printable
 
 _TRUE = {"1", "true", "t", "yes", "y", "是", "有", "真", "ja", "wahr", "oui", "vrai", "si", "sí", "sì", "sim"}
 _TRUE |= {"verdadero", "да", "はい", "positive", "pos"}
@@ -22,7 +23,6 @@ MARKERS = frozenset(
 # Spaces of every width, and what exports leave beside a value unseen.
 PADDING = " \t\r\n\v\f\0\x1a\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
-UNPRINTABLE = "[\\x00-\\x1f\\x7f-\\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"
 _ADDRESS = re.compile(r"\w@[\w.-]+\.([a-z]{2,}|[A-Z]{2,})\b|(?i:\b[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b)")
 _UUID_DIGITS = 32
 
@@ -44,11 +44,6 @@ def trimmed(text: str) -> str:
 
 def folded(text: str) -> str:
     return (text.strip(PADDING) if text.isascii() else trimmed(text).translate(_FULL_WIDTH)).casefold()
-
-
-def printable(text: str) -> str:
-    """The text with its control and bidirectional characters made visible."""
-    return re.sub(UNPRINTABLE, lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def quoted(cell: object) -> str:

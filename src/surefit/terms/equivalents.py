@@ -1,6 +1,6 @@
 """What to write in place of a form that R or patsy has, and that a formula here lacks."""
 
-from surefit.tables import printable
+from surefit.notes import printable
 from surefit.terms.operators import FUNCTIONS
 
 MIXED = "Mixed models are not supported. For a fixed effect of each group, write y ~ x | group."

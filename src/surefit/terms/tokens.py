@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from surefit.choices import MOST_DEGREE
 from surefit.errors import OptionError
-from surefit.tables import printable
+from surefit.notes import printable
 
 MOST_NESTING = 20  # far below the depth at which Python's stack would overflow
 NUMBER = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")

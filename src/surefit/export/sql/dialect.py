@@ -11,11 +11,12 @@ from sqlglot import exp
 
 from surefit.errors import OptionError
 from surefit.graph.nodes import SEPARATOR, Constant
+from surefit.notes import UNPRINTABLE
 from surefit.tables import ColumnType
 from surefit.tables.columns import SECONDS_IN
 from surefit.tables.meaning.calendar import COMPACT
 from surefit.tables.meaning.durations import MINUTES_FIRST
-from surefit.tables.words import MARKERS, PADDING, UNPRINTABLE, quoted
+from surefit.tables.words import MARKERS, PADDING, quoted
 
 SOURCE = "source"  # the alias of the user's table
 _DAY, _TIME = "[0-9]{4}-[0-9]{2}-[0-9]{2}", "[ T][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?"

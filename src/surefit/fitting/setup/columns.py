@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import filterfalse
+from math import inf
 
 from surefit.errors import DataError, OptionError
 from surefit.fitting.setup.options import Options
@@ -67,8 +68,9 @@ def roles_of(
     sources, of_features = (
         {name: readers[as_used(name)] for name in names} for names in (formula.target.columns, features)
     )
-    times = {time: readers[Wanted(time)]} if time else possible_times(table, unused, bool(formula.absorbed))
-    types = [reader.type for reader in of_features.values()]
+    types, absorbs = [reader.type for reader in of_features.values()], bool(formula.absorbed)
+    units = inf if absorbs or as_levels - categorical else max((len(type.levels) + 1 for type in types), default=1)
+    times = {time: readers[Wanted(time)]} if time else possible_times(table, unused, absorbs, units)
     absorbed = in_their_roles(formula.absorbed, types)
     effects = [effect for effect in in_their_roles(formula.effects, types) if effect not in absorbed]
     reader, target = _target(formula.target, sources)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from surefit.core.sources.source import Source
 from surefit.errors import DataError
@@ -12,6 +13,7 @@ from surefit.fitting.setup.calendar import PART_OF_YEAR
 from surefit.fitting.setup.rows import TypedPart
 from surefit.fitting.setup.series import GLANCE, are_whole, are_years, could_order, distinct
 from surefit.tables import Column, Reader, TableParts, Wanted
+from surefit.tables.meaning.cells import TEXT
 from surefit.tables.meaning.identifiers import is_row_names
 from surefit.tables.meaning.rules import is_plainly_category, read_column
 
@@ -28,7 +30,8 @@ def first_rows(table: TableParts, names: Sequence[str]) -> dict[str, Column]:
     for name in names[:_MOST_COLUMNS]:
         with suppress(DataError):  # Only a column that is used may stop a fit.
             cells = table.top.cells(name).head(rows)
-            if is_plainly_category(cells) and len(cells.labels) < FEWEST_GROUPS and not PART_OF_YEAR.search(name):
+            few = cells.dtype in (*TEXT, pl.Boolean) and len(cells.labels) < FEWEST_GROUPS
+            if few and is_plainly_category(cells) and not PART_OF_YEAR.search(name):
                 continue
             column = read_column(cells)
             if column.type.kind != "number":
@@ -38,14 +41,16 @@ def first_rows(table: TableParts, names: Sequence[str]) -> dict[str, Column]:
     return found
 
 
-def possible_times(table: TableParts, first: Mapping[str, Column], absorbs: bool) -> dict[str, Reader]:
+def possible_times(table: TableParts, first: Mapping[str, Column], absorbs: bool, units: float) -> dict[str, Reader]:
     """Return readers of the columns that could order a series or be a panel's periods.
 
-    Beside absorbed effects, any whole numbers could.
+    Beside absorbed effects, any whole numbers could. A date with far more rows than there may be `units` could not.
     """
     found = {}
     for name, column in first.items():
         numeric, part = column.type.kind == "number", PART_OF_YEAR.search(name)
+        if column.type.kind == "date" and len(distinct(column.values)) * units < (~column.absent).sum() / 2:
+            continue
         if part or could_order(column) or (numeric and (absorbs or are_years(distinct(column.values)))):
             with suppress(DataError):
                 (reader,) = table.readers([Wanted(name)])

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
+from surefit.notes import printable
 from surefit.report.cells import abridged
-from surefit.tables import printable
 
 _MOST_LINES = 4  # A longer name is a paragraph.
 

@@ -19,11 +19,11 @@ import numpy as np
 from surefit.core.sources.memory import streamed_from
 from surefit.core.sources.spill import on_temporary_disk
 from surefit.errors import DataError, SurefitError
-from surefit.notes import listed
+from surefit.notes import listed, printable
 from surefit.streams import write_whole
 from surefit.tables.files import limits
 from surefit.tables.files.stored import Stored
-from surefit.tables.words import printable, quoted, refusing
+from surefit.tables.words import quoted, refusing
 
 ZIP = b"PK\x03\x04"
 _DEFLATE64 = 9  # the number of the method with which Windows zips large files

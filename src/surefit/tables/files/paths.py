@@ -8,7 +8,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from surefit.errors import DataError
-from surefit.tables.words import folded, printable
+from surefit.notes import printable
+from surefit.tables.words import folded
 
 STDIN = "-"
 _PARQUET_SUFFIXES = (".parquet", ".parq", ".pq", "")  # Hive writes none.

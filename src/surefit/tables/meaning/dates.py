@@ -68,7 +68,10 @@ def written_dates(cells: Cells) -> Column | None:
     dotted = texts.str.contains(r"^\d\d?\. ?\d\d?\. ?\d{4}").any()
     preferred = given or ("dmy" if dotted else trained.date_format if trained else "")
     forms = [given] if given else list(dict.fromkeys(filter(None, [preferred, "dmy", "mdy"])))
-    readings = {form: calendar.parse_dates(texts, form) for form in forms}
+    if {*forms} == {"dmy", "mdy"} and texts.str.contains(r"^\d{4}\D").all():  # With the year first, both read alike.
+        readings = dict.fromkeys(forms, calendar.parse_dates(texts, forms[0]))
+    else:
+        readings = {form: calendar.parse_dates(texts, form) for form in forms}
     form = min(forms, key=lambda form: readings[form].null_count())
     days = readings[form]
     if days.has_nulls() or not (trained or len(days)):

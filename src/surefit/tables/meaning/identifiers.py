@@ -18,6 +18,7 @@ from surefit.tables.words import MARKERS, PADDING, is_address
 
 ROW_NAMES = "row"  # for a first column that has no name
 SAMPLE_ROWS = 2000  # enough to show that a column repeats too often, without a look at all of it
+_GLANCE = 200  # different texts, which show whether most are numbers or dates
 _HASHES = 16_384  # The count's relative error is one over the root of this.
 _NEARLY_ALL = 0.9  # of an identifier's values differ, which allows for some duplicated rows
 # In fewer rows, a category's levels may well all differ.
@@ -121,7 +122,7 @@ def is_identifier(cells: Cells, written_name: str, of_whole: Callable[[], Census
     elif kind is _ID_NAME:
         plausible = not any(map(_FRACTION.fullmatch, rows))
     else:
-        plausible = not _holds_quantities(replace(cells, held=pl.Series(list(rows))))
+        plausible = not _holds_quantities(replace(cells, held=pl.Series(list(rows))).sample(_GLANCE))
     if not plausible or (sample is cells and not of_whole):
         return plausible
     return census().rows < SAMPLE_ROWS or census().distinct > _NEARLY_ALL * census().rows
