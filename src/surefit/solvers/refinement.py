@@ -41,7 +41,7 @@ def _exact_gradient(coefficients: Floats, matrix: Matrix) -> tuple[float, Floats
     high[:, 1 : matrix.split] = shifted * units.factor
     low[:, 1 : matrix.split] = (lost if block.rounding is None else lost + block.rounding) * units.factor
     if block.sparse:
-        high[:, matrix.split :] = matrix.sparse().toarray()
+        high[:, matrix.split :] = matrix.all_dense()[matrix.split :].T
     scores, score_errors = doubled.total(doubled.multiply((high, low), (coefficients, np.zeros(1))), 1)
     residuals, residual_errors = doubled.exact_sum(scores, -block.less_offset)
     plain = heavy = doubled.exact_sum(residuals, residual_errors + score_errors)
