@@ -188,3 +188,10 @@ def test_a_stray_full_stop():
     column = column_of(["South", "South", "South.", "Jr.", "St", "St."])
     assert (column.type.levels, column.notes[0].kind) == (("Jr.", "South", "St", "St."), "spelling")
     assert column_of(["south.", "St.", "St"], column.type).values.tolist() == [1, 3, 2]
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u202f", "\u3000"])
+def test_an_unusual_space_within_a_level_makes_no_level_of_its_own(space):
+    column = column_of(["New York", "Oslo", f"New{space}York", "New York"])
+    assert (column.type.levels, column.values.tolist()) == (("New York", "Oslo"), [0, 1, 0, 0])
+    assert column_of([f"New{space}York"], column.type).values.tolist() == [0]

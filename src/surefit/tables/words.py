@@ -22,7 +22,9 @@ MARKERS = frozenset(
 )
 # Spaces of every width, and what exports leave beside a value unseen.
 PADDING = " \t\r\n\v\f\0\x1a\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
-_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+# Full-width letters and unusual spaces, such as the no-break one, to those that they look like.
+_LOOKALIKES = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+_LOOKALIKES |= {ord(each): ord(" ") for each in PADDING if unicodedata.category(each) == "Zs"}
 _ADDRESS = re.compile(r"\w@[\w.-]+\.([a-z]{2,}|[A-Z]{2,})\b|(?i:\b[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b)")
 _UUID_DIGITS = 32
 
@@ -43,7 +45,7 @@ def trimmed(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    return (text.strip(PADDING) if text.isascii() else trimmed(text).translate(_FULL_WIDTH)).casefold()
+    return (text.strip(PADDING) if text.isascii() else trimmed(text).translate(_LOOKALIKES)).casefold()
 
 
 def quoted(cell: object) -> str:
