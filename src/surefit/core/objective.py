@@ -84,7 +84,6 @@ class Objective:
         self._one_output = self.outputs == 1 and not thresholds
         self._is_whole = self._in_order and self._one_output  # whether θ is simply the coefficients
         self._latest: tuple[Floats, Factor] | None = None
-        self._hessian: Floats | None = None  # the latest, which serves again if the family is quadratic
 
     @property
     def origin(self) -> Floats:
@@ -182,7 +181,7 @@ class Objective:
             return None
         moved, cross = theta.copy(), equation.cross[self.terms]
         moved[: self.has_intercept] -= equation.level
-        gradient = self.hessian(theta) @ moved - cross
+        gradient = self._constant_hessian @ moved - cross
         twice = equation.square + float(moved @ (gradient - cross))
         return Point(theta, twice / 2, gradient) if twice > NEARLY_PERFECT * equation.square else None
 
@@ -214,14 +213,15 @@ class Objective:
 
     def curvature(self, theta: Floats) -> Factor:
         """Return the factorised Hessian. The latest one is kept."""
-        if self._latest is not None:
-            if self.family.quadratic or theta.tobytes() == self._latest[0].tobytes():
-                return self._latest[1]
-            if (self.design.shape.large or self.stands_in) and self.reach(theta - self._latest[0]) <= _SAME_HESSIAN:
-                return self._latest[1]
-        self._latest = None  # Two may not fit in memory.
-        self._latest = theta, self._factorised(theta)
+        if self._latest is None or not (self.family.quadratic or self._is_near(theta, self._latest[0])):
+            self._latest = None  # Two may not fit in memory.
+            self._latest = theta, self._factorised(theta)
         return self._latest[1]
+
+    def _is_near(self, theta: Floats, other: Floats) -> bool:
+        if self.design.shape.large or self.stands_in:
+            return theta is other or self.reach(theta - other) <= _SAME_HESSIAN
+        return theta.tobytes() == other.tobytes()
 
     def _factorised(self, theta: Floats) -> Factor:
         if not self.stands_in:
@@ -257,16 +257,17 @@ class Objective:
 
     def hessian(self, theta: Floats) -> Floats:
         """Return the penalised Hessian, which is not to be written to."""
-        if self._hessian is None or not self.family.quadratic:
-            hessian = self.assemble(self._grams(theta, self.weighing(theta)))
-            hessian.flat[:: self.size + 1] += self.ridge
-            self._hessian = hessian
-        return self._hessian
+        if self.family.quadratic:
+            return self._constant_hessian
+        return self._with_penalty(self.assemble(self._grams(theta, self.weighing(theta))))
+
+    @cached_property
+    def _constant_hessian(self) -> Floats:
+        return self._with_penalty(self.assemble(self.design.gram[None].copy()))
 
     def weighing(self, theta: Floats) -> Weighing:
         """Return the function that gives a block's weights in the Hessian at θ."""
-        coefficients = theta[None] if self._is_whole else self.coefficients(theta)
-        return methodcaller("curvatures", coefficients, self.family, self.expected)
+        return methodcaller("curvatures", self.coefficients(theta), self.family, self.expected)
 
     def _grams(self, theta: Floats, weighing: Weighing) -> Floats:
         if self.family.quadratic:
@@ -308,12 +309,15 @@ class Objective:
     def _squared_offsets(self) -> Floats:
         return self.each(np.square(self.design.offsets))
 
+    def _with_penalty(self, hessian: Floats) -> Floats:
+        hessian.flat[:: self.size + 1] = hessian.diagonal() + self.ridge
+        return hessian
+
     def factor_of(self, weighing: Weighing | None, grams: Floats, most_amplification: float = 0) -> Factor:
         """Factorise the penalised Hessian of these `grams`. With their `weighing`, the rows settle doubtful columns."""
         most_amplification = most_amplification or (_FOR_INFERENCE if self.precise else _FOR_STEERING)
         weight, noise, empty = sum(grams[:, 0, 0].tolist()), None, self.held
-        hessian = grams[0] if self._is_whole else self.assemble(grams)
-        hessian.flat[:: self.size + 1] += self.ridge
+        hessian = self._with_penalty(grams[0] if self._is_whole else self.assemble(grams))
         if self.outputs > 1 and not self.all_penalised:
             # A class that a term never meets has no curvature there, but for the rounding of the other classes'.
             by_term = hessian.diagonal().reshape(-1, self.outputs)

@@ -44,7 +44,7 @@ class Binary(Classifier):
         yield self.link.information(eta[0])
 
     def curvature(self, eta: Floats, target: Array) -> Iterator[Floats]:
-        return iter([self.link.tail_curvature(eta[0] if self.canonical else (2.0 * target - 1.0) * eta[0])])
+        yield self.link.tail_curvature(eta[0] if self.canonical else (2.0 * target - 1.0) * eta[0])
 
     def null_eta(self, baseline: Floats) -> Floats:
         return self.link(baseline[1:])

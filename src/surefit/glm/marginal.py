@@ -39,7 +39,6 @@ _WEAK_START = 1e-3
 _MOST_UPDATES = 10  # on one quadratic model
 # An update is stretched at most so many times more than the last, and to at most this change in the log of a strength.
 _MOST_GROWTH, _LONGEST = 4.0, 2.0
-_STIFF = 200  # events for each coefficient, from which the Hessian's movement changes a strength by under 1%
 _NUDGE = 1e-5  # in η, for a difference quotient that is good to five digits
 _LIMITS = Limits(50)  # Ten of Newton's steps are usual. Past these, the likelihood is too flat for more to matter.
 
@@ -107,8 +106,7 @@ class _Marginal(Convex):
     ) -> None:
         """`terms` has the problem's term for each entry of θ."""
         self.problem, self.objective, self.kinds, self.tolerance = problem, objective, blocks.kinds, tolerance
-        self.spread, moves = blocks.spread, blocks.kinds is None and not objective.family.quadratic
-        self.bends = moves and min(problem.rows, problem.events) < _STIFF * objective.size
+        self.spread = blocks.spread
         self.count, self.squares = int(blocks.owners.max()) + 1, np.square(problem.scales)[terms]
         # The entries of no block are counted in one more, whose strength is 0.
         self.owners = blocks.owners[terms] % (self.count + 1)
@@ -155,7 +153,7 @@ class _Marginal(Convex):
             vars(point).update(vars(self._penalised(plain)))
             if not objective.family.quadratic and -point.gradient @ step > point.cost:
                 break  # A quadratic model that promises to halve the cost does not hold so far, and would mislead.
-            if bending is None and self.bends:
+            if bending is None and self.kinds is None and not objective.family.quadratic:
                 bending = _log_determinant_gradient(objective, point.theta, factor)
             updated, slopes = self._update(point.theta + step, 0.0 if bending is None else factor.solve(bending))
             updated = self._extrapolated(updated) if self.kinds is None else updated

@@ -10,6 +10,7 @@ import polars as pl
 from surefit.arrays import Floats, Mask
 from surefit.errors import DataError
 from surefit.model.result import Result
+from surefit.model.target import MARGIN
 from surefit.notes import Note, counted, listed
 from surefit.tables import MISSING, Table
 from surefit.tables.meaning.cells import as_text
@@ -18,8 +19,7 @@ from surefit.terms.dataset import Dataset
 from surefit.terms.encoding import Chunk, Encoding
 from surefit.terms.inputs import Category
 
-# How far beyond the training range, in widths of it, a value is still ordinary. Powers run off sooner.
-_MARGIN, _MARGIN_OF_POWERS = 0.5, 0.1
+_MARGIN_OF_POWERS = 0.1  # in place of MARGIN, since powers run off sooner
 MEANING = {
     "unseen": ("a level that training never saw", "The average effect is used"),
     "missing": ("a missing value, which no fitted row had", "The average is used"),
@@ -36,7 +36,7 @@ Marks = dict[tuple[str, str], Mask]  # by kind and column
 
 
 def margin(encoding: Encoding, name: str) -> float:
-    return _MARGIN_OF_POWERS if encoding.held or name in encoding.curved else _MARGIN
+    return _MARGIN_OF_POWERS if encoding.held or name in encoding.curved else MARGIN
 
 
 def marks_of(result: Result, data: Dataset, eta: Floats) -> Marks:

@@ -11,7 +11,7 @@ from surefit.records import record
 from surefit.tables import ColumnType
 from surefit.terms.expressions import Expression
 
-_MARGIN = 0.5  # of the target's range. A prediction that is further beyond it is not ordinary.
+MARGIN = 0.5  # of a training range. A prediction or a feature that is further beyond it is not ordinary.
 
 
 def plausible_range(low: float, high: float) -> tuple[float, float] | None:
@@ -19,7 +19,7 @@ def plausible_range(low: float, high: float) -> tuple[float, float] | None:
     if not 0 < (width := high - low) < np.inf:
         return None
     digits = 1 - floor(log10(width))
-    return round(low - _MARGIN * width, digits), round(high + _MARGIN * width, digits)
+    return round(low - MARGIN * width, digits), round(high + MARGIN * width, digits)
 
 
 @record

@@ -14,7 +14,6 @@ from surefit.solvers.prices import shuns_hessian
 _NEWTON_CELLS = 100_000  # from here on, a Hessian is worth using for several iterations
 # Within this share of the cost, and so many squared standard errors, a Hessian gives leverages to about 1%.
 _ROUGH_SHARE, _MOST_ROUGH_DISTANCE = 3e-5, 0.01
-_SAME_HESSIAN = 3e-3  # After a step that moves no η further, the old Hessian shrinks the distance 100,000 times.
 _MOST_ITERATIONS = {"newton": AMPLE.iterations, "gd": 200_000}  # On large data gd gets a twentieth, or minutes.
 _MOST_DESCENT = 5000  # iterations of any other
 
@@ -89,7 +88,6 @@ class Likelihood(Convex):
 
     def __init__(self, objective: Objective, watch: Watch | None = None) -> None:
         self.objective, self.watch = objective, watch
-        self.is_settled = False  # whether the last step was too short to change the Hessian
 
     def evaluate(self, theta: Floats) -> Point:
         return self.objective.evaluate(theta)
@@ -98,17 +96,14 @@ class Likelihood(Convex):
         return self.objective.distance(point, decrement)
 
     def step(self, point: Point) -> Floats:
-        if not self.is_settled:
-            self.factor = self.objective.curvature(point.theta)
-        self.is_settled, step = False, self.factor.solve(-point.gradient)
+        self.factor = self.objective.curvature(point.theta)
+        step = self.factor.solve(-point.gradient)
         if self.watch and self.factor.null.size and self.objective.is_singular(self.factor):
             self.watch(point.theta, step)
         return step
 
     def confirms(self, point: Point, step: Floats) -> bool:
-        objective, regular = self.objective, not self.objective.is_singular(self.factor)
-        self.is_settled = regular and objective.reach(step) <= _SAME_HESSIAN
-        return self.is_settled or (regular and is_steady(objective, point, step, self.watch))
+        return not self.objective.is_singular(self.factor) and is_steady(self.objective, point, step, self.watch)
 
 
 class _Roughly(Likelihood):

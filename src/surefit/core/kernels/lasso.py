@@ -16,12 +16,12 @@ from typing import Any
 
 import numpy as np
 
-from surefit.arrays import EPSILON, Floats
+from surefit.arrays import Floats
 from surefit.core.block import has_kernels
 
 # This share of the diagonal makes a singular H solvable. It is centred on the origin, and so biases nothing.
 _DAMPING = 1e-12
-_ROUNDING = 50 * EPSILON  # what rounding may leave of a step that is 0, as a share of the origin
+_ROUNDING = 1e-14  # what rounding may leave of a step that is 0, as a share of the origin
 _MOST_SWEEPS = 1000  # A sound problem takes about five. The caller goes on from wherever they end.
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import repeat
 from typing import Any, ClassVar, Generic, TypeVar
 
 from surefit.core.sources.threads import ordered_reduce
@@ -40,7 +39,7 @@ class Source(Generic[T]):
 
     @classmethod
     def of(cls, blocks: Iterable[U]) -> "Source[U]":
-        return cls(list(zip(repeat(None), blocks)), _as_held)  # type: ignore[return-value]
+        return cls([(None, block) for block in blocks], _as_held)  # type: ignore[return-value]
 
     def __len__(self) -> int:
         return len(self.places)
@@ -73,7 +72,7 @@ class Source(Generic[T]):
     def kept(self, convert: Callable[[T], U]) -> "Source[U]":
         """The converted blocks, made once."""
         if len(self.places) == 1 and not self.streamed:
-            return Source([(None, convert(self.fetch(*self.places[0])))], _as_held)
+            return Source([(None, convert(self.first))], _as_held)
         return self.map(convert).keep()
 
     def map(self, convert: Callable[[T], U]) -> "Source[U]":
